@@ -1,0 +1,28 @@
+cmake_minimum_required(VERSION 3.25)
+project(Loadstone VERSION 0.1.0 DESCRIPTION "An ONNX inference runtime" LANGUAGES CXX)
+
+option(LOADSTONE_BUILD_LIBRARY "Build and install the shared library with the C++ API" ON)
+option(LOADSTONE_BUILD_PYTHON "Build the Python package" OFF)
+option(LOADSTONE_BUILD_TESTS "Build the C++ tests" OFF)
+option(LOADSTONE_WARNINGS_AS_ERRORS "Stop at a compiler warning" OFF)
+set(LOADSTONE_SANITIZERS "" CACHE STRING "The argument of -fsanitize=, if any")
+
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+
+include(GNUInstallDirs)
+include(cmake/Settings.cmake)
+include(cmake/Dependencies.cmake)
+
+add_subdirectory(src)
+if(LOADSTONE_BUILD_LIBRARY)
+  include(cmake/Library.cmake)
+endif()
+if(LOADSTONE_BUILD_PYTHON)
+  add_subdirectory(python)
+endif()
+if(LOADSTONE_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

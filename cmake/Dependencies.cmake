@@ -1,0 +1,16 @@
+# Only the headers of these libraries are used, so nothing of theirs is needed at run time.
+
+set(THREADS_PREFER_PTHREAD_FLAG ON)
+find_package(Threads REQUIRED)
+
+function(loadstone_headers_of package imported_target)
+  find_package(${package} ${ARGN} CONFIG REQUIRED)
+  get_target_property(folders ${imported_target} INTERFACE_INCLUDE_DIRECTORIES)
+  add_library(headers::${package} INTERFACE IMPORTED)
+  target_include_directories(headers::${package} SYSTEM INTERFACE ${folders})
+endfunction()
+
+loadstone_headers_of(hwy hwy::hwy 1.2)
+loadstone_headers_of(fmt fmt::fmt-header-only 11.1)
+loadstone_headers_of(CLI11 CLI11::CLI11 2.4)
+loadstone_headers_of(nlohmann_json nlohmann_json::nlohmann_json 3.11)

@@ -1,0 +1,4 @@
+# The pinned GCC and libraries that scripts/dev.py installs. The binaries run on glibc 2.17.
+
+include(${CMAKE_CURRENT_LIST_DIR}/environments.cmake)
+set(CMAKE_CXX_COMPILER ${loadstone_environments}/build/bin/${CMAKE_HOST_SYSTEM_PROCESSOR}-conda-linux-gnu-g++)

@@ -1,0 +1,42 @@
+// Facts about a model, and about this library.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "loadstone/export.h"
+#include "loadstone/metadata.h"
+#include "loadstone/value_type.h"
+
+namespace loadstone {
+
+struct ModelSummary {
+  ModelMetadata metadata;
+  std::vector<ValueInfo> inputs;
+  std::vector<ValueInfo> outputs;
+  int64_t file_bytes = 0;
+  int64_t weight_count = 0;  // Elements, including those in external data.
+  int64_t weight_bytes = 0;
+  std::map<std::string, int64_t> operator_counts;  // As in the file, with subgraphs.
+  std::vector<std::string> missing_operators;
+  std::string refusal;  // Why a session would refuse the model. Empty if it would not.
+};
+
+// Reads no weights. Throws only if the file cannot be read as a model.
+LOADSTONE_API ModelSummary inspect_model(const std::filesystem::path& model);
+
+LOADSTONE_API std::string_view version();
+
+// The kernels in use: "avx512", "avx2", "sse2", "neon" or "plain". Throws if LOADSTONE_ISA is none of this build's.
+LOADSTONE_API std::string_view instruction_set();
+
+LOADSTONE_API std::vector<std::string> available_providers();
+
+// Outside the default domain, an operator is spelled "domain.Name".
+LOADSTONE_API std::vector<std::string> supported_operators();
+
+}  // namespace loadstone

@@ -1,0 +1,9 @@
+// The whole C++ API.
+#pragma once
+
+#include "loadstone/error.h"
+#include "loadstone/inspect.h"
+#include "loadstone/profile.h"
+#include "loadstone/session.h"
+#include "loadstone/tensor_file.h"
+#include "loadstone/text.h"

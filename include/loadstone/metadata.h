@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+
+namespace loadstone {
+
+// What a model file says about itself.
+struct ModelMetadata {
+  int64_t ir_version = 0;
+  std::map<std::string, int64_t> opsets;  // By domain. The standard's default domain is "ai.onnx".
+  std::string producer_name;
+  std::string producer_version;
+  std::string graph_name;
+  std::string domain;
+  std::string description;
+  int64_t version = 0;
+  std::map<std::string, std::string> properties;
+};
+
+}  // namespace loadstone

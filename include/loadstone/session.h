@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "loadstone/export.h"
+#include "loadstone/metadata.h"
+#include "loadstone/options.h"
+#include "loadstone/value.h"
+#include "loadstone/value_type.h"
+
+namespace loadstone {
+
+// A model that is ready to run. It never changes, any number of threads may run it at once, and a copy is another
+// handle to the same session.
+class LOADSTONE_API Session {
+ public:
+  // The .onnx file is not needed afterwards. Files of external data must stay as they are.
+  explicit Session(const std::filesystem::path& model, const SessionOptions& options = {});
+
+  // The bytes are not needed afterwards.
+  static Session from_bytes(std::span<const std::byte> model, const SessionOptions& options = {});
+
+  const std::vector<ValueInfo>& inputs() const;
+  // Inputs for which the model has a default value.
+  const std::vector<ValueInfo>& overridable_inputs() const;
+  const std::vector<ValueInfo>& outputs() const;
+  const ModelMetadata& metadata() const;
+
+  const std::vector<std::string>& providers() const;
+  int thread_count() const;
+  // How many nodes of each operator are left after optimization.
+  const std::map<std::string, int64_t>& operator_counts() const;
+
+  // Returns the named outputs, or with no names all of them. The inputs are only read, and only during the call.
+  // The results share no memory with the inputs, the session or one another.
+  std::vector<Value> run(const std::vector<NamedValue>& inputs, const std::vector<std::string>& output_names = {},
+                         const RunOptions& options = {}) const;
+
+  // The same, but an output that holds a tensor is written into that tensor's memory, and must have the result's
+  // type and shape. It may also be one of the inputs. An output that is None receives a new value.
+  void run_into(const std::vector<NamedValue>& inputs, std::span<NamedValue> outputs,
+                const RunOptions& options = {}) const;
+
+ private:
+  struct State;
+
+  explicit Session(std::shared_ptr<const State> state) : state_(std::move(state)) {}
+
+  std::shared_ptr<const State> state_;
+};
+
+}  // namespace loadstone

@@ -1,0 +1,28 @@
+// Tensors in NumPy's .npy and .npz files and ONNX's .pb files.
+#pragma once
+
+#include <filesystem>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "loadstone/export.h"
+#include "loadstone/tensor.h"
+
+namespace loadstone {
+
+struct NamedTensor {
+  std::string name;
+  Tensor tensor;
+};
+
+// The format is told from the content. A .npy file has one tensor, without a name.
+LOADSTONE_API std::vector<NamedTensor> read_tensors(const std::filesystem::path& path);
+
+// The format is told from the extension. Only .npz holds more than one tensor.
+LOADSTONE_API void write_tensors(const std::filesystem::path& path, std::span<const NamedTensor> tensors);
+
+// Whether .npy and .npz files can hold this type. .pb files hold every type.
+LOADSTONE_API bool numpy_has(ElementType type);
+
+}  // namespace loadstone

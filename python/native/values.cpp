@@ -1,0 +1,161 @@
+#include "values.h"
+
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/string_view.h>
+
+#include <algorithm>
+#include <array>
+
+namespace loadstone::python {
+namespace {
+
+using Code = nb::dlpack::dtype_code;
+
+struct NativeType {
+  ElementType type;
+  Code code;
+};
+
+constexpr auto kNativeTypes = std::to_array<NativeType>({
+    {ElementType::Float32, Code::Float},
+    {ElementType::Int64, Code::Int},
+    {ElementType::Int32, Code::Int},
+    {ElementType::Bool, Code::Bool},
+    {ElementType::Float16, Code::Float},
+    {ElementType::Float64, Code::Float},
+    {ElementType::Int8, Code::Int},
+    {ElementType::Int16, Code::Int},
+    {ElementType::Uint8, Code::UInt},
+    {ElementType::Uint16, Code::UInt},
+    {ElementType::Uint32, Code::UInt},
+    {ElementType::Uint64, Code::UInt},
+    {ElementType::Complex64, Code::Complex},
+    {ElementType::Complex128, Code::Complex},
+});
+
+// The formats are those of Python's struct module. One with a byte order is left to _values.py.
+std::optional<ElementType> native_type_of(std::string_view format, Py_ssize_t item_bytes) {
+  const auto is_one_of = [&](std::string_view letters) {
+    return format.size() == 1 && format.find_first_of(letters) == 0;
+  };
+  std::optional<Code> code;
+  if (is_one_of("efd")) code = Code::Float;
+  if (is_one_of("bhilq")) code = Code::Int;
+  if (is_one_of("BHILQ")) code = Code::UInt;
+  if (format == "?") code = Code::Bool;
+  if (format == "Zf" || format == "Zd") code = Code::Complex;
+  for (const NativeType& native : kNativeTypes) {
+    if (native.code == code && bits_of(native.type) == 8 * item_bytes) return native.type;
+  }
+  return std::nullopt;
+}
+
+nb::object shared_array(const Tensor& tensor, const Shape& shape, Code code, int bits) {
+  const std::vector<size_t> sizes(shape.begin(), shape.end());
+  const nb::capsule owner(new Tensor(tensor), [](void* held) noexcept { delete static_cast<Tensor*>(held); });
+  const nb::dlpack::dtype type = {static_cast<uint8_t>(code), static_cast<uint8_t>(bits), 1};
+  return nb::ndarray<nb::numpy>(const_cast<std::byte*>(tensor.data()), sizes.size(), sizes.data(), owner, nullptr, type)
+      .cast();
+}
+
+nb::object encode_tensor(const Tensor& tensor) {
+  const auto* native = std::ranges::find(kNativeTypes, tensor.type(), &NativeType::type);
+  if (native != kNativeTypes.end()) return shared_array(tensor, tensor.shape(), native->code, bits_of(tensor.type()));
+
+  nb::list shape;
+  for (const int64_t size : tensor.shape()) shape.append(size);
+  if (tensor.type() != ElementType::String) {
+    const nb::object bytes = shared_array(tensor, {static_cast<int64_t>(tensor.byte_size())}, Code::UInt, 8);
+    return nb::make_tuple("bytes", shape, bytes, static_cast<int>(tensor.type()));
+  }
+  nb::list strings;
+  for (const std::string& text : tensor.elements<std::string>()) strings.append(to_python_text(text));
+  return nb::make_tuple("strings", shape, strings);
+}
+
+// NumPy allows a bool to hold any byte, and C++ does not.
+Tensor with_valid_booleans(Tensor tensor) {
+  const std::span bytes(tensor.data<uint8_t>(), tensor.byte_size());
+  if (tensor.type() != ElementType::Bool || std::ranges::all_of(bytes, [](uint8_t byte) { return byte <= 1; }))
+    return tensor;
+  return Tensor::borrow(ElementType::Uint8, tensor.shape(), bytes.data()).cast(ElementType::Bool);
+}
+
+}  // namespace
+
+Borrower::~Borrower() {
+  for (Py_buffer& buffer : buffers_) PyBuffer_Release(&buffer);
+}
+
+const Py_buffer* Borrower::try_buffer(nb::handle object, int flags) {
+  if (PyObject_GetBuffer(object.ptr(), &buffers_.emplace_back(), flags) == 0) return &buffers_.back();
+  buffers_.pop_back();
+  PyErr_Clear();
+  return nullptr;
+}
+
+std::optional<Tensor> Borrower::try_array(nb::handle object) {
+  // NumPy's scalars of rare types, like bytes objects, would pass for arrays of uint8.
+  if (std::string_view(Py_TYPE(object.ptr())->tp_name) != "numpy.ndarray") return std::nullopt;
+  const Py_buffer* buffer = try_buffer(object, PyBUF_C_CONTIGUOUS | PyBUF_FORMAT);
+  const std::optional<ElementType> type =
+      buffer != nullptr ? native_type_of(buffer->format, buffer->itemsize) : std::nullopt;
+  if (!type) return std::nullopt;
+  Shape shape;
+  for (int axis = 0; axis < buffer->ndim; ++axis) shape.push_back(buffer->shape[axis]);
+  return with_valid_booleans(Tensor::borrow(*type, std::move(shape), buffer->buf));
+}
+
+Value Borrower::decode(nb::handle encoded) {
+  if (encoded.is_none()) return {};
+  const auto kind = nb::cast<std::string_view>(encoded[0]);
+  if (kind == "map") return Map{decode(encoded[1]).tensor(), decode(encoded[2]).tensor()};
+  if (kind == "sequence") {
+    Sequence sequence;
+    for (const nb::handle item : encoded[1]) sequence.items.push_back(decode(item));
+    return sequence;
+  }
+
+  Shape shape;
+  for (const nb::handle size : encoded[1]) shape.push_back(nb::cast<int64_t>(size));
+  if (kind == "strings") {
+    std::vector<std::string> strings;
+    for (const nb::handle text : encoded[2]) strings.push_back(from_python_text(text));
+    return Tensor::of(std::move(shape), strings);
+  }
+  const Py_buffer* buffer = try_buffer(encoded[2], PyBUF_SIMPLE);
+  const std::optional<ElementType> type = element_type_from_onnx(nb::cast<int64_t>(encoded[3]));
+  if (buffer == nullptr || !type || type == ElementType::String) throw nb::type_error("not an encoded tensor");
+  Tensor tensor = Tensor::borrow(*type, std::move(shape), buffer->buf);
+  if (std::cmp_not_equal(tensor.byte_size(), buffer->len)) throw nb::value_error("the bytes do not fit the shape");
+  return with_valid_booleans(std::move(tensor));
+}
+
+nb::object encode(const Value& value) {
+  if (value.is_tensor()) return encode_tensor(value.tensor());
+  if (value.is_none()) return nb::none();
+  if (value.kind() == Value::Kind::Map)
+    return nb::make_tuple("map", encode_tensor(value.map().keys), encode_tensor(value.map().values));
+  nb::list items;
+  for (const Value& item : value.sequence().items) items.append(encode(item));
+  return nb::make_tuple("sequence", items);
+}
+
+nb::str to_python_text(std::string_view text) {
+  PyObject* decoded = PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "surrogateescape");
+  if (decoded == nullptr) throw nb::python_error();
+  return nb::steal<nb::str>(decoded);
+}
+
+std::string from_python_text(nb::handle text) {
+  if (!nb::isinstance<nb::bytes>(text) && !nb::isinstance<nb::str>(text)) {
+    throw nb::type_error((std::string("expected a str, but found ") + Py_TYPE(text.ptr())->tp_name).c_str());
+  }
+  const nb::object bytes = nb::isinstance<nb::bytes>(text)
+                               ? nb::borrow(text)
+                               : nb::steal(PyUnicode_AsEncodedString(text.ptr(), "utf-8", "surrogateescape"));
+  if (!bytes.is_valid()) throw nb::python_error();
+  return {PyBytes_AsString(bytes.ptr()), static_cast<size_t>(PyBytes_Size(bytes.ptr()))};
+}
+
+}  // namespace loadstone::python

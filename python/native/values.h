@@ -1,0 +1,44 @@
+// Values to and from Python.
+//
+// Arrays of NumPy's own number types cross directly. Everything else crosses as the tuples that loadstone/_values.py
+// makes and reads, so that the rules for lists, strings and rare types are written in Python.
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include <deque>
+#include <optional>
+
+#include "loadstone/loadstone.h"
+
+namespace loadstone::python {
+
+namespace nb = nanobind;
+
+// Holds Python's arrays in place for as long as tensors borrow them. It is used and destroyed with the GIL held.
+class Borrower {
+ public:
+  Borrower() = default;
+  Borrower(const Borrower&) = delete;
+  Borrower& operator=(const Borrower&) = delete;
+  ~Borrower();
+
+  // Empty unless the object is a dense array of a native number type.
+  std::optional<Tensor> try_array(nb::handle object);
+
+  Value decode(nb::handle encoded);
+
+ private:
+  const Py_buffer* try_buffer(nb::handle object, int flags);
+
+  std::deque<Py_buffer> buffers_;
+};
+
+// A NumPy array that shares the tensor's memory, or else a tuple.
+nb::object encode(const Value& value);
+
+// Bytes that are not UTF-8 survive the trip there and back, as they do in file names.
+nb::str to_python_text(std::string_view text);
+std::string from_python_text(nb::handle text);
+
+}  // namespace loadstone::python

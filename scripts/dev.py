@@ -1,0 +1,46 @@
+#!/usr/bin/env python3
+"""Sets up the toolchain in .cache/ and runs a development task. It needs only Python 3.9 or later, with pip."""
+
+from __future__ import annotations
+
+import argparse
+import subprocess
+import sys
+
+from devtools import lint, tasks
+from devtools.shell import SetupError
+
+TASKS = {
+    "setup": tasks.setup,
+    "build": tasks.build,
+    "demo": tasks.demo,
+    "test": tasks.test,
+    "test-full": tasks.test_full,
+    "bench": tasks.bench,
+    "wheel": tasks.wheel,
+    "lint": lint.check,
+    "format": lint.reformat,
+}
+
+
+def main() -> int:
+    summaries = "\n".join(f"  {name:<10} {task.__doc__}" for name, task in TASKS.items())
+    parser = argparse.ArgumentParser(
+        description=__doc__, epilog=f"tasks:\n{summaries}", formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("task", choices=TASKS, metavar="TASK")
+    parser.add_argument("arguments", nargs=argparse.REMAINDER, help="passed on to the task")
+    options = parser.parse_args()
+    try:
+        TASKS[options.task](options.arguments)
+    except SetupError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2
+    except subprocess.CalledProcessError as error:
+        print(f"error: {error.cmd[0]} failed with status {error.returncode}.", file=sys.stderr)
+        return 1
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

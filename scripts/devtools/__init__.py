@@ -1,0 +1,1 @@
+"""What scripts/dev.py and the package's build backend are made of."""

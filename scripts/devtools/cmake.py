@@ -1,0 +1,30 @@
+"""Configuring and building the presets of CMakePresets.json with the pinned tools."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from devtools import environments
+from devtools.shell import BUILD, announce, job_count, run
+
+
+def program() -> Path:
+    return environments.build_tools() / "bin" / "cmake"
+
+
+def configure(preset: str, *definitions: str) -> Path:
+    """Returns the preset's build folder."""
+    if preset in ("windows-x64", "linux-arm64"):
+        environments.zig()
+    else:
+        environments.python()
+    run(program(), "--preset", preset, "--log-level=WARNING", "--no-warn-unused-cli", *definitions)
+    return BUILD / preset
+
+
+def build(preset: str, *targets: str, definitions: tuple[str, ...] = ()) -> Path:
+    """Builds the targets, or with none all of them. Returns the preset's build folder."""
+    announce(f"Building {preset}")
+    folder = configure(preset, *definitions)
+    run(program(), "--build", folder, "--parallel", str(job_count()), *(["--target", *targets] if targets else []))
+    return folder

@@ -1,0 +1,86 @@
+"""The formatters, linters and type checker."""
+
+from __future__ import annotations
+
+import json
+import shlex
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from devtools import cmake, environments
+from devtools.shell import ROOT, announce, job_count, output_of, run
+
+CPP_FOLDERS = ("include", "src", "python", "tests", "examples")
+
+
+def _tool(name: str) -> Path:
+    return environments.python().parent / name
+
+
+def _cpp_files() -> list[Path]:
+    return sorted(file for name in CPP_FOLDERS for file in (ROOT / name).rglob("*") if file.suffix in (".cpp", ".h"))
+
+
+def _clang_flags(command: str) -> tuple[str, ...]:
+    """The part of a GCC command line that decides what the code means."""
+    words = shlex.split(command)
+    flags = [word for word in words if word.startswith(("-D", "-I", "-std=", "-m")) and word != "-mbranches-within-32B-boundaries"]
+    return (*flags, *(f"-isystem{words[i + 1]}" for i, word in enumerate(words) if word == "-isystem"))
+
+
+def _tidy_units(build: Path) -> list[tuple[Path, tuple[str, ...]]]:
+    """One file for each target, which includes all its sources. That parses the library headers far fewer times."""
+    sources: dict[str, list[str]] = defaultdict(list)
+    flags: dict[str, dict[str, None]] = defaultdict(dict)
+    for entry in json.loads((build / "compile_commands.json").read_text(encoding="utf-8")):
+        if Path(entry["file"]).resolve() not in _cpp_files():
+            continue
+        target = next(part for part in Path(entry["output"]).parts if part.endswith(".dir")).removesuffix(".dir")
+        sources[target].append(entry["file"])
+        flags[target].update(dict.fromkeys(_clang_flags(entry["command"])))
+
+    units = []
+    (build / "tidy").mkdir(exist_ok=True)
+    for target, files in sorted(sources.items(), key=lambda item: -len(item[1])):
+        # format.cpp configures {fmt}, so it must be the first to include it.
+        ordered = sorted(files, key=lambda file: Path(file).name != "format.cpp")
+        unit = build / "tidy" / f"{target}.cpp"
+        unit.write_text("".join(f'#include "{file}"\n' for file in ordered), encoding="utf-8")
+        units.append((unit, tuple(flags[target])))
+    return units
+
+
+def _clang_tidy() -> None:
+    units = _tidy_units(cmake.configure("release"))
+    compiler = environments.compiler()
+    toolchain = [
+        f"--target={output_of(compiler, '-dumpmachine')}",
+        f"--sysroot={output_of(compiler, '-print-sysroot')}",
+        f"--gcc-install-dir={Path(output_of(compiler, '-print-libgcc-file-name')).parent}",
+    ]
+    tidy = [_tool("clang-tidy"), "--quiet", f"--config-file={ROOT / '.clang-tidy'}"]
+    with ThreadPoolExecutor(job_count()) as pool:
+        for job in [pool.submit(run, *tidy, unit, "--", *toolchain, *flags) for unit, flags in units]:
+            job.result()
+
+
+def check(_: list[str]) -> None:
+    """Run clang-format, ruff, mypy and clang-tidy."""
+    python = environments.python()
+    announce("clang-format")
+    run(_tool("clang-format"), "--dry-run", "--Werror", *_cpp_files())
+    announce("ruff")
+    run(_tool("ruff"), "format", "--check", "--quiet")
+    run(_tool("ruff"), "check", "--quiet")
+    announce("mypy")
+    run(python, "-m", "mypy")
+    announce("clang-tidy")
+    _clang_tidy()
+
+
+def reformat(_: list[str]) -> None:
+    """Reformat all C++ and Python."""
+    run(_tool("clang-format"), "-i", *_cpp_files())
+    run(_tool("ruff"), "check", "--quiet", "--select=I", "--fix")
+    run(_tool("ruff"), "format", "--quiet")

@@ -1,0 +1,43 @@
+"""Debian packages that some tests need. Where they cannot be installed, those tests skip themselves and say why."""
+
+from __future__ import annotations
+
+import os
+import platform
+import shutil
+import subprocess
+from pathlib import Path
+
+from devtools.shell import announce, run
+
+GOOGLETEST_SOURCES = Path("/usr/src/googletest")
+
+
+def _missing() -> dict[str, str]:
+    """Each absent package, with what it is for."""
+    missing = {}
+    if not shutil.which("espeak-ng"):
+        missing["espeak-ng"] = "to generate speech for Silero VAD"
+    if platform.machine() == "x86_64":
+        if not (shutil.which("qemu-aarch64") and shutil.which("qemu-x86_64")):
+            missing["qemu-user"] = "to run the kernels on arm64 and on old x86 processors"
+        if not GOOGLETEST_SOURCES.is_dir():
+            missing["googletest"] = "to compile the tests for arm64"
+    return missing
+
+
+def install_for_tests() -> None:
+    missing = _missing()
+    if not missing:
+        return
+    announce("Some tests need system packages: " + "; ".join(f"{name} {reason}" for name, reason in missing.items()))
+    as_root = [] if os.geteuid() == 0 else ["sudo"] if os.isatty(0) else ["sudo", "--non-interactive"]
+    if not shutil.which("apt-get") or (as_root and not shutil.which("sudo")):
+        announce("They cannot be installed without apt and root, so those tests will be skipped")
+        return
+    apt = [*as_root, "env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-qq"]
+    try:
+        run(*apt, "update")
+        run(*apt, "install", "--yes", "--no-install-recommends", *missing)
+    except subprocess.CalledProcessError:
+        announce("apt could not install them, so those tests will be skipped")

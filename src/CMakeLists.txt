@@ -1,0 +1,25 @@
+loadstone_component(base)
+loadstone_component(kernels USES base)
+loadstone_component(graph USES base)
+loadstone_component(onnx USES graph)
+loadstone_component(ops USES kernels graph)
+loadstone_component(optimize USES ops)
+loadstone_component(runtime USES optimize onnx)
+
+target_link_libraries(loadstone_base PUBLIC headers::fmt Threads::Threads)
+set_source_files_properties(runtime/inspect.cpp PROPERTIES COMPILE_DEFINITIONS LOADSTONE_VERSION="${PROJECT_VERSION}")
+include(kernels/variants.cmake)
+
+file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
+add_executable(loadstone_cli ${cli_sources})
+set_target_properties(loadstone_cli PROPERTIES OUTPUT_NAME loadstone)
+target_link_libraries(loadstone_cli PRIVATE loadstone_runtime headers::CLI11 headers::nlohmann_json)
+# Nothing in the command is hot, and its libraries are large.
+target_compile_options(loadstone_cli PRIVATE $<$<CONFIG:Release>:-Os>)
+loadstone_link_standalone(loadstone_cli)
+
+if(SKBUILD)
+  install(TARGETS loadstone_cli DESTINATION ${SKBUILD_SCRIPTS_DIR})
+else()
+  install(TARGETS loadstone_cli)
+endif()

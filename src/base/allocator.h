@@ -1,0 +1,14 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+
+namespace loadstone {
+
+// A cache line, and the widest vector.
+inline constexpr size_t kAlignment = 64;
+
+// The source of all tensors, packed weights and workspaces on the host. The memory is aligned and uninitialized.
+std::shared_ptr<void> allocate(size_t bytes);
+
+}  // namespace loadstone

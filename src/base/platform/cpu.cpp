@@ -1,0 +1,103 @@
+#include "base/platform/cpu.h"
+
+#if defined(__x86_64__) || defined(__i386__)
+#define LOADSTONE_X86
+#include <cpuid.h>
+#elif defined(__APPLE__)
+#include <sys/sysctl.h>
+#elif defined(__linux__)
+#include <cstdlib>
+
+#include "base/platform/files.h"
+#endif
+
+namespace loadstone::platform {
+
+#ifdef LOADSTONE_X86
+namespace {
+
+struct CpuidRegisters {
+  unsigned a = 0, b = 0, c = 0, d = 0;
+};
+
+// All zeros for a leaf that the processor lacks.
+CpuidRegisters query_cpuid(unsigned leaf, unsigned subleaf = 0) {
+  CpuidRegisters r;
+  __get_cpuid_count(leaf, subleaf, &r.a, &r.b, &r.c, &r.d);
+  return r;
+}
+
+bool has_all(unsigned bits, unsigned wanted) { return (bits & wanted) == wanted; }
+
+// Intel describes its caches in leaf 4, and AMD in leaf 0x8000001D, in one format.
+void read_cache_sizes(unsigned leaf, Processor& processor) {
+  constexpr unsigned kMostCaches = 8;
+  constexpr unsigned kInstructionCache = 2;
+  for (unsigned index = 0; index < kMostCaches; ++index) {
+    const CpuidRegisters r = query_cpuid(leaf, index);
+    const unsigned kind = r.a & 31;
+    if (kind == 0) return;
+    if (kind == kInstructionCache) continue;
+    const int64_t ways = (r.b >> 22) + 1;
+    const int64_t bytes = ways * ((r.b >> 12 & 0x3FF) + 1) * ((r.b & 0xFFF) + 1) * (int64_t{r.c} + 1);
+    const unsigned level = r.a >> 5 & 7;
+    if (level == 1) processor.level1_bytes = bytes;
+    if (level == 2) processor.level2_bytes = bytes;
+  }
+}
+
+}  // namespace
+
+Processor detect_processor() {
+  const CpuidRegisters basic = query_cpuid(1);
+  const CpuidRegisters extended = query_cpuid(7);
+  // The registers that the operating system saves on a switch.
+  constexpr unsigned kYmmState = 0x6;
+  constexpr unsigned kZmmState = 0xE6;
+  unsigned saved = 0;
+  if (has_all(basic.c, bit_OSXSAVE)) __asm__("xgetbv" : "=a"(saved) : "c"(0) : "edx");
+
+  Processor processor;
+  processor.sse2 = has_all(basic.d, bit_SSE2);
+  processor.avx2 = has_all(saved, kYmmState) && has_all(extended.b, bit_AVX2 | bit_BMI | bit_BMI2) &&
+                   has_all(basic.c, bit_AVX | bit_FMA | bit_F16C | bit_AES | bit_PCLMUL | bit_MOVBE | bit_POPCNT);
+  processor.avx512 = processor.avx2 && has_all(saved, kZmmState) &&
+                     has_all(extended.b, bit_AVX512F | bit_AVX512CD | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL);
+  read_cache_sizes(4, processor);
+  read_cache_sizes(0x8000001D, processor);
+  return processor;
+}
+
+void relax() { __builtin_ia32_pause(); }
+
+#else
+
+Processor detect_processor() {
+  Processor processor;
+#ifdef __aarch64__
+  processor.neon = true;
+#endif
+#if defined(__APPLE__)
+  size_t size = sizeof(int64_t);
+  sysctlbyname("hw.l1dcachesize", &processor.level1_bytes, &size, nullptr, 0);
+  sysctlbyname("hw.l2cachesize", &processor.level2_bytes, &size, nullptr, 0);
+#elif defined(__linux__)
+  const auto read_size = [](const char* path, int64_t& bytes) {
+    const int64_t kibibytes = std::strtoll(read_system_file(path).c_str(), nullptr, 10);
+    if (kibibytes > 0) bytes = kibibytes << 10;
+  };
+  read_size("/sys/devices/system/cpu/cpu0/cache/index0/size", processor.level1_bytes);
+  read_size("/sys/devices/system/cpu/cpu0/cache/index2/size", processor.level2_bytes);
+#endif
+  return processor;
+}
+
+void relax() {
+#ifdef __aarch64__
+  __asm__ volatile("yield");
+#endif
+}
+
+#endif
+
+}  // namespace loadstone::platform

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstdint>
+
+namespace loadstone::platform {
+
+// What the processor offers and the operating system has enabled.
+struct Processor {
+  bool sse2 = false;
+  bool avx2 = false;    // With the rest of Haswell's set: FMA, F16C, BMI and AES.
+  bool avx512 = false;  // F, CD, BW, DQ and VL.
+  bool neon = false;
+  // Data caches of one core. Where the processor does not tell, these are small enough for any recent one.
+  int64_t level1_bytes = int64_t{32} << 10;
+  int64_t level2_bytes = int64_t{256} << 10;
+};
+
+Processor detect_processor();
+
+// Tells the processor that this thread is waiting in a loop.
+void relax();
+
+}  // namespace loadstone::platform

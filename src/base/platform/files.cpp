@@ -1,0 +1,125 @@
+#include "base/platform/files.h"
+
+#include <array>
+#include <cerrno>
+#include <cstdio>
+#include <cstring>
+#include <system_error>
+
+#include "base/format.h"
+#include "base/platform/process.h"
+
+#ifdef _WIN32
+#include <io.h>
+#include <windows.h>
+#else
+#include <sys/mman.h>
+#endif
+
+namespace loadstone::platform {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct CloseStream {
+  void operator()(std::FILE* stream) const { std::fclose(stream); }
+};
+using Stream = std::unique_ptr<std::FILE, CloseStream>;
+
+Stream open_stream(const fs::path& path, bool writing) {
+#ifdef _WIN32
+  return Stream(_wfopen(path.c_str(), writing ? L"wbN" : L"rbN"));
+#else
+  return Stream(std::fopen(path.c_str(), writing ? "wbe" : "rbe"));
+#endif
+}
+
+std::string last_system_error() { return std::generic_category().message(errno); }
+
+std::string read_to_end(std::FILE* stream) {
+  std::string content;
+  std::array<char, 4096> block;
+  size_t count = block.size();
+  while (count == block.size()) {
+    count = std::fread(block.data(), 1, block.size(), stream);
+    content.append(block.data(), count);
+  }
+  return content;
+}
+
+// Null when the file cannot be mapped.
+std::shared_ptr<void> map_stream(std::FILE* stream, size_t size) {
+#ifdef _WIN32
+  auto* file = reinterpret_cast<HANDLE>(_get_osfhandle(_fileno(stream)));
+  HANDLE mapping = CreateFileMappingW(file, nullptr, PAGE_READONLY, 0, 0, nullptr);
+  if (mapping == nullptr) return nullptr;
+  void* view = MapViewOfFile(mapping, FILE_MAP_READ, 0, 0, size);
+  CloseHandle(mapping);
+  if (view == nullptr) return nullptr;
+  return {view, [](void* start) { UnmapViewOfFile(start); }};
+#else
+  void* view = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, fileno(stream), 0);
+  if (view == MAP_FAILED) return nullptr;
+  return {view, [size](void* start) { munmap(start, size); }};
+#endif
+}
+
+}  // namespace
+
+FileBytes open_file(const fs::path& path) {
+  std::error_code error;
+  if (fs::is_directory(path, error)) fail(ErrorCode::NoSuchFile, "this is a folder. Name a file in it.");
+  const Stream stream = open_stream(path, false);
+  if (!stream && errno == ENOENT) fail(ErrorCode::NoSuchFile, "there is no such file. Check the path.");
+  if (!stream) fail(ErrorCode::NoSuchFile, "the file cannot be opened: {}.", last_system_error());
+
+  const uintmax_t size = fs::file_size(path, error);
+  if (!error && size > 0 && size == static_cast<size_t>(size)) {
+    if (const std::shared_ptr<void> view = map_stream(stream.get(), static_cast<size_t>(size))) {
+      return {{static_cast<const std::byte*>(view.get()), static_cast<size_t>(size)}, view, true};
+    }
+  }
+  const auto content = std::make_shared<std::string>(read_to_end(stream.get()));
+  if (std::ferror(stream.get()) != 0) fail(ErrorCode::Fail, "the file cannot be read: {}.", last_system_error());
+  return {std::as_bytes(std::span(*content)), content, false};
+}
+
+void write_file(const fs::path& path, std::string_view content) {
+  // A device, a pipe or a link is written through, since renaming would replace it.
+  std::error_code error;
+  const fs::file_status status = fs::symlink_status(path, error);
+  const bool in_place = fs::exists(status) && !fs::is_regular_file(status);
+  const fs::path draft = in_place ? path : fs::path(path) += message(".{}.part", process_number());
+
+  Stream stream = open_stream(draft, true);
+  const bool written = stream && std::fwrite(content.data(), 1, content.size(), stream.get()) == content.size() &&
+                       std::fclose(stream.release()) == 0;
+  error.assign(written ? 0 : errno, std::generic_category());
+  stream.reset();
+  if (written && !in_place) fs::rename(draft, path, error);
+  if (written && !error) return;
+
+  const std::string reason = error.message();
+  if (!in_place) fs::remove(draft, error);
+  fail(ErrorCode::Fail, "{}: the file cannot be written: {}.", printable(text_of_path(path)), reason);
+}
+
+std::string read_system_file(const char* path) {
+  const Stream stream = open_stream(path, false);
+  return stream ? read_to_end(stream.get()) : "";
+}
+
+#ifdef _WIN32
+fs::path path_from_text(std::string_view text) { return std::u8string(text.begin(), text.end()); }
+
+std::string text_of_path(const fs::path& path) {
+  const std::u8string text = path.u8string();
+  return {text.begin(), text.end()};
+}
+#else
+fs::path path_from_text(std::string_view text) { return text; }
+
+std::string text_of_path(const fs::path& path) { return path.native(); }
+#endif
+
+}  // namespace loadstone::platform

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace loadstone::platform {
+
+// Never 0, and different in a forked child.
+int64_t process_number();
+
+// The processors that this process may use, given its affinity and its container's quota. At least 1.
+int usable_processors();
+
+// The processors that a cgroup's "QUOTA PERIOD" allows, rounded up. Empty when there is no limit.
+std::optional<int> processors_in_quota(std::string_view quota_and_period);
+
+// Empty when the variable is not set.
+std::string environment_variable(const char* name);
+
+}  // namespace loadstone::platform

@@ -1,0 +1,45 @@
+#include "base/utf8.h"
+
+#include <array>
+#include <cstdint>
+
+namespace loadstone {
+namespace {
+
+// The least code that takes 1, 2, 3 and 4 bytes.
+constexpr std::array<char32_t, 4> kLeastCodes = {0, 0x80, 0x800, 0x10000};
+
+bool is_unicode_scalar(char32_t code) { return code <= 0x10FFFF && (code < 0xD800 || code > 0xDFFF); }
+
+}  // namespace
+
+Utf8Character decode_utf8(std::string_view text) {
+  const auto lead = static_cast<uint8_t>(text[0]);
+  if (lead < 0x80) return {lead, 1};
+  const size_t length = lead < 0xE0 ? 2 : lead < 0xF0 ? 3 : 4;
+  if (lead < 0xC0 || lead > 0xF7 || text.size() < length) return {};
+  char32_t code = lead & (0x7FU >> length);
+  for (const char byte : text.substr(1, length - 1)) {
+    if ((byte & 0xC0) != 0x80) return {};
+    code = code << 6 | (byte & 0x3F);
+  }
+  return code >= kLeastCodes[length - 1] && is_unicode_scalar(code) ? Utf8Character{code, length} : Utf8Character{};
+}
+
+void append_utf8(std::string& text, char32_t code) {
+  if (!is_unicode_scalar(code)) code = U'\uFFFD';
+  int following = 0;
+  while (following < 3 && code >= kLeastCodes[following + 1]) ++following;
+  text += static_cast<char>((following > 0 ? 0xFF80U >> following : 0) | code >> (6 * following));
+  while (following-- > 0) text += static_cast<char>(0x80 | (code >> (6 * following) & 0x3F));
+}
+
+std::string lower_case(std::string_view text) {
+  std::string lower(text);
+  for (char& letter : lower) {
+    if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
+  }
+  return lower;
+}
+
+}  // namespace loadstone

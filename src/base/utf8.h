@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+namespace loadstone {
+
+struct Utf8Character {
+  char32_t code = 0;
+  size_t length = 0;  // 0 when the bytes are not valid UTF-8.
+};
+
+// The first character of a text that is not empty.
+Utf8Character decode_utf8(std::string_view text);
+
+void append_utf8(std::string& text, char32_t code);
+
+// Changes only A to Z, whatever the locale.
+std::string lower_case(std::string_view text);
+
+}  // namespace loadstone

@@ -1,0 +1,49 @@
+// The commands, and their arguments as parsed. Each returns the exit status.
+#pragma once
+
+#include <cstdint>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+namespace loadstone::cli {
+
+inline constexpr int kSuccess = 0;
+inline constexpr int kModelAtFault = 1;
+inline constexpr int kWrongCall = 2;
+
+// A mistake in the command line or in a file that it names, rather than in the model.
+class UsageError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+// All text is UTF-8.
+struct Arguments {
+  std::string model;
+  bool json = false;
+
+  // run and bench
+  std::vector<std::string> inputs;
+  std::vector<std::string> dimensions;
+  int threads = 0;
+  std::string provider = "cpu";
+  std::vector<std::string> disabled_passes;
+
+  // run
+  bool random = false;
+  std::vector<std::string> output_names;
+  std::string output_folder;
+  std::string output_format = "npy";
+
+  // bench
+  double seconds = 2;
+  int64_t runs = 0;
+  std::string profile;
+};
+
+int run_command(const Arguments& arguments);
+int inspect_command(const Arguments& arguments);
+int bench_command(const Arguments& arguments);
+
+}  // namespace loadstone::cli

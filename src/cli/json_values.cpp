@@ -1,0 +1,185 @@
+#include "cli/json_values.h"
+
+#include <cmath>
+#include <limits>
+#include <nlohmann/json.hpp>
+
+#include "base/narrow_float.h"
+#include "base/type_set.h"
+#include "cli/commands.h"
+
+namespace loadstone::cli {
+namespace {
+
+// Deeper than any tensor, and shallow enough for the stack.
+constexpr int kDeepestJson = 64;
+
+bool holds_fractions(ElementType type) { return kFloats.has(type) || is_narrow_float(type); }
+
+[[noreturn]] void refuse_element(const Json& element, ElementType type) {
+  throw UsageError(message("{} is not a value of type {}.", printable(json_text(element)), type));
+}
+
+void collect_elements(const Json& json, const Shape& shape, int64_t axis, std::vector<const Json*>& elements) {
+  if (axis == shape.rank() && !json.is_array()) return elements.push_back(&json);
+  if (axis == shape.rank() || !json.is_array() || std::ssize(json) != shape[axis]) {
+    throw UsageError(message("its rows differ in length or depth. The first ones give the shape {}.", shape));
+  }
+  for (const Json& item : json) collect_elements(item, shape, axis + 1, elements);
+}
+
+double real_from(const Json& element, ElementType type) {
+  if (element.is_number()) return element.get<double>();
+  if (element == "NaN") return std::numeric_limits<double>::quiet_NaN();
+  if (element == "Infinity") return std::numeric_limits<double>::infinity();
+  if (element == "-Infinity") return -std::numeric_limits<double>::infinity();
+  refuse_element(element, type);
+}
+
+// The bits of a uint64 pass through an int64 unchanged.
+int64_t integer_from(const Json& element, ElementType type) {
+  constexpr double kExactUpTo = 0x1p53;
+  if (element.is_boolean() && type == ElementType::Bool) return element.get<bool>() ? 1 : 0;
+  if (element.is_number_float()) {
+    const auto real = element.get<double>();
+    if (real != std::trunc(real) || std::fabs(real) > kExactUpTo) refuse_element(element, type);
+  } else if (!element.is_number_integer()) {
+    refuse_element(element, type);
+  }
+  const auto integer = element.get<int64_t>();
+  if (integer < 0 && element.is_number_unsigned() != (type == ElementType::Uint64)) refuse_element(element, type);
+  return integer;
+}
+
+// Reads the elements as Wide and converts them, refusing any for which `survives(before, after)` is false.
+template <class Wide, class Read, class Survives>
+Tensor converted_elements(const std::vector<const Json*>& elements, const Shape& shape, ElementType type, Read read,
+                          Survives survives) {
+  Tensor wide(kElementTypeOf<Wide>, shape);
+  std::ranges::transform(elements, wide.data<Wide>(), [&](const Json* element) { return read(*element, type); });
+  Tensor tensor = wide.cast(type);
+  const Tensor back = tensor.cast(wide.type());
+  for (size_t i = 0; i < elements.size(); ++i) {
+    if (!survives(wide.data<Wide>()[i], back.data<Wide>()[i])) refuse_element(*elements[i], type);
+  }
+  return tensor;
+}
+
+Tensor tensor_from_json(const Json& json, ElementType type) {
+  if (type == ElementType::Undefined || kComplex.has(type))
+    throw UsageError(message("JSON cannot give a tensor of {}. Use a .npy file.", type));
+  Shape shape;
+  for (const Json* level = &json; level != nullptr && level->is_array();
+       level = level->empty() ? nullptr : &level->front()) {
+    shape.push_back(std::ssize(*level));
+  }
+  std::vector<const Json*> elements;
+  collect_elements(json, shape, 0, elements);
+
+  if (type == ElementType::String) {
+    const auto text_from = [](const Json& element, ElementType wanted) {
+      if (!element.is_string()) refuse_element(element, wanted);
+      return element.get<std::string>();
+    };
+    return converted_elements<std::string>(elements, shape, type, text_from, std::equal_to());
+  }
+  if (!holds_fractions(type)) return converted_elements<int64_t>(elements, shape, type, integer_from, std::equal_to());
+  return converted_elements<double>(elements, shape, type, real_from, [](double before, double after) {
+    return std::isfinite(before) == std::isfinite(after);
+  });
+}
+
+Value value_from(const Json& json, const ValueType& type) {
+  const ValueType inner = type.inner ? *type.inner : ValueType{};
+  if (type.kind == ValueType::Kind::Optional) return json.is_null() ? Value() : value_from(json, inner);
+  if (type.kind == ValueType::Kind::Sequence) {
+    if (!json.is_array()) throw UsageError("a sequence is written as a JSON array.");
+    Sequence sequence;
+    for (const Json& item : json) sequence.items.push_back(value_from(item, inner));
+    return sequence;
+  }
+  if (type.kind != ValueType::Kind::Map) return tensor_from_json(json, type.element);
+
+  if (!json.is_object()) throw UsageError("a map is written as a JSON object.");
+  Json keys = Json::array();
+  Json values = Json::array();
+  for (const auto& [key, value] : json.items()) {
+    const Json number = Json::parse(key, nullptr, false);
+    keys.push_back(type.element != ElementType::String && number.is_number() ? number : Json(key));
+    values.push_back(value);
+  }
+  return Map{tensor_from_json(keys, type.element), tensor_from_json(values, inner.element)};
+}
+
+// Cast's text is the shortest that gives the same element back.
+Json element_from_text(const std::string& text, ElementType type) {
+  if (type == ElementType::String) return text;
+  if (type == ElementType::Bool) return text == "1";
+  if (text == "NaN") return text;
+  if (text.ends_with("INF")) return text == "INF" ? "Infinity" : "-Infinity";
+  return Json::parse(holds_fractions(type) && text.find_first_of(".e") == std::string::npos ? text + ".0" : text);
+}
+
+Json nested(Json& elements, size_t& next, const Shape& shape, int64_t axis) {
+  if (axis == shape.rank()) return std::move(elements[next++]);
+  Json rows = Json::array();
+  for (int64_t i = 0; i < shape[axis]; ++i) rows.push_back(nested(elements, next, shape, axis + 1));
+  return rows;
+}
+
+}  // namespace
+
+Value value_from_json(std::string_view text, const ValueType& type) {
+  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF"))
+    throw UsageError("it is in UTF-16. Save it as UTF-8.");
+  const auto limit_depth = [](int depth, Json::parse_event_t, Json&) {
+    if (depth > kDeepestJson) throw UsageError(message("it is nested more than {} deep.", kDeepestJson));
+    return true;
+  };
+  try {
+    return value_from(Json::parse(text, limit_depth), type);
+  } catch (const Json::exception& error) {
+    const std::string_view reason = error.what();  // It starts with the library's own code in brackets.
+    throw UsageError(message("it is not valid JSON: {}", printable(reason.substr(reason.find("] ") + 2))));
+  }
+}
+
+Json json_elements(const Tensor& tensor, int64_t count) {
+  if (kComplex.has(tensor.type())) {
+    const ElementType part = tensor.type() == ElementType::Complex64 ? ElementType::Float32 : ElementType::Float64;
+    return json_from_value(Tensor::borrow(part, {count, 2}, tensor.data()));
+  }
+  const Tensor texts = Tensor::borrow(tensor.type(), {count}, tensor.data()).cast(ElementType::String);
+  Json elements = Json::array();
+  for (const std::string& text : texts.elements<std::string>())
+    elements.push_back(element_from_text(text, tensor.type()));
+  return elements;
+}
+
+Json json_from_value(const Value& value) {
+  if (value.is_none()) return nullptr;
+  if (value.is_tensor()) {
+    Json elements = json_elements(value.tensor(), value.tensor().size());
+    size_t next = 0;
+    return nested(elements, next, value.tensor().shape(), 0);
+  }
+  if (value.kind() == Value::Kind::Sequence) {
+    Json items = Json::array();
+    for (const Value& item : value.sequence().items) items.push_back(json_from_value(item));
+    return items;
+  }
+  const Tensor keys = value.map().keys.cast(ElementType::String);
+  const Json values = json_elements(value.map().values, keys.size());
+  Json entries = Json::object();
+  for (size_t i = 0; i < values.size(); ++i) entries[keys.data<std::string>()[i]] = values[i];
+  return entries;
+}
+
+Json json_layout(const Value& value) {
+  if (!value.is_tensor())
+    return {{"type", value.is_none() ? "none" : value.kind() == Value::Kind::Map ? "map" : "sequence"}};
+  const Shape& shape = value.tensor().shape();
+  return {{"type", name_of(value.tensor().type())}, {"shape", std::vector(shape.begin(), shape.end())}};
+}
+
+}  // namespace loadstone::cli

@@ -1,0 +1,112 @@
+#include <CLI/CLI.hpp>
+
+#include "base/platform/terminal.h"
+#include "cli/commands.h"
+#include "cli/console.h"
+#include "loadstone/loadstone.h"
+
+namespace loadstone::cli {
+namespace {
+
+CLI::App& add_command(CLI::App& app, const char* name, const char* description, Arguments& arguments) {
+  CLI::App& command = *app.add_subcommand(name, description);
+  command.add_option("MODEL", arguments.model, "The .onnx file")->required()->type_name("");
+  command.add_flag("--json", arguments.json, "Print JSON instead of text");
+  return command;
+}
+
+// An option that may be given many times, with one value each time.
+void add_list(CLI::App& command, const std::string& flags, std::vector<std::string>& values, const std::string& form,
+              const std::string& description) {
+  command
+      .add_option_function<std::string>(
+          flags, [&](const std::string& value) { values.push_back(value); }, description)
+      ->type_name(form)
+      ->trigger_on_parse();
+}
+
+void add_session_options(CLI::App& command, Arguments& arguments) {
+  add_list(
+      command, "-i,--input", arguments.inputs, "NAME=FILE",
+      "An input from a .npy, .npz, .pb or .json file, or inline as JSON: x=[[1,2]]. NAME= may be left out where the "
+      "file or the model tells it");
+  add_list(command, "--dim", arguments.dimensions, "NAME=N",
+           "The size of a free axis in random inputs (default 1). For an axis without a name, write INPUT:AXIS=N");
+  command.add_option("--threads", arguments.threads, "Threads to use (default: one per processor)")
+      ->check(CLI::Range(0, 1024))
+      ->option_text("N");
+  command.add_option("--provider", arguments.provider, "Where to run (default cpu)")
+      ->check(CLI::IsMember({"cpu", "vulkan"}))
+      ->option_text("cpu|vulkan");
+  add_list(command, "--disable-pass", arguments.disabled_passes, "NAME", "Switch one optimization pass off");
+}
+
+int parse_and_run(int argc, char** argv, Arguments& arguments) {
+  CLI::App app("Runs ONNX models.", "loadstone");
+  app.set_version_flag("--version", "loadstone " + std::string(version()));
+  app.require_subcommand(0, 1);
+
+  CLI::App& run = add_command(app, "run", "Run a model once, and print or save its outputs", arguments);
+  add_session_options(run, arguments);
+  run.add_flag("--random", arguments.random, "Fill the inputs that are not given with seeded random values");
+  add_list(run, "--output", arguments.output_names, "NAME", "Give only the outputs that are named");
+  CLI::Option* folder =
+      run.add_option("-o,--output-dir", arguments.output_folder, "Save the outputs in this folder")->type_name("DIR");
+  run.add_option("--format", arguments.output_format, "The format of saved outputs (default npy)")
+      ->check(CLI::IsMember({"npy", "npz", "pb"}))
+      ->needs(folder)
+      ->option_text("npy|npz|pb");
+
+  const CLI::App& inspect =
+      add_command(app, "inspect", "Describe a model, and say whether Loadstone can run it", arguments);
+
+  CLI::App& bench = add_command(app, "bench", "Time a model, on random inputs where none are given", arguments);
+  add_session_options(bench, arguments);
+  CLI::Option* seconds = bench.add_option("--seconds", arguments.seconds, "How long to measure (default 2)")
+                             ->check(CLI::Range(0.0, 86400.0))
+                             ->option_text("S");
+  bench.add_option("--runs", arguments.runs, "Measure this many runs instead")
+      ->check(CLI::Range(1, 100'000'000))
+      ->excludes(seconds)
+      ->option_text("N");
+  bench.add_option("--profile", arguments.profile, "Write a Chrome trace of some runs")->type_name("FILE");
+
+  argv = app.ensure_utf8(argv);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
+  } catch (const CLI::ParseError& error) {
+    arguments.json = std::find(argv, argv + argc, std::string_view("--json")) != argv + argc;
+    throw UsageError(printable(error.what()) + "\nRun with --help to see the options.");
+  }
+  if (run.parsed()) return run_command(arguments);
+  if (inspect.parsed()) return inspect_command(arguments);
+  if (bench.parsed()) return bench_command(arguments);
+  std::fputs(app.help().c_str(), stderr);
+  return kWrongCall;
+}
+
+int status_of(const Error& error) {
+  const bool wrong_call = error.code() == ErrorCode::InvalidArgument || error.code() == ErrorCode::NoSuchFile ||
+                          error.code() == ErrorCode::ProviderFail;
+  return wrong_call ? kWrongCall : kModelAtFault;
+}
+
+}  // namespace
+}  // namespace loadstone::cli
+
+int main(int argc, char** argv) {
+  using namespace loadstone::cli;
+  loadstone::platform::prepare_terminal();
+  Arguments arguments;
+  try {
+    return parse_and_run(argc, argv, arguments);
+  } catch (const UsageError& error) {
+    return report_error(error.what(), kWrongCall, arguments.json);
+  } catch (const loadstone::Error& error) {
+    return report_error(error.what(), status_of(error), arguments.json);
+  } catch (const std::exception& error) {
+    return report_error(error.what(), kModelAtFault, arguments.json);
+  }
+}

@@ -1,0 +1,38 @@
+#include "graph/constant.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+
+#include "base/platform/memory.h"
+
+namespace loadstone {
+
+static_assert(std::endian::native == std::endian::little, "ONNX files are little-endian, and are read in place.");
+
+Constant::Constant(ElementType type, Shape shape, const platform::FileBytes& part, bool may_stay)
+    : tensor_(Tensor::borrow(type, std::move(shape), part.bytes.data())), mapped_(part.mapped) {
+  const auto alignment = static_cast<uintptr_t>(std::clamp(bits_of(type) / 8, 1, 8));
+  must_copy_ = !may_stay || reinterpret_cast<uintptr_t>(part.bytes.data()) % alignment != 0;
+  tensor_.storage().owner = std::shared_ptr<void>(tensor_.storage().buffer, [file = part](void*) mutable {
+    if (file.mapped) platform::drop_mapped_pages(file.bytes.data(), file.bytes.size());
+    file.owner.reset();
+  });
+}
+
+const Tensor& Constant::tensor() {
+  if (!must_copy_) return tensor_;
+  // Dropping the file's pages as the copy goes keeps a large table from being in memory twice.
+  constexpr size_t kPiece = size_t{2} << 20;
+  Tensor copy(type(), shape());
+  for (size_t done = 0; done < copy.byte_size(); done += kPiece) {
+    const size_t count = std::min(kPiece, copy.byte_size() - done);
+    std::memcpy(copy.data() + done, tensor_.data() + done, count);
+    if (mapped_ && count == kPiece) platform::drop_mapped_pages(tensor_.data(), done + count);
+  }
+  tensor_ = std::move(copy);
+  must_copy_ = false;
+  return tensor_;
+}
+
+}  // namespace loadstone

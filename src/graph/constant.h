@@ -1,0 +1,46 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+
+#include "base/platform/files.h"
+#include "loadstone/tensor.h"
+
+namespace loadstone {
+
+// A weight. Graphs share it by handle and never copy it. Its bytes stay in their file until someone needs a tensor,
+// and leave memory with the last handle.
+class Constant {
+ public:
+  explicit Constant(Tensor tensor) : tensor_(std::move(tensor)) {}
+
+  // Elements that lie in a file. `may_stay` says that the file may be used for as long as the session lives.
+  Constant(ElementType type, Shape shape, const platform::FileBytes& part, bool may_stay);
+
+  ElementType type() const { return tensor_.type(); }
+  const Shape& shape() const { return tensor_.shape(); }
+  int64_t size() const { return tensor_.size(); }
+  size_t byte_size() const { return tensor_.byte_size(); }
+
+  // The elements where they lie, perhaps unaligned. For packing. A call of tensor() may move them.
+  const void* bytes() const { return tensor_.data(); }
+
+  // The elements, aligned and independent of the .onnx file.
+  const Tensor& tensor();
+
+  // The place where the nodes that read this weight share one packed form of it. Empty until one fills it.
+  Tensor& packed_form(const std::string& format) { return packed_forms_[format]; }
+
+ private:
+  Tensor tensor_;
+  bool must_copy_ = false;
+  bool mapped_ = false;
+  std::map<std::string, Tensor> packed_forms_;
+};
+
+using ConstantHandle = std::shared_ptr<Constant>;
+
+inline ConstantHandle make_constant(Tensor tensor) { return std::make_shared<Constant>(std::move(tensor)); }
+
+}  // namespace loadstone

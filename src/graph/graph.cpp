@@ -1,0 +1,168 @@
+#include "graph/graph.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "base/format.h"
+
+namespace loadstone {
+namespace {
+
+void remove_reader(Variable* variable, const Node& node) {
+  variable->readers.erase(std::ranges::find(variable->readers, &node));
+  if (!variable->is_used()) variable->constant.reset();
+}
+
+struct SortVisit {
+  Node* node;
+  std::vector<Variable*> waiting_for;
+};
+
+[[noreturn]] void fail_cycle(const std::vector<SortVisit>& path, const Node* repeated) {
+  constexpr size_t kMostNamed = 8;
+  std::string cycle = to_string(*repeated);
+  auto step = std::ranges::find(path, repeated, &SortVisit::node) + 1;
+  for (size_t named = 1; step != path.end() && named < kMostNamed; ++step, ++named) {
+    cycle += message(" needs {}, which", *step->node);
+  }
+  fail_graph("the graph has a cycle: {} needs {}{}. A graph may have none; repetition is written with Loop or Scan.",
+             cycle, step == path.end() ? "" : "more nodes, and in the end ", *repeated);
+}
+
+}  // namespace
+
+void require_ports(const Subgraph& subgraph, size_t inputs, size_t outputs) {
+  if (subgraph.graph->inputs.size() == inputs && subgraph.graph->outputs.size() == outputs) return;
+  fail_graph("its {} has {} inputs and {} outputs, but the node needs {} and {}.", subgraph.attribute,
+             subgraph.graph->inputs.size(), subgraph.graph->outputs.size(), inputs, outputs);
+}
+
+std::vector<Variable*> Node::reads() const {
+  std::vector<Variable*> all = inputs;
+  std::erase(all, nullptr);
+  all.insert(all.end(), captures.begin(), captures.end());
+  return all;
+}
+
+size_t Node::subgraph_index(std::string_view attribute) const {
+  const auto found = std::ranges::find(subgraphs, attribute, &Subgraph::attribute);
+  if (found == subgraphs.end()) fail_graph("the graph attribute \"{}\" is required, but missing.", attribute);
+  return static_cast<size_t>(found - subgraphs.begin());
+}
+
+std::string to_string(const Node& node) {
+  if (node.name.empty() && !node.outputs.empty() && node.outputs[0] != nullptr) {
+    return message("the {} node that makes {}", printable(node.op_type), in_quotes(node.outputs[0]->name));
+  }
+  return message("node {} ({})", in_quotes(node.name), printable(node.op_type));
+}
+
+Variable* Graph::add_variable(std::string name) { return &variables_.emplace_back(Variable{.name = std::move(name)}); }
+
+Variable* Graph::add_constant(std::string name, Tensor tensor) {
+  Variable* variable = add_variable(std::move(name));
+  variable->constant = make_constant(std::move(tensor));
+  return variable;
+}
+
+void Graph::add_output(ValueInfo info, Variable* variable) {
+  outputs.push_back({std::move(info), variable, nullptr});
+  ++variable->output_uses;
+}
+
+Node& Graph::insert(Node node, const Node* before) {
+  const auto position = nodes.insert(before != nullptr ? before->position : nodes.end(), std::move(node));
+  Node& inserted = *position;
+  inserted.position = position;
+  for (Variable* variable : inserted.reads()) variable->readers.push_back(&inserted);
+  for (Variable* output : inserted.outputs) {
+    if (output != nullptr) output->producer = &inserted;
+  }
+  return inserted;
+}
+
+Node Graph::remove(Node& node) {
+  for (Variable* variable : node.reads()) remove_reader(variable, node);
+  for (Variable* output : node.outputs) {
+    if (output != nullptr && output->producer == &node) output->producer = nullptr;
+  }
+  Node removed = std::move(node);
+  nodes.erase(removed.position);
+  return removed;
+}
+
+void Graph::remove_if_dead(Node& node) {
+  std::vector<Variable*> suspects;
+  const auto examine = [&](Node& candidate) {
+    const auto keeps_alive = [&](const Variable* output) {
+      return output != nullptr && output->producer == &candidate && output->is_used();
+    };
+    if (std::ranges::any_of(candidate.outputs, keeps_alive)) return;
+    for (Variable* variable : remove(candidate).reads()) suspects.push_back(variable);
+  };
+  examine(node);
+  while (!suspects.empty()) {
+    Node* producer = suspects.back()->producer;
+    suspects.pop_back();
+    if (producer != nullptr) examine(*producer);
+  }
+}
+
+void Graph::set_input(Node& node, size_t index, Variable* variable) {
+  if (index >= node.inputs.size()) node.inputs.resize(index + 1);
+  if (variable != nullptr) variable->readers.push_back(&node);
+  if (node.inputs[index] != nullptr) remove_reader(node.inputs[index], node);
+  node.inputs[index] = variable;
+}
+
+void Graph::remove_capture(Node& node, size_t subgraph, size_t index) {
+  auto outer = node.captures.begin() + static_cast<ptrdiff_t>(index);
+  for (size_t i = 0; i < subgraph; ++i) outer += std::ssize(node.subgraphs[i].graph->captures);
+  remove_reader(*outer, node);
+  node.captures.erase(outer);
+  std::vector<Variable*>& inner = node.subgraphs[subgraph].graph->captures;
+  inner.erase(inner.begin() + static_cast<ptrdiff_t>(index));
+}
+
+void Graph::replace_uses(Variable* from, Variable* to) {
+  for (Node* reader : std::exchange(from->readers, {})) {
+    std::ranges::replace(reader->inputs, from, to);
+    std::ranges::replace(reader->captures, from, to);
+    to->readers.push_back(reader);
+  }
+  if (from->output_uses == 0) return;
+  for (Port& port : outputs) {
+    if (port.variable == from) port.variable = to;
+  }
+  to->output_uses += std::exchange(from->output_uses, 0);
+}
+
+void Graph::sort() {
+  enum class State { New, OnPath, Placed };
+  std::unordered_map<const Node*, State> states;
+  std::vector<Node*> order;
+  std::vector<SortVisit> path;  // An explicit stack: a chain of nodes may be longer than the real one allows.
+  const auto enter = [&](Node* node) {
+    if (node == nullptr || states[node] == State::Placed) return;
+    if (states[node] == State::OnPath) fail_cycle(path, node);
+    states[node] = State::OnPath;
+    path.push_back({node, node->reads()});
+  };
+  for (Node& start : nodes) {
+    enter(&start);
+    while (!path.empty()) {
+      if (path.back().waiting_for.empty()) {
+        states[path.back().node] = State::Placed;
+        order.push_back(path.back().node);
+        path.pop_back();
+      } else {
+        Node* producer = path.back().waiting_for.back()->producer;
+        path.back().waiting_for.pop_back();
+        enter(producer);
+      }
+    }
+  }
+  for (const Node* node : order) nodes.splice(nodes.end(), nodes, node->position);
+}
+
+}  // namespace loadstone

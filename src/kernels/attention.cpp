@@ -1,0 +1,75 @@
+#include "kernels/attention.h"
+
+#include <algorithm>
+
+#include "base/allocator.h"
+#include "base/arithmetic.h"
+#include "kernels/matrix_product.h"
+
+namespace loadstone::kernels {
+namespace {
+
+// Enough tiles to pay for a pass over the keys and values, and few enough that their scores stay in cache.
+constexpr int64_t kQueriesPerBlock = int64_t{8} * kTileRows;
+
+// One cache line more than needed, so that the rows of a tile do not share a cache set at 1024 keys.
+int64_t score_stride(int64_t key_count) {
+  constexpr int64_t kLine = kAlignment / sizeof(float);
+  return round_up(key_count, kLine) + kLine;
+}
+
+}  // namespace
+
+int64_t attention_scratch_size(const KernelTable& kernels, int64_t head_size, int64_t key_count, int64_t value_size) {
+  return checked_add(
+      checked_add(packed_size(kernels, head_size, key_count), packed_size(kernels, key_count, value_size)),
+      checked_multiply(kQueriesPerBlock + 1, score_stride(key_count)));
+}
+
+void attend(const KernelTable& kernels, const AttentionHead& head, float* scratch) {
+  const int64_t key_count = head.keys.columns;
+  const int64_t stride = score_stride(key_count);
+  float* keys = scratch;
+  float* values = keys + packed_size(kernels, head.keys.depth, key_count);
+  float* scores = values + packed_size(kernels, key_count, head.values.columns);
+  float* repeated_mask = scores + kQueriesPerBlock * stride;
+  const Threads alone;
+  pack(kernels, alone, head.keys, keys);
+  pack(kernels, alone, head.values, values);
+
+  const int64_t blocks = ceil_div(head.query_count, kQueriesPerBlock);
+  for (int64_t block = 0; block < blocks; ++block) {
+    const int64_t first = head.query_count * block / blocks;
+    const int64_t count = head.query_count * (block + 1) / blocks - first;
+    const RowLevel query_rows = {count, head.query_stride};
+    multiply(kernels, alone,
+             {.left = head.queries + first * head.query_stride,
+              .rows = {&query_rows, 1},
+              .segment_depth = head.keys.depth,
+              .packed_right = keys,
+              .columns = key_count,
+              .output = scores,
+              .output_stride = stride});
+
+    for (int64_t row = 0; row < count && key_count > 0; ++row) {
+      const float* mask = head.mask != nullptr ? head.mask + (first + row) * head.mask_row_step : nullptr;
+      if (mask != nullptr && head.mask_column_step == 0) {
+        std::fill_n(repeated_mask, key_count, *mask);
+        mask = repeated_mask;
+      }
+      kernels.softmax(scores + row * stride, head.scale, mask, scores + row * stride, key_count);
+    }
+
+    const RowLevel score_rows = {count, stride};
+    multiply(kernels, alone,
+             {.left = scores,
+              .rows = {&score_rows, 1},
+              .segment_depth = key_count,
+              .packed_right = values,
+              .columns = head.values.columns,
+              .output = head.output + first * head.output_stride,
+              .output_stride = head.output_stride});
+  }
+}
+
+}  // namespace loadstone::kernels

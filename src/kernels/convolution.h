@@ -1,0 +1,36 @@
+// Convolution of channels-last images with any number of spatial axes.
+//
+// It is a matrix product whose rows are the windows, read from the image itself: there is no column buffer.
+// Padding is the one case that copies the image. Depthwise convolution has its own loop.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "kernels/image_windows.h"
+
+namespace loadstone::kernels {
+
+struct Filters {
+  int64_t groups;
+  int64_t inputs_per_group;
+  int64_t outputs_per_group;
+  int64_t taps;
+  int64_t spatial_rank;
+
+  bool is_depthwise() const { return inputs_per_group == 1 && outputs_per_group == 1 && spatial_rank <= 2; }
+};
+
+// In floats, and whole cache lines.
+int64_t packed_filters_size(const KernelTable& kernels, const Filters& filters);
+
+// `weights` is ONNX's [outputs][inputs per group][taps], and may be unaligned.
+void pack_filters(const KernelTable& kernels, const Threads& threads, const Filters& filters, const void* weights,
+                  float* packed);
+
+int64_t convolution_scratch_bytes(const Filters& filters, const Window& window, int64_t batch);
+
+void convolve(const KernelTable& kernels, const Threads& threads, const Filters& filters, const Window& window,
+              const ImagePair& images, const float* packed, const AfterSteps& after, std::byte* scratch);
+
+}  // namespace loadstone::kernels

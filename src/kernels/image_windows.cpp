@@ -1,0 +1,99 @@
+#include "kernels/image_windows.h"
+
+#include <algorithm>
+
+#include "base/arithmetic.h"
+#include "kernels/matrix_product.h"
+
+namespace loadstone::kernels {
+namespace {
+
+struct RunPlace {
+  int64_t first_pixel;  // In the whole batch.
+  int64_t row;
+  int64_t column;
+  TapRange tap_rows;
+  TapRange tap_columns;
+};
+
+// A window of one axis is one row high.
+WindowAxis vertical_axis(const Window& window) { return window.rank() == 2 ? window.axis(0) : WindowAxis{}; }
+WindowAxis horizontal_axis(const Window& window) { return window.axis(window.rank() - 1); }
+
+// Cuts each output row into the run whose windows lie wholly between the image's sides, and single pixels.
+void for_each_run(const Threads& threads, const Window& window, const ImagePair& images, int64_t channels,
+                  FunctionRef<void(const WindowRun&, const RunPlace&)> body) {
+  const WindowAxis down = vertical_axis(window);
+  const WindowAxis across = horizontal_axis(window);
+  const int64_t last_start = across.input + across.pad_before - (across.taps - 1) * across.dilation - 1;
+  const int64_t inner_first = ceil_div(across.pad_before, across.stride);
+  const int64_t inner_end = last_start < 0 ? 0 : std::min(last_start / across.stride + 1, across.output);
+
+  const int64_t pixels = images.batch * down.output * across.output;
+  threads.for_ranges(pixels, channels * down.taps * across.taps / 2 + 1, [&](int64_t first, int64_t last) {
+    for (int64_t pixel = first; pixel < last;) {
+      const int64_t line = pixel / across.output;
+      const int64_t column = pixel - line * across.output;
+      const int64_t row = line % down.output;
+      const bool inner = column >= inner_first && column < inner_end;
+      const RunPlace place = {pixel, row, column, down.taps_inside(row), across.taps_inside(column)};
+      const bool has_taps = place.tap_rows.count() > 0 && place.tap_columns.count() > 0;
+      const int64_t input_line = line / down.output * down.input + down.position(row, place.tap_rows.first);
+      const int64_t first_tap = input_line * across.input + across.position(column, place.tap_columns.first);
+      const WindowRun run = {
+          .input = images.input + (has_taps ? first_tap * images.input_stride : 0),
+          .tap_rows = place.tap_rows.count(),
+          .tap_columns = place.tap_columns.count(),
+          .tap_row_step = down.dilation * across.input * images.input_stride,
+          .tap_column_step = across.dilation * images.input_stride,
+          .pixels = inner ? std::min(inner_end - column, last - pixel) : 1,
+          .pixel_step = across.stride * images.input_stride,
+          .channels = channels,
+          .output = images.output + pixel * images.output_stride,
+          .output_stride = images.output_stride,
+      };
+      body(run, place);
+      pixel += run.pixels;
+    }
+  });
+}
+
+}  // namespace
+
+TapRange WindowAxis::taps_between(int64_t output_index, int64_t low, int64_t high) const {
+  const int64_t start = position(output_index, 0);
+  const auto first_tap_from = [&](int64_t limit) {
+    if (limit <= start) return int64_t{0};
+    return std::min(dilation == 1 ? limit - start : ceil_div(limit - start, dilation), taps);
+  };
+  return {first_tap_from(low), first_tap_from(high)};
+}
+
+void convolve_depthwise(const KernelTable& kernels, const Threads& threads, const Window& window,
+                        const ImagePair& images, int64_t channels, const float* weights, const AfterSteps& after) {
+  const int64_t weight_row_step = window.taps.back() * channels;
+  for_each_run(threads, window, images, channels, [&](const WindowRun& run, const RunPlace& place) {
+    kernels.depthwise(run, weights + place.tap_rows.first * weight_row_step + place.tap_columns.first * channels,
+                      weight_row_step, after_steps_from(after, place.first_pixel, 0));
+  });
+}
+
+void pool_maximum(const KernelTable& kernels, const Threads& threads, const Window& window, const ImagePair& images,
+                  int64_t channels) {
+  for_each_run(threads, window, images, channels,
+               [&](const WindowRun& run, const RunPlace&) { kernels.max_pool(run); });
+}
+
+void pool_average(const KernelTable& kernels, const Threads& threads, const Window& window, const ImagePair& images,
+                  int64_t channels, bool count_padding) {
+  const WindowAxis down = vertical_axis(window);
+  const WindowAxis across = horizontal_axis(window);
+  for_each_run(threads, window, images, channels, [&](const WindowRun& run, const RunPlace& place) {
+    const int64_t count =
+        count_padding ? down.taps_inside_padding(place.row).count() * across.taps_inside_padding(place.column).count()
+                      : run.tap_rows * run.tap_columns;
+    kernels.sum_pool(run, count > 0 ? 1 / static_cast<float>(count) : 0);
+  });
+}
+
+}  // namespace loadstone::kernels

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "base/thread_pool.h"
+#include "kernels/kernel_table.h"
+
+namespace loadstone::kernels {
+
+struct RowLevel {
+  int64_t count;
+  int64_t step;
+};
+
+// output = after(left x right), where `left` is read where it lies.
+struct MatrixProduct {
+  const float* left = nullptr;
+  // The rows of `left` start at the points of a grid, outermost level first: one level for a matrix, and the batch
+  // and each spatial axis for a convolution.
+  std::span<const RowLevel> rows;
+  // Each row is runs of `segment_depth` elements at these offsets. Empty means one run, at 0.
+  std::span<const int64_t> segments;
+  int64_t segment_depth = 0;
+
+  const float* packed_right = nullptr;
+  int64_t columns = 0;
+
+  float* output = nullptr;
+  int64_t output_stride = 0;
+  AfterSteps after;
+};
+
+// Blocks the product for the caches and shares it among the threads. The result does not depend on their number.
+void multiply(const KernelTable& kernels, const Threads& threads, const MatrixProduct& product);
+
+// Runs `count` independent products of `multiply_adds` each: side by side where they divide well among the threads,
+// otherwise in turn. Each is told which threads it may use, and which thread's scratch memory.
+void share_products(const Threads& threads, int64_t count, int64_t multiply_adds,
+                    FunctionRef<void(int64_t index, const Threads& threads, int thread)> product);
+
+// The after-steps of the part of an output that starts at this row and column.
+AfterSteps after_steps_from(AfterSteps after, int64_t row, int64_t column);
+
+}  // namespace loadstone::kernels

@@ -1,0 +1,71 @@
+#include "kernels/packing.h"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+#include "base/allocator.h"
+#include "base/arithmetic.h"
+
+namespace loadstone::kernels {
+namespace {
+
+struct Panel {
+  int64_t first_column;
+  int64_t columns;
+  int64_t width;
+  float* data;
+};
+
+const std::byte* source_element(const MatrixSource& source, int64_t index) {
+  return static_cast<const std::byte*>(source.data) + index * int64_t{sizeof(float)};
+}
+
+void pack_panel(const KernelTable& kernels, const MatrixSource& source, const Panel& panel) {
+  if (panel.columns < panel.width) std::fill_n(panel.data, source.depth * panel.width, 0.0F);
+  const size_t row_bytes = static_cast<size_t>(panel.columns) * sizeof(float);
+  if (!source.transposed) {
+    for (int64_t k = 0; k < source.depth; ++k) {
+      std::memcpy(panel.data + k * panel.width, source_element(source, k * source.stride + panel.first_column),
+                  row_bytes);
+    }
+    return;
+  }
+
+  // A block of the depth at a time, so that the rows being written stay in the first-level cache.
+  constexpr int64_t kBlock = 64;
+  std::array<float, kBlock * kWidestPanel> block;
+  const int64_t channels = source.depth / source.taps;
+  for (int64_t first = 0; first < source.depth; first += kBlock) {
+    const int64_t count = std::min(kBlock, source.depth - first);
+    float* target = source.taps == 1 ? panel.data + first * panel.width : block.data();
+    kernels.transpose(source_element(source, panel.first_column * source.stride + first), source.stride, panel.columns,
+                      count, target, panel.width);
+    for (int64_t k = first; source.taps > 1 && k < first + count; ++k) {
+      std::memcpy(panel.data + (k % source.taps * channels + k / source.taps) * panel.width,
+                  target + (k - first) * panel.width, row_bytes);
+    }
+  }
+}
+
+}  // namespace
+
+int64_t packed_size(const KernelTable& kernels, int64_t depth, int64_t columns) {
+  return round_up<int64_t>(checked_multiply(depth, round_up(columns, kernels.lanes)), kAlignment / sizeof(float));
+}
+
+void pack(const KernelTable& kernels, const Threads& threads, const MatrixSource& source, float* packed) {
+  if (source.depth == 0) return;
+  threads.for_ranges(ceil_div(source.columns, kernels.panel_width), source.depth * kernels.panel_width,
+                     [&](int64_t first, int64_t last) {
+                       for (int64_t column = first * kernels.panel_width; column < last * kernels.panel_width;
+                            column += kernels.panel_width) {
+                         const int64_t columns = std::min(kernels.panel_width, source.columns - column);
+                         pack_panel(
+                             kernels, source,
+                             {column, columns, round_up(columns, kernels.lanes), packed + column * source.depth});
+                       }
+                     });
+}
+
+}  // namespace loadstone::kernels

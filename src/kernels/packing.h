@@ -1,0 +1,32 @@
+// The one packed format, for the right side of every product.
+//
+// The matrix is cut into panels of `panel_width` columns, stored one after another, each row by row. The last
+// panel is only as many whole vectors wide as it needs, and padded with zeros.
+#pragma once
+
+#include <cstdint>
+
+#include "base/thread_pool.h"
+#include "kernels/kernel_table.h"
+
+namespace loadstone::kernels {
+
+// A float matrix of `depth` rows and `columns` columns, as it lies in a tensor or a file.
+struct MatrixSource {
+  const void* data;  // May be unaligned.
+  int64_t depth;
+  int64_t columns;
+  int64_t stride;           // Between the rows as they are stored.
+  bool transposed = false;  // Stored as [columns][depth].
+  // For a convolution's weights, which are transposed: their depth is stored as [channels][taps], and is packed as
+  // [taps][channels].
+  int64_t taps = 1;
+};
+
+// In floats. Always whole cache lines, so that packed matrices can follow one another.
+int64_t packed_size(const KernelTable& kernels, int64_t depth, int64_t columns);
+
+// `packed` must be aligned to a cache line.
+void pack(const KernelTable& kernels, const Threads& threads, const MatrixSource& source, float* packed);
+
+}  // namespace loadstone::kernels

@@ -1,0 +1,59 @@
+// What all SIMD kernels share. The files of this folder are compiled once per instruction set, each time in the
+// namespace LOADSTONE_VARIANT. They must call no inline function from outside it or Highway, not even std::min.
+#pragma once
+
+#include <hwy/highway.h>
+
+#include "kernels/kernel_table.h"
+
+// For loops of a fixed count over arrays that must live in registers.
+#define LOADSTONE_UNROLL _Pragma("GCC unroll 16")
+#define LOADSTONE_INLINE_LAMBDA __attribute__((always_inline))
+
+namespace loadstone::kernels::LOADSTONE_VARIANT {
+
+static_assert(HWY_TARGET == LOADSTONE_HWY_TARGET, "The compiler's flags select another Highway target.");
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+using Tag = hn::ScalableTag<float>;
+using Vector = hn::Vec<Tag>;
+inline constexpr Tag kTag;
+inline constexpr int64_t kLanes = hn::MaxLanes(kTag);
+inline constexpr float kInfinity = __builtin_inff();
+
+HWY_INLINE Vector splat(float value) { return hn::Set(kTag, value); }
+
+// Access to a whole vector.
+struct Whole {
+  static HWY_INLINE Vector load(const float* from) { return hn::LoadU(kTag, from); }
+  static HWY_INLINE void store(Vector vector, float* to) { hn::StoreU(vector, kTag, to); }
+  static HWY_INLINE Vector valid_or(Vector vector, Vector /*filler*/) { return vector; }
+};
+
+// Access to the first lanes of a vector. It touches no memory beyond them, and loads zeros there.
+struct Partial {
+  size_t count;
+
+  HWY_INLINE Vector load(const float* from) const { return hn::LoadN(kTag, from, count); }
+  HWY_INLINE void store(Vector vector, float* to) const { hn::StoreN(vector, kTag, to, count); }
+  HWY_INLINE Vector valid_or(Vector vector, Vector filler) const {
+    return hn::IfThenElse(hn::FirstN(kTag, count), vector, filler);
+  }
+};
+
+// Calls body(index, access) for each vector of `count` elements.
+template <class Body>
+HWY_INLINE void for_each_vector(int64_t count, const Body& body) {
+  int64_t index = 0;
+  for (; index + kLanes <= count; index += kLanes) body(index, Whole{});
+  if (index < count) body(index, Partial{static_cast<size_t>(count - index)});
+}
+
+// Unlike Min and Max, this passes NaN through on every processor.
+HWY_INLINE Vector clamp(Vector x, Vector low, Vector high) {
+  const Vector raised = hn::IfThenElse(hn::Lt(x, low), low, x);
+  return hn::IfThenElse(hn::Gt(raised, high), high, raised);
+}
+
+}  // namespace loadstone::kernels::LOADSTONE_VARIANT

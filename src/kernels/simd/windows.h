@@ -1,0 +1,90 @@
+// Depthwise convolution and pooling, with a vector of channels in each register.
+#pragma once
+
+#include "kernels/simd/after_steps.h"
+
+namespace loadstone::kernels::LOADSTONE_VARIANT {
+
+// `Fold` has start(), weight(access, tap row, tap column, channel), add(total, value, weight),
+// result(total, access, pixel, channel) and stored(output, pixels).
+template <int kPixels, class Fold>
+HWY_INLINE void fold_pixels(const WindowRun& run, int64_t first, const Fold& fold) {
+  float* output = run.output + first * run.output_stride;
+  for_each_vector(run.channels, [&](int64_t channel, auto access) LOADSTONE_INLINE_LAMBDA {
+    Vector totals[kPixels];
+    LOADSTONE_UNROLL
+    for (int p = 0; p < kPixels; ++p) totals[p] = Fold::start();
+    for (int64_t row = 0; row < run.tap_rows; ++row) {
+      for (int64_t column = 0; column < run.tap_columns; ++column) {
+        const float* tap = run.input + first * run.pixel_step + row * run.tap_row_step + column * run.tap_column_step;
+        const Vector weight = fold.weight(access, row, column, channel);
+        LOADSTONE_UNROLL
+        for (int p = 0; p < kPixels; ++p) {
+          totals[p] = Fold::add(totals[p], access.load(tap + p * run.pixel_step + channel), weight);
+        }
+      }
+    }
+    LOADSTONE_UNROLL
+    for (int p = 0; p < kPixels; ++p) {
+      access.store(fold.result(totals[p], access, first + p, channel), output + p * run.output_stride + channel);
+    }
+  });
+  fold.stored(output, kPixels);
+}
+
+// By value, so that the compiler knows that stores do not change the run.
+template <class Fold>
+HWY_INLINE void fold_run(const WindowRun run, const Fold fold) {
+  // Each weight is loaded once for this many pixels, whose independent sums hide the latency.
+  constexpr int kPixelsAtOnce = 4;
+  int64_t pixel = 0;
+  for (; pixel + kPixelsAtOnce <= run.pixels; pixel += kPixelsAtOnce) fold_pixels<kPixelsAtOnce>(run, pixel, fold);
+  for (; pixel < run.pixels; ++pixel) fold_pixels<1>(run, pixel, fold);
+}
+
+struct DepthwiseFold {
+  const float* weights;
+  int64_t weight_row_step;
+  int64_t channels;
+  int64_t output_stride;
+  AfterSteps after;
+
+  static Vector start() { return hn::Zero(kTag); }
+  Vector weight(auto access, int64_t row, int64_t column, int64_t channel) const {
+    return access.load(weights + row * weight_row_step + column * channels + channel);
+  }
+  static Vector add(Vector total, Vector value, Vector weight) { return hn::MulAdd(value, weight, total); }
+  HWY_INLINE Vector result(Vector total, auto access, int64_t pixel, int64_t channel) const {
+    return finish_sum(total, after, pixel, channel, access);
+  }
+  void stored(float* output, int64_t pixels) const { finish_stored(after, output, pixels, output_stride, channels); }
+};
+
+struct PoolFold {
+  float scale;
+
+  static Vector weight(auto... /*tap*/) { return hn::Zero(kTag); }
+  Vector result(Vector total, auto... /*place*/) const { return hn::Mul(total, splat(scale)); }
+  static void stored(auto... /*tile*/) {}
+};
+
+struct MaxFold : PoolFold {
+  static Vector start() { return splat(-kInfinity); }
+  // In this order, a NaN in the window is passed over on every processor.
+  static Vector add(Vector total, Vector value, Vector /*weight*/) { return hn::Max(value, total); }
+};
+
+struct SumFold : PoolFold {
+  static Vector start() { return hn::Zero(kTag); }
+  static Vector add(Vector total, Vector value, Vector /*weight*/) { return hn::Add(total, value); }
+};
+
+inline void depthwise(const WindowRun& run, const float* weights, int64_t weight_row_step, const AfterSteps& after) {
+  fold_run(run, DepthwiseFold{weights, weight_row_step, run.channels, run.output_stride, after});
+}
+
+inline void max_pool(const WindowRun& run) { fold_run(run, MaxFold{{1}}); }
+
+inline void sum_pool(const WindowRun& run, float scale) { fold_run(run, SumFold{{scale}}); }
+
+}  // namespace loadstone::kernels::LOADSTONE_VARIANT

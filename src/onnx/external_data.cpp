@@ -1,0 +1,90 @@
+#include "onnx/external_data.h"
+
+#include <algorithm>
+#include <charconv>
+
+#include "base/format.h"
+
+namespace loadstone::onnx {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool lies_under(const fs::path& real_file, const fs::path& folder) {
+  std::error_code error;
+  const fs::path real_folder = fs::canonical(folder, error);
+  return !error && std::ranges::mismatch(real_folder, real_file).in1 == real_folder.end();
+}
+
+uint64_t number_entry(const std::map<std::string, std::string>& entries, const std::string& key, uint64_t fallback) {
+  const auto found = entries.find(key);
+  if (found == entries.end()) return fallback;
+  const std::string& text = found->second;
+  uint64_t number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error != std::errc() || end != text.data() + text.size()) {
+    fail_graph("the {} of its external data is {}, but must be a number of bytes.", key, in_quotes(text));
+  }
+  return number;
+}
+
+}  // namespace
+
+ExternalData::ExternalData(fs::path folder, fs::path real_folder)
+    : folder_(std::move(folder)), real_folder_(std::move(real_folder)) {}
+
+ExternalData ExternalData::beside(const fs::path& model) {
+  std::error_code ignored;
+  return {model.has_parent_path() ? model.parent_path() : ".", fs::canonical(model, ignored).parent_path()};
+}
+
+platform::FileBytes ExternalData::open(const std::string& location) const {
+  if (!folder_) {
+    fail(ErrorCode::NoSuchFile,
+         "its data is in the external file {}, but the model was given as bytes. Load it from its file instead.",
+         in_quotes(location));
+  }
+  const auto refuse = [&] {
+    fail_graph("its external data {} lies outside the model's folder. Put the file beside the model.",
+               in_quotes(location));
+  };
+  if (location != printable(location))
+    fail_graph("its external data {} is not a valid file name.", in_quotes(location));
+  const fs::path relative = platform::path_from_text(location).lexically_normal();
+  if (relative.has_root_path() || (!relative.empty() && *relative.begin() == "..")) refuse();
+
+  std::error_code error;
+  const fs::path path = *folder_ / relative;
+  const fs::path real = fs::canonical(path, error);
+  const std::string shown = printable(platform::text_of_path(path));
+  if (error || !fs::is_regular_file(real, error)) {
+    fail(ErrorCode::NoSuchFile,
+         "its external data is missing: there is no file {}. Copy or download it with the model.", shown);
+  }
+  if (!lies_under(real, *folder_) && !lies_under(real, real_folder_)) refuse();
+  try {
+    return platform::open_file(real);
+  } catch (const Error& failure) {
+    throw failure.within(shown);
+  }
+}
+
+platform::FileBytes ExternalData::find(const std::map<std::string, std::string>& entries, size_t size) {
+  const auto location = entries.find("location");
+  if (location == entries.end()) fail_graph("its external data has no location.");
+  if (!files_.contains(location->second)) files_[location->second] = open(location->second);
+  platform::FileBytes part = files_[location->second];
+
+  const uint64_t offset = number_entry(entries, "offset", 0);
+  const uint64_t length = number_entry(entries, "length", size);
+  if (length != size && length != 0)
+    fail_graph("its external data has {} bytes, but its shape needs {}.", length, size);
+  if (offset > part.bytes.size() || size > part.bytes.size() - offset) {
+    fail_graph("it needs {} bytes from offset {} of {}, but that file has only {}. Download the whole file again.",
+               size, offset, in_quotes(location->second), part.bytes.size());
+  }
+  part.bytes = part.bytes.subspan(static_cast<size_t>(offset), size);
+  return part;
+}
+
+}  // namespace loadstone::onnx

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+
+#include "base/platform/files.h"
+
+namespace loadstone::onnx {
+
+// The files beside a model that hold its weights. Each is opened once.
+class ExternalData {
+ public:
+  // For a model without a folder: any reference to external data is an error.
+  ExternalData() = default;
+  // Files are looked up in `folder`. One may be a link, whose target must then lie under `folder` or `real_folder`,
+  // which is where the model itself really is.
+  ExternalData(std::filesystem::path folder, std::filesystem::path real_folder);
+
+  static ExternalData beside(const std::filesystem::path& model);
+
+  // The `size` bytes that a tensor's "location", "offset" and "length" entries refer to.
+  platform::FileBytes find(const std::map<std::string, std::string>& entries, size_t size);
+
+ private:
+  platform::FileBytes open(const std::string& location) const;
+
+  std::optional<std::filesystem::path> folder_;
+  std::filesystem::path real_folder_;
+  std::map<std::string, platform::FileBytes> files_;
+};
+
+}  // namespace loadstone::onnx

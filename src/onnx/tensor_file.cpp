@@ -1,0 +1,80 @@
+#include "loadstone/tensor_file.h"
+
+#include "base/device.h"
+#include "base/format.h"
+#include "base/utf8.h"
+#include "onnx/npy.h"
+#include "onnx/tensor_proto.h"
+#include "onnx/zip.h"
+
+namespace loadstone {
+namespace {
+
+constexpr std::string_view kNpyExtension = ".npy";
+
+std::vector<NamedTensor> read_npz(std::string_view content) {
+  std::vector<NamedTensor> tensors;
+  onnx::for_each_zip_member(content, [&](std::string_view name, std::string_view member) {
+    if (name.ends_with(kNpyExtension)) name.remove_suffix(kNpyExtension.size());
+    try {
+      tensors.push_back({std::string(name), onnx::read_npy(member)});
+    } catch (const Error& error) {
+      throw error.within("array " + in_quotes(name));
+    }
+  });
+  return tensors;
+}
+
+NamedTensor read_pb(const platform::FileBytes& file, const std::filesystem::path& path) {
+  try {
+    onnx::Source source = {file, onnx::ExternalData::beside(path)};
+    const onnx::NamedConstant named = onnx::read_tensor(file.bytes, source);
+    return {named.name, named.constant->tensor()};
+  } catch (const Error& error) {
+    if (error.code() == ErrorCode::NoSuchFile) throw;
+    fail_argument("this is not a .npy or .npz file, nor a whole ONNX tensor ({}). Save the tensor with numpy.save.",
+                  error.what());
+  }
+}
+
+std::string encode_tensors(const std::filesystem::path& path, std::span<const NamedTensor> tensors) {
+  const std::string extension = lower_case(platform::text_of_path(path.extension()));
+  if (extension == ".npz") {
+    onnx::ZipWriter archive;
+    for (const NamedTensor& named : tensors) {
+      archive.add(named.name + std::string(kNpyExtension), onnx::write_npy(on_device(named.tensor, nullptr)));
+    }
+    return archive.finish();
+  }
+  if (extension != kNpyExtension && extension != ".pb") fail_argument("the name must end in .npy, .npz or .pb.");
+  if (tensors.size() != 1) fail_argument("a {} file holds one tensor, not {}. Use .npz.", extension, tensors.size());
+  const Tensor tensor = on_device(tensors[0].tensor, nullptr);
+  return extension == kNpyExtension ? onnx::write_npy(tensor) : onnx::write_tensor(tensors[0].name, tensor);
+}
+
+}  // namespace
+
+std::vector<NamedTensor> read_tensors(const std::filesystem::path& path) {
+  try {
+    const platform::FileBytes file = platform::open_file(path);
+    const std::string_view content(reinterpret_cast<const char*>(file.bytes.data()), file.bytes.size());
+    if (content.empty()) fail_argument("the file is empty. Save the tensor again.");
+    if (content.starts_with(onnx::kNpyMagic)) return {{"", onnx::read_npy(content)}};
+    if (content.starts_with("PK")) return read_npz(content);
+    return {read_pb(file, path)};
+  } catch (const Error& error) {
+    throw error.within(printable(platform::text_of_path(path)));
+  }
+}
+
+void write_tensors(const std::filesystem::path& path, std::span<const NamedTensor> tensors) {
+  std::string content;
+  try {
+    content = encode_tensors(path, tensors);
+  } catch (const Error& error) {
+    throw error.within(printable(platform::text_of_path(path)));
+  }
+  platform::write_file(path, content);
+}
+
+}  // namespace loadstone

@@ -1,0 +1,135 @@
+#include "onnx/zip.h"
+
+#include <array>
+#include <cstring>
+
+#include "base/format.h"
+#include "onnx/inflate.h"
+
+namespace loadstone::onnx {
+namespace {
+
+constexpr std::string_view kMemberMagic = "PK\x03\x04";
+constexpr std::string_view kEntryMagic = "PK\x01\x02";
+constexpr std::string_view kEndMagic = "PK\x05\x06";
+constexpr std::string_view kEnd64Magic = "PK\x06\x06";
+constexpr uint64_t kSeeZip64 = UINT32_MAX;
+constexpr uint64_t kStored = 0;
+constexpr uint64_t kDeflated = 8;
+
+uint32_t zip_checksum(std::string_view content) {
+  static constexpr auto kTable = [] {
+    std::array<uint32_t, 256> table{};
+    for (uint32_t byte = 0; byte < table.size(); ++byte) {
+      table[byte] = byte;
+      for (int bit = 0; bit < 8; ++bit) table[byte] = table[byte] >> 1 ^ ((table[byte] & 1) != 0 ? 0xEDB88320 : 0);
+    }
+    return table;
+  }();
+  uint32_t crc = UINT32_MAX;
+  for (const char byte : content) crc = kTable[(crc ^ static_cast<uint8_t>(byte)) & 0xFF] ^ crc >> 8;
+  return ~crc;
+}
+
+[[noreturn]] void fail_archive() { fail_argument("the archive is damaged or cut short. Save it again."); }
+
+std::string_view archive_part(std::string_view data, uint64_t offset, uint64_t size) {
+  if (offset > data.size() || size > data.size() - offset) fail_archive();
+  return data.substr(static_cast<size_t>(offset), static_cast<size_t>(size));
+}
+
+uint64_t number_at(std::string_view data, uint64_t offset, size_t bytes) {
+  uint64_t number = 0;
+  std::memcpy(&number, archive_part(data, offset, bytes).data(), bytes);
+  return number;
+}
+
+void append_numbers(std::string& data, size_t bytes, std::initializer_list<uint64_t> numbers) {
+  for (const uint64_t number : numbers) data.append(reinterpret_cast<const char*>(&number), bytes);
+}
+
+std::string_view central_directory(std::string_view archive) {
+  const size_t end = archive.rfind(kEndMagic);
+  if (end == std::string_view::npos) fail_archive();
+  const uint64_t offset = number_at(archive, end + 16, 4);
+  if (offset != kSeeZip64) return archive_part(archive, offset, number_at(archive, end + 12, 4));
+  const size_t end64 = archive.rfind(kEnd64Magic, end);
+  if (end64 == std::string_view::npos) fail_archive();
+  return archive_part(archive, number_at(archive, end64 + 48, 8), number_at(archive, end64 + 40, 8));
+}
+
+// The extra field with id 1 holds, in order, the numbers that do not fit 32 bits.
+void apply_zip64(std::string_view extras, std::initializer_list<uint64_t*> numbers) {
+  for (uint64_t at = 0; at < extras.size(); at += 4 + number_at(extras, at + 2, 2)) {
+    if (number_at(extras, at, 2) != 1) continue;
+    uint64_t next = at + 4;
+    for (uint64_t* number : numbers) {
+      if (*number == kSeeZip64) *number = number_at(extras, std::exchange(next, next + 8), 8);
+    }
+  }
+}
+
+}  // namespace
+
+void for_each_zip_member(std::string_view archive, FunctionRef<void(std::string_view, std::string_view)> visit) {
+  constexpr uint64_t kEntryBytes = 46;
+  constexpr uint64_t kMemberHeaderBytes = 30;
+  for (std::string_view entry = central_directory(archive); !entry.empty();) {
+    if (!entry.starts_with(kEntryMagic)) fail_archive();
+    const std::string_view name = archive_part(entry, kEntryBytes, number_at(entry, 28, 2));
+    const std::string_view extras = archive_part(entry, kEntryBytes + name.size(), number_at(entry, 30, 2));
+    uint64_t stored_size = number_at(entry, 20, 4);
+    uint64_t size = number_at(entry, 24, 4);
+    uint64_t offset = number_at(entry, 42, 4);
+    apply_zip64(extras, {&size, &stored_size, &offset});
+
+    const std::string_view header = archive_part(archive, offset, kMemberHeaderBytes);
+    std::string_view content = archive_part(
+        archive, offset + header.size() + number_at(header, 26, 2) + number_at(header, 28, 2), stored_size);
+    const uint64_t method = number_at(entry, 10, 2);
+    if (method != kStored && method != kDeflated) {
+      fail_argument("{} uses zip compression method {}. Save it with numpy.savez or numpy.savez_compressed.",
+                    in_quotes(name), method);
+    }
+    const std::string inflated = method == kDeflated ? inflate(content, size) : "";
+    if (method == kDeflated) content = inflated;
+    if (zip_checksum(content) != number_at(entry, 16, 4)) fail_archive();
+    visit(name, content);
+    entry.remove_prefix(
+        archive_part(entry, 0, kEntryBytes + name.size() + extras.size() + number_at(entry, 32, 2)).size());
+  }
+}
+
+void ZipWriter::add(std::string_view name, std::string_view content) {
+  constexpr uint64_t kHeaderAllowance = 256;
+  if (members_.size() + name.size() + content.size() + kHeaderAllowance >= kSeeZip64 || name.size() > UINT16_MAX ||
+      ++count_ >= UINT16_MAX) {
+    fail_argument("a .npz file is limited to 4 GB and 65,534 arrays. Write .npy files instead.");
+  }
+  constexpr uint64_t kVersion = 20;
+  constexpr uint64_t kUtf8Names = 0x800;
+  constexpr uint64_t kEarliestDate = 0x21;
+  std::string common;
+  append_numbers(common, 2, {kVersion, kUtf8Names, kStored, 0, kEarliestDate});
+  append_numbers(common, 4, {zip_checksum(content), content.size(), content.size()});
+  append_numbers(common, 2, {name.size(), 0});
+
+  directory_ += kEntryMagic;
+  append_numbers(directory_, 2, {kVersion});
+  directory_ += common;
+  append_numbers(directory_, 2, {0, 0, 0});  // Comment, disk and internal attributes.
+  append_numbers(directory_, 4, {0, members_.size()});
+  directory_ += name;
+  members_.append(kMemberMagic).append(common).append(name).append(content);
+}
+
+std::string ZipWriter::finish() {
+  const size_t directory_offset = members_.size();
+  members_.append(directory_).append(kEndMagic);
+  append_numbers(members_, 2, {0, 0, count_, count_});
+  append_numbers(members_, 4, {directory_.size(), directory_offset});
+  append_numbers(members_, 2, {0});
+  return std::move(members_);
+}
+
+}  // namespace loadstone::onnx

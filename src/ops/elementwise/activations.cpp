@@ -1,0 +1,100 @@
+#include <limits>
+
+#include "ops/elementwise/broadcasting.h"
+#include "ops/elementwise/kernel_function.h"
+#include "ops/families.h"
+#include "ops/numbers.h"
+
+namespace loadstone {
+namespace {
+
+using kernels::Activation;
+using kernels::Unary;
+
+constexpr float kNoBound = std::numeric_limits<float>::infinity();
+
+// A kernel function whose parameters are the attributes "alpha" and "beta".
+class TunedActivation final : public KernelFunction {
+ public:
+  TunedActivation(const Node& node, Activation defaults)
+      : KernelFunction({defaults.function, node.attributes.real("alpha", defaults.alpha),
+                        node.attributes.real("beta", defaults.beta)}) {}
+};
+
+class Gelu final : public KernelFunction {
+ public:
+  explicit Gelu(const Node& node)
+      : KernelFunction(
+            {node.attributes.choice<bool>("approximate", {"none", "tanh"}) ? Unary::GeluTanh : Unary::Gelu}) {}
+};
+
+class Clip final : public Operator {
+ public:
+  explicit Clip(const Node& node) : bounds_were_attributes_(node.opset < 11) {
+    const auto constant_bound = [&](int index, float missing) -> std::optional<float> {
+      if (node.input(index) == nullptr) return missing;
+      Constant* bound = node.constant_input(index);
+      if (bound == nullptr || bound->type() != ElementType::Float32 || bound->size() != 1) return std::nullopt;
+      return *bound->tensor().data<float>();
+    };
+    const std::optional<float> low = constant_bound(1, -kNoBound);
+    const std::optional<float> high = constant_bound(2, kNoBound);
+    if (low && high) activation_ = {Unary::Clamp, *low, *high};
+  }
+
+  void prepare(Planning& plan) const override {
+    for (const int bound : {1, 2}) {
+      if (!plan.has_input(bound)) continue;
+      require_one_element(bounds_were_attributes_ ? plan.input(bound, kFloats) : plan.input_like_first(bound),
+                          "a bound");
+    }
+    plan.set_output_like(0, plan.input(0, kNumbers));
+    plan.may_overwrite(0);
+  }
+
+  void run(Context& context) const override {
+    const Tensor& input = context.input(0);
+    dispatch_number(input.type(), [&]<class T>() {
+      const T low = bound_or(context, 1, least_value<T>());
+      const T high = bound_or(context, 2, greatest_value<T>());
+      if constexpr (std::is_same_v<T, float>) {
+        map_floats(context.threads(), {Unary::Clamp, low, high}, input, context.output(0));
+      } else {
+        std::ranges::transform(input.elements<T>(), context.output(0).data<T>(),
+                               [&](T x) { return std::min(std::max(x, low), high); });
+      }
+    });
+  }
+
+  std::optional<Activation> as_activation() const override { return activation_; }
+
+ private:
+  template <class T>
+  static T bound_or(const Context& context, int index, T missing) {
+    if (!context.has_input(index)) return missing;
+    const Tensor& bound = context.input(index);
+    return bound.type() == kElementTypeOf<T> ? *bound.data<T>() : *bound.cast(kElementTypeOf<T>).template data<T>();
+  }
+
+  bool bounds_were_attributes_;  // They are then float32, whatever the input's type.
+  std::optional<Activation> activation_;
+};
+
+}  // namespace
+
+void register_activations(Registry& registry) {
+  const auto unary = [](OperatorDefinition& definition) -> OperatorDefinition& {
+    return definition.elementwise().widens(kNarrowNumbers);
+  };
+  unary(registry.add<KernelFunction>("Relu", Activation{Unary::Clamp, 0, kNoBound}, kNumbers));
+  unary(registry.add<KernelFunction>("Sigmoid", Activation{Unary::Sigmoid}));
+  unary(registry.add<KernelFunction>("Tanh", Activation{Unary::Tanh}));
+  unary(registry.add<KernelFunction>("HardSwish", Activation{Unary::HardSwish})).since(14);
+  unary(registry.add<TunedActivation>("LeakyRelu", Activation{Unary::LeakyRelu, 0.01F}));
+  unary(registry.add<TunedActivation>("HardSigmoid", Activation{Unary::HardSigmoid, 0.2F, 0.5F}));
+  unary(registry.add<TunedActivation>("Swish", Activation{Unary::Swish, 1})).since(24);
+  unary(registry.add<Gelu>("Gelu")).since(20);
+  unary(registry.add<Clip>("Clip")).inputs(1, 3).was_attribute("min", 1, 11).was_attribute("max", 2, 11);
+}
+
+}  // namespace loadstone

@@ -1,0 +1,173 @@
+#include <cmath>
+
+#include "base/convert.h"
+#include "base/copy.h"
+#include "ops/elementwise/broadcasting.h"
+#include "ops/families.h"
+#include "ops/numbers.h"
+
+namespace loadstone {
+namespace {
+
+using kernels::Binary;
+
+// Integers round toward zero.
+template <class T>
+T divide_numbers(T a, T b) {
+  if constexpr (std::is_integral_v<T>) {
+    if (b == 0) fail_argument("the integer {} is divided by zero.", a);
+    // The least integer divided by -1 overflows, which traps.
+    if (std::is_signed_v<T> && b == static_cast<T>(-1)) return wrapping_subtract(T{0}, a);
+  }
+  return a / b;
+}
+
+// Views 0, 1 and 2 of the loop are a, b and y.
+void apply_arithmetic(const Threads& threads, const StridedLoop& loop, Binary operation, const Tensor& a,
+                      const Tensor& b, Tensor& y) {
+  if (a.type() == ElementType::Float32) {
+    return map_float_pairs(threads, loop, operation, a.data<float>(), b.data<float>(), y.data<float>());
+  }
+  dispatch<double, int32_t, int64_t, uint64_t>(a.type(), [&]<class T>() {
+    const auto map = [&](const auto& function) {
+      map_pairs(threads, loop, a.data<T>(), b.data<T>(), y.data<T>(), function);
+    };
+    switch (operation) {
+      case Binary::Add: return map([](T left, T right) { return wrapping_add(left, right); });
+      case Binary::Sub: return map([](T left, T right) { return wrapping_subtract(left, right); });
+      case Binary::Mul: return map([](T left, T right) { return wrapping_multiply(left, right); });
+      case Binary::Div: return map([](T left, T right) { return divide_numbers(left, right); });
+    }
+  });
+}
+
+class Arithmetic final : public BroadcastingOperator {
+ public:
+  Arithmetic(const Node& node, Binary operation) : BroadcastingOperator(node), operation_(operation) {}
+
+  void prepare(Planning& plan) const override {
+    plan.input_like_first(1);
+    prepare_output(plan, plan.input(0, kNumbers).type());
+  }
+
+  void run(Context& context) const override {
+    apply_arithmetic(context.threads(), loop(context), operation_, context.input(0), context.input(1),
+                     context.output(0));
+  }
+
+ private:
+  Binary operation_;
+};
+
+// Exact, where going through double would not be.
+template <class T>
+T integer_power(T base, int64_t exponent) {
+  if (exponent < 0) return base == 1 || base == -1 ? integer_power(base, exponent & 1) : 0;
+  T result = 1;
+  for (; exponent > 0; exponent >>= 1, base = wrapping_multiply(base, base)) {
+    if ((exponent & 1) != 0) result = wrapping_multiply(result, base);
+  }
+  return result;
+}
+
+class Pow final : public BroadcastingOperator {
+ public:
+  using BroadcastingOperator::BroadcastingOperator;
+
+  void prepare(Planning& plan) const override {
+    plan.input(1, kNumbers);
+    prepare_output(plan, plan.input(0, kFloats | kIndexTypes).type());
+  }
+
+  void run(Context& context) const override {
+    const Tensor& base = context.input(0);
+    const Tensor& exponent = context.input(1);
+    if (base.type() == ElementType::Float32 && exponent.type() == ElementType::Float32) return run_float32(context);
+    dispatch<float, double, int32_t, int64_t>(base.type(), [&]<class T>() {
+      const auto map = [&]<class Exponent>(T (*function)(T, Exponent)) {
+        const Tensor exponents = exponent.cast(kElementTypeOf<Exponent>);
+        map_pairs(context.threads(), loop(context), base.data<T>(), exponents.data<Exponent>(),
+                  context.output(0).data<T>(), function);
+      };
+      if constexpr (std::is_integral_v<T>) {
+        if (kIntegers.has(exponent.type())) return map(integer_power<T>);
+      }
+      map(+[](T x, double power) { return convert_number<T>(std::pow(static_cast<double>(x), power)); });
+    });
+  }
+
+ private:
+  void run_float32(Context& context) const {
+    const Tensor& exponent = context.input(1);
+    const auto map = [&](const auto& function) {
+      map_pairs(context.threads(), loop(context), context.input(0).data<float>(), exponent.data<float>(),
+                context.output(0).data<float>(), function);
+    };
+    const float only = exponent.size() == 1 ? *exponent.data<float>() : 0;
+    if (only == 2) return map_floats(context.threads(), {kernels::Unary::Square}, context.input(0), context.output(0));
+    if (only == 3) return map([](float x, float) { return x * x * x; });
+    map([](float x, float power) { return std::pow(x, power); });
+  }
+};
+
+// Sum, Mean, Max and Min of any number of inputs.
+class Fold final : public Operator {
+ public:
+  enum class Kind { Sum, Mean, Max, Min };
+
+  explicit Fold(Kind kind) : kind_(kind) {}
+
+  void prepare(Planning& plan) const override {
+    Shape shape;
+    for (int i = 0; i < plan.input_count(); ++i) shape = broadcast(shape, plan.input_like_first(i).shape());
+    plan.set_output(0, plan.input(0, kind_ == Kind::Mean ? kFloats : kNumbers).type(), shape);
+  }
+
+  void run(Context& context) const override {
+    Tensor& output = context.output(0);
+    if (context.input_count() == 1) return copy_tensor(context.input(0), output);
+    for (int i = 1; i < context.input_count(); ++i)
+      combine(context.threads(), i == 1 ? context.input(0) : output, context.input(i), output);
+    if (kind_ != Kind::Mean) return;
+    dispatch_float(output.type(), [&]<class T>() {
+      for (T& value : output.elements<T>()) value /= static_cast<T>(context.input_count());
+    });
+  }
+
+ private:
+  void combine(const Threads& threads, const Tensor& a, const Tensor& b, Tensor& y) const {
+    const StridedLoop loop(y.shape(), {broadcast_strides(a.shape(), y.rank()), broadcast_strides(b.shape(), y.rank()),
+                                       strides_of(y.shape())});
+    if (kind_ == Kind::Sum || kind_ == Kind::Mean) return apply_arithmetic(threads, loop, Binary::Add, a, b, y);
+    dispatch_number(y.type(), [&]<class T>() {
+      map_pairs(threads, loop, a.data<T>(), b.data<T>(), y.data<T>(), [larger = kind_ == Kind::Max](T left, T right) {
+        return larger ? maximum(left, right) : minimum(left, right);
+      });
+    });
+  }
+
+  Kind kind_;
+};
+
+}  // namespace
+
+void register_arithmetic(Registry& registry) {
+  const auto binary = [](OperatorDefinition& definition) {
+    definition.inputs(2).elementwise().widens(kNarrowNumbers).upgrade(BroadcastingOperator::upgrade);
+  };
+  binary(registry.add<Arithmetic>("Add", Binary::Add));
+  binary(registry.add<Arithmetic>("Sub", Binary::Sub));
+  binary(registry.add<Arithmetic>("Mul", Binary::Mul));
+  binary(registry.add<Arithmetic>("Div", Binary::Div));
+  binary(registry.add<Pow>("Pow"));
+
+  const auto fold = [&](std::string_view name, Fold::Kind kind) {
+    registry.add<Fold>(name, kind).inputs(1, CountRange::kMany).elementwise().widens(kNarrowNumbers);
+  };
+  fold("Sum", Fold::Kind::Sum);
+  fold("Mean", Fold::Kind::Mean);
+  fold("Max", Fold::Kind::Max);
+  fold("Min", Fold::Kind::Min);
+}
+
+}  // namespace loadstone

@@ -1,0 +1,63 @@
+#include "ops/evaluate.h"
+
+#include <deque>
+
+#include "base/allocator.h"
+#include "base/convert.h"
+
+namespace loadstone {
+namespace {
+
+ElementType widened(ElementType type) {
+  if (kHalves.has(type)) return ElementType::Float32;
+  return type == ElementType::Uint32 ? ElementType::Int64 : ElementType::Int32;
+}
+
+void run_widened(const Operator& op, TypeSet types, Context& context) {
+  std::deque<Operand> copies;
+  std::vector<const Operand*> inputs(context.inputs().begin(), context.inputs().end());
+  std::vector<Operand*> outputs(context.outputs().begin(), context.outputs().end());
+  for (const Operand*& input : inputs) {
+    if (input == nullptr || !types.has(input->tensor.type())) continue;
+    input = &copies.emplace_back(Operand{input->tensor.cast(widened(input->tensor.type()))});
+  }
+  for (Operand*& output : outputs) {
+    if (output == nullptr || !types.has(output->tensor.type())) continue;
+    output = &copies.emplace_back(Operand{Tensor(widened(output->tensor.type()), output->tensor.shape())});
+  }
+  Context wide({inputs, outputs}, context.scratch<std::byte>(), context.threads());
+  op.run(wide);
+  for (int i = 0; i < context.output_count(); ++i) {
+    if (outputs[i] != context.outputs()[i]) convert(outputs[i]->tensor, context.output(i));
+  }
+}
+
+}  // namespace
+
+void run_operator(const Operator& op, const OperatorDefinition& definition, Context& context) {
+  const auto is_widened = [&](const Operand* operand) {
+    return operand != nullptr && definition.widened_types.has(operand->tensor.type());
+  };
+  if (std::ranges::any_of(context.inputs(), is_widened) || std::ranges::any_of(context.outputs(), is_widened)) {
+    run_widened(op, definition.widened_types, context);
+  } else {
+    op.run(context);
+  }
+}
+
+LooseOutputs::LooseOutputs(const Node& node) : operands(node.outputs.size()) {
+  for (size_t i = 0; i < operands.size(); ++i) pointers.push_back(node.outputs[i] != nullptr ? &operands[i] : nullptr);
+}
+
+void run_now(const Operator& op, const OperatorDefinition& definition, const Planning& plan) {
+  for (Operand* output : plan.outputs()) {
+    if (output != nullptr) output->tensor = Tensor(output->tensor.type(), output->tensor.shape());
+  }
+  if (!plan.has_output_elements()) return;
+  const std::shared_ptr<void> scratch = plan.scratch_bytes() > 0 ? allocate(plan.scratch_bytes()) : nullptr;
+  const Threads alone;
+  Context context(plan, static_cast<std::byte*>(scratch.get()), alone);
+  run_operator(op, definition, context);
+}
+
+}  // namespace loadstone

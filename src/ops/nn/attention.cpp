@@ -1,0 +1,155 @@
+// The optimizer's softmax(Q x K * scale + mask) x V, with NumPy's broadcasting throughout.
+//
+// The attributes "order0" to "order2" read Q, K and V through a Transpose, and "output_order" writes through one.
+// Each must leave the contiguous axis among the last two, and for Q and the output as the last.
+#include "kernels/attention.h"
+
+#include "base/arithmetic.h"
+#include "kernels/dispatch.h"
+#include "ops/families.h"
+#include "ops/shapes.h"
+
+namespace loadstone {
+namespace {
+
+constexpr int kMaskInput = 3;
+
+// A stack of matrices within an operand.
+struct MatrixStack {
+  Shape shape;
+  Shape strides;
+
+  // Extra axes of size 1 go in front, as broadcasting has it.
+  MatrixStack(const Operand& operand, const Shape& order)
+      : shape(operand.tensor.shape()), strides(strides_of(operand)) {
+    if (!order.empty()) {
+      require_rank(operand.tensor, "a transposed input", order.rank());
+      shape = permuted(shape, order);
+      strides = permuted(strides, order);
+    }
+    const Shape missing = Shape::filled(std::max<int64_t>(2 - shape.rank(), 0), 1);
+    shape = joined(missing, shape);
+    strides = joined(missing, strides);
+  }
+
+  int64_t rows() const { return shape[shape.rank() - 2]; }
+  int64_t columns() const { return shape.back(); }
+  int64_t row_step() const { return strides[shape.rank() - 2]; }
+  Shape batch() const { return shape.slice(0, shape.rank() - 2); }
+  Shape batch_steps(int64_t rank) const { return broadcast_strides(batch(), strides, rank); }
+
+  kernels::MatrixSource source(const float* data) const {
+    const bool transposed = strides.back() != 1;
+    return {data, rows(), columns(), transposed ? strides.back() : row_step(), transposed};
+  }
+};
+
+class FusedAttention final : public Operator {
+ public:
+  explicit FusedAttention(const Node& node)
+      : scale_(node.attributes.get<float>("scale")),
+        query_order_(node.attributes.integers("order0")),
+        key_order_(node.attributes.integers("order1")),
+        value_order_(node.attributes.integers("order2")),
+        output_order_(node.attributes.integers("output_order")) {}
+
+  void prepare(Planning& plan) const override {
+    for (int i = 0; i < plan.input_count(); ++i) plan.input(i, {ElementType::Float32});
+    const Stacks stacks = stacks_of(plan);
+    Shape shape = joined(stacks.batch, {stacks.queries.rows(), stacks.values.columns()});
+    if (!output_order_.empty() && output_order_.rank() != shape.rank()) {
+      fail_argument("a result of shape {} cannot be transposed by {}.", shape, output_order_);
+    }
+    plan.set_output(0, ElementType::Float32, output_order_.empty() ? shape : permuted(shape, output_order_));
+    plan.set_scratch<float>(checked_multiply(plan.thread_count(), scratch_size(stacks)));
+  }
+
+  void run(Context& context) const override {
+    const Stacks stacks = stacks_of(context);
+    const MatrixStack output(context.output_operand(0), inverse_permutation(output_order_));
+    const int64_t heads = stacks.batch.element_count();
+    const int64_t queries = stacks.queries.rows();
+    // Few heads are cut into parts, to occupy the threads. Each part packs the keys and values again, which this
+    // many queries make up for. The cut ignores the number of threads, so that the result does too.
+    constexpr int64_t kEnoughTasks = 64;
+    constexpr int64_t kQueriesPerPart = 384;
+    const int64_t parts = std::min(ceil_div(kEnoughTasks, heads), ceil_div(queries, kQueriesPerPart));
+    const int64_t work = heads * queries * stacks.keys.columns() * (stacks.keys.rows() + stacks.values.columns());
+
+    context.threads().for_cost(work / 2).for_each(heads * parts, [&](int64_t task, int thread) {
+      const auto start = [&](const MatrixStack& stack) {
+        return offset_of(task / parts, stacks.batch, stack.batch_steps(stacks.batch.rank()));
+      };
+      const int64_t first = queries * (task % parts) / parts;
+      kernels::AttentionHead head = {
+          .queries = context.input(0).data<float>() + start(stacks.queries) + first * stacks.queries.row_step(),
+          .query_count = queries * (task % parts + 1) / parts - first,
+          .query_stride = stacks.queries.row_step(),
+          .keys = stacks.keys.source(context.input(1).data<float>() + start(stacks.keys)),
+          .values = stacks.values.source(context.input(2).data<float>() + start(stacks.values)),
+          .scale = scale_,
+          .output = context.output(0).data<float>() + start(output) + first * output.row_step(),
+          .output_stride = output.row_step()};
+      if (stacks.mask) {
+        head.mask_row_step = stacks.mask->rows() == 1 ? 0 : stacks.mask->row_step();
+        head.mask_column_step = stacks.mask->columns() == 1 ? 0 : 1;
+        head.mask = context.input(kMaskInput).data<float>() + start(*stacks.mask) + first * head.mask_row_step;
+      }
+      kernels::attend(kernels::table(), head, context.scratch<float>() + thread * scratch_size(stacks));
+    });
+  }
+
+ private:
+  struct Stacks {
+    MatrixStack queries;
+    MatrixStack keys;
+    MatrixStack values;
+    std::optional<MatrixStack> mask;
+    Shape batch;
+  };
+
+  Stacks stacks_of(const Operands& operands) const {
+    Stacks stacks = {{operands.input_operand(0), query_order_},
+                     {operands.input_operand(1), key_order_},
+                     {operands.input_operand(2), value_order_}};
+    Shape scores =
+        joined(broadcast(stacks.queries.batch(), stacks.keys.batch()), {stacks.queries.rows(), stacks.keys.columns()});
+    if (operands.has_input(kMaskInput)) {
+      scores = broadcast(scores, stacks.mask.emplace(operands.input_operand(kMaskInput), Shape{}).shape);
+    }
+    if (stacks.queries.columns() != stacks.keys.rows() || scores.back() != stacks.values.rows()) {
+      fail_argument("queries of {}, keys of {} and values of {} cannot be multiplied: their inner sizes differ.",
+                    stacks.queries.shape, stacks.keys.shape, stacks.values.shape);
+    }
+    // Where the mask is what broadcasts one query or key to many, that one is read again and again.
+    const auto repeat = [](MatrixStack& stack, int64_t axis, int64_t count) {
+      if (stack.shape[axis] != count) stack.strides[axis] = 0;
+      stack.shape[axis] = count;
+    };
+    repeat(stacks.queries, stacks.queries.shape.rank() - 2, scores[scores.rank() - 2]);
+    if (stacks.keys.columns() != scores.back() && stacks.keys.row_step() != 1 && stacks.keys.rows() > 1) {
+      fail(ErrorCode::NotImplemented,
+           "a mask cannot broadcast one key of {} to many. Switch off the pass \"attention\".", stacks.keys.shape);
+    }
+    repeat(stacks.keys, stacks.keys.shape.rank() - 1, scores.back());
+    stacks.batch = broadcast(scores.slice(0, scores.rank() - 2), stacks.values.batch());
+    return stacks;
+  }
+
+  static int64_t scratch_size(const Stacks& stacks) {
+    return kernels::attention_scratch_size(kernels::table(), stacks.keys.rows(), stacks.keys.columns(),
+                                           stacks.values.columns());
+  }
+
+  float scale_;
+  Shape query_order_;
+  Shape key_order_;
+  Shape value_order_;
+  Shape output_order_;
+};
+
+}  // namespace
+
+void register_attention(Registry& registry) { registry.add_in<FusedAttention>(kFusedDomain, "Attention").inputs(3, 4); }
+
+}  // namespace loadstone

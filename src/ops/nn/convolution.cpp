@@ -1,0 +1,174 @@
+#include "kernels/convolution.h"
+
+#include "base/allocator.h"
+#include "base/arithmetic.h"
+#include "kernels/dispatch.h"
+#include "ops/families.h"
+#include "ops/nn/fused_steps.h"
+#include "ops/nn/window.h"
+#include "ops/numbers.h"
+#include "ops/shapes.h"
+#include "ops/strided_copy.h"
+
+namespace loadstone {
+namespace {
+
+// The standard's Conv, and the channels-last one with after-steps that the layout pass puts in its place.
+// The weights have the standard's layout in both.
+class Conv final : public Operator {
+ public:
+  Conv(const Node& node, bool channels_last)
+      : attributes_(node.attributes),
+        groups_(node.attributes.integer("group", 1)),
+        channels_last_(channels_last),
+        steps_(node) {
+    if (groups_ < 1) fail_graph("the attribute \"group\" is {}, but must be at least 1.", groups_);
+    if (node.attributes.has("ceil_mode")) fail_graph("it has the attribute \"ceil_mode\", which only pooling takes.");
+  }
+
+  void pack(Packing& packing) override {
+    const Constant* weight = packing.weight(1);
+    if (weight == nullptr) return;
+    const kernels::Filters filters = filters_of(weight->shape());
+    packed_ =
+        packing.take(1, message("filters in {} groups", groups_),
+                     kernels::packed_filters_size(kernels::table(), filters), [&](float* packed) {
+                       kernels::pack_filters(kernels::table(), packing.threads(), filters, weight->bytes(), packed);
+                     });
+  }
+
+  void prepare(Planning& plan) const override {
+    plan.input(0, kFloats);
+    plan.input_like_first(1);
+    const Geometry geometry = geometry_of(plan);
+    if (plan.has_input(kBiasInput))
+      require_shape(plan.input_like_first(kBiasInput), "the bias", {geometry.output.channels});
+    FusedSteps::prepare(plan, geometry.output.to_shape(channels_last_));
+    if (computes_in_float32(plan.input(0).type())) plan.set_scratch<std::byte>(scratch_layout(plan, geometry).end);
+  }
+
+  void run(Context& context) const override {
+    const Geometry geometry = geometry_of(context);
+    if (context.input(0).type() == ElementType::Float64) return convolve_doubles(context, geometry);
+
+    const kernels::KernelTable& table = kernels::table();
+    const Scratch layout = scratch_layout(context, geometry);
+    auto* scratch = context.scratch<std::byte>();
+    const float* filters = packed_.data<float>();
+    if (!is_packed()) {
+      kernels::pack_filters(table, context.threads(), geometry.filters, context.input(1).data(),
+                            context.scratch<float>());
+      filters = context.scratch<float>();
+    }
+    const auto convolve = [&](const Operand& input, float* output, int64_t stride, const kernels::AfterSteps& after) {
+      kernels::convolve(
+          table, context.threads(), geometry.filters, geometry.window,
+          {geometry.input.batch, input.tensor.data<float>(), input.effective_row_stride(), output, stride}, filters,
+          after, scratch + layout.kernel);
+    };
+    if (channels_last_) {
+      return steps_.run(context, geometry.output.to_shape(true),
+                        [&](float* output, int64_t stride, const kernels::AfterSteps& after) {
+                          convolve(context.input_operand(0), output, stride, after);
+                        });
+    }
+
+    const Shape order = to_channels_last(context.input(0).rank());
+    Operand input = {Tensor::borrow(ElementType::Float32, geometry.input.to_shape(true), scratch + layout.input)};
+    Tensor output = Tensor::borrow(ElementType::Float32, geometry.output.to_shape(true), scratch + layout.output);
+    copy_transposed(context.threads(), context.input(0), order, input.tensor);
+    convolve(input, output.data<float>(), geometry.output.channels,
+             {.bias = context.has_input(kBiasInput) ? context.input(kBiasInput).data<float>() : nullptr});
+    copy_transposed(context.threads(), output, inverse_permutation(order), context.output(0));
+  }
+
+ private:
+  struct Geometry {
+    ImageShape input;
+    ImageShape output;
+    kernels::Filters filters;
+    kernels::Window window;
+  };
+
+  // Byte offsets. Filters that were not packed at load come first.
+  struct Scratch {
+    int64_t input, output, kernel, end;
+  };
+
+  bool is_packed() const { return packed_.type() != ElementType::Undefined; }
+
+  kernels::Filters filters_of(const Shape& weights) const {
+    if (weights.rank() < 3 || weights[0] % groups_ != 0) {
+      fail_argument("the weights have the shape {}, but need rank 3 or more, and filters that divide into {} groups.",
+                    weights, groups_);
+    }
+    return {groups_, weights[1], weights[0] / groups_, weights.product(2, weights.rank()), weights.rank() - 2};
+  }
+
+  Geometry geometry_of(const Operands& operands) const {
+    const Shape& weights = operands.input(1).shape();
+    Geometry geometry = {.input = ImageShape::of(operands.input(0), channels_last_), .filters = filters_of(weights)};
+    if (geometry.input.channels != checked_multiply(groups_, weights[1])) {
+      fail_argument("the input has {} channels, but the weights {} with group {} need {}.", geometry.input.channels,
+                    weights, groups_, groups_ * weights[1]);
+    }
+    const Shape taps = weights.slice(2, weights.rank());
+    if (!attributes_.kernel_shape().empty() && attributes_.kernel_shape() != taps) {
+      fail_argument("kernel_shape is {}, but the weights have the shape {}.", attributes_.kernel_shape(), weights);
+    }
+    geometry.window = attributes_.window_over(geometry.input.spatial, taps);
+    geometry.output = {geometry.input.batch, weights[0], geometry.window.output};
+    return geometry;
+  }
+
+  Scratch scratch_layout(const Operands& operands, const Geometry& geometry) const {
+    const auto after = [](int64_t start, int64_t floats) {
+      return checked_add(start, checked_multiply(ceil_div<int64_t>(floats, kAlignment / sizeof(float)), kAlignment));
+    };
+    Scratch layout{};
+    layout.input = is_packed() ? 0 : after(0, kernels::packed_filters_size(kernels::table(), geometry.filters));
+    layout.output = after(layout.input, channels_last_ ? 0 : operands.input(0).size());
+    layout.kernel = after(layout.output, channels_last_ ? 0 : geometry.output.to_shape(false).element_count());
+    layout.end = checked_add(
+        layout.kernel, kernels::convolution_scratch_bytes(geometry.filters, geometry.window, geometry.input.batch));
+    return layout;
+  }
+
+  // Only the standard's layout: the layout pass leaves float64 alone.
+  static void convolve_doubles(Context& context, const Geometry& geometry) {
+    const kernels::Filters& filters = geometry.filters;
+    const int64_t input_pixels = geometry.input.spatial.element_count();
+    const int64_t output_pixels = geometry.output.spatial.element_count();
+    const int64_t depth = filters.inputs_per_group * filters.taps;
+    context.threads().for_ranges(context.output(0).size(), depth * 4, [&](int64_t first, int64_t last) {
+      for (int64_t i = first; i < last; ++i) {
+        const int64_t plane = i / output_pixels;
+        const int64_t channel = plane % geometry.output.channels;
+        const double* image = context.input(0).data<double>() +
+                              plane / filters.outputs_per_group * filters.inputs_per_group * input_pixels;
+        const double* filter = context.input(1).data<double>() + channel * depth;
+        double sum = context.has_input(kBiasInput) ? context.input(kBiasInput).data<double>()[channel] : 0;
+        for_each_tap(geometry.window, i % output_pixels, [&](int64_t tap, int64_t pixel) {
+          for (int64_t c = 0; c < filters.inputs_per_group; ++c)
+            sum += image[c * input_pixels + pixel] * filter[c * filters.taps + tap];
+        });
+        context.output(0).data<double>()[i] = sum;
+      }
+    });
+  }
+
+  WindowAttributes attributes_;
+  int64_t groups_;
+  bool channels_last_;
+  FusedSteps steps_;
+  Tensor packed_;
+};
+
+}  // namespace
+
+void register_convolution(Registry& registry) {
+  registry.add<Conv>("Conv", false).inputs(2, 3).widens(kHalves);
+  registry.add_in<Conv>(kFusedDomain, "Conv", true).inputs(2, 4).strided_inputs({0, kResidualInput}).strided_outputs();
+}
+
+}  // namespace loadstone

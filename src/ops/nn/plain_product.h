@@ -1,0 +1,33 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "ops/numbers.h"
+
+namespace loadstone {
+
+// Element (row, column) is at data[row * row_step + column * column_step].
+template <class T>
+struct MatrixView {
+  const T* data;
+  int64_t row_step;
+  int64_t column_step;
+};
+
+// The matrix product for the types that have no SIMD kernel. The result is dense.
+template <class T>
+void plain_product(MatrixView<T> a, MatrixView<T> b, int64_t rows, int64_t depth, int64_t columns, T* result) {
+  std::fill_n(result, rows * columns, T{0});
+  for (int64_t row = 0; row < rows; ++row, result += columns) {
+    for (int64_t k = 0; k < depth; ++k) {
+      const T left = a.data[row * a.row_step + k * a.column_step];
+      const T* right = b.data + k * b.row_step;
+      for (int64_t column = 0; column < columns; ++column) {
+        result[column] = wrapping_add(result[column], wrapping_multiply(left, right[column * b.column_step]));
+      }
+    }
+  }
+}
+
+}  // namespace loadstone

@@ -1,0 +1,163 @@
+// MaxPool and AveragePool, as the standard has them and channels-last. The latter run on SIMD kernels for float32
+// with one or two spatial axes. Everything else is a plain loop.
+#include "kernels/dispatch.h"
+#include "ops/families.h"
+#include "ops/nn/window.h"
+#include "ops/numbers.h"
+#include "ops/shapes.h"
+
+namespace loadstone {
+namespace {
+
+class Pooling : public Operator {
+ protected:
+  explicit Pooling(const Node& node) : attributes_(node.attributes), channels_last_(node.domain == kFusedDomain) {
+    node.attributes.get<Shape>("kernel_shape");
+  }
+
+  bool has_kernel(const Context& context) const {
+    return channels_last_ && context.input(0).type() == ElementType::Float32 && context.input(0).rank() <= 4;
+  }
+
+  kernels::Window window_of(const Operands& operands) const {
+    return attributes_.window_over(ImageShape::of(operands.input(0), channels_last_).spatial,
+                                   attributes_.kernel_shape());
+  }
+
+  Shape pooled_shape(const Planning& plan) const {
+    ImageShape image = ImageShape::of(plan.input(0), channels_last_);
+    image.spatial = window_of(plan).output;
+    return image.to_shape(channels_last_);
+  }
+
+  static kernels::ImagePair images_of(const Context& context) {
+    return {context.input(0).shape()[0], context.input(0).data<float>(),
+            context.input_operand(0).effective_row_stride(), context.output(0).data<float>(),
+            context.output_operand(0).effective_row_stride()};
+  }
+
+  // One output element, and the plane of the input that its window slides over.
+  struct PoolPlace {
+    int64_t output;
+    int64_t output_pixel;
+    int64_t plane;
+    int64_t pixel_step;
+  };
+
+  void for_each_output(const Context& context, const kernels::Window& window,
+                       FunctionRef<void(const PoolPlace&)> visit) const {
+    const int64_t channels = channels_last_ ? context.input(0).shape().back() : 1;
+    const int64_t input_step = channels_last_ ? context.input_operand(0).effective_row_stride() : 1;
+    const int64_t output_step = channels_last_ ? context.output_operand(0).effective_row_stride() : 1;
+    const int64_t image_size = window.input.element_count() * input_step;
+    const int64_t pixels = window.output.element_count();
+    context.threads().for_ranges(
+        context.output(0).size(), 16 * window.taps.element_count(), [&](int64_t first, int64_t last) {
+          for (int64_t i = first; i < last; ++i) {
+            const int64_t row = i / channels;
+            visit(
+                {row * output_step + i % channels, row % pixels, row / pixels * image_size + i % channels, input_step});
+          }
+        });
+  }
+
+ private:
+  WindowAttributes attributes_;
+  bool channels_last_;
+};
+
+class MaxPool final : public Pooling {
+ public:
+  explicit MaxPool(const Node& node)
+      : Pooling(node), column_major_indices_(node.attributes.flag("storage_order", false)) {}
+
+  void prepare(Planning& plan) const override {
+    const Shape shape = pooled_shape(plan);
+    plan.set_output(0, plan.input(0, kFloats | TypeSet{ElementType::Int8, ElementType::Uint8}).type(), shape);
+    plan.set_output(1, ElementType::Int64, shape);
+  }
+
+  void run(Context& context) const override {
+    const kernels::Window window = window_of(context);
+    if (has_kernel(context)) {
+      return kernels::pool_maximum(kernels::table(), context.threads(), window, images_of(context),
+                                   context.input(0).shape().back());
+    }
+    dispatch<float, double, int8_t, uint8_t>(context.input(0).type(), [&]<class T>() {
+      for_each_output(context, window, [&](const PoolPlace& at) {
+        T largest = least_value<T>();
+        int64_t place = -1;
+        for_each_tap(window, at.output_pixel, [&](int64_t, int64_t pixel) {
+          const T value = context.input(0).data<T>()[at.plane + pixel * at.pixel_step];
+          if (place < 0 || value > largest) place = pixel;
+          if (value > largest) largest = value;
+        });
+        context.output(0).data<T>()[at.output] = largest;
+        if (context.has_output(1))
+          context.output(1).data<int64_t>()[at.output] = place < 0 ? -1 : at.plane + index_of(place, window.input);
+      });
+    });
+  }
+
+ private:
+  int64_t index_of(int64_t pixel, const Shape& spatial) const {
+    if (!column_major_indices_) return pixel;
+    int64_t index = 0;
+    for (int64_t axis = spatial.rank() - 1; axis >= 0; pixel /= spatial[axis--])
+      index = index * spatial[axis] + pixel % spatial[axis];
+    return index;
+  }
+
+  bool column_major_indices_;
+};
+
+class AveragePool final : public Pooling {
+ public:
+  explicit AveragePool(const Node& node)
+      : Pooling(node), count_padding_(node.attributes.flag("count_include_pad", false)) {}
+
+  void prepare(Planning& plan) const override { plan.set_output(0, plan.input(0, kFloats).type(), pooled_shape(plan)); }
+
+  void run(Context& context) const override {
+    const kernels::Window window = window_of(context);
+    if (has_kernel(context)) {
+      return kernels::pool_average(kernels::table(), context.threads(), window, images_of(context),
+                                   context.input(0).shape().back(), count_padding_);
+    }
+    dispatch_float(context.input(0).type(), [&]<class T>() {
+      for_each_output(context, window, [&](const PoolPlace& at) {
+        double sum = 0;
+        for_each_tap(window, at.output_pixel, [&](int64_t, int64_t pixel) {
+          sum += context.input(0).data<T>()[at.plane + pixel * at.pixel_step];
+        });
+        context.output(0).data<T>()[at.output] = static_cast<T>(sum / std::max(divisor(window, at.output_pixel), 1.0));
+      });
+    });
+  }
+
+ private:
+  // The part of a window that hangs over the padding, as ceil_mode allows, never counts.
+  double divisor(const kernels::Window& window, int64_t output_pixel) const {
+    const Shape position = coordinates_of(output_pixel, window.output);
+    double count = 1;
+    for (int64_t i = 0; i < window.rank(); ++i) {
+      const kernels::WindowAxis axis = window.axis(i);
+      count *= static_cast<double>(
+          (count_padding_ ? axis.taps_inside_padding(position[i]) : axis.taps_inside(position[i])).count());
+    }
+    return count;
+  }
+
+  bool count_padding_;
+};
+
+}  // namespace
+
+void register_pooling(Registry& registry) {
+  registry.add<MaxPool>("MaxPool").outputs(1, 2).widens(kHalves);
+  registry.add<AveragePool>("AveragePool").widens(kHalves);
+  registry.add_in<MaxPool>(kFusedDomain, "MaxPool").widens(kHalves).strided_inputs({0}).strided_outputs();
+  registry.add_in<AveragePool>(kFusedDomain, "AveragePool").widens(kHalves).strided_inputs({0}).strided_outputs();
+}
+
+}  // namespace loadstone

@@ -1,0 +1,223 @@
+// The Reduce operators, and the global pools, which reduce the spatial axes.
+#include <array>
+#include <cmath>
+
+#include "base/arithmetic.h"
+#include "base/convert.h"
+#include "kernels/dispatch.h"
+#include "ops/families.h"
+#include "ops/numbers.h"
+#include "ops/shapes.h"
+#include "ops/strided_copy.h"
+
+namespace loadstone {
+namespace {
+
+enum class Reduction { Sum, Mean, Max, Min, Prod, L1, L2, SumSquare, LogSum, LogSumExp };
+
+// The input as [outer][count][inner], of which the middle axis is reduced.
+struct ReducedAxis {
+  int64_t outer = 1;
+  int64_t count = 1;
+  int64_t inner = 1;
+};
+
+// Neighbouring outputs are reduced together, so that each cache line is read once.
+constexpr int64_t kColumnsAtOnce = 64;
+
+// Reduces `columns` neighbouring columns. Floats add up in double, and integers in 64 bits.
+template <class T>
+void reduce_columns(Reduction reduction, const T* x, const ReducedAxis& axis, int64_t columns, T* y) {
+  using Wide = std::conditional_t<std::is_floating_point_v<T>, double,
+                                  std::conditional_t<std::is_signed_v<T>, int64_t, uint64_t>>;
+  std::array<Wide, kColumnsAtOnce> totals;
+  const auto fold = [&](Wide start, const auto& add) {
+    std::fill_n(totals.begin(), columns, start);
+    for (int64_t row = 0; row < axis.count; ++row) {
+      for (int64_t i = 0; i < columns; ++i) totals[i] = add(totals[i], static_cast<Wide>(x[row * axis.inner + i]));
+    }
+  };
+  switch (reduction) {
+    case Reduction::Sum:
+    case Reduction::Mean:
+    case Reduction::LogSum: fold(0, [](Wide total, Wide value) { return wrapping_add(total, value); }); break;
+    case Reduction::Max:
+    case Reduction::LogSumExp: fold(least_value<T>(), [](Wide a, Wide b) { return maximum(a, b); }); break;
+    case Reduction::Min: fold(greatest_value<T>(), [](Wide a, Wide b) { return minimum(a, b); }); break;
+    case Reduction::Prod: fold(1, [](Wide total, Wide value) { return wrapping_multiply(total, value); }); break;
+    case Reduction::L1: fold(0, [](Wide total, Wide value) { return wrapping_add(total, wrapping_abs(value)); }); break;
+    case Reduction::L2:
+    case Reduction::SumSquare:
+      fold(0, [](Wide total, Wide value) { return wrapping_add(total, wrapping_multiply(value, value)); });
+      break;
+  }
+
+  for (int64_t i = 0; i < columns; ++i) {
+    const auto total = static_cast<double>(totals[i]);
+    y[i] = static_cast<T>(totals[i]);
+    if (reduction == Reduction::Mean && (axis.count > 0 || std::is_floating_point_v<T>)) {
+      y[i] = static_cast<T>(totals[i] / static_cast<Wide>(axis.count));
+    }
+    if (reduction == Reduction::L2) y[i] = convert_number<T>(std::sqrt(total));
+    if (reduction == Reduction::LogSum) y[i] = convert_number<T>(std::log(total));
+    if (reduction == Reduction::LogSumExp && std::isfinite(total)) {
+      double sum = 0;
+      for (int64_t row = 0; row < axis.count; ++row)
+        sum += std::exp(static_cast<double>(x[row * axis.inner + i]) - total);
+      y[i] = convert_number<T>(total + std::log(sum));
+    }
+  }
+}
+
+// Returns false where the SIMD kernels do not apply.
+bool sum_float_columns(Reduction reduction, const float* x, const ReducedAxis& axis, int64_t columns, float* y) {
+  // The window kernel keeps one float sum per column, whose rounding error grows with the count.
+  constexpr int64_t kMostRows = 16384;
+  if ((reduction != Reduction::Sum && reduction != Reduction::Mean) || (axis.inner > 1 && axis.count > kMostRows))
+    return false;
+  const float divisor = reduction == Reduction::Mean ? static_cast<float>(axis.count) : 1;
+  if (axis.inner == 1) {
+    *y = kernels::table().sum(x, axis.count);
+  } else {
+    kernels::table().sum_pool({.input = x,
+                               .tap_rows = 1,
+                               .tap_columns = axis.count,
+                               .tap_column_step = axis.inner,
+                               .pixels = 1,
+                               .channels = columns,
+                               .output = y},
+                              1);
+  }
+  for (int64_t i = 0; i < columns; ++i) y[i] /= divisor;
+  return true;
+}
+
+class Reduce : public Operator {
+ public:
+  Reduce(const Node& node, Reduction reduction)
+      : reduction_(reduction),
+        keep_axes_(node.attributes.flag("keepdims", true)),
+        no_axes_means_none_(node.attributes.flag("noop_with_empty_axes", false)) {}
+
+  void prepare(Planning& plan) const override {
+    const bool orders = reduction_ == Reduction::Max || reduction_ == Reduction::Min;
+    const Tensor& input = plan.input(0, orders ? kNumbers | kBooleans : kNumbers);
+    const Shape reduced = reduced_axes(plan);
+    Shape shape;
+    for (int64_t axis = 0; axis < input.rank(); ++axis) {
+      if (reduced[axis] == 0 || keep_axes_) shape.push_back(reduced[axis] == 0 ? input.shape()[axis] : 1);
+    }
+    plan.set_output(0, input.type(), shape);
+    if (!adjacent_axes(input.shape(), reduced)) {
+      plan.set_scratch<std::byte>(
+          checked_multiply(input.size(), std::max<int64_t>(bits_of(input.type()) / 8, sizeof(float))));
+    }
+  }
+
+  void run(Context& context) const override {
+    Tensor input = context.input(0);
+    const Shape reduced = reduced_axes(context);
+    std::optional<ReducedAxis> axis = adjacent_axes(input.shape(), reduced);
+    if (!axis) {
+      Shape order;
+      for (const int64_t last : {0, 1}) {
+        for (int64_t i = 0; i < input.rank(); ++i) {
+          if (reduced[i] == last) order.push_back(i);
+        }
+      }
+      input = Tensor::borrow(input.type(), permuted(input.shape(), order), context.scratch<std::byte>());
+      copy_transposed(context.threads(), context.input(0), order, input);
+      axis = {context.output(0).size(), input.size() / context.output(0).size(), 1};
+    }
+    if (input.type() == ElementType::Bool) return reduce_booleans(input, *axis, context.output(0));
+    dispatch<float, double, int8_t, uint8_t, int32_t, uint32_t, int64_t, uint64_t>(input.type(), [&]<class T>() {
+      reduce_all(context.threads(), input.data<T>(), *axis, context.output(0).data<T>());
+    });
+  }
+
+ protected:
+  virtual Shape reduced_axes(const Operands& operands) const {
+    const Shape axes = operands.integers(1);
+    const int64_t rank = operands.input(0).rank();
+    return axes.empty() && !no_axes_means_none_ ? Shape::filled(rank, 1) : mark_axes(axes, rank);
+  }
+
+ private:
+  // Empty if a kept axis lies between two reduced ones.
+  static std::optional<ReducedAxis> adjacent_axes(const Shape& shape, const Shape& reduced) {
+    ReducedAxis axis;
+    for (int64_t i = 0; i < shape.rank(); ++i) {
+      if (reduced[i] != 0 && shape[i] != 1 && axis.inner != 1) return std::nullopt;
+      (reduced[i] != 0 ? axis.count : axis.count == 1 ? axis.outer : axis.inner) *= shape[i];
+    }
+    return axis;
+  }
+
+  template <class T>
+  void reduce_all(const Threads& threads, const T* x, const ReducedAxis& axis, T* y) const {
+    const int64_t blocks = ceil_div(axis.inner, kColumnsAtOnce);
+    threads.for_ranges(axis.outer * blocks, axis.count * std::min(axis.inner, kColumnsAtOnce),
+                       [&](int64_t first, int64_t last) {
+                         for (int64_t task = first; task < last; ++task) {
+                           const int64_t column = task % blocks * kColumnsAtOnce;
+                           const int64_t columns = std::min(kColumnsAtOnce, axis.inner - column);
+                           const T* from = x + task / blocks * axis.count * axis.inner + column;
+                           T* to = y + task / blocks * axis.inner + column;
+                           if constexpr (std::is_same_v<T, float>) {
+                             if (sum_float_columns(reduction_, from, axis, columns, to)) continue;
+                           }
+                           reduce_columns(reduction_, from, axis, columns, to);
+                         }
+                       });
+  }
+
+  // The least of no bytes is 255, which must become true.
+  void reduce_booleans(const Tensor& input, const ReducedAxis& axis, Tensor& output) const {
+    auto* bytes = output.data<uint8_t>();
+    reduce_all(Threads(), input.data<uint8_t>(), axis, bytes);
+    for (int64_t i = 0; i < output.size(); ++i) bytes[i] &= 1;
+  }
+
+  Reduction reduction_;
+  bool keep_axes_;
+  bool no_axes_means_none_;
+};
+
+class GlobalPool final : public Reduce {
+ public:
+  using Reduce::Reduce;
+
+ private:
+  Shape reduced_axes(const Operands& operands) const override {
+    const Tensor& input = operands.input(0, kFloats);
+    require_rank_at_least(input, "the input", 2);
+    return joined({0, 0}, Shape::filled(input.rank() - 2, 1));
+  }
+};
+
+}  // namespace
+
+void register_reductions(Registry& registry) {
+  const auto add = [&](std::string_view name, Reduction reduction) {
+    registry.add<Reduce>(name, reduction)
+        .inputs(1, 2)
+        .plans_with({1})
+        .along_axes_in(1)
+        .widens(kHalves | TypeSet{ElementType::Int16, ElementType::Uint16})
+        .was_attribute("axes", 1, reduction == Reduction::Sum ? 13 : 18);
+  };
+  add("ReduceSum", Reduction::Sum);
+  add("ReduceMean", Reduction::Mean);
+  add("ReduceMax", Reduction::Max);
+  add("ReduceMin", Reduction::Min);
+  add("ReduceProd", Reduction::Prod);
+  add("ReduceL1", Reduction::L1);
+  add("ReduceL2", Reduction::L2);
+  add("ReduceSumSquare", Reduction::SumSquare);
+  add("ReduceLogSum", Reduction::LogSum);
+  add("ReduceLogSumExp", Reduction::LogSumExp);
+  registry.add<GlobalPool>("GlobalAveragePool", Reduction::Mean).widens(kHalves);
+  registry.add<GlobalPool>("GlobalMaxPool", Reduction::Max).widens(kHalves);
+}
+
+}  // namespace loadstone

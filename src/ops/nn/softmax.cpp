@@ -1,0 +1,92 @@
+#include <cmath>
+
+#include "base/arithmetic.h"
+#include "kernels/dispatch.h"
+#include "kernels/plain.h"
+#include "ops/families.h"
+#include "ops/numbers.h"
+#include "ops/shapes.h"
+#include "ops/strided_copy.h"
+
+namespace loadstone {
+namespace {
+
+template <class T>
+void log_softmax_row(const T* x, T* y, int64_t count) {
+  const double largest = *std::max_element(x, x + count);
+  double total = 0;
+  for (int64_t i = 0; i < count; ++i) total += std::exp(x[i] - largest);
+  const double logarithm = std::log(total);
+  for (int64_t i = 0; i < count; ++i) y[i] = static_cast<T>(x[i] - largest - logarithm);
+}
+
+class Softmax final : public Operator {
+ public:
+  Softmax(const Node& node, bool logarithmic)
+      : axis_(node.attributes.integer("axis", -1)), joins_later_axes_(node.opset < 13), logarithmic_(logarithmic) {}
+
+  // The default axis changed in opset 13.
+  static void upgrade(Graph& /*graph*/, Node& node) {
+    if (node.opset < 13 && !node.attributes.has("axis")) node.attributes.set("axis", int64_t{1});
+  }
+
+  void prepare(Planning& plan) const override {
+    const Tensor& input = plan.input(0, kFloats);
+    plan.set_output_like(0, input);
+    plan.may_overwrite(0);
+    if (three_axes(input.shape())[2] == 1) return;
+    plan.set_scratch<float>(checked_multiply(input.size(), input.type() == ElementType::Float64 ? 2 : 1));
+  }
+
+  void run(Context& context) const override {
+    const ElementType type = context.input(0).type();
+    const Shape shape = three_axes(context.input(0).shape());
+    if (shape[2] == 1) return run_rows(context.threads(), context.input(0), context.output(0), shape[1]);
+
+    const Shape swap = {0, 2, 1};
+    Tensor rows = Tensor::borrow(type, permuted(shape, swap), context.scratch<std::byte>());
+    Tensor output = Tensor::borrow(type, shape, context.output(0).data());
+    copy_transposed(context.threads(), Tensor::borrow(type, shape, context.input(0).data()), swap, rows);
+    run_rows(context.threads(), rows, rows, shape[1]);
+    copy_transposed(context.threads(), rows, swap, output);
+  }
+
+ private:
+  // [outer, normalized, inner]
+  Shape three_axes(const Shape& shape) const {
+    const int64_t axis = normalize_axis(axis_, shape.rank());
+    const int64_t end = joins_later_axes_ ? shape.rank() : axis + 1;
+    return {shape.product(0, axis), shape.product(axis, end), shape.product(end, shape.rank())};
+  }
+
+  void run_rows(const Threads& threads, const Tensor& input, Tensor& output, int64_t count) const {
+    dispatch_float(input.type(), [&]<class T>() {
+      threads.for_ranges(input.size() / count, 4 * count + 64, [&](int64_t first, int64_t last) {
+        for (int64_t row = first; row < last; ++row) {
+          const T* x = input.data<T>() + row * count;
+          T* y = output.data<T>() + row * count;
+          if (logarithmic_) {
+            log_softmax_row(x, y, count);
+          } else if constexpr (std::is_same_v<T, float>) {
+            kernels::table().softmax(x, 1, nullptr, y, count);
+          } else {
+            kernels::plain_softmax<T>(x, 1, nullptr, y, count);
+          }
+        }
+      });
+    });
+  }
+
+  int64_t axis_;
+  bool joins_later_axes_;
+  bool logarithmic_;
+};
+
+}  // namespace
+
+void register_softmax(Registry& registry) {
+  registry.add<Softmax>("Softmax", false).widens(kHalves).along_axis(-1, 13).upgrade(Softmax::upgrade);
+  registry.add<Softmax>("LogSoftmax", true).widens(kHalves).along_axis(-1, 13).upgrade(Softmax::upgrade);
+}
+
+}  // namespace loadstone

@@ -1,0 +1,129 @@
+#pragma once
+
+#include <functional>
+#include <initializer_list>
+#include <limits>
+#include <map>
+#include <memory>
+#include <string>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "ops/operator.h"
+
+namespace loadstone {
+
+// The newest opset of the default domain whose changes have been read into the operators.
+inline constexpr int64_t kNewestOpset = 29;
+
+struct CountRange {
+  static constexpr int kMany = std::numeric_limits<int>::max();
+
+  int least = 1;
+  int most = 1;
+};
+
+// Everything about an operator that holds for all its nodes.
+struct OperatorDefinition {
+  // Exactly one of these three is set. `lower` removes the node at load.
+  std::function<void(Graph&, Node&)> lower;
+  std::function<std::unique_ptr<Operator>(const Node&)> create;
+  std::function<std::unique_ptr<DynamicOperator>(const Node&)> create_dynamic;
+  // Run at load, in order, to bring a node to the one form that the optimizer and the operator know.
+  std::vector<std::function<void(Graph&, Node&)>> upgrades;
+
+  int64_t first_opset = 1;
+  CountRange input_counts;
+  CountRange output_counts;
+  bool any_input_optional = false;
+  uint32_t planning_inputs = 0;
+  TypeSet widened_types;
+  bool is_elementwise = false;
+  bool is_shape_query = false;
+  uint32_t strided_input_bits = 0;
+  bool has_strided_outputs = false;
+  std::optional<int64_t> default_axis;
+  int64_t axis_opset = 1;
+  std::optional<size_t> axes_input;
+  bool no_axes_means_all = false;
+
+  bool plans_with_elements_of(size_t input) const { return input < 32 && (planning_inputs >> input & 1) != 0; }
+
+  bool accepts_strides_in(size_t input) const { return (strided_input_bits >> std::min<size_t>(input, 31) & 1) != 0; }
+
+  // The setters, for chaining after Registry::add.
+
+  OperatorDefinition& since(int64_t opset);
+  // Inputs after the first `least` are optional, unless there can be kMany.
+  OperatorDefinition& inputs(int least, int most = 0);
+  OperatorDefinition& outputs(int least, int most = 0);
+  OperatorDefinition& inputs_may_be_left_out();
+  // `prepare` reads the elements of these inputs.
+  OperatorDefinition& plans_with(std::initializer_list<int> indices);
+  // `run` never sees these types: their tensors are converted to float32, int32 or int64, and back.
+  OperatorDefinition& widens(TypeSet types);
+  // Each output element depends only on the input elements at its place, after broadcasting.
+  OperatorDefinition& elementwise();
+  // `run` reads the type and shape of its input, and never its elements.
+  OperatorDefinition& shape_query();
+  // `run` respects the Operand::row_stride of these inputs. None listed means all.
+  OperatorDefinition& strided_inputs(std::initializer_list<int> indices = {});
+  OperatorDefinition& strided_outputs();
+  // The operator treats all axes alike, except that which the attribute "axis" names (from `opset` on), or those
+  // that an input lists. It can then work in any layout.
+  OperatorDefinition& along_axis(int64_t fallback, int64_t opset = 1);
+  OperatorDefinition& along_axes_in(size_t input, bool none_means_all = false);
+  OperatorDefinition& lowered_by(std::function<void(Graph&, Node&)> removal);
+  OperatorDefinition& upgrade(std::function<void(Graph&, Node&)> step);
+  // Before `opset`, input `index` was this attribute: an integer list or a float.
+  OperatorDefinition& was_attribute(const std::string& name, int index, int64_t opset);
+};
+
+class Registry {
+ public:
+  // Every operator of the library. A session may add its own to this.
+  static Registry built_in();
+
+  // Nodes are made as T(node, arguments...), or as T(arguments...) if T has no use for the node.
+  template <class T, class... Arguments>
+  OperatorDefinition& add_in(std::string_view domain, std::string_view op_type, Arguments... arguments) {
+    const auto make = [arguments...]([[maybe_unused]] const Node& node) {
+      if constexpr (std::is_constructible_v<T, const Node&, Arguments...>) {
+        return std::make_unique<T>(node, arguments...);
+      } else {
+        return std::make_unique<T>(arguments...);
+      }
+    };
+    OperatorDefinition& definition = declare(domain, op_type);
+    if constexpr (std::is_base_of_v<DynamicOperator, T>) {
+      definition.create_dynamic = make;
+    } else {
+      definition.create = make;
+    }
+    return definition;
+  }
+
+  template <class T, class... Arguments>
+  OperatorDefinition& add(std::string_view op_type, Arguments... arguments) {
+    return add_in<T>("", op_type, arguments...);
+  }
+
+  // Starts an empty definition, in place of any earlier one.
+  OperatorDefinition& declare(std::string_view domain, std::string_view op_type);
+
+  // Null if there is none.
+  const OperatorDefinition* find(const Node& node) const;
+  // For a node that is known to be supported.
+  const OperatorDefinition& at(const Node& node) const;
+
+  // Each operator that model files may use. Outside the default domain, it is spelled "domain.Name".
+  std::vector<std::string> names() const;
+
+ private:
+  std::map<std::pair<std::string, std::string>, OperatorDefinition> definitions_;
+};
+
+std::string qualified_name(std::string_view domain, std::string_view op_type);
+
+}  // namespace loadstone

@@ -1,0 +1,131 @@
+#include "base/arithmetic.h"
+#include "base/copy.h"
+#include "ops/families.h"
+#include "ops/shapes.h"
+#include "ops/strided_copy.h"
+
+namespace loadstone {
+namespace {
+
+class Pad final : public Operator {
+ public:
+  explicit Pad(const Node& node)
+      : mode_(node.attributes.choice<Mode>("mode", {"constant", "reflect", "edge", "wrap"})),
+        value_was_attribute_(node.opset < 11) {}
+
+  void prepare(Planning& plan) const override {
+    if (has_value(plan))
+      require_one_element(value_was_attribute_ ? plan.input(2) : plan.input_like_first(2), "the constant value");
+    const Layout layout = layout_of(plan);
+    plan.set_output(0, plan.input(0).type(), layout.padded);
+    if (mode_ != Mode::Constant && layout.kept.element_count() == 0 && layout.padded.element_count() > 0) {
+      fail_argument("nothing of {} is left to pad with. Use the mode \"constant\".", plan.input(0));
+    }
+  }
+
+  void run(Context& context) const override {
+    const Tensor& input = context.input(0);
+    Tensor& output = context.output(0);
+    const Layout layout = layout_of(context);
+    if (mode_ == Mode::Constant && !has_value(context)) fill_with_zeros(output);
+    if (mode_ == Mode::Constant && has_value(context)) {
+      const Tensor& value = context.input(2);
+      fill_with(context.threads(), value.type() == output.type() ? value : value.cast(output.type()), output);
+    }
+
+    Region from = {0, strides_of(input.shape())};
+    Region to = {0, strides_of(output.shape())};
+    for (int64_t axis = 0; axis < input.rank(); ++axis) {
+      from.offset += layout.cropped[axis] * from.strides[axis];
+      to.offset += layout.added[axis] * to.strides[axis];
+    }
+    copy_region(context.threads(), layout.kept, input, from, output, to);
+    if (mode_ == Mode::Constant) return;
+
+    // Grow the filled box one axis at a time, from its own elements.
+    Shape box = layout.kept;
+    for (int64_t axis = input.rank() - 1; axis >= 0; --axis) {
+      const int64_t after = layout.padded[axis] - layout.added[axis];
+      fill_margin(context, box, to, axis, -layout.added[axis], 0);
+      fill_margin(context, box, to, axis, box[axis], after);
+      to.offset -= layout.added[axis] * to.strides[axis];
+      box[axis] = layout.padded[axis];
+    }
+  }
+
+ private:
+  enum class Mode { Constant, Reflect, Edge, Wrap };
+
+  // Negative pads crop first. `cropped` and `added` are at the start of each axis.
+  struct Layout {
+    Shape cropped, kept, added, padded;
+  };
+
+  // Exporters write an empty tensor for "no value".
+  static bool has_value(const Operands& operands) { return operands.has_input(2) && operands.input(2).size() > 0; }
+
+  static Layout layout_of(const Operands& operands) {
+    const Shape& shape = operands.input(0).shape();
+    const Shape pads = operands.integers(1);
+    const Shape axes = operands.has_input(3) ? operands.integers(3) : identity_permutation(shape.rank());
+    if (pads.rank() != 2 * axes.rank())
+      fail_argument("the pads are {}, but {} axes need {}.", pads, axes.rank(), 2 * axes.rank());
+    const Shape zeros = Shape::filled(shape.rank(), 0);
+    mark_axes(axes, shape.rank());
+
+    Layout layout = {zeros, shape, zeros, shape};
+    for (int64_t i = 0; i < axes.rank(); ++i) {
+      const int64_t axis = normalize_axis(axes[i], shape.rank());
+      const int64_t before = pads[i];
+      const int64_t after = pads[axes.rank() + i];
+      layout.padded[axis] = checked_add(checked_add(shape[axis], before), after);
+      if (layout.padded[axis] < 0) fail_argument("the pads {} remove more than {} has.", pads, operands.input(0));
+      layout.cropped[axis] = -std::clamp<int64_t>(before, -shape[axis], 0);
+      layout.kept[axis] = std::max<int64_t>(shape[axis] - layout.cropped[axis] + std::min<int64_t>(after, 0), 0);
+      layout.added[axis] = std::clamp<int64_t>(before, 0, layout.padded[axis]);
+    }
+    return layout;
+  }
+
+  // The position within `size` kept elements that a position outside them repeats.
+  int64_t source_of(int64_t position, int64_t size) const {
+    if (mode_ == Mode::Edge || size == 1) return std::clamp<int64_t>(position, 0, size - 1);
+    const int64_t period = mode_ == Mode::Wrap ? size : 2 * size - 2;
+    const int64_t phase = (position % period + period) % period;
+    return phase < size ? phase : period - phase;
+  }
+
+  // Positions are counted from the box's start. Each stretch whose sources are evenly spaced is one copy.
+  void fill_margin(Context& context, const Shape& box, const Region& filled, int64_t axis, int64_t first,
+                   int64_t end) const {
+    Shape stretch = box;
+    for (; first < end; first += stretch[axis]) {
+      const int64_t source = source_of(first, box[axis]);
+      const int64_t step = source_of(first + 1, box[axis]) - source;
+      int64_t& length = stretch[axis] = 1;
+      while (first + length < end && source_of(first + length, box[axis]) == source + length * step) ++length;
+
+      Region from = {filled.offset + source * filled.strides[axis], filled.strides};
+      from.strides[axis] *= step;
+      const Region to = {filled.offset + first * filled.strides[axis], filled.strides};
+      copy_region(context.threads(), stretch, context.output(0), from, context.output(0), to);
+    }
+  }
+
+  Mode mode_;
+  bool value_was_attribute_;  // It is then float32, whatever the input's type.
+};
+
+}  // namespace
+
+void register_pad(Registry& registry) {
+  registry.add<Pad>("Pad")
+      .since(2)
+      .inputs(2, 4)
+      .plans_with({1, 3})
+      .along_axes_in(3, true)
+      .was_attribute("pads", 1, 11)
+      .was_attribute("value", 2, 11);
+}
+
+}  // namespace loadstone

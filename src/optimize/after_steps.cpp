@@ -1,0 +1,95 @@
+// Bias, residual and activation, moved into the product before them. That is also their order within it.
+#include "ops/nn/fused_steps.h"
+#include "optimize/matcher.h"
+#include "optimize/passes.h"
+
+namespace loadstone::passes {
+namespace {
+
+using namespace patterns;
+
+Pattern fused_product() { return one_of({fused_op("MatMul", {}), fused_op("Conv", {})}).named("product"); }
+
+bool is_last_step_open(const Node& product) {
+  return product.input(kResidualInput) == nullptr && !has_fused_activation(product);
+}
+
+void set_step_input(Node& product, size_t index, Variable* variable) {
+  product.inputs.resize(std::max(product.inputs.size(), index + 1));
+  product.inputs[index] = variable;
+}
+
+// A constant with one value per column, of a rank that broadcasting will not pass on.
+bool is_bias_of(const Variable& bias, const Node& product, int64_t product_rank) {
+  const int64_t columns = product.constant_input(1)->shape()[product.attributes.flag("transB", false) ? 0 : 1];
+  return bias.constant && bias.type() == ElementType::Float32 && bias.rank() >= 1 &&
+         bias.rank() <= std::max<int64_t>(product_rank, 1) && bias.constant->size() == columns &&
+         bias.constant->shape().back() == columns;
+}
+
+// For MatMul and Gemm.
+bool make_fused_matmul(const Match& match) {
+  const Node& root = match.root();
+  if (match["matrix"]->rank() != 2 || root.attributes.flag("transA", false) || root.attributes.real("alpha", 1) != 1)
+    return false;
+  Node product = make_node("MatMul", {match["x"], match["matrix"]}, {{"transB", root.attributes.integer("transB", 0)}});
+  product.domain = kFusedDomain;
+  if (Variable* addend = match["addend"]) {
+    if (root.attributes.real("beta", 1) != 1) return false;
+    set_step_input(product, is_bias_of(*addend, product, 2) ? kBiasInput : kResidualInput, addend);
+  }
+  return match.replace_with(std::move(product));
+}
+
+bool absorb_bias(const Match& match) {
+  Node product = copy_of(match.node("product"));
+  if (product.input(kBiasInput) != nullptr || has_fused_activation(product)) return false;
+  if (!is_bias_of(*match["bias"], product, match["product"]->rank())) return false;
+  set_step_input(product, kBiasInput, match["bias"]);
+  return match.replace_with(std::move(product));
+}
+
+// The fused node is right for any residual, and faster for one of the product's shape.
+bool absorb_residual(const Match& match) {
+  Node product = copy_of(match.node("product"));
+  const std::optional<Shape>& shape = match["product"]->hint.shape;
+  const std::optional<Shape>& other = match["residual"]->hint.shape;
+  if (!is_last_step_open(product) || match["residual"]->constant || (shape && other && *shape != *other)) return false;
+  set_step_input(product, kResidualInput, match["residual"]);
+  return match.replace_with(std::move(product));
+}
+
+}  // namespace
+
+void fuse_biases(Graph& graph, const Registry& /*registry*/) {
+  const std::vector<Pattern> factors = {any("x"), weight("matrix")};
+  const std::vector<std::string_view> attributes = {"alpha", "beta", "transA", "transB"};
+  const std::vector<Rule> rules = {
+      {one_of({op("MatMul", factors), op("Gemm", factors).with(attributes),
+               op("Gemm", {factors[0], factors[1], any("addend")}).with(attributes)}),
+       make_fused_matmul},
+      {op("Add", {fused_op("MatMul", {}).named("product"), weight("bias")}), absorb_bias},
+  };
+  apply_rules(graph, rules);
+}
+
+void fuse_residuals(Graph& graph, const Registry& /*registry*/) {
+  const std::vector<Rule> rules = {{op("Add", {fused_product(), any("residual")}), absorb_residual}};
+  apply_rules(graph, rules);
+}
+
+void fuse_activations(Graph& graph, const Registry& registry) {
+  const auto absorb_activation = [&](const Match& match) {
+    const OperatorDefinition& definition = registry.at(match.root());
+    Node product = copy_of(match.node("product"));
+    if (!definition.create || has_fused_activation(product)) return false;
+    const std::optional<kernels::Activation> activation = definition.create(match.root())->as_activation();
+    if (!activation) return false;
+    set_fused_activation(product.attributes, *activation);
+    return match.replace_with(std::move(product));
+  };
+  const std::vector<Rule> rules = {{op("", {fused_product()}).open(), absorb_activation}};
+  apply_rules(graph, rules);
+}
+
+}  // namespace loadstone::passes

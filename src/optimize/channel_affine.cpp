@@ -1,0 +1,110 @@
+// Batch normalization becomes a multiplication and an addition by channel, and a convolution absorbs those.
+#include <cmath>
+
+#include "base/copy.h"
+#include "ops/shapes.h"
+#include "optimize/matcher.h"
+#include "optimize/passes.h"
+
+namespace loadstone::passes {
+namespace {
+
+using namespace patterns;
+
+bool split_batch_norm(const Match& match) {
+  const Variable* x = match["x"];
+  const Shape channels = {match.tensor("scale").size()};
+  if (x->type() != ElementType::Float32 || x->rank() < 2 || match.root().attributes.flag("training_mode", false))
+    return false;
+  for (const std::string_view name : {"scale", "bias", "mean", "variance"}) {
+    if (match.tensor(name).shape() != channels) return false;
+  }
+
+  const Shape shape = joined(channels, Shape::filled(x->rank() - 2, 1));
+  Tensor factors(ElementType::Float32, shape);
+  Tensor addends(ElementType::Float32, shape);
+  const double epsilon = match.root().attributes.real("epsilon", 1e-5F);
+  const auto scale = match.tensor("scale").elements<float>();
+  const auto bias = match.tensor("bias").elements<float>();
+  const auto mean = match.tensor("mean").elements<float>();
+  const auto variance = match.tensor("variance").elements<float>();
+  for (size_t c = 0; c < scale.size(); ++c) {
+    const double factor = scale[c] / std::sqrt(variance[c] + epsilon);
+    factors.data<float>()[c] = static_cast<float>(factor);
+    addends.data<float>()[c] = static_cast<float>(bias[c] - mean[c] * factor);
+  }
+
+  Graph& graph = match.graph();
+  Variable* scaled = graph.add_variable(x->name + "/scaled");
+  scaled->hint = x->hint;
+  Node multiply = make_node("Mul", {match["x"], graph.add_constant("factors", factors)});
+  multiply.name = match.root().name;
+  multiply.outputs = {scaled};
+  graph.insert(std::move(multiply), &match.root());
+  return match.replace_with(make_node("Add", {scaled, graph.add_constant("addends", addends)}));
+}
+
+// Whether the constant has one value for each of the convolution's output channels, or one for all.
+bool varies_only_by_channel(const Shape& constant, const Shape& filters) {
+  const int64_t from_channel = filters.rank() - 1;
+  if (filters.rank() < 3 || constant.rank() > filters.rank()) return false;
+  const int64_t count = constant.element_count();
+  return count == 1 ||
+         (count == filters[0] && constant.rank() >= from_channel && constant[constant.rank() - from_channel] == count);
+}
+
+bool fold_into_convolution(const Match& match) {
+  Node conv = copy_of(match.node("conv"));
+  const Shape filters = match["filters"]->constant->shape();
+  if (!varies_only_by_channel(match["values"]->constant->shape(), filters)) return false;
+  const Tensor& values = match.tensor("values");
+  const auto value_of = [&](int64_t channel) { return values.data<float>()[values.size() == 1 ? 0 : channel]; };
+
+  Tensor bias(ElementType::Float32, {filters[0]});
+  fill_with_zeros(bias);
+  if (conv.input(2) != nullptr) {
+    Constant* given = conv.constant_input(2);
+    if (given == nullptr || given->type() != bias.type() || given->shape() != bias.shape()) return false;
+    copy_tensor(given->tensor(), bias);
+  }
+
+  const bool multiplies = match.root().is("Mul");
+  if (multiplies) {
+    // Scaled filters would be a second copy of shared ones, and an infinite factor would meet the padding's zeros.
+    const auto is_finite = [](float value) { return std::isfinite(value); };
+    if (match["filters"]->readers.size() > 1 || !std::ranges::all_of(values.elements<float>(), is_finite)) return false;
+    Tensor scaled = Tensor::borrow(ElementType::Float32, filters, match["filters"]->constant->bytes()).clone();
+    const int64_t filter_size = filters.product(1, filters.rank());
+    for (int64_t channel = 0; channel < filters[0]; ++channel) {
+      const float factor = value_of(channel);
+      for (float& element : std::span(scaled.data<float>() + channel * filter_size, static_cast<size_t>(filter_size)))
+        element *= factor;
+    }
+    conv.inputs[1] = match.graph().add_constant(match["filters"]->name, std::move(scaled));
+  }
+  for (int64_t channel = 0; channel < filters[0]; ++channel) {
+    float& element = bias.data<float>()[channel];
+    element = multiplies ? element * value_of(channel) : element + value_of(channel);
+  }
+  conv.inputs.resize(3);
+  conv.inputs[2] = match.graph().add_constant("bias", std::move(bias));
+  return match.replace_with(std::move(conv));
+}
+
+}  // namespace
+
+void split_batch_norms(Graph& graph, const Registry& /*registry*/) {
+  const Pattern norm =
+      op("BatchNormalization", {any("x"), weight("scale"), weight("bias"), weight("mean"), weight("variance")});
+  const std::vector<Rule> rules = {{norm.with({"epsilon", "momentum", "spatial", "training_mode"}), split_batch_norm}};
+  apply_rules(graph, rules);
+}
+
+void fold_into_convolutions(Graph& graph, const Registry& /*registry*/) {
+  const Pattern conv = op("Conv", {any("x"), weight("filters")}).open().named("conv");
+  const std::vector<Rule> rules = {
+      {one_of({op("Mul", {conv, weight("values")}), op("Add", {conv, weight("values")})}), fold_into_convolution}};
+  apply_rules(graph, rules);
+}
+
+}  // namespace loadstone::passes

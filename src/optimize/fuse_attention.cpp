@@ -1,0 +1,100 @@
+// First the core, softmax(Q x K) x V with its scale and mask. Then the fused node absorbs the scalings and
+// Transposes around it, one at a time, so that any mix of them is recognized.
+#include <cmath>
+
+#include "ops/shapes.h"
+#include "optimize/matcher.h"
+#include "optimize/passes.h"
+
+namespace loadstone::passes {
+namespace {
+
+using namespace patterns;
+
+Pattern scaled(const Pattern& value) {
+  return one_of({op("Mul", {value, scalar("factor")}), op("Div", {value, scalar("divisor")})});
+}
+
+float scale_in(const Match& match) {
+  if (match["divisor"] != nullptr) return 1 / match.scalar("divisor");
+  return match["factor"] != nullptr ? match.scalar("factor") : 1;
+}
+
+bool make_attention(const Match& match) {
+  Node attention =
+      make_node("Attention", {match["queries"], match["keys"], match["values"]}, {{"scale", scale_in(match)}});
+  // MatMul treats vectors differently.
+  const auto is_float_matrices = [](const Variable* input) {
+    return input->type() == ElementType::Float32 && input->rank() >= 2;
+  };
+  if (!std::ranges::all_of(attention.inputs, is_float_matrices)) return false;
+  if (!match["weights"]->is_last_axis(match.node("weights").attributes.integer("axis", -1))) return false;
+  // Constant factors are better served by MatMul, which packs them once.
+  if (match["keys"]->constant || match["values"]->constant) return false;
+  attention.domain = kFusedDomain;
+  if (match["mask"] != nullptr) attention.inputs.push_back(match["mask"]);
+  return match.replace_with(std::move(attention));
+}
+
+// An attention node whose input `index` is `input`.
+Pattern attention_reading(size_t index, const Pattern& input) {
+  std::vector<Pattern> inputs = {any("queries"), any("keys"), any("values")};
+  inputs[index] = input;
+  return fused_op("Attention", inputs);
+}
+
+Rule absorb_scale(size_t index) {
+  return {attention_reading(index, scaled(any("x"))), [index](const Match& match) {
+            Node attention = copy_of(match.root());
+            const float scale = attention.attributes.get<float>("scale") * scale_in(match);
+            attention.inputs[index] = match["x"];
+            attention.attributes.set("scale", scale);
+            return std::isnormal(scale) && match["x"]->rank() >= 2 && match.replace_with(std::move(attention));
+          }};
+}
+
+Rule absorb_transpose(size_t index) {
+  const Pattern transposed = op("Transpose", {any("x")}).with({"perm"}).named("transposed");
+  return {attention_reading(index, transposed), [index](const Match& match) {
+            Node attention = copy_of(match.root());
+            const std::string name = message("order{}", index);
+            Shape order = match.node("transposed").attributes.integers("perm");
+            const Shape later = attention.attributes.get_or(name, identity_permutation(order.rank()));
+            if (order.rank() < 2 || later.rank() != order.rank()) return false;
+            order = permuted(order, later);
+            const int64_t last = order.rank() - 1;
+            if (order[last] != last && (index == 0 || order[last - 1] != last)) return false;
+            attention.inputs[index] = match["x"];
+            attention.attributes.set(name, order);
+            return match.replace_with(std::move(attention));
+          }};
+}
+
+bool absorb_output_transpose(const Match& match) {
+  Node attention = copy_of(match.node("attention"));
+  const Shape order = match.root().attributes.integers("perm");
+  if (order.empty() || order.back() != order.rank() - 1 || attention.attributes.has("output_order")) return false;
+  attention.attributes.set("output_order", order);
+  return match.replace_with(std::move(attention));
+}
+
+}  // namespace
+
+void fuse_attention(Graph& graph, const Registry& /*registry*/) {
+  const Pattern product = op("MatMul", {any("queries"), any("keys")});
+  const Pattern scores = one_of({scaled(product), product});
+  const Pattern weights =
+      op("Softmax", {one_of({op("Add", {scores, any("mask")}), scores})}).with({"axis"}).named("weights");
+  const std::vector<Rule> rules = {
+      {op("MatMul", {weights, any("values")}), make_attention},
+      absorb_scale(0),
+      absorb_scale(1),
+      absorb_transpose(0),
+      absorb_transpose(1),
+      absorb_transpose(2),
+      {op("Transpose", {fused_op("Attention", {}).named("attention")}).with({"perm"}), absorb_output_transpose},
+  };
+  apply_rules(graph, rules);
+}
+
+}  // namespace loadstone::passes

@@ -1,0 +1,97 @@
+// Functions that exporters spell out in small nodes, put back together as the standard's own operators.
+#include <numbers>
+
+#include "optimize/matcher.h"
+#include "optimize/passes.h"
+
+namespace loadstone::passes {
+namespace {
+
+using namespace patterns;
+
+// x * (1 + curve) / 2, with the factors grouped in each way.
+Pattern half_gated(const Pattern& curve) {
+  const Pattern x = any("x");
+  const Pattern gate = op("Add", {curve, scalar(1)});
+  const Pattern half = scalar(0.5F);
+  return one_of({op("Mul", {op("Mul", {x, gate}), half}), op("Mul", {op("Mul", {x, half}), gate}),
+                 op("Mul", {x, op("Mul", {gate, half})})});
+}
+
+Pattern mean_of(const Pattern& values, std::string_view name) {
+  return op("ReduceMean", {values, any(name)}).with({"keepdims", "noop_with_empty_axes"});
+}
+
+bool keeps_and_reduces_last_axis(const Node& mean, const Variable& x) {
+  Constant* axes = mean.constant_input(1);
+  if (axes == nullptr || axes->type() != ElementType::Int64 || axes->size() != 1) return false;
+  return mean.attributes.flag("keepdims", true) && x.is_last_axis(*axes->tensor().data<int64_t>());
+}
+
+// A vector along the last axis. LayerNormalization, unlike Mul and Add, will not stretch an axis of size 1 to it.
+bool spans_last_axis(const Variable& vector, const Variable& x) {
+  const int64_t width = x.rank() > 0 && x.hint.shape ? x.hint.shape->back() : -1;
+  return vector.rank() == 1 && (width < 0 || width == vector.constant->size());
+}
+
+bool make_layer_norm(const Match& match) {
+  Variable* x = match["x"];
+  if (!keeps_and_reduces_last_axis(match.node("mean"), *x) || !keeps_and_reduces_last_axis(match.node("variance"), *x))
+    return false;
+  return spans_last_axis(*match["scale"], *x) && match.replace_with(make_node("LayerNormalization", {x, match["scale"]},
+                                                                              {{"epsilon", match.scalar("epsilon")}}));
+}
+
+bool add_layer_norm_bias(const Match& match) {
+  Node norm = copy_of(match.node("norm"));
+  if (match["bias"]->constant->shape() != match["scale"]->constant->shape()) return false;
+  norm.inputs.push_back(match["bias"]);
+  return match.replace_with(std::move(norm));
+}
+
+}  // namespace
+
+void fuse_gelu(Graph& graph, const Registry& /*registry*/) {
+  const Pattern x = any("x");
+  constexpr float kRoot2 = std::numbers::sqrt2_v<float>;
+  const Pattern erf = op("Erf", {one_of({op("Div", {x, scalar(kRoot2)}), op("Mul", {x, scalar(1 / kRoot2)})})});
+  const Pattern cube = one_of({op("Pow", {x, scalar(3)}), op("Mul", {x, op("Mul", {x, x})})});
+  const Pattern cubic = op("Add", {x, op("Mul", {cube, scalar(0.044715F)})});
+  const Pattern tanh = op("Tanh", {op("Mul", {cubic, scalar(kRoot2 * std::numbers::inv_sqrtpi_v<float>)})});
+  const auto make_gelu = [](const std::string& approximation) {
+    return [=](const Match& match) {
+      return match.replace_with(make_node("Gelu", {match["x"]}, {{"approximate", approximation}}));
+    };
+  };
+  const std::vector<Rule> rules = {{half_gated(erf), make_gelu("none")}, {half_gated(tanh), make_gelu("tanh")}};
+  apply_rules(graph, rules);
+}
+
+void fuse_swish(Graph& graph, const Registry& /*registry*/) {
+  const Pattern x = any("x");
+  const auto make_swish = [](const Match& match) {
+    const float alpha = match["alpha"] != nullptr ? match.scalar("alpha") : 1;
+    return match.replace_with(make_node("Swish", {match["x"]}, {{"alpha", alpha}}));
+  };
+  const std::vector<Rule> rules = {
+      {op("Mul", {x, op("Sigmoid", {one_of({x, op("Mul", {x, scalar("alpha")})})})}), make_swish}};
+  apply_rules(graph, rules);
+}
+
+void fuse_layer_norms(Graph& graph, const Registry& /*registry*/) {
+  const Pattern x = any("x");
+  // Some exporters subtract the mean twice, so this part has no name.
+  const Pattern centred = op("Sub", {x, mean_of(x, "mean axes").named("mean")});
+  const Pattern squared = one_of({op("Pow", {centred, scalar(2)}), op("Mul", {centred, centred})});
+  const Pattern deviation =
+      op("Sqrt", {op("Add", {mean_of(squared, "variance axes").named("variance"), scalar("epsilon")})});
+  const Pattern norm =
+      op("LayerNormalization", {x, weight("scale")}).with({"axis", "epsilon", "stash_type"}).named("norm");
+  const std::vector<Rule> rules = {
+      {op("Mul", {op("Div", {centred, deviation}), weight("scale")}), make_layer_norm},
+      {op("Add", {norm, weight("bias")}), add_layer_norm_bias},
+  };
+  apply_rules(graph, rules);
+}
+
+}  // namespace loadstone::passes

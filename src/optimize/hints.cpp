@@ -1,0 +1,133 @@
+#include "optimize/hints.h"
+
+#include <array>
+#include <unordered_map>
+
+#include "ops/evaluate.h"
+
+namespace loadstone {
+namespace {
+
+// 1 broadcasts with anything, 32 is a short text, and 256 is an image that survives any usual downsampling.
+constexpr std::array<int64_t, 3> kStandInSizes = {1, 32, 256};
+
+// Tensors up to this size are computed, since shapes are made from them.
+constexpr int64_t kMostEvaluated = 64;
+
+// A variable's type and shape under each stand-in size, with its elements where they are known.
+using Outcomes = std::array<std::optional<Operand>, kStandInSizes.size()>;
+
+bool has_elements(const Operand* operand) { return operand == nullptr || operand->tensor.storage().buffer != nullptr; }
+
+class HintInference {
+ public:
+  explicit HintInference(const Registry& registry) : registry_(registry) {}
+
+  // The session holds each run's inputs to these declarations.
+  void declare_input(const Port& input) {
+    const ValueType& type = input.info.type;
+    if (type.kind != ValueType::Kind::Tensor || type.element == ElementType::Undefined) return;
+    input.variable->hint.type = type.element;
+    if (!type.shape) return;
+    for (size_t probe = 0; probe < kStandInSizes.size(); ++probe) {
+      Shape shape;
+      for (const Dimension& dimension : *type.shape) {
+        shape.push_back(dimension.is_fixed() ? dimension.size : kStandInSizes[probe]);
+        has_free_axes_ = has_free_axes_ || !dimension.is_fixed();
+      }
+      try {
+        outcomes_[input.variable][probe] = Operand{Tensor(type.element, shape, {})};
+      } catch (const Error&) {
+        break;  // Too many elements to count.
+      }
+    }
+    conclude(input.variable);
+  }
+
+  void visit(Graph& graph) {
+    for (Node& node : graph.nodes) {
+      auto outer = node.captures.begin();
+      for (const Subgraph& subgraph : node.subgraphs) {
+        for (Variable* inner : subgraph.graph->captures) {
+          outcomes_[inner] = outcomes_of(*outer++);
+          conclude(inner);
+        }
+        visit(*subgraph.graph);
+      }
+      const OperatorDefinition& definition = registry_.at(node);
+      if (!definition.create) continue;
+      const std::unique_ptr<Operator> op = definition.create(node);
+      for (size_t probe = 0; probe < kStandInSizes.size(); ++probe) try_node(node, definition, *op, probe);
+      for (Variable* output : node.outputs) {
+        if (output != nullptr) conclude(output);
+      }
+    }
+  }
+
+ private:
+  const Outcomes& outcomes_of(Variable* variable) {
+    Outcomes& outcomes = outcomes_[variable];
+    if (Constant* constant = variable->constant.get(); constant != nullptr && !outcomes[0]) {
+      outcomes.fill(Operand{constant->size() <= kMostEvaluated ? constant->tensor()
+                                                               : Tensor(constant->type(), constant->shape(), {})});
+    }
+    return outcomes;
+  }
+
+  void try_node(const Node& node, const OperatorDefinition& definition, const Operator& op, size_t probe) {
+    std::vector<const Operand*> inputs(node.inputs.size());
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      if (node.inputs[i] == nullptr) continue;
+      const std::optional<Operand>& outcome = outcomes_of(node.inputs[i])[probe];
+      if (!outcome || (definition.plans_with_elements_of(i) && !has_elements(&*outcome))) return;
+      inputs[i] = &*outcome;
+    }
+    LooseOutputs outputs(node);
+    try {
+      Planning plan({inputs, outputs.pointers}, 1);
+      op.prepare(plan);
+      if (plan.rank_depends_on_sizes() && has_free_axes_) return;
+      const bool small = std::ranges::all_of(
+          outputs.operands, [](const Operand& output) { return output.tensor.size() <= kMostEvaluated; });
+      if (small && (definition.is_shape_query || std::ranges::all_of(inputs, has_elements)))
+        run_now(op, definition, plan);
+    } catch (const Error&) {
+      return;  // The stand-in sizes do not suit this model. Real ones may.
+    }
+    for (size_t i = 0; i < node.outputs.size(); ++i) {
+      if (node.outputs[i] != nullptr) outcomes_[node.outputs[i]][probe] = std::move(outputs.operands[i]);
+    }
+  }
+
+  void conclude(Variable* variable) {
+    std::vector<const Tensor*> seen;
+    for (const std::optional<Operand>& outcome : outcomes_[variable]) {
+      if (outcome) seen.push_back(&outcome->tensor);
+    }
+    if (seen.empty()) return;
+    variable->hint = {seen[0]->type(), std::nullopt};
+    // One outcome alone does not tell which sizes vary.
+    Shape shape = seen.size() > 1 ? seen[0]->shape() : Shape::filled(seen[0]->rank(), -1);
+    for (const Tensor* other : seen) {
+      if (other->rank() != shape.rank()) return;
+      for (int64_t axis = 0; axis < shape.rank(); ++axis) {
+        if (other->shape()[axis] != shape[axis]) shape[axis] = -1;
+      }
+    }
+    variable->hint.shape = shape;
+  }
+
+  const Registry& registry_;
+  std::unordered_map<const Variable*, Outcomes> outcomes_;
+  bool has_free_axes_ = false;
+};
+
+}  // namespace
+
+void infer_hints(Graph& graph, const Registry& registry) {
+  HintInference inference(registry);
+  for (const Port& input : graph.inputs) inference.declare_input(input);
+  inference.visit(graph);
+}
+
+}  // namespace loadstone

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "graph/graph.h"
+#include "ops/registry.h"
+
+namespace loadstone {
+
+// Fills in Variable::hint throughout a main graph, as far as it can. It never fails.
+//
+// There is no second, symbolic form of shape inference. The operators' own `prepare` runs on a few stand-in sizes
+// for the inputs' free axes, and what the outcomes agree on becomes the hint.
+void infer_hints(Graph& graph, const Registry& registry);
+
+}  // namespace loadstone

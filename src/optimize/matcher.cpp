@@ -1,0 +1,199 @@
+#include "optimize/matcher.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/function_ref.h"
+#include "ops/registry.h"
+
+namespace loadstone {
+
+Pattern Pattern::named(std::string_view new_name) const {
+  Pattern copy = *this;
+  copy.name = new_name;
+  return copy;
+}
+
+Pattern Pattern::with(std::vector<std::string_view> attributes) const {
+  Pattern copy = *this;
+  copy.known_attributes = std::move(attributes);
+  return copy;
+}
+
+Pattern Pattern::open() const {
+  Pattern copy = *this;
+  copy.is_open = true;
+  return copy;
+}
+
+namespace patterns {
+
+Pattern any(std::string_view name) { return {.name = name}; }
+
+Pattern weight(std::string_view name) { return {.kind = Pattern::Kind::Weight, .name = name}; }
+
+Pattern scalar(std::string_view name) { return {.kind = Pattern::Kind::Scalar, .name = name}; }
+
+Pattern scalar(float value) { return {.kind = Pattern::Kind::Scalar, .value = value}; }
+
+Pattern op(std::string_view op_type, std::vector<Pattern> inputs) {
+  return {.kind = Pattern::Kind::Operator, .op_type = op_type, .parts = std::move(inputs)};
+}
+
+Pattern fused_op(std::string_view op_type, std::vector<Pattern> inputs) {
+  return {.kind = Pattern::Kind::Operator,
+          .domain = kFusedDomain,
+          .op_type = op_type,
+          .parts = std::move(inputs),
+          .is_open = true};
+}
+
+Pattern one_of(std::vector<Pattern> choices) { return {.kind = Pattern::Kind::OneOf, .parts = std::move(choices)}; }
+
+}  // namespace patterns
+
+Variable* Match::operator[](std::string_view name) const {
+  const auto found = std::ranges::find(bindings_, name, &decltype(bindings_)::value_type::first);
+  return found != bindings_.end() ? found->second : nullptr;
+}
+
+bool Match::replace_with(Node node) const {
+  node.outputs = root_.outputs;
+  if (node.name.empty()) node.name = root_.name;
+  graph_.insert(std::move(node), &root_);
+  graph_.remove_if_dead(root_);
+  return true;
+}
+
+bool Match::replace_with(Variable* variable) const {
+  graph_.replace_uses(root_.outputs[0], variable);
+  graph_.remove_if_dead(root_);
+  return true;
+}
+
+// A search with backtracking. Each step calls `rest` for what remains, and undoes its own choice if that fails.
+class Matcher {
+ public:
+  Matcher(Graph& graph, Node& root) : match_(graph, root) {}
+
+  bool try_rule(const Rule& rule) {
+    return match(rule.pattern, match_.root_.outputs[0], match_.root_,
+                 [&] { return is_self_contained() && rule.rewrite(match_); });
+  }
+
+ private:
+  using Rest = FunctionRef<bool()>;
+
+  bool match(const Pattern& pattern, Variable* variable, const Node& reader, Rest rest) {
+    if (variable == nullptr) return false;
+    if (pattern.name.empty()) return match_kind(pattern, variable, reader, rest);
+    if (const Variable* bound = match_[pattern.name]) return bound == variable && rest();
+    match_.bindings_.emplace_back(pattern.name, variable);
+    if (match_kind(pattern, variable, reader, rest)) return true;
+    match_.bindings_.pop_back();
+    return false;
+  }
+
+  bool match_kind(const Pattern& pattern, Variable* variable, const Node& reader, Rest rest) {
+    const bool is_weight = variable->constant && variable->type() == ElementType::Float32;
+    switch (pattern.kind) {
+      case Pattern::Kind::Any: {
+        leaves_.push_back(variable);
+        const bool found = rest();
+        leaves_.pop_back();
+        return found;
+      }
+      case Pattern::Kind::Weight: return is_weight && rest();
+      case Pattern::Kind::Scalar: return is_weight && is_fitting_scalar(pattern, *variable, reader) && rest();
+      case Pattern::Kind::Operator: return match_producer(pattern, variable, rest);
+      case Pattern::Kind::OneOf:
+        return std::ranges::any_of(pattern.parts,
+                                   [&](const Pattern& choice) { return match(choice, variable, reader, rest); });
+    }
+    return false;
+  }
+
+  static bool is_fitting_scalar(const Pattern& pattern, const Variable& variable, const Node& reader) {
+    const auto covers_rank = [&](const Variable* other) {
+      return other != nullptr && other != &variable && other->rank() >= variable.rank();
+    };
+    if (variable.constant->size() != 1 || (variable.rank() > 0 && !std::ranges::any_of(reader.inputs, covers_rank)))
+      return false;
+    // Exporters round irrational constants differently, by a few units in the last place.
+    constexpr float kSlack = 5e-7F;
+    return !pattern.value ||
+           std::fabs(*variable.constant->tensor().data<float>() - *pattern.value) <= kSlack * std::fabs(*pattern.value);
+  }
+
+  bool match_producer(const Pattern& pattern, const Variable* variable, Rest rest) {
+    Node* node = variable->producer;
+    if (node == nullptr || node->outputs[0] != variable || node->domain != pattern.domain) return false;
+    if (!pattern.op_type.empty() && node->op_type != pattern.op_type) return false;
+    if (pattern.is_open ? node->inputs.size() < pattern.parts.size() : node->inputs.size() != pattern.parts.size())
+      return false;
+    for (const auto& [name, attribute] : node->attributes.entries()) {
+      if (!pattern.is_open && std::ranges::count(pattern.known_attributes, name) == 0) return false;
+    }
+    match_.nodes_.push_back(node);
+    const bool commutes = pattern.op_type == "Add" || pattern.op_type == "Mul";
+    if (match_inputs(pattern, *node, 0, false, rest) || (commutes && match_inputs(pattern, *node, 0, true, rest)))
+      return true;
+    match_.nodes_.pop_back();
+    return false;
+  }
+
+  bool match_inputs(const Pattern& pattern, const Node& node, size_t index, bool swapped, Rest rest) {
+    if (index == pattern.parts.size()) return rest();
+    return match(pattern.parts[index], node.inputs[swapped ? 1 - index : index], node,
+                 [&] { return match_inputs(pattern, node, index + 1, swapped, rest); });
+  }
+
+  // A subgraph's reads count as those of its node, which is never part of a match.
+  bool is_self_contained() const {
+    const auto is_matched = [&](const Node* node) {
+      return node != nullptr && std::ranges::count(match_.nodes_, node) > 0;
+    };
+    for (const Node* node : match_.nodes_) {
+      if (!node->subgraphs.empty()) return false;
+      for (const Variable* output : node->outputs) {
+        if (node == &match_.root_ || output == nullptr) continue;
+        if (output->output_uses > 0 || !std::ranges::all_of(output->readers, is_matched)) return false;
+      }
+    }
+    return std::ranges::none_of(leaves_, [&](const Variable* leaf) { return is_matched(leaf->producer); });
+  }
+
+  Match match_;
+  std::vector<const Variable*> leaves_;
+};
+
+void apply_rules(Graph& graph, std::span<const Rule> rules) {
+  for (bool changed = true; changed;) {
+    changed = false;
+    // A rewrite removes only its root and earlier nodes.
+    for (auto next = graph.nodes.begin(); next != graph.nodes.end();) {
+      Node& root = *next++;
+      if (root.outputs.size() != 1) continue;
+      Matcher matcher(graph, root);
+      changed = std::ranges::any_of(rules, [&](const Rule& rule) { return matcher.try_rule(rule); }) || changed;
+    }
+  }
+}
+
+Node make_node(std::string_view op_type, std::vector<Variable*> inputs, Attributes attributes) {
+  return {.op_type = std::string(op_type),
+          .opset = kNewestOpset,
+          .inputs = std::move(inputs),
+          .attributes = std::move(attributes)};
+}
+
+Node copy_of(const Node& node) {
+  return {.op_type = node.op_type,
+          .domain = node.domain,
+          .opset = node.opset,
+          .name = node.name,
+          .inputs = node.inputs,
+          .attributes = node.attributes};
+}
+
+}  // namespace loadstone

@@ -1,0 +1,73 @@
+#include "optimize/optimizer.h"
+
+#include "optimize/hints.h"
+#include "optimize/passes.h"
+
+namespace loadstone {
+
+struct Optimizer::Pass {
+  std::string_view name;
+  Phase phase;
+  void (*run)(Graph&, const Registry&);
+};
+
+const std::vector<Optimizer::Pass>& Optimizer::all_passes() {
+  static const std::vector<Pass> kPasses = {
+      {"dead-nodes", Phase::Fold, passes::remove_dead_nodes},
+      {"constants", Phase::Fold, passes::fold_constants},
+
+      {"simplify", Phase::Fuse, passes::simplify},
+      {"batch-norm", Phase::Fuse, passes::split_batch_norms},
+      {"conv-affine", Phase::Fuse, passes::fold_into_convolutions},
+      {"layer-norm", Phase::Fuse, passes::fuse_layer_norms},
+      {"gelu", Phase::Fuse, passes::fuse_gelu},
+      {"swish", Phase::Fuse, passes::fuse_swish},
+      {"attention", Phase::Fuse, passes::fuse_attention},
+
+      {"layout", Phase::Cpu, passes::use_channels_last},
+      {"simplify", Phase::Cpu, passes::simplify},
+      {"bias", Phase::Cpu, passes::fuse_biases},
+      {"residual", Phase::Cpu, passes::fuse_residuals},
+      {"activation", Phase::Cpu, passes::fuse_activations},
+  };
+  return kPasses;
+}
+
+std::vector<std::string> pass_names() {
+  std::vector<std::string> names;
+  for (const Optimizer::Pass& pass : Optimizer::all_passes()) {
+    if (std::ranges::count(names, pass.name) == 0) names.emplace_back(pass.name);
+  }
+  return names;
+}
+
+Optimizer::Optimizer(const Registry& registry, const SessionOptions& options)
+    : registry_(registry), level_(options.optimization), disabled_(options.disabled_passes) {
+  for (const std::string& name : disabled_) {
+    if (std::ranges::count(pass_names(), name) > 0) continue;
+    fail_argument("there is no pass named {}. The passes are {}.", in_quotes(name), join_words(pass_names()));
+  }
+}
+
+void Optimizer::simplify_and_fuse(Graph& graph) const {
+  if (level_ == OptimizationLevel::None) return;
+  run_phase(Phase::Fold, graph);
+  infer_hints(graph, registry_);
+  if (level_ == OptimizationLevel::All) run_phase(Phase::Fuse, graph);
+}
+
+void Optimizer::tune_for_cpu(Graph& graph) const {
+  if (level_ != OptimizationLevel::None) run_phase(Phase::Cpu, graph);
+}
+
+// Outer graphs come first, since folding hands constants inward.
+void Optimizer::run_phase(Phase phase, Graph& graph) const {
+  for (const Pass& pass : all_passes()) {
+    if (pass.phase == phase && std::ranges::count(disabled_, pass.name) == 0) pass.run(graph, registry_);
+  }
+  for (const Node& node : graph.nodes) {
+    for (const Subgraph& subgraph : node.subgraphs) run_phase(phase, *subgraph.graph);
+  }
+}
+
+}  // namespace loadstone

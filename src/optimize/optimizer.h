@@ -1,0 +1,38 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "graph/graph.h"
+#include "loadstone/options.h"
+#include "ops/registry.h"
+
+namespace loadstone {
+
+// Runs the passes that a session's options allow, on a main graph and its subgraphs.
+class Optimizer {
+ public:
+  // Throws if the options name a pass that does not exist.
+  Optimizer(const Registry& registry, const SessionOptions& options);
+
+  // What suits every provider: folding, and the fusions into norms, activations and attention.
+  void simplify_and_fuse(Graph& graph) const;
+
+  // The CPU's layout and after-steps.
+  void tune_for_cpu(Graph& graph) const;
+
+ private:
+  enum class Phase { Fold, Fuse, Cpu };
+  struct Pass;
+
+  static const std::vector<Pass>& all_passes();
+  void run_phase(Phase phase, Graph& graph) const;
+
+  friend std::vector<std::string> pass_names();
+
+  const Registry& registry_;
+  OptimizationLevel level_;
+  std::vector<std::string> disabled_;
+};
+
+}  // namespace loadstone

@@ -1,0 +1,40 @@
+// Nodes that change nothing, and Transposes that cancel.
+#include "ops/shapes.h"
+#include "optimize/matcher.h"
+#include "optimize/passes.h"
+
+namespace loadstone::passes {
+namespace {
+
+using namespace patterns;
+
+bool remove_idle_cast(const Match& match) {
+  return match["x"]->type() == match.root().attributes.element_type("to") && match.replace_with(match["x"]);
+}
+
+// Without "perm", a Transpose reverses the axes.
+bool remove_idle_transpose(const Match& match) {
+  const Shape order = match.root().attributes.integers("perm");
+  return !order.empty() && order == identity_permutation(order.rank()) && match.replace_with(match["x"]);
+}
+
+bool merge_transposes(const Match& match) {
+  const Shape first = match.node("first").attributes.integers("perm");
+  const Shape second = match.root().attributes.integers("perm");
+  if (first.empty() || first.rank() != second.rank()) return false;
+  return match.replace_with(make_node("Transpose", {match["x"]}, {{"perm", permuted(first, second)}}));
+}
+
+}  // namespace
+
+void simplify(Graph& graph, const Registry& /*registry*/) {
+  const Pattern transposed = op("Transpose", {any("x")}).with({"perm"});
+  const std::vector<Rule> rules = {
+      {op("Cast", {any("x")}).with({"to", "saturate", "round_mode"}), remove_idle_cast},
+      {transposed, remove_idle_transpose},
+      {op("Transpose", {transposed.named("first")}).with({"perm"}), merge_transposes},
+  };
+  apply_rules(graph, rules);
+}
+
+}  // namespace loadstone::passes

@@ -1,0 +1,83 @@
+#include "optimize/upgrade.h"
+
+#include <set>
+
+namespace loadstone {
+namespace {
+
+void check_count(std::vector<Variable*>& operands, CountRange range, bool gaps_allowed, std::string_view role) {
+  const bool variadic = range.most == CountRange::kMany;
+  while (!variadic && !operands.empty() && operands.back() == nullptr) operands.pop_back();
+  if (std::ssize(operands) < range.least || std::ssize(operands) > range.most) {
+    fail_graph("it has {} {}s, but takes {}{}.", operands.size(), role, range.least,
+               variadic                   ? " or more"
+               : range.most > range.least ? message(" to {}", range.most)
+                                          : "");
+  }
+  const int64_t required = gaps_allowed ? 0 : variadic ? std::ssize(operands) : range.least;
+  for (int64_t i = 0; i < required; ++i) {
+    if (operands[i] == nullptr) fail_graph("{} {} is left out, but is required.", role, i);
+  }
+}
+
+void upgrade_graph(Graph& graph, const Registry& registry);
+
+void upgrade_node(Graph& graph, Node& node, const Registry& registry) {
+  const OperatorDefinition& definition = registry.at(node);
+  node.attributes.erase("consumed_inputs");  // A hint of opset 1 that never changed a result.
+  for (const auto& upgrade : definition.upgrades) upgrade(graph, node);
+  check_count(node.inputs, definition.input_counts, definition.any_input_optional, "input");
+  check_count(node.outputs, definition.output_counts, definition.output_counts.most == CountRange::kMany, "output");
+  if (!node.subgraphs.empty() && !definition.create_dynamic) fail_graph("it has a graph attribute, but takes none.");
+  for (const Subgraph& subgraph : node.subgraphs) upgrade_graph(*subgraph.graph, registry);
+
+  // Making the operator checks the attributes.
+  if (definition.create) definition.create(node);
+  if (definition.create_dynamic) definition.create_dynamic(node);
+  if (definition.lower) definition.lower(graph, node);
+}
+
+void upgrade_graph(Graph& graph, const Registry& registry) {
+  for (auto next = graph.nodes.begin(); next != graph.nodes.end();) {
+    Node& node = *next++;
+    try {
+      upgrade_node(graph, node, registry);
+    } catch (const Error& error) {
+      throw Error(ErrorCode::InvalidGraph, error.what()).within(to_string(node));
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<std::string> missing_operators(const Graph& graph, const Registry& registry) {
+  std::set<std::string> missing;
+  for_each_node(graph, [&](const Node& node) {
+    const OperatorDefinition* definition = node.domain == kFusedDomain ? nullptr : registry.find(node);
+    const std::string name = printable(qualified_name(node.domain, node.op_type));
+    if (definition == nullptr) {
+      missing.insert(name);
+    } else if (node.opset < definition->first_opset) {
+      missing.insert(message("{} (at opset {}; it needs {} or later)", name, node.opset, definition->first_opset));
+    }
+  });
+  return {missing.begin(), missing.end()};
+}
+
+void check_and_upgrade(Graph& graph, const Registry& registry) {
+  for_each_node(graph, [](const Node& node) {
+    if (!node.domain.empty() || node.opset <= kNewestOpset) return;
+    fail(ErrorCode::NotImplemented,
+         "the model uses opset {}, but this Loadstone knows opsets up to {}. Export it for an older one.", node.opset,
+         kNewestOpset);
+  });
+  if (const std::vector<std::string> missing = missing_operators(graph, registry); !missing.empty()) {
+    fail(ErrorCode::NotImplemented,
+         "the model uses {} that Loadstone does not have: {}. Export it without {}, or run it on another engine.",
+         missing.size() == 1 ? "an operator" : "operators", join_words(missing),
+         missing.size() == 1 ? "that one" : "these");
+  }
+  upgrade_graph(graph, registry);
+}
+
+}  // namespace loadstone

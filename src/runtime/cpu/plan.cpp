@@ -1,0 +1,167 @@
+#include "runtime/cpu/plan.h"
+
+#include "base/allocator.h"
+#include "ops/evaluate.h"
+
+namespace loadstone::cpu {
+namespace {
+
+bool has_layout_of(const Value& value, const Tensor& model) {
+  return value.is_tensor() && value.tensor().type() == model.type() && value.tensor().shape() == model.shape();
+}
+
+// For tensors of one type and shape.
+bool has_same_elements(const Tensor& a, const Tensor& b) {
+  if (a.type() == ElementType::String) return std::ranges::equal(a.elements<std::string>(), b.elements<std::string>());
+  return std::equal(a.data(), a.data() + a.byte_size(), b.data());
+}
+
+}  // namespace
+
+Plan::Plan(const PlannedStage& stage)
+    : stage_(stage), operands_(stage.locals.size()), import_copies_(stage.imports.size()), homes_(stage.locals.size()) {
+  for (int local = 0; local < std::ssize(operands_); ++local) {
+    operands_[local].tensor = stage.locals[local].constant;
+    homes_[local].root = local;
+  }
+  for (const Step& step : stage.steps) {
+    for (const auto* locals : {&step.inputs, &step.outputs}) {
+      for (const int local : *locals) ports_.push_back(local != kAbsent ? &operands_[local] : nullptr);
+    }
+  }
+  Operand** port = ports_.data();
+  for (const Step& step : stage.steps) {
+    step_operands_.emplace_back(std::span(port, step.inputs.size()),
+                                std::span(port + step.inputs.size(), step.outputs.size()));
+    port += step.inputs.size() + step.outputs.size();
+  }
+}
+
+bool Plan::fits(std::span<const Value> slots) const {
+  for (size_t i = 0; is_made_ && i < stage_.imports.size(); ++i) {
+    const Import& import = stage_.imports[i];
+    if (!has_layout_of(slots[import.slot], operands_[import.local].tensor)) return false;
+    if (import.elements_matter && !has_same_elements(slots[import.slot].tensor(), import_copies_[i])) return false;
+  }
+  return is_made_;
+}
+
+void Plan::make(std::span<const Value> slots, int thread_count) {
+  is_made_ = false;
+  work_.clear();
+  lifetimes_.clear();
+  take_imports(slots);
+  Aliasing aliasing(stage_, operands_, homes_);
+  for (int number = 0; number < std::ssize(stage_.steps); ++number) {
+    try {
+      plan_step(number, thread_count, aliasing);
+    } catch (const Error& error) {
+      throw error.within(stage_.steps[number].label.description);
+    }
+  }
+  lay_out_arena();
+  is_made_ = true;
+}
+
+void Plan::take_imports(std::span<const Value> slots) {
+  for (size_t i = 0; i < stage_.imports.size(); ++i) {
+    const Import& import = stage_.imports[i];
+    const Value& value = slots[import.slot];
+    if (!value.is_tensor()) {
+      fail_argument("{}: an input is {}, but must be a tensor.", stage_.steps[import.first_step].label.description,
+                    value);
+    }
+    operands_[import.local].tensor =
+        Tensor::borrow(value.tensor().type(), value.tensor().shape(), value.tensor().data());
+    homes_[import.local] = {.root = import.local, .kind = Home::Kind::Import};
+    if (import.elements_matter) import_copies_[i] = value.tensor().clone();
+  }
+}
+
+void Plan::plan_step(int number, int thread_count, Aliasing& aliasing) {
+  const Step& step = stage_.steps[number];
+  requests_.clear();
+  Planning planning(step_operands_[number], thread_count, &requests_);
+  for (Operand* output : planning.outputs()) {
+    if (output != nullptr) output->row_stride = 0;
+  }
+  step.op->prepare(planning);
+
+  if (step.runs_while_planning) {
+    run_now(*step.op, *step.definition, planning);
+    for (const int output : step.outputs) {
+      if (output != kAbsent) homes_[output] = {.root = output, .kind = Home::Kind::Fixed};
+    }
+  } else if (aliasing.place_outputs(number, requests_) && planning.has_output_elements()) {
+    // A negative id marks the scratch memory of a piece of work.
+    if (planning.scratch_bytes() > 0)
+      lifetimes_.push_back({number, number, planning.scratch_bytes(), 0, ~static_cast<int>(work_.size())});
+    work_.push_back({&step, step_operands_[number]});
+  }
+}
+
+void Plan::lay_out_arena() {
+  fresh_roots_.clear();
+  moving_views_.clear();
+  arena_locals_.clear();
+  for (int local = 0; local < std::ssize(homes_); ++local) {
+    const int root = homes_[local].root;
+    const Home& buffer = homes_[root];
+    if (buffer.kind == Home::Kind::Arena) {
+      arena_locals_.push_back(local);
+      if (root == local)
+        lifetimes_.push_back({buffer.first_step, buffer.last_step, operands_[local].tensor.byte_size(), 0, local});
+    } else if (root == local) {
+      if (buffer.kind == Home::Kind::Fresh) fresh_roots_.push_back(local);
+    } else if (buffer.kind == Home::Kind::Fixed) {
+      point_at(local, operands_[root].tensor.storage());
+    } else {
+      moving_views_.push_back(local);
+    }
+  }
+
+  arena_bytes_ = plan_memory(lifetimes_, kAlignment);
+  for (const BufferLifetime& buffer : lifetimes_) {
+    (buffer.id >= 0 ? homes_[buffer.id].offset : work_[~buffer.id].scratch_offset) = buffer.offset;
+  }
+  for (const int local : arena_locals_) {
+    if (homes_[local].root != local) homes_[local].offset += homes_[homes_[local].root].offset;
+  }
+  bound_arena_ = nullptr;
+}
+
+void Plan::point_at(int local, const Storage& buffer) {
+  operands_[local].tensor.storage() = {.buffer = buffer.buffer, .offset = buffer.offset + homes_[local].offset};
+}
+
+void Plan::bind(std::span<const Value> slots, std::byte* arena) {
+  if (arena != bound_arena_) {
+    for (const int local : arena_locals_) point_at(local, {.buffer = arena});
+    bound_arena_ = arena;
+  }
+  for (const Import& import : stage_.imports)
+    operands_[import.local].tensor.storage() = slots[import.slot].tensor().storage();
+  for (const int root : fresh_roots_) {
+    Tensor& tensor = operands_[root].tensor;
+    const int result = homes_[root].result;
+    const Value* offered = result != kAbsent ? &slots[stage_.locals[result].export_slot] : nullptr;
+    if (offered != nullptr && has_layout_of(*offered, operands_[result].tensor)) {
+      tensor.storage() = offered->tensor().storage();
+    } else {
+      tensor = Tensor(tensor.type(), tensor.shape());
+    }
+  }
+  for (const int local : moving_views_) point_at(local, operands_[homes_[local].root].tensor.storage());
+}
+
+void Plan::publish(std::span<Value> slots) {
+  for (const int local : stage_.exports) {
+    Tensor result = operands_[local].tensor;
+    result.storage().owner = operands_[homes_[local].root].tensor.storage().owner;
+    slots[stage_.locals[local].export_slot] = std::move(result);
+  }
+  for (const int root : fresh_roots_) operands_[root].tensor.storage().owner.reset();
+  for (const Import& import : stage_.imports) operands_[import.local].tensor.storage().owner.reset();
+}
+
+}  // namespace loadstone::cpu

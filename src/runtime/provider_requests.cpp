@@ -1,0 +1,38 @@
+#include "runtime/provider_requests.h"
+
+#include <cstdio>
+
+#include "base/format.h"
+#include "base/platform/process.h"
+#include "base/utf8.h"
+#include "loadstone/inspect.h"
+
+namespace loadstone {
+
+std::vector<std::string> available_providers() { return {std::string(kCpuProviderName)}; }
+
+std::vector<std::shared_ptr<const Provider>> accelerators_for(const SessionOptions& options) {
+  std::vector<std::string> unavailable;
+  for (const std::string& name : options.providers) {
+    // The CPU takes every node, so nothing after it would get one.
+    if (lower_case(name) == "cpu" || name == kCpuProviderName) break;
+    unavailable.push_back(in_quotes(name));
+  }
+  if (unavailable.empty()) return {};
+
+  const std::string problem = message("{} {} not available in this build of Loadstone", join_words(unavailable),
+                                      unavailable.size() == 1 ? "is" : "are");
+  if (platform::environment_variable("LOADSTONE_STRICT_PROVIDER") == "1") {
+    fail(ErrorCode::ProviderFail,
+         "{}, and LOADSTONE_STRICT_PROVIDER=1 forbids the CPU instead. Ask for the CPU, or unset it.", problem);
+  }
+  const std::string warning = problem + ", so the model runs on the CPU.";
+  if (options.on_warning) {
+    options.on_warning(warning);
+  } else {
+    std::fputs(("loadstone: warning: " + warning + "\n").c_str(), stderr);
+  }
+  return {};
+}
+
+}  // namespace loadstone

@@ -1,0 +1,123 @@
+#include "loadstone/session.h"
+
+#include "base/platform/float_mode.h"
+#include "kernels/dispatch.h"
+#include "onnx/model_reader.h"
+#include "optimize/upgrade.h"
+#include "runtime/cpu/cpu_provider.h"
+#include "runtime/model_errors.h"
+#include "runtime/partition.h"
+#include "runtime/results.h"
+#include "runtime/signature.h"
+
+namespace loadstone {
+
+std::shared_ptr<ThreadPool> make_thread_pool(int count) { return std::make_shared<ThreadPool>(count); }
+
+struct Session::State {
+  std::string name;
+  ModelMetadata metadata;
+  Signature signature;
+  std::shared_ptr<ThreadPool> pool;
+  bool flush_denormals = true;
+  std::vector<std::string> providers;
+  std::map<std::string, int64_t> operator_counts;
+  Registry registry = Registry::built_in();
+  std::unique_ptr<Executable> executable;
+
+  // The options are checked first, since their errors are not about the model.
+  State(std::string model_name, const SessionOptions& options, FunctionRef<onnx::Model()> read)
+      : name(std::move(model_name)),
+        pool(options.thread_pool ? options.thread_pool : make_thread_pool(options.threads)),
+        flush_denormals(options.flush_denormals) {
+    kernels::table();
+    const Optimizer optimizer(registry, options);
+    const std::vector<std::shared_ptr<const Provider>> accelerators = accelerators_for(options);
+
+    naming_model(name, [&] {
+      onnx::Model model = read();
+      Graph& graph = *model.graph;
+      metadata = std::move(model.metadata);
+      check_and_upgrade(graph, registry);
+      signature = Signature(graph);
+      optimizer.simplify_and_fuse(graph);
+      for (const std::shared_ptr<const Provider>& accelerator : accelerators) {
+        assign_to_provider(graph, accelerator, registry);
+        providers.emplace_back(accelerator->name());
+      }
+      const cpu::CpuProvider cpu(registry, optimizer, Threads(pool.get()), [&](const Graph& tuned) {
+        for_each_node(tuned, [&](const Node& node) { ++operator_counts[qualified_name(node.domain, node.op_type)]; });
+      });
+      providers.emplace_back(cpu.name());
+      executable = cpu.compile(graph);
+    });
+  }
+
+  void run(const std::vector<NamedValue>& inputs, std::span<NamedValue> outputs, const RunOptions& options) const {
+    std::vector<Value> arguments = signature.arrange_inputs(inputs);
+    std::vector<Value> results(signature.outputs().size());
+    for (const auto& [output_name, given] : outputs) {
+      const size_t index = signature.output_index(output_name);
+      if (!given.is_tensor() || given.tensor().storage().device != nullptr) continue;
+      // Memory that is also an input, or another output, is written only once the run is over.
+      if (!overlaps_any(given.tensor(), arguments) && !overlaps_any(given.tensor(), results)) results[index] = given;
+    }
+    {
+      const platform::DenormalMode mode(flush_denormals);
+      executable->run(arguments, results, {Threads(pool.get(), options.cancel), options.profile});
+    }
+
+    // Every result is made safe before the first is delivered, which may overwrite an input that others borrow.
+    std::vector<Value> chosen;
+    chosen.reserve(outputs.size());
+    for (const NamedValue& output : outputs) chosen.push_back(results[signature.output_index(output.name)]);
+    results.clear();
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      const Value& given = outputs[i].value;
+      const bool in_place =
+          given.is_tensor() && chosen[i].is_tensor() && given.tensor().data() == chosen[i].tensor().data();
+      if (!in_place) chosen[i] = unshared(std::move(chosen[i]));
+    }
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      if (outputs[i].value.is_tensor()) {
+        deliver(chosen[i], outputs[i]);
+      } else {
+        outputs[i].value = std::move(chosen[i]);
+      }
+    }
+  }
+};
+
+Session::Session(const std::filesystem::path& model, const SessionOptions& options)
+    : state_(std::make_shared<State>(printable(platform::text_of_path(model)), options,
+                                     [&] { return onnx::read_model(model); })) {}
+
+Session Session::from_bytes(std::span<const std::byte> model, const SessionOptions& options) {
+  return Session(std::make_shared<State>("model in memory", options, [&] { return onnx::read_model(model); }));
+}
+
+const std::vector<ValueInfo>& Session::inputs() const { return state_->signature.required_inputs(); }
+const std::vector<ValueInfo>& Session::overridable_inputs() const { return state_->signature.overridable_inputs(); }
+const std::vector<ValueInfo>& Session::outputs() const { return state_->signature.outputs(); }
+const ModelMetadata& Session::metadata() const { return state_->metadata; }
+const std::vector<std::string>& Session::providers() const { return state_->providers; }
+int Session::thread_count() const { return state_->pool->size(); }
+const std::map<std::string, int64_t>& Session::operator_counts() const { return state_->operator_counts; }
+
+std::vector<Value> Session::run(const std::vector<NamedValue>& inputs, const std::vector<std::string>& output_names,
+                                const RunOptions& options) const {
+  std::vector<NamedValue> named(output_names.empty() ? outputs().size() : output_names.size());
+  for (size_t i = 0; i < named.size(); ++i) named[i].name = output_names.empty() ? outputs()[i].name : output_names[i];
+  run_into(inputs, named, options);
+  std::vector<Value> values;
+  values.reserve(named.size());
+  for (NamedValue& output : named) values.push_back(std::move(output.value));
+  return values;
+}
+
+void Session::run_into(const std::vector<NamedValue>& inputs, std::span<NamedValue> outputs,
+                       const RunOptions& options) const {
+  naming_model(state_->name, [&] { state_->run(inputs, outputs, options); });
+}
+
+}  // namespace loadstone

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "graph/graph.h"
+#include "loadstone/value.h"
+
+namespace loadstone {
+
+// A model's inputs and outputs, and the checks on what a caller gives for them.
+class Signature {
+ public:
+  Signature() = default;
+  explicit Signature(const Graph& graph);
+
+  const std::vector<ValueInfo>& required_inputs() const { return required_; }
+  const std::vector<ValueInfo>& overridable_inputs() const { return overridable_; }
+  const std::vector<ValueInfo>& outputs() const { return outputs_; }
+
+  // One value for each input of the graph, in its order. Their tensors are on the host, and those that the caller
+  // gave have no owner, so that no result can keep them.
+  std::vector<Value> arrange_inputs(const std::vector<NamedValue>& given) const;
+
+  size_t output_index(const std::string& name) const;
+
+ private:
+  std::vector<ValueInfo> all_inputs_;
+  std::vector<Value> defaults_;
+  std::vector<ValueInfo> required_;
+  std::vector<ValueInfo> overridable_;
+  std::vector<ValueInfo> outputs_;
+  std::unordered_map<std::string, size_t> input_indices_;
+  std::unordered_map<std::string, size_t> output_indices_;
+};
+
+}  // namespace loadstone
