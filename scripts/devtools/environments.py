@@ -106,5 +106,5 @@ def python() -> Path:
 
 def export_python() -> Path:
     """An interpreter with PyTorch, to export the models that are not published as ONNX."""
-    packages = ["python=3.12", "pytorch-cpu=2.10", "timm=1.0.27", "onnx=1.21", "onnxscript=0.5"]
+    packages = ["python=3.12", "pytorch-cpu=2.10", "timm=1.0.27", "onnx=1.21"]
     return _conda_environment("export", packages) / "bin" / "python"

@@ -51,10 +51,12 @@ size_t Node::subgraph_index(std::string_view attribute) const {
 }
 
 std::string to_string(const Node& node) {
+  const bool is_rewritten = !node.original_type.empty() && node.original_type != node.op_type;
+  const std::string type = printable(is_rewritten ? node.original_type + ", run as " + node.op_type : node.op_type);
   if (node.name.empty() && !node.outputs.empty() && node.outputs[0] != nullptr) {
-    return message("the {} node that makes {}", printable(node.op_type), in_quotes(node.outputs[0]->name));
+    return message("the node that makes {} ({})", in_quotes(node.outputs[0]->name), type);
   }
-  return message("node {} ({})", in_quotes(node.name), printable(node.op_type));
+  return message("node {} ({})", in_quotes(node.name), type);
 }
 
 Variable* Graph::add_variable(std::string name) { return &variables_.emplace_back(Variable{.name = std::move(name)}); }

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdlib>
 
 #include "base/arithmetic.h"
 #include "kernels/dispatch.h"
@@ -22,10 +21,6 @@ constexpr int64_t kTasksPerThread = 8;
 constexpr int64_t kMultiplyAddsPerCost = 4;
 
 constexpr std::array<int64_t, 1> kOneSegment = {0};
-int64_t knob(const char* n, int64_t d) {
-  const char* v = std::getenv(n);
-  return v ? std::atoll(v) : d;
-}
 
 class BlockedProduct {
  public:
@@ -62,21 +57,22 @@ class BlockedProduct {
   }
 
  private:
-  // A slice is whole segments, or a part of one. Its size decides the order of additions, so it depends on the
-  // processor alone.
+  // A slice is whole segments, or a part of one. It and the next take a quarter of the second-level cache. Slices
+  // that fit the first level were no faster, since each costs a pass over the output. The size decides the order of
+  // additions, so it depends on the processor alone.
   void choose_slices() {
-    static const int64_t kSliceBytes = knob("SLICE", processor().level2_bytes / 8);
-    const int64_t most = rows_ == 1 ? depth_ : std::max<int64_t>(kSliceBytes / (kernels_.panel_width * kFloatBytes), 1);
+    const int64_t slice_bytes = processor().level2_bytes / 8;
+    const int64_t most = rows_ == 1 ? depth_ : std::max<int64_t>(slice_bytes / (kernels_.panel_width * kFloatBytes), 1);
     const auto even_part = [](int64_t total, int64_t limit) { return ceil_div(total, ceil_div(total, limit)); };
     slice_depth_ = even_part(product_.segment_depth, most);
     slice_segments_ = even_part(std::ssize(segments_), std::max<int64_t>(most / product_.segment_depth, 1));
   }
 
-  // A block takes up to half of the second-level cache. A convolution's rows overlap, and so take less.
+  // A block takes up to a quarter of the second-level cache, which leaves room for its output. A convolution's rows overlap, and so take less.
   int64_t rows_per_block() const {
-    static const int64_t kBlockBytes = knob("BLOCK", processor().level2_bytes / 2);
+    const int64_t block_bytes = processor().level2_bytes / 4;
     const int64_t new_per_row = std::clamp(product_.rows.back().step, product_.segment_depth, depth_);
-    const int64_t rows = kBlockBytes / (new_per_row * kFloatBytes);
+    const int64_t rows = block_bytes / (new_per_row * kFloatBytes);
     return std::clamp(rows - rows % kTileRows, kFewestBlockRows, kMostBlockRows);
   }
 

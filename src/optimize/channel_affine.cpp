@@ -38,7 +38,7 @@ bool split_batch_norm(const Match& match) {
   Variable* scaled = graph.add_variable(x->name + "/scaled");
   scaled->hint = x->hint;
   Node multiply = make_node("Mul", {match["x"], graph.add_constant("factors", factors)});
-  multiply.name = match.root().name;
+  inherit_name(multiply, match.root());
   multiply.outputs = {scaled};
   graph.insert(std::move(multiply), &match.root());
   return match.replace_with(make_node("Add", {scaled, graph.add_constant("addends", addends)}));

@@ -18,14 +18,20 @@ Pattern half_gated(const Pattern& curve) {
                  op("Mul", {x, op("Mul", {gate, half})})});
 }
 
-Pattern mean_of(const Pattern& values, std::string_view name) {
-  return op("ReduceMean", {values, any(name)}).with({"keepdims", "noop_with_empty_axes"});
+Pattern reduced(std::string_view op_type, const Pattern& values, std::string_view name) {
+  return op(op_type, {values, any("")}).with({"keepdims", "noop_with_empty_axes"}).named(name);
+}
+
+// Empty unless the node reduces one known axis, and keeps it.
+std::optional<int64_t> only_reduced_axis(const Node& reduction) {
+  Constant* axes = reduction.constant_input(1);
+  if (axes == nullptr || axes->type() != ElementType::Int64 || axes->size() != 1) return std::nullopt;
+  return reduction.attributes.flag("keepdims", true) ? std::optional(*axes->tensor().data<int64_t>()) : std::nullopt;
 }
 
 bool keeps_and_reduces_last_axis(const Node& mean, const Variable& x) {
-  Constant* axes = mean.constant_input(1);
-  if (axes == nullptr || axes->type() != ElementType::Int64 || axes->size() != 1) return false;
-  return mean.attributes.flag("keepdims", true) && x.is_last_axis(*axes->tensor().data<int64_t>());
+  const std::optional<int64_t> axis = only_reduced_axis(mean);
+  return axis && x.is_last_axis(*axis);
 }
 
 // A vector along the last axis. LayerNormalization, unlike Mul and Add, will not stretch an axis of size 1 to it.
@@ -78,13 +84,27 @@ void fuse_swish(Graph& graph, const Registry& /*registry*/) {
   apply_rules(graph, rules);
 }
 
+void fuse_softmax(Graph& graph, const Registry& /*registry*/) {
+  const Pattern x = any("x");
+  const Pattern shifted = op("Sub", {x, reduced("ReduceMax", x, "largest")}).named("shifted");
+  const Pattern weights = op("Exp", {shifted}).named("weights");
+  const Pattern total = reduced("ReduceSum", weights, "total");
+  const auto make_softmax = [](const Match& match) {
+    const std::optional<int64_t> axis = only_reduced_axis(match.node("largest"));
+    return axis && axis == only_reduced_axis(match.node("total")) &&
+           match.replace_with(make_node(match.root().is("Div") ? "Softmax" : "LogSoftmax", {match["x"]}, {{"axis", *axis}}));
+  };
+  const std::vector<Rule> rules = {{one_of({op("Div", {weights, total}), op("Sub", {shifted, op("Log", {total})})}), make_softmax}};
+  apply_rules(graph, rules);
+}
+
 void fuse_layer_norms(Graph& graph, const Registry& /*registry*/) {
   const Pattern x = any("x");
   // Some exporters subtract the mean twice, so this part has no name.
-  const Pattern centred = op("Sub", {x, mean_of(x, "mean axes").named("mean")});
+  const Pattern centred = op("Sub", {x, reduced("ReduceMean", x, "mean")});
   const Pattern squared = one_of({op("Pow", {centred, scalar(2)}), op("Mul", {centred, centred})});
   const Pattern deviation =
-      op("Sqrt", {op("Add", {mean_of(squared, "variance axes").named("variance"), scalar("epsilon")})});
+      op("Sqrt", {op("Add", {reduced("ReduceMean", squared, "variance"), scalar("epsilon")})});
   const Pattern norm =
       op("LayerNormalization", {x, weight("scale")}).with({"axis", "epsilon", "stash_type"}).named("norm");
   const std::vector<Rule> rules = {

@@ -75,7 +75,7 @@ class LayoutPass {
     if (node.is("GlobalAveragePool") || node.is("GlobalMaxPool")) {
       Variable* spatial = graph_.add_constant("axes", integer_vector(identity_permutation(rank).slice(1, rank - 1)));
       follower = make_node(node.is("GlobalMaxPool") ? "ReduceMax" : "ReduceMean", {node.inputs[0], spatial});
-      follower.name = node.name;
+      inherit_name(follower, node);
     } else if (definition.is_elementwise) {
       if (node.attributes.has("axis")) return;  // Broadcasting as before opset 7.
     } else if (!move_axis_attribute(follower, definition, rank) && !move_axes_input(follower, definition, rank)) {

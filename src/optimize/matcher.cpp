@@ -59,7 +59,7 @@ Variable* Match::operator[](std::string_view name) const {
 
 bool Match::replace_with(Node node) const {
   node.outputs = root_.outputs;
-  if (node.name.empty()) node.name = root_.name;
+  if (node.name.empty()) inherit_name(node, root_);
   graph_.insert(std::move(node), &root_);
   graph_.remove_if_dead(root_);
   return true;
@@ -187,11 +187,16 @@ Node make_node(std::string_view op_type, std::vector<Variable*> inputs, Attribut
           .attributes = std::move(attributes)};
 }
 
+void inherit_name(Node& node, const Node& origin) {
+  node.name = origin.name;
+  node.original_type = origin.original_type.empty() ? origin.op_type : origin.original_type;
+}
+
 Node copy_of(const Node& node) {
   return {.op_type = node.op_type,
           .domain = node.domain,
           .opset = node.opset,
-          .name = node.name,
+          .name = node.name, .original_type = node.original_type,
           .inputs = node.inputs,
           .attributes = node.attributes};
 }

@@ -22,6 +22,7 @@ const std::vector<Optimizer::Pass>& Optimizer::all_passes() {
       {"layer-norm", Phase::Fuse, passes::fuse_layer_norms},
       {"gelu", Phase::Fuse, passes::fuse_gelu},
       {"swish", Phase::Fuse, passes::fuse_swish},
+      {"softmax", Phase::Fuse, passes::fuse_softmax},
       {"attention", Phase::Fuse, passes::fuse_attention},
 
       {"layout", Phase::Cpu, passes::use_channels_last},

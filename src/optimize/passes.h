@@ -20,6 +20,7 @@ void fold_into_convolutions(Graph& graph, const Registry& registry);
 // fuse_functions.cpp
 void fuse_gelu(Graph& graph, const Registry& registry);
 void fuse_swish(Graph& graph, const Registry& registry);
+void fuse_softmax(Graph& graph, const Registry& registry);
 void fuse_layer_norms(Graph& graph, const Registry& registry);
 
 // fuse_attention.cpp

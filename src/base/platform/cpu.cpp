@@ -6,7 +6,7 @@
 #elif defined(__APPLE__)
 #include <sys/sysctl.h>
 #elif defined(__linux__)
-#include <cstdlib>
+#include <charconv>
 
 #include "base/platform/files.h"
 #endif
@@ -30,19 +30,14 @@ CpuidRegisters query_cpuid(unsigned leaf, unsigned subleaf = 0) {
 bool has_all(unsigned bits, unsigned wanted) { return (bits & wanted) == wanted; }
 
 // Intel describes its caches in leaf 4, and AMD in leaf 0x8000001D, in one format.
-void read_cache_sizes(unsigned leaf, Processor& processor) {
+void read_cache_size(unsigned leaf, Processor& processor) {
   constexpr unsigned kMostCaches = 8;
-  constexpr unsigned kInstructionCache = 2;
   for (unsigned index = 0; index < kMostCaches; ++index) {
     const CpuidRegisters r = query_cpuid(leaf, index);
-    const unsigned kind = r.a & 31;
-    if (kind == 0) return;
-    if (kind == kInstructionCache) continue;
+    if ((r.a & 31) == 0) return;
+    if ((r.a >> 5 & 7) != 2) continue;
     const int64_t ways = (r.b >> 22) + 1;
-    const int64_t bytes = ways * ((r.b >> 12 & 0x3FF) + 1) * ((r.b & 0xFFF) + 1) * (int64_t{r.c} + 1);
-    const unsigned level = r.a >> 5 & 7;
-    if (level == 1) processor.level1_bytes = bytes;
-    if (level == 2) processor.level2_bytes = bytes;
+    processor.level2_bytes = ways * ((r.b >> 12 & 0x3FF) + 1) * ((r.b & 0xFFF) + 1) * (int64_t{r.c} + 1);
   }
 }
 
@@ -63,8 +58,8 @@ Processor detect_processor() {
                    has_all(basic.c, bit_AVX | bit_FMA | bit_F16C | bit_AES | bit_PCLMUL | bit_MOVBE | bit_POPCNT);
   processor.avx512 = processor.avx2 && has_all(saved, kZmmState) &&
                      has_all(extended.b, bit_AVX512F | bit_AVX512CD | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL);
-  read_cache_sizes(4, processor);
-  read_cache_sizes(0x8000001D, processor);
+  read_cache_size(4, processor);
+  read_cache_size(0x8000001D, processor);
   return processor;
 }
 
@@ -79,15 +74,12 @@ Processor detect_processor() {
 #endif
 #if defined(__APPLE__)
   size_t size = sizeof(int64_t);
-  sysctlbyname("hw.l1dcachesize", &processor.level1_bytes, &size, nullptr, 0);
   sysctlbyname("hw.l2cachesize", &processor.level2_bytes, &size, nullptr, 0);
 #elif defined(__linux__)
-  const auto read_size = [](const char* path, int64_t& bytes) {
-    const int64_t kibibytes = std::strtoll(read_system_file(path).c_str(), nullptr, 10);
-    if (kibibytes > 0) bytes = kibibytes << 10;
-  };
-  read_size("/sys/devices/system/cpu/cpu0/cache/index0/size", processor.level1_bytes);
-  read_size("/sys/devices/system/cpu/cpu0/cache/index2/size", processor.level2_bytes);
+  const std::string size = read_system_file("/sys/devices/system/cpu/cpu0/cache/index2/size");
+  int64_t kibibytes = 0;
+  std::from_chars(size.data(), size.data() + size.size(), kibibytes);
+  if (kibibytes > 0) processor.level2_bytes = kibibytes << 10;
 #endif
   return processor;
 }

@@ -10,8 +10,7 @@ struct Processor {
   bool avx2 = false;    // With the rest of Haswell's set: FMA, F16C, BMI and AES.
   bool avx512 = false;  // F, CD, BW, DQ and VL.
   bool neon = false;
-  // Data caches of one core. Where the processor does not tell, these are small enough for any recent one.
-  int64_t level1_bytes = int64_t{32} << 10;
+  // The second-level cache of one core. Where the processor does not tell, this is small enough for any recent one.
   int64_t level2_bytes = int64_t{256} << 10;
 };
 

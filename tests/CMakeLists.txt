@@ -1,0 +1,26 @@
+set(LOADSTONE_GOOGLETEST_SOURCES "" CACHE PATH "GoogleTest's sources, for a target that has no built copy")
+if(LOADSTONE_GOOGLETEST_SOURCES)
+  set(BUILD_GMOCK OFF)
+  set(INSTALL_GTEST OFF)
+  add_subdirectory(${LOADSTONE_GOOGLETEST_SOURCES} googletest EXCLUDE_FROM_ALL SYSTEM)
+else()
+  find_package(GTest CONFIG REQUIRED)
+endif()
+
+function(loadstone_test_program name library)
+  file(GLOB sources CONFIGURE_DEPENDS ${ARGN})
+  add_executable(${name} ${sources})
+  target_include_directories(${name} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+  target_link_libraries(${name} PRIVATE ${library} GTest::gtest_main)
+  target_compile_options(${name} PRIVATE $<$<CONFIG:Release>:-O1>)
+  add_test(NAME ${name} COMMAND ${name})
+endfunction()
+
+loadstone_test_program(kernel_tests loadstone_kernels kernels/*.cpp)
+loadstone_test_program(engine_tests loadstone_runtime base/*.cpp runtime/*.cpp)
+
+if(NOT CMAKE_CROSSCOMPILING AND TARGET loadstone)
+  # The example is built here so that the linters see it. A test builds it against the installed package too.
+  add_executable(classify EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/examples/cpp/classify.cpp)
+  target_link_libraries(classify PRIVATE Loadstone::loadstone)
+endif()

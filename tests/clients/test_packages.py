@@ -1,0 +1,124 @@
+"""What users install, used from outside the checkout."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+
+from devtools import cmake, environments
+from devtools.shell import ROOT, child_environment
+from suite import models
+from support.build import parse
+
+SYSTEM_LIBRARIES = re.compile(r"linux-vdso|ld-linux.*|lib(c|m|dl|pthread|rt|gcc_s)")
+
+
+def output_of(*command, cwd=None, environment=None):
+    arguments = [str(part) for part in command]
+    return subprocess.check_output(arguments, cwd=cwd, env=child_environment(environment), text=True)
+
+
+@pytest.fixture
+def folder(tmp_path):
+    onnx.save(parse("g (float[3] x) => (float[3] y) { y = Neg(x) }"), tmp_path / "model.onnx")
+    np.save(tmp_path / "x.npy", np.float32([2, -5, 1]))
+    return tmp_path
+
+
+def assert_stands_alone(binary):
+    names = [Path(line.split()[0]).name.split(".so")[0] for line in output_of("ldd", binary).splitlines()]
+    assert [name for name in names if not SYSTEM_LIBRARIES.fullmatch(name)] == []
+    readelf = str(environments.compiler()).replace("g++", "readelf")
+    assert not re.search("RPATH|RUNPATH", output_of(readelf, "--dynamic", binary))
+    versions = re.findall(r"GLIBC_(\d+)\.(\d+)", output_of(readelf, "--version-info", binary))
+    assert max((int(major), int(minor)) for major, minor in versions) <= (2, 17)
+
+
+def assert_installs(python, requirement, folder):
+    output_of(python, "-m", "venv", folder / "venv")
+    programs = folder / "venv" / "bin"
+    output_of(programs / "pip", "install", requirement, cwd=folder)
+    script = "import loadstone as ort; print(ort.InferenceSession('model.onnx').run(None, {'x': [1, 2, 3]})[0])"
+    assert output_of(programs / "python", "-c", script, cwd=folder) == "[-1. -2. -3.]\n"
+    assert "[-2.0,5.0,-1.0]" in output_of(programs / "loadstone", "run", "model.onnx", "-i", "x=x.npy", cwd=folder)
+    (package,) = (folder / "venv").glob("lib/*/site-packages/loadstone")
+    assert (package / "py.typed").exists()
+    for binary in (programs / "loadstone", *package.glob("*.so")):
+        assert_stands_alone(binary)
+
+
+@pytest.mark.parametrize("pattern", ["bin/loadstone", "python/loadstone/_native*.so", "libloadstone.so"])
+def test_binaries_need_only_the_c_library(build_folder, pattern):
+    (binary,) = build_folder.glob(pattern)
+    assert_stands_alone(binary)
+
+
+@pytest.mark.parametrize("compiler", ["pinned", "system"])
+def test_the_example_builds_against_the_installed_cmake_package(build_folder, folder, compiler):
+    program = environments.compiler() if compiler == "pinned" else shutil.which("c++")
+    if not program:
+        pytest.skip("this machine has no C++ compiler of its own")
+    ninja = cmake.program().with_name("ninja")
+    output_of(cmake.program(), "--install", build_folder, "--prefix", folder / "prefix")
+    settings = [f"-DCMAKE_PREFIX_PATH={folder / 'prefix'}", f"-DCMAKE_CXX_COMPILER={program}", f"-DCMAKE_MAKE_PROGRAM={ninja}"]
+    output_of(cmake.program(), "-GNinja", "-S", ROOT / "examples" / "cpp", "-B", folder / "example", *settings)
+    output_of(cmake.program(), "--build", folder / "example")
+
+    classify = folder / "example" / "classify"
+    assert output_of(classify, "model.onnx", "x.npy", cwd=folder) == "class 1: 5\nclass 2: -1\nclass 0: -2\n"
+    failure = subprocess.run([classify, "absent.onnx", "x.npy"], cwd=folder, capture_output=True, text=True)
+    assert (failure.returncode, failure.stderr) == (1, "absent.onnx: there is no such file. Check the path.\n")
+
+
+def run_demo(*arguments):
+    search_path = {"PYTHONPATH": os.environ["PYTHONPATH"]}
+    return output_of(sys.executable, ROOT / "examples" / "python" / "demo.py", *arguments, environment=search_path)
+
+
+def test_the_demo_finds_each_answer():
+    try:
+        models.minilm()
+    except models.Unavailable as reason:
+        pytest.skip(str(reason))
+    lines = run_demo().splitlines()
+    for question, answer in (("umbrella", "showers"), ("bread", "dough"), ("launch", "DLL")):
+        assert answer in lines[1 + next(i for i, line in enumerate(lines) if question in line)]
+
+
+def test_the_offline_demo_draws_a_set_that_is_symmetric_about_the_real_axis():
+    picture = run_demo("--offline").splitlines()[:29]
+    assert picture == picture[::-1]
+    assert picture[14].count("@") > 55
+    assert "@" not in picture[0]
+
+
+@pytest.mark.full
+def test_a_built_wheel_installs(folder):
+    output_of(sys.executable, "-m", "build", "--wheel", "--outdir", folder / "dist", ROOT)
+    (wheel,) = (folder / "dist").iterdir()
+    with zipfile.ZipFile(wheel) as archive:
+        assert "loadstone/_native.pyi" in archive.namelist()
+    assert_installs(sys.executable, wheel, folder)
+
+
+@pytest.mark.full
+def test_pip_installs_from_git_with_the_machines_own_python(folder):
+    if not (ROOT / ".git").exists():
+        pytest.skip("this is not a git checkout")
+    assert_installs(shutil.which("python3") or sys.executable, f"git+{ROOT.as_uri()}", folder)
+
+
+@pytest.mark.full
+def test_the_windows_command_imports_only_what_windows_has(build_folder):
+    content = (build_folder.with_name("windows-x64") / "bin" / "loadstone.exe").read_bytes()
+    assert content.startswith(b"MZ")
+    imports = {name.decode().lower() for name in re.findall(rb"[\w-]+\.dll(?=\0)", content, re.IGNORECASE)}
+    assert {name for name in imports if not name.startswith("api-ms-win-")} <= {"kernel32.dll", "shell32.dll"}
+    assert "kernel32.dll" in imports

@@ -1,0 +1,167 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from support.build import floats, ints, ramp
+from support.engines import run_ort, run_reference
+from support.tables import call, check, check_refusal, table
+
+ONE_TO_FIVE = np.float32([[[1, 2, 3, 4, 5]]])
+REDUCTIONS = ["Sum", "Mean", "Max", "Min", "Prod", "L1", "L2", "SumSquare", "LogSumExp"]
+
+
+@st.composite
+def windows(draw, padding_within_kernel):
+    """The spatial sizes of an input, and window attributes that fit it."""
+    rank = draw(st.sampled_from([1, 2, 2, 3]))
+    kernel, strides, dilations = (draw(st.lists(st.integers(1, 3), min_size=rank, max_size=rank)) for _ in range(3))
+    spatial = [(k - 1) * d + draw(st.integers(1, 12 // rank)) for k, d in zip(kernel, dilations, strict=True)]
+    pads = [draw(st.integers(0, k - 1 if padding_within_kernel else 3)) for k in kernel * 2]
+    return spatial, {"kernel_shape": kernel, "strides": strides, "dilations": dilations, "pads": pads}
+
+
+@given(windows(False), st.sampled_from([(1, 3, 70), (1, 17, 5), (2, 3, 2), (19, 1, 1), (3, 1, 2)]), st.booleans())
+def test_conv_agrees_with_ort(window, channels, has_bias):
+    spatial, attributes = window
+    groups, inputs, outputs = channels
+    x = floats(2, groups * inputs, *spatial)
+    weights = floats(groups * outputs, inputs, *attributes["kernel_shape"]) / 8
+    bias = [floats(groups * outputs)] if has_bias else []
+    expected = run_ort(*call("Conv", x, weights, *bias, group=groups, **attributes).build())[0]
+    for dtype in (np.float32, np.float64):
+        inputs = [array.astype(dtype) for array in (x, weights, *bias)]
+        check(call("Conv", *inputs, group=groups, **attributes), expected.astype(dtype), 1e-4)
+
+
+@given(windows(True), st.sampled_from(["MaxPool", "AveragePool"]), st.booleans(), st.booleans())
+def test_pools_agree_with_ort(window, op_type, ceil_mode, count_padding):
+    spatial, attributes = window
+    if op_type == "AveragePool":
+        attributes["count_include_pad"] = count_padding
+    x = floats(2, 19, *spatial)
+    expected = run_ort(*call(op_type, x, ceil_mode=ceil_mode, **attributes).build())[0]
+    for dtype in (np.float32, np.float64):
+        check(call(op_type, x.astype(dtype), ceil_mode=ceil_mode, **attributes), expected.astype(dtype))
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64, np.int32, np.int64, np.uint32, np.uint64])
+@pytest.mark.parametrize(
+    ("left", "right"),
+    [((5,), (5,)), ((5,), (2, 5, 3)), ((2, 3, 5), (5,)), ((2, 1, 7, 5), (3, 5, 67)), ((2, 7, 5), (5, 1)), ((0, 2), (2, 3))],
+)
+def test_matmul_follows_numpy(left, right, dtype):
+    a, b = ((ramp(*shape) % 7).astype(dtype) for shape in (left, right))
+    check(call("MatMul", a, b), np.asarray(a @ b), tolerance=0)
+
+
+@given(st.sampled_from(REDUCTIONS), st.lists(st.sampled_from([1, 2, 5, 67]), min_size=1, max_size=3), st.booleans(), st.data())
+def test_reductions_agree_with_the_reference(name, shape, keepdims, draw):
+    axes = draw.draw(st.lists(st.sampled_from(range(len(shape))), unique=True))
+    x = 1 + floats(*shape, dtype=np.float64) / 1000
+    expected = run_reference(*call(f"Reduce{name}", x, ints(*axes), keepdims=keepdims).build())[0]
+    for dtype in (np.float32, np.float64):
+        check(call(f"Reduce{name}", x.astype(dtype), ints(*axes), keepdims=keepdims), expected.astype(dtype), 1e-4)
+
+
+def lstm_inputs(directions, dtype=np.float32):
+    shapes = [(4, 3, 5), (directions, 28, 5), (directions, 28, 7), (directions, 56)]
+    states = [floats(directions, 3, 7, seed=seed, dtype=dtype) for seed in (1, 2)]
+    peepholes = floats(directions, 21, dtype=dtype)
+    return [*(floats(*shape, dtype=dtype) / 2 for shape in shapes), np.int32([4, 1, 3]), *states, peepholes]
+
+
+@pytest.mark.parametrize(
+    "attributes",
+    [
+        {"direction": "bidirectional"},
+        {"direction": "reverse", "input_forget": 1},
+        {"clip": 0.5},
+        {"activations": ["HardSigmoid", "Elu", "Softsign"], "activation_alpha": [0.3, 0.9], "activation_beta": [0.4]},
+    ],
+    ids=str,
+)
+def test_lstm_agrees_with_ort(attributes):
+    directions = 2 if attributes.get("direction") == "bidirectional" else 1
+    expected = run_ort(*call("LSTM", *lstm_inputs(directions), hidden_size=7, outputs=3, **attributes).build())
+    for dtype in (np.float32, np.float64):
+        case = call("LSTM", *lstm_inputs(directions, dtype), hidden_size=7, outputs=3, **attributes)
+        check(case, [output.astype(dtype) for output in expected], 1e-4)
+
+
+@table(
+    "case",
+    [
+        call("Softmax", floats(2, 3, 37), opset=11),
+        call("Softmax", floats(2, 3, 37), opset=13, axis=1),
+        call("LogSoftmax", floats(2, 3, 37, dtype=np.float64), opset=11, axis=0),
+        call("LayerNormalization", floats(2, 3, 37) + 10, floats(37), floats(37), outputs=3),
+        call("LayerNormalization", floats(2, 3, 5), floats(3, 5), axis=1),
+        call("LayerNormalization", floats(2, 3, 5), floats(2, 1, 5), floats(3, 1)),
+        call("BatchNormalization", floats(2, 3), floats(3), floats(3, seed=1), floats(3, seed=2), ramp(3) + 1),
+        call("BatchNormalization", floats(2, 3, 4), *[ramp(3, 4) + 1] * 4, opset=7, spatial=0),
+        call("Gemm", floats(5, 3), floats(7, 5), floats(3, 1), transA=1, transB=1, alpha=2.0, beta=0.5),
+        call("Gemm", floats(3, 5), floats(5, 7), floats(3, 1)),
+        call("Conv", floats(1, 2, 7, 6), floats(3, 2, 4, 3), auto_pad="SAME_LOWER", strides=[2, 1]),
+        call("Conv", floats(0, 2, 5), floats(3, 2, 3)),
+        call("MaxPool", floats(2, 3, 5, 4), kernel_shape=[2, 2], storage_order=1, outputs=2),
+        call("MaxPool", (floats(1, 2, 6) * 50).astype(np.int8), kernel_shape=[3], pads=[1, 1]),
+        call("GlobalAveragePool", floats(2, 3, 4, 5, 6)),
+        call("ReduceMean", floats(2, 3, 4), opset=13, axes=[0, 2], keepdims=0),
+        call("ReduceMean", np.int32([[-7, 0], [7, 0]]), ints(1)),
+    ],
+)
+def test_agrees_with_ort(case):
+    check(case, run_ort, 1e-4)
+
+
+@table(
+    ("case", "expected"),
+    [
+        *(
+            (
+                call("AveragePool", ONE_TO_FIVE, opset=opset, kernel_shape=[2], strides=[2], ceil_mode=1, count_include_pad=1),
+                np.float32([[[1.5, 3.5, 5]]]),
+            )
+            for opset in (18, 19)
+        ),
+        (call("MaxPool", ONE_TO_FIVE, opset=22, kernel_shape=[2], strides=[2], pads=[1, 1], ceil_mode=1), np.float32([[[1, 3, 5]]])),
+        (call("MatMul", floats(4, 0), floats(0, 4)), np.zeros((4, 4), "f")),
+        (call("Gemm", floats(2, 0), floats(0, 3), ramp(3)), np.tile(ramp(3), (2, 1))),
+        (call("Gemm", np.int64([[2**60 + 1]]), np.int64([[1]]), ints(1), alpha=2.0), np.int64([[2**61 + 3]])),
+        (call("Conv", floats(1, 0, 3), floats(2, 0, 1), ramp(2)), np.float32([[[0, 0, 0], [1, 1, 1]]])),
+        (call("ReduceMax", np.zeros((0, 2), np.int8), ints(0)), np.int8([[-128, -128]])),
+        (call("ReduceL2", np.float32(-3)), np.float32(3)),
+        (call("ReduceSum", ints(2**62, 1), keepdims=0), np.int64(2**62 + 1)),
+        (call("ReduceSum", np.full(3_000_000, 0.1, "f"), keepdims=0), np.float32(300_000)),
+        (call("ReduceMean", np.full((1_000_000, 2), 0.1, "f"), ints(0)), np.float32([[0.1, 0.1]])),
+        (call("Softmax", np.float32([-np.inf, 1e30, 0])), np.float32([0, 1, 0])),
+    ],
+)
+def test_values(case, expected):
+    check(case, expected)
+
+
+@table(
+    ("case", "phrase"),
+    [
+        (call("MatMul", floats(2, 3), floats(4, 5)), "inner sizes differ"),
+        (call("MatMul", floats(), floats(4, 5)), "scalar"),
+        (call("Gemm", floats(2, 3), floats(4, 5), transB=1), "inner sizes differ"),
+        (call("Conv", floats(1, 3, 5), floats(2, 2, 3)), "has 3 channels"),
+        (call("Conv", floats(1, 2, 2), floats(2, 2, 3)), "Use a larger input"),
+        (call("Conv", floats(1, 2, 5), floats(3, 1, 3), group=2), "divide into 2 groups"),
+        (call("Conv", floats(1, 2, 5), floats(2, 2, 3), floats(3)), "the bias"),
+        (call("Conv", floats(1, 2, 5), floats(2, 2, 3), strides=[0]), "each must be from 1"),
+        (call("Conv", floats(1, 2, 5), floats(2, 2, 3), pads=[1]), "need 2 values"),
+        (call("Conv", floats(1, 2, 5, 5), floats(2, 2, 3)), "does not fit"),
+        (call("MaxPool", floats(1, 2, 5)), '"kernel_shape" is required'),
+        (call("Softmax", floats(2), axis=1), "out of range"),
+        (call("ReduceSum", floats(2), ints(0, -1)), "one axis twice"),
+        (call("LayerNormalization", floats(2, 3), floats(2)), "do not broadcast"),
+        (call("LSTM", *lstm_inputs(1)[:4], np.int32([9, 1, 1])), "sequence_lens holds 9"),
+        (call("LSTM", *lstm_inputs(2)), "W is"),
+    ],
+)
+def test_refusals(case, phrase):
+    check_refusal(case, phrase)

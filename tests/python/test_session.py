@@ -1,0 +1,172 @@
+import gc
+import multiprocessing
+import pickle
+import sys
+import threading
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import loadstone
+from support.build import floats, one_node, parse, ramp
+from support.compare import assert_same
+from support.engines import loadstone_session, ort_session
+
+NEGATE = parse("g (float[batch, 3] x) => (float[batch, 3] y) { y = Neg(x) }")
+
+
+def test_inputs_and_outputs_are_described_as_by_ort():
+    model = parse(
+        """g (float[batch, ?, 3] x, string s, seq(int64[]) q, optional(double[2]) o, float[2, 2] p)
+          => (float[batch, ?, 3] y, seq(map(string, float)) z) {
+            y = Neg(x) \n z = ai.onnx.ml.ZipMap<classlabels_strings = ["a", "b"]>(p) }"""
+    )
+    ours, theirs = loadstone_session(model), ort_session(model)
+    for getter in ("get_inputs", "get_outputs"):
+        described = [[(port.name, port.type) for port in getattr(session, getter)()] for session in (ours, theirs)]
+        assert described[0] == described[1]
+    assert ours.get_inputs()[0].shape == theirs.get_inputs()[0].shape == ["batch", None, 3]
+    assert ours.get_providers() == theirs.get_providers() == loadstone.get_available_providers()
+
+
+@pytest.mark.parametrize(
+    "x",
+    [
+        ramp(3, 2).T,
+        ramp(4, 3)[::-2],
+        np.broadcast_to(ramp(3), (2, 3)),
+        ramp(2, 3).astype(">f4"),
+        np.frombuffer(b"x" + ramp(2, 3).tobytes(), np.float32, offset=1).reshape(2, 3),
+        np.zeros((0, 3), "f"),
+        [[1, 2, 3.5]],
+    ],
+    ids=["transposed", "reversed", "broadcast", "big-endian", "unaligned", "empty", "list"],
+)
+def test_arrays_of_any_layout(x):
+    assert_same(loadstone_session(NEGATE).run(["y"], {"x": x}), [-np.array(x, np.float32)])
+
+
+def test_containers_and_strings_cross_both_ways():
+    model = parse("g (map(string, float) m, seq(int64[]) s, optional(float[]) o, string[2] t) => (m, s, o, t) {}")
+    feed = {"m": {"é": 0.5}, "s": [np.int64([1]), [2, 3]], "o": None, "t": np.array(["a\0b", "模型"])}
+    expected = [{"é": 0.5}, [np.int64([1]), np.int64([2, 3])], None, feed["t"]]
+    assert_same(loadstone_session(model).run(None, feed), expected)
+
+
+def test_dense_arrays_are_not_copied_on_the_way_in_or_out():
+    session = loadstone_session(NEGATE)
+    x = floats(1_000_000, 3)
+    tracemalloc.start()
+    (y,) = session.run(None, {"x": x})
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < x.nbytes / 100
+    assert y.flags.writeable
+    assert not y.flags.owndata
+
+
+def test_results_outlive_the_session_and_later_runs():
+    session = loadstone_session(NEGATE)
+    (first,) = session.run(None, {"x": ramp(2, 3)})
+    session.run(None, {"x": floats(2, 3)})
+    del session
+    gc.collect()
+    assert_same(first, -ramp(2, 3))
+
+
+def test_a_run_releases_the_gil():
+    """With switching all but off, another thread can only run while the GIL is given up on purpose."""
+    model, feed = one_node("MatMul", floats(300, 300), floats(300, 300))
+    session = loadstone_session(model, threads=1)
+    go, seen = threading.Event(), []
+    other = threading.Thread(target=lambda: go.wait() and seen.append(True))
+    other.start()
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1000)
+    try:
+        go.set()
+        assert any(session.run(None, feed) and seen for _ in range(2000))
+    finally:
+        sys.setswitchinterval(interval)
+        other.join()
+
+
+def test_threads_share_a_session():
+    session = loadstone_session(NEGATE)
+    with ThreadPoolExecutor(8) as pool:
+        results = list(pool.map(lambda rows: session.run(None, {"x": ramp(rows, 3)}), range(300)))
+    assert_same(results, [[-ramp(rows, 3)] for rows in range(300)])
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_workers_start_on_first_use_restart_after_a_fork_and_end_with_the_session():
+    def thread_count():
+        return len(list(Path("/proc/self/task").iterdir()))
+
+    def run_in_child():
+        alone = thread_count()
+        assert_same(sessions[0].run(None, feed), expected)
+        assert thread_count() == alone + 2
+        sessions.clear()
+
+    feed = {"x": floats(100_000, 3)}
+    gc.collect()
+    before = set(Path("/proc/self/task").iterdir())
+    sessions = [loadstone_session(NEGATE, threads=3)]
+    assert set(Path("/proc/self/task").iterdir()) <= before
+    expected = sessions[0].run(None, feed)
+    assert len(set(Path("/proc/self/task").iterdir()) - before) == 2
+
+    child = multiprocessing.get_context("fork").Process(target=run_in_child)
+    child.start()
+    child.join()
+    assert child.exitcode == 0
+
+
+@pytest.mark.parametrize(
+    ("feed", "text"),
+    [
+        ({"x": ramp(1, 3, dtype=np.int32)}, 'input "x" is int32[1,3], but the model expects float32[batch,3].\nConvert it to float32.'),
+        ({"x": ramp(3)}, 'input "x" is float32[3], but the model expects float32[batch,3].\nReshape it to rank 2.'),
+        ({"x": ramp(1, 4)}, "Make axis 1 of size 3."),
+        ({"x": ramp(1, 3), "X": 1}, 'the model has no input named "X". Its inputs are "x".'),
+        ({"x": None}, 'input "x" is none'),
+        ({"x": [[1, 2], [3]]}, 'input "x" cannot be converted to tensor(float)'),
+        ({"x": "text"}, "something other than numbers"),
+        ({"x": np.zeros((1, 3), "datetime64[s]")}, "ONNX has no type datetime64"),
+    ],
+)
+def test_wrong_inputs(feed, text):
+    with pytest.raises(loadstone.InvalidArgument) as error:
+        loadstone_session(NEGATE).run(None, feed)
+    assert text in str(error.value)
+    assert type(pickle.loads(pickle.dumps(error.value))) is loadstone.InvalidArgument
+
+
+def test_wrong_calls():
+    session = loadstone_session(NEGATE)
+    with pytest.raises(ValueError, match=r'input "x" \(float32\[batch,3\]\) is missing'):
+        session.run(None, {})
+    with pytest.raises(loadstone.InvalidArgument, match='no output named "z". Its outputs are "y"'):
+        session.run(["z"], {"x": ramp(1, 3)})
+    with pytest.raises(TypeError, match="must be a list"):
+        session.run("y", {"x": ramp(1, 3)})
+    with pytest.raises(TypeError, match="must be a path or bytes"):
+        loadstone.InferenceSession(NEGATE)
+    with pytest.raises(loadstone.InvalidArgument, match="-1 threads"):
+        loadstone_session(NEGATE, threads=-1)
+    with pytest.raises(loadstone.InvalidArgument, match="numbers that int64 cannot"):
+        loadstone_session(parse("g (int64[1] x) => (x) {}")).run(None, {"x": [1.5]})
+
+
+def test_a_provider_that_is_not_available_warns_or_fails(monkeypatch):
+    providers = [("CUDAExecutionProvider", {"device_id": 0}), "CPUExecutionProvider"]
+    with pytest.warns(UserWarning, match='"CUDAExecutionProvider" is not available.*runs on the CPU'):
+        assert loadstone_session(NEGATE, providers=providers).get_providers() == ["CPUExecutionProvider"]
+    monkeypatch.setenv("LOADSTONE_STRICT_PROVIDER", "1")
+    with pytest.raises(loadstone.EPFail):
+        loadstone_session(NEGATE, providers=providers)
+    assert loadstone_session(NEGATE, providers=providers[::-1]).get_providers() == ["CPUExecutionProvider"]

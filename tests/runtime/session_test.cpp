@@ -1,0 +1,91 @@
+#include <thread>
+
+#include "base/platform/float_mode.h"
+#include "runtime/test_model.h"
+
+namespace loadstone {
+namespace {
+
+using Floats = std::vector<float>;
+
+// y = relu(x w) w
+TestModel two_layers() {
+  return TestModel().input("x").constant("w", pattern({96, 96})).node("MatMul", {"x", "w"}, {"a"}).node("Relu", {"a"}, {"b"}).node("MatMul", {"b", "w"}, {"y"}).output("y");
+}
+
+TEST(Session, ManyThreadsRunOneSessionAtChangingShapes) {
+  const Session session = two_layers().session({.threads = 3});
+  const Session plain = two_layers().session({.threads = 1, .optimization = OptimizationLevel::None});
+  std::vector<std::thread> callers;
+  for (int caller = 0; caller < 8; ++caller) {
+    callers.emplace_back([&, caller] {
+      for (int64_t run = 0; run < 40; ++run) {
+        const Tensor x = pattern({1 + (run * 13 + caller) % 70, 96});
+        EXPECT_EQ(floats_in(session.run({{"x", x}})[0]), floats_in(plain.run({{"x", x}})[0]));
+      }
+    });
+  }
+  for (std::thread& caller : callers) caller.join();
+}
+
+TEST(Session, SessionsShareAPool) {
+  const SessionOptions options = {.threads = 1, .thread_pool = make_thread_pool(3)};
+  const Session first = two_layers().session(options);
+  const Session second = two_layers().session(options);
+  EXPECT_EQ(first.thread_count(), 3);
+  const Tensor x = pattern({200, 96});
+  EXPECT_EQ(floats_in(first.run({{"x", x}})[0]), floats_in(second.run({{"x", x}})[0]));
+}
+
+TEST(Session, ResultsShareNoMemoryWithInputsConstantsOrEachOther) {
+  const Session session = TestModel().input("x").constant("c", pattern({2})).node("Flatten", {"x"}, {"view"}).node("Neg", {"x"}, {"n"}).node("Identity", {"n"}, {"again"})
+                              .output("x").output("c").output("view").output("n").output("again").session();
+  const Tensor x = Tensor::of<float>({2}, {1, 2});
+  for (int run = 0; run < 2; ++run) {
+    std::vector<Value> results = session.run({{"x", x}});
+    const std::vector<Floats> expected = {{1, 2}, {-3, 2}, {1, 2}, {-1, -2}, {-1, -2}};
+    for (size_t i = 0; i < results.size(); ++i) {
+      EXPECT_EQ(floats_in(results[i]), expected[i]) << "output " << i;
+      std::ranges::fill(results[i].tensor().elements<float>(), 99);
+    }
+  }
+}
+
+TEST(Session, WritesIntoTheCallersBuffersEvenIfTheyHeldJunkOrAreInputs) {
+  const Session empty_product = TestModel().input("a").input("b").node("MatMul", {"a", "b"}, {"y"}).output("y").session();
+  Floats buffer(16, 7);
+  std::vector<NamedValue> outputs = {{"y", Tensor::borrow(ElementType::Float32, {4, 4}, buffer.data())}};
+  empty_product.run_into({{"a", pattern({4, 0})}, {"b", pattern({0, 4})}}, outputs);
+  EXPECT_EQ(buffer, Floats(16, 0));
+
+  const Session square = TestModel().input("x").node("MatMul", {"x", "x"}, {"y"}).output("y").output("x").session();
+  const Tensor state = Tensor::of<float>({2, 2}, {1, 2, 3, 4});
+  outputs = {{"y", state}, {"x", {}}};
+  square.run_into({{"x", state}}, outputs);
+  EXPECT_EQ(floats_in(state), (Floats{7, 10, 15, 22}));
+  EXPECT_EQ(floats_in(outputs[1].value), (Floats{1, 2, 3, 4}));
+
+  outputs = {{"y", pattern({3})}};
+  EXPECT_THROW(square.run_into({{"x", state}}, outputs), Error);
+}
+
+TEST(Session, StaysUsableAfterACancelledOrFailedRun) {
+  const Session session = two_layers().session();
+  const Tensor x = pattern({5, 96});
+  const Floats expected = floats_in(session.run({{"x", x}})[0]);
+  const std::atomic<bool> cancel = true;
+  EXPECT_THROW(session.run({{"x", x}}, {}, {.cancel = &cancel}), Error);
+  EXPECT_THROW(session.run({{"x", pattern({5, 95})}}), Error);
+  EXPECT_EQ(floats_in(session.run({{"x", x}})[0]), expected);
+}
+
+TEST(Session, FlushesDenormalsOnlyDuringARunAndOnlyIfAsked) {
+  const TestModel model = TestModel().input("x").node("Mul", {"x", "x"}, {"y"}).output("y");
+  const Tensor x = Tensor::of<float>({}, {1e-20F});
+  EXPECT_EQ(floats_in(model.session().run({{"x", x}})[0])[0], 0);
+  EXPECT_FALSE(platform::DenormalMode::flushing());
+  EXPECT_GT(floats_in(model.session({.flush_denormals = false}).run({{"x", x}})[0])[0], 0);
+}
+
+}  // namespace
+}  // namespace loadstone

@@ -1,0 +1,45 @@
+"""Loadstone and its two oracles, each as a function from a model and a feed to the outputs."""
+
+import os
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+import onnx.reference
+import onnxruntime
+
+import loadstone
+
+
+def _source(model):
+    return model.SerializeToString() if isinstance(model, onnx.ModelProto) else str(model)
+
+
+def _options(engine, optimize, threads):
+    options = engine.SessionOptions()
+    options.intra_op_num_threads = threads
+    if not optimize:
+        options.graph_optimization_level = engine.GraphOptimizationLevel.ORT_DISABLE_ALL
+    return options
+
+
+def loadstone_session(model, optimize=True, threads=2, **keywords):
+    return loadstone.InferenceSession(_source(model), _options(loadstone, optimize, threads), **keywords)
+
+
+def ort_session(model):
+    """Without optimization, since some of ONNX Runtime's rewrites change results."""
+    options = _options(onnxruntime, optimize=False, threads=1)
+    options.log_severity_level = 4
+    return onnxruntime.InferenceSession(_source(model), options, providers=["CPUExecutionProvider"])
+
+
+def run_loadstone(model, feed, **keywords):
+    return loadstone_session(model, **keywords).run(None, feed)
+
+
+def run_ort(model, feed):
+    return ort_session(model).run(None, feed)
+
+
+def run_reference(model, feed):
+    return onnx.reference.ReferenceEvaluator(model).run(None, feed)
