@@ -114,7 +114,9 @@ def measure(case: Case, threads: int, rounds: int, folder: Path) -> str:
 
 
 def heading(rounds: int) -> str:
-    facts = dict(re.findall(r"^(model name|cpu family|model)\s*: (.*)$", Path("/proc/cpuinfo").read_text(), re.MULTILINE))
+    facts = dict(
+        re.findall(r"^(model name|cpu family|model)\s*: (.*)$", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    )
     processor = f"{facts.get('model name', 'unknown')} (family {facts.get('cpu family')}, model {facts.get('model')})"
     return (
         f"{processor}, {len(os.sched_getaffinity(0))} cores, {loadstone.get_instruction_set()} kernels. "

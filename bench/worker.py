@@ -48,7 +48,9 @@ def main(engine_name: str, model: str, inputs: str, threads: str, outputs: str) 
 
     for line in sys.stdin:
         request = line.strip()
-        answer = peak_memory() if request == "memory" else median_seconds(lambda: session.run(None, feed), float(request))
+        answer = (
+            peak_memory() if request == "memory" else median_seconds(lambda: session.run(None, feed), float(request))
+        )
         print(answer, flush=True)
 
 

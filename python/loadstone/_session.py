@@ -83,7 +83,9 @@ class InferenceSession:
         """How many nodes of each operator are left after optimization."""
         return self._session.operator_counts()
 
-    def run(self, output_names: Sequence[str] | None, input_feed: Mapping[str, Any], run_options: None = None) -> list[Any]:
+    def run(
+        self, output_names: Sequence[str] | None, input_feed: Mapping[str, Any], run_options: None = None
+    ) -> list[Any]:
         """Returns the named outputs, or with None all of them. Other Python threads run meanwhile.
 
         A tensor is a NumPy array, a sequence is a list, a map is a dict, and an empty optional is None. Arrays must

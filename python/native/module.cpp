@@ -15,7 +15,9 @@ nb::object encode_type(const ValueType& type) {
   if (type.shape) {
     nb::list axes;
     for (const Dimension& axis : *type.shape) {
-      axes.append(axis.is_fixed() ? nb::cast(axis.size) : axis.name.empty() ? nb::object(nb::none()) : to_python_text(axis.name));
+      axes.append(axis.is_fixed()     ? nb::cast(axis.size)
+                  : axis.name.empty() ? nb::object(nb::none())
+                                      : to_python_text(axis.name));
     }
     shape = axes;
   }

@@ -31,6 +31,8 @@ def _install_once(folder: Path, recipe: list[str], install: Callable[[], None]) 
     stamp = folder / ".recipe"
     wanted = "\n".join([str(folder), *recipe])
     if not stamp.exists() or stamp.read_text(encoding="utf-8") != wanted:
+        if Path(sys.executable).is_relative_to(folder):
+            raise SetupError(f"{folder} is out of date, and cannot replace itself. Run this with another Python.")
         shutil.rmtree(folder, ignore_errors=True)
         install()
         stamp.write_text(wanted, encoding="utf-8")

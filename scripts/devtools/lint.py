@@ -25,7 +25,11 @@ def _cpp_files() -> list[Path]:
 def _clang_flags(command: str) -> tuple[str, ...]:
     """The part of a GCC command line that decides what the code means."""
     words = shlex.split(command)
-    flags = [word for word in words if word.startswith(("-D", "-I", "-std=", "-m")) and word != "-mbranches-within-32B-boundaries"]
+    flags = [
+        word
+        for word in words
+        if word.startswith(("-D", "-I", "-std=", "-m")) and word != "-mbranches-within-32B-boundaries"
+    ]
     return (*flags, *(f"-isystem{words[i + 1]}" for i, word in enumerate(words) if word == "-isystem"))
 
 

@@ -25,7 +25,12 @@ def announce(text: str) -> None:
 
 def child_environment(extra: Mapping[str, str] | None = None) -> dict[str, str]:
     environment = {name: value for name, value in os.environ.items() if name not in FOREIGN_SETTINGS}
-    environment.update(ORT_DISABLE_TELEMETRY="1", PYTHONNOUSERSITE="1", PIP_DISABLE_PIP_VERSION_CHECK="1", PIP_ROOT_USER_ACTION="ignore")
+    environment.update(
+        ORT_DISABLE_TELEMETRY="1",
+        PYTHONNOUSERSITE="1",
+        PIP_DISABLE_PIP_VERSION_CHECK="1",
+        PIP_ROOT_USER_ACTION="ignore",
+    )
     environment.update(extra or {})
     return environment
 

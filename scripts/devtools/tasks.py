@@ -43,7 +43,12 @@ def demo(arguments: list[str]) -> None:
     """Build, and run an example model."""
     cmake.build("release", *PRODUCT)
     announce("Running the demo")
-    run(environments.python(), ROOT / "examples" / "python" / "demo.py", *arguments, environment=_with_package("release"))
+    run(
+        environments.python(),
+        ROOT / "examples" / "python" / "demo.py",
+        *arguments,
+        environment=_with_package("release"),
+    )
 
 
 def test(arguments: list[str]) -> None:

@@ -71,7 +71,9 @@ def resnet50() -> Path:
     if not path.exists():
         FOLDER.mkdir(parents=True, exist_ok=True)
         repository = "timm/resnet50.a1_in1k"
-        weights = _from_hub(repository, "model.safetensors", "773525d5821de224f8f30c33377b7a795d7863e08522698200d3217d3f2a41bb")
+        weights = _from_hub(
+            repository, "model.safetensors", "773525d5821de224f8f30c33377b7a795d7863e08522698200d3217d3f2a41bb"
+        )
         run(environments.export_python(), Path(__file__).with_name("export_resnet50.py"), weights, path)
     return path
 
@@ -84,4 +86,6 @@ def silero_vad(name: str = "silero_vad.onnx") -> Path:
 
 def standard_test_files() -> Path:
     """The standard's tests as onnx 1.22 published them, the last release that has them as files."""
-    return _from_wheel("onnx==1.22.0", "onnx/backend/test/data/", "955e02e1f6d385b53d52f9cd7b9cdf5caf417c300bcfe3c64c6d542be763845b")
+    return _from_wheel(
+        "onnx==1.22.0", "onnx/backend/test/data/", "955e02e1f6d385b53d52f9cd7b9cdf5caf417c300bcfe3c64c6d542be763845b"
+    )

@@ -59,7 +59,7 @@ struct Node {
   std::string domain;  // Empty for the standard's default domain.
   int64_t opset = 0;
   std::string name;
-  std::string original_type;  // In the file, if a rewrite has changed it.
+  std::string original_type;      // In the file, if a rewrite has changed it.
   std::vector<Variable*> inputs;  // Null where an optional one is left out; likewise for outputs.
   std::vector<Variable*> outputs;
   Attributes attributes;

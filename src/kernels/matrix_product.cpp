@@ -68,7 +68,8 @@ class BlockedProduct {
     slice_segments_ = even_part(std::ssize(segments_), std::max<int64_t>(most / product_.segment_depth, 1));
   }
 
-  // A block takes up to a quarter of the second-level cache, which leaves room for its output. A convolution's rows overlap, and so take less.
+  // A block takes up to a quarter of the second-level cache, which leaves room for its output. A convolution's rows
+  // overlap, and so take less.
   int64_t rows_per_block() const {
     const int64_t block_bytes = processor().level2_bytes / 4;
     const int64_t new_per_row = std::clamp(product_.rows.back().step, product_.segment_depth, depth_);

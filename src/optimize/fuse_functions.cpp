@@ -92,9 +92,11 @@ void fuse_softmax(Graph& graph, const Registry& /*registry*/) {
   const auto make_softmax = [](const Match& match) {
     const std::optional<int64_t> axis = only_reduced_axis(match.node("largest"));
     return axis && axis == only_reduced_axis(match.node("total")) &&
-           match.replace_with(make_node(match.root().is("Div") ? "Softmax" : "LogSoftmax", {match["x"]}, {{"axis", *axis}}));
+           match.replace_with(
+               make_node(match.root().is("Div") ? "Softmax" : "LogSoftmax", {match["x"]}, {{"axis", *axis}}));
   };
-  const std::vector<Rule> rules = {{one_of({op("Div", {weights, total}), op("Sub", {shifted, op("Log", {total})})}), make_softmax}};
+  const std::vector<Rule> rules = {
+      {one_of({op("Div", {weights, total}), op("Sub", {shifted, op("Log", {total})})}), make_softmax}};
   apply_rules(graph, rules);
 }
 
@@ -103,8 +105,7 @@ void fuse_layer_norms(Graph& graph, const Registry& /*registry*/) {
   // Some exporters subtract the mean twice, so this part has no name.
   const Pattern centred = op("Sub", {x, reduced("ReduceMean", x, "mean")});
   const Pattern squared = one_of({op("Pow", {centred, scalar(2)}), op("Mul", {centred, centred})});
-  const Pattern deviation =
-      op("Sqrt", {op("Add", {reduced("ReduceMean", squared, "variance"), scalar("epsilon")})});
+  const Pattern deviation = op("Sqrt", {op("Add", {reduced("ReduceMean", squared, "variance"), scalar("epsilon")})});
   const Pattern norm =
       op("LayerNormalization", {x, weight("scale")}).with({"axis", "epsilon", "stash_type"}).named("norm");
   const std::vector<Rule> rules = {

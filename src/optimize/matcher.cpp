@@ -196,7 +196,8 @@ Node copy_of(const Node& node) {
   return {.op_type = node.op_type,
           .domain = node.domain,
           .opset = node.opset,
-          .name = node.name, .original_type = node.original_type,
+          .name = node.name,
+          .original_type = node.original_type,
           .inputs = node.inputs,
           .attributes = node.attributes};
 }

@@ -100,7 +100,8 @@ TEST(ThreadPool, SizeIsCheckedAndQuotasRoundUp) {
   EXPECT_EQ(ThreadPool(0).size(), platform::usable_processors());
   EXPECT_EQ(platform::processors_in_quota("150000 100000\n"), 2);
   EXPECT_EQ(platform::processors_in_quota("400000\n100000\n"), 4);
-  for (const char* unlimited : {"max 100000\n", "-1\n100000\n", "", "5"}) EXPECT_FALSE(platform::processors_in_quota(unlimited));
+  for (const char* unlimited : {"max 100000\n", "-1\n100000\n", "", "5"})
+    EXPECT_FALSE(platform::processors_in_quota(unlimited));
 }
 
 }  // namespace

@@ -4,10 +4,10 @@ import zipfile
 
 import ml_dtypes
 import numpy as np
-import onnx
 import pytest
-from onnx import numpy_helper
 
+import onnx
+from onnx import numpy_helper
 from support.build import Builder, floats, parse, ramp
 from support.compare import assert_same
 
@@ -63,7 +63,14 @@ def test_json_keeps_each_kind_of_value(command, model, declared, value):
 @pytest.mark.parametrize("file_format", ["npy", "npz", "pb"])
 @pytest.mark.parametrize(
     "array",
-    [floats(2, 3), np.array(7), np.zeros((0, 2), "f2"), np.array([True, False]), np.array(["é🙂", ""]), np.complex64([1j])],
+    [
+        floats(2, 3),
+        np.array(7),
+        np.zeros((0, 2), "f2"),
+        np.array([True, False]),
+        np.array(["é🙂", ""]),
+        np.complex64([1j]),
+    ],
     ids=lambda array: array.dtype.name,
 )
 def test_files_round_trip_with_numpy_and_onnx(command, model, tmp_path, file_format, array):
@@ -173,7 +180,9 @@ def test_wrong_calls(command, model, tmp_path, arguments, phrase):
 
 @pytest.mark.parametrize("text", ["1.5", "128", "9223372036854775808", "true"])
 def test_a_json_number_is_never_changed_to_fit(command, model, text):
-    assert "not a value of type int8" in command("run", model("g (int8 x) => (x) {}"), "-i", f"x={text}", status=2).stderr
+    assert (
+        "not a value of type int8" in command("run", model("g (int8 x) => (x) {}"), "-i", f"x={text}", status=2).stderr
+    )
 
 
 def test_the_status_tells_a_bad_model_from_a_wrong_call(command, model, tmp_path):

@@ -9,9 +9,9 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
-import onnx
 import pytest
 
+import onnx
 from devtools import cmake, environments
 from devtools.shell import ROOT, child_environment
 from suite import models
@@ -67,7 +67,11 @@ def test_the_example_builds_against_the_installed_cmake_package(build_folder, fo
         pytest.skip("this machine has no C++ compiler of its own")
     ninja = cmake.program().with_name("ninja")
     output_of(cmake.program(), "--install", build_folder, "--prefix", folder / "prefix")
-    settings = [f"-DCMAKE_PREFIX_PATH={folder / 'prefix'}", f"-DCMAKE_CXX_COMPILER={program}", f"-DCMAKE_MAKE_PROGRAM={ninja}"]
+    settings = [
+        f"-DCMAKE_PREFIX_PATH={folder / 'prefix'}",
+        f"-DCMAKE_CXX_COMPILER={program}",
+        f"-DCMAKE_MAKE_PROGRAM={ninja}",
+    ]
     output_of(cmake.program(), "-GNinja", "-S", ROOT / "examples" / "cpp", "-B", folder / "example", *settings)
     output_of(cmake.program(), "--build", folder / "example")
 

@@ -8,10 +8,10 @@ import warnings
 from dataclasses import dataclass
 from pathlib import Path
 
-import onnx
-from onnx import numpy_helper
 from onnx.backend.test.loader import load_model_tests
 
+import onnx
+from onnx import numpy_helper
 from suite import models
 
 
@@ -34,7 +34,9 @@ class Case:
         """Pairs of a feed and the expected outputs."""
         sets = self._read_data_sets() if isinstance(self.source, Path) else self.source
         names = [port.name for port in self.input_ports()]
-        return [(dict(zip(names, _plain(list(inputs)), strict=True)), _plain(list(outputs))) for inputs, outputs in sets]
+        return [
+            (dict(zip(names, _plain(list(inputs)), strict=True)), _plain(list(outputs))) for inputs, outputs in sets
+        ]
 
     def _read_data_sets(self):
         return [

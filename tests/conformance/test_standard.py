@@ -4,12 +4,12 @@ must pass, so the list can only shrink."""
 from pathlib import Path
 
 import numpy as np
-import onnx
 import pytest
-from onnx import numpy_helper
 
 import loadstone
+import onnx
 from conformance import standard_cases
+from onnx import numpy_helper
 from suite import models
 from support.compare import assert_same
 from support.engines import run_loadstone
@@ -69,7 +69,9 @@ def test_case_passes(key):
             for actual_value, expected_value in zip(actual, expected, strict=True):
                 # As in the standard's own runner, which allows bfloat16 two units in its last place.
                 is_bfloat16 = isinstance(expected_value, np.ndarray) and expected_value.dtype.name == "bfloat16"
-                assert_same(actual_value, expected_value, max(case.rtol, 2**-6) if is_bfloat16 else case.rtol, case.atol)
+                assert_same(
+                    actual_value, expected_value, max(case.rtol, 2**-6) if is_bfloat16 else case.rtol, case.atol
+                )
 
 
 def test_other_cases_are_refused_with_every_missing_operator_named():

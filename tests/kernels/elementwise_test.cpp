@@ -9,7 +9,8 @@ namespace {
 using Elementwise = KernelTest;
 LOADSTONE_FOR_EACH_TABLE(Elementwise);
 
-constexpr auto kRowLengths = std::to_array<int64_t>({1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 33, 63, 64, 65, 130, 5000});
+constexpr auto kRowLengths =
+    std::to_array<int64_t>({1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 33, 63, 64, 65, 130, 5000});
 
 TEST_P(Elementwise, UnaryFunctionsMatchTheirDefinitions) {
   for (int number = 0; number <= static_cast<int>(Unary::Neg); ++number) {
@@ -23,7 +24,8 @@ TEST_P(Elementwise, UnaryFunctionsMatchTheirDefinitions) {
         Floats expected(count);
         twin().unary(activation, x.data(), expected.data(), count);
         fast().unary(activation, x.data(), x.data(), count);
-        ASSERT_TRUE(close_to(x, expected, 2e-6F, absolute ? std::min(range, 0.2F) : 1e-37F)) << "function " << number << ", range " << range;
+        ASSERT_TRUE(close_to(x, expected, 2e-6F, absolute ? std::min(range, 0.2F) : 1e-37F))
+            << "function " << number << ", range " << range;
       }
     }
   }
@@ -96,7 +98,8 @@ TEST_P(Elementwise, TransposeMovesEveryElementAndNoOther) {
     const int64_t target_stride = rows + pick(0, 2);
     Floats source = random(rows * source_stride);
     Floats expected(columns * target_stride);
-    for (int64_t i = 0; i < rows * columns; ++i) expected[i % columns * target_stride + i / columns] = source[i / columns * source_stride + i % columns];
+    for (int64_t i = 0; i < rows * columns; ++i)
+      expected[i % columns * target_stride + i / columns] = source[i / columns * source_stride + i % columns];
 
     std::vector<char> unaligned(1);
     unaligned.insert(unaligned.end(), reinterpret_cast<char*>(source.begin()), reinterpret_cast<char*>(source.end()));

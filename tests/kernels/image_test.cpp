@@ -18,7 +18,8 @@ class Image : public KernelTest {
       window.pad_after.push_back(pick(0, 1) * pick(0, 3));
       const int64_t extent = (window.taps[axis] - 1) * window.dilation[axis] + 1;
       window.input.push_back(extent + pick(0, 12 / rank / rank));
-      window.output.push_back((window.input[axis] + window.pad_before[axis] + window.pad_after[axis] - extent) / window.stride[axis] + 1);
+      window.output.push_back(
+          (window.input[axis] + window.pad_before[axis] + window.pad_after[axis] - extent) / window.stride[axis] + 1);
     }
     return window;
   }
@@ -28,7 +29,8 @@ class Image : public KernelTest {
     int64_t pixel = 0;
     int64_t step = 1;
     for (int64_t axis = window.rank() - 1; axis >= 0; --axis) {
-      const int64_t position = output % window.output[axis] * window.stride[axis] + tap % window.taps[axis] * window.dilation[axis] - window.pad_before[axis];
+      const int64_t position = output % window.output[axis] * window.stride[axis] +
+                               tap % window.taps[axis] * window.dilation[axis] - window.pad_before[axis];
       if (position < 0 || position >= window.input[axis]) return -1;
       pixel += position * step;
       step *= window.input[axis];
@@ -49,7 +51,8 @@ LOADSTONE_FOR_EACH_TABLE(Image);
 
 TEST_P(Image, ConvolutionMatchesItsDefinition) {
   // Groups, and the inputs and outputs of each: dense, grouped and depthwise.
-  constexpr std::array<std::array<int64_t, 3>, 7> kChannels = {{{1, 3, 67}, {1, 17, 5}, {1, 1, 1}, {3, 2, 5}, {6, 1, 2}, {37, 1, 1}, {16, 1, 1}}};
+  constexpr std::array<std::array<int64_t, 3>, 7> kChannels = {
+      {{1, 3, 67}, {1, 17, 5}, {1, 1, 1}, {3, 2, 5}, {6, 1, 2}, {37, 1, 1}, {16, 1, 1}}};
   for (int trial = 0; trial < 140; ++trial) {
     const Window window = random_window(pick(1, 3));
     const auto [groups, inputs, outputs] = kChannels[trial % kChannels.size()];
@@ -69,7 +72,8 @@ TEST_P(Image, ConvolutionMatchesItsDefinition) {
         for (int64_t tap = 0; tap < filters.taps; ++tap) {
           const int64_t source = pixel_under(window, pixel, tap);
           for (int64_t c = 0; c < inputs && source >= 0; ++c) {
-            sum += image[source * input_stride + channel / outputs * inputs + c] * weights[(channel * inputs + c) * filters.taps + tap];
+            sum += image[source * input_stride + channel / outputs * inputs + c] *
+                   weights[(channel * inputs + c) * filters.taps + tap];
           }
         }
         expected[pixel * stride + channel] = static_cast<float>(sum < 0 ? sum / 4 : sum);
@@ -80,8 +84,9 @@ TEST_P(Image, ConvolutionMatchesItsDefinition) {
     pack_filters(fast(), threads(), filters, weights.data(), packed.data());
     Floats scratch(convolution_scratch_bytes(filters, window, kBatch) / 4);
     Floats actual(expected.size());
-    convolve(fast(), threads(), filters, window, {kBatch, image.data(), input_stride, actual.data(), stride}, packed.data(),
-             {bias.data(), residual.data(), stride, {Unary::LeakyRelu, 0.25F}}, reinterpret_cast<std::byte*>(scratch.data()));
+    convolve(fast(), threads(), filters, window, {kBatch, image.data(), input_stride, actual.data(), stride},
+             packed.data(), {bias.data(), residual.data(), stride, {Unary::LeakyRelu, 0.25F}},
+             reinterpret_cast<std::byte*>(scratch.data()));
     ASSERT_TRUE(close_to(actual, expected, 2e-5F)) << "trial " << trial;
   }
 }
@@ -101,11 +106,13 @@ TEST_P(Image, PoolsMatchTheirDefinitions) {
     for (int64_t i = 0; i < pixels * channels; ++i) {
       std::vector<float> values;
       for (int64_t tap = 0; tap < taps; ++tap) {
-        if (const int64_t source = pixel_under(window, i / channels, tap); source >= 0) values.push_back(image[source * stride + i % channels]);
+        if (const int64_t source = pixel_under(window, i / channels, tap); source >= 0)
+          values.push_back(image[source * stride + i % channels]);
       }
       const int64_t place = i / channels * stride + i % channels;
       largest[place] = values.empty() ? -INFINITY : std::ranges::max(values);
-      average[place] = std::accumulate(values.begin(), values.end(), 0.0F) / static_cast<float>(count_padding || values.empty() ? taps : std::ssize(values));
+      average[place] = std::accumulate(values.begin(), values.end(), 0.0F) /
+                       static_cast<float>(count_padding || values.empty() ? taps : std::ssize(values));
     }
 
     Floats actual(pixels * stride);

@@ -17,14 +17,16 @@ namespace loadstone::kernels {
 // Aligned floats between two guard regions. A write to a guard fails the test, and a read of one spreads NaN.
 class Floats {
  public:
-  explicit Floats(int64_t count, float value = NAN) : count_(count), memory_(ElementType::Float32, {count + 2 * kGuard}) {
+  explicit Floats(int64_t count, float value = NAN)
+      : count_(count), memory_(ElementType::Float32, {count + 2 * kGuard}) {
     std::ranges::fill(memory_.elements<float>(), NAN);
     std::fill_n(data(), count, value);
   }
   Floats(Floats&& other) noexcept : count_(other.count_), memory_(other.memory_) {}
   ~Floats() {
     const auto is_nan = [](float value) { return std::isnan(value); };
-    EXPECT_TRUE(std::all_of(data() - kGuard, data(), is_nan) && std::all_of(end(), end() + kGuard, is_nan)) << "a guard was written";
+    EXPECT_TRUE(std::all_of(data() - kGuard, data(), is_nan) && std::all_of(end(), end() + kGuard, is_nan))
+        << "a guard was written";
   }
 
   float* data() { return memory_.data<float>() + kGuard; }
@@ -50,7 +52,9 @@ class Floats {
 inline ::testing::AssertionResult close_to(Floats& actual, Floats& expected, float tolerance, float floor = 1) {
   for (int64_t i = 0; i < expected.size(); ++i) {
     if (actual[i] == expected[i] || (std::isnan(actual[i]) && std::isnan(expected[i]))) continue;
-    if (std::isfinite(expected[i]) && std::fabs(actual[i] - expected[i]) <= tolerance * std::max(std::fabs(expected[i]), floor)) continue;
+    if (std::isfinite(expected[i]) &&
+        std::fabs(actual[i] - expected[i]) <= tolerance * std::max(std::fabs(expected[i]), floor))
+      continue;
     return ::testing::AssertionFailure() << "element " << i << " is " << actual[i] << ", not " << expected[i];
   }
   return ::testing::AssertionSuccess();
@@ -61,7 +65,9 @@ class KernelTest : public ::testing::TestWithParam<const KernelTable*> {
   static const KernelTable& fast() { return *GetParam(); }
   static const KernelTable& twin() { return choose_table("plain"); }
 
-  int64_t pick(int64_t least, int64_t most) { return least + static_cast<int64_t>(generator_() % static_cast<uint64_t>(most - least + 1)); }
+  int64_t pick(int64_t least, int64_t most) {
+    return least + static_cast<int64_t>(generator_() % static_cast<uint64_t>(most - least + 1));
+  }
 
   Floats random(int64_t count, float range = 1) {
     Floats values(count);
@@ -75,6 +81,6 @@ class KernelTest : public ::testing::TestWithParam<const KernelTable*> {
 
 }  // namespace loadstone::kernels
 
-#define LOADSTONE_FOR_EACH_TABLE(Suite)                                       \
+#define LOADSTONE_FOR_EACH_TABLE(Suite)                                     \
   INSTANTIATE_TEST_SUITE_P(, Suite, ::testing::ValuesIn(runnable_tables()), \
                            [](const auto& table) { return table.param->name; })

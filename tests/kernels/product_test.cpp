@@ -29,7 +29,8 @@ class Product : public KernelTest {
       const int64_t row = i / columns;
       const int64_t column = i % columns;
       double sum = (has_bias ? bias[column] : 0.0) + (has_residual ? before[row * stride + column] : 0.0);
-      for (int64_t k = 0; k < depth; ++k) sum += double{left[row * level.step + k]} * right[transposed ? column * depth + k : k * columns + column];
+      for (int64_t k = 0; k < depth; ++k)
+        sum += double{left[row * level.step + k]} * right[transposed ? column * depth + k : k * columns + column];
       expected[row * stride + column] = static_cast<float>(activate(activation, sum));
     }
 
@@ -38,7 +39,14 @@ class Product : public KernelTest {
       pack(fast(), threads, {right.data(), depth, columns, transposed ? depth : columns, transposed}, packed.data());
       Floats output = before.copy();  // The residual is the output's own memory.
       multiply(fast(), threads,
-               {left.data(), {&level, 1}, {}, depth, packed.data(), columns, output.data(), stride,
+               {left.data(),
+                {&level, 1},
+                {},
+                depth,
+                packed.data(),
+                columns,
+                output.data(),
+                stride,
                 {has_bias ? bias.data() : nullptr, has_residual ? output.data() : nullptr, stride, activation}});
       return output;
     };
@@ -84,15 +92,27 @@ TEST_P(Product, AttentionMatchesItsDefinition) {
     Floats expected(queries * value_size, 0);
     std::vector<float> weights(static_cast<size_t>(keys));
     for (int64_t row = 0; row < queries; ++row) {
-      for (int64_t key = 0; key < keys; ++key) weights[key] = std::inner_product(&q[row * size], &q[row * size] + size, &k[key * size], 0.0F);
+      for (int64_t key = 0; key < keys; ++key)
+        weights[key] = std::inner_product(&q[row * size], &q[row * size] + size, &k[key * size], 0.0F);
       plain_softmax(weights.data(), 0.5F, &mask[row * mask_row_step], weights.data(), keys);
-      for (int64_t i = 0; i < keys * value_size; ++i) expected[row * value_size + i % value_size] += weights[i / value_size] * v[i];
+      for (int64_t i = 0; i < keys * value_size; ++i)
+        expected[row * value_size + i % value_size] += weights[i / value_size] * v[i];
     }
 
     Floats actual(expected.size());
     Floats scratch(attention_scratch_size(fast(), size, keys, value_size));
     attend(fast(),
-           {q.data(), queries, size, {k.data(), size, keys, size, true}, {v.data(), keys, value_size, value_size}, 0.5F, mask.data(), mask_row_step, 1, actual.data(), value_size},
+           {q.data(),
+            queries,
+            size,
+            {k.data(), size, keys, size, true},
+            {v.data(), keys, value_size, value_size},
+            0.5F,
+            mask.data(),
+            mask_row_step,
+            1,
+            actual.data(),
+            value_size},
            scratch.data());
     ASSERT_TRUE(close_to(actual, expected, 1e-5F)) << queries << " queries, " << keys << " keys";
   }

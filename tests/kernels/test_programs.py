@@ -47,7 +47,9 @@ def test_kernels_on_arm64(build_folder):
 
 @x86_only
 @needs("qemu-x86_64")
-@pytest.mark.parametrize(("processor", "kernels"), [("Opteron_G1", "sse2"), ("SandyBridge", "sse2"), ("Haswell", "avx2")])
+@pytest.mark.parametrize(
+    ("processor", "kernels"), [("Opteron_G1", "sse2"), ("SandyBridge", "sse2"), ("Haswell", "avx2")]
+)
 def test_one_binary_runs_on_older_processors(build_folder, tmp_path, processor, kernels):
     model, _ = one_node("Conv", floats(1, 3, 8, 8), floats(5, 3, 3, 3), constants=True)
     (tmp_path / "model.onnx").write_bytes(model.SerializeToString())

@@ -59,7 +59,13 @@ def test_the_generated_speech_has_both_speech_and_silence():
 def test_resnet50_is_its_convolutions_and_two_layout_changes():
     counts = loadstone_session(path_of("resnet50")).get_operator_counts()
     assert counts.pop("Transpose") <= 2
-    assert counts == {"loadstone.Conv": 53, "loadstone.MaxPool": 1, "ReduceMean": 1, "Flatten": 1, "loadstone.MatMul": 1}
+    assert counts == {
+        "loadstone.Conv": 53,
+        "loadstone.MaxPool": 1,
+        "ReduceMean": 1,
+        "Flatten": 1,
+        "loadstone.MatMul": 1,
+    }
 
 
 def test_minilm_is_fused_throughout():

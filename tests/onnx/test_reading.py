@@ -5,11 +5,11 @@ import random
 
 import ml_dtypes
 import numpy as np
-import onnx
 import pytest
-from onnx import helper, numpy_helper
 
 import loadstone
+import onnx
+from onnx import helper, numpy_helper
 from support.build import Builder, floats, ints, one_node, parse
 from support.compare import assert_same
 from support.engines import run_loadstone, run_ort
@@ -43,7 +43,9 @@ def assert_runs(path):
 @pytest.mark.parametrize("raw", [True, False])
 def test_every_element_type_in_both_encodings(number, raw):
     dtype = helper.tensor_dtype_to_np_dtype(number)
-    values = np.array(["a", "", "é", "b", "c"], object) if dtype.kind == "O" else np.array([1, 1, 0.5, 2, 1]).astype(dtype)
+    values = (
+        np.array(["a", "", "é", "b", "c"], object) if dtype.kind == "O" else np.array([1, 1, 0.5, 2, 1]).astype(dtype)
+    )
     tensor = numpy_helper.from_array(values, "c") if raw else helper.make_tensor("c", number, [5], values)
     model = parse("g () => (c) {}")
     model.graph.initializer.append(tensor)
@@ -53,7 +55,9 @@ def test_every_element_type_in_both_encodings(number, raw):
 def test_sparse_tensors():
     values = numpy_helper.from_array(np.float32([5, 7]), "a")
     model = parse("g () => (a, b) {}")
-    model.graph.sparse_initializer.append(helper.make_sparse_tensor(values, numpy_helper.from_array(ints(1, 2)), [2, 2]))
+    model.graph.sparse_initializer.append(
+        helper.make_sparse_tensor(values, numpy_helper.from_array(ints(1, 2)), [2, 2])
+    )
     by_coordinates = helper.make_sparse_tensor(values, numpy_helper.from_array(np.int64([[0, 1], [1, 0]])), [2, 2])
     model.graph.node.append(helper.make_node("Constant", [], ["b"], sparse_value=by_coordinates))
     assert_same(run_loadstone(model, {}), [np.float32([[0, 5], [7, 0]])] * 2)

@@ -1,8 +1,8 @@
 import ml_dtypes
 import numpy as np
-import onnx
 import pytest
 
+import onnx
 from support.build import floats, ints, one_node, ramp
 from support.compare import assert_same
 from support.engines import run_loadstone, run_ort, run_reference
@@ -47,11 +47,20 @@ def test_special_values(op_type):
         (call("Clip", np.float64([-2, 0.5, 3]), opset=6, min=-1.0, max=1.0), np.float64([-1, 0.5, 1])),
         (call("Clip", np.float32([-2, 3]), np.float32(1), np.float32(0)), np.float32([0, 0])),
         (call("Clip", np.uint64([0, 2**64 - 1]), None, np.uint64(2**63 + 1)), np.uint64([0, 2**63 + 1])),
-        (call("Add", ramp(2, 3, 1), np.float32([10, 20]), opset=6, broadcast=1, axis=0), np.float32([[[10], [11], [12]], [[23], [24], [25]]])),
+        (
+            call("Add", ramp(2, 3, 1), np.float32([10, 20]), opset=6, broadcast=1, axis=0),
+            np.float32([[[10], [11], [12]], [[23], [24], [25]]]),
+        ),
         (call("Add", np.zeros((0, 3), "f"), floats(3)), np.zeros((0, 3), "f")),
         (call("Equal", np.array(["a", "é"], object), np.array("é", object)), np.array([False, True])),
-        (call("Where", np.array([True, False]), np.array("a", object), np.array(["b", "c"], object)), np.array(["a", "c"])),
-        (call("Cast", np.array(["1e3", "-inf", "+INF", "nan", " 2 "], object), to=1), np.float32([1e3, -np.inf, np.inf, np.nan, 2])),
+        (
+            call("Where", np.array([True, False]), np.array("a", object), np.array(["b", "c"], object)),
+            np.array(["a", "c"]),
+        ),
+        (
+            call("Cast", np.array(["1e3", "-inf", "+INF", "nan", " 2 "], object), to=1),
+            np.float32([1e3, -np.inf, np.inf, np.nan, 2]),
+        ),
         (call("Cast", np.array(["9007199254740993", "100.5"], object), to=7), ints(9007199254740993, 100)),
         (call("Cast", np.float32([0.1, -np.inf, np.nan, 3]), to=8), np.array(["0.1", "-INF", "NaN", "3"])),
         (call("Cast", np.float32([np.nan, 1e30, -1e30, -1.9]), to=7), ints(0, I64.max, I64.min, -1)),

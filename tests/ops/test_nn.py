@@ -48,14 +48,26 @@ def test_pools_agree_with_ort(window, op_type, ceil_mode, count_padding):
 @pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64, np.int32, np.int64, np.uint32, np.uint64])
 @pytest.mark.parametrize(
     ("left", "right"),
-    [((5,), (5,)), ((5,), (2, 5, 3)), ((2, 3, 5), (5,)), ((2, 1, 7, 5), (3, 5, 67)), ((2, 7, 5), (5, 1)), ((0, 2), (2, 3))],
+    [
+        ((5,), (5,)),
+        ((5,), (2, 5, 3)),
+        ((2, 3, 5), (5,)),
+        ((2, 1, 7, 5), (3, 5, 67)),
+        ((2, 7, 5), (5, 1)),
+        ((0, 2), (2, 3)),
+    ],
 )
 def test_matmul_follows_numpy(left, right, dtype):
     a, b = ((ramp(*shape) % 7).astype(dtype) for shape in (left, right))
     check(call("MatMul", a, b), np.asarray(a @ b), tolerance=0)
 
 
-@given(st.sampled_from(REDUCTIONS), st.lists(st.sampled_from([1, 2, 5, 67]), min_size=1, max_size=3), st.booleans(), st.data())
+@given(
+    st.sampled_from(REDUCTIONS),
+    st.lists(st.sampled_from([1, 2, 5, 67]), min_size=1, max_size=3),
+    st.booleans(),
+    st.data(),
+)
 def test_reductions_agree_with_the_reference(name, shape, keepdims, draw):
     axes = draw.draw(st.lists(st.sampled_from(range(len(shape))), unique=True))
     x = 1 + floats(*shape, dtype=np.float64) / 1000
@@ -120,12 +132,23 @@ def test_agrees_with_ort(case):
     [
         *(
             (
-                call("AveragePool", ONE_TO_FIVE, opset=opset, kernel_shape=[2], strides=[2], ceil_mode=1, count_include_pad=1),
+                call(
+                    "AveragePool",
+                    ONE_TO_FIVE,
+                    opset=opset,
+                    kernel_shape=[2],
+                    strides=[2],
+                    ceil_mode=1,
+                    count_include_pad=1,
+                ),
                 np.float32([[[1.5, 3.5, 5]]]),
             )
             for opset in (18, 19)
         ),
-        (call("MaxPool", ONE_TO_FIVE, opset=22, kernel_shape=[2], strides=[2], pads=[1, 1], ceil_mode=1), np.float32([[[1, 3, 5]]])),
+        (
+            call("MaxPool", ONE_TO_FIVE, opset=22, kernel_shape=[2], strides=[2], pads=[1, 1], ceil_mode=1),
+            np.float32([[[1, 3, 5]]]),
+        ),
         (call("MatMul", floats(4, 0), floats(0, 4)), np.zeros((4, 4), "f")),
         (call("Gemm", floats(2, 0), floats(0, 3), ramp(3)), np.tile(ramp(3), (2, 1))),
         (call("Gemm", np.int64([[2**60 + 1]]), np.int64([[1]]), ints(1), alpha=2.0), np.int64([[2**61 + 3]])),

@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from onnx import numpy_helper
 
+from onnx import numpy_helper
 from support.build import floats, ints, ramp
 from support.engines import run_ort, run_reference
 from support.tables import call, check, check_refusal, table
@@ -39,7 +39,9 @@ def test_slice(shape, dtype, draw):
     check(call("Slice", x, ints(start), ints(end), ints(axis), ints(step)), expected)
 
 
-@given(st.lists(st.integers(1, 4), min_size=1, max_size=3), dtypes, st.sampled_from(["reflect", "edge", "wrap"]), st.data())
+@given(
+    st.lists(st.integers(1, 4), min_size=1, max_size=3), dtypes, st.sampled_from(["reflect", "edge", "wrap"]), st.data()
+)
 def test_pad_even_beyond_the_size(shape, dtype, mode, draw):
     x = data(shape, dtype)
     pads = draw.draw(st.lists(st.integers(0, 9), min_size=2 * x.ndim, max_size=2 * x.ndim))
@@ -57,7 +59,9 @@ def test_concat_and_split(shape, dtype, sizes, draw):
     check(call("Split", whole, ints(*sizes), axis=axis, outputs=len(sizes)), parts)
 
 
-@given(st.lists(st.integers(1, 4), min_size=1, max_size=3), dtypes, st.sampled_from([(), (0,), (3,), (2, 2)]), st.data())
+@given(
+    st.lists(st.integers(1, 4), min_size=1, max_size=3), dtypes, st.sampled_from([(), (0,), (3,), (2, 2)]), st.data()
+)
 def test_gather(shape, dtype, index_shape, draw):
     x = data(shape, dtype)
     axis = draw.draw(st.integers(-x.ndim, x.ndim - 1))

@@ -51,7 +51,10 @@ def test_constants_fold_and_dead_nodes_go():
 
 def test_folding_leaves_a_huge_result_and_a_failing_node_for_the_run():
     g = Builder()
-    assert optimized(g, g.Add(g.input(floats(1)), g.ConstantOfShape(ints(1000, 1000)))) == {"Add": 1, "ConstantOfShape": 1}
+    assert optimized(g, g.Add(g.input(floats(1)), g.ConstantOfShape(ints(1000, 1000)))) == {
+        "Add": 1,
+        "ConstantOfShape": 1,
+    }
     model = parse(
         """g (bool c) => (y) { y = If(c) <then_branch = t () => (a) { a = Div(one, zero) },
                                          else_branch = e () => (b) { b = Neg(one) }> }""",
@@ -101,7 +104,11 @@ def test_swish_softmax_and_layer_norm_are_recognized():
     x = g.input(floats(3, 37), ["n", 37])
     x, _ = layer_norm(g, g.Mul(x, g.Sigmoid(g.Mul(x, 1.702))), 37)
     weights = g.Exp(g.Sub(x, g.ReduceMax(x, ints(0))))
-    assert optimized(g, g.Div(weights, g.ReduceSum(weights, ints(0)))) == {"Swish": 1, "LayerNormalization": 1, "Softmax": 1}
+    assert optimized(g, g.Div(weights, g.ReduceSum(weights, ints(0)))) == {
+        "Swish": 1,
+        "LayerNormalization": 1,
+        "Softmax": 1,
+    }
 
 
 @pytest.mark.parametrize("mask_shape", [None, (2, 1, 1, 9), (1, 1, 70, 9), (9,), (2, 3, 70, 1), ()])

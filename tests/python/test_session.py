@@ -129,7 +129,10 @@ def test_workers_start_on_first_use_restart_after_a_fork_and_end_with_the_sessio
 @pytest.mark.parametrize(
     ("feed", "text"),
     [
-        ({"x": ramp(1, 3, dtype=np.int32)}, 'input "x" is int32[1,3], but the model expects float32[batch,3].\nConvert it to float32.'),
+        (
+            {"x": ramp(1, 3, dtype=np.int32)},
+            'input "x" is int32[1,3], but the model expects float32[batch,3].\nConvert it to float32.',
+        ),
         ({"x": ramp(3)}, 'input "x" is float32[3], but the model expects float32[batch,3].\nReshape it to rank 2.'),
         ({"x": ramp(1, 4)}, "Make axis 1 of size 3."),
         ({"x": ramp(1, 3), "X": 1}, 'the model has no input named "X". Its inputs are "x".'),

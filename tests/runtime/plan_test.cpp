@@ -20,17 +20,28 @@ Names steps_of(const Session& session, const std::vector<NamedValue>& inputs) {
 }
 
 TEST(Plan, IsKeptForRecentShapesAndDoesTheShapeArithmetic) {
-  const Session session = TestModel().input("x").constant("minus_one", Tensor::of<int64_t>({1}, {-1}))
+  const Session session = TestModel()
+                              .input("x")
+                              .constant("minus_one", Tensor::of<int64_t>({1}, {-1}))
                               .node("Shape", {"x"}, {"last"}, {{"start", -1}})
                               .node("Concat", {"last", "minus_one"}, {"shape"}, {{"axis", 0}})
                               .node("Reshape", {"x", "shape"}, {"view"})
-                              .node("Neg", {"view"}, {"y"}).output("y").session();
-  for (const int64_t size : {2, 3, 4}) EXPECT_EQ(steps_of(session, {{"x", pattern({5, size})}}), (Names{"(planning)", "Neg"}));
+                              .node("Neg", {"view"}, {"y"})
+                              .output("y")
+                              .session();
+  for (const int64_t size : {2, 3, 4})
+    EXPECT_EQ(steps_of(session, {{"x", pattern({5, size})}}), (Names{"(planning)", "Neg"}));
   for (const int64_t size : {2, 3, 4}) EXPECT_EQ(steps_of(session, {{"x", pattern({5, size})}}), Names{"Neg"});
 }
 
 TEST(Plan, FollowsTheElementsOfAnInputThatGivesAShape) {
-  const Session session = TestModel().input("x").input("half").node("Add", {"half", "half"}, {"shape"}).node("Reshape", {"x", "shape"}, {"y"}).output("y").session();
+  const Session session = TestModel()
+                              .input("x")
+                              .input("half")
+                              .node("Add", {"half", "half"}, {"shape"})
+                              .node("Reshape", {"x", "shape"}, {"y"})
+                              .output("y")
+                              .session();
   for (const int64_t rows : {1, 3, 1}) {
     const Tensor half = Tensor::of<int64_t>({2}, {rows, 3 / rows});
     EXPECT_EQ(session.run({{"x", pattern({12})}, {"half", half}})[0].tensor().shape(), (Shape{2 * rows, 6 / rows}));
@@ -38,16 +49,22 @@ TEST(Plan, FollowsTheElementsOfAnInputThatGivesAShape) {
 }
 
 TEST(Plan, SplitAndConcatOnChannelsCopyNothing) {
-  const TestModel model = TestModel().input("x").constant("w", pattern({4, 4, 1, 1})).constant("v", pattern({3, 2, 1, 1})).constant("u", pattern({1, 6, 1, 1}))
+  const TestModel model = TestModel()
+                              .input("x")
+                              .constant("w", pattern({4, 4, 1, 1}))
+                              .constant("v", pattern({3, 2, 1, 1}))
+                              .constant("u", pattern({1, 6, 1, 1}))
                               .node("Conv", {"x", "w"}, {"wide"})
                               .node("Split", {"wide"}, {"left", "right"}, {{"axis", 1}, {"num_outputs", 2}})
                               .node("Conv", {"left", "v"}, {"a"})
                               .node("Conv", {"right", "v"}, {"b"})
                               .node("Concat", {"a", "b"}, {"joined"}, {{"axis", 1}})
-                              .node("Conv", {"joined", "u"}, {"y"}).output("y");
+                              .node("Conv", {"joined", "u"}, {"y"})
+                              .output("y");
   const std::vector<NamedValue> inputs = {{"x", pattern({2, 4, 3, 5})}};
   EXPECT_EQ(steps_of(model.session(), inputs), (Names{"(planning)", "Transpose", "Conv", "Conv", "Conv", "Conv"}));
-  EXPECT_EQ(floats_in(model.session().run(inputs)[0]), floats_in(model.session({.optimization = OptimizationLevel::None}).run(inputs)[0]));
+  EXPECT_EQ(floats_in(model.session().run(inputs)[0]),
+            floats_in(model.session({.optimization = OptimizationLevel::None}).run(inputs)[0]));
 }
 
 std::unique_ptr<Graph> graph_of(const std::string& bytes, const Registry& registry) {
@@ -71,7 +88,13 @@ TEST(Plan, AChainOfElementwiseNodesNeedsOneBuffer) {
 
 TEST(Packing, NodesThatShareAWeightShareItsPackedFormAndReleaseTheSource) {
   const Registry registry = Registry::built_in();
-  const std::string bytes = TestModel().input("x").constant("w", pattern({8, 8})).node("MatMul", {"x", "w"}, {"a"}).node("MatMul", {"a", "w"}, {"y"}).output("y").bytes();
+  const std::string bytes = TestModel()
+                                .input("x")
+                                .constant("w", pattern({8, 8}))
+                                .node("MatMul", {"x", "w"}, {"a"})
+                                .node("MatMul", {"a", "w"}, {"y"})
+                                .output("y")
+                                .bytes();
   const std::unique_ptr<Graph> graph = graph_of(bytes, registry);
   ConstantHandle weight = graph->nodes.front().inputs[1]->constant;
   const auto program = cpu::compile_program(*graph, registry, Threads());

@@ -25,7 +25,9 @@ class MockDevice final : public Device {
     std::copy_n(memory_of(source), bytes, target);
   }
 
-  static std::byte* memory_of(const Storage& storage) { return static_cast<std::vector<std::byte>*>(storage.buffer)->data() + storage.offset; }
+  static std::byte* memory_of(const Storage& storage) {
+    return static_cast<std::vector<std::byte>*>(storage.buffer)->data() + storage.offset;
+  }
 
   mutable int uploads = 0;
   mutable int downloads = 0;
@@ -39,7 +41,9 @@ class MockProvider final : public Provider {
   std::string_view name() const override { return "Mock"; }
   const Device* device() const override { return &mock; }
   bool can_run(const Node& node) const override { return node.is("Add") || node.is("Mul"); }
-  std::unique_ptr<Executable> compile(Graph& part) const override { return std::make_unique<Part>(mock, cpu_.compile(part)); }
+  std::unique_ptr<Executable> compile(Graph& part) const override {
+    return std::make_unique<Part>(mock, cpu_.compile(part));
+  }
 
   MockDevice mock;
 
@@ -52,7 +56,8 @@ class MockProvider final : public Provider {
       std::vector<Value> views;
       for (const Value& input : inputs) {
         ASSERT_EQ(input.tensor().storage().device, &device_);
-        views.emplace_back(Tensor::borrow(input.tensor().type(), input.tensor().shape(), MockDevice::memory_of(input.tensor().storage())));
+        views.emplace_back(Tensor::borrow(input.tensor().type(), input.tensor().shape(),
+                                          MockDevice::memory_of(input.tensor().storage())));
       }
       inner_->run(views, outputs, state);
       for (Value& output : outputs) {
@@ -71,10 +76,15 @@ class MockProvider final : public Provider {
 };
 
 TEST(Provider, RunsItsPartsOnItsDeviceAndTheCpuTakesTheRest) {
-  const TestModel model = TestModel().input("x").constant("c", pattern({3}))
-                              .node("Add", {"x", "c"}, {"a"}).node("Mul", {"a", "x"}, {"b"})
+  const TestModel model = TestModel()
+                              .input("x")
+                              .constant("c", pattern({3}))
+                              .node("Add", {"x", "c"}, {"a"})
+                              .node("Mul", {"a", "x"}, {"b"})
                               .node("Neg", {"b"}, {"n"})
-                              .node("Add", {"n", "c"}, {"y"}).output("y").output("a");
+                              .node("Add", {"n", "c"}, {"y"})
+                              .output("y")
+                              .output("a");
   const std::string bytes = model.bytes();
   Registry registry = Registry::built_in();
   const onnx::Model read = onnx::read_model(std::as_bytes(std::span(bytes)));

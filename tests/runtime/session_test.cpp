@@ -10,7 +10,13 @@ using Floats = std::vector<float>;
 
 // y = relu(x w) w
 TestModel two_layers() {
-  return TestModel().input("x").constant("w", pattern({96, 96})).node("MatMul", {"x", "w"}, {"a"}).node("Relu", {"a"}, {"b"}).node("MatMul", {"b", "w"}, {"y"}).output("y");
+  return TestModel()
+      .input("x")
+      .constant("w", pattern({96, 96}))
+      .node("MatMul", {"x", "w"}, {"a"})
+      .node("Relu", {"a"}, {"b"})
+      .node("MatMul", {"b", "w"}, {"y"})
+      .output("y");
 }
 
 TEST(Session, ManyThreadsRunOneSessionAtChangingShapes) {
@@ -38,8 +44,18 @@ TEST(Session, SessionsShareAPool) {
 }
 
 TEST(Session, ResultsShareNoMemoryWithInputsConstantsOrEachOther) {
-  const Session session = TestModel().input("x").constant("c", pattern({2})).node("Flatten", {"x"}, {"view"}).node("Neg", {"x"}, {"n"}).node("Identity", {"n"}, {"again"})
-                              .output("x").output("c").output("view").output("n").output("again").session();
+  const Session session = TestModel()
+                              .input("x")
+                              .constant("c", pattern({2}))
+                              .node("Flatten", {"x"}, {"view"})
+                              .node("Neg", {"x"}, {"n"})
+                              .node("Identity", {"n"}, {"again"})
+                              .output("x")
+                              .output("c")
+                              .output("view")
+                              .output("n")
+                              .output("again")
+                              .session();
   const Tensor x = Tensor::of<float>({2}, {1, 2});
   for (int run = 0; run < 2; ++run) {
     std::vector<Value> results = session.run({{"x", x}});
@@ -52,7 +68,8 @@ TEST(Session, ResultsShareNoMemoryWithInputsConstantsOrEachOther) {
 }
 
 TEST(Session, WritesIntoTheCallersBuffersEvenIfTheyHeldJunkOrAreInputs) {
-  const Session empty_product = TestModel().input("a").input("b").node("MatMul", {"a", "b"}, {"y"}).output("y").session();
+  const Session empty_product =
+      TestModel().input("a").input("b").node("MatMul", {"a", "b"}, {"y"}).output("y").session();
   Floats buffer(16, 7);
   std::vector<NamedValue> outputs = {{"y", Tensor::borrow(ElementType::Float32, {4, 4}, buffer.data())}};
   empty_product.run_into({{"a", pattern({4, 0})}, {"b", pattern({0, 4})}}, outputs);

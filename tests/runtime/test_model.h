@@ -23,8 +23,8 @@ class TestModel {
   }
 
   // The node's name is that of its first output.
-  TestModel& node(const std::string& op_type, const std::vector<std::string>& inputs, const std::vector<std::string>& outputs,
-                  const std::map<std::string, int64_t>& attributes = {}) {
+  TestModel& node(const std::string& op_type, const std::vector<std::string>& inputs,
+                  const std::vector<std::string>& outputs, const std::map<std::string, int64_t>& attributes = {}) {
     std::string node;
     for (const std::string& name : inputs) onnx::write_bytes_field(node, 1, name);
     for (const std::string& name : outputs) onnx::write_bytes_field(node, 2, name);

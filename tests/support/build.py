@@ -1,8 +1,9 @@
 """Small models, written briefly."""
 
 import numpy as np
-import onnx
 import onnx.parser
+
+import onnx
 from onnx import helper, numpy_helper
 
 
@@ -20,8 +21,12 @@ def ramp(*shape, dtype=np.float32):
 
 def parse(text, opset=21, ir_version=10, **constants):
     """A model from ONNX's text form, with these initializers."""
-    model = onnx.parser.parse_model(f'<ir_version: {ir_version}, opset_import: ["" : {opset}, "ai.onnx.ml" : 1]> {text}')
-    model.graph.initializer.extend(numpy_helper.from_array(np.asarray(value), name) for name, value in constants.items())
+    model = onnx.parser.parse_model(
+        f'<ir_version: {ir_version}, opset_import: ["" : {opset}, "ai.onnx.ml" : 1]> {text}'
+    )
+    model.graph.initializer.extend(
+        numpy_helper.from_array(np.asarray(value), name) for name, value in constants.items()
+    )
     return model
 
 
@@ -51,7 +56,9 @@ class Builder:
 
     def __getattr__(self, op_type):
         def add_node(*inputs, outputs=1, **attributes):
-            names = [value if isinstance(value, str) else "" if value is None else self.constant(value) for value in inputs]
+            names = [
+                value if isinstance(value, str) else "" if value is None else self.constant(value) for value in inputs
+            ]
             results = [f"v{len(self.nodes)}_{i}" for i in range(outputs)]
             self.nodes.append(helper.make_node(op_type, names, results, name=f"n{len(self.nodes)}", **attributes))
             return results[0] if outputs == 1 else results

@@ -20,7 +20,9 @@ class Call:
         return one_node(self.op_type, *self.inputs, constants=constants, **self.keywords)
 
     def __str__(self):
-        return "-".join([self.op_type, *(f"{name}={value}" for name, value in self.keywords.items() if name != "value")])
+        return "-".join(
+            [self.op_type, *(f"{name}={value}" for name, value in self.keywords.items() if name != "value")]
+        )
 
 
 def call(op_type, *inputs, **keywords):
