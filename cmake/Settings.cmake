@@ -38,7 +38,7 @@ endif()
 # For what we ship: it may need only the operating system. libgcc_s stays shared, so that a process has one unwinder.
 function(loadstone_link_standalone target)
   if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND NOT LOADSTONE_SANITIZERS)
-    target_link_options(${target} PRIVATE
+    target_link_options(${target} PRIVATE ${LOADSTONE_STANDALONE_LINK_OPTIONS} $<$<CONFIG:Release>:LINKER:--strip-debug>
       $<IF:$<BOOL:${WIN32}>,-static,-static-libstdc++ -shared-libgcc LINKER:--exclude-libs$<COMMA>ALL>)
   endif()
 endfunction()

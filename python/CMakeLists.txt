@@ -9,11 +9,7 @@ loadstone_link_standalone(_native)
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   target_link_options(_native PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/native/exports.map)
   # Debian's pyconfig.h includes a file from /usr/include, which a compiler with its own sysroot does not search.
-  foreach(target _native nanobind-static-loadstone)
-    if(TARGET ${target})
-      target_compile_options(${target} PRIVATE -idirafter/usr/include)
-    endif()
-  endforeach()
+  target_compile_options(nanobind-static PUBLIC -idirafter/usr/include)
 endif()
 
 if(SKBUILD)

@@ -2,3 +2,6 @@
 
 include(${CMAKE_CURRENT_LIST_DIR}/environments.cmake)
 set(CMAKE_CXX_COMPILER ${loadstone_environments}/build/bin/${CMAKE_HOST_SYSTEM_PROCESSOR}-conda-linux-gnu-g++)
+
+# conda-forge's specs add an RPATH to the toolchain's own folder, which must not be in what we ship.
+set(LOADSTONE_STANDALONE_LINK_OPTIONS -specs=builtin.specs)

@@ -24,14 +24,12 @@ QUESTIONS = ["Should I take an umbrella?", "How do I bake bread?", "Why won't my
 
 def embed(session: ort.InferenceSession, tokenizer: Tokenizer, texts: list[str]) -> npt.NDArray[np.float32]:
     """A unit vector for each text: the mean of its tokens' vectors."""
-    vectors = []
-    for text in texts:
-        ids = np.array([tokenizer.encode(text).ids], dtype=np.int64)
-        mask = (ids != 0).astype(np.int64)
-        (tokens,) = session.run(None, {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)})
-        mean = tokens[mask == 1].mean(axis=0)
-        vectors.append(mean / np.linalg.norm(mean))
-    return np.array(vectors)
+    encodings = tokenizer.compile().encode_batch(texts)
+    ids = np.array([encoding.ids for encoding in encodings], dtype=np.int64)
+    mask = np.array([encoding.attention_mask for encoding in encodings], dtype=np.int64)
+    (tokens,) = session.run(None, {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)})
+    sums = (tokens * mask[:, :, None]).sum(axis=1)
+    return np.asarray(sums / np.linalg.norm(sums, axis=1, keepdims=True), dtype=np.float32)
 
 
 def show(model: Path, tokenizer_file: Path) -> None:

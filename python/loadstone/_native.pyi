@@ -20,7 +20,13 @@ class Session:
     ) -> list[Any]: ...
 
 def open_session(
-    model: str | bytes, threads: int, level: int, disabled_passes: Sequence[str], providers: Sequence[str], /
+    model: str | bytes,
+    threads: int,
+    level: int,
+    flush_denormals: bool,
+    disabled_passes: Sequence[str],
+    providers: Sequence[str],
+    /,
 ) -> tuple[Session, list[str]]: ...
 def version() -> str: ...
 def instruction_set() -> str: ...

@@ -15,7 +15,7 @@ class SessionOptions:
     """Settings for a new session. Changing them later does not affect it."""
 
     # A misspelled setting is an error rather than a silent no-op.
-    __slots__ = ("graph_optimization_level", "inter_op_num_threads", "intra_op_num_threads")
+    __slots__ = ("_entries", "graph_optimization_level", "inter_op_num_threads", "intra_op_num_threads")
 
     def __init__(self) -> None:
         self.intra_op_num_threads: int = 0
@@ -26,3 +26,9 @@ class SessionOptions:
 
         self.graph_optimization_level: GraphOptimizationLevel = GraphOptimizationLevel.ORT_ENABLE_ALL
         """Each level above ORT_ENABLE_BASIC runs all passes."""
+
+        self._entries: dict[str, str] = {}
+
+    def add_session_config_entry(self, key: str, value: str) -> None:
+        """Only "session.set_denormal_as_zero" has an effect: "0" keeps the denormal numbers that a run would flush."""
+        self._entries[key] = value

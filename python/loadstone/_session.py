@@ -56,6 +56,7 @@ class InferenceSession:
             path_or_bytes if isinstance(path_or_bytes, bytes) else os.fsdecode(path_or_bytes),
             options.intra_op_num_threads,
             min(level, GraphOptimizationLevel.ORT_ENABLE_EXTENDED).value,
+            options._entries.get("session.set_denormal_as_zero") != "0",
             _names(disabled_optimizers, "disabled_optimizers"),
             [request if isinstance(request, str) else request[0] for request in requests],
         )

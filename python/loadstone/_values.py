@@ -27,9 +27,10 @@ def _numpy_type(number: int) -> np.dtype[Any]:
     if number < _FIRST_ML_DTYPE:
         return np.dtype(name)
     try:
-        return np.dtype(getattr(importlib.import_module("ml_dtypes"), name))
+        scalar_type: type[np.generic] = getattr(importlib.import_module("ml_dtypes"), name)
     except (ImportError, AttributeError) as error:
         raise _errors.NotImplemented(f"NumPy has no type {name}. Install or upgrade the ml_dtypes package.") from error
+    return np.dtype(scalar_type)
 
 
 def _pack_codes(codes: npt.NDArray[np.uint8], bits: int) -> npt.NDArray[np.uint8]:

@@ -31,13 +31,14 @@ nb::list encode_ports(const std::vector<ValueInfo>& ports) {
   return encoded;
 }
 
-nb::tuple open_session(nb::handle model, int threads, int level, const std::vector<std::string>& disabled_passes,
-                       const std::vector<std::string>& providers) {
+nb::tuple open_session(nb::handle model, int threads, int level, bool flush_denormals,
+                       const std::vector<std::string>& disabled_passes, const std::vector<std::string>& providers) {
   std::vector<std::string> warnings;
   const SessionOptions options = {.threads = threads,
                                   .optimization = static_cast<OptimizationLevel>(level),
                                   .disabled_passes = disabled_passes,
                                   .providers = providers,
+                                  .flush_denormals = flush_denormals,
                                   .on_warning = [&](std::string_view text) { warnings.emplace_back(text); }};
   const bool is_bytes = nb::isinstance<nb::bytes>(model);
   const nb::bytes bytes = is_bytes ? nb::borrow<nb::bytes>(model) : nb::bytes("");

@@ -18,7 +18,7 @@ def configure(preset: str, *definitions: str) -> Path:
         environments.zig()
     else:
         environments.python()
-    run(program(), "--preset", preset, "--log-level=WARNING", "--no-warn-unused-cli", *definitions)
+    run(program(), "--preset", preset, "--log-level=WARNING", "-Wno-unused-cli", *definitions)
     return BUILD / preset
 
 

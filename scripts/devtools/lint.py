@@ -63,7 +63,7 @@ def _clang_tidy() -> None:
         f"--sysroot={output_of(compiler, '-print-sysroot')}",
         f"--gcc-install-dir={Path(output_of(compiler, '-print-libgcc-file-name')).parent}",
     ]
-    tidy = [_tool("clang-tidy"), "--quiet", f"--config-file={ROOT / '.clang-tidy'}"]
+    tidy: list[str | Path] = [_tool("clang-tidy"), "--quiet", f"--config-file={ROOT / '.clang-tidy'}"]
     with ThreadPoolExecutor(job_count()) as pool:
         for job in [pool.submit(run, *tidy, unit, "--", *toolchain, *flags) for unit, flags in units]:
             job.result()

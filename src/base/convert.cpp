@@ -96,10 +96,12 @@ void load_wide(ElementType type, const std::byte* data, Wide* wide, int64_t coun
   }
 }
 
-// Integer types narrower than 64 bits keep the low bits of the whole number, as NumPy's do.
+// The standard leaves a float that is out of an integer type's range undefined. As in other engines, the small and
+// unsigned types keep the low bits of its whole part. The others saturate.
 template <class T, class Wide>
 T narrow_number(Wide number) {
-  if constexpr (std::is_integral_v<T> && !std::is_same_v<T, bool> && sizeof(T) < sizeof(int64_t)) {
+  if constexpr (std::is_integral_v<T> && !std::is_same_v<T, bool> && !std::is_same_v<T, int32_t> &&
+                sizeof(T) < sizeof(int64_t)) {
     return static_cast<T>(convert_number<int64_t>(number));
   } else {
     return convert_number<T>(number);

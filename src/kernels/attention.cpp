@@ -21,16 +21,16 @@ int64_t score_stride(int64_t key_count) {
 }  // namespace
 
 int64_t attention_scratch_size(const KernelTable& kernels, int64_t head_size, int64_t key_count, int64_t value_size) {
-  return checked_add(
-      checked_add(packed_size(kernels, head_size, key_count), packed_size(kernels, key_count, value_size)),
-      checked_multiply(kQueriesPerBlock + 1, score_stride(key_count)));
+  return checked_add(checked_add(packed_size(kernels, head_size, std::max<int64_t>(key_count, 1)),
+                                 packed_size(kernels, key_count, value_size)),
+                     checked_multiply(kQueriesPerBlock + 1, score_stride(key_count)));
 }
 
 void attend(const KernelTable& kernels, const AttentionHead& head, float* scratch) {
-  const int64_t key_count = head.keys.columns;
+  const int64_t key_count = head.values.depth;
   const int64_t stride = score_stride(key_count);
   float* keys = scratch;
-  float* values = keys + packed_size(kernels, head.keys.depth, key_count);
+  float* values = keys + packed_size(kernels, head.keys.depth, head.keys.columns);
   float* scores = values + packed_size(kernels, key_count, head.values.columns);
   float* repeated_mask = scores + kQueriesPerBlock * stride;
   const Threads alone;
@@ -47,7 +47,7 @@ void attend(const KernelTable& kernels, const AttentionHead& head, float* scratc
               .rows = {&query_rows, 1},
               .segment_depth = head.keys.depth,
               .packed_right = keys,
-              .columns = key_count,
+              .columns = head.keys.columns,
               .output = scores,
               .output_stride = stride});
 
@@ -57,6 +57,7 @@ void attend(const KernelTable& kernels, const AttentionHead& head, float* scratc
         std::fill_n(repeated_mask, key_count, *mask);
         mask = repeated_mask;
       }
+      if (head.keys.columns == 1) std::fill_n(scores + row * stride + 1, key_count - 1, scores[row * stride]);
       kernels.softmax(scores + row * stride, head.scale, mask, scores + row * stride, key_count);
     }
 

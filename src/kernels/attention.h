@@ -12,7 +12,7 @@ struct AttentionHead {
   const float* queries;
   int64_t query_count;
   int64_t query_stride;
-  MatrixSource keys;    // [head size][key count]
+  MatrixSource keys;    // [head size][key count, or 1 for a key that stands for all]
   MatrixSource values;  // [key count][value size]
   float scale;
   const float* mask;         // May be null.

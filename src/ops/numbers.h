@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <cmath>
 #include <cstdint>
 #include <limits>
 #include <type_traits>
@@ -83,12 +84,12 @@ constexpr T least_value() {
 // As in NumPy, NaN wins.
 template <class T>
 T maximum(T a, T b) {
-  return a >= b || a != a ? a : b;
+  return a >= b || std::isnan(a) ? a : b;
 }
 
 template <class T>
 T minimum(T a, T b) {
-  return a <= b || a != a ? a : b;
+  return a <= b || std::isnan(a) ? a : b;
 }
 
 }  // namespace loadstone

@@ -1,6 +1,7 @@
 #include "ops/registry.h"
 
 #include "ops/families.h"
+#include "ops/shapes.h"
 
 namespace loadstone {
 
@@ -85,7 +86,7 @@ OperatorDefinition& OperatorDefinition::was_attribute(const std::string& name, i
       tensor = Tensor::of<float>({}, {*real});
     } else {
       const Shape& list = node.attributes.get<Shape>(name);
-      tensor = Tensor::of<int64_t>({list.rank()}, {list.begin(), list.end()});
+      tensor = integer_vector(list);
     }
     graph.set_input(node, index, graph.add_constant(name, std::move(tensor)));
     node.attributes.erase(name);

@@ -11,9 +11,13 @@ int64_t normalize_axis(int64_t axis, int64_t rank) {
 
 Shape mark_axes(const Shape& axes, int64_t rank) {
   Shape marks = Shape::filled(rank, 0);
-  for (const int64_t axis : axes) {
-    if (marks[normalize_axis(axis, rank)]++ != 0) fail_argument("the axes {} name one axis twice.", axes);
-  }
+  for (const int64_t axis : axes) marks[normalize_axis(axis, rank)] = 1;
+  return marks;
+}
+
+Shape mark_distinct_axes(const Shape& axes, int64_t rank) {
+  Shape marks = mark_axes(axes, rank);
+  if (std::ranges::count(marks, 1) != axes.rank()) fail_argument("the axes {} name one axis twice.", axes);
   return marks;
 }
 
@@ -111,6 +115,10 @@ Shape to_channels_last(int64_t rank) {
   Shape order = identity_permutation(rank);
   std::rotate(order.begin() + 1, order.begin() + 2, order.end());
   return order;
+}
+
+Tensor integer_vector(const Shape& values) {
+  return Tensor::of<int64_t>({values.rank()}, {values.begin(), values.end()});
 }
 
 Shape joined(Shape first, const Shape& second) {

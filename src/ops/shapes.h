@@ -10,8 +10,10 @@ namespace loadstone {
 // A negative axis counts from the end. Throws if it is out of range.
 int64_t normalize_axis(int64_t axis, int64_t rank);
 
-// A 1 for each of `rank` axes that is listed, and a 0 for the others. Throws if one is listed twice.
+// A 1 for each of `rank` axes that is listed, and a 0 for the others.
 Shape mark_axes(const Shape& axes, int64_t rank);
+// The same, but throws if one is listed twice.
+Shape mark_distinct_axes(const Shape& axes, int64_t rank);
 
 void require_rank(const Tensor& tensor, std::string_view role, int64_t least, int64_t most);
 inline void require_rank(const Tensor& tensor, std::string_view role, int64_t rank) {
@@ -52,5 +54,7 @@ bool is_permutation(const Shape& order);
 Shape to_channels_last(int64_t rank);
 
 Shape joined(Shape first, const Shape& second);
+
+Tensor integer_vector(const Shape& values);
 
 }  // namespace loadstone

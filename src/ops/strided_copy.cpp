@@ -90,6 +90,10 @@ void fill_with(const Threads& threads, const Tensor& source, Tensor& target) {
   copy_region(threads, source, {0, Shape::filled(target.rank(), 0)}, target);
 }
 
+void copy_broadcast(const Threads& threads, const Tensor& source, Tensor& target) {
+  copy_region(threads, source, {0, broadcast_strides(source.shape(), target.rank())}, target);
+}
+
 void copy_transposed(const Threads& threads, const Tensor& source, const Shape& order, Tensor& target) {
   copy_region(threads, source, {0, permuted(strides_of(source.shape()), order)}, target);
 }

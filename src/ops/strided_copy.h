@@ -22,6 +22,8 @@ void copy_region(const Threads& threads, const Tensor& source, const Region& fro
 // Sets each element of a dense target to the first of `source`.
 void fill_with(const Threads& threads, const Tensor& source, Tensor& target);
 
+void copy_broadcast(const Threads& threads, const Tensor& source, Tensor& target);
+
 // Fills the target with the source's axes in this order.
 void copy_transposed(const Threads& threads, const Tensor& source, const Shape& order, Tensor& target);
 

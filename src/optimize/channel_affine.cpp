@@ -70,9 +70,8 @@ bool fold_into_convolution(const Match& match) {
 
   const bool multiplies = match.root().is("Mul");
   if (multiplies) {
-    // Scaled filters would be a second copy of shared ones, and an infinite factor would meet the padding's zeros.
-    const auto is_finite = [](float value) { return std::isfinite(value); };
-    if (match["filters"]->readers.size() > 1 || !std::ranges::all_of(values.elements<float>(), is_finite)) return false;
+    // Scaled filters would be a second copy of shared ones.
+    if (match["filters"]->readers.size() > 1) return false;
     Tensor scaled = Tensor::borrow(ElementType::Float32, filters, match["filters"]->constant->bytes()).clone();
     const int64_t filter_size = filters.product(1, filters.rank());
     for (int64_t channel = 0; channel < filters[0]; ++channel) {
@@ -80,6 +79,8 @@ bool fold_into_convolution(const Match& match) {
       for (float& element : std::span(scaled.data<float>() + channel * filter_size, static_cast<size_t>(filter_size)))
         element *= factor;
     }
+    // An infinite weight would make NaN of a zero in the input.
+    if (!std::ranges::all_of(scaled.elements<float>(), [](float value) { return std::isfinite(value); })) return false;
     conv.inputs[1] = match.graph().add_constant(match["filters"]->name, std::move(scaled));
   }
   for (int64_t channel = 0; channel < filters[0]; ++channel) {

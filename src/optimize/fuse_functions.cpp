@@ -34,18 +34,12 @@ bool keeps_and_reduces_last_axis(const Node& mean, const Variable& x) {
   return axis && x.is_last_axis(*axis);
 }
 
-// A vector along the last axis. LayerNormalization, unlike Mul and Add, will not stretch an axis of size 1 to it.
-bool spans_last_axis(const Variable& vector, const Variable& x) {
-  const int64_t width = x.rank() > 0 && x.hint.shape ? x.hint.shape->back() : -1;
-  return vector.rank() == 1 && (width < 0 || width == vector.constant->size());
-}
-
 bool make_layer_norm(const Match& match) {
   Variable* x = match["x"];
   if (!keeps_and_reduces_last_axis(match.node("mean"), *x) || !keeps_and_reduces_last_axis(match.node("variance"), *x))
     return false;
-  return spans_last_axis(*match["scale"], *x) && match.replace_with(make_node("LayerNormalization", {x, match["scale"]},
-                                                                              {{"epsilon", match.scalar("epsilon")}}));
+  return match["scale"]->rank() == 1 && match.replace_with(make_node("LayerNormalization", {x, match["scale"]},
+                                                                     {{"epsilon", match.scalar("epsilon")}}));
 }
 
 bool add_layer_norm_bias(const Match& match) {

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "ops/evaluate.h"
 
@@ -33,7 +34,7 @@ class HintInference {
       Shape shape;
       for (const Dimension& dimension : *type.shape) {
         shape.push_back(dimension.is_fixed() ? dimension.size : kStandInSizes[probe]);
-        has_free_axes_ = has_free_axes_ || !dimension.is_fixed();
+        if (!dimension.is_fixed()) varying_shapes_.insert(input.variable);
       }
       try {
         outcomes_[input.variable][probe] = Operand{Tensor(type.element, shape, {})};
@@ -49,13 +50,15 @@ class HintInference {
       auto outer = node.captures.begin();
       for (const Subgraph& subgraph : node.subgraphs) {
         for (Variable* inner : subgraph.graph->captures) {
-          outcomes_[inner] = outcomes_of(*outer++);
+          outcomes_[inner] = outcomes_of(*outer);
+          if (varying_shapes_.contains(*outer)) varying_shapes_.insert(inner);
+          if (varying_elements_.contains(*outer++)) varying_elements_.insert(inner);
           conclude(inner);
         }
         visit(*subgraph.graph);
       }
       const OperatorDefinition& definition = registry_.at(node);
-      if (!definition.create) continue;
+      if (!definition.create || !trace_free_axes(node, definition)) continue;
       const std::unique_ptr<Operator> op = definition.create(node);
       for (size_t probe = 0; probe < kStandInSizes.size(); ++probe) try_node(node, definition, *op, probe);
       for (Variable* output : node.outputs) {
@@ -74,6 +77,26 @@ class HintInference {
     return outcomes;
   }
 
+  // Notes which outputs may depend on the sizes of free axes. Returns false if even their rank may, as when the
+  // length of a shape or of a list of axes does. A few samples could not show that.
+  bool trace_free_axes(const Node& node, const OperatorDefinition& definition) {
+    bool shape_varies = false;
+    bool elements_vary = false;
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      const bool sized = varying_shapes_.contains(node.inputs[i]);
+      const bool filled = varying_elements_.contains(node.inputs[i]) && !definition.is_shape_query;
+      if (sized && definition.plans_with_elements_of(i)) return false;
+      shape_varies =
+          shape_varies || (sized && !definition.is_shape_query) || (filled && definition.plans_with_elements_of(i));
+      elements_vary = elements_vary || sized || filled;
+    }
+    for (const Variable* output : node.outputs) {
+      if (output != nullptr && shape_varies) varying_shapes_.insert(output);
+      if (output != nullptr && elements_vary) varying_elements_.insert(output);
+    }
+    return true;
+  }
+
   void try_node(const Node& node, const OperatorDefinition& definition, const Operator& op, size_t probe) {
     std::vector<const Operand*> inputs(node.inputs.size());
     for (size_t i = 0; i < inputs.size(); ++i) {
@@ -86,7 +109,7 @@ class HintInference {
     try {
       Planning plan({inputs, outputs.pointers}, 1);
       op.prepare(plan);
-      if (plan.rank_depends_on_sizes() && has_free_axes_) return;
+      if (plan.rank_depends_on_sizes() && varying_shapes_.contains(node.outputs[0])) return;
       const bool small = std::ranges::all_of(
           outputs.operands, [](const Operand& output) { return output.tensor.size() <= kMostEvaluated; });
       if (small && (definition.is_shape_query || std::ranges::all_of(inputs, has_elements)))
@@ -119,7 +142,8 @@ class HintInference {
 
   const Registry& registry_;
   std::unordered_map<const Variable*, Outcomes> outcomes_;
-  bool has_free_axes_ = false;
+  std::unordered_set<const Variable*> varying_shapes_;
+  std::unordered_set<const Variable*> varying_elements_;
 };
 
 }  // namespace

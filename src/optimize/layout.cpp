@@ -13,10 +13,6 @@
 namespace loadstone::passes {
 namespace {
 
-Tensor integer_vector(const Shape& values) {
-  return Tensor::of<int64_t>({values.rank()}, {values.begin(), values.end()});
-}
-
 // The same axes in a channels-last tensor. Empty if one is out of range.
 std::optional<Shape> moved_axes(Shape axes, int64_t rank) {
   const Shape places = inverse_permutation(to_channels_last(rank));

@@ -25,9 +25,10 @@ void upgrade_graph(Graph& graph, const Registry& registry);
 void upgrade_node(Graph& graph, Node& node, const Registry& registry) {
   const OperatorDefinition& definition = registry.at(node);
   node.attributes.erase("consumed_inputs");  // A hint of opset 1 that never changed a result.
+  check_count(node.outputs, definition.output_counts, definition.output_counts.most == CountRange::kMany, "output");
   for (const auto& upgrade : definition.upgrades) upgrade(graph, node);
   check_count(node.inputs, definition.input_counts, definition.any_input_optional, "input");
-  check_count(node.outputs, definition.output_counts, definition.output_counts.most == CountRange::kMany, "output");
+
   if (!node.subgraphs.empty() && !definition.create_dynamic) fail_graph("it has a graph attribute, but takes none.");
   for (const Subgraph& subgraph : node.subgraphs) upgrade_graph(*subgraph.graph, registry);
 

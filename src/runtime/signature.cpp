@@ -77,6 +77,10 @@ Signature::Signature(const Graph& graph) {
     input_indices_[input.info.name] = all_inputs_.size();
     all_inputs_.push_back(input.info);
     defaults_.push_back(input.default_value ? Value(input.default_value->tensor()) : Value());
+    if (input.default_value && !mismatch(defaults_.back(), input.info.type).empty()) {
+      fail_graph("input {} is declared as {}, but its initializer is {}.", in_quotes(input.info.name), input.info.type,
+                 defaults_.back());
+    }
     (input.default_value ? overridable_ : required_).push_back(input.info);
   }
   for (const Port& output : graph.outputs) {

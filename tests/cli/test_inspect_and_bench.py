@@ -3,10 +3,10 @@ import os
 import pty
 import subprocess
 
+import onnx
 import pytest
 
 import loadstone
-import onnx
 from support.build import floats, parse
 
 MODEL = parse("g (float[batch, 8] x) => (float[?, 4] y) { a = MatMul(x, w) \n y = Softmax(a) }", w=floats(8, 4))

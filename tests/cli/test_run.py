@@ -4,10 +4,10 @@ import zipfile
 
 import ml_dtypes
 import numpy as np
-import pytest
-
 import onnx
+import pytest
 from onnx import numpy_helper
+
 from support.build import Builder, floats, parse, ramp
 from support.compare import assert_same
 

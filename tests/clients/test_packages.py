@@ -9,9 +9,9 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 
-import onnx
 from devtools import cmake, environments
 from devtools.shell import ROOT, child_environment
 from suite import models

@@ -8,10 +8,10 @@ import warnings
 from dataclasses import dataclass
 from pathlib import Path
 
-from onnx.backend.test.loader import load_model_tests
-
 import onnx
 from onnx import numpy_helper
+from onnx.backend.test.loader import load_model_tests
+
 from suite import models
 
 

@@ -4,12 +4,12 @@ must pass, so the list can only shrink."""
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
+from onnx import numpy_helper
 
 import loadstone
-import onnx
 from conformance import standard_cases
-from onnx import numpy_helper
 from suite import models
 from support.compare import assert_same
 from support.engines import run_loadstone

@@ -5,11 +5,11 @@ import random
 
 import ml_dtypes
 import numpy as np
+import onnx
 import pytest
+from onnx import helper, numpy_helper
 
 import loadstone
-import onnx
-from onnx import helper, numpy_helper
 from support.build import Builder, floats, ints, one_node, parse
 from support.compare import assert_same
 from support.engines import run_loadstone, run_ort
@@ -174,11 +174,13 @@ def test_damaged_bytes_give_an_error_or_a_result():
     x = g.Concat(*g.Split(g.Transpose(x, perm=[0, 3, 1, 2]), ints(1, 1), axis=1, outputs=2), axis=2)
     x = g.Gather(g.Softmax(g.Slice(x, ints(1), ints(3), ints(2)), axis=1), ints(0), axis=2)
     whole = g.model(g.Cast(g.ReduceSum(x, ints(1)), to=helper.np_dtype_to_tensor_dtype(np.dtype(ml_dtypes.int4))))
+    # Zeros are left alone: they are the high bytes of sizes, and would only make huge valid models.
+    places = [place for place, byte in enumerate(whole.SerializeToString()) if byte]
     generator = random.Random(0)
     ran = 0
     for _ in range(4000):
         damaged = bytearray(whole.SerializeToString())
-        damaged[generator.randrange(len(damaged))] = generator.choice([0, 1, 2, 3, 5, 127])
+        damaged[generator.choice(places)] = generator.choice([0, 1, 2, 3, 5, 127])
         with contextlib.suppress(loadstone.Error, ValueError):
             loadstone.InferenceSession(bytes(damaged)).run(None, g.feed)
             ran += 1

@@ -98,7 +98,8 @@ def test_planning_resumes_after_a_size_that_depends_on_data():
 
 def test_zipmap_gives_maps_with_sorted_keys():
     model = parse(
-        """g (float[n, 3] x) => (seq(map(int64, float)) y) { y = ai.onnx.ml.ZipMap<classlabels_int64s = [7, 2, 5]>(x) }"""
+        """g (float[n, 3] x) => (seq(map(int64, float)) y) {
+            y = ai.onnx.ml.ZipMap<classlabels_int64s = [7, 2, 5]>(x) }"""
     )
     (maps,) = run_loadstone(model, {"x": ramp(2, 3)})
     assert maps == run_ort(model, {"x": ramp(2, 3)})[0]

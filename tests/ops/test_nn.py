@@ -4,7 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from support.build import floats, ints, ramp
-from support.engines import run_ort, run_reference
+from support.compare import assert_same
+from support.engines import run_loadstone, run_ort, run_reference
 from support.tables import call, check, check_refusal, table
 
 ONE_TO_FIVE = np.float32([[[1, 2, 3, 4, 5]]])
@@ -154,6 +155,9 @@ def test_agrees_with_ort(case):
         (call("Gemm", np.int64([[2**60 + 1]]), np.int64([[1]]), ints(1), alpha=2.0), np.int64([[2**61 + 3]])),
         (call("Conv", floats(1, 0, 3), floats(2, 0, 1), ramp(2)), np.float32([[[0, 0, 0], [1, 1, 1]]])),
         (call("ReduceMax", np.zeros((0, 2), np.int8), ints(0)), np.int8([[-128, -128]])),
+        (call("ReduceSum", ramp(3), ints(0, -1)), np.float32([3])),
+        (call("ReduceL2", ints(4 * 10**9, 3 * 10**9)), ints(5 * 10**9)),
+        (call("MaxPool", floats(1, 1, 2), kernel_shape=[3]), floats(1, 1, 0)),
         (call("ReduceL2", np.float32(-3)), np.float32(3)),
         (call("ReduceSum", ints(2**62, 1), keepdims=0), np.int64(2**62 + 1)),
         (call("ReduceSum", np.full(3_000_000, 0.1, "f"), keepdims=0), np.float32(300_000)),
@@ -180,7 +184,6 @@ def test_values(case, expected):
         (call("Conv", floats(1, 2, 5, 5), floats(2, 2, 3)), "does not fit"),
         (call("MaxPool", floats(1, 2, 5)), '"kernel_shape" is required'),
         (call("Softmax", floats(2), axis=1), "out of range"),
-        (call("ReduceSum", floats(2), ints(0, -1)), "one axis twice"),
         (call("LayerNormalization", floats(2, 3), floats(2)), "do not broadcast"),
         (call("LSTM", *lstm_inputs(1)[:4], np.int32([9, 1, 1])), "sequence_lens holds 9"),
         (call("LSTM", *lstm_inputs(2)), "W is"),
@@ -188,3 +191,11 @@ def test_values(case, expected):
 )
 def test_refusals(case, phrase):
     check_refusal(case, phrase)
+
+
+def test_outputs_that_are_left_out_do_not_select_training_mode():
+    model, feed = call(
+        "BatchNormalization", ramp(3, 1), *np.float32([[1], [0], [0], [1]]), opset=9, epsilon=0.0
+    ).build()
+    model.graph.node[0].output.extend([""] * 4)
+    assert_same(run_loadstone(model, feed), [ramp(3, 1)])

@@ -3,10 +3,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from onnx import AttributeProto, numpy_helper
 
-from onnx import numpy_helper
 from support.build import floats, ints, ramp
-from support.engines import run_ort, run_reference
+from support.compare import assert_same
+from support.engines import run_loadstone, run_ort, run_reference
 from support.tables import call, check, check_refusal, table
 
 I64 = np.iinfo(np.int64)
@@ -150,3 +151,9 @@ def test_agrees_with_oracle(case, oracle):
 )
 def test_refusals(case, phrase):
     check_refusal(case, phrase)
+
+
+def test_an_empty_axes_attribute_squeezes_every_axis_of_size_1():
+    model, feed = call("Squeeze", ramp(1, 3, 1), opset=11).build()
+    model.graph.node[0].attribute.add(name="axes", type=AttributeProto.INTS)
+    assert_same(run_loadstone(model, feed), [ramp(3)])

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import pytest
+from onnx import numpy_helper
 
 import loadstone
 from support.build import Builder, floats, ints, parse, ramp
@@ -212,3 +213,34 @@ def test_a_pass_is_switched_off_by_name():
     assert loadstone_session(model, disabled_optimizers=["swish"]).get_operator_counts() == {"Mul": 1, "Sigmoid": 1}
     with pytest.raises(loadstone.InvalidArgument, match=r'no pass named "swosh".*swish'):
         loadstone_session(model, disabled_optimizers=["swosh"])
+
+
+def test_a_rank_that_depends_on_sizes_is_not_assumed():
+    g = Builder()
+    extra_axes = g.Cast(g.Equal(g.Shape(g.input(floats(3), ["n"])), ints(3)), to=7)
+    shape = g.Concat(ints(-1, 2), g.ConstantOfShape(extra_axes, value=numpy_helper.from_array(ints(2))), axis=0)
+    reshaped = batch_norm(g, g.Reshape(g.input(floats(8)), shape), 2)
+    squeezed = batch_norm(g, g.Squeeze(g.input(floats(2, 2, 1), [2, 2, "m"])), 2)
+    assert optimized(g, reshaped, squeezed)["BatchNormalization"] == 2
+
+
+def test_an_initializer_must_fit_the_input_that_it_is_the_default_of():
+    with pytest.raises(
+        loadstone.InvalidGraph, match=r"declared as float32\[2,2\], but its initializer is float32\[2\]"
+    ):
+        loadstone_session(parse("g (float[2, 2] w) => (w) {}", w=floats(2)))
+
+
+def test_fused_nodes_stretch_an_axis_of_size_1_as_their_parts_did():
+    g = Builder()
+    normalized, _ = layer_norm(g, g.input(floats(3, 1), ["a", "b"]), 4)
+    one_key = g.Transpose(g.input(floats(2, 4, 3, 1)), perm=[0, 2, 1, 3])
+    scores = g.Add(g.MatMul(g.input(floats(2, 4)), one_key), g.input(floats(2, 5)))
+    attended = g.MatMul(g.Softmax(scores), g.input(floats(5, 6)))
+    assert optimized(g, normalized, attended) == {"LayerNormalization": 1, "fused Attention": 1}
+
+
+def test_a_factor_that_would_overflow_the_weights_is_not_folded():
+    g = Builder()
+    y = g.Mul(g.Conv(g.input(np.float32([[[0, 1e-30]]])), np.float32([[[1e30]]])), 1e30)
+    assert "Mul" in optimized(g, y)

@@ -153,7 +153,7 @@ def test_wrong_calls():
     session = loadstone_session(NEGATE)
     with pytest.raises(ValueError, match=r'input "x" \(float32\[batch,3\]\) is missing'):
         session.run(None, {})
-    with pytest.raises(loadstone.InvalidArgument, match='no output named "z". Its outputs are "y"'):
+    with pytest.raises(loadstone.InvalidArgument, match=r'no output named "z"\. Its outputs are "y"'):
         session.run(["z"], {"x": ramp(1, 3)})
     with pytest.raises(TypeError, match="must be a list"):
         session.run("y", {"x": ramp(1, 3)})
@@ -173,3 +173,10 @@ def test_a_provider_that_is_not_available_warns_or_fails(monkeypatch):
     with pytest.raises(loadstone.EPFail):
         loadstone_session(NEGATE, providers=providers)
     assert loadstone_session(NEGATE, providers=providers[::-1]).get_providers() == ["CPUExecutionProvider"]
+
+
+def test_denormals_can_be_kept():
+    options = loadstone.SessionOptions()
+    options.add_session_config_entry("session.set_denormal_as_zero", "0")
+    model, feed = one_node("Div", np.float32(1e-39), np.float32(1e-39))
+    assert_same(loadstone.InferenceSession(model.SerializeToString(), options).run(None, feed), [np.float32(1)])

@@ -1,9 +1,8 @@
 """Small models, written briefly."""
 
 import numpy as np
-import onnx.parser
-
 import onnx
+import onnx.parser
 from onnx import helper, numpy_helper
 
 

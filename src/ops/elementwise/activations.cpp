@@ -42,6 +42,13 @@ class Clip final : public Operator {
     if (low && high) activation_ = {Unary::Clamp, *low, *high};
   }
 
+  // In opsets 6 to 10, a missing bound is the largest finite float32.
+  static void set_default_bounds(Graph& /*graph*/, Node& node) {
+    if (node.opset < 6 || node.opset >= 11) return;
+    node.attributes.set("min", node.attributes.real("min", std::numeric_limits<float>::lowest()));
+    node.attributes.set("max", node.attributes.real("max", std::numeric_limits<float>::max()));
+  }
+
   void prepare(Planning& plan) const override {
     for (const int bound : {1, 2}) {
       if (!plan.has_input(bound)) continue;
@@ -94,7 +101,11 @@ void register_activations(Registry& registry) {
   unary(registry.add<TunedActivation>("HardSigmoid", Activation{Unary::HardSigmoid, 0.2F, 0.5F}));
   unary(registry.add<TunedActivation>("Swish", Activation{Unary::Swish, 1})).since(24);
   unary(registry.add<Gelu>("Gelu")).since(20);
-  unary(registry.add<Clip>("Clip")).inputs(1, 3).was_attribute("min", 1, 11).was_attribute("max", 2, 11);
+  unary(registry.add<Clip>("Clip"))
+      .inputs(1, 3)
+      .upgrade(Clip::set_default_bounds)
+      .was_attribute("min", 1, 11)
+      .was_attribute("max", 2, 11);
 }
 
 }  // namespace loadstone

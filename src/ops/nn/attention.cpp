@@ -19,7 +19,7 @@ struct MatrixStack {
   Shape shape;
   Shape strides;
 
-  // Extra axes of size 1 go in front, as broadcasting has it.
+  // A mask may have fewer than two axes. The others go in front, as broadcasting has it.
   MatrixStack(const Operand& operand, const Shape& order)
       : shape(operand.tensor.shape()), strides(strides_of(operand)) {
     if (!order.empty()) {
@@ -121,23 +121,16 @@ class FusedAttention final : public Operator {
       fail_argument("queries of {}, keys of {} and values of {} cannot be multiplied: their inner sizes differ.",
                     stacks.queries.shape, stacks.keys.shape, stacks.values.shape);
     }
-    // Where the mask is what broadcasts one query or key to many, that one is read again and again.
-    const auto repeat = [](MatrixStack& stack, int64_t axis, int64_t count) {
-      if (stack.shape[axis] != count) stack.strides[axis] = 0;
-      stack.shape[axis] = count;
-    };
-    repeat(stacks.queries, stacks.queries.shape.rank() - 2, scores[scores.rank() - 2]);
-    if (stacks.keys.columns() != scores.back() && stacks.keys.row_step() != 1 && stacks.keys.rows() > 1) {
-      fail(ErrorCode::NotImplemented,
-           "a mask cannot broadcast one key of {} to many. Switch off the pass \"attention\".", stacks.keys.shape);
-    }
-    repeat(stacks.keys, stacks.keys.shape.rank() - 1, scores.back());
+    // Where the mask is what broadcasts one query to many, that one is read again and again.
+    const int64_t query_axis = stacks.queries.shape.rank() - 2;
+    if (stacks.queries.rows() == 1) stacks.queries.strides[query_axis] = 0;
+    stacks.queries.shape[query_axis] = scores[scores.rank() - 2];
     stacks.batch = broadcast(scores.slice(0, scores.rank() - 2), stacks.values.batch());
     return stacks;
   }
 
   static int64_t scratch_size(const Stacks& stacks) {
-    return kernels::attention_scratch_size(kernels::table(), stacks.keys.rows(), stacks.keys.columns(),
+    return kernels::attention_scratch_size(kernels::table(), stacks.keys.rows(), stacks.values.rows(),
                                            stacks.values.columns());
   }
 

@@ -25,9 +25,12 @@ class LayerNormalization final : public Operator {
   void prepare(Planning& plan) const override {
     const Tensor& input = plan.input(0, kFloats);
     const int64_t axis = normalize_axis(axis_, input.rank());
-    require_broadcasts_to(plan.input_like_first(1), "the scale", input.shape());
-    if (plan.has_input(2)) require_broadcasts_to(plan.input_like_first(2), "the bias", input.shape());
-    plan.set_output_like(0, input);
+    // The nodes that the optimizer fuses into this one would stretch a last axis of size 1 to the scale's size.
+    Shape shape = input.shape();
+    if (axis == input.rank() - 1 && shape.back() == 1 && plan.input(1).rank() == 1) shape.back() = plan.input(1).size();
+    require_broadcasts_to(plan.input_like_first(1), "the scale", shape);
+    if (plan.has_input(2)) require_broadcasts_to(plan.input_like_first(2), "the bias", shape);
+    plan.set_output(0, input.type(), shape);
     plan.may_overwrite(0);
     const Shape statistics = joined(input.shape().slice(0, axis), Shape::filled(input.rank() - axis, 1));
     plan.set_output(1, statistics_type_, statistics);
@@ -35,7 +38,9 @@ class LayerNormalization final : public Operator {
   }
 
   void run(Context& context) const override {
-    const Tensor& input = context.input(0);
+    const bool stretched = context.input(0).shape() != context.output(0).shape();
+    const Tensor& input = stretched ? context.output(0) : context.input(0);
+    if (stretched) copy_broadcast(context.threads(), context.input(0), context.output(0));
     const int64_t axis = normalize_axis(axis_, input.rank());
     const int64_t count = input.shape().product(axis, input.rank());
     const Rows scale = rows_of(context, 1, axis);
@@ -72,12 +77,12 @@ class LayerNormalization final : public Operator {
   // A scale or bias that is not exactly one row is broadcast to the whole input first.
   static Rows rows_of(const Context& context, int index, int64_t axis) {
     const Tensor& given = context.input(index);
-    const Shape& shape = context.input(0).shape();
+    const Shape& shape = context.output(0).shape();
     const int64_t count = shape.product(axis, shape.rank());
     const int64_t row_axis = std::max<int64_t>(given.rank() - (shape.rank() - axis), 0);
     if (given.size() == count && given.shape().product(0, row_axis) == 1) return {given, 0};
     Rows whole = {Tensor(given.type(), shape), count};
-    copy_region(context.threads(), given, {0, broadcast_strides(given.shape(), shape.rank())}, whole.tensor);
+    copy_broadcast(context.threads(), given, whole.tensor);
     return whole;
   }
 

@@ -21,7 +21,7 @@ class Pooling : public Operator {
 
   kernels::Window window_of(const Operands& operands) const {
     return attributes_.window_over(ImageShape::of(operands.input(0), channels_last_).spatial,
-                                   attributes_.kernel_shape());
+                                   attributes_.kernel_shape(), true);
   }
 
   Shape pooled_shape(const Planning& plan) const {

@@ -58,13 +58,19 @@ void reduce_columns(Reduction reduction, const T* x, const ReducedAxis& axis, in
     if (reduction == Reduction::Mean && (axis.count > 0 || std::is_floating_point_v<T>)) {
       y[i] = static_cast<T>(totals[i] / static_cast<Wide>(axis.count));
     }
-    if (reduction == Reduction::L2) y[i] = convert_number<T>(std::sqrt(total));
+    const auto sum_of = [&](const auto& term) {
+      double sum = 0;
+      for (int64_t row = 0; row < axis.count; ++row) sum += term(static_cast<double>(x[row * axis.inner + i]));
+      return sum;
+    };
+    if (reduction == Reduction::L2) {
+      // The squares of integers may overflow where their root does not.
+      y[i] = convert_number<T>(
+          std::sqrt(std::is_integral_v<T> ? sum_of([](double value) { return value * value; }) : total));
+    }
     if (reduction == Reduction::LogSum) y[i] = convert_number<T>(std::log(total));
     if (reduction == Reduction::LogSumExp && std::isfinite(total)) {
-      double sum = 0;
-      for (int64_t row = 0; row < axis.count; ++row)
-        sum += std::exp(static_cast<double>(x[row * axis.inner + i]) - total);
-      y[i] = convert_number<T>(total + std::log(sum));
+      y[i] = convert_number<T>(total + std::log(sum_of([&](double value) { return std::exp(value - total); })));
     }
   }
 }

@@ -56,7 +56,7 @@ WindowAttributes::WindowAttributes(const Attributes& attributes)
       dilations_(window_list(attributes, "dilations", 1)),
       pads_(auto_pad_ == AutoPad::NotSet ? window_list(attributes, "pads", 0) : Shape{}) {}
 
-kernels::Window WindowAttributes::window_over(const Shape& spatial, const Shape& taps) const {
+kernels::Window WindowAttributes::window_over(const Shape& spatial, const Shape& taps, bool may_be_empty) const {
   const int64_t rank = spatial.rank();
   if (taps.rank() != rank || taps.element_count() == 0) {
     fail_argument("a kernel of {} does not fit an input whose spatial axes are {}.", taps, spatial);
@@ -82,12 +82,12 @@ kernels::Window WindowAttributes::window_over(const Shape& spatial, const Shape&
     const bool rounds_up = ceil_mode_ && auto_pad_ == AutoPad::NotSet;
     const int64_t room = checked_add(spatial[i], window.pad_before[i] + window.pad_after[i] + stride) - extent -
                          (rounds_up ? 1 : stride);
-    if (room < 0) {
+    if (room < (may_be_empty ? -stride : 0)) {
       fail_argument(
           "the window spans {} on spatial axis {}, but the input has only {} with its padding. Use a larger input.",
           extent, i, spatial[i] + window.pad_before[i] + window.pad_after[i]);
     }
-    window.output[i] = room / stride + 1;
+    window.output[i] = room < 0 ? 0 : room / stride + 1;
     // Rounding up may not add a window that starts in the padding after the input.
     if (rounds_up && (window.output[i] - 1) * stride >= spatial[i] + window.pad_before[i]) --window.output[i];
   }

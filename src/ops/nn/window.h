@@ -23,7 +23,8 @@ class WindowAttributes {
   // Empty if the attribute is left out.
   const Shape& kernel_shape() const { return kernel_shape_; }
 
-  kernels::Window window_over(const Shape& spatial, const Shape& taps) const;
+  // With `may_be_empty`, a window that just fails to fit gives an axis of size 0, as the standard's formula does.
+  kernels::Window window_over(const Shape& spatial, const Shape& taps, bool may_be_empty = false) const;
 
  private:
   enum class AutoPad { NotSet, SameUpper, SameLower, Valid };

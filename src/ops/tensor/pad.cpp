@@ -71,7 +71,7 @@ class Pad final : public Operator {
     if (pads.rank() != 2 * axes.rank())
       fail_argument("the pads are {}, but {} axes need {}.", pads, axes.rank(), 2 * axes.rank());
     const Shape zeros = Shape::filled(shape.rank(), 0);
-    mark_axes(axes, shape.rank());
+    mark_distinct_axes(axes, shape.rank());
 
     Layout layout = {zeros, shape, zeros, shape};
     for (int64_t i = 0; i < axes.rank(); ++i) {

@@ -69,7 +69,7 @@ class Slice final : public Rearranging {
     if (ends.rank() != starts.rank() || axes.rank() != starts.rank() || steps.rank() != starts.rank()) {
       fail_argument("starts {}, ends {}, axes {} and steps {} must be of one length.", starts, ends, axes, steps);
     }
-    mark_axes(axes, shape.rank());
+    mark_distinct_axes(axes, shape.rank());
 
     View view = {shape, {0, strides_of(shape)}};
     for (int64_t i = 0; i < axes.rank(); ++i) {

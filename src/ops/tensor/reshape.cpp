@@ -81,7 +81,7 @@ class Squeeze final : public Reshaping {
 class Unsqueeze final : public Reshaping {
   Shape new_shape(Planning& plan, const Shape& shape) const override {
     const Shape axes = plan.integers(1);
-    Shape result = mark_axes(axes, shape.rank() + axes.rank());
+    Shape result = mark_distinct_axes(axes, shape.rank() + axes.rank());
     const int64_t* kept = shape.begin();
     for (int64_t& size : result) size = size != 0 ? 1 : *kept++;
     return result;
@@ -119,6 +119,11 @@ class SizeOf final : public Operator {
   void run(Context& context) const override { *context.output(0).data<int64_t>() = context.input(0).size(); }
 };
 
+// As an attribute, an empty list means the same as none.
+void drop_empty_axes(Graph& /*graph*/, Node& node) {
+  if (node.attributes.integers("axes").empty()) node.attributes.erase("axes");
+}
+
 // It takes values of every kind, and any variable can serve as a graph's output, so it never needs to run.
 void remove_identity(Graph& graph, Node& node) {
   graph.replace_uses(node.outputs[0], node.inputs[0]);
@@ -130,7 +135,7 @@ void remove_identity(Graph& graph, Node& node) {
 void register_reshape(Registry& registry) {
   registry.add<Reshape>("Reshape").inputs(2).plans_with({1}).was_attribute("shape", 1, 5);
   registry.add<Flatten>("Flatten");
-  registry.add<Squeeze>("Squeeze").inputs(1, 2).plans_with({1}).was_attribute("axes", 1, 13);
+  registry.add<Squeeze>("Squeeze").inputs(1, 2).plans_with({1}).upgrade(drop_empty_axes).was_attribute("axes", 1, 13);
   registry.add<Unsqueeze>("Unsqueeze").inputs(2).plans_with({1}).was_attribute("axes", 1, 13);
   registry.add<ShapeOf>("Shape").shape_query();
   registry.add<SizeOf>("Size").shape_query();
