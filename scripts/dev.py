@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Sets up the toolchain in .cache/ and runs a development task. It needs only Python 3.9 or later, with pip."""
+"""Sets up the toolchain in .cache/ and runs a development task. It needs only Python 3.10 or later, with pip."""
 
 from __future__ import annotations
 

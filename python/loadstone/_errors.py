@@ -14,7 +14,7 @@ class InvalidArgument(Error):
 
 
 class NoSuchFile(Error):
-    """The model, or a file of its external data, cannot be opened."""
+    """The model cannot be opened."""
 
 
 class RuntimeException(Error):
@@ -30,7 +30,7 @@ class NotImplemented(Error):
 
 
 class InvalidGraph(Error):
-    """The model breaks the ONNX standard."""
+    """The model breaks the ONNX standard, or its external data is missing."""
 
 
 class EPFail(Error):

@@ -12,6 +12,7 @@ from pathlib import Path
 from devtools.shell import CACHE, ROOT, SetupError, announce, output_of, run
 
 RATTLER = "py-rattler==0.30.0"
+OLDEST_PYTHON = (3, 10)
 REQUIREMENTS = ROOT / "scripts" / "requirements.txt"
 
 
@@ -55,6 +56,8 @@ def _rattler_folder() -> Path | None:
     """Where py-rattler is. None if this Python already has it, as in a build by pip."""
     if importlib.util.find_spec("rattler"):
         return None
+    if sys.version_info[:2] < OLDEST_PYTHON:
+        raise SetupError(f"this is Python {platform.python_version()}, but the set-up needs 3.10 or later.")
     folder = CACHE / "rattler"
     command = [*_pip_command(), "install", "--quiet", "--target", str(folder), RATTLER]
     return _install_once(folder, [RATTLER, sys.version], lambda: run(*command))

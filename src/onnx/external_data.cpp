@@ -40,9 +40,8 @@ ExternalData ExternalData::beside(const fs::path& model) {
 
 platform::FileBytes ExternalData::open(const std::string& location) const {
   if (!folder_) {
-    fail(ErrorCode::NoSuchFile,
-         "its data is in the external file {}, but the model was given as bytes. Load it from its file instead.",
-         in_quotes(location));
+    fail_graph("its data is in the external file {}, but the model was given as bytes. Load it from its file instead.",
+               in_quotes(location));
   }
   const auto refuse = [&] {
     fail_graph("its external data {} lies outside the model's folder. Put the file beside the model.",
@@ -58,14 +57,13 @@ platform::FileBytes ExternalData::open(const std::string& location) const {
   const fs::path real = fs::canonical(path, error);
   const std::string shown = printable(platform::text_of_path(path));
   if (error || !fs::is_regular_file(real, error)) {
-    fail(ErrorCode::NoSuchFile,
-         "its external data is missing: there is no file {}. Copy or download it with the model.", shown);
+    fail_graph("its external data is missing: there is no file {}. Copy or download it with the model.", shown);
   }
   if (!lies_under(real, *folder_) && !lies_under(real, real_folder_)) refuse();
   try {
     return platform::open_file(real);
   } catch (const Error& failure) {
-    throw failure.within(shown);
+    fail_graph("{}: {}", shown, failure.what());
   }
 }
 

@@ -31,7 +31,6 @@ NamedTensor read_pb(const platform::FileBytes& file, const std::filesystem::path
     const onnx::NamedConstant named = onnx::read_tensor(file.bytes, source);
     return {named.name, named.constant->tensor()};
   } catch (const Error& error) {
-    if (error.code() == ErrorCode::NoSuchFile) throw;
     fail_argument("this is not a .npy or .npz file, nor a whole ONNX tensor ({}). Save the tensor with numpy.save.",
                   error.what());
   }

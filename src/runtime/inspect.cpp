@@ -53,7 +53,7 @@ ModelSummary summarize(onnx::Model model) {
 }  // namespace
 
 ModelSummary inspect_model(const std::filesystem::path& model) {
-  return naming_model(printable(platform::text_of_path(model)), [&] { return summarize(onnx::read_model(model)); });
+  return loading_model(printable(platform::text_of_path(model)), [&] { return summarize(onnx::read_model(model)); });
 }
 
 std::string_view version() { return LOADSTONE_VERSION; }

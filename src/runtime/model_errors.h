@@ -22,4 +22,14 @@ auto naming_model(std::string_view name, const Work& work) {
   }
 }
 
+// The same for work that sees nothing but the model, so that a value that is wrong there is the model's fault.
+template <class Work>
+auto loading_model(std::string_view name, const Work& work) {
+  try {
+    return naming_model(name, work);
+  } catch (const Error& error) {
+    throw Error(error.code() == ErrorCode::InvalidArgument ? ErrorCode::InvalidGraph : error.code(), error.what());
+  }
+}
+
 }  // namespace loadstone

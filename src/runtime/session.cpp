@@ -34,7 +34,7 @@ struct Session::State {
     const Optimizer optimizer(registry, options);
     const std::vector<std::shared_ptr<const Provider>> accelerators = accelerators_for(options);
 
-    naming_model(name, [&] {
+    loading_model(name, [&] {
       onnx::Model model = read();
       Graph& graph = *model.graph;
       metadata = std::move(model.metadata);

@@ -189,6 +189,10 @@ def test_the_status_tells_a_bad_model_from_a_wrong_call(command, model, tmp_path
     (tmp_path / "empty.onnx").touch()
     command("run", "empty.onnx", status=1)
     command("run", model("g (x) => (y) { y = Zap(x) }"), status=1)
+    command("run", model(parse("g (x) => (y) { y = Conv(x, w) }", w=floats(2))), status=1)
+    onnx.save(parse("g () => (w) {}", w=floats(400)), tmp_path / "split.onnx", save_as_external_data=True, location="w")
+    (tmp_path / "w").unlink()
+    command("run", "split.onnx", status=1)
     command("run", "absent.onnx", status=2)
     command(status=2)
 

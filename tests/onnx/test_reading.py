@@ -121,7 +121,7 @@ def test_external_data_outside_the_folder_is_refused(tmp_path):
 
 def test_external_data_that_is_missing_or_short(tmp_path):
     path = save_with_external_data(tmp_path)
-    with pytest.raises(loadstone.NoSuchFile, match="given as bytes"):
+    with pytest.raises(loadstone.InvalidGraph, match="given as bytes"):
         loadstone.InferenceSession(path.read_bytes())
     (tmp_path / "weights.bin").write_bytes(b"short")
     with pytest.raises(loadstone.InvalidGraph, match=r'tensor "w": it needs 6400 bytes .* has only 5\. Download'):
@@ -129,7 +129,7 @@ def test_external_data_that_is_missing_or_short(tmp_path):
     with pytest.raises(loadstone.InvalidGraph, match="must be a number of bytes"):
         loadstone.InferenceSession(with_external_entry(path, "offset", "-1"))
     (tmp_path / "weights.bin").unlink()
-    with pytest.raises(loadstone.NoSuchFile, match=r'model\.onnx: tensor "w": .* no file .*weights\.bin\. Copy'):
+    with pytest.raises(loadstone.InvalidGraph, match=r'model\.onnx: tensor "w": .* no file .*weights\.bin\. Copy'):
         loadstone.InferenceSession(path)
 
 
