@@ -6,7 +6,7 @@ import importlib.util
 import platform
 import shutil
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from devtools.shell import CACHE, ROOT, SetupError, announce, output_of, run
@@ -63,16 +63,18 @@ def _rattler_folder() -> Path | None:
     return _install_once(folder, [RATTLER, sys.version], lambda: run(*command))
 
 
-def _install_conda_packages(folder: Path, packages: list[str]) -> None:
+def _install_conda_packages(folder: Path, packages: list[str], options: Sequence[str] = ()) -> None:
     announce(f"Installing {', '.join(packages)}")
     rattler = _rattler_folder()
     search_path = {"PYTHONPATH": str(rattler) if rattler else ":".join(sys.path)}
-    run(sys.executable, ROOT / "scripts" / "conda_install.py", folder, *packages, environment=search_path)
+    run(sys.executable, ROOT / "scripts" / "conda_install.py", *options, folder, *packages, environment=search_path)
 
 
-def _conda_environment(name: str, packages: list[str]) -> Path:
+def conda_environment(name: str, packages: list[str], platform: str | None = None) -> Path:
+    """The folder with these packages: this machine's, or those of a conda platform such as "win-64"."""
     folder = CACHE / "environments" / name
-    return _install_once(folder, packages, lambda: _install_conda_packages(folder, packages))
+    options = ["--platform", platform] if platform else []
+    return _install_once(folder, [*options, *packages], lambda: _install_conda_packages(folder, packages, options))
 
 
 def build_tools() -> Path:
@@ -80,7 +82,7 @@ def build_tools() -> Path:
     host = conda_platform()
     compiler = [f"gxx_{host}=15.3", f"sysroot_{host}=2.17", "cmake=4.4", "ninja=1.13"]
     libraries = ["libhwy=1.4", "fmt=12.2", "cli11=2.7", "nlohmann_json=3.12", "gtest=1.18"]
-    return _conda_environment("build", compiler + libraries)
+    return conda_environment("build", compiler + libraries)
 
 
 def compiler() -> Path:
@@ -93,7 +95,7 @@ def runtime_library(name: str) -> str:
 
 def zig() -> Path:
     """The compiler for other targets."""
-    return _conda_environment("zig", ["zig=0.15.2"])
+    return conda_environment("zig", ["zig=0.15.2"])
 
 
 def python() -> Path:
@@ -112,4 +114,4 @@ def python() -> Path:
 def export_python() -> Path:
     """An interpreter with PyTorch, to export the models that are not published as ONNX."""
     packages = ["python=3.12", "pytorch-cpu=2.10", "timm=1.0.27", "onnx=1.21"]
-    return _conda_environment("export", packages) / "bin" / "python"
+    return conda_environment("export", packages) / "bin" / "python"
