@@ -10,6 +10,14 @@ if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   target_link_options(_native PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/native/exports.map)
   # Debian's pyconfig.h includes a file from /usr/include, which a compiler with its own sysroot does not search.
   target_compile_options(nanobind-static PUBLIC -idirafter/usr/include)
+elseif(APPLE)
+  # Python's symbols come from the process. nanobind lists them in a response file, which Zig cannot read.
+  get_target_property(options _native LINK_OPTIONS)
+  list(FILTER options EXCLUDE REGEX "^-Wl,@")
+  set_property(TARGET _native PROPERTY LINK_OPTIONS ${options} LINKER:-undefined,dynamic_lookup)
+elseif(WIN32 AND CMAKE_SIZEOF_VOID_P EQUAL 8)
+  # Python 3.10's pyconfig.h defines this only for MSVC, and without it takes sizes to have 32 bits.
+  target_compile_definitions(nanobind-static PUBLIC MS_WIN64=)
 endif()
 
 if(SKBUILD)

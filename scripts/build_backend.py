@@ -10,8 +10,8 @@ from typing import Any
 
 from scikit_build_core import build as scikit
 
-from devtools import environments
-from devtools.shell import FOREIGN_SETTINGS, ROOT
+from devtools import environments, hosts
+from devtools.shell import FOREIGN_SETTINGS
 
 build_sdist = scikit.build_sdist
 get_requires_for_build_sdist = scikit.get_requires_for_build_sdist
@@ -25,10 +25,13 @@ def _use_pinned_toolchain() -> None:
     for name in FOREIGN_SETTINGS:
         if not name.startswith("PYTHON"):
             os.environ.pop(name, None)
-    os.environ["CMAKE_EXECUTABLE"] = str(tools / "cmake")
+    os.environ["CMAKE_EXECUTABLE"] = str(environments.cmake())
     os.environ["CMAKE_GENERATOR"] = "Ninja"
-    os.environ["CMAKE_TOOLCHAIN_FILE"] = str(ROOT / "cmake" / "toolchains" / "conda.cmake")
+    os.environ["CMAKE_TOOLCHAIN_FILE"] = environments.native_toolchain().as_posix()
     os.environ["PATH"] = os.pathsep.join([str(tools), os.environ.get("PATH", "")])
+    if hosts.current().is_macos:
+        # The wheel's tag comes from this, and must agree with the toolchain file.
+        os.environ["MACOSX_DEPLOYMENT_TARGET"] = "13.0"
 
 
 def get_requires_for_build_wheel(config_settings: dict[str, Any] | None = None) -> list[str]:

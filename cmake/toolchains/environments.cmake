@@ -1,4 +1,4 @@
 # Where scripts/dev.py installs the tools.
 
 cmake_path(SET loadstone_environments NORMALIZE ${CMAKE_CURRENT_LIST_DIR}/../../.cache/environments)
-list(APPEND CMAKE_PREFIX_PATH ${loadstone_environments}/build)
+list(APPEND CMAKE_PREFIX_PATH ${loadstone_environments}/libraries)

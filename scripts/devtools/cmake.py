@@ -7,14 +7,17 @@ from pathlib import Path
 from devtools import environments
 from devtools.shell import BUILD, announce, job_count, run
 
+CROSS_PRESETS = ("windows-x64", "linux-arm64")
+
 
 def program() -> Path:
-    return environments.build_tools() / "bin" / "cmake"
+    return environments.cmake()
 
 
 def configure(preset: str, *definitions: str) -> Path:
     """Returns the preset's build folder."""
-    if preset in ("windows-x64", "linux-arm64"):
+    environments.native_toolchain()
+    if preset in CROSS_PRESETS:
         environments.zig()
     else:
         environments.python()

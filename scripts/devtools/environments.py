@@ -3,28 +3,23 @@
 from __future__ import annotations
 
 import importlib.util
+import os
 import platform
 import shutil
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from devtools import hosts
 from devtools.shell import CACHE, ROOT, SetupError, announce, output_of, run
 
 RATTLER = "py-rattler==0.30.0"
+CMAKE_VERSION = "4.4"
+NINJA_VERSION = "1.13"
+ZIG_VERSION = "0.15.2"
 OLDEST_PYTHON = (3, 10)
 REQUIREMENTS = ROOT / "scripts" / "requirements.txt"
-
-
-def conda_platform() -> str:
-    names = {("Linux", "x86_64"): "linux-64", ("Linux", "aarch64"): "linux-aarch64"}
-    host = (platform.system(), platform.machine())
-    if host not in names:
-        raise SetupError(
-            f"there is no pinned toolchain for {' '.join(host)}. "
-            "Build with your own compiler and libraries, as docs/development.md describes."
-        )
-    return names[host]
+TOOLCHAINS = ROOT / "cmake" / "toolchains"
 
 
 def _install_once(folder: Path, recipe: list[str], install: Callable[[], None]) -> Path:
@@ -52,6 +47,10 @@ def _pip_command() -> list[str]:
     raise SetupError("this Python has no pip. Install it (on Debian: apt install python3-pip), and try again.")
 
 
+def _pip_install_into(folder: Path) -> list[str]:
+    return [*_pip_command(), "install", "--quiet", "--target", str(folder)]
+
+
 def _rattler_folder() -> Path | None:
     """Where py-rattler is. None if this Python already has it, as in a build by pip."""
     if importlib.util.find_spec("rattler"):
@@ -59,14 +58,13 @@ def _rattler_folder() -> Path | None:
     if sys.version_info[:2] < OLDEST_PYTHON:
         raise SetupError(f"this is Python {platform.python_version()}, but the set-up needs 3.10 or later.")
     folder = CACHE / "rattler"
-    command = [*_pip_command(), "install", "--quiet", "--target", str(folder), RATTLER]
-    return _install_once(folder, [RATTLER, sys.version], lambda: run(*command))
+    return _install_once(folder, [RATTLER, sys.version], lambda: run(*_pip_install_into(folder), RATTLER))
 
 
 def _install_conda_packages(folder: Path, packages: list[str], options: Sequence[str] = ()) -> None:
     announce(f"Installing {', '.join(packages)}")
     rattler = _rattler_folder()
-    search_path = {"PYTHONPATH": str(rattler) if rattler else ":".join(sys.path)}
+    search_path = {"PYTHONPATH": str(rattler) if rattler else os.pathsep.join(sys.path)}
     run(sys.executable, ROOT / "scripts" / "conda_install.py", *options, folder, *packages, environment=search_path)
 
 
@@ -77,15 +75,41 @@ def conda_environment(name: str, packages: list[str], platform: str | None = Non
     return _install_once(folder, [*options, *packages], lambda: _install_conda_packages(folder, packages, options))
 
 
+def _pypi_environment(name: str, packages: list[str]) -> Path:
+    """For programs that PyPI carries, which need no Python to run."""
+    folder = CACHE / "environments" / name
+
+    def install() -> None:
+        announce(f"Installing {', '.join(packages)}")
+        run(*_pip_install_into(folder), "--only-binary=:all:", "--no-compile", *packages)
+
+    return _install_once(folder, packages, install)
+
+
+def libraries() -> Path:
+    """The C++ libraries. Only their headers are used, so the packages for Linux serve every host and target."""
+    folder = CACHE / "environments" / "libraries"
+    packages = ["libhwy=1.4", "fmt=12.2", "cli11=2.7", "nlohmann_json=3.12"]
+    options = ["--platform", "linux-64", "--files-only"]
+    return _install_once(folder, packages, lambda: _install_conda_packages(folder, packages, options))
+
+
 def build_tools() -> Path:
-    """The compiler, CMake, Ninja and the C++ libraries."""
-    host = conda_platform()
-    compiler = [f"gxx_{host}=15.3", f"sysroot_{host}=2.17", "cmake=4.4", "ninja=1.13"]
-    libraries = ["libhwy=1.4", "fmt=12.2", "cli11=2.7", "nlohmann_json=3.12", "gtest=1.18"]
-    return conda_environment("build", compiler + libraries)
+    """CMake and bin/ninja. On Linux, also GCC and GoogleTest."""
+    host = hosts.current()
+    if not host.is_linux:
+        return _pypi_environment("build", [f"cmake=={CMAKE_VERSION}.*", f"ninja=={NINJA_VERSION}.*"])
+    gcc = [f"gxx_{host.conda_platform}=15.3", f"sysroot_{host.conda_platform}=2.17"]
+    return conda_environment("build", [*gcc, f"cmake={CMAKE_VERSION}", f"ninja={NINJA_VERSION}", "gtest=1.18"])
+
+
+def cmake() -> Path:
+    host = hosts.current()
+    return build_tools() / ("bin" if host.is_linux else "cmake/data/bin") / host.program_name("cmake")
 
 
 def compiler() -> Path:
+    """GCC, which only Linux has."""
     return build_tools() / "bin" / f"{platform.machine()}-conda-linux-gnu-g++"
 
 
@@ -94,8 +118,33 @@ def runtime_library(name: str) -> str:
 
 
 def zig() -> Path:
-    """The compiler for other targets."""
-    return conda_environment("zig", ["zig=0.15.2"])
+    """The compiler for every target but glibc. The folder has bin/zig on Linux, and elsewhere ziglang/zig."""
+    if hosts.current().is_linux:
+        return conda_environment("zig", [f"zig=={ZIG_VERSION}"])
+    return _pypi_environment("zig", [f"ziglang=={ZIG_VERSION}"])
+
+
+def zig_sources() -> Path:
+    """The C and C++ runtime libraries, which Zig compiles into each binary."""
+    return zig() / ("lib/zig" if hosts.current().is_linux else "ziglang/lib")
+
+
+def zig_licence() -> Path:
+    return zig() / ("share/licenses/zig/zig-source" if hosts.current().is_linux else "ziglang") / "LICENSE"
+
+
+def native_toolchain() -> Path:
+    """Installs what a build for this machine needs, except Python. Returns the CMake toolchain file."""
+    build_tools()
+    libraries()
+    if hosts.current().is_linux:
+        return TOOLCHAINS / "conda.cmake"
+    zig()
+    return TOOLCHAINS / "zig.cmake"
+
+
+def _interpreter_in(folder: Path) -> Path:
+    return folder / ("python.exe" if hosts.current().is_windows else "bin/python")
 
 
 def python() -> Path:
@@ -106,12 +155,18 @@ def python() -> Path:
     def install() -> None:
         _install_conda_packages(folder, packages)
         announce(f"Installing {REQUIREMENTS.relative_to(ROOT)}")
-        run(folder / "bin" / "python", "-m", "pip", "install", "--quiet", "-r", REQUIREMENTS)
+        run(_interpreter_in(folder), "-m", "pip", "install", "--quiet", "--no-warn-script-location", "-r", REQUIREMENTS)
 
-    return _install_once(folder, [*packages, REQUIREMENTS.read_text(encoding="utf-8")], install) / "bin" / "python"
+    return _interpreter_in(_install_once(folder, [*packages, REQUIREMENTS.read_text(encoding="utf-8")], install))
+
+
+def python_tool(name: str) -> Path:
+    """A program from requirements.txt."""
+    host = hosts.current()
+    return (python().parent / "Scripts" if host.is_windows else python().parent) / host.program_name(name)
 
 
 def export_python() -> Path:
     """An interpreter with PyTorch, to export the models that are not published as ONNX."""
     packages = ["python=3.12", "pytorch-cpu=2.10", "timm=1.0.27", "onnx=1.21"]
-    return conda_environment("export", packages) / "bin" / "python"
+    return _interpreter_in(conda_environment("export", packages))

@@ -8,14 +8,11 @@ from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from devtools import cmake, environments
+from devtools import cmake, environments, hosts
+from devtools.environments import python_tool
 from devtools.shell import ROOT, announce, job_count, output_of, run
 
 CPP_FOLDERS = ("include", "src", "python", "tests", "examples")
-
-
-def _tool(name: str) -> Path:
-    return environments.python().parent / name
 
 
 def _cpp_files() -> list[Path]:
@@ -63,7 +60,7 @@ def _clang_tidy() -> None:
         f"--sysroot={output_of(compiler, '-print-sysroot')}",
         f"--gcc-install-dir={Path(output_of(compiler, '-print-libgcc-file-name')).parent}",
     ]
-    tidy: list[str | Path] = [_tool("clang-tidy"), "--quiet", f"--config-file={ROOT / '.clang-tidy'}"]
+    tidy: list[str | Path] = [python_tool("clang-tidy"), "--quiet", f"--config-file={ROOT / '.clang-tidy'}"]
     with ThreadPoolExecutor(job_count()) as pool:
         for job in [pool.submit(run, *tidy, unit, "--", *toolchain, *flags) for unit, flags in units]:
             job.result()
@@ -73,18 +70,21 @@ def check(_: list[str]) -> None:
     """Run clang-format, ruff, mypy and clang-tidy."""
     python = environments.python()
     announce("clang-format")
-    run(_tool("clang-format"), "--dry-run", "--Werror", *_cpp_files())
+    run(python_tool("clang-format"), "--dry-run", "--Werror", *_cpp_files())
     announce("ruff")
-    run(_tool("ruff"), "format", "--check", "--quiet")
-    run(_tool("ruff"), "check", "--quiet")
+    run(python_tool("ruff"), "format", "--check", "--quiet")
+    run(python_tool("ruff"), "check", "--quiet")
     announce("mypy")
     run(python, "-m", "mypy")
+    if not hosts.current().is_linux:
+        announce("Leaving out clang-tidy, which is set up only for Linux")
+        return
     announce("clang-tidy")
     _clang_tidy()
 
 
 def reformat(_: list[str]) -> None:
     """Reformat all C++ and Python."""
-    run(_tool("clang-format"), "-i", *_cpp_files())
-    run(_tool("ruff"), "check", "--quiet", "--select=I", "--fix")
-    run(_tool("ruff"), "format", "--quiet")
+    run(python_tool("clang-format"), "-i", *_cpp_files())
+    run(python_tool("ruff"), "check", "--quiet", "--select=I", "--fix")
+    run(python_tool("ruff"), "format", "--quiet")

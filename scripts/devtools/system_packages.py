@@ -27,7 +27,7 @@ def _missing() -> dict[str, str]:
 
 
 def install_for_tests() -> None:
-    missing = _missing()
+    missing = _missing() if platform.system() == "Linux" else {}
     if not missing:
         return
     announce("Some tests need system packages: " + "; ".join(f"{name} {reason}" for name, reason in missing.items()))

@@ -2,16 +2,33 @@
 
 from __future__ import annotations
 
+import os
 import platform
+from pathlib import Path
 
-from devtools import cmake, environments, system_packages
-from devtools.shell import BUILD, ROOT, announce, run
+from devtools import cmake, environments, hosts, system_packages
+from devtools.shell import BUILD, ROOT, SetupError, announce, run
 
 PRODUCT = ("loadstone_cli", "_native")
+# The other tests need GoogleTest, or the tools of Linux.
+PORTABLE_TESTS = [f"tests/{name}" for name in ("conformance", "onnx", "ops", "optimize", "python")]
 
 
 def _with_package(preset: str) -> dict[str, str]:
-    return {"PYTHONPATH": f"{BUILD / preset / 'python'}:{ROOT / 'scripts'}", "LOADSTONE_BUILD": str(BUILD / preset)}
+    search_path = os.pathsep.join([str(BUILD / preset / "python"), str(ROOT / "scripts")])
+    return {"PYTHONPATH": search_path, "LOADSTONE_BUILD": str(BUILD / preset)}
+
+
+def _run_with_product(script: Path, arguments: list[str]) -> None:
+    preset = hosts.current().preset
+    cmake.build(preset, *PRODUCT)
+    announce(f"Running {script.relative_to(ROOT)}")
+    run(environments.python(), script, *arguments, environment=_with_package(preset))
+
+
+def _require_linux(task: str) -> None:
+    if not hosts.current().is_linux:
+        raise SetupError(f"{task} runs only on Linux.")
 
 
 def _build_for_tests() -> None:
@@ -29,36 +46,35 @@ def _pytest(preset: str, *arguments: str, environment: dict[str, str] | None = N
 
 def setup(_: list[str]) -> None:
     """Install the compiler, the libraries and the Python tools."""
-    environments.build_tools()
+    environments.native_toolchain()
     environments.python()
 
 
 def build(presets: list[str]) -> None:
-    """Build the named CMake presets, or "release"."""
-    for preset in presets or ["release"]:
+    """Build the named CMake presets, or the one for this machine."""
+    for preset in presets or [hosts.current().preset]:
         cmake.build(preset)
 
 
 def demo(arguments: list[str]) -> None:
     """Build, and run an example model."""
-    cmake.build("release", *PRODUCT)
-    announce("Running the demo")
-    run(
-        environments.python(),
-        ROOT / "examples" / "python" / "demo.py",
-        *arguments,
-        environment=_with_package("release"),
-    )
+    _run_with_product(ROOT / "examples" / "python" / "demo.py", arguments)
 
 
 def test(arguments: list[str]) -> None:
     """Build, and run the tests that CI runs. Arguments go to pytest."""
-    _build_for_tests()
-    _pytest("release", "-m", "not full", *arguments)
+    host = hosts.current()
+    if host.is_linux:
+        _build_for_tests()
+        _pytest(host.preset, "-m", "not full", *arguments)
+    else:
+        cmake.build(host.preset)
+        _pytest(host.preset, "-m", "not full", "-o", f"testpaths={' '.join(PORTABLE_TESTS)}", *arguments)
 
 
 def test_full(arguments: list[str]) -> None:
     """Also run the slow tests, build for Windows, and test under the sanitizers."""
+    _require_linux("test-full")
     _build_for_tests()
     cmake.build("windows-x64")
     _pytest("release", *arguments)
@@ -77,8 +93,8 @@ def test_full(arguments: list[str]) -> None:
 
 def bench(arguments: list[str]) -> None:
     """Time the suite beside ONNX Runtime. --write updates docs/performance.md."""
-    cmake.build("release", *PRODUCT)
-    run(environments.python(), ROOT / "bench" / "compare.py", *arguments, environment=_with_package("release"))
+    _require_linux("bench")
+    _run_with_product(ROOT / "bench" / "compare.py", arguments)
 
 
 def wheel(_: list[str]) -> None:

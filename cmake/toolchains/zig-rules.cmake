@@ -1,0 +1,9 @@
+# Where Zig differs from the Clang that CMake takes it for.
+
+# CMAKE_AR cannot carry an argument, so the rules name Zig's archiver themselves.
+set(CMAKE_CXX_CREATE_STATIC_LIBRARY "\"${zig}\" ar qcs <TARGET> <OBJECTS>")
+
+# Zig cannot link a Mach-O bundle. dlopen takes a dynamic library just as well.
+if(APPLE)
+  set(CMAKE_SHARED_MODULE_CREATE_CXX_FLAGS -shared)
+endif()
