@@ -17,6 +17,7 @@ TASKS = {
     "test": tasks.test,
     "test-full": tasks.test_full,
     "bench": tasks.bench,
+    "dist": tasks.distribute,
     "wheel": tasks.wheel,
     "lint": lint.check,
     "format": lint.reformat,

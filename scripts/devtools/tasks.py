@@ -6,7 +6,7 @@ import os
 import platform
 from pathlib import Path
 
-from devtools import cmake, environments, hosts, system_packages
+from devtools import cmake, dist, environments, hosts, system_packages
 from devtools.shell import BUILD, ROOT, SetupError, announce, run
 
 PRODUCT = ("loadstone_cli", "_native")
@@ -95,6 +95,12 @@ def bench(arguments: list[str]) -> None:
     """Time the suite beside ONNX Runtime. --write updates docs/performance.md."""
     _require_linux("bench")
     _run_with_product(ROOT / "bench" / "compare.py", arguments)
+
+
+def distribute(targets: list[str]) -> None:
+    """Put the command and its licences in dist/TARGET/, for the named targets or all."""
+    for name in dist.choose(targets):
+        announce(f"Wrote {dist.assemble(name).relative_to(ROOT)}")
 
 
 def wheel(_: list[str]) -> None:

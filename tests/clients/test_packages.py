@@ -1,23 +1,20 @@
 """What users install, used from outside the checkout."""
 
 import os
-import re
 import shutil
 import subprocess
 import sys
 import zipfile
-from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
 
+from clients.imports import assert_stands_alone
 from devtools import cmake, environments
 from devtools.shell import ROOT, child_environment
 from suite import models
 from support.build import parse
-
-SYSTEM_LIBRARIES = re.compile(r"linux-vdso|ld-linux.*|lib(c|m|dl|pthread|rt|gcc_s)")
 
 
 def output_of(*command, cwd=None, environment=None):
@@ -30,15 +27,6 @@ def folder(tmp_path):
     onnx.save(parse("g (float[3] x) => (float[3] y) { y = Neg(x) }"), tmp_path / "model.onnx")
     np.save(tmp_path / "x.npy", np.float32([2, -5, 1]))
     return tmp_path
-
-
-def assert_stands_alone(binary):
-    names = [Path(line.split()[0]).name.split(".so")[0] for line in output_of("ldd", binary).splitlines()]
-    assert [name for name in names if not SYSTEM_LIBRARIES.fullmatch(name)] == []
-    readelf = str(environments.compiler()).replace("g++", "readelf")
-    assert not re.search("RPATH|RUNPATH", output_of(readelf, "--dynamic", binary))
-    versions = re.findall(r"GLIBC_(\d+)\.(\d+)", output_of(readelf, "--version-info", binary))
-    assert max((int(major), int(minor)) for major, minor in versions) <= (2, 17)
 
 
 def assert_installs(python, requirement, folder):
@@ -117,12 +105,3 @@ def test_pip_installs_from_git_with_the_machines_own_python(folder):
     if not (ROOT / ".git").exists():
         pytest.skip("this is not a git checkout")
     assert_installs(shutil.which("python3") or sys.executable, f"git+{ROOT.as_uri()}", folder)
-
-
-@pytest.mark.full
-def test_the_windows_command_imports_only_what_windows_has(build_folder):
-    content = (build_folder.with_name("windows-x64") / "bin" / "loadstone.exe").read_bytes()
-    assert content.startswith(b"MZ")
-    imports = {name.decode().lower() for name in re.findall(rb"[\w-]+\.dll(?=\0)", content, re.IGNORECASE)}
-    assert {name for name in imports if not name.startswith("api-ms-win-")} <= {"kernel32.dll", "shell32.dll"}
-    assert "kernel32.dll" in imports

@@ -1,0 +1,48 @@
+"""The licences of what is compiled into our binaries, read from the installed packages."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from devtools import environments
+
+
+@dataclass(frozen=True)
+class Component:
+    name: str
+    # A function, since it installs the package.
+    licence: Callable[[], Path]
+
+
+def _library(name: str, file: str) -> Component:
+    return Component(name, lambda: environments.libraries() / "share" / "licenses" / file)
+
+
+def _part_of_zig(name: str, file: str) -> Component:
+    return Component(name, lambda: environments.zig_sources() / file)
+
+
+LIBRARIES = (
+    _library("Highway", "libhwy/LICENSE"),
+    _library("{fmt}", "fmt/LICENSE"),
+    _library("CLI11", "cli11/LICENSE"),
+    _library("nlohmann/json", "nlohmann_json/LICENSE.MIT"),
+)
+ZIG_RUNTIME = (
+    _part_of_zig("LLVM libc++", "libcxx/LICENSE.TXT"),
+    _part_of_zig("LLVM libc++abi", "libcxxabi/LICENSE.TXT"),
+    _part_of_zig("LLVM libunwind", "libunwind/LICENSE.TXT"),
+    Component("Zig's compiler runtime", environments.zig_licence),
+)
+MINGW = _part_of_zig("MinGW-w64", "libc/mingw/COPYING")
+
+
+def text(components: Iterable[Component]) -> str:
+    rule = "=" * 80
+    sections = [
+        f"{rule}\n{component.name}\n{rule}\n\n{component.licence().read_text(encoding='utf-8').rstrip()}\n"
+        for component in components
+    ]
+    return "\n".join(["Loadstone's binaries contain parts of the following works.\n", *sections])

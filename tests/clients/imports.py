@@ -1,0 +1,37 @@
+"""Checks that a binary needs only what its operating system has."""
+
+import re
+from pathlib import Path
+
+import pefile
+
+from devtools import environments
+from devtools.shell import output_of
+
+SYSTEM_LIBRARIES = re.compile(r"linux-vdso|ld-linux.*|lib(c|m|dl|pthread|rt|gcc_s)")
+
+UNIVERSAL_C_RUNTIME = (
+    "convert environment filesystem heap locale math multibyte private process runtime stdio string time utility"
+)
+# Every edition of Windows 10 and Server 2016 has these. The Visual C++ runtime is not among them.
+WINDOWS_10_LIBRARIES = {
+    *(f"{name}.dll" for name in ("advapi32", "kernel32", "ntdll", "shell32", "user32", "version")),
+    *(f"api-ms-win-crt-{name}-l1-1-0.dll" for name in UNIVERSAL_C_RUNTIME.split()),
+    "api-ms-win-core-synch-l1-2-0.dll",
+}
+
+
+def assert_stands_alone(binary):
+    names = [Path(line.split()[0]).name.split(".so")[0] for line in output_of("ldd", binary).splitlines()]
+    assert [name for name in names if not SYSTEM_LIBRARIES.fullmatch(name)] == []
+    readelf = str(environments.compiler()).replace("g++", "readelf")
+    assert not re.search("RPATH|RUNPATH", output_of(readelf, "--dynamic", binary))
+    versions = re.findall(r"GLIBC_(\d+)\.(\d+)", output_of(readelf, "--version-info", binary))
+    assert max((int(major), int(minor)) for major, minor in versions) <= (2, 17)
+
+
+def windows_imports(binary):
+    """The libraries that it imports, at once or delayed, in lower case."""
+    with pefile.PE(binary) as image:
+        entries = [*image.DIRECTORY_ENTRY_IMPORT, *getattr(image, "DIRECTORY_ENTRY_DELAY_IMPORT", [])]
+        return {entry.dll.decode().lower() for entry in entries}
