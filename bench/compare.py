@@ -21,6 +21,7 @@ import numpy as np
 import loadstone
 from devtools.shell import ROOT
 from suite import inputs, models
+from suite.wheels import Unavailable
 
 ENGINES = ("loadstone", "onnxruntime")
 STARTS = 3
@@ -152,5 +153,5 @@ def main() -> None:
 if __name__ == "__main__":
     try:
         main()
-    except models.Unavailable as reason:
+    except Unavailable as reason:
         raise SystemExit(f"error: {reason}.") from None

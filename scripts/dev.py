@@ -17,6 +17,7 @@ TASKS = {
     "test": tasks.test,
     "test-full": tasks.test_full,
     "bench": tasks.bench,
+    "bench-doctor": tasks.bench_doctor,
     "dist": tasks.distribute,
     "wheel": tasks.wheel,
     "lint": lint.check,
@@ -25,7 +26,7 @@ TASKS = {
 
 
 def main() -> int:
-    summaries = "\n".join(f"  {name:<10} {task.__doc__}" for name, task in TASKS.items())
+    summaries = "\n".join(f"  {name:<13} {task.__doc__}" for name, task in TASKS.items())
     parser = argparse.ArgumentParser(
         description=__doc__, epilog=f"tasks:\n{summaries}", formatter_class=argparse.RawDescriptionHelpFormatter
     )

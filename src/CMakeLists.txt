@@ -5,15 +5,20 @@ loadstone_component(onnx USES graph)
 loadstone_component(ops USES kernels graph)
 loadstone_component(optimize USES ops)
 loadstone_component(runtime USES optimize onnx)
+loadstone_component(doctor USES base)
 
-target_link_libraries(loadstone_base PUBLIC headers::fmt Threads::Threads)
+target_link_libraries(loadstone_base PUBLIC headers::fmt Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(loadstone_doctor PRIVATE headers::nlohmann_json)
+# Its many small files spend most of their time in the same headers.
+set_target_properties(loadstone_doctor PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 8)
+target_compile_options(loadstone_doctor PRIVATE $<$<CONFIG:Release>:-Os>)
 set_source_files_properties(runtime/inspect.cpp PROPERTIES COMPILE_DEFINITIONS LOADSTONE_VERSION="${PROJECT_VERSION}")
 include(kernels/variants.cmake)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(loadstone_cli ${cli_sources})
 set_target_properties(loadstone_cli PROPERTIES OUTPUT_NAME loadstone)
-target_link_libraries(loadstone_cli PRIVATE loadstone_runtime headers::CLI11 headers::nlohmann_json)
+target_link_libraries(loadstone_cli PRIVATE loadstone_runtime loadstone_doctor headers::CLI11 headers::nlohmann_json)
 # Nothing in the command is hot, and its libraries are large.
 target_compile_options(loadstone_cli PRIVATE $<$<CONFIG:Release>:-Os>)
 loadstone_link_standalone(loadstone_cli)

@@ -7,6 +7,7 @@ import argparse
 import mandelbrot
 import sentence_search
 from suite import models
+from suite.wheels import Unavailable
 
 
 def main() -> None:
@@ -16,7 +17,7 @@ def main() -> None:
         try:
             sentence_search.show(models.minilm(), models.minilm_tokenizer())
             return
-        except models.Unavailable as reason:
+        except Unavailable as reason:
             print(f"{reason}, so the demo builds a model of its own.\n")
     mandelbrot.show()
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from devtools.shell import announce, run
 
 GOOGLETEST_SOURCES = Path("/usr/src/googletest")
+WINE = Path("/usr/lib/wine/wine64")
 
 
 def _missing() -> dict[str, str]:
@@ -18,7 +19,13 @@ def _missing() -> dict[str, str]:
     missing = {}
     if not shutil.which("espeak-ng"):
         missing["espeak-ng"] = "to generate speech for Silero VAD"
+    if not shutil.which("strace"):
+        missing["strace"] = "to interrupt doctor in the middle of a fix"
+    if not shutil.which("chromium"):
+        missing["chromium"] = "to open doctor's HTML report"
     if platform.machine() == "x86_64":
+        if not WINE.exists():
+            missing["wine"] = missing["wine64"] = "to compare doctor with a loader for Windows"
         if not (shutil.which("qemu-aarch64") and shutil.which("qemu-x86_64")):
             missing["qemu-user"] = "to run the kernels on arm64 and on old x86 processors"
         if not GOOGLETEST_SOURCES.is_dir():

@@ -14,6 +14,10 @@ PRODUCT = ("loadstone_cli", "_native")
 PORTABLE_TESTS = [f"tests/{name}" for name in ("conformance", "onnx", "ops", "optimize", "python")]
 
 
+# The others wrap the command in other programs, or spend their time in Wine.
+SANITIZED_DOCTOR_TESTS = ("readers", "pasted_errors", "reports", "windows_rules", "macos_rules")
+
+
 def _with_package(preset: str) -> dict[str, str]:
     search_path = os.pathsep.join([str(BUILD / preset / "python"), str(ROOT / "scripts")])
     return {"PYTHONPATH": search_path, "LOADSTONE_BUILD": str(BUILD / preset)}
@@ -88,6 +92,7 @@ def test_full(arguments: list[str]) -> None:
     preloaded = " ".join(environments.runtime_library(name) for name in ("libasan.so", "libstdc++.so"))
     settings = {"LD_PRELOAD": preloaded, "ASAN_OPTIONS": "detect_leaks=0:allocator_may_return_null=1"}
     folders = [f"tests/{name}" for name in ("cli", "conformance", "onnx", "ops", "optimize", "python", "runtime")]
+    folders += [f"tests/doctor/test_{name}.py" for name in SANITIZED_DOCTOR_TESTS]
     _pytest("address", "-m", "not full", "--capture=sys", *folders, environment=settings)
 
 
@@ -95,6 +100,12 @@ def bench(arguments: list[str]) -> None:
     """Time the suite beside ONNX Runtime. --write updates docs/performance.md."""
     _require_linux("bench")
     _run_with_product(ROOT / "bench" / "compare.py", arguments)
+
+
+def bench_doctor(_: list[str]) -> None:
+    """Time doctor on real GPU installations, which takes 6 GB of downloads."""
+    _require_linux("bench-doctor")
+    _run_with_product(ROOT / "bench" / "doctor_cost.py", [])
 
 
 def distribute(targets: list[str]) -> None:

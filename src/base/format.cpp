@@ -20,4 +20,12 @@ std::string join_words(const std::vector<std::string>& words, std::string_view c
   return text;
 }
 
+std::string describe_bytes(int64_t bytes) {
+  if (bytes < 1000) return message("{} bytes", bytes);
+  auto amount = static_cast<double>(bytes) / 1000;
+  std::string_view prefixes = "kMGT";
+  for (; amount >= 1000 && prefixes.size() > 1; prefixes.remove_prefix(1)) amount /= 1000;
+  return message("{:.1f} {}B", amount, prefixes[0]);
+}
+
 }  // namespace loadstone

@@ -68,4 +68,7 @@ template <class... Args>
 // "a", "a and b", "a, b and c"
 std::string join_words(const std::vector<std::string>& words, std::string_view conjunction = "and");
 
+// "1.5 MB"
+std::string describe_bytes(int64_t bytes);
+
 }  // namespace loadstone

@@ -34,6 +34,22 @@ void append_utf8(std::string& text, char32_t code) {
   while (following-- > 0) text += static_cast<char>(0x80 | (code >> (6 * following) & 0x3F));
 }
 
+std::string from_utf16(std::string_view bytes) {
+  const auto unit = [&](size_t at) -> char32_t {
+    return at + 1 < bytes.size() ? static_cast<uint8_t>(bytes[at]) | static_cast<uint8_t>(bytes[at + 1]) << 8 : 0;
+  };
+  std::string text;
+  for (size_t at = 0; at + 1 < bytes.size(); at += 2) {
+    char32_t code = unit(at);
+    if ((code & 0xFC00) == 0xD800 && (unit(at + 2) & 0xFC00) == 0xDC00) {
+      at += 2;
+      code = 0x10000 + ((code & 0x3FF) << 10 | (unit(at) & 0x3FF));
+    }
+    append_utf8(text, code >= 0xD800 && code < 0xE000 ? 0xFFFD : code);
+  }
+  return text;
+}
+
 std::string lower_case(std::string_view text) {
   std::string lower(text);
   for (char& letter : lower) {

@@ -16,6 +16,9 @@ Utf8Character decode_utf8(std::string_view text);
 
 void append_utf8(std::string& text, char32_t code);
 
+// Little-endian UTF-16 as UTF-8. Half a surrogate pair becomes U+FFFD.
+std::string from_utf16(std::string_view bytes);
+
 // Changes only A to Z, whatever the locale.
 std::string lower_case(std::string_view text);
 

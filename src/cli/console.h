@@ -4,14 +4,12 @@
 #include <nlohmann/json_fwd.hpp>
 #include <string>
 #include <string_view>
-#include <vector>
+#include "base/terminal_text.h"
 
 namespace loadstone::cli {
 
 // Objects keep their keys in the order of writing.
 using Json = nlohmann::ordered_json;
-
-enum class Style { Heading = 1, Bad = 31, Good = 32 };
 
 // The text in this style if standard output takes colour.
 std::string styled(std::string_view text, Style style);
@@ -25,10 +23,8 @@ int report_error(std::string_view text, int status, bool json) noexcept;
 
 void report_note(std::string_view text);
 
-// Indented columns. `alignment` has an 'l' or an 'r' for each.
-std::string table(const std::vector<std::vector<std::string>>& rows, std::string_view alignment);
-
-std::string describe_bytes(int64_t bytes);
+// Asks on standard error. Anything but a yes on standard input is a no.
+bool confirm(std::string_view question);
 
 // JSON text. Bytes that are not UTF-8 are replaced.
 std::string json_text(const Json& json);

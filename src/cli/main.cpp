@@ -3,6 +3,8 @@
 #include "base/platform/terminal.h"
 #include "cli/commands.h"
 #include "cli/console.h"
+#include "cli/doctor.h"
+#include "doctor/probe/probe_child.h"
 #include "loadstone/loadstone.h"
 
 namespace loadstone::cli {
@@ -41,8 +43,60 @@ void add_session_options(CLI::App& command, Arguments& arguments) {
   add_list(command, "--disable-pass", arguments.disabled_passes, "NAME", "Switch one optimization pass off");
 }
 
+CLI::App& add_doctor(CLI::App& app, DoctorArguments& arguments, bool& json) {
+  CLI::App& command = *app.add_subcommand("doctor", "Say why a native library will not load, and fix it");
+  doctor::Options& options = arguments.options;
+  const auto add_text = [&](const char* flag, std::string& value, const char* form, const char* description) {
+    const auto not_empty = [](const std::string& text) { return std::string(text.empty() ? "it is empty" : ""); };
+    return command.add_option(flag, value, description)->check(not_empty)->option_text(form);
+  };
+  const auto add_optional = [&](const char* flag, std::optional<std::string>& value, const char* form,
+                                const char* description) {
+    command.add_option_function<std::string>(
+               flag, [&value](const std::string& text) { value = text; }, description)
+        ->type_name(form);
+  };
+  add_text("TARGET", options.target, " ",
+           "A library, a program, an application's folder, a Python environment or an unpacked wheel. Without it, this "
+           "machine");
+  add_optional("--error", options.error, "TEXT|-", "A pasted error message or stack trace. - reads standard input");
+  const std::vector<std::string> hosts(std::begin(doctor::kHostNames), std::end(doctor::kHostNames));
+  const auto set_host = [&options, hosts](const std::string& name) {
+    options.host = static_cast<doctor::HostKind>(std::ranges::find(hosts, name) - hosts.begin());
+  };
+  command
+      .add_option_function<std::string>("--host", set_host,
+                                        "What loads it: exe, python, dotnet, dotnet-framework, node, java or packaged")
+      ->check(CLI::IsMember(hosts))
+      ->option_text("KIND");
+  add_text("--exe", options.program, "FILE", "The program that loads it");
+  add_list(command, "--dll-directory", options.added_folders, "DIR",
+           "A folder that the program adds with os.add_dll_directory or SetDllDirectory");
+  add_text("--root", options.root, "DIR", "Check another machine, whose system drive or root folder is here");
+  add_optional("--path", options.path, "LIST", "That machine's PATH or LD_LIBRARY_PATH, as it spells it");
+  command.add_flag("--clean", options.clean, "Check as if on a new machine, and list what must ship");
+  command.add_flag("--tree", arguments.tree, "Show what resolved where, and why");
+  CLI::Option* html = add_text("--html", arguments.html, "FILE", "Write a page with the dependency graph");
+  command.add_flag("--json", json, "Print JSON instead of text");
+  CLI::Option* probe =
+      command.add_flag("--probe", arguments.probe, "Really load it, in a child process. This runs its code");
+  command.add_option("--probe-limit", arguments.probe_limit, "The seconds that such a process gets (default 30)")
+      ->check(CLI::Range(1, 3600))
+      ->needs(probe)
+      ->option_text("S");
+  CLI::Option* script = add_text("--script", arguments.script, "FILE", "Write a script that installs what is missing");
+  CLI::Option* fix =
+      command.add_flag("--fix", arguments.fix, "Cure what files already on the machine can, after asking");
+  command.add_flag("-y,--yes", arguments.yes, "Do not ask");
+  command.add_flag("--undo", arguments.undo, "Take back what --fix did")
+      ->excludes(fix, probe, script, html)
+      ->option_text(" ");
+  for (CLI::Option* flag : {fix, probe}) flag->option_text(" ");
+  return command;
+}
+
 int parse_and_run(int argc, char** argv, Arguments& arguments) {
-  CLI::App app("Runs ONNX models.", "loadstone");
+  CLI::App app("Runs ONNX models, and says why a native library will not load.", "loadstone");
   app.set_version_flag("--version", "loadstone " + std::string(version()));
   app.require_subcommand(0, 1);
 
@@ -71,7 +125,11 @@ int parse_and_run(int argc, char** argv, Arguments& arguments) {
       ->option_text("N");
   bench.add_option("--profile", arguments.profile, "Write a Chrome trace of some runs")->type_name("FILE");
 
+  DoctorArguments doctor_arguments;
+  const CLI::App& doctor = add_doctor(app, doctor_arguments, arguments.json);
+
   argv = app.ensure_utf8(argv);
+  if (argc > 1 && argv[1] == doctor::kProbeCommand) doctor::obey_probe_orders({argv + 2, argv + argc});
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& request) {
@@ -83,6 +141,7 @@ int parse_and_run(int argc, char** argv, Arguments& arguments) {
   if (run.parsed()) return run_command(arguments);
   if (inspect.parsed()) return inspect_command(arguments);
   if (bench.parsed()) return bench_command(arguments);
+  if (doctor.parsed()) return doctor_command(doctor_arguments, arguments.json);
   std::fputs(app.help().c_str(), stderr);
   return kWrongCall;
 }

@@ -14,6 +14,7 @@ from clients.imports import assert_stands_alone
 from devtools import cmake, environments
 from devtools.shell import ROOT, child_environment
 from suite import models
+from suite.wheels import Unavailable
 from support.build import parse
 
 
@@ -77,7 +78,7 @@ def run_demo(*arguments):
 def test_the_demo_finds_each_answer():
     try:
         models.minilm()
-    except models.Unavailable as reason:
+    except Unavailable as reason:
         pytest.skip(str(reason))
     lines = run_demo().splitlines()
     for question, answer in (("umbrella", "showers"), ("bread", "dough"), ("launch", "DLL")):

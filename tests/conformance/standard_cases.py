@@ -82,5 +82,5 @@ def installed_cases():
 
 
 def published_cases():
-    """Raises models.Unavailable if they cannot be downloaded."""
+    """Raises Unavailable if they cannot be downloaded."""
     return _in_folders(models.standard_test_files())

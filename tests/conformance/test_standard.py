@@ -11,6 +11,7 @@ from onnx import numpy_helper
 import loadstone
 from conformance import standard_cases
 from suite import models
+from suite.wheels import Unavailable
 from support.compare import assert_same
 from support.engines import run_loadstone
 
@@ -22,7 +23,7 @@ CASES = {f"installed-{case.name}": case for case in standard_cases.installed_cas
 try:
     CASES |= {f"1.22-{case.name}": case for case in standard_cases.published_cases()}
     NOT_DOWNLOADED = ""
-except models.Unavailable as reason:
+except Unavailable as reason:
     NOT_DOWNLOADED = str(reason)
 
 # Where the two releases expect different values from one model, at most one can pass.

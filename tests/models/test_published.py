@@ -12,6 +12,7 @@ import pytest
 
 from models import run_cases
 from suite import inputs, models
+from suite.wheels import Unavailable
 from support.compare import assert_same
 from support.engines import loadstone_session, ort_session
 
@@ -29,7 +30,7 @@ def path_of(name):
         pytest.skip("espeak-ng is not installed, so there is no speech")
     try:
         return MODELS[name]()
-    except models.Unavailable as reason:
+    except Unavailable as reason:
         pytest.skip(str(reason))
 
 

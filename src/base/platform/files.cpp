@@ -1,5 +1,6 @@
 #include "base/platform/files.h"
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstdio>
@@ -10,10 +11,12 @@
 #include "base/platform/process.h"
 
 #ifdef _WIN32
+#include <fcntl.h>
 #include <io.h>
 #include <windows.h>
 #else
 #include <sys/mman.h>
+#include <unistd.h>
 #endif
 
 namespace loadstone::platform {
@@ -36,12 +39,19 @@ Stream open_stream(const fs::path& path, bool writing) {
 
 std::string last_system_error() { return std::generic_category().message(errno); }
 
-std::string read_to_end(std::FILE* stream) {
+std::error_code write_in_place(const fs::path& path, std::string_view content) {
+  Stream stream = open_stream(path, true);
+  const bool written = stream && std::fwrite(content.data(), 1, content.size(), stream.get()) == content.size() &&
+                       std::fclose(stream.release()) == 0;
+  return {written ? 0 : errno != 0 ? errno : EIO, std::generic_category()};
+}
+
+std::string read_to_end(std::FILE* stream, size_t limit = SIZE_MAX) {
   std::string content;
   std::array<char, 4096> block;
   size_t count = block.size();
   while (count == block.size()) {
-    count = std::fread(block.data(), 1, block.size(), stream);
+    count = std::fread(block.data(), 1, std::min(block.size(), limit - content.size()), stream);
     content.append(block.data(), count);
   }
   return content;
@@ -91,17 +101,62 @@ void write_file(const fs::path& path, std::string_view content) {
   const bool in_place = fs::exists(status) && !fs::is_regular_file(status);
   const fs::path draft = in_place ? path : fs::path(path) += message(".{}.part", process_number());
 
-  Stream stream = open_stream(draft, true);
-  const bool written = stream && std::fwrite(content.data(), 1, content.size(), stream.get()) == content.size() &&
-                       std::fclose(stream.release()) == 0;
-  error.assign(written ? 0 : errno, std::generic_category());
-  stream.reset();
-  if (written && !in_place) fs::rename(draft, path, error);
-  if (written && !error) return;
+  error = write_in_place(draft, content);
+  if (!error && !in_place) fs::rename(draft, path, error);
+  if (!error) return;
 
   const std::string reason = error.message();
   if (!in_place) fs::remove(draft, error);
   fail(ErrorCode::Fail, "{}: the file cannot be written: {}.", printable(text_of_path(path)), reason);
+}
+
+FileReader::FileReader(const fs::path& path) {
+  Stream stream = open_stream(path, false);
+  if (!stream) {
+    problem_ = last_system_error();
+    return;
+  }
+  std::setvbuf(stream.get(), nullptr, _IONBF, 0);
+  stream_ = std::move(stream);
+  std::error_code error;
+  size_ = fs::file_size(path, error);
+  if (error) {
+    size_ = 0;
+    problem_ = error.message();
+  }
+}
+
+size_t FileReader::read(uint64_t offset, std::span<char> buffer) const {
+  if (offset >= size_) return 0;
+#ifdef _WIN32
+  if (_fseeki64(stream_.get(), static_cast<int64_t>(offset), SEEK_SET) != 0) return 0;
+#else
+  if (fseeko(stream_.get(), static_cast<off_t>(offset), SEEK_SET) != 0) return 0;
+#endif
+  return std::fread(buffer.data(), 1, buffer.size(), stream_.get());
+}
+
+void flush_to_disk(const fs::path& path) {
+#ifdef _WIN32
+  if (const Stream stream{_wfopen(path.c_str(), L"r+bN")}) _commit(_fileno(stream.get()));
+#else
+  if (const Stream stream = open_stream(path, false)) fsync(fileno(stream.get()));
+#endif
+}
+
+void write_to_disk(const fs::path& path, std::string_view content) {
+  const std::error_code error = write_in_place(path, content);
+  if (!error) return flush_to_disk(path);
+  std::error_code ignored;
+  fs::remove(path, ignored);
+  throw fs::filesystem_error("write", path, error);
+}
+
+std::string read_standard_input(size_t limit) {
+#ifdef _WIN32
+  _setmode(_fileno(stdin), _O_BINARY);
+#endif
+  return read_to_end(stdin, limit);
 }
 
 std::string read_system_file(const char* path) {
@@ -110,11 +165,20 @@ std::string read_system_file(const char* path) {
 }
 
 #ifdef _WIN32
-fs::path path_from_text(std::string_view text) { return std::u8string(text.begin(), text.end()); }
+fs::path path_from_text(std::string_view text) {
+  const auto length = static_cast<int>(text.size());
+  std::wstring wide(text.size(), L'\0');
+  wide.resize(MultiByteToWideChar(CP_UTF8, 0, text.data(), length, wide.data(), length));
+  return wide;
+}
 
 std::string text_of_path(const fs::path& path) {
-  const std::u8string text = path.u8string();
-  return {text.begin(), text.end()};
+  // Unlike u8string(), this does not throw on a name with half a surrogate pair.
+  const auto length = static_cast<int>(path.native().size());
+  std::string text(path.native().size() * 3, '\0');
+  const auto room = static_cast<int>(text.size());
+  text.resize(WideCharToMultiByte(CP_UTF8, 0, path.c_str(), length, text.data(), room, nullptr, nullptr));
+  return text;
 }
 #else
 fs::path path_from_text(std::string_view text) { return text; }

@@ -16,6 +16,9 @@
 #include <sched.h>
 #include <unistd.h>
 #endif
+#ifdef __APPLE__
+#include <mach-o/dyld.h>
+#endif
 
 namespace loadstone::platform {
 namespace {
@@ -79,8 +82,38 @@ std::optional<int> processors_in_quota(std::string_view quota_and_period) {
 }
 
 std::string environment_variable(const char* name) {
+#ifdef _WIN32
+  const wchar_t* value = _wgetenv(path_from_text(name).c_str());
+  return value != nullptr ? text_of_path(value) : "";
+#else
   const char* value = std::getenv(name);
   return value != nullptr ? value : "";
+#endif
+}
+
+std::filesystem::path own_program() {
+#if defined(_WIN32)
+  std::wstring path(32768, L'\0');
+  path.resize(GetModuleFileNameW(nullptr, path.data(), static_cast<DWORD>(path.size())));
+  return path;
+#elif defined(__APPLE__)
+  std::string path(4096, '\0');
+  auto size = static_cast<uint32_t>(path.size());
+  return _NSGetExecutablePath(path.data(), &size) == 0 ? path.c_str() : "";
+#else
+  std::error_code error;
+  return std::filesystem::read_symlink("/proc/self/exe", error);
+#endif
+}
+
+System this_system() {
+#if defined(_WIN32)
+  return System::Windows;
+#elif defined(__APPLE__)
+  return System::MacOs;
+#else
+  return System::Linux;
+#endif
 }
 
 }  // namespace loadstone::platform

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -16,7 +17,13 @@ int usable_processors();
 // The processors that a cgroup's "QUOTA PERIOD" allows, rounded up. Empty when there is no limit.
 std::optional<int> processors_in_quota(std::string_view quota_and_period);
 
-// Empty when the variable is not set.
+// In UTF-8 on Windows. Empty when the variable is not set.
 std::string environment_variable(const char* name);
+
+// The file of the running program. Empty if the system does not tell.
+std::filesystem::path own_program();
+
+enum class System { Windows, Linux, MacOs };
+System this_system();
 
 }  // namespace loadstone::platform

@@ -1,0 +1,46 @@
+#include "base/platform/dynamic_library.h"
+
+#include "base/format.h"
+#include "base/platform/files.h"
+
+#ifdef _WIN32
+#include <windows.h>
+#else
+#include <dlfcn.h>
+#endif
+
+namespace loadstone::platform {
+
+#ifdef _WIN32
+LoadResult load_library(const std::string& name, const LoadSettings& settings) {
+  HMODULE library = LoadLibraryExW(path_from_text(name).make_preferred().c_str(), nullptr, settings.windows_flags);
+  if (library != nullptr) return {library};
+  const uint32_t code = GetLastError();
+  return {nullptr, code, message("error {}", code)};
+}
+
+void* find_symbol(void* library, const std::string& name) {
+  return reinterpret_cast<void*>(GetProcAddress(static_cast<HMODULE>(library), name.c_str()));
+}
+
+void set_library_folder(const std::string& folder) {
+  SetDllDirectoryW(path_from_text(folder).make_preferred().c_str());
+}
+
+void add_library_folder(const std::string& folder) { AddDllDirectory(path_from_text(folder).make_preferred().c_str()); }
+#else
+LoadResult load_library(const std::string& name, const LoadSettings& settings) {
+  const int mode = (settings.bind_now ? RTLD_NOW : RTLD_LAZY) | (settings.global ? RTLD_GLOBAL : RTLD_LOCAL);
+  if (void* library = dlopen(name.c_str(), mode)) return {library};
+  const char* reason = dlerror();
+  return {nullptr, 0, reason != nullptr ? reason : "no reason given"};
+}
+
+void* find_symbol(void* library, const std::string& name) { return dlsym(library, name.c_str()); }
+
+void set_library_folder(const std::string&) {}
+
+void add_library_folder(const std::string&) {}
+#endif
+
+}  // namespace loadstone::platform

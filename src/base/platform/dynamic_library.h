@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace loadstone::platform {
+
+struct LoadSettings {
+  uint32_t windows_flags = 0;  // Those of LoadLibraryEx.
+  bool bind_now = true;        // RTLD_NOW
+  bool global = false;         // RTLD_GLOBAL
+};
+
+struct LoadResult {
+  void* handle = nullptr;
+  uint32_t windows_error = 0;
+  std::string error;  // The system's words, when there is no handle.
+};
+
+// Loads a library, by path or by bare name, for the life of the process.
+LoadResult load_library(const std::string& name, const LoadSettings& settings);
+
+// Null if the library has no such symbol.
+void* find_symbol(void* library, const std::string& name);
+
+// SetDllDirectory and AddDllDirectory. Other systems have neither, and there they do nothing.
+void set_library_folder(const std::string& folder);
+void add_library_folder(const std::string& folder);
+
+}  // namespace loadstone::platform

@@ -1,0 +1,28 @@
+// Just enough of XML for manifests: tags and their attributes.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace loadstone::doctor {
+
+// A text file as UTF-8, whether it is that or UTF-16, with or without a byte order mark.
+std::string decode_text(std::string_view bytes);
+
+struct Tag {
+  std::string name;    // In lower case, without its namespace.
+  std::string parent;  // The same.
+  std::string attributes;
+
+  // Empty if it has none of this name, which is in lower case.
+  std::string attribute(std::string_view wanted) const;
+};
+
+// The opening tags, in order. Comments are left out.
+std::vector<Tag> tags_in(std::string_view bytes);
+
+// The side-by-side assemblies that a manifest cannot do without.
+std::vector<std::string> assemblies_needed_by(std::string_view manifest);
+
+}  // namespace loadstone::doctor

@@ -1,0 +1,186 @@
+#include "doctor/doctor.h"
+
+#include "base/format.h"
+#include "base/strings.h"
+#include "doctor/machine/paths.h"
+#include "doctor/question.h"
+
+namespace loadstone::doctor {
+namespace {
+
+// Each round can uncover what the files of the last one need. No real chain is this long.
+constexpr int kMostRepairRounds = 16;
+
+int count_errors(const Diagnosis& diagnosis) {
+  return static_cast<int>(std::ranges::count_if(diagnosis.problems, &Problem::is_error));
+}
+
+int count_failed_programs(const Diagnosis& diagnosis) {
+  return static_cast<int>(std::ranges::count_if(diagnosis.trials, [](const Trial& trial) {
+    return !trial.scenario.alternative && !trial.scenario.host.program.empty() && trial.process.fails(0);
+  }));
+}
+
+void note_what_is_unknown(const Machine& machine, const Options& options, std::vector<std::string>& notes) {
+  const std::string system = system_name(machine.system);
+  if (machine.clean) return;
+  if (machine.unknown) {
+    notes.push_back(
+        message("These files are for {0}, which this computer does not run, so doctor took it that they run "
+                "on a new {0}. --root names a real one.",
+                system));
+  } else if (!machine.live && !options.path) {
+    notes.push_back(
+        message("That machine's {} is unknown, and was taken to be empty. --path gives it.", machine.path_name()));
+  }
+  for (const PathEntry& entry : machine.path) {
+    if (entry.folder.empty() && !entry.text.empty() && entry.flaw.empty()) {
+      notes.push_back(message("{} has {}, which doctor cannot see from here.", machine.path_name(), entry.text));
+    }
+  }
+}
+
+}  // namespace
+
+bool Diagnosis::loads() const { return count_errors(*this) == 0; }
+
+Examination::Examination(const Options& options) : machine_(machine_for(options)) {
+  question_ = question_for(*machine_, options, notes_);
+  note_what_is_unknown(*machine_, options, notes_);
+  whole_machine_ = question_.target.empty();
+  if (!whole_machine_) return;
+  if (options.clean) fail_argument("--clean needs a target: the application to deploy.");
+  if (const std::optional<PythonEnvironment> active = active_python_environment(*machine_)) {
+    const std::vector<std::string> package = machine_->disk.match(active->packages, "onnxruntime");
+    question_.target = package.empty() ? "" : package[0];
+  }
+}
+
+std::string Examination::undo_folder() const {
+  if (question_.target.empty()) fail_argument("name the application's folder or the Python environment.");
+  Application application;
+  infer_host(*machine_, question_, application);
+  const bool of_the_system = machine_->protects(join_path(application.folder, "."));
+  return of_the_system && !application.host.program_folder.empty() ? application.host.program_folder
+                                                                   : application.folder;
+}
+
+std::vector<std::string> Examination::arguments() const {
+  const Disk& disk = machine_->disk;
+  std::vector<std::string> words;
+  if (!question_.target.empty()) words.push_back(disk.spell(question_.target));
+  if (question_.host) words.insert(words.end(), {"--host", std::string(kHostNames[static_cast<int>(*question_.host)])});
+  if (!question_.program.empty()) words.insert(words.end(), {"--exe", disk.spell(question_.program)});
+  for (const std::string& folder : question_.added_folders)
+    words.insert(words.end(), {"--dll-directory", disk.spell(folder)});
+  if (machine_->clean) words.emplace_back("--clean");
+  return words;
+}
+
+Diagnosis Examination::follow_loads() const {
+  Diagnosis diagnosis{.notes = notes_};
+  if (!question_.target.empty()) {
+    diagnosis.application = find_application(*machine_, question_);
+  } else {
+    diagnosis.application.host.architecture = machine_->architecture;
+  }
+  for (const Scenario& scenario : diagnosis.application.scenarios)
+    diagnosis.trials.push_back(simulate(*machine_, scenario));
+  const Evidence evidence{*machine_, diagnosis.application, diagnosis.trials};
+  diagnosis.problems = find_problems(evidence);
+  if (whole_machine_) diagnosis.installations = survey_machine(evidence);
+  diagnosis.notes.insert(diagnosis.notes.end(), diagnosis.application.notes.begin(), diagnosis.application.notes.end());
+  return diagnosis;
+}
+
+Diagnosis Examination::diagnose() {
+  Diagnosis diagnosis = follow_loads();
+  if (diagnosis.trials.empty() && diagnosis.problems.empty() && !whole_machine_) {
+    fail_argument(
+        "{} holds no program or library for {}. Name an application's folder, a Python environment or one file.",
+        in_quotes(machine_->disk.spell(question_.target)), system_name(machine_->system));
+  }
+  const Clue& clue = question_.clue;
+  const bool failure_reported = !clue.library.empty() || !clue.crashed_module.empty() || clue.host;
+  if (failure_reported && diagnosis.loads() && !machine_->current_folder.empty()) {
+    const std::string here = std::exchange(machine_->current_folder, "");
+    Diagnosis elsewhere = follow_loads();
+    if (elsewhere.loads()) {
+      machine_->current_folder = here;
+    } else {
+      diagnosis = std::move(elsewhere);
+      diagnosis.notes.emplace_back("It would load from this current folder, so the program must have run in another.");
+    }
+  }
+  if (failure_reported && diagnosis.loads()) {
+    diagnosis.notes.push_back(
+        message("Doctor does not find the failure that the message reports. It may come from another "
+                "machine, user or {}. --probe tries a real load.",
+                machine_->path_name()));
+  }
+  if (machine_->clean) diagnosis.shipments = list_shipments();
+  return diagnosis;
+}
+
+RepairPlan Examination::plan_repair() {
+  Disk& disk = machine_->disk;
+  RepairPlan plan;
+  Diagnosis current = follow_loads();
+  const int failed_programs = count_failed_programs(current);
+  for (int round = 0; round < kMostRepairRounds; ++round) {
+    std::vector<Step> steps = plan.steps;
+    for (const Problem& problem : current.problems) {
+      for (const Step& step : problem.is_error() ? problem.steps : std::vector<Step>()) {
+        const auto same_place = [&](const Step& other) { return disk.same(other.path, step.path); };
+        if (machine_->protects(step.path) || std::ranges::any_of(steps, same_place)) continue;
+        // A source that an earlier step puts in place is not on the real disk.
+        const auto earlier = std::ranges::find(steps, step.source, &Step::path);
+        steps.push_back({step.path, earlier != steps.end() ? earlier->source : step.source});
+        disk.pretend(step.path, step.source);
+      }
+    }
+    if (steps.size() == plan.steps.size()) break;
+    Diagnosis next = follow_loads();
+    if (count_failed_programs(next) > failed_programs && count_errors(next) >= count_errors(current)) break;
+    plan.steps = std::move(steps);
+    current = std::move(next);
+  }
+  plan.errors_left = count_errors(current);
+  disk.stop_pretending();
+  return plan;
+}
+
+std::vector<Shipment> Examination::list_shipments() {
+  const Disk& disk = machine_->disk;
+  std::vector<Shipment> shipments;
+  std::vector<std::string> names;
+  const auto add = [&](const std::string& source, const std::string& folder) {
+    shipments.push_back({source, folder, disk.binary(source).size});
+    names.push_back(fold_case(base_name(source)));
+  };
+  const RepairPlan plan = plan_repair();
+  for (const Step& step : plan.steps) {
+    if (!step.source.empty()) add(step.source, folder_of(step.path));
+  }
+  if (plan.errors_left == 0 || machine_->windows()) return shipments;
+
+  // Without a run path there is no folder to copy to, but what this machine loads must still come from somewhere.
+  machine_->clean = false;
+  const Diagnosis here = follow_loads();
+  machine_->clean = true;
+  for (const Trial& trial : here.trials) {
+    for (const Module& module : trial.process.modules) {
+      const Link& via = trial.process.links[module.via];
+      const auto holds_it = [&](const std::string& folder) { return is_within(module.path, folder); };
+      if (module.system || via.optional || via.timing == Timing::Program ||
+          std::ranges::any_of(trial.scenario.host.own_folders, holds_it) ||
+          has(names, fold_case(base_name(module.path))) || identify(base_name(module.path)).role() == Role::Driver) {
+        continue;
+      }
+      add(module.path, "");
+    }
+  }
+  return shipments;
+}
+
+}  // namespace loadstone::doctor

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "doctor/binary/binary.h"
+
+namespace loadstone::doctor {
+
+enum class HostKind { Exe, Python, DotNet, DotNetFramework, Node, Java, Packaged };
+
+// As --host spells them.
+inline constexpr std::string_view kHostNames[] = {"exe",  "python", "dotnet",  "dotnet-framework",
+                                                  "node", "java",   "packaged"};
+
+// The process that loads the library.
+struct Host {
+  HostKind kind = HostKind::Exe;
+  std::string reason;  // Why doctor takes it for this kind.
+  Architecture architecture = Architecture::Unknown;
+  bool architecture_known = false;  // If not, it is the likeliest.
+  std::string program;              // Empty if it is not known.
+  std::string program_folder;
+  // From AddDllDirectory in Python, and otherwise from SetDllDirectory.
+  std::vector<std::string> added_folders;
+  // Before 3.8, Python loads extensions with the altered search path.
+  bool searches_path_for_extensions = false;
+
+  // A packaged application's own folder, then those of the packages that it depends on.
+  std::vector<std::string> package_graph;
+  bool package_supplies_runtime = false;  // It depends on VCLibs, which Windows installs with it.
+
+  // .NET: where it looks for what DllImport names. Empty for any other host.
+  std::string assembly_folder;
+  std::vector<std::string> native_folders;
+
+  // The folders whose files are deployed with the application.
+  std::vector<std::string> own_folders;
+};
+
+}  // namespace loadstone::doctor

@@ -1,0 +1,156 @@
+#include "doctor/loader/scenario.h"
+
+#include <deque>
+
+#include "base/strings.h"
+#include "doctor/loader/dll_import.h"
+#include "doctor/machine/paths.h"
+#include "doctor/vendors/hidden_loads.h"
+#include "doctor/vendors/products.h"
+#include "doctor/vendors/systems.h"
+
+namespace loadstone::doctor {
+namespace {
+
+class Simulation {
+ public:
+  Simulation(const Machine& machine, const Scenario& scenario)
+      : machine_(machine), scenario_(scenario), loader_(Loader::create(machine, scenario.host)) {}
+
+  Process run() {
+    process_ = loader_->start();
+    for (const Request& request : scenario_.requests) submit(request);
+    // What the program can do without comes last, so that a library which both kinds need counts as required.
+    size_t next = 0;
+    while (true) {
+      for (; next < process_.modules.size(); ++next) follow(static_cast<int>(next));
+      if (!followed_providers_ && contains(scenario_.provider, "/")) {
+        load_providers(kNone, folder_of(scenario_.provider));
+      } else if (!optional_.empty()) {
+        const Request request = std::move(optional_.front());
+        optional_.pop_front();
+        load(request);
+      } else {
+        return std::move(process_);
+      }
+    }
+  }
+
+ private:
+  void load(const Request& request) {
+    request.method == Method::DllImport ? load_dll_import(*loader_, process_, request)
+                                        : loader_->load(process_, request);
+  }
+
+  void submit(Request request) {
+    if (same_library(base_name(request.name), scenario_.named)) request.optional = false;
+    request.optional ? optional_.push_back(std::move(request)) : load(request);
+  }
+
+  void follow(int index) {
+    const Module module = process_.modules[index];
+    if (module.binary == nullptr || module.system) return;
+    const Identity identity = identify(base_name(module.path));
+    if (identity.role() == Role::Ort && !followed_providers_) load_providers(index, folder_of(module.path));
+    load_mentioned(index, identity);
+    for (const Import& import : module.binary->imports) {
+      const std::string name = fold_case(import.library);
+      const bool of_windows =
+          matches(name, "api-*|ext-*|*.exe") || ships_with_windows(name) || module.binary->wine_builtin;
+      if (!import.delayed || !machine_.windows() || of_windows) continue;
+      submit({import.library, Method::Plain, Timing::Delayed, index, true, false, false, import.symbols});
+    }
+    if (!asked_for_driver_ && (identity.role() == Role::Cuda || identity.stem == "onnxruntime_providers_cuda")) {
+      asked_for_driver_ = true;
+      submit({machine_.windows() ? "nvcuda.dll" : "libcuda.so.1", Method::Plain, Timing::RunTime, index, true});
+    }
+  }
+
+  void load_providers(int ort, const std::string& folder) {
+    followed_providers_ = true;
+    const std::string prefix = machine_.windows() ? "onnxruntime_providers_" : "libonnxruntime_providers_";
+    const std::string suffix = machine_.windows() ? ".dll" : machine_.system == System::Linux ? ".so" : ".dylib";
+    const auto file_of = [&](const std::string& provider) { return join_path(folder, prefix + provider + suffix); };
+    const auto provider_in = [](const std::string& path) {
+      return identify(base_name(path)).stem.substr(std::string_view("onnxruntime_providers_").size());
+    };
+
+    std::vector<std::string> providers;
+    if (scenario_.provider.empty()) {
+      for (const std::string& path : machine_.disk.match(folder, prefix + "?*" + suffix))
+        providers.push_back(provider_in(path));
+      std::erase(providers, "shared");
+    } else {
+      if (provider_in(scenario_.provider) == "tensorrt") providers.emplace_back("cuda");
+      providers.push_back(provider_in(scenario_.provider));
+    }
+    if (providers.empty()) return;
+    if (!has(providers, "shared")) providers.insert(providers.begin(), "shared");
+
+    // Where the trouble is with ONNX Runtime itself, its providers are a matter for later.
+    const bool secondary = identify(scenario_.named).role() == Role::Ort;
+    for (const std::string& provider : providers) {
+      const bool optional = scenario_.provider.empty() && (secondary || contains(provider, "tensorrt"));
+      submit({file_of(provider), Method::OwnFolderFirst, Timing::RunTime, ort, optional, true, provider == "shared"});
+    }
+  }
+
+  void load_mentioned(int index, const Identity& parent) {
+    const std::string path = process_.modules[index].path;
+    const Binary& binary = *process_.modules[index].binary;
+    for (const HiddenLoad& rule : hidden_loads()) {
+      if (!matches(parent.stem, rule.parent) || (!rule.until.empty() && binary.version >= Version::in(rule.until)))
+        continue;
+      // A library may name several versions of one child, and takes any.
+      std::map<std::string, std::vector<std::string>> children;
+      for (const std::string& name : machine_.disk.mentions(path)) {
+        const Identity child = identify(name);
+        const bool complete = child.number >= 0 || machine_.windows();
+        if (matches(child.stem, rule.child) && child.stem != parent.stem && complete)
+          children[child.stem].push_back(name);
+      }
+      for (const Import& import : binary.imports) children.erase(identify(import.library).stem);
+      for (const auto& [stem, names] : children) {
+        const std::string& name = first_loadable(index, names);
+        if (!has(mentioned_, name)) submit({name, Method::Plain, Timing::RunTime, index, !rule.required});
+        add_once(mentioned_, name);
+      }
+    }
+  }
+
+  const std::string& first_loadable(int caller, const std::vector<std::string>& names) const {
+    for (size_t i = 0; i + 1 < names.size(); ++i) {
+      Process trial = process_;
+      const int link = loader_->load(trial, {names[i], Method::Plain, Timing::RunTime, caller});
+      if (trial.links[link].outcome == Outcome::Loaded) return names[i];
+    }
+    return names.back();
+  }
+
+  const Machine& machine_;
+  const Scenario& scenario_;
+  std::unique_ptr<Loader> loader_;
+  Process process_;
+  std::deque<Request> optional_;
+  std::vector<std::string> mentioned_;
+  bool followed_providers_ = false;
+  bool asked_for_driver_ = false;
+};
+
+}  // namespace
+
+Trial simulate(const Machine& machine, const Scenario& scenario) {
+  return {scenario, Simulation(machine, scenario).run()};
+}
+
+bool same_library(std::string_view a, std::string_view b) {
+  if (a.empty() || b.empty()) return false;
+  const Identity first = identify(a);
+  const Identity second = identify(b);
+  const bool bare = !has_library_name(a) || !has_library_name(b);
+  const bool stems =
+      first.stem == second.stem || "lib" + first.stem == second.stem || first.stem == "lib" + second.stem;
+  return stems && (bare || first.number == second.number);
+}
+
+}  // namespace loadstone::doctor

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "base/platform/process.h"
+#include "doctor/binary/binary.h"
+
+namespace loadstone::doctor {
+
+using platform::System;
+
+// The files of the machine under examination, as that machine sees them: without regard to letter case on Windows, and
+// with links that stay inside its root elsewhere. It only reads, and remembers what it has read.
+class Disk {
+ public:
+  enum class Kind { Missing, File, Folder, Special, Denied, Loop };
+
+  struct Entry {
+    Kind kind = Kind::Missing;
+    std::string path;      // With the letter case that the disk has, and without "." or "..".
+    std::string physical;  // After following links, except on Windows, where the system does that.
+  };
+
+  // `root` is empty for this computer. Without `reachable`, none of the machine's own paths lead anywhere.
+  Disk(System system, std::string root, bool reachable);
+
+  const Entry& look(const std::string& path) const;
+  const Entry& look(const std::string& folder, std::string_view name) const;
+  bool is_file(const std::string& path) const { return look(path).kind == Kind::File; }
+  bool is_folder(const std::string& path) const { return look(path).kind == Kind::Folder; }
+  // After following links, on Windows too.
+  std::string real_path(const std::string& path) const;
+  bool same(const std::string& a, const std::string& b) const;
+
+  // Sorted. Empty for what is not a folder or cannot be read.
+  std::vector<std::string> names_in(const std::string& folder) const;
+  bool can_list(const std::string& folder) const;
+  // The existing paths that fit a pattern with * in some of its names, below a folder whose name is taken literally.
+  std::vector<std::string> match(const std::string& folder, std::string_view pattern) const;
+
+  // Empty if it is not a readable file, or is over 32 MB.
+  std::string read(const std::string& path) const;
+  Bytes open(const std::string& path) const;
+  // Why the file cannot be opened, or nothing.
+  std::string problem_opening(const std::string& path) const;
+  // Stays valid as long as the disk.
+  const Binary& binary(const std::string& path) const;
+  const std::vector<std::string>& mentions(const std::string& path) const;
+
+  // From the machine's spelling. Empty if the path leads nowhere that we can see. Relative ones start at `base`.
+  std::string locate(std::string_view spelled, const std::string& base = "") const;
+  // To the machine's spelling. A path outside its root stays as this computer spells it.
+  std::string spell(const std::string& path) const;
+  const std::string& root() const { return root_; }
+
+  // To try a repair out: from now on `path` has the content of the file `source`, or with no source is absent.
+  void pretend(const std::string& path, const std::string& source);
+  void stop_pretending();
+
+ private:
+  struct Listing {
+    bool readable = false;
+    std::vector<std::string> names;
+    std::unordered_map<std::string, std::string> by_folded_name;
+  };
+
+  Entry look_uncached(const std::string& path) const;
+  Entry look_in(const Entry& folder, const std::string& name) const;
+  const Listing& listing(const std::string& physical) const;
+  std::string key_of(const std::string& physical) const;
+  std::string content_of(const std::string& path) const;
+
+  System system_;
+  std::string root_;
+  bool reachable_;
+  std::map<std::string, std::string> pretended_;
+  std::set<std::string> pretended_folders_;
+  mutable std::unordered_map<std::string, Entry> entries_;
+  mutable std::unordered_map<std::string, Listing> listings_;
+  mutable std::unordered_map<std::string, Binary> binaries_;
+  mutable std::unordered_map<std::string, std::vector<std::string>> mentions_;
+  mutable int links_followed_ = 0;
+};
+
+}  // namespace loadstone::doctor

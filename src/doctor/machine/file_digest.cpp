@@ -1,0 +1,24 @@
+#include "doctor/machine/file_digest.h"
+
+#include "base/platform/files.h"
+#include "base/sha256.h"
+
+namespace loadstone::doctor {
+
+std::string file_digest(const std::string& path) {
+  std::error_code error;
+  if (!std::filesystem::is_regular_file(platform::path_from_text(path), error)) return "";
+  const platform::FileReader file(platform::path_from_text(path));
+  if (!file.problem().empty()) return "";
+  Sha256 hash;
+  std::string buffer(1 << 20, '\0');
+  for (uint64_t offset = 0; offset < file.size();) {
+    const size_t count = file.read(offset, buffer);
+    if (count == 0) return "";
+    hash.add({buffer.data(), count});
+    offset += count;
+  }
+  return hash.finish();
+}
+
+}  // namespace loadstone::doctor

@@ -1,0 +1,33 @@
+// Doctor holds every path as this computer opens it: absolute, in UTF-8, with forward slashes.
+// Only Disk knows how the machine under examination spells it.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace loadstone::doctor {
+
+std::string join_path(std::string_view folder, std::string_view name);
+
+// The folder of "/" or "C:/" is itself.
+std::string folder_of(std::string_view path);
+
+// Takes either kind of slash, so that it serves for any system's spelling.
+std::string base_name(std::string_view path);
+
+// Whether `path` is the folder or lies in it. Never for an empty folder.
+bool is_within(std::string_view path, std::string_view folder);
+
+// A path that the user gave for this computer, made absolute.
+std::string absolute_path(std::string_view text);
+
+// Takes out "." and "..", without regard to links.
+std::string normal_path(std::string_view path);
+
+// Names that Windows takes for the same have the same result. Covers Latin, Greek and Cyrillic letters.
+std::string fold_case(std::string_view name);
+
+// Whether a file of this name may be a library.
+bool has_library_name(std::string_view name);
+
+}  // namespace loadstone::doctor

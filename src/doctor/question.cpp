@@ -1,0 +1,149 @@
+#include "doctor/question.h"
+
+#include "base/format.h"
+#include "base/strings.h"
+#include "doctor/machine/paths.h"
+
+namespace loadstone::doctor {
+namespace {
+
+bool exists(const Disk& disk, const std::string& path) { return disk.look(path).kind != Disk::Kind::Missing; }
+
+std::string root_for(const Options& options) {
+  if (options.root.empty()) return "";
+  const Disk disk(platform::this_system(), "", true);
+  const std::string root = disk.real_path(absolute_path(options.root));
+  if (!disk.is_folder(root)) fail_argument("--root {} is not a folder.", in_quotes(options.root));
+  const std::string wine_drive = join_path(root, "drive_c");
+  return disk.is_folder(wine_drive) ? wine_drive : root;
+}
+
+// A path of the machine itself, or else of this computer.
+std::string find_path(const Machine& machine, const std::string& text, const char* what) {
+  const Disk& disk = machine.disk;
+  const Disk host(platform::this_system(), "", true);
+  std::string ours = absolute_path(text);
+  // The root is held without links, so a path into it must be too.
+  if (const std::string folder = host.real_path(folder_of(ours)); !disk.root().empty()) {
+    const std::string real = join_path(folder, ours.substr(ours.rfind('/') + 1));
+    if (!is_within(ours, disk.root()) && is_within(real, disk.root())) ours = real;
+  }
+  const std::string theirs = is_within(ours, disk.root()) && exists(disk, ours) ? ours : disk.locate(text);
+  const Disk::Entry& entry = disk.look(exists(disk, theirs) ? theirs : ours);
+  if (entry.kind == Disk::Kind::Missing) fail_argument("{} {} does not exist. Check the path.", what, in_quotes(text));
+  if (entry.kind == Disk::Kind::Loop) fail_argument("{} {} is a loop of symbolic links.", what, in_quotes(text));
+  if (entry.kind == Disk::Kind::Special) fail_argument("{} {} is not a file or a folder.", what, in_quotes(text));
+  if (const std::string problem = disk.problem_opening(entry.path); !problem.empty()) {
+    fail_argument("{} {} cannot be read: {}.", what, in_quotes(text), problem);
+  }
+  if (entry.kind == Disk::Kind::Folder && !disk.can_list(entry.path))
+    fail_argument("{} {} cannot be read.", what, in_quotes(text));
+  return entry.path;
+}
+
+std::string first_existing(const Machine& machine, const Readings& readings) {
+  for (const std::string& reading : readings) {
+    if (reading == base_name(reading)) continue;
+    if (const std::string path = machine.disk.locate(reading); exists(machine.disk, path))
+      return machine.disk.look(path).path;
+    // A report may have %USERNAME% in place of the name.
+    const std::vector<std::string> found = contains(reading, "%") ? machine.find(reading) : std::vector<std::string>();
+    if (!found.empty()) return found[0];
+  }
+  return "";
+}
+
+bool mentions_library(const Disk& disk, const std::string& folder, const std::string& name) {
+  const Scan scan = scan_folder(disk, folder, 20'000);
+  const auto is_it = [&](const std::string& file) {
+    return same_library(base_name(file), name) || identify(base_name(file)).role() == Role::Ort;
+  };
+  return std::ranges::any_of(scan.libraries, is_it) ||
+         std::ranges::any_of(scan.others, [](const std::string& file) { return file.ends_with(".deps.json"); });
+}
+
+// Where to look when no target is given.
+std::string target_from_clue(const Machine& machine, const Clue& clue, const std::string& program) {
+  const Disk& disk = machine.disk;
+  if (const std::string file = first_existing(machine, clue.library); !file.empty()) return file;
+  if (const std::string packages = first_existing(machine, clue.environment); !packages.empty()) return packages;
+  if (!program.empty()) return machine.windows() ? folder_of(program) : program;
+  for (const std::string& reading : clue.library) {
+    const std::string folder = folder_of(disk.locate(reading));
+    if (reading != base_name(reading) && disk.is_folder(folder) && !machine.protects(join_path(folder, ".")))
+      return disk.look(folder).path;
+  }
+  const std::string here = disk.look(absolute_path(".")).path;
+  const std::optional<PythonEnvironment> active = active_python_environment(machine);
+  const bool in_active = active && mentions_library(disk, active->packages, clue.library_name());
+  if (in_active && (clue.host == HostKind::Python || !mentions_library(disk, here, clue.library_name())))
+    return active->prefix;
+  if (!mentions_library(disk, here, clue.library_name()) &&
+      !(clue.host == HostKind::DotNet && !disk.match(here, "*.exe").empty())) {
+    fail_argument(
+        "the message is about {}, which is not in the current folder or the active Python environment. "
+        "Add the application's folder or the environment: loadstone doctor FOLDER --error ...",
+        clue.library.empty() ? "a library" : in_quotes(clue.library_name()));
+  }
+  return here;
+}
+
+Clue read_clue(const std::string& error) {
+  if (error.size() > kLongestPastedError) fail_argument("the message is over 1 MB. Paste only the error.");
+  const std::optional<Clue> clue = read_pasted_error(error);
+  if (!clue) {
+    fail_argument(
+        "doctor finds no failure to load a library in that message. Paste all of it, or name the "
+        "application instead: loadstone doctor FOLDER");
+  }
+  return *clue;
+}
+
+}  // namespace
+
+std::unique_ptr<Machine> machine_for(const Options& options) {
+  const std::string root = root_for(options);
+  std::optional<System> system = root.empty() ? std::nullopt : system_at(root);
+  if (!system && !options.target.empty())
+    system = system_of_target(absolute_path(options.target), platform::this_system());
+  if (!system && options.target.empty() && options.error && root.empty() && contains(*options.error, "\\")) {
+    system = system_of_target(absolute_path("."), platform::this_system());
+  }
+  if (!system && !root.empty()) system = system_of_target(root, platform::this_system());
+  return std::make_unique<Machine>(
+      Machine::Settings{system.value_or(platform::this_system()), root, options.path, options.clean});
+}
+
+Question question_for(const Machine& machine, const Options& options, std::vector<std::string>& notes) {
+  Question question{.host = options.host};
+  const bool windows_only = options.host == HostKind::Packaged || options.host == HostKind::DotNetFramework;
+  if (windows_only && !machine.windows()) {
+    fail_argument("--host {} exists only on Windows, and this is for {}.", kHostNames[static_cast<int>(*options.host)],
+                  system_name(machine.system));
+  }
+  if (!options.target.empty()) question.target = find_path(machine, options.target, "the target");
+  if (!options.program.empty()) {
+    question.program = find_path(machine, options.program, "--exe");
+    if (const Binary& program = machine.disk.binary(question.program); !program.sound()) {
+      fail_argument("--exe {} is not a program: {}.", in_quotes(options.program), program.damage);
+    }
+  }
+  for (const std::string& folder : options.added_folders)
+    question.added_folders.push_back(find_path(machine, folder, "--dll-directory"));
+
+  if (options.error) {
+    question.clue = read_clue(*options.error);
+    const std::string program = first_existing(machine, question.clue.program);
+    if (question.program.empty() && machine.disk.binary(program).sound()) question.program = program;
+    question.crashed_module = first_existing(machine, {question.clue.crashed_module});
+    if (question.target.empty()) {
+      question.target = target_from_clue(machine, question.clue, question.program);
+      notes.push_back(message("The message led to {}.", machine.disk.spell(question.target)));
+    }
+  } else if (question.target.empty()) {
+    question.target = question.program;
+  }
+  return question;
+}
+
+}  // namespace loadstone::doctor

@@ -1,0 +1,153 @@
+#include "doctor/repair/changes.h"
+
+#include "base/format.h"
+#include "base/platform/files.h"
+#include "base/strings.h"
+#include "doctor/machine/file_digest.h"
+#include "doctor/machine/paths.h"
+#include "doctor/repair/undo_record.h"
+
+namespace loadstone::doctor {
+namespace {
+
+namespace fs = std::filesystem;
+using platform::path_from_text;
+
+constexpr std::string_view kAsideSuffix = ".loadstone-aside";
+
+// A broken link counts.
+bool is_taken(const std::string& path) {
+  std::error_code error;
+  return fs::exists(fs::symlink_status(path_from_text(path), error));
+}
+
+fs::path part_of(const Change& change) { return path_from_text(change.path + ".loadstone-part"); }
+
+[[noreturn]] void fail_on_file(const Machine& machine, const fs::filesystem_error& error, std::string_view state) {
+  const fs::path& path = error.path2().empty() ? error.path1() : error.path2();
+  fail_argument("{} cannot be written: {}. {}",
+                in_quotes(machine.disk.spell(absolute_path(platform::text_of_path(path)))), error.code().message(),
+                state);
+}
+
+void add_change(const Disk& disk, const Step& step, UndoRecord& record) {
+  // The last name is not followed, so that a link is set aside itself.
+  const std::string folder = disk.real_path(folder_of(step.path));
+  const std::string spelled = disk.look(step.path).path;
+  Change change{join_path(folder, spelled.substr(spelled.rfind('/') + 1))};
+  for (int number = 1; is_taken(change.path) && change.aside.empty(); ++number) {
+    const std::string aside = message("{}{}{}", change.path, kAsideSuffix, number > 1 ? std::to_string(number) : "");
+    if (!is_taken(aside) && std::ranges::find(record.changes, aside, &Change::aside) == record.changes.end()) {
+      change.aside = aside;
+    }
+  }
+  if (!step.source.empty()) {
+    change.sha256 = hexadecimal(file_digest(disk.look(step.source).physical));
+    if (change.sha256.empty())
+      fail_argument("{} cannot be read. Nothing was changed.", in_quotes(disk.spell(step.source)));
+  }
+  std::vector<std::string> missing;
+  for (std::string path = folder; !is_taken(path) && path != folder_of(path); path = folder_of(path)) {
+    missing.insert(missing.begin(), path);
+  }
+  for (const std::string& path : missing) add_once(record.folders, path);
+  record.changes.push_back(std::move(change));
+}
+
+// False if the file is no longer the one that we put there.
+bool undo_change(const Change& change, Undone& undone) {
+  fs::remove(part_of(change));
+  if (!change.aside.empty() && !is_taken(change.aside)) return true;
+  if (is_taken(change.path)) {
+    if (change.sha256.empty() || hexadecimal(file_digest(change.path)) != change.sha256) return false;
+    fs::remove(path_from_text(change.path));
+    if (change.aside.empty()) undone.removed.push_back(change.path);
+  }
+  if (!change.aside.empty()) {
+    fs::rename(path_from_text(change.aside), path_from_text(change.path));
+    undone.restored.push_back(change.path);
+  }
+  return true;
+}
+
+// Newest first, down to the changes and folders that `kept` has.
+Undone undo_down_to(const std::string& folder, UndoRecord record, const UndoRecord& kept) {
+  Undone undone;
+  for (size_t index = record.changes.size(); index-- > kept.changes.size();) {
+    const Change& change = record.changes[index];
+    if (has(undone.changed_since, change.path) || !undo_change(change, undone)) {
+      add_once(undone.changed_since, change.path);
+      continue;
+    }
+    // An earlier change to the same file must never be taken for this one's.
+    const bool repeated = std::ranges::count(record.changes, change.path, &Change::path) > 1;
+    record.changes.erase(record.changes.begin() + static_cast<ptrdiff_t>(index));
+    if (repeated) write_undo_record(folder, record);
+  }
+  for (; undone.changed_since.empty() && record.folders.size() > kept.folders.size(); record.folders.pop_back()) {
+    std::error_code not_empty;
+    const fs::path made = path_from_text(record.folders.back());
+    if (fs::is_directory(fs::symlink_status(made, not_empty))) fs::remove(made, not_empty);
+  }
+  write_undo_record(folder, record);
+  return undone;
+}
+
+}  // namespace
+
+void apply_steps(const Machine& machine, const std::string& folder, const std::vector<Step>& steps) {
+  const std::string home = machine.disk.real_path(folder);
+  const UndoRecord before = read_undo_record(home);
+  UndoRecord record = before;
+  for (const Step& step : steps) add_change(machine.disk, step, record);
+  const std::span<const Change> changes = std::span(record.changes).subspan(before.changes.size());
+  try {
+    write_undo_record(home, record);
+  } catch (const fs::filesystem_error& error) {
+    fail_on_file(machine, error, "Nothing was changed.");
+  }
+  try {
+    // All the slow work that can fail comes before the first change that the application would see.
+    for (size_t i = 0; i < steps.size(); ++i) {
+      if (steps[i].source.empty()) continue;
+      fs::create_directories(path_from_text(folder_of(changes[i].path)));
+      fs::remove(part_of(changes[i]));
+      fs::copy_file(path_from_text(machine.disk.look(steps[i].source).physical), part_of(changes[i]));
+      platform::flush_to_disk(part_of(changes[i]));
+    }
+    for (const Change& change : changes) {
+      if (!change.aside.empty()) fs::rename(path_from_text(change.path), path_from_text(change.aside));
+      if (!change.sha256.empty()) fs::rename(part_of(change), path_from_text(change.path));
+    }
+  } catch (const fs::filesystem_error& error) {
+    try {
+      undo_down_to(home, record, before);
+    } catch (const fs::filesystem_error&) {
+      fail_on_file(machine, error, "--undo puts back what was changed.");
+    }
+    fail_on_file(machine, error, "Nothing was changed.");
+  }
+}
+
+Undone undo_changes(const Machine& machine, const std::string& folder) {
+  const std::string home = machine.disk.real_path(folder);
+  const UndoRecord record = read_undo_record(home);
+  try {
+    if (record.changes.empty() && record.folders.empty()) {
+      write_undo_record(home, record);
+      fail_argument("there is nothing to undo in {}.", in_quotes(machine.disk.spell(folder)));
+    }
+    for (const Change& change : record.changes) {
+      const bool beside = change.aside.empty() || (change.aside.starts_with(change.path + std::string(kAsideSuffix)) &&
+                                                   folder_of(change.aside) == folder_of(change.path));
+      if (beside && !machine.protects(change.path)) continue;
+      fail_argument("{} has a change to {} that Loadstone would not have made. Nothing was changed.",
+                    in_quotes(machine.disk.spell(undo_record_path(home))), in_quotes(machine.disk.spell(change.path)));
+    }
+    return undo_down_to(home, record, {});
+  } catch (const fs::filesystem_error& error) {
+    fail_on_file(machine, error, "Close the programs that use it, and run --undo again.");
+  }
+}
+
+}  // namespace loadstone::doctor

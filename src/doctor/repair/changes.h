@@ -1,0 +1,23 @@
+// Changes to an application's files that can be undone, also after the process was killed in the middle of one.
+// An original is only ever renamed, within its folder.
+#pragma once
+
+#include "doctor/machine/machine.h"
+#include "doctor/rules/problem.h"
+
+namespace loadstone::doctor {
+
+// Takes all the steps or none, and adds them to the undo record in `folder`. Throws with the reason.
+void apply_steps(const Machine& machine, const std::string& folder, const std::vector<Step>& steps);
+
+struct Undone {
+  std::vector<std::string> restored;
+  std::vector<std::string> removed;
+  // Files that something else has changed since. They are left alone, and stay in the record.
+  std::vector<std::string> changed_since;
+};
+
+// Undoes everything in the folder's record. Throws if there is none.
+Undone undo_changes(const Machine& machine, const std::string& folder);
+
+}  // namespace loadstone::doctor

@@ -1,0 +1,38 @@
+// The sentences that every form of report shares. They hold names as they are, unescaped.
+#pragma once
+
+#include "doctor/doctor.h"
+
+namespace loadstone::doctor {
+
+// The first error's headline, or what loads.
+std::string verdict_of(const Machine& machine, const Diagnosis& diagnosis);
+
+// With "It" for a name that the headline has just given.
+std::string message_under_headline(const Problem& problem);
+
+// Adds a full stop, unless that would become part of a path or a link.
+std::string as_sentence(const std::string& text);
+
+// The related copies of all its culprits, as the machine spells them.
+std::vector<std::string> copies_in(const Machine& machine, const Problem& problem);
+
+// Which host doctor chose, and why. Empty if it followed no load.
+std::string describe_host(const Machine& machine, const Diagnosis& diagnosis);
+
+// Where the link led and why, or what stopped it.
+std::string describe_outcome(const Machine& machine, const Process& process, const Link& link);
+
+// "loaded at run time" and its like. Empty for an ordinary import.
+std::string describe_timing(const Link& link);
+
+// "Copy A to B", "Set A aside", or both.
+std::string describe_step(const Machine& machine, const Step& step);
+
+// File, size, destination and source.
+std::vector<std::string> shipment_row(const Machine& machine, const Shipment& shipment);
+
+// Product, version and place.
+std::vector<std::string> installation_row(const Machine& machine, const Installation& installation);
+
+}  // namespace loadstone::doctor

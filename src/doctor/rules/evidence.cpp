@@ -1,0 +1,111 @@
+#include "doctor/rules/evidence.h"
+
+#include "base/format.h"
+#include "base/strings.h"
+#include "doctor/machine/paths.h"
+#include "doctor/rules/shell.h"
+
+namespace loadstone::doctor {
+
+std::string Site::library() const { return base_name(link().name); }
+
+std::string Site::asker() const {
+  if (importer() != nullptr) return base_name(importer()->path);
+  return link().request.asker.empty() ? "The program" : link().request.asker;
+}
+
+Severity Site::severity() const {
+  // Another copy of most libraries will do, but another ONNX Runtime lacks the application's providers.
+  const bool replaced = start().abandoned && identify(base_name(start().name)).role() != Role::Ort;
+  return link().optional || replaced ? Severity::Warning : Severity::Error;
+}
+
+Culprit Site::culprit(std::vector<std::string> found) const {
+  return {library(), process().chain_to(link_index), std::move(found), trial_index, link_index};
+}
+
+int Site::cuda_release() const {
+  int of_process = 0;
+  for (const Link& other : process().links) {
+    const Identity identity = identify(base_name(other.name));
+    if (identity.role() != Role::Cuda || identity.release == 0 || identity.stem == "cufft") continue;
+    if (other.importer == link().importer) return identity.release;
+    if (of_process == 0) of_process = identity.release;
+  }
+  return of_process;
+}
+
+void Evidence::for_each_site(FunctionRef<void(const Site&)> visit) const {
+  for (int trial = 0; trial < std::ssize(trials); ++trial) {
+    if (trials[trial].scenario.alternative) continue;
+    for (int link = 0; link < std::ssize(trials[trial].process.links); ++link) visit({trials[trial], trial, link});
+  }
+}
+
+std::string Evidence::headline(const Site& site, int windows_error) const {
+  const Link& start = site.start();
+  const std::string name = base_name(start.name);
+  if (start.timing == Timing::Program && !site.host().program.empty()) return message("{} will not start.", name);
+  if (start.timing == Timing::Delayed) {
+    return message("{} will fail when it first calls {}.", base_name(site.process().modules[start.importer].path),
+                   name);
+  }
+  const std::string code = machine.windows() && windows_error != 0 ? message(" (error {})", windows_error) : "";
+  return message("{} will not load{}{}.", name, machine.clean ? " on a new machine" : "", code);
+}
+
+std::string Evidence::destination(const Places& places) const {
+  std::string outside;
+  for (const Place& place : places != nullptr ? *places : std::vector<Place>()) {
+    const bool inside = is_within(disk().look(place.folder).physical, disk().look(application.folder).physical);
+    const bool lasting = place.receives || (inside && place.role == machine.path_name() && !machine.clean);
+    if (!lasting || machine.protects(join_path(place.folder, "."))) continue;
+    if (inside) return disk().look(place.folder).path;
+    if (outside.empty()) outside = disk().look(place.folder).path;
+  }
+  // Other environments share the base interpreter. Only on Windows is its folder sometimes the only one that would do.
+  const bool shared = application.python && application.python->virtual_environment && !machine.windows();
+  return shared ? "" : outside;
+}
+
+bool Evidence::serves(const Site& site, const std::string& path) const {
+  const Binary& binary = disk().binary(path).slice_for(site.process().architecture);
+  const auto exported = [&](const std::string& symbol) { return binary.exports.has(symbol); };
+  return binary.sound() && (binary.format == Format::Pe) == machine.windows() &&
+         binary.fits(site.process().architecture) &&
+         (binary.reexports || binary.wine_builtin || std::ranges::all_of(site.link().wanted_symbols, exported));
+}
+
+std::string Evidence::command(const std::vector<std::string>& words) const {
+  return shell_command(machine.system, words);
+}
+
+std::string Evidence::pip(std::vector<std::string> words) const {
+  return pip_command(machine, application, std::move(words));
+}
+
+std::string list_some(const std::vector<std::string>& names, size_t most) {
+  if (names.size() <= most + 1) return join_words(names);
+  return message("{} and {} more", join({names.begin(), names.begin() + static_cast<ptrdiff_t>(most)}, ", "),
+                 names.size() - most);
+}
+
+std::vector<Problem> find_problems(const Evidence& evidence) {
+  std::vector<Problem> problems;
+  for (const auto rule : {check_unusable_files, check_absent_libraries, check_vc_runtime, check_shadowing,
+                          check_symbols, check_gpu, check_packages}) {
+    rule(evidence, problems);
+  }
+  std::ranges::stable_partition(problems, &Problem::is_error);
+  std::set<std::pair<Kind, std::string>> seen;
+  for (Problem& problem : problems) {
+    std::erase_if(problem.culprits, [&](const Culprit& culprit) {
+      const bool about_a_file = problem.kind == Kind::DamagedFile && !culprit.found.empty();
+      return !seen.emplace(problem.kind, about_a_file ? culprit.found[0] : fold_case(culprit.library)).second;
+    });
+  }
+  std::erase_if(problems, [](const Problem& problem) { return problem.culprits.empty(); });
+  return problems;
+}
+
+}  // namespace loadstone::doctor

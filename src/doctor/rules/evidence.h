@@ -1,0 +1,72 @@
+// What the rules reason from, and the ways of speaking that they share.
+#pragma once
+
+#include "base/function_ref.h"
+#include "doctor/rules/copies.h"
+#include "doctor/rules/problem.h"
+
+namespace loadstone::doctor {
+
+// One link of one trial.
+struct Site {
+  const Trial& trial;
+  int trial_index;
+  int link_index;
+
+  const Process& process() const { return trial.process; }
+  const Host& host() const { return trial.scenario.host; }
+  const Link& link() const { return process().links[link_index]; }
+  const Link& start() const { return process().links[process().start_of(link_index)]; }
+  // Null if the link has no such module.
+  const Module* importer() const { return link().importer != kNone ? &process().modules[link().importer] : nullptr; }
+  const Module* module() const { return link().module != kNone ? &process().modules[link().module] : nullptr; }
+
+  std::string library() const;
+  // Who asks for it, to begin a sentence with.
+  std::string asker() const;
+  Severity severity() const;
+  Culprit culprit(std::vector<std::string> found = {}) const;
+  // The release of CUDA that the importer, or else the process, is built for. 0 if nothing shows.
+  int cuda_release() const;
+};
+
+struct Evidence {
+  const Machine& machine;
+  const Application& application;
+  const std::vector<Trial>& trials;
+  Copies copies{machine, application};
+
+  const Disk& disk() const { return machine.disk; }
+  std::string spell(const std::string& path) const { return machine.disk.spell(path); }
+
+  // Every link, but for those of trials in an alternative architecture.
+  void for_each_site(FunctionRef<void(const Site&)> visit) const;
+
+  // "X will not load (error 126)." The code shows only on Windows.
+  std::string headline(const Site& site, int windows_error) const;
+  // Where a copy of the library would be found, and may be put. Empty if there is no such folder.
+  std::string destination(const Places& places) const;
+  // Whether the file would load in place of the site's library.
+  bool serves(const Site& site, const std::string& path) const;
+
+  std::string command(const std::vector<std::string>& words) const;
+  // Runs the application's own pip.
+  std::string pip(std::vector<std::string> words) const;
+};
+
+// "a, b, c and 4 more"
+std::string list_some(const std::vector<std::string>& names, size_t most = 5);
+
+// The rules. Each adds the problems that it finds.
+void check_absent_libraries(const Evidence& evidence, std::vector<Problem>& problems);
+void check_unusable_files(const Evidence& evidence, std::vector<Problem>& problems);
+void check_symbols(const Evidence& evidence, std::vector<Problem>& problems);
+void check_vc_runtime(const Evidence& evidence, std::vector<Problem>& problems);
+void check_shadowing(const Evidence& evidence, std::vector<Problem>& problems);
+void check_packages(const Evidence& evidence, std::vector<Problem>& problems);
+void check_gpu(const Evidence& evidence, std::vector<Problem>& problems);
+
+// Runs them all. Errors come first, and each library is reported once for each kind.
+std::vector<Problem> find_problems(const Evidence& evidence);
+
+}  // namespace loadstone::doctor

@@ -1,0 +1,113 @@
+// Two packages that claim the same files.
+#include "base/format.h"
+#include "base/strings.h"
+#include "base/utf8.h"
+#include "doctor/machine/file_digest.h"
+#include "doctor/machine/paths.h"
+#include "doctor/rules/evidence.h"
+
+namespace loadstone::doctor {
+namespace {
+
+// As a wheel's RECORD has it: URL-safe base64 without padding.
+std::string record_hash(std::string_view digest) {
+  constexpr std::string_view kDigits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_";
+  std::string text = "sha256=";
+  uint32_t bits = 0;
+  int count = 0;
+  for (const char byte : digest) {
+    bits = bits << 8 | static_cast<uint8_t>(byte);
+    for (count += 8; count >= 6; count -= 6) text += kDigits[bits >> (count - 6) & 63];
+  }
+  return count > 0 ? text + kDigits[bits << (6 - count) & 63] : text;
+}
+
+// The distribution whose RECORD describes the file that is there. Null if none does.
+const Distribution* owner_of(const Disk& disk, const std::vector<Distribution>& distributions,
+                             const std::string& packages, const std::string& file) {
+  const std::string relative = file.substr(std::min(packages.size() + 1, file.size()));
+  std::string hash;
+  for (const Distribution& distribution : distributions) {
+    for (const std::string& line : split(disk.read(join_path(distribution.info_folder, "RECORD")), "\n")) {
+      const std::vector<std::string> fields = split(trim(line), ",");
+      if (fields.size() != 3 || fields[0] != relative || fields[2] != std::to_string(disk.binary(file).size)) continue;
+      if (hash.empty()) hash = record_hash(file_digest(disk.look(file).physical));
+      if (fields[1] == hash) return &distribution;
+    }
+  }
+  return nullptr;
+}
+
+void check_distributions(const Evidence& evidence, const PythonEnvironment& python, std::vector<Problem>& problems) {
+  const std::vector<Distribution> distributions = python.ort_distributions(evidence.disk());
+  if (distributions.size() < 2) return;
+  const std::vector<std::string> cores =
+      evidence.disk().match(python.packages, "onnxruntime/capi/onnxruntime_pybind11_state*");
+  const Distribution* winner =
+      cores.empty() ? nullptr : owner_of(evidence.disk(), distributions, python.packages, cores[0]);
+  // Nobody installs a special build beside the plain one in order to get the plain one.
+  const auto special =
+      std::ranges::find_if(distributions, [](const Distribution& other) { return other.name != "onnxruntime"; });
+  const Distribution& wanted = winner != nullptr && winner->name != "onnxruntime" ? *winner
+                               : special != distributions.end()                   ? *special
+                                                                                  : distributions.back();
+
+  const auto name_of = [](const Distribution& distribution) { return replace_all(distribution.name, "_", "-"); };
+  Problem problem{Kind::PackageConflict, winner == &wanted ? Severity::Warning : Severity::Error};
+  Culprit culprit{cores.empty() ? "onnxruntime" : base_name(cores[0])};
+  std::vector<std::string> names;
+  std::vector<std::string> uninstall{"uninstall", "--yes"};
+  for (const Distribution& distribution : distributions) {
+    names.push_back(message("{} {}", name_of(distribution), distribution.version));
+    add_once(uninstall, name_of(distribution));
+    culprit.found.push_back(distribution.info_folder);
+  }
+  problem.culprits = {culprit};
+  problem.headline =
+      problem.is_error() ? message("{} is not the ONNX Runtime that Python will import.", name_of(wanted)) : "";
+  problem.message = message(
+      "{} are installed over each other, and {}:", join_words(names),
+      winner != nullptr ? message("the files of {} won", name_of(*winner)) : "doctor cannot tell whose files won");
+  problem.fix = message("remove them all, since they share their files, and install only {}", name_of(wanted));
+  problem.commands = {evidence.pip(uninstall),
+                      evidence.pip({"install", "--no-deps", name_of(wanted) + "==" + wanted.version})};
+  problem.installs.commands = problem.commands;
+  problems.push_back(std::move(problem));
+}
+
+void check_deps_json(const Evidence& evidence, const DepsJson& deps, std::vector<Problem>& problems) {
+  std::map<std::string, std::vector<std::string>> owners;
+  for (const NativeAsset& asset : deps.assets) add_once(owners[fold_case(asset.path)], asset.package);
+  // The SDK may have taken the loser's file out of deps.json, so ONNX Runtime's packages are also known by name.
+  for (const std::string& package : deps.packages) {
+    const std::string name = lower_case(package.substr(0, package.find('/')));
+    if (matches(name, "microsoft.ml.onnxruntime|microsoft.ml.onnxruntime.gpu|microsoft.ml.onnxruntime.directml")) {
+      owners[evidence.machine.windows() ? "onnxruntime.dll" : "libonnxruntime.so"].push_back(package);
+    }
+  }
+  std::vector<std::vector<std::string>> reported;
+  for (auto& [path, packages] : owners) {
+    std::ranges::sort(packages);
+    packages.erase(std::ranges::unique(packages).begin(), packages.end());
+    if (packages.size() < 2 || has(reported, packages)) continue;
+    reported.push_back(packages);
+    problems.push_back({Kind::PackageConflict,
+                        Severity::Error,
+                        message("The wrong {} may load.", base_name(path)),
+                        {{base_name(path)}},
+                        message("{} each bring their own {}, and only one can be in the output.", join_words(packages),
+                                base_name(path)),
+                        "keep one of these packages in the project and in those that it references, and build again"});
+  }
+}
+
+}  // namespace
+
+void check_packages(const Evidence& evidence, std::vector<Problem>& problems) {
+  const Application& application = evidence.application;
+  const bool about_ort = application.file.empty() || contains(fold_case(application.file), "onnxruntime");
+  if (application.python && about_ort) check_distributions(evidence, *application.python, problems);
+  if (application.deps) check_deps_json(evidence, *application.deps, problems);
+}
+
+}  // namespace loadstone::doctor

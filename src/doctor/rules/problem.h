@@ -1,0 +1,76 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "doctor/loader/process.h"
+
+namespace loadstone::doctor {
+
+enum class Kind {
+  MissingLibrary,
+  NotOnSearchPath,
+  WrongVersion,
+  OldVcRuntime,
+  Shadowed,
+  PackageConflict,
+  MissingSymbol,
+  WrongArchitecture,
+  OsTooOld,
+  LoaderPolicy,
+  DamagedFile,
+  GpuDriver,
+  ProbeFailed,
+};
+
+inline constexpr std::string_view kKindNames[] = {
+    "missing-library",  "not-on-search-path", "wrong-version",      "old-vc-runtime", "shadowed",
+    "package-conflict", "missing-symbol",     "wrong-architecture", "os-too-old",     "loader-policy",
+    "damaged-file",     "gpu-driver",         "probe-failed",
+};
+
+enum class Severity { Warning, Error };
+
+// A library at fault.
+struct Culprit {
+  std::string library;
+  std::vector<std::string> needed_by;
+  std::vector<std::string> found;  // Related copies.
+  int trial = kNone;
+  int link = kNone;
+};
+
+// What --fix does to one file. Whatever is at `path` is set aside, and `source`, if there is one, is copied there.
+struct Step {
+  std::string path;
+  std::string source;
+
+  friend bool operator==(const Step&, const Step&) = default;
+};
+
+// What --script does about a problem.
+struct Installs {
+  std::vector<std::string> commands;
+  std::vector<std::string> wheels;
+  std::string folder;           // For the wheels' libraries. Empty if the host searches none that we may fill.
+  std::string parts_folder;     // For the parts that cuDNN loads itself, where Windows looks for those elsewhere.
+  std::string redistributable;  // Its architecture.
+};
+
+// One cause, with every library that it affects. Texts are single lines, and hold names as they are, unescaped.
+struct Problem {
+  Kind kind;
+  Severity severity = Severity::Error;
+  std::string headline;  // What fails because of it. May be empty for a warning.
+  std::vector<Culprit> culprits;
+  std::string message;  // If it ends in a colon, the culprits' `found` complete it.
+  std::string fix;
+  std::vector<std::string> commands;  // For the machine's shell.
+  std::vector<Step> steps;
+  Installs installs;
+
+  bool is_error() const { return severity == Severity::Error; }
+};
+
+}  // namespace loadstone::doctor

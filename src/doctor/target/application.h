@@ -1,0 +1,49 @@
+#pragma once
+
+#include "doctor/loader/scenario.h"
+#include "doctor/target/deps_json.h"
+#include "doctor/target/pasted_error.h"
+#include "doctor/target/python_environment.h"
+#include "doctor/target/scan.h"
+
+namespace loadstone::doctor {
+
+// What the user said. Paths are ours.
+struct Question {
+  std::string target;  // A file or a folder.
+  std::optional<HostKind> host;
+  std::string program;
+  std::vector<std::string> added_folders;
+  Clue clue;
+  std::string crashed_module;  // The clue's, if it is there.
+};
+
+// What the target turns out to be, and the loads to follow in it.
+struct Application {
+  std::string folder;  // The application's or the environment's own.
+  std::string file;    // The target, if it is one file.
+  Scan scan;           // Of the target, if it is a folder.
+  Host host;
+  std::optional<PythonEnvironment> python;
+  std::optional<DepsJson> deps;
+  std::vector<Scenario> scenarios;
+  std::vector<std::string> notes;  // What had to be assumed.
+};
+
+Application find_application(const Machine& machine, const Question& question);
+
+// The system that the binaries at a path are for. Where there are several, `preferred` if it is among them.
+std::optional<System> system_of_target(const std::string& path, System preferred);
+
+// The parts of find_application.
+
+// Fills in everything but the scenarios.
+void infer_host(const Machine& machine, const Question& question, Application& application);
+// For a .NET host: reads deps.json, and sets the program, the architecture and the folders that DllImport probes.
+void describe_dotnet_host(const Machine& machine, Application& application);
+// The same application in a process of another architecture.
+Host dotnet_host_for(const Machine& machine, const Application& application, Architecture architecture);
+// The libraries that its assemblies import, and those that deps.json gives this host.
+std::vector<Request> dotnet_requests(const Machine& machine, const Application& application, const Host& host);
+
+}  // namespace loadstone::doctor

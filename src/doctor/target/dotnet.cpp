@@ -1,0 +1,194 @@
+#include <map>
+
+#include "base/format.h"
+#include "base/strings.h"
+#include "base/utf8.h"
+#include "doctor/loader/dll_import.h"
+#include "doctor/machine/paths.h"
+#include "doctor/target/application.h"
+#include "doctor/vendors/products.h"
+
+namespace loadstone::doctor {
+namespace {
+
+// Most specific first.
+std::vector<std::string> runtime_identifiers(const Machine& machine, Architecture architecture) {
+  std::vector<std::string> systems = split(machine.windows() ? "win10 win81 win8 win7 win" : "linux unix", " ");
+  if (machine.system == System::MacOs) systems = {"osx", "osx.10.14", "unix"};
+  if (machine.system == System::Linux && machine.linux_loader(architecture).library == CLibrary::Musl) {
+    systems.insert(systems.begin(), {"alpine", "linux-musl"});
+  }
+  std::vector<std::string> identifiers;
+  for (const std::string& system : systems)
+    identifiers.insert(identifiers.end(), {system + "-" + architecture_name(architecture), system});
+  identifiers.emplace_back("any");
+  return identifiers;
+}
+
+// "App", for App.runtimeconfig.json or else App.deps.json.
+std::string application_stem(const Disk& disk, const Application& application) {
+  const std::string program = application.host.program;
+  for (const std::string_view suffix : {".runtimeconfig.json", ".deps.json"}) {
+    std::vector<std::string> stems;
+    for (const std::string& file : disk.match(application.folder, "*" + std::string(suffix))) {
+      stems.push_back(file.substr(0, file.size() - suffix.size()));
+    }
+    for (const std::string& stem : stems) {
+      if (program == stem || program == stem + ".exe" || application.file == stem + ".dll") return stem;
+    }
+    if (!stems.empty()) return stems[0];
+  }
+  return "";
+}
+
+std::string entry_assembly(const Disk& disk, const Application& application) {
+  if (disk.binary(application.host.program).managed) return application.host.program;
+  const std::string stem = application_stem(disk, application);
+  return stem.empty() ? stem : stem + ".dll";
+}
+
+// Unknown if the assembly leaves it to whatever program loads it.
+Architecture architecture_for_assembly(const Machine& machine, const Binary& assembly) {
+  if (!assembly.managed) return Architecture::Unknown;
+  if (!assembly.managed->any_cpu) return assembly.architecture;
+  if (!assembly.program) return Architecture::Unknown;
+  if (assembly.managed->prefers_32_bit) return Architecture::X86;
+  return machine.architecture == Architecture::Unknown ? Architecture::X64 : machine.architecture;
+}
+
+struct Invoked {
+  std::string asker;
+  std::vector<std::string> entry_points;
+};
+
+std::map<std::string, Invoked> invoked_libraries(const Disk& disk, const std::string& folder,
+                                                 const std::string& entry) {
+  std::vector<std::string> assemblies = disk.match(folder, "*.dll");
+  assemblies.insert(assemblies.begin(), entry);
+  std::map<std::string, Invoked> libraries;
+  for (const std::string& path : assemblies) {
+    if (base_name(path).starts_with("System.") || !disk.binary(path).managed) continue;
+    for (const PlatformInvoke& invoke : disk.binary(path).managed->invokes) {
+      if (invoke.library.empty() || invoke.library != base_name(invoke.library)) continue;
+      libraries.try_emplace(invoke.library, base_name(path)).first->second.entry_points.push_back(invoke.entry_point);
+    }
+  }
+  return libraries;
+}
+
+}  // namespace
+
+Host dotnet_host_for(const Machine& machine, const Application& application, Architecture architecture) {
+  Host host = application.host;
+  host.architecture = architecture;
+  host.native_folders.clear();
+  if (host.kind == HostKind::DotNetFramework) return host;
+  const std::vector<std::string> identifiers = runtime_identifiers(machine, architecture);
+  if (application.deps) {
+    for (const NativeAsset& asset : application.deps->assets_for(identifiers)) {
+      const std::string folder = folder_of(normal_path(join_path(application.folder, asset.path)));
+      if (folder != application.folder && is_within(folder, application.folder)) add_once(host.native_folders, folder);
+    }
+  } else {
+    for (const std::string& identifier : identifiers) {
+      if (host.native_folders.empty())
+        host.native_folders = machine.disk.match(application.folder, "runtimes/" + identifier + "/native");
+    }
+  }
+  return host;
+}
+
+void describe_dotnet_host(const Machine& machine, Application& application) {
+  const Disk& disk = machine.disk;
+  Host& host = application.host;
+  host.assembly_folder = application.folder;
+  const std::string stem = application_stem(disk, application);
+  if (const std::string file = stem + ".deps.json"; !stem.empty() && disk.is_file(file)) {
+    application.deps = read_deps_json(disk.read(file));
+    if (!application.deps)
+      application.notes.push_back(message("{} is not valid JSON, so .NET will not start.", disk.spell(file)));
+  }
+  if (!application.deps && host.kind == HostKind::DotNet && disk.is_folder(join_path(application.folder, "runtimes"))) {
+    application.notes.emplace_back(
+        "Without a deps.json to read, doctor takes it that .NET searches runtimes/*/native.");
+  }
+  if (host.program.empty()) {
+    std::vector<std::string> programs{machine.windows() ? stem + ".exe" : stem};
+    if (stem.empty() && machine.windows()) programs = disk.match(application.folder, "*.exe");
+    std::ranges::stable_partition(programs,
+                                  [&](const std::string& path) { return disk.binary(path).managed.has_value(); });
+    const bool for_this_system =
+        !programs.empty() && (disk.binary(programs[0]).format == Format::Pe) == machine.windows();
+    if (for_this_system && disk.binary(programs[0]).program) host.program = disk.look(programs[0]).path;
+  }
+
+  const Binary& program = disk.binary(host.program);
+  Architecture architecture = program.managed ? architecture_for_assembly(machine, program) : program.architecture;
+  if (architecture == Architecture::Unknown) {
+    const Binary& entry = disk.binary(entry_assembly(disk, application));
+    if (entry.managed && !entry.managed->any_cpu) architecture = entry.architecture;
+  }
+  host = dotnet_host_for(machine, application, architecture);
+}
+
+std::vector<Request> dotnet_requests(const Machine& machine, const Application& application, const Host& host) {
+  const Disk& disk = machine.disk;
+  const std::string entry = entry_assembly(disk, application);
+  std::map<std::string, Invoked> libraries = invoked_libraries(disk, application.folder, entry);
+  const auto add_library = [&](const std::string& name, const std::string& asker) {
+    const bool known =
+        std::ranges::any_of(libraries, [&](const auto& other) { return same_library(other.first, name); });
+    if (!known) libraries[name] = {asker};
+  };
+
+  const std::vector<NativeAsset> listed = application.deps ? application.deps->assets : std::vector<NativeAsset>();
+  const auto is_ort = [](const std::string& path) { return identify(base_name(path)).stem == "onnxruntime"; };
+  if (std::ranges::any_of(application.scan.libraries, is_ort) ||
+      std::ranges::any_of(listed, is_ort, &NativeAsset::path) ||
+      disk.is_file(join_path(application.folder, "Microsoft.ML.OnnxRuntime.dll"))) {
+    add_library("onnxruntime", base_name(entry));
+  }
+  if (application.deps) {
+    for (const NativeAsset& asset : application.deps->assets_for(runtime_identifiers(machine, host.architecture))) {
+      if (identify(base_name(asset.path)).role() == Role::OrtPlugIn)
+        add_library(base_name(asset.path), base_name(entry));
+    }
+  }
+
+  std::vector<Request> requests;
+  for (const auto& [name, invoked] : libraries) {
+    const std::vector<std::string> files = dll_import_names(machine.system, name);
+    const auto is_it = [&](const std::string& path) {
+      return std::ranges::any_of(
+          files, [&](const std::string& file) { return fold_case(file) == fold_case(base_name(path)); });
+    };
+    Request request{.name = name, .method = Method::DllImport, .asker = invoked.asker};
+    bool shipped = std::ranges::any_of(listed, is_it, &NativeAsset::path);
+    for (const std::string& path : application.scan.libraries) {
+      shipped |= is_it(path);
+      if (is_it(path) && request.expected.empty() && disk.binary(path).fits(host.architecture)) request.expected = path;
+    }
+    // Assemblies declare imports for other systems and for optional parts, which they never call.
+    const bool own = invoked.asker == base_name(entry);
+    const bool essential = shipped || is_ort(name) || (own && identify(name).product != nullptr);
+    if (!essential && (!own || matches(lower_case(name), machine.windows() ? "lib*" : "*.dll|*32|libc|libdl")))
+      continue;
+    request.optional = !essential;
+    for (const std::string& symbol : invoked.entry_points) {
+      if (disk.binary(request.expected).exports.has(symbol)) add_once(request.symbols, symbol);
+    }
+    requests.insert(is_ort(name) ? requests.begin() : requests.end(), std::move(request));
+  }
+
+  // A path given to RegisterCustomOpLibrary is a string in the program, and ONNX Runtime loads it, not .NET.
+  for (const std::string& name : disk.is_file(entry) ? disk.mentions(entry) : std::vector<std::string>()) {
+    const bool invoked =
+        std::ranges::any_of(requests, [&](const Request& request) { return same_library(request.name, name); });
+    if (identify(name).role() == Role::OrtPlugIn && !invoked && machine.windows()) {
+      requests.push_back({.name = name, .bind_now = true, .symbols = {"RegisterCustomOps"}, .asker = base_name(entry)});
+    }
+  }
+  return requests;
+}
+
+}  // namespace loadstone::doctor

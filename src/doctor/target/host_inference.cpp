@@ -1,0 +1,210 @@
+#include "base/format.h"
+#include "base/strings.h"
+#include "base/utf8.h"
+#include "doctor/binary/markup.h"
+#include "doctor/machine/paths.h"
+#include "doctor/target/application.h"
+#include "doctor/vendors/products.h"
+
+namespace loadstone::doctor {
+namespace {
+
+struct Inference {
+  HostKind kind;
+  std::string reason;
+};
+
+bool holds(const Disk& disk, const std::string& folder, std::string_view pattern) {
+  return !disk.match(folder, pattern).empty();
+}
+
+bool any_managed(const Disk& disk, const std::vector<std::string>& files) {
+  return std::ranges::any_of(files, [&](const std::string& file) { return disk.binary(file).managed.has_value(); });
+}
+
+// The application's folder, for one of its files.
+std::string folder_around(const Disk& disk, const Question& question) {
+  const std::string folder = folder_of(question.target);
+  if (matches(fold_case(folder), "*/runtimes/*/native")) return folder_of(folder_of(folder_of(folder)));
+  if (const size_t at = folder.find("/node_modules/"); at != folder.npos) return folder.substr(0, at);
+  const std::string program_folder = folder_of(disk.look(question.program).path);
+  return is_within(folder, program_folder) ? program_folder : folder;
+}
+
+// A project's folder has the application further down: in its build output, or in its virtual environment.
+std::string nested_application(const Machine& machine, const Scan& scan, const std::string& folder,
+                               std::vector<std::string>& notes) {
+  const auto at_top = [&](const std::string& file) { return folder_of(file) == folder; };
+  if (std::ranges::any_of(scan.libraries, at_top) || holds(machine.disk, folder, "*.exe") ||
+      holds(machine.disk, folder, "*.deps.json") || holds(machine.disk, folder, "node_modules")) {
+    return "";
+  }
+  std::vector<std::string> found;
+  for (const std::string& file : scan.others) {
+    const bool marks = matches(lower_case(base_name(file)),
+                               "*.runtimeconfig.json|*.deps.json|*.exe.config|pyvenv.cfg|appxmanifest.xml");
+    if (marks && !contains(file.substr(folder.size()), "/obj/")) add_once(found, folder_of(file));
+  }
+  if (found.size() > 1) {
+    notes.push_back(message("The folder holds {} applications. Doctor checked only {}; name another to check it.",
+                            found.size(), machine.disk.spell(found[0])));
+  }
+  return found.empty() ? "" : found[0];
+}
+
+Inference infer_kind(const Machine& machine, const Question& question, const Application& application) {
+  const Disk& disk = machine.disk;
+  const std::string& folder = application.folder;
+  const std::string program = lower_case(base_name(application.host.program));
+  const bool system_folder = machine.protects(join_path(folder, "."));
+  if (question.host) return {*question.host, "as --host says"};
+  if (matches(program, "python|python3*|python.exe|pythonw.exe")) return {HostKind::Python, "the program is Python"};
+  if (matches(program, "node|node.exe")) return {HostKind::Node, "the program is Node"};
+  if (matches(program, "java|java.exe|javaw.exe")) return {HostKind::Java, "the program is Java"};
+  if (application.python && program.empty()) return {HostKind::Python, "it is among Python's packages"};
+  if (is_python_extension(disk, application.file)) return {HostKind::Python, "it is a Python extension"};
+  if (machine.windows() && holds(disk, folder, "AppxManifest.xml"))
+    return {HostKind::Packaged, "there is an AppxManifest.xml"};
+  if (holds(disk, folder, "*.deps.json") || holds(disk, folder, "*.runtimeconfig.json")) {
+    return {HostKind::DotNet, "there is a deps.json or runtimeconfig.json"};
+  }
+  const std::vector<std::string> programs =
+      program.empty() && !system_folder ? disk.match(folder, "*.exe") : std::vector{application.host.program};
+  if (machine.windows() && any_managed(disk, programs))
+    return {HostKind::DotNetFramework, "the program is a .NET assembly with no runtimeconfig.json"};
+  if (program.empty() && !system_folder) {
+    const bool for_node =
+        application.file.ends_with(".node") || holds(disk, folder, "node_modules") || holds(disk, folder, "*.node");
+    if (for_node) return {HostKind::Node, "it is among Node's modules"};
+    if (disk.binary(application.file).exports.has_prefix("Java_") ||
+        (application.file.empty() && holds(disk, folder, "*.jar"))) {
+      return {HostKind::Java, "it has a .jar file or JNI exports"};
+    }
+    if (programs.empty() && any_managed(disk, disk.match(folder, "*.dll"))) {
+      const bool modern = !machine.windows() || holds(disk, folder, "runtimes");
+      return {modern ? HostKind::DotNet : HostKind::DotNetFramework, "there are .NET assemblies"};
+    }
+  }
+  if (question.clue.host) return {*question.clue.host, "as the message shows"};
+  return {HostKind::Exe, "nothing shows another"};
+}
+
+void read_package(const Machine& machine, Application& application) {
+  Host& host = application.host;
+  host.package_graph = {application.folder};
+  for (const Tag& tag : tags_in(machine.disk.read(join_path(application.folder, "AppxManifest.xml")))) {
+    const std::string name = tag.attribute("name");
+    if (tag.name != "packagedependency" || name.find_first_of("/\\*%") != name.npos) continue;
+    const std::vector<std::string> installed = machine.find(R"(%ProgramFiles%\WindowsApps\)" + name + "_*");
+    host.package_graph.insert(host.package_graph.end(), installed.rbegin(), installed.rend());
+    host.package_supplies_runtime |= contains(name, "VCLibs.140.00.UWPDesktop") && (installed.empty() || machine.clean);
+  }
+}
+
+// Java's own folder has a Visual C++ runtime, which wins over the system's.
+std::string installed_java(const Machine& machine) {
+  std::vector<std::string> found = machine.find(R"(%JAVA_HOME%\bin\java.exe)");
+  for (const PathEntry& entry : machine.path) {
+    if (found.empty()) found = machine.disk.match(entry.folder, "java.exe");
+  }
+  return found.empty() || !machine.disk.binary(found[0]).sound() ? "" : found[0];
+}
+
+// A program beside the library that names it.
+std::string program_using(const Machine& machine, const std::string& library) {
+  const Disk& disk = machine.disk;
+  if (!machine.windows() || machine.protects(library)) return "";
+  const auto is_it = [&](const std::string& name) { return fold_case(name) == fold_case(base_name(library)); };
+  for (const std::string& program : disk.match(folder_of(library), "*.exe")) {
+    if (disk.binary(program).sound() && std::ranges::any_of(disk.binary(program).imports, is_it, &Import::library))
+      return program;
+  }
+  return "";
+}
+
+Architecture likely_architecture(const Machine& machine, const Application& application) {
+  const Disk& disk = machine.disk;
+  const Architecture usual = machine.architecture != Architecture::Unknown ? machine.architecture : Architecture::X64;
+  std::vector<Architecture> found;
+  for (const std::string& path :
+       application.file.empty() ? application.scan.libraries : std::vector{application.file}) {
+    const Binary& binary = disk.binary(path).slice_for(usual);
+    const bool native = !binary.managed && (binary.format == Format::Pe) == machine.windows();
+    if (!native || binary.architecture == Architecture::Unknown || !machine.runs(binary.architecture)) continue;
+    if (binary.architecture == usual) return usual;
+    found.push_back(binary.architecture);
+  }
+  return found.empty() ? usual : found[0];
+}
+
+}  // namespace
+
+void infer_host(const Machine& machine, const Question& question, Application& application) {
+  const Disk& disk = machine.disk;
+  Host& host = application.host;
+  std::string target = question.target;
+  host.program = question.program;
+  if (!disk.is_folder(target)) {
+    application.file = target;
+    if (disk.binary(target).program && !has_library_name(target) && host.program.empty()) host.program = target;
+  }
+  application.python = python_environment_at(machine, target);
+  if (application.file.empty()) {
+    const bool whole_environment = application.python && target == application.python->prefix;
+    application.scan = scan_folder(disk, whole_environment ? application.python->packages : target);
+    const std::string nested =
+        application.python ? "" : nested_application(machine, application.scan, target, application.notes);
+    if (!nested.empty()) {
+      Question inner = question;
+      inner.target = nested;
+      return infer_host(machine, inner, application);
+    }
+  }
+  application.folder = application.python         ? application.python->prefix
+                       : application.file.empty() ? target
+                                                  : folder_around(disk, question);
+
+  const Inference inference = infer_kind(machine, question, application);
+  host.kind = inference.kind;
+  host.reason = inference.reason;
+  host.added_folders = question.added_folders;
+  host.own_folders = {application.folder};
+  if (host.kind == HostKind::Packaged) read_package(machine, application);
+  const bool dotnet = host.kind == HostKind::DotNet || host.kind == HostKind::DotNetFramework ||
+                      (host.kind == HostKind::Packaged && holds(disk, application.folder, "*.deps.json"));
+  if (dotnet) describe_dotnet_host(machine, application);
+  if (host.program.empty()) {
+    if (host.kind == HostKind::Python && application.python) host.program = application.python->interpreter;
+    if (host.kind == HostKind::Java && machine.windows()) host.program = installed_java(machine);
+    if (host.kind == HostKind::Exe && !application.file.empty()) host.program = program_using(machine, target);
+  }
+
+  if (!host.program.empty()) {
+    host.program_folder = folder_of(machine.windows() ? host.program : disk.look(host.program).physical);
+    if (!dotnet) host.architecture = disk.binary(host.program).slice_for(machine.architecture).architecture;
+    const bool keeps_libraries_beside_bin = !machine.windows() && base_name(host.program_folder) == "bin";
+    if (!machine.protects(host.program)) {
+      host.own_folders.push_back(keeps_libraries_beside_bin ? folder_of(host.program_folder) : host.program_folder);
+    }
+  } else if (host.kind == HostKind::Python) {
+    if (application.python && application.python->prefix != application.python->packages &&
+        !application.python->virtual_environment) {
+      host.program_folder = application.python->prefix;
+    }
+    application.notes.emplace_back(
+        "Python's own program was not found, so what is in its folder is unknown. --exe names it.");
+  } else if (host.kind != HostKind::Node && host.kind != HostKind::Java) {
+    host.program_folder =
+        host.kind == HostKind::Exe && !application.file.empty() ? folder_of(target) : application.folder;
+  }
+  host.searches_path_for_extensions =
+      host.kind == HostKind::Python &&
+      (holds(disk, host.program_folder, "python37.dll") || holds(disk, host.program_folder, "python36.dll"));
+
+  host.architecture_known = host.architecture != Architecture::Unknown;
+  if (!host.architecture_known || !machine.runs(host.architecture))
+    host.architecture = likely_architecture(machine, application);
+  if (dotnet) host = dotnet_host_for(machine, application, host.architecture);
+}
+
+}  // namespace loadstone::doctor

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "doctor/machine/disk.h"
+
+namespace loadstone::doctor {
+
+inline constexpr int kMostScannedNames = 300'000;
+
+// The files below a folder that may be binaries or describe an application. Nearer ones come first.
+struct Scan {
+  std::vector<std::string> libraries;  // By their names.
+  std::vector<std::string> others;
+  std::vector<std::string> unreadable_folders;
+  bool complete = true;
+};
+
+// Enters each folder once, however many links lead to it.
+Scan scan_folder(const Disk& disk, const std::string& folder, int most_names = kMostScannedNames);
+
+}  // namespace loadstone::doctor

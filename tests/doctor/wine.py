@@ -1,0 +1,93 @@
+"""A Windows machine under Wine, with its own system drive."""
+
+import shutil
+import subprocess
+from pathlib import Path
+
+from devtools.system_packages import WINE
+from doctor.files import plain_environment, put, put_files
+
+SERVER = WINE.with_name("wineserver64")
+VC_RUNTIME = "msvcp140,msvcp140_1,msvcp140_2,msvcp140_atomic_wait,vcruntime140,vcruntime140_1,concrt140,vcomp140"
+
+
+class WindowsMachine:
+    def __init__(self, prefix):
+        self.prefix = prefix
+        self.drive = prefix / "drive_c"
+        self.system32 = self.drive / "windows" / "system32"
+        self.started = False
+        self.overrides = "mscoree,mshtml=;winemenubuilder.exe=d;winedbg.exe=d"
+
+    def start(self, *command):
+        """Without pipes, which Wine's own processes would inherit and hold open."""
+        quiet = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        self.started = True
+        for words in ([SERVER, "-p"], [WINE, *command]):
+            subprocess.run(words, env=self.environment(), check=True, timeout=300, **quiet)
+
+    def boot(self):
+        self.prefix.mkdir(exist_ok=True)
+        try:
+            self.start("winecfg", "-v", "win10")
+        finally:
+            self.stop()
+
+    def clone(self, prefix):
+        """Shares the files of the system drive, and leaves out Wine's own Visual C++ runtime."""
+        shutil.copytree(
+            self.prefix, prefix, symlinks=True, copy_function=lambda source, to: put(Path(to), Path(source))
+        )
+        for registry in self.prefix.glob("*.reg"):
+            put(prefix / registry.name, registry.read_bytes())
+        machine = WindowsMachine(prefix)
+        machine.overrides += f";{VC_RUNTIME}=n"
+        machine.install_runtime([])
+        return machine
+
+    def install_runtime(self, files):
+        for file in self.system32.glob("*140*.dll"):
+            file.unlink()
+        put_files(self.system32, files)
+
+    def spell(self, path):
+        return "C:\\" + "\\".join(Path(path).relative_to(self.drive).parts)
+
+    def environment(self, extra=None):
+        variables = {
+            name: value
+            for name, value in plain_environment().items()
+            if name not in ("DISPLAY", "VIRTUAL_ENV", "CONDA_PREFIX")
+        }
+        own = {"WINEPREFIX": str(self.prefix), "WINEDEBUG": "-all", "WINEDLLOVERRIDES": self.overrides}
+        return variables | own | {"LC_ALL": "C.UTF-8", "ORT_DISABLE_TELEMETRY": "1"} | (extra or {})
+
+    def run(self, program, *arguments, folder=None, environment=None):
+        """Returns the status and all the output."""
+        if not self.started:
+            self.start("cmd", "/c", "exit")
+        result = subprocess.run(
+            [WINE, self.spell(program) if isinstance(program, Path) else program, *map(str, arguments)],
+            cwd=folder or self.drive,
+            env=self.environment(environment),
+            input="",
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            encoding="utf-8",
+            errors="replace",
+            timeout=120,
+        )
+        return result.returncode, result.stdout
+
+    def load(self, program, library, flags=0, path="", added=None, folder=None):
+        """Runs hosts/load_library.cpp. Returns the error, and the files in the process in lower case."""
+        name = self.spell(library) if isinstance(library, Path) else library
+        _, output = self.run(program, flags, path, self.spell(added) if added else "-", name, folder=folder)
+        error, *files = output.splitlines()
+        return int(error), {file.lower() for file in files}
+
+    def stop(self):
+        if self.started:
+            subprocess.run([SERVER, "-k"], env=self.environment(), check=False)
+            subprocess.run([SERVER, "-w"], env=self.environment(), check=False)
+        self.started = False
