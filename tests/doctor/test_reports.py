@@ -92,7 +92,8 @@ def test_a_browser_shows_the_broken_path(doctor, hostile, tmp_path):
     if not chromium:
         pytest.skip("Chromium is not installed")
     doctor.run(hostile, "--html", "page.html", status=1)
-    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update disable-sync dump-dom"
+    flags = "headless dump-dom no-first-run disable-gpu disable-quic disable-sync"
+    flags += " disable-background-networking disable-component-update"
     command = [chromium, *(f"--{flag}" for flag in flags.split()), f"--user-data-dir={tmp_path / 'profile'}"]
     command += ["--no-sandbox"] if os.geteuid() == 0 else []
     dom = subprocess.run(

@@ -104,7 +104,8 @@ def test_the_powershell_script_does_the_same_for_windows(doctor, build_folder, t
     put(app / "onnxruntime.dll", pe_file(["vcruntime140.dll"], architecture="arm64"))
     doctor.run(app / "onnxruntime.dll", "--root", tmp_path / "c", "--script", script, status=1)
     assert "vc_redist.arm64.exe" in script.read_text()
-    parse = f"$e = $null; $null = [Management.Automation.Language.Parser]::ParseFile('{script}', [ref]$null, [ref]$e); $e.Count"
+    parser = "[Management.Automation.Language.Parser]"
+    parse = f"$e = $null; $null = {parser}::ParseFile('{script}', [ref]$null, [ref]$e); $e.Count"
     assert run_script([powershell, "-NoProfile", "-Command"], parse, environment=settings).stdout == "0\n"
 
 
@@ -132,7 +133,10 @@ def test_it_cures_two_packages_with_only_cuda_12_on_linux(doctor, large_scratch)
     result = run_script(["sh"], script, environment=settings)
     assert result.returncode == 0, result.stdout + result.stderr
     assert doctor(venv, "--probe", environment=settings).errors == set()
-    code = "import onnxruntime as o, onnxruntime.datasets as d; o.InferenceSession(d.get_example('sigmoid.onnx'), providers=['CUDAExecutionProvider'])"
+    code = (
+        "import onnxruntime as o, onnxruntime.datasets as d; "
+        "o.InferenceSession(d.get_example('sigmoid.onnx'), providers=['CUDAExecutionProvider'])"
+    )
     result = subprocess.run([venv / "bin" / "python", "-B", "-c", code], env=settings, capture_output=True, text=True)
     # With no GPU, CUDA itself gets to say that there is no driver.
     assert "CUDA failure" in result.stdout + result.stderr or (result.returncode, result.stderr) == (0, "")
