@@ -70,12 +70,14 @@ class Linker:
         runpath=None,
         options=(),
         code="",
+        strings=(),
     ):
         """`needs` is names, or {name: the symbol version of `calls`}. `code` is run when the library loads."""
         source = "".join(f".globl {name}\n.type {name}, @function\n{name}: ret\n" for name in defines)
         source += "".join(f"call {name}@PLT\n" for name in calls) + f"start: {code}\nret\n"
         source += ".data\n" + "".join(f".quad {name}\n" for name in reads)
         source += '.section .init_array, "aw"\n.quad start\n' if code else ""
+        source += ".section .rodata\n" + "".join(f'.asciz "{text}"\n' for text in strings) if strings else ""
         compiled = self.new_file()
         self.run(tool("as"), self.new_file(source), "-o", compiled)
         inputs = ["-shared", compiled, "-soname", soname or path.name, *options]

@@ -126,3 +126,14 @@ def test_what_a_user_cannot_read_is_reported(doctor, linker, tmp_path_factory):
     private.chmod(0o700)
     assert "cannot be opened (Permission denied)" in report.about("libb.so")["message"]
     assert f"{private} cannot be read" in report["notes"][0]
+
+
+def test_cudnn_9_appends_its_version_to_the_names_of_its_parts(doctor, linker, tmp_path):
+    folder = tmp_path / "app"
+    linker.library(folder / "libcudnn.so.9", runpath="$ORIGIN", strings=["libcudnn_graph.so", "libcudnn_ops.so"])
+    linker.library(folder / "libcudnn_graph.so.9")
+    pasted = "Unable to load any of {libcudnn_ops.so.9.1.0, libcudnn_ops.so.9.1, libcudnn_ops.so.9, libcudnn_ops.so}"
+    for arguments in ([folder], ["--error", pasted]):
+        assert doctor(*arguments, folder=folder).errors == {("missing-library", "libcudnn_ops.so.9")}
+    linker.library(folder / "libcudnn_ops.so")
+    assert doctor(folder).errors == set()

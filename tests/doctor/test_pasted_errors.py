@@ -83,6 +83,7 @@ def test_without_a_path_the_current_folder_is_searched(paste, text):
         PROVIDER_ERROR.encode("utf-16"),
         PROVIDER_ERROR.encode("utf-16-le"),
         b"Python says:\n" + PROVIDER_ERROR.encode("utf-16-le").replace(b"\xeb", "ë".encode()),
+        *(start + PROVIDER_ERROR.encode("utf-16-le") + b"\nTraceback" for start in (b"Zo\xc3\xab\n", b"odd", b"even")),
         repr(RuntimeError(PROVIDER_ERROR)),
         f"\x1b[1;31m{PROVIDER_ERROR}\x1b[m",
         PROVIDER_ERROR.replace('"', "&quot;"),

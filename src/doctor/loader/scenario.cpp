@@ -105,9 +105,12 @@ class Simulation {
       std::map<std::string, std::vector<std::string>> children;
       for (const std::string& name : machine_.disk.mentions(path)) {
         const Identity child = identify(name);
-        const bool complete = child.number >= 0 || machine_.windows();
-        if (matches(child.stem, rule.child) && child.stem != parent.stem && complete)
+        if (!matches(child.stem, rule.child) || child.stem == parent.stem) continue;
+        if (child.number >= 0 || machine_.windows()) {
           children[child.stem].push_back(name);
+        } else if (rule.appends_version && parent.number >= 0) {
+          children[child.stem] = {name + "." + std::to_string(parent.number), name};
+        }
       }
       for (const Import& import : binary.imports) children.erase(identify(import.library).stem);
       for (const auto& [stem, names] : children) {
@@ -118,13 +121,15 @@ class Simulation {
     }
   }
 
+  // If none loads, the one to report: that of the highest version.
   const std::string& first_loadable(int caller, const std::vector<std::string>& names) const {
-    for (size_t i = 0; i + 1 < names.size(); ++i) {
+    if (names.size() == 1) return names[0];
+    for (const std::string& name : names) {
       Process trial = process_;
-      const int link = loader_->load(trial, {names[i], Method::Plain, Timing::RunTime, caller});
-      if (trial.links[link].outcome == Outcome::Loaded) return names[i];
+      const int link = loader_->load(trial, {name, Method::Plain, Timing::RunTime, caller});
+      if (trial.links[link].outcome == Outcome::Loaded) return name;
     }
-    return names.back();
+    return *std::ranges::max_element(names, {}, [](const std::string& name) { return identify(name).number; });
   }
 
   const Machine& machine_;

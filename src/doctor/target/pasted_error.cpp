@@ -12,6 +12,26 @@ namespace {
 constexpr size_t kLongestValue = 1024;
 constexpr size_t kNowhere = std::string::npos;
 
+// On Windows, ONNX Runtime logs in UTF-16 to the stream on which its host writes 8-bit text, so one log has both.
+std::string decode_log(std::string_view bytes) {
+  if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF") || bytes.starts_with("\xEF\xBB\xBF"))
+    return decode_text(bytes);
+  std::string text;
+  while (!bytes.empty()) {
+    const std::string_view line = bytes.substr(0, std::min(bytes.find('\n'), bytes.size() - 1) + 1);
+    bytes.remove_prefix(line.size());
+    const size_t first_zero = line.find('\0', 1);
+    const size_t begin = first_zero == kNowhere ? line.size() : first_zero - 1;
+    const size_t end = first_zero == kNowhere ? line.size() : line.rfind('\0') + 1;
+    // An odd length means that a terminal has converted the letters already, and left the zeros.
+    const std::string_view wide = line.substr(begin, end - begin);
+    text += line.substr(0, begin);
+    text += wide.size() % 2 == 0 ? from_utf16(wide) : std::string(wide);
+    text += line.substr(end);
+  }
+  return text;
+}
+
 // Undoes what terminals, web pages and JSON do to a message.
 std::string tidy_message(std::string_view bytes) {
   constexpr std::pair<std::string_view, std::string_view> kReplacements[] = {
@@ -20,7 +40,7 @@ std::string tidy_message(std::string_view bytes) {
       {"“", "\""},     {"”", "\""},     {"„", "\""},    {"«", "\""},       {"»", "\""},          {"‘", "'"},
       {"’", "'"},      {"「", "\""},    {"」", "\""},   {"`", "'"},
   };
-  std::string text = decode_text(bytes);
+  std::string text = decode_log(bytes);
   for (const auto& [from, to] : kReplacements) text = replace_all(text, from, to);
   std::string plain;
   for (size_t at = 0; at < text.size(); ++at) {
@@ -117,6 +137,8 @@ class PastedText {
     add_once(readings, join(lines, ""));
     add_once(readings, join(lines, " "));
     std::erase(readings, "");
+    // A file's own name seldom has a space, so where a line ends within it, the reading without one comes first.
+    std::ranges::stable_sort(readings, {}, [](const std::string& path) { return contains(base_name(path), " "); });
     return readings;
   }
 
@@ -213,6 +235,11 @@ bool read_other_error(const PastedText& text, Clue& clue) {
                       "unsatisfiedlinkerror:|cannot proceed because|can't start because"),
        }) {
     if (clue.library.empty()) clue.library = text.read(span);
+  }
+  // cuDNN lists one name with ever less of its version. The last but one is the name that packages have.
+  if (const Span list = text.between("unable to load any of {", "}")) {
+    const std::vector<std::string> names = split(text.name(list), ",");
+    if (!names.empty()) clue.library = {names[names.size() - std::min<size_t>(names.size(), 2)]};
   }
   if (const Span node = text.find(".node");
       clue.library.empty() && node && text.find("err_dlopen_failed|could not be found")) {
