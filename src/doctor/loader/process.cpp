@@ -85,9 +85,10 @@ int Process::start_of(int link) const {
 std::vector<std::string> Process::chain_to(int link) const {
   std::vector<std::string> names;
   for (; links[link].importer != kNone; link = modules[links[link].importer].via) {
-    names.insert(names.begin(), base_name(modules[links[link].importer].path));
+    names.push_back(base_name(modules[links[link].importer].path));
   }
-  if (!links[link].request.asker.empty()) names.insert(names.begin(), links[link].request.asker);
+  if (!links[link].request.asker.empty()) names.push_back(links[link].request.asker);
+  std::ranges::reverse(names);
   return names;
 }
 
