@@ -22,14 +22,19 @@ void print(std::string_view text) {
   }
 }
 
+void print_aside(std::string_view text) {
+  std::fwrite(text.data(), 1, text.size(), stderr);
+  // Windows buffers it on a pipe, which is what Git Bash gives, so a question would come after its answer.
+  std::fflush(stderr);
+}
+
 std::string json_text(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
 
 void print_json(const Json& json) { print(json_text(json) + "\n"); }
 
 int report_error(std::string_view text, int status, bool json) noexcept {
   try {
-    std::fputs(message("{} {}\n", styled_if(platform::wants_colour(stderr), "error:", Style::Bad), text).c_str(),
-               stderr);
+    print_aside(message("{} {}\n", styled_if(platform::wants_colour(stderr), "error:", Style::Bad), text));
     if (json) print_json({{"error", text}});
   } catch (const std::exception&) {
     return status;  // There is nowhere left to say it.
@@ -37,12 +42,12 @@ int report_error(std::string_view text, int status, bool json) noexcept {
   return status;
 }
 
-void report_note(std::string_view text) { std::fputs(message("note: {}\n", text).c_str(), stderr); }
+void report_note(std::string_view text) { print_aside(message("note: {}\n", text)); }
 
 bool confirm(std::string_view question) {
-  std::fputs(message("{} [y/N] ", question).c_str(), stderr);
+  print_aside(message("{} [y/N] ", question));
   std::array<char, 16> answer{};
-  if (std::fgets(answer.data(), answer.size(), stdin) == nullptr) std::fputs("\n", stderr);
+  if (std::fgets(answer.data(), answer.size(), stdin) == nullptr) print_aside("\n");
   return matches(lower_case(trim(answer.data())), "y|yes");
 }
 

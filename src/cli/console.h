@@ -18,6 +18,9 @@ std::string styled(std::string_view text, Style style);
 void print(std::string_view text);
 void print_json(const Json& json);
 
+// To standard error.
+void print_aside(std::string_view text);
+
 // Prints the message to standard error, and with `json` also to standard output. Returns `status`.
 int report_error(std::string_view text, int status, bool json) noexcept;
 

@@ -96,7 +96,7 @@ class DoctorRun {
   }
 
   // Beside JSON, what is for a person goes to standard error.
-  void say(const std::string& text) const { json_ ? void(std::fputs(text.c_str(), stderr)) : print(text); }
+  void say(const std::string& text) const { json_ ? print_aside(text) : print(text); }
 
   std::vector<doctor::Step> confirmed_steps(const Diagnosis& diagnosis) {
     const doctor::RepairPlan plan = examination_.plan_repair();

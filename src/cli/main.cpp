@@ -142,7 +142,7 @@ int parse_and_run(int argc, char** argv, Arguments& arguments) {
   if (inspect.parsed()) return inspect_command(arguments);
   if (bench.parsed()) return bench_command(arguments);
   if (doctor.parsed()) return doctor_command(doctor_arguments, arguments.json);
-  std::fputs(app.help().c_str(), stderr);
+  print_aside(app.help());
   return kWrongCall;
 }
 

@@ -31,6 +31,7 @@ std::vector<std::shared_ptr<const Provider>> accelerators_for(const SessionOptio
     options.on_warning(warning);
   } else {
     std::fputs(("loadstone: warning: " + warning + "\n").c_str(), stderr);
+    std::fflush(stderr);
   }
   return {};
 }
