@@ -12,7 +12,7 @@ from devtools import dist, hosts
 from devtools.shell import ROOT, SetupError, child_environment, output_of
 
 LIBRARY_HOLDERS = ["Highway Project Authors", "Victor Zverovich", "University of Cincinnati", "Niels Lohmann"]
-ZIG_HOLDERS = ["libc++ Library", "libc++abi", "libunwind", "Zig contributors", "mingw-w64 project"]
+ZIG_HOLDERS = ["The libc++ library", "libc++abi", "libunwind", "Zig contributors", "mingw-w64 project"]
 
 
 def assembled(name):
