@@ -32,7 +32,7 @@ class DoctorRun {
     if (!json_) show(diagnosis);
     Json changes = Json::array();
     if (!arguments_.fix) {
-      if (!json_ && !examination_.plan_repair().steps.empty())
+      if (!json_ && !diagnosis.loads() && !examination_.plan_repair().steps.empty())
         print("\nAdd --fix to see what doctor can do with files that are already here.\n");
     } else if (const std::vector<doctor::Step> steps = confirmed_steps(diagnosis); !steps.empty()) {
       for (const doctor::Step& step : steps) changes.push_back(doctor::describe_step(machine(), step));

@@ -60,7 +60,7 @@ std::string Examination::undo_folder() const {
   if (question_.target.empty()) fail_argument("name the application's folder or the Python environment.");
   Application application;
   infer_host(*machine_, question_, application);
-  const bool of_the_system = machine_->protects(join_path(application.folder, "."));
+  const bool of_the_system = machine_->protects_folder(application.folder);
   return of_the_system && !application.host.program_folder.empty() ? application.host.program_folder
                                                                    : application.folder;
 }
@@ -174,7 +174,7 @@ std::vector<Shipment> Examination::list_shipments() {
       const auto holds_it = [&](const std::string& folder) { return is_within(module.path, folder); };
       if (module.system || via.optional || via.timing == Timing::Program ||
           std::ranges::any_of(trial.scenario.host.own_folders, holds_it) ||
-          has(names, fold_case(base_name(module.path))) || identify(base_name(module.path)).role() == Role::Driver) {
+          has(names, fold_case(base_name(module.path))) || role_of(module.path) == Role::Driver) {
         continue;
       }
       add(module.path, "");

@@ -25,7 +25,7 @@ std::string find_path(const Machine& machine, const std::string& text, const cha
   std::string ours = absolute_path(text);
   // The root is held without links, so a path into it must be too.
   if (const std::string folder = host.real_path(folder_of(ours)); !disk.root().empty()) {
-    const std::string real = join_path(folder, ours.substr(ours.rfind('/') + 1));
+    const std::string real = join_path(folder, last_name(ours));
     if (!is_within(ours, disk.root()) && is_within(real, disk.root())) ours = real;
   }
   const std::string theirs = is_within(ours, disk.root()) && exists(disk, ours) ? ours : disk.locate(text);
@@ -73,7 +73,7 @@ std::string target_from_clue(const Machine& machine, const Clue& clue, const std
   if (!program.empty()) return machine.windows() ? folder_of(program) : program;
   for (const std::string& reading : clue.library) {
     const std::string folder = folder_of(disk.locate(reading));
-    if (reading != base_name(reading) && disk.is_folder(folder) && !machine.protects(join_path(folder, ".")))
+    if (reading != base_name(reading) && disk.is_folder(folder) && !machine.protects_folder(folder))
       return disk.look(folder).path;
   }
   const std::string here = disk.look(absolute_path(".")).path;

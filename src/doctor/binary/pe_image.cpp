@@ -19,7 +19,7 @@ PeImage::PeImage(Bytes& file) : bytes(file) {
   uint64_t needed = 0;
   for (uint64_t at = table; at < table + count * 40; at += 40) {
     const FileRange range{bytes.u32(at + 20), bytes.u32(at + 20) == 0 ? 0 : bytes.u32(at + 16)};
-    sections.push_back({bytes.text(at, 8).c_str(), bytes.u32(at + 12), bytes.u32(at + 8), range, bytes.u32(at + 36)});
+    sections.push_back({bytes.text(at, 8).c_str(), bytes.u32(at + 12), bytes.u32(at + 8), range});
     // The padding of a section need not be in the file.
     const uint64_t memory_size = sections.back().memory_size;
     sections.back().range.length = std::min(range.length, memory_size == 0 ? range.length : memory_size);

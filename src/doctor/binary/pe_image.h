@@ -14,7 +14,6 @@ class PeImage {
     uint32_t address;
     uint32_t memory_size;
     FileRange range;
-    uint32_t flags;
   };
 
   explicit PeImage(Bytes& file);

@@ -10,6 +10,12 @@ std::unique_ptr<Loader> Loader::create(const Machine& machine, const Host& host)
   return machine.system == System::Linux ? create_linux_loader(machine, host) : create_macos_loader(machine, host);
 }
 
+Process Loader::start() const {
+  Process process{.architecture = host.architecture};
+  if (!host.program.empty()) load(process, {.name = host.program, .timing = Timing::Program});
+  return process;
+}
+
 Loader::Candidate Loader::try_file(Process& process, int index, const std::string& path, const Place& place,
                                    bool system) const {
   const Disk& disk = machine.disk;
@@ -22,7 +28,7 @@ Loader::Candidate Loader::try_file(Process& process, int index, const std::strin
   }
 
   const Binary& binary = disk.binary(path).slice_for(process.architecture);
-  const Format format = machine.windows() ? Format::Pe : machine.system == System::Linux ? Format::Elf : Format::MachO;
+  const Format format = machine.binary_format();
   // The system's files on Windows for Arm serve x64 programs too.
   const bool emulated = system && machine.windows() && machine.architecture == Architecture::Arm64;
   const bool foreign = binary.format == format && binary.architecture != Architecture::Unknown &&

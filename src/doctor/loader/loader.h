@@ -15,7 +15,7 @@ class Loader {
   virtual ~Loader() = default;
 
   // The host's program as it is when it has started.
-  virtual Process start() const = 0;
+  virtual Process start() const;
 
   // Returns the link for the request. Takes any method but DllImport.
   virtual int load(Process& process, const Request& request) const = 0;

@@ -11,12 +11,6 @@ class MacOsLoader final : public Loader {
  public:
   MacOsLoader(const Machine& examined, const Host& loading) : Loader(examined, loading) {}
 
-  Process start() const override {
-    Process process{.architecture = host.architecture};
-    if (!host.program.empty()) load(process, {.name = host.program, .timing = Timing::Program});
-    return process;
-  }
-
   int load(Process& process, const Request& request) const override {
     const size_t first_new = process.modules.size();
     const int link = process.add_link(request);

@@ -24,12 +24,6 @@ class WindowsLoader final : public Loader {
         system_folder_(machine.system_folder(host.architecture)),
         has_system_files_(machine.has_system_files(host.architecture)) {}
 
-  Process start() const override {
-    Process process{.architecture = host.architecture};
-    if (!host.program.empty()) load(process, {.name = host.program, .timing = Timing::Program});
-    return process;
-  }
-
   int load(Process& process, const Request& request) const override {
     const size_t first_new = process.modules.size();
     const int link = process.add_link(request);
@@ -117,7 +111,7 @@ class WindowsLoader final : public Loader {
 
   void open_path(Process& process, int link) const {
     const std::string path = process.links[link].name;
-    const std::string name = path.substr(path.rfind('/') + 1);
+    const std::string name = last_name(path);
     const Place place{folder_of(path), "asked for by path", true};
     process.links[link].searched = std::make_shared<std::vector<Place>>(1, place);
     const bool program = process.links[link].timing == Timing::Program;

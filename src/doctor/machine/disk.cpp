@@ -51,7 +51,7 @@ Disk::Entry Disk::look_uncached(const std::string& path) const {
     const fs::file_status status = fs::status(path_from_text(path), error);
     return {kind_of(status, error), path, path};
   }
-  const std::string name = path.substr(path.rfind('/') + 1);
+  const std::string name = last_name(path);
   const Entry& parent = look(parent_path);
   if (name.empty() || name == ".") return parent;
   if (parent.kind != Kind::Folder) {
@@ -251,7 +251,7 @@ void Disk::pretend(const std::string& path, const std::string& source) {
        missing = folder_of(missing)) {
     pretended_folders_.insert(key_of(missing));
   }
-  pretended_[key_of(join_path(folder, path.substr(path.rfind('/') + 1)))] = content;
+  pretended_[key_of(join_path(folder, last_name(path)))] = content;
   entries_.clear();
 }
 

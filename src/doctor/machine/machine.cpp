@@ -73,11 +73,13 @@ std::vector<std::string> Machine::find(std::string_view pattern) const {
   return disk.match(start.path, replace_all(text.substr(cut), "\\", "/"));
 }
 
-bool Machine::protects(const std::string& file) const {
-  const std::string folder = fold_case(disk.real_path(folder_of(file)));
+bool Machine::protects_folder(const std::string& folder) const {
+  const std::string real = fold_case(disk.real_path(folder));
   return std::ranges::any_of(protected_,
-                             [&](const std::string& system_folder) { return is_within(folder, system_folder); });
+                             [&](const std::string& system_folder) { return is_within(real, system_folder); });
 }
+
+bool Machine::protects(const std::string& file) const { return protects_folder(folder_of(file)); }
 
 bool Machine::runs(Architecture process) const {
   if (architecture == Architecture::Unknown || architecture == process) return true;

@@ -38,14 +38,18 @@ class Machine {
   explicit Machine(const Settings& settings);
 
   bool windows() const { return system == System::Windows; }
+  Format binary_format() const {
+    return windows() ? Format::Pe : system == System::Linux ? Format::Elf : Format::MachO;
+  }
   // "PATH" or its like.
   std::string path_name() const;
   // From the environment on this computer, and otherwise the usual value, with * for a user's name. May be empty.
   std::string variable(const std::string& name) const;
   // The existing paths for a spelling that may hold %VARIABLES% and *.
   std::vector<std::string> find(std::string_view pattern) const;
-  // Whether the path is in a folder that belongs to the system.
-  bool protects(const std::string& path) const;
+  // Whether the folder, or the one that the file is in, belongs to the system.
+  bool protects_folder(const std::string& folder) const;
+  bool protects(const std::string& file) const;
   // Whether it can run programs of this architecture, as far as we know.
   bool runs(Architecture process) const;
 

@@ -39,6 +39,8 @@ std::string folder_of(std::string_view path) {
 
 std::string base_name(std::string_view path) { return std::string(path.substr(path.find_last_of("/\\") + 1)); }
 
+std::string last_name(std::string_view path) { return std::string(path.substr(path.rfind('/') + 1)); }
+
 bool is_within(std::string_view path, std::string_view folder) {
   return !folder.empty() && path.starts_with(folder) &&
          (path.size() == folder.size() || folder.ends_with('/') || path[folder.size()] == '/');

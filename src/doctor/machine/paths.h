@@ -15,6 +15,9 @@ std::string folder_of(std::string_view path);
 // Takes either kind of slash, so that it serves for any system's spelling.
 std::string base_name(std::string_view path);
 
+// What follows the last slash in a path of ours, where a backslash may be part of a name.
+std::string last_name(std::string_view path);
+
 // Whether `path` is the folder or lies in it. Never for an empty folder.
 bool is_within(std::string_view path, std::string_view folder);
 

@@ -156,8 +156,7 @@ class Probe {
   // Failures that only the lack of the real host explains. They come after every file was found.
   bool lacks_only_its_host(const Site& site, const std::string& error, bool crashed) const {
     // A provider's initializers call into ONNX Runtime, which hands itself over only when a session asks for one.
-    if (identify(site.library()).role() == Role::Provider && (crashed || matches(error, "error 1114|error 998")))
-      return true;
+    if (role_of(site.library()) == Role::Provider && (crashed || matches(error, "error 1114|error 998"))) return true;
     const size_t at = error.find("undefined symbol: ");
     if (at == error.npos || site.host().kind == HostKind::Python) return false;
     const std::string symbol = split(error.substr(at + 18) + ",", ",")[0];

@@ -34,7 +34,7 @@ void add_change(const Disk& disk, const Step& step, UndoRecord& record) {
   // The last name is not followed, so that a link is set aside itself.
   const std::string folder = disk.real_path(folder_of(step.path));
   const std::string spelled = disk.look(step.path).path;
-  Change change{join_path(folder, spelled.substr(spelled.rfind('/') + 1))};
+  Change change{join_path(folder, last_name(spelled))};
   for (int number = 1; is_taken(change.path) && change.aside.empty(); ++number) {
     const std::string aside = message("{}{}{}", change.path, kAsideSuffix, number > 1 ? std::to_string(number) : "");
     if (!is_taken(aside) && std::ranges::find(record.changes, aside, &Change::aside) == record.changes.end()) {

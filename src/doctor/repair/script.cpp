@@ -130,8 +130,8 @@ class ScriptWriter {
   }
 
   std::string own_folder() const {
-    const bool of_the_system = application_.python && machine_.protects(join_path(application_.python->packages, "."));
-    const bool usable = !of_the_system && !machine_.protects(join_path(application_.folder, "."));
+    const bool of_the_system = application_.python && machine_.protects_folder(application_.python->packages);
+    const bool usable = !of_the_system && !machine_.protects_folder(application_.folder);
     return usable ? join_path(application_.folder, "nvidia-libraries")
                   : machine_.disk.locate(machine_.windows() ? R"(C:\nvidia-libraries)" : "/opt/nvidia-libraries");
   }

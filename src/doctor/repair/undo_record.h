@@ -1,4 +1,4 @@
-// What was changed in an application, stored beside it so that it can be put back. docs/doctor.md has the format.
+// What was changed in an application, stored beside it so that it can be put back. See docs/doctor-reference.md.
 #pragma once
 
 #include <string>

@@ -68,8 +68,7 @@ std::string problem_html(const Machine& machine, const Problem& problem, bool wi
   const std::string heading = problem.is_error() ? problem.headline : "Warning: " + problem.headline;
   return message("<section class=\"{}\">{}<p>{}</p>{}<p><b>Fix:</b> {}</p>{}</section>\n",
                  problem.is_error() ? "error" : "warning", with_heading ? "<h3>" + html_text(heading) + "</h3>" : "",
-                 html_text(message_under_headline(problem)),
-                 problem.message.ends_with(':') ? html_lines(copies_in(machine, problem)) : "",
+                 html_text(message_under_headline(problem)), html_lines(copies_in(machine, problem)),
                  html_text(as_sentence(problem.fix)), html_lines(problem.commands));
 }
 

@@ -17,13 +17,13 @@ Json path_or_null(const Machine& machine, const std::string& path) {
 Json finding_json(const Machine& machine, const Problem& problem, const Culprit& culprit) {
   std::vector<std::string> found;
   for (const std::string& path : culprit.found) found.push_back(machine.disk.spell(path));
-  const std::string copies = problem.message.ends_with(':') ? " " + join(copies_in(machine, problem), ", ") : "";
+  const std::string copies = join(copies_in(machine, problem), ", ");
   return {{"kind", kKindNames[static_cast<int>(problem.kind)]},
           {"severity", problem.is_error() ? "error" : "warning"},
           {"library", culprit.library},
           {"needed_by", culprit.needed_by},
           {"found", found},
-          {"message", trim(problem.headline + " " + problem.message + copies)},
+          {"message", trim(problem.headline + " " + problem.message + " " + copies)},
           {"fix", problem.commands.empty() ? problem.fix : problem.fix + "\n" + join(problem.commands, "\n")}};
 }
 

@@ -15,8 +15,7 @@ Style style_of(Severity severity) { return severity == Severity::Error ? Style::
 
 std::string problem_text(const Machine& machine, const Problem& problem, bool colour) {
   std::string text = "  " + printable(message_under_headline(problem)) + "\n";
-  const std::vector<std::string> copies =
-      problem.message.ends_with(':') ? copies_in(machine, problem) : std::vector<std::string>();
+  const std::vector<std::string> copies = copies_in(machine, problem);
   const size_t shown = copies.size() > kMostCopiesShown + 1 ? kMostCopiesShown : copies.size();
   for (size_t i = 0; i < shown; ++i) text += "    " + printable(copies[i]) + "\n";
   if (shown < copies.size()) text += message("    and {} more\n", copies.size() - shown);

@@ -44,6 +44,7 @@ std::string as_sentence(const std::string& text) {
 
 std::vector<std::string> copies_in(const Machine& machine, const Problem& problem) {
   std::vector<std::string> paths;
+  if (!problem.message.ends_with(':')) return paths;
   for (const Culprit& culprit : problem.culprits) {
     for (const std::string& path : culprit.found) add_once(paths, machine.disk.spell(path));
   }

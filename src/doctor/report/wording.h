@@ -14,7 +14,7 @@ std::string message_under_headline(const Problem& problem);
 // Adds a full stop, unless that would become part of a path or a link.
 std::string as_sentence(const std::string& text);
 
-// The related copies of all its culprits, as the machine spells them.
+// The copies that complete its message, as the machine spells them. None, unless that ends in a colon.
 std::vector<std::string> copies_in(const Machine& machine, const Problem& problem);
 
 // Which host doctor chose, and why. Empty if it followed no load.

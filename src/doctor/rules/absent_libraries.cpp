@@ -26,7 +26,7 @@ bool is_of_the_system(const Evidence& evidence, const std::string& name) {
 
 std::string best_copy(const Evidence& evidence, const Site& site, const std::vector<std::string>& copies) {
   if (!site.link().hidden_file.empty()) return site.link().hidden_file;
-  const bool newest = identify(site.library()).role() == Role::VisualCpp;
+  const bool newest = role_of(site.library()) == Role::VisualCpp;
   std::string best;
   for (const std::string& path : copies) {
     if (!evidence.serves(site, path) || has(site.link().unreadable, path)) continue;

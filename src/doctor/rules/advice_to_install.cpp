@@ -39,7 +39,7 @@ void advise_nvidia(const Evidence& evidence, const Site& site, const Identity& i
   problem.fix = message("install {}{}, from {}", what, installed.known() ? message(" beside {}", installed) : "",
                         identity.product->page);
 
-  const Role importer = site.importer() != nullptr ? identify(site.asker()).role() : Role::Other;
+  const Role importer = site.importer() != nullptr ? role_of(site.asker()) : Role::Other;
   if (other != nullptr && (importer == Role::Provider || importer == Role::Ort)) {
     problem.fix = message("use an ONNX Runtime build for CUDA {} (by default, {}), or {}", other->major,
                           other->ort_versions, problem.fix);

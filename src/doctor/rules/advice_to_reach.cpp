@@ -92,7 +92,7 @@ Unreached explain_unreached(const Evidence& evidence, const Site& site, const st
   }
 
   Unreached result{cause_in_the_search(evidence, site, folder), copy_them};
-  const bool from_a_build = !site.host().assembly_folder.empty() && identify(base_name(copy)).role() == Role::OrtPlugIn;
+  const bool from_a_build = !site.host().assembly_folder.empty() && role_of(copy) == Role::OrtPlugIn;
   if (result.cause.empty() && (from_a_build || contains(folded, "/.nuget/"))) {
     return {"the build did not copy it to the output folder",
             or_copy("set its \"Copy to Output Directory\" in the project and build again")};

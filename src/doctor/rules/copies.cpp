@@ -37,8 +37,7 @@ void Copies::gather() const {
   const Disk& disk = machine_.disk;
   by_stem_.emplace();
   const auto add_tree = [&](const std::string& folder) {
-    if (folder.empty() || machine_.protects(join_path(folder, ".")) || folder == folder_of(folder) ||
-        folder == disk.root()) {
+    if (folder.empty() || machine_.protects_folder(folder) || folder == folder_of(folder) || folder == disk.root()) {
       return add_folder(folder);
     }
     for (const std::string& file : scan_folder(disk, folder, kMostNamesNearby).libraries) add_file(file);
@@ -78,7 +77,7 @@ void Copies::gather() const {
 
 // The parts of ONNX Runtime work only with those of the same build.
 bool Copies::is_from_another_ort(const std::string& path) const {
-  const Role role = identify(base_name(path)).role();
+  const Role role = role_of(path);
   if ((role != Role::Ort && role != Role::Provider) || is_within(path, application_.folder)) return false;
   const std::string folded = fold_case(path);
   if (!contains(folded, "/.nuget/")) return is_within(path, machine_.windows_folder) || contains(folded, "-packages/");

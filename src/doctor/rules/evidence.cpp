@@ -16,7 +16,7 @@ std::string Site::asker() const {
 
 Severity Site::severity() const {
   // Another copy of most libraries will do, but another ONNX Runtime lacks the application's providers.
-  const bool replaced = start().abandoned && identify(base_name(start().name)).role() != Role::Ort;
+  const bool replaced = start().abandoned && role_of(start().name) != Role::Ort;
   return link().optional || replaced ? Severity::Warning : Severity::Error;
 }
 
@@ -59,7 +59,7 @@ std::string Evidence::destination(const Places& places) const {
   for (const Place& place : places != nullptr ? *places : std::vector<Place>()) {
     const bool inside = is_within(disk().look(place.folder).physical, disk().look(application.folder).physical);
     const bool lasting = place.receives || (inside && place.role == machine.path_name() && !machine.clean);
-    if (!lasting || machine.protects(join_path(place.folder, "."))) continue;
+    if (!lasting || machine.protects_folder(place.folder)) continue;
     if (inside) return disk().look(place.folder).path;
     if (outside.empty()) outside = disk().look(place.folder).path;
   }

@@ -31,7 +31,7 @@ std::string passed_copy(const Evidence& evidence, const Site& site) {
 
 void check_winner(const Evidence& evidence, const Site& site, std::vector<Problem>& problems) {
   const std::string& winner = site.module()->path;
-  const Role role = identify(site.library()).role();
+  const Role role = role_of(site.library());
   const bool windows_own_ort = role == Role::Ort && is_within(winner, evidence.machine.windows_folder);
   const bool of_the_system = is_known_dll(fold_case(site.library())) || site.link().reason == "an API set";
   const std::string shipped = of_the_system || role == Role::VisualCpp ? "" : passed_copy(evidence, site);

@@ -12,7 +12,7 @@ class Survey {
   explicit Survey(const Evidence& evidence) : evidence_(evidence), disk_(evidence.disk()) {
     evidence.for_each_site([&](const Site& site) {
       const Identity identity = identify(site.library());
-      if (site.importer() == nullptr || identify(site.asker()).role() != Role::Provider) return;
+      if (site.importer() == nullptr || role_of(site.asker()) != Role::Provider) return;
       if (identity.role() == Role::Cuda && site.cuda_release() > 0)
         needs_[Role::Cuda] = {identity.product, site.cuda_release()};
       if (identity.stem == "cudnn" || identity.stem == "nvinfer")

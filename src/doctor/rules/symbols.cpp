@@ -122,7 +122,7 @@ void check_symbols(const Evidence& evidence, std::vector<Problem>& problems) {
     const Link& link = site.link();
     if (site.module() == nullptr) return;
     const bool old_runtime =
-        identify(site.library()).role() == Role::VisualCpp && !link.tolerated && site.importer() != nullptr;
+        role_of(site.library()) == Role::VisualCpp && !link.tolerated && site.importer() != nullptr;
     if ((!link.missing_symbols.empty() || !link.missing_versions.empty()) && !old_runtime) {
       problems.push_back(incomplete_library(evidence, site));
     }

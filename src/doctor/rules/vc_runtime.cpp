@@ -36,7 +36,7 @@ std::vector<Step> steps_to_system_runtime(const Evidence& evidence, const Site& 
   std::vector<Step> steps;
   for (const std::string& folder : folders) {
     for (const std::string& file : disk.match(folder, "*140*.dll")) {
-      if (identify(base_name(file)).role() != Role::VisualCpp) continue;
+      if (role_of(file) != Role::VisualCpp) continue;
       if (evidence.machine.protects(file)) return {};
       const bool replaced = disk.is_file(join_path(system, base_name(file)));
       if (!replaced && matches(fold_case(base_name(file)), "msvcp*|vcruntime*|concrt*")) return {};
@@ -81,7 +81,7 @@ void check_vc_runtime(const Evidence& evidence, std::vector<Problem>& problems) 
   evidence.for_each_site([&](const Site& site) {
     const Module* runtime = site.module();
     if (runtime == nullptr || runtime->binary == nullptr || runtime->binary->wine_builtin ||
-        site.importer() == nullptr || identify(site.library()).role() != Role::VisualCpp) {
+        site.importer() == nullptr || role_of(site.library()) != Role::VisualCpp) {
       return;
     }
     const Binary& user = *site.importer()->binary;
@@ -102,7 +102,7 @@ void check_vc_runtime(const Evidence& evidence, std::vector<Problem>& problems) 
           message("{} will crash, while it loads (error 1114) or soon after.", base_name(site.start().name));
       problem.message =
           message("{} needs the Visual C++ runtime {} or later, and gets {}", site.asker(), needed, which);
-    } else if (cpp_library && version < toolset && identify(site.asker()).role() != Role::VisualCpp) {
+    } else if (cpp_library && version < toolset && role_of(site.asker()) != Role::VisualCpp) {
       problem.severity = Severity::Warning;
       problem.message =
           message("{} was built with Visual C++ {} and gets the older {}, which Microsoft does not support",

@@ -11,8 +11,6 @@
 namespace loadstone::doctor {
 namespace {
 
-Role role_of(const std::string& path) { return identify(base_name(path)).role(); }
-
 // Decides which loads to follow in an application.
 class ScenarioPlanner {
  public:
@@ -146,11 +144,7 @@ class ScenarioPlanner {
 
   bool is_for_this_system(const std::string& file) const {
     const Binary& binary = disk_.binary(file);
-    if (binary.format != Format::None) {
-      return binary.format == (machine_.windows()                 ? Format::Pe
-                               : machine_.system == System::Linux ? Format::Elf
-                                                                  : Format::MachO);
-    }
+    if (binary.format != Format::None) return binary.format == machine_.binary_format();
     if (contains(binary.damage, "linker") || !(has_library_name(file) || lower_case(file).ends_with(".exe")))
       return false;
     return matches(lower_case(file), "*.dll|*.pyd|*.exe") == machine_.windows() || file.ends_with(".node");

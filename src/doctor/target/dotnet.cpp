@@ -150,8 +150,7 @@ std::vector<Request> dotnet_requests(const Machine& machine, const Application& 
   }
   if (application.deps) {
     for (const NativeAsset& asset : application.deps->assets_for(runtime_identifiers(machine, host.architecture))) {
-      if (identify(base_name(asset.path)).role() == Role::OrtPlugIn)
-        add_library(base_name(asset.path), base_name(entry));
+      if (role_of(asset.path) == Role::OrtPlugIn) add_library(base_name(asset.path), base_name(entry));
     }
   }
 

@@ -56,7 +56,7 @@ Inference infer_kind(const Machine& machine, const Question& question, const App
   const Disk& disk = machine.disk;
   const std::string& folder = application.folder;
   const std::string program = lower_case(base_name(application.host.program));
-  const bool system_folder = machine.protects(join_path(folder, "."));
+  const bool system_folder = machine.protects_folder(folder);
   if (question.host) return {*question.host, "as --host says"};
   if (matches(program, "python|python3*|python.exe|pythonw.exe")) return {HostKind::Python, "the program is Python"};
   if (matches(program, "node|node.exe")) return {HostKind::Node, "the program is Node"};

@@ -86,12 +86,15 @@ class PastedText {
   }
 
   Span quoted_from(size_t from) const {
-    const size_t open = squeezed_.find_first_of("\"'", from);
-    if (open == kNowhere || open - from > 200) return {};
-    size_t close = squeezed_.find(squeezed_[open], open + 1);
-    // An apostrophe within a word, as in "l'assembly", opens nothing.
-    if (squeezed_[open] == '\'' && origins_[open] > 0 && is_letter(text_[origins_[open] - 1])) close = kNowhere;
-    return close == kNowhere || close - open > kLongestValue ? quoted_from(open + 1) : Span{open + 1, close};
+    while (true) {
+      const size_t open = squeezed_.find_first_of("\"'", from);
+      if (open == kNowhere || open - from > 200) return {};
+      from = open + 1;
+      // An apostrophe within a word, as in "l'assembly", opens nothing.
+      if (squeezed_[open] == '\'' && origins_[open] > 0 && is_letter(text_[origins_[open] - 1])) continue;
+      const size_t close = squeezed_.find(squeezed_[open], from);
+      if (close != kNowhere && close - open <= kLongestValue) return {from, close};
+    }
   }
 
   // From a position to the end of the first file name with one of the extensions.
