@@ -9,8 +9,8 @@ loadstone_component(doctor USES base)
 
 target_link_libraries(loadstone_base PUBLIC headers::fmt Threads::Threads ${CMAKE_DL_LIBS})
 target_link_libraries(loadstone_doctor PRIVATE headers::nlohmann_json)
-# Its many small files spend most of their time in the same headers.
-set_target_properties(loadstone_doctor PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 8)
+# Their many small files spend most of their time in the same headers.
+set_target_properties(loadstone_onnx loadstone_ops loadstone_optimize loadstone_doctor PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 8)
 target_compile_options(loadstone_doctor PRIVATE $<$<CONFIG:Release>:-Os>)
 set_source_files_properties(runtime/inspect.cpp PROPERTIES COMPILE_DEFINITIONS LOADSTONE_VERSION="${PROJECT_VERSION}")
 include(kernels/variants.cmake)

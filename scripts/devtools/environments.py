@@ -169,4 +169,5 @@ def python_tool(name: str) -> Path:
 def export_python() -> Path:
     """An interpreter with PyTorch, to export the models that are not published as ONNX."""
     packages = ["python=3.12", "pytorch-cpu=2.10", "timm=1.0.27", "onnx=1.21"]
+    packages += ["transformers=4.57", "diffusers=0.35", "onnxscript=0.5"]
     return _interpreter_in(conda_environment("export", packages))

@@ -47,3 +47,7 @@ def audio_chunk(batch: int) -> Feed:
         "state": generator.normal(0, 0.1, (2, batch, 128)).astype(np.float32),
         "sr": np.array(16000, dtype=np.int64),
     }
+
+
+def table_rows(count: int, seed: int = 0) -> Feed:
+    return {"input": np.random.default_rng(seed).standard_normal((count, 30)).astype(np.float32)}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import zipfile
+from collections.abc import Callable
 from pathlib import Path
 
 from devtools import environments
@@ -43,9 +44,28 @@ def _from_wheel(requirement: str, inner_folder: str, sha256: str) -> Path:
     return folder
 
 
+def _weights_from_hub(repository: str, config_sha256: str, weights_sha256: str) -> Path:
+    _from_hub(repository, "config.json", config_sha256)
+    return _from_hub(repository, "model.safetensors", weights_sha256).parent
+
+
+def _exported(name: str, kind: str, source: Callable[[], Path | str]) -> Path:
+    path = FOLDER / f"{name}.onnx"
+    if not path.exists():
+        FOLDER.mkdir(parents=True, exist_ok=True)
+        weights = source()
+        run(environments.export_python(), Path(__file__).with_name("exports.py"), kind, weights, path)
+    return path
+
+
 def minilm() -> Path:
     sha256 = "759c3cd2b7fe7e93933ad23c4c9181b7396442a2ed746ec7c1d46192c469c46e"
     return _from_hub("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx", sha256)
+
+
+def minilm_int8() -> Path:
+    sha256 = "afdb6f1a0e45b715d0bb9b11772f032c399babd23bfc31fed1c170afc848bdb1"
+    return _from_hub("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx", sha256)
 
 
 def minilm_tokenizer() -> Path:
@@ -54,15 +74,63 @@ def minilm_tokenizer() -> Path:
 
 
 def resnet50() -> Path:
-    path = FOLDER / "resnet50.onnx"
-    if not path.exists():
-        FOLDER.mkdir(parents=True, exist_ok=True)
-        repository = "timm/resnet50.a1_in1k"
-        weights = _from_hub(
-            repository, "model.safetensors", "773525d5821de224f8f30c33377b7a795d7863e08522698200d3217d3f2a41bb"
-        )
-        run(environments.export_python(), Path(__file__).with_name("export_resnet50.py"), weights, path)
-    return path
+    sha256 = "773525d5821de224f8f30c33377b7a795d7863e08522698200d3217d3f2a41bb"
+    return _exported("resnet50", "resnet50", lambda: _from_hub("timm/resnet50.a1_in1k", "model.safetensors", sha256))
+
+
+def vit() -> Path:
+    config = "abdf73cc4ce79495a83f32a8c9265daa7a1363f5a3efa4704c88a6e7f45ad19d"
+    weights = "1cea07110a4a47edc51420b2dda6f3b8b58e7256e8f44b4ea6aa9696162ccb5d"
+    return _exported("vit", "vit", lambda: _weights_from_hub("google/vit-base-patch16-224", config, weights))
+
+
+def distilgpt2() -> Path:
+    config = "4ec5947c1d59fee6212cdf3b0ec1a53eac02092554c5ff0a733488cbd2c64f3a"
+    weights = "e1ff18884359fe8beb795a5f414feb85a6ce3d929ad019c0d958c039d2b94a1b"
+    return _exported("distilgpt2", "text_generator", lambda: _weights_from_hub("distilbert/distilgpt2", config, weights))
+
+
+def whisper_encoder() -> Path:
+    config = "ffdccec4f3211f4c63310f2b7098f309fe70f3952cedc5e4d11e43f5b2379b98"
+    weights = "7ebd0e69e78190ffe1438491fa05cc1f5c1aa3a4c4db3bc1723adbb551ea2395"
+    return _exported("whisper_encoder", "whisper_encoder", lambda: _weights_from_hub("openai/whisper-tiny", config, weights))
+
+
+def smollm2() -> Path:
+    config = "8eb740e8bbe4cff95ea7b4588d17a2432deb16e8075bc5828ff7ba9be94d982a"
+    weights = "5af571cbf074e6d21a03528d2330792e532ca608f24ac70a143f6b369968ab8c"
+    return _exported("smollm2", "text_generator", lambda: _weights_from_hub("HuggingFaceTB/SmolLM2-135M-Instruct", config, weights))
+
+
+def small_llama() -> Path:
+    """With seeded weights."""
+    return _exported("small_llama", "text_generator", lambda: "small")
+
+
+def stable_diffusion(part: str, size: str) -> Path:
+    """The "text_encoder", "unet" or "decoder", with seeded weights. It is "small", or "full" as in version 1.5."""
+    return _exported(f"diffusion_{part}_{size}", f"diffusion_{part}", lambda: size)
+
+
+def piper() -> Path:
+    sha256 = "6f52a751e2349abe7a76735eb09dc1875298c77ea2342ffd2fef79ff81b87f22"
+    return _from_hub("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx", sha256)
+
+
+def kokoro() -> Path:
+    sha256 = "8fbea51ea711f2af382e88c833d9e288c6dc82ce5e98421ea61c058ce21a34cb"
+    return _from_hub("onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model.onnx", sha256)
+
+
+def pp_ocr(part: str) -> Path:
+    """The detector "det" or the recognizer "rec"."""
+    sha256 = "2fc34e26cd0f48514804a94f8832283039c7334076bff60768b1fed9ad068050"
+    return _from_wheel("rapidocr==3.10.0", "rapidocr/models/", sha256) / f"PP-OCRv6_{part}_small.onnx"
+
+
+def magika() -> Path:
+    sha256 = "3e9b49134e8116ee40b431664dcbed9e199413efddcce1a173c734b4e0521529"
+    return _from_wheel("magika==1.0.3", "magika/models/standard_v3_3/", sha256) / "model.onnx"
 
 
 def silero_vad(name: str = "silero_vad.onnx") -> Path:

@@ -11,6 +11,7 @@
 
 #include "graph/constant.h"
 #include "loadstone/value_type.h"
+#include <optional>
 
 namespace loadstone {
 
@@ -47,7 +48,9 @@ class Attributes {
   int64_t integer(std::string_view name, int64_t fallback) const { return get_or(name, fallback); }
   float real(std::string_view name, float fallback) const { return get_or(name, fallback); }
   bool flag(std::string_view name, bool fallback) const { return integer(name, fallback ? 1 : 0) != 0; }
-  Shape integers(std::string_view name) const { return get_or(name, Shape{}); }
+  Shape integers(std::string_view name) const;
+  std::vector<float> reals(std::string_view name) const;
+  std::vector<std::string> strings(std::string_view name) const;
 
   // The enumerator whose position is that of the attribute's text in `spellings`. The first is the default.
   template <class Enum>
@@ -55,7 +58,15 @@ class Attributes {
     return static_cast<Enum>(choice_index(name, spellings));
   }
 
+  // An integer that must lie in a range. The default upper limit keeps a product of two within 64 bits.
+  int64_t bounded(std::string_view name, std::optional<int64_t> fallback, int64_t least, int64_t most = INT32_MAX) const;
+
   ElementType element_type(std::string_view name) const;
+  // An attribute of 0 means the same as none.
+  ElementType element_type(std::string_view name, ElementType fallback) const;
+
+  // A tensor, or a number, string or list as a scalar or vector.
+  Tensor tensor(std::string_view name) const;
 
  private:
   const Attribute& require(std::string_view name) const;

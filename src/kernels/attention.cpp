@@ -23,16 +23,16 @@ int64_t score_stride(int64_t key_count) {
 int64_t attention_scratch_size(const KernelTable& kernels, int64_t head_size, int64_t key_count, int64_t value_size) {
   return checked_add(checked_add(packed_size(kernels, head_size, std::max<int64_t>(key_count, 1)),
                                  packed_size(kernels, key_count, value_size)),
-                     checked_multiply(kQueriesPerBlock + 1, score_stride(key_count)));
+                     checked_multiply(kQueriesPerBlock, score_stride(key_count)));
 }
 
-void attend(const KernelTable& kernels, const AttentionHead& head, float* scratch) {
+void attend(const KernelTable& kernels, const AttentionHead& head, float* scratch, FunctionRef<void(int64_t, float*)> weigh) {
   const int64_t key_count = head.values.depth;
   const int64_t stride = score_stride(key_count);
   float* keys = scratch;
   float* values = keys + packed_size(kernels, head.keys.depth, head.keys.columns);
   float* scores = values + packed_size(kernels, key_count, head.values.columns);
-  float* repeated_mask = scores + kQueriesPerBlock * stride;
+  
   const Threads alone;
   pack(kernels, alone, head.keys, keys);
   pack(kernels, alone, head.values, values);
@@ -52,13 +52,8 @@ void attend(const KernelTable& kernels, const AttentionHead& head, float* scratc
               .output_stride = stride});
 
     for (int64_t row = 0; row < count && key_count > 0; ++row) {
-      const float* mask = head.mask != nullptr ? head.mask + (first + row) * head.mask_row_step : nullptr;
-      if (mask != nullptr && head.mask_column_step == 0) {
-        std::fill_n(repeated_mask, key_count, *mask);
-        mask = repeated_mask;
-      }
       if (head.keys.columns == 1) std::fill_n(scores + row * stride + 1, key_count - 1, scores[row * stride]);
-      kernels.softmax(scores + row * stride, head.scale, mask, scores + row * stride, key_count);
+      weigh(first + row, scores + row * stride);
     }
 
     const RowLevel score_rows = {count, stride};
@@ -71,6 +66,19 @@ void attend(const KernelTable& kernels, const AttentionHead& head, float* scratc
               .output = head.output + first * head.output_stride,
               .output_stride = head.output_stride});
   }
+}
+
+void share_heads(const Threads& threads, int64_t heads, int64_t queries, int64_t multiply_adds_per_query,
+                 FunctionRef<void(int64_t, int64_t, int64_t, int)> body) {
+  if (heads == 0) return;
+  // Few heads are cut into parts, to occupy the threads. Each part packs the keys and values again, which this many
+  // queries make up for.
+  constexpr int64_t kEnoughTasks = 64;
+  constexpr int64_t kQueriesPerPart = 384;
+  const int64_t parts = std::min(ceil_div(kEnoughTasks, heads), ceil_div(queries, kQueriesPerPart));
+  threads.for_cost(heads * queries * multiply_adds_per_query / 2).for_each(heads * parts, [&](int64_t task, int thread) {
+    body(task / parts, queries * (task % parts) / parts, queries * (task % parts + 1) / parts, thread);
+  });
 }
 
 }  // namespace loadstone::kernels

@@ -2,45 +2,79 @@
 
 #include "base/format.h"
 #include "base/platform/process.h"
+#include "base/strings.h"
 #include "base/utf8.h"
 
 namespace loadstone::kernels {
 
 namespace plain {
 extern const KernelTable kTable;
+extern const IntegerTable kIntegerTable;
 }
 namespace sse2 {
 extern const KernelTable kTable;
+extern const IntegerTable kIntegerTable;
 }
 namespace avx2 {
 extern const KernelTable kTable;
+extern const IntegerTable kIntegerTable;
 }
 namespace avx512 {
 extern const KernelTable kTable;
+extern const IntegerTable kIntegerTable;
+}
+namespace avx512vnni {
+extern const IntegerTable kIntegerTable;
 }
 namespace neon {
 extern const KernelTable kTable;
+extern const IntegerTable kIntegerTable;
+}
+namespace dotprod {
+extern const IntegerTable kIntegerTable;
 }
 
 namespace {
 
 struct Variant {
-  const KernelTable* table;
+  const KernelTable* floats;
+  const IntegerTable* integers;
   bool runnable;
 };
 
 std::vector<Variant> built_variants() {
   return {
-      {&plain::kTable, true},
+      {&plain::kTable, &plain::kIntegerTable, true},
 #ifdef LOADSTONE_X86_KERNELS
-      {&sse2::kTable, processor().sse2},
-      {&avx2::kTable, processor().avx2},
-      {&avx512::kTable, processor().avx512},
+      {&sse2::kTable, &sse2::kIntegerTable, processor().sse2},
+      {&avx2::kTable, &avx2::kIntegerTable, processor().avx2},
+      {&avx512::kTable, &avx512::kIntegerTable, processor().avx512},
+      {&avx512::kTable, &avx512vnni::kIntegerTable, processor().avx512_vnni},
 #endif
 #ifdef LOADSTONE_ARM64_KERNELS
-      {&neon::kTable, processor().neon},
+      {&neon::kTable, &neon::kIntegerTable, processor().neon},
+      {&neon::kTable, &dotprod::kIntegerTable, processor().dotprod},
 #endif
   };
+}
+
+Variant choose_variant(std::string_view cap) {
+  const std::string wanted = lower_case(cap);
+  Variant best = built_variants().front();
+  std::vector<std::string> names;
+  for (const Variant& variant : built_variants()) {
+    if (variant.runnable) best = variant;
+    if (wanted == variant.integers->name) return best;
+    names.emplace_back(variant.integers->name);
+  }
+  if (!cap.empty())
+    fail_argument("LOADSTONE_ISA is {}. Set it to {}, or unset it.", in_quotes(cap), join_words(names, "or"));
+  return best;
+}
+
+const Variant& chosen_variant() {
+  static const Variant chosen = choose_variant(platform::environment_variable("LOADSTONE_ISA"));
+  return chosen;
 }
 
 }  // namespace
@@ -53,28 +87,23 @@ const platform::Processor& processor() {
 std::vector<const KernelTable*> runnable_tables() {
   std::vector<const KernelTable*> tables;
   for (const Variant& variant : built_variants()) {
-    if (variant.runnable) tables.push_back(variant.table);
+    if (variant.runnable && !has(tables, variant.floats)) tables.push_back(variant.floats);
   }
   return tables;
 }
 
-const KernelTable& choose_table(std::string_view cap) {
-  const std::string wanted = lower_case(cap);
-  const KernelTable* best = &plain::kTable;
-  std::vector<std::string> names;
+std::vector<const IntegerTable*> runnable_integer_tables() {
+  std::vector<const IntegerTable*> tables;
   for (const Variant& variant : built_variants()) {
-    if (variant.runnable) best = variant.table;
-    if (wanted == variant.table->name) return *best;
-    names.emplace_back(variant.table->name);
+    if (variant.runnable) tables.push_back(variant.integers);
   }
-  if (!cap.empty())
-    fail_argument("LOADSTONE_ISA is {}. Set it to {}, or unset it.", in_quotes(cap), join_words(names, "or"));
-  return *best;
+  return tables;
 }
 
-const KernelTable& table() {
-  static const KernelTable& chosen = choose_table(platform::environment_variable("LOADSTONE_ISA"));
-  return chosen;
-}
+const KernelTable& choose_table(std::string_view cap) { return *choose_variant(cap).floats; }
+
+const KernelTable& table() { return *chosen_variant().floats; }
+
+const IntegerTable& integer_table() { return *chosen_variant().integers; }
 
 }  // namespace loadstone::kernels

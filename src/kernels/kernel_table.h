@@ -65,6 +65,17 @@ struct PanelProduct {
   int64_t upcoming_count;
 };
 
+// One panel of weights of 2, 4 or 8 bits: weight = (code - zero point) x scale. Every row is `panel_width` wide.
+struct CodePanel {
+  const uint32_t* words;  // Each holds consecutive steps of one column's depth, from the lowest bits up.
+  int bits;
+  int64_t block_size;  // A multiple of 16. The next three have a row for each block of the depth.
+  const float* scales;
+  // At most one is set. With neither, the zero point is the middle code.
+  const uint8_t* zero_codes;
+  const float* zero_points;
+};
+
 // Neighbouring output pixels of a channels-last image whose windows have the same taps inside the image.
 struct WindowRun {
   const float* input;  // The first pixel's first tap.
@@ -94,6 +105,11 @@ struct KernelTable {
   // For a product of one row. It sums in another order.
   void (*multiply_one_row)(const PanelProduct& product);
 
+  // Writes steps `first`, a multiple of 16, up to `end` as a float panel of this width.
+  void (*decode_panel)(const CodePanel& panel, int64_t first, int64_t end, int64_t width, float* floats);
+  // One row times the whole panel.
+  void (*multiply_codes)(const CodePanel& panel, const float* left, int64_t depth, float* output);
+
   // `weights` is [tap rows][tap columns][channels], from the run's first tap.
   void (*depthwise)(const WindowRun& run, const float* weights, int64_t weight_row_step, const AfterSteps& after);
   void (*max_pool)(const WindowRun& run);
@@ -107,9 +123,9 @@ struct KernelTable {
   float (*sum)(const float* x, int64_t count);
   // softmax(x * scale + bias). `bias` may be null.
   void (*softmax)(const float* x, float scale, const float* bias, float* y, int64_t count);
-  // (x - mean) / sqrt(variance + epsilon) * scale + bias. `bias` may be null. `statistics` receives the mean and the
-  // reciprocal of that root.
-  void (*layer_norm)(const float* x, const float* scale, const float* bias, float epsilon, float* y, int64_t count,
+  // (x - mean) / sqrt(variance + epsilon) * scale + bias. `scale` and `bias` may be null. Unless it is `centred`, the
+  // mean is taken to be 0. `statistics` receives the mean and the reciprocal of that root.
+  void (*layer_norm)(const float* x, const float* scale, const float* bias, float epsilon, bool centred, float* y, int64_t count,
                      float* statistics);
 
   // Moves 32-bit elements of any type. `source` has `rows` rows and may be unaligned.

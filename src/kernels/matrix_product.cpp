@@ -12,9 +12,6 @@ namespace loadstone::kernels {
 namespace {
 
 constexpr int64_t kFloatBytes = sizeof(float);
-// With 8 tiles per block, the packed matrix streams slowly enough for main memory. More than 40 gain nothing.
-constexpr int64_t kFewestBlockRows = int64_t{8} * kTileRows;
-constexpr int64_t kMostBlockRows = int64_t{40} * kTileRows;
 // So that a thread that is held up leaves little for the others to wait on.
 constexpr int64_t kTasksPerThread = 8;
 // About this many multiply-adds take as long as adding one float to another in cache.
@@ -28,32 +25,19 @@ class BlockedProduct {
       : kernels_(kernels),
         product_(product),
         segments_(product.segments.empty() ? kOneSegment : product.segments),
-        depth_(std::ssize(segments_) * product.segment_depth) {
-    for (const RowLevel& level : product.rows) rows_ *= level.count;
-  }
+        depth_(std::ssize(segments_) * product.segment_depth), rows_(count_rows(product.rows)) {}
 
-  void run(const Threads& all_threads) {
+  void run(const Threads& threads) {
     if (rows_ == 0 || product_.columns == 0) return;
     if (depth_ == 0) return apply_after_steps_to_zeros();
     choose_slices();
 
     // Reading the packed matrix costs about as much as a tile of rows, however few there are.
     const int64_t work = std::max<int64_t>(rows_, kTileRows) * depth_ * product_.columns;
-    const Threads threads = all_threads.for_cost(work / kMultiplyAddsPerCost);
-    const int64_t wanted_tasks = threads.count() > 1 ? threads.count() * kTasksPerThread : 1;
-    const int64_t panels = ceil_div(product_.columns, kernels_.panel_width);
-    const int64_t tiles = ceil_div<int64_t>(rows_, kTileRows);
-    const int64_t blocks = std::max(ceil_div(rows_, rows_per_block()),
-                                    std::min(ceil_div(wanted_tasks, panels), ceil_div(rows_, kFewestBlockRows)));
-    const int64_t groups = std::min(panels, ceil_div(wanted_tasks, blocks));
-
-    threads.for_each(blocks * groups, [&](int64_t task, int) {
-      const int64_t block = task / groups;
-      const int64_t group = task % groups;
-      const int64_t first_row = tiles * block / blocks * kTileRows;
-      const int64_t end_row = std::min(tiles * (block + 1) / blocks * kTileRows, rows_);
-      multiply_block(first_row, end_row - first_row, panels * group / groups, panels * (group + 1) / groups);
-    });
+    // A convolution's rows overlap, and so take less cache.
+    const int64_t new_per_row = std::clamp(product_.rows.back().step, product_.segment_depth, depth_);
+    for_each_block(threads, rows_, new_per_row * kFloatBytes, ceil_div(product_.columns, kernels_.panel_width), work,
+                   [&](const ProductBlock& block) { multiply_block(block); });
   }
 
  private:
@@ -68,35 +52,11 @@ class BlockedProduct {
     slice_segments_ = even_part(std::ssize(segments_), std::max<int64_t>(most / product_.segment_depth, 1));
   }
 
-  // A block takes up to a quarter of the second-level cache, which leaves room for its output. A convolution's rows
-  // overlap, and so take less.
-  int64_t rows_per_block() const {
-    const int64_t block_bytes = processor().level2_bytes / 4;
-    const int64_t new_per_row = std::clamp(product_.rows.back().step, product_.segment_depth, depth_);
-    const int64_t rows = block_bytes / (new_per_row * kFloatBytes);
-    return std::clamp(rows - rows % kTileRows, kFewestBlockRows, kMostBlockRows);
-  }
-
-  void locate_rows(int64_t first_row, int64_t count, const float** rows) const {
-    const RowLevel inner = product_.rows.back();
-    for (int64_t done = 0; done < count;) {
-      const float* start = product_.left;
-      int64_t rest = first_row + done;
-      for (auto level = product_.rows.rbegin(); level != product_.rows.rend(); ++level) {
-        start += rest % level->count * level->step;
-        rest /= level->count;
-      }
-      const int64_t run = std::min(count - done, inner.count - (first_row + done) % inner.count);
-      for (int64_t i = 0; i < run; ++i) rows[done + i] = start + i * inner.step;
-      done += run;
-    }
-  }
-
-  void multiply_block(int64_t first_row, int64_t row_count, int64_t first_panel, int64_t end_panel) const {
+  void multiply_block(const ProductBlock& block) const {
     std::array<const float*, kMostBlockRows> rows;
-    locate_rows(first_row, row_count, rows.data());
-    for (int64_t panel = first_panel; panel < end_panel; ++panel) {
-      multiply_panel({rows.data(), static_cast<size_t>(row_count)}, first_row, panel * kernels_.panel_width);
+    locate_rows(product_.left, product_.rows, block.first_row, block.row_count, rows.data());
+    for (int64_t panel = block.first_panel; panel < block.end_panel; ++panel) {
+      multiply_panel({rows.data(), static_cast<size_t>(block.row_count)}, block.first_row, panel * kernels_.panel_width);
     }
   }
 
@@ -151,12 +111,39 @@ class BlockedProduct {
   const MatrixProduct& product_;
   std::span<const int64_t> segments_;
   int64_t depth_;
-  int64_t rows_ = 1;
+  int64_t rows_;
   int64_t slice_depth_ = 0;
   int64_t slice_segments_ = 0;
 };
 
 }  // namespace
+
+void for_each_block(const Threads& all_threads, int64_t rows, int64_t row_bytes, int64_t panels, int64_t multiply_adds,
+                    FunctionRef<void(const ProductBlock&)> multiply) {
+  if (rows == 0 || panels == 0) return;
+  // A block takes up to a quarter of the second-level cache, which leaves room for its output.
+  const int64_t fitting = processor().level2_bytes / 4 / std::max<int64_t>(row_bytes, 1);
+  const int64_t rows_per_block = std::clamp(fitting - fitting % kTileRows, kFewestBlockRows, kMostBlockRows);
+  const Threads threads = all_threads.for_cost(multiply_adds / kMultiplyAddsPerCost);
+  const int64_t wanted_tasks = threads.count() > 1 ? threads.count() * kTasksPerThread : 1;
+  const int64_t tiles = ceil_div<int64_t>(rows, kTileRows);
+  const int64_t blocks = std::max(ceil_div(rows, rows_per_block), std::min(ceil_div(wanted_tasks, panels), ceil_div(rows, kFewestBlockRows)));
+  const int64_t groups = std::min(panels, ceil_div(wanted_tasks, blocks));
+
+  threads.for_each(blocks * groups, [&](int64_t task, int) {
+    const int64_t block = task / groups;
+    const int64_t group = task % groups;
+    const int64_t first_row = tiles * block / blocks * kTileRows;
+    const int64_t end_row = std::min(tiles * (block + 1) / blocks * kTileRows, rows);
+    multiply({first_row, end_row - first_row, panels * group / groups, panels * (group + 1) / groups});
+  });
+}
+
+int64_t count_rows(std::span<const RowLevel> levels) {
+  int64_t rows = 1;
+  for (const RowLevel& level : levels) rows *= level.count;
+  return rows;
+}
 
 void multiply(const KernelTable& kernels, const Threads& threads, const MatrixProduct& product) {
   BlockedProduct(kernels, product).run(threads);

@@ -5,6 +5,7 @@
 
 #include "base/thread_pool.h"
 #include "kernels/kernel_table.h"
+#include <algorithm>
 
 namespace loadstone::kernels {
 
@@ -12,6 +13,39 @@ struct RowLevel {
   int64_t count;
   int64_t step;
 };
+
+// With 8 tiles per block of rows, the packed matrix streams slowly enough for main memory. More than 40 gain nothing.
+inline constexpr int64_t kFewestBlockRows = int64_t{8} * kTileRows;
+inline constexpr int64_t kMostBlockRows = int64_t{40} * kTileRows;
+
+struct ProductBlock {
+  int64_t first_row;
+  int64_t row_count;
+  int64_t first_panel;
+  int64_t end_panel;
+};
+
+// Cuts a product into blocks for the caches and the threads. A row takes `row_bytes` of cache.
+void for_each_block(const Threads& threads, int64_t rows, int64_t row_bytes, int64_t panels, int64_t multiply_adds,
+                    FunctionRef<void(const ProductBlock&)> multiply);
+
+int64_t count_rows(std::span<const RowLevel> levels);
+
+template <class T>
+void locate_rows(const T* left, std::span<const RowLevel> levels, int64_t first_row, int64_t count, const T** rows) {
+  const RowLevel inner = levels.back();
+  for (int64_t done = 0; done < count;) {
+    const T* start = left;
+    int64_t rest = first_row + done;
+    for (auto level = levels.rbegin(); level != levels.rend(); ++level) {
+      start += rest % level->count * level->step;
+      rest /= level->count;
+    }
+    const int64_t run = std::min(count - done, inner.count - (first_row + done) % inner.count);
+    for (int64_t i = 0; i < run; ++i) rows[done + i] = start + i * inner.step;
+    done += run;
+  }
+}
 
 // output = after(left x right), where `left` is read where it lies.
 struct MatrixProduct {

@@ -7,6 +7,8 @@
 namespace loadstone::kernels::plain {
 namespace {
 
+constexpr int64_t kPanelWidth = 8;
+
 float finish(double sum, const AfterSteps& after, int64_t row, int64_t column) {
   if (after.bias != nullptr) sum += after.bias[column];
   if (after.residual != nullptr) sum += after.residual[row * after.residual_stride + column];
@@ -25,6 +27,26 @@ void multiply_panel(const PanelProduct& product) {
       }
       output = finish(sum, product.after, row, column);
     }
+  }
+}
+
+float decoded_weight(const CodePanel& panel, int64_t k, int64_t column) {
+  const int64_t bit = k * panel.bits;
+  const uint32_t code = panel.words[bit / 32 * kPanelWidth + column] >> bit % 32 & ((1U << panel.bits) - 1);
+  const int64_t at = k / panel.block_size * kPanelWidth + column;
+  const auto whole_zero = static_cast<float>(panel.zero_codes != nullptr ? panel.zero_codes[at] : 1 << (panel.bits - 1));
+  return (static_cast<float>(code) - (panel.zero_points != nullptr ? panel.zero_points[at] : whole_zero)) * panel.scales[at];
+}
+
+void decode_panel(const CodePanel& panel, int64_t first, int64_t end, int64_t width, float* floats) {
+  for (int64_t i = 0; i < (end - first) * width; ++i) floats[i] = decoded_weight(panel, first + i / width, i % width);
+}
+
+void multiply_codes(const CodePanel& panel, const float* left, int64_t depth, float* output) {
+  for (int64_t column = 0; column < kPanelWidth; ++column) {
+    double sum = 0;
+    for (int64_t k = 0; k < depth; ++k) sum += double{left[k]} * decoded_weight(panel, k, column);
+    output[column] = static_cast<float>(sum);
   }
 }
 
@@ -105,9 +127,11 @@ void transpose(const void* source, int64_t source_stride, int64_t rows, int64_t 
 extern constinit const KernelTable kTable = {
     .name = "plain",
     .lanes = 1,
-    .panel_width = 8,
+    .panel_width = kPanelWidth,
     .multiply_panel = multiply_panel,
     .multiply_one_row = multiply_panel,
+    .decode_panel = decode_panel,
+    .multiply_codes = multiply_codes,
     .depthwise = depthwise,
     .max_pool = max_pool,
     .sum_pool = sum_pool,

@@ -50,16 +50,16 @@ void plain_softmax(const T* x, T scale, const T* bias, T* y, int64_t count) {
 }
 
 template <class T>
-void plain_layer_norm(const T* x, const T* scale, const T* bias, float epsilon, T* y, int64_t count,
+void plain_layer_norm(const T* x, const T* scale, const T* bias, float epsilon, bool centred, T* y, int64_t count,
                       float* statistics) {
   double mean = 0;
-  for (int64_t i = 0; i < count; ++i) mean += x[i];
+  for (int64_t i = 0; centred && i < count; ++i) mean += x[i];
   mean /= static_cast<double>(count);
   double squares = 0;
   for (int64_t i = 0; i < count; ++i) squares += (x[i] - mean) * (x[i] - mean);
   const double inverse = 1 / std::sqrt(squares / static_cast<double>(count) + epsilon);
   for (int64_t i = 0; i < count; ++i) {
-    y[i] = static_cast<T>((x[i] - mean) * inverse * scale[i] + (bias != nullptr ? bias[i] : 0));
+    y[i] = static_cast<T>((x[i] - mean) * inverse * (scale != nullptr ? scale[i] : 1) + (bias != nullptr ? bias[i] : 0));
   }
   statistics[0] = static_cast<float>(mean);
   statistics[1] = static_cast<float>(inverse);

@@ -1,14 +1,21 @@
-# Compiles simd/variant.cpp once for each instruction set. dispatch.cpp chooses among them at run time.
+# Compiles the tables in simd/ once for each instruction set. dispatch.cpp chooses among them at run time.
 
+# A DOT_PRODUCT variant adds the processor's dot product of bytes, and has only an integer table.
 function(loadstone_kernel_variant name highway_target)
+  cmake_parse_arguments(PARSE_ARGV 2 variant "DOT_PRODUCT" "" "")
   set(target loadstone_kernels_${name})
-  add_library(${target} OBJECT ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/simd/variant.cpp)
+  add_library(${target} OBJECT ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/simd/integer_variant.cpp)
+  if(variant_DOT_PRODUCT)
+    target_compile_definitions(${target} PRIVATE LOADSTONE_DOT_PRODUCT)
+  else()
+    target_sources(${target} PRIVATE ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/simd/variant.cpp)
+  endif()
   target_link_libraries(${target} PRIVATE loadstone_settings headers::hwy)
   # Highway's debug checks would need its compiled library.
   target_compile_definitions(${target} PRIVATE
     LOADSTONE_VARIANT=${name} LOADSTONE_HWY_TARGET=${highway_target} HWY_COMPILE_ONLY_STATIC HWY_IS_DEBUG_BUILD=0)
   # Without contraction, an element's result is the same in a whole vector and in a loop's tail.
-  target_compile_options(${target} PRIVATE -ffp-contract=off ${ARGN})
+  target_compile_options(${target} PRIVATE -ffp-contract=off ${variant_UNPARSED_ARGUMENTS})
   target_sources(loadstone_kernels PRIVATE $<TARGET_OBJECTS:${target}>)
   set_property(TARGET loadstone_kernels APPEND PROPERTY LOADSTONE_VARIANT_OBJECTS $<TARGET_OBJECTS:${target}>)
 endfunction()
@@ -22,11 +29,13 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64|x86|i686)$")
   set(avx2 -mavx2 -mfma -mf16c -mbmi -mbmi2 -maes -mpclmul)
   loadstone_kernel_variant(sse2 HWY_SSE2 ${loops} -msse2 -mno-ssse3)
   loadstone_kernel_variant(avx2 HWY_AVX2 ${loops} ${avx2} -mno-avx512f)
-  loadstone_kernel_variant(avx512 HWY_AVX3 ${loops} ${avx2} -mavx512f -mavx512cd -mavx512bw -mavx512dq -mavx512vl
-    $<$<CXX_COMPILER_ID:Clang>:-mevex512>)
+  set(avx512 ${avx2} -mavx512f -mavx512cd -mavx512bw -mavx512dq -mavx512vl $<$<CXX_COMPILER_ID:Clang>:-mevex512>)
+  loadstone_kernel_variant(avx512 HWY_AVX3 ${loops} ${avx512})
+  loadstone_kernel_variant(avx512vnni HWY_AVX3 DOT_PRODUCT ${loops} ${avx512})
   target_compile_definitions(loadstone_kernels PRIVATE LOADSTONE_X86_KERNELS)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64|ARM64)$")
   # Every arm64 processor has this much, so no flag is needed.
   loadstone_kernel_variant(neon "HWY_STATIC_TARGET")
+  loadstone_kernel_variant(dotprod "HWY_STATIC_TARGET" DOT_PRODUCT)
   target_compile_definitions(loadstone_kernels PRIVATE LOADSTONE_ARM64_KERNELS)
 endif()

@@ -1,16 +1,19 @@
 #include "onnx/graph_proto.h"
 
-#include <cstring>
 #include <unordered_map>
 
 #include "base/format.h"
+#include "base/strings.h"
 #include "onnx/type_proto.h"
 
 namespace loadstone::onnx {
 namespace {
 
-// Each level takes stack, here and in every later stage. Exported models nest under ten.
+// Of graphs and function calls together. Each level takes stack, here and in every later stage. Exported models nest
+// under twenty.
 constexpr int kDeepestGraph = 64;
+// A few functions that each call the next twice would otherwise fill all memory.
+constexpr int64_t kMostInlinedNodes = 500000;
 
 enum GraphField : uint32_t {
   kGraphNode = 1,
@@ -21,213 +24,228 @@ enum GraphField : uint32_t {
   kGraphSparseInitializer = 15,
 };
 
-enum NodeField : uint32_t {
-  kNodeInput = 1,
-  kNodeOutput = 2,
-  kNodeName = 3,
-  kNodeOpType = 4,
-  kNodeAttribute = 5,
-  kNodeDomain = 7,
+// What holds for the whole model.
+struct Reading {
+  Source& source;
+  const ModelMetadata& metadata;
+  const Functions& functions;
+  std::vector<const Function*> calls;
+  int depth = 0;
+  int64_t inlined_nodes = 0;
 };
 
-enum AttributeField : uint32_t {
-  kAttributeName = 1,
-  kAttributeFloat = 2,
-  kAttributeInteger = 3,
-  kAttributeString = 4,
-  kAttributeTensor = 5,
-  kAttributeGraph = 6,
-  kAttributeFloats = 7,
-  kAttributeIntegers = 8,
-  kAttributeStrings = 9,
-  kAttributeTypeProto = 14,
-  kAttributeKind = 20,
-  kAttributeSparseTensor = 22,
+// A graph that is being built.
+struct Target {
+  Target* outer;
+  std::unique_ptr<Graph> graph = std::make_unique<Graph>();
+  std::vector<Variable*> captured;  // The outer graph's variable for each of this one's captures.
+  std::unordered_map<const Variable*, Variable*> capture_of;
 };
 
-// The value of an attribute that gives its kind and nothing else, as writers do for zero and for empty lists.
-std::optional<Attribute> empty_attribute(int64_t kind) {
-  switch (kind) {
-    case 1: return 0.0F;
-    case 2: return int64_t{0};
-    case 3: return std::string();
-    case 6: return std::vector<float>();
-    case 7: return Shape();
-    case 8: return std::vector<std::string>();
-    default: return std::nullopt;
+// A variable, and the graph that it belongs to. Null for an input that a caller leaves out.
+struct Binding {
+  Variable* variable = nullptr;
+  const Target* owner = nullptr;
+};
+
+// A variable of an outer graph becomes a capture of this one, and of each between.
+Variable* bring_into(Target& target, const Binding& binding) {
+  if (binding.variable == nullptr || binding.owner == &target) return binding.variable;
+  Variable*& capture = target.capture_of[binding.variable];
+  if (capture == nullptr) {
+    target.captured.push_back(bring_into(*target.outer, binding));
+    capture = target.graph->captures.emplace_back(target.graph->add_variable(binding.variable->name));
   }
+  return capture;
 }
 
-template <class List>
-List& list_in(std::optional<Attribute>& attribute) {
-  if (!attribute || !std::holds_alternative<List>(*attribute)) attribute = List();
-  return std::get<List>(*attribute);
-}
-
-class GraphReader {
+// The names of a graph, or of one call of a function, whose nodes go into the caller's graph.
+class Scope {
  public:
-  GraphReader(Source& source, const ModelMetadata& metadata, GraphReader* outer)
-      : source_(source), metadata_(metadata), outer_(outer), depth_(outer != nullptr ? outer->depth_ + 1 : 0) {
-    if (depth_ > kDeepestGraph) fail_graph("its graphs are nested more than {} deep.", kDeepestGraph);
+  Scope(Reading& reading, Target& target, const Scope* parent)
+      : reading_(reading),
+        target_(target),
+        parent_(parent),
+        opsets_(parent != nullptr ? parent->opsets_ : &reading.metadata.opsets),
+        arguments_(parent != nullptr ? parent->arguments_ : nullptr),
+        prefix_(parent != nullptr ? parent->prefix_ : "") {
+    if (reading.depth > kDeepestGraph) fail_graph("its graphs and functions are nested more than {} deep.", kDeepestGraph);
+    ++reading.depth;
   }
+  Scope(const Scope&) = delete;
+  Scope& operator=(const Scope&) = delete;
+  ~Scope() { --reading_.depth; }
 
-  // Every name is defined before any is looked up, since a file's nodes may come in any order.
-  std::unique_ptr<Graph> read(Bytes message) {
-    std::vector<Bytes> nodes;
+  // Returns the graph's name.
+  std::string read_graph(Bytes message) {
+    std::string name;
+    std::vector<NodeProto> nodes;
     std::vector<ValueInfo> inputs;
     std::vector<ValueInfo> outputs;
     for_each_field(message, [&](const Field& field) {
       switch (field.number()) {
-        case kGraphNode: nodes.push_back(field.bytes()); break;
-        case kGraphName: name_ = field.text(); break;
-        case kGraphInitializer: define_constant(read_tensor(field.bytes(), source_)); break;
-        case kGraphSparseInitializer: define_constant(read_sparse_tensor(field.bytes(), source_)); break;
+        case kGraphNode: nodes.push_back(read_node(field.bytes())); break;
+        case kGraphName: name = field.text(); break;
+        case kGraphInitializer: define_constant(read_tensor(field.bytes(), reading_.source)); break;
+        case kGraphSparseInitializer: define_constant(read_sparse_tensor(field.bytes(), reading_.source)); break;
         case kGraphInput: inputs.push_back(read_value_info(field.bytes())); break;
         case kGraphOutput: outputs.push_back(read_value_info(field.bytes())); break;
         default: break;
       }
     });
     for (ValueInfo& input : inputs) define_input(std::move(input));
-    for (const Bytes node : nodes) {
-      for_each_field(node, [&](const Field& field) {
-        if (field.number() == kNodeOutput && !field.text().empty()) define(std::string(field.text()));
-      });
-    }
-
-    for (const Bytes node : nodes) graph_->insert(read_node(node));
+    add_nodes(nodes);
     for (ValueInfo& output : outputs) {
-      Variable* variable = look_up(output.name);
+      Variable* variable = bring_into(target_, look_up(output.name).value_or(Binding{}));
       if (variable == nullptr) fail_graph("nothing in the graph makes its output {}.", in_quotes(output.name));
-      graph_->add_output(std::move(output), variable);
+      target_.graph->add_output(std::move(output), variable);
     }
-    for (const auto& [name, variable] : scope_) {
-      if (!variable->is_used()) variable->constant.reset();
+    for (const auto& [unused, binding] : names_) {
+      if (!binding.variable->is_used()) binding.variable->constant.reset();
     }
-    graph_->sort();
-    return std::move(graph_);
+    target_.graph->sort();
+    return name;
   }
 
-  const std::string& name() const { return name_; }
-
  private:
+  // An attribute of a call. A graph among them reads the names of the scope that it was written in.
+  struct Argument {
+    AttributeProto attribute;
+    const Scope* scope;
+  };
+  using Arguments = std::map<std::string, Argument>;
+
   Variable* define(const std::string& name) {
-    Variable*& variable = scope_[name];
-    if (variable != nullptr)
-      fail_graph("the value {} is defined twice. Each value needs its own name.", in_quotes(name));
-    return variable = graph_->add_variable(name);
+    const auto [entry, is_new] = names_.try_emplace(name);
+    if (!is_new) fail_graph("the value {} is defined twice. Each value needs its own name.", in_quotes(prefix_ + name));
+    entry->second = {target_.graph->add_variable(prefix_ + name), &target_};
+    return entry->second.variable;
   }
 
   // As in ONNX Runtime, the last of several initializers with one name counts.
   void define_constant(NamedConstant named) {
-    (scope_.contains(named.name) ? scope_[named.name] : define(named.name))->constant = std::move(named.constant);
+    (names_.contains(named.name) ? names_[named.name].variable : define(named.name))->constant = std::move(named.constant);
   }
 
   void define_input(ValueInfo info) {
-    const auto found = scope_.find(info.name);
-    const bool has_initializer = found != scope_.end() && found->second->constant;
+    const auto found = names_.find(info.name);
+    const bool has_initializer = found != names_.end() && found->second.variable->constant;
     // Below IR version 4, every initializer had to be listed as an input too.
-    if (has_initializer && metadata_.ir_version < 4) return;
-    Variable* variable = has_initializer ? found->second : define(info.name);
-    graph_->inputs.push_back({std::move(info), variable, std::move(variable->constant)});
+    if (has_initializer && reading_.metadata.ir_version < 4) return;
+    Variable* variable = has_initializer ? found->second.variable : define(info.name);
+    target_.graph->inputs.push_back({std::move(info), variable, std::move(variable->constant)});
   }
 
-  // A name from an outer graph becomes a capture of this one, and of each between.
-  Variable* look_up(const std::string& name) {
-    if (const auto found = scope_.find(name); found != scope_.end()) return found->second;
-    Variable* outer = outer_ != nullptr ? outer_->look_up(name) : nullptr;
-    if (outer == nullptr) return nullptr;
-    captured_.push_back(outer);
-    return graph_->captures.emplace_back(define(name));
+  std::optional<Binding> look_up(const std::string& name) const {
+    if (const auto found = names_.find(name); found != names_.end()) return found->second;
+    return parent_ != nullptr ? parent_->look_up(name) : std::nullopt;
   }
 
-  Node read_node(Bytes message) {
-    Node node;
-    std::vector<std::string> inputs;
-    std::vector<Bytes> attributes;
-    for_each_field(message, [&](const Field& field) {
-      switch (field.number()) {
-        case kNodeInput: inputs.emplace_back(field.text()); break;
-        case kNodeOutput:
-          node.outputs.push_back(field.text().empty() ? nullptr : look_up(std::string(field.text())));
-          break;
-        case kNodeName: node.name = field.text(); break;
-        case kNodeOpType: node.op_type = field.text(); break;
-        case kNodeAttribute: attributes.push_back(field.bytes()); break;
-        case kNodeDomain: node.domain = field.text() == "ai.onnx" ? "" : field.text(); break;
-        default: break;
-      }
-    });
-    const auto opset = metadata_.opsets.find(node.domain.empty() ? "ai.onnx" : node.domain);
-    if (opset == metadata_.opsets.end()) {
-      fail_graph("{} is in the domain {}, for which the model names no opset.", node,
-                 in_quotes(node.domain.empty() ? "ai.onnx" : node.domain));
+  // Every name is defined before any is looked up, since a file's nodes may come in any order.
+  void add_nodes(const std::vector<NodeProto>& nodes) {
+    if (!reading_.calls.empty() && (reading_.inlined_nodes += std::ssize(nodes) + 1) > kMostInlinedNodes) {
+      fail_graph("its functions come to more than {} nodes when they are written out.", kMostInlinedNodes);
     }
-    node.opset = opset->second;
-    for (const std::string& name : inputs) {
-      node.inputs.push_back(name.empty() ? nullptr : look_up(name));
-      if (!name.empty() && node.inputs.back() == nullptr) {
-        fail_graph("{} reads {}, which is no input, initializer or node output.", node, in_quotes(name));
+    for (const NodeProto& node : nodes) {
+      for (const std::string& output : node.outputs) {
+        if (!output.empty()) define(output);
       }
     }
-    for (const Bytes attribute : attributes) read_attribute(attribute, node);
-    return node;
+    for (const NodeProto& node : nodes) add_node(node);
   }
 
-  void read_attribute(Bytes message, Node& node) {
-    std::string name;
-    int64_t kind = 0;
-    std::optional<Attribute> value;
-    std::optional<Bytes> graph;
-    for_each_field(message, [&](const Field& field) {
-      switch (field.number()) {
-        case kAttributeName: name = field.text(); break;
-        case kAttributeKind: kind = field.integer(); break;
-        case kAttributeFloat: value = field.real(); break;
-        case kAttributeInteger: value = field.integer(); break;
-        case kAttributeString: value = std::string(field.text()); break;
-        case kAttributeTensor: value = read_tensor(field.bytes(), source_).constant; break;
-        case kAttributeSparseTensor: value = read_sparse_tensor(field.bytes(), source_).constant; break;
-        case kAttributeTypeProto: value = read_type(field.bytes()); break;
-        case kAttributeGraph: graph = field.bytes(); break;
-        case kAttributeStrings: list_in<std::vector<std::string>>(value).emplace_back(field.text()); break;
-        case kAttributeIntegers:
-          field.for_each_integer([&](int64_t integer) { list_in<Shape>(value).push_back(integer); });
-          break;
-        case kAttributeFloats:
-          for (Bytes rest = field.fixed_values(WireType::Fixed32); !rest.empty(); rest = rest.subspan(sizeof(float))) {
-            std::memcpy(&list_in<std::vector<float>>(value).emplace_back(), rest.data(), sizeof(float));
-          }
-          break;
-        default: break;
-      }
-    });
-    if (graph) {
-      GraphReader inner(source_, metadata_, this);
-      node.subgraphs.push_back({name, inner.read(*graph)});
-      node.captures.insert(node.captures.end(), inner.captured_.begin(), inner.captured_.end());
-      return;
+  void add_node(const NodeProto& proto) {
+    Node node = {.op_type = proto.op_type, .domain = proto.domain, .name = proto.name.empty() ? "" : prefix_ + proto.name};
+    for (const std::string& name : proto.outputs) node.outputs.push_back(name.empty() ? nullptr : names_[name].variable);
+    for (const std::string& name : proto.inputs) {
+      const std::optional<Binding> binding = name.empty() ? Binding{} : look_up(name);
+      if (!binding) fail_graph("{} reads {}, which is no input, initializer or node output.", node, in_quotes(name));
+      node.inputs.push_back(bring_into(target_, *binding));
     }
-    if (!value) value = empty_attribute(kind);
-    if (value) node.attributes.set(name, std::move(*value));
+    Arguments attributes = attributes_of(proto);
+    if (const Function* function = reading_.functions.find(proto)) {
+      return Scope(reading_, target_, nullptr).write_out(*function, node, std::move(attributes));
+    }
+
+    node.opset = opset_of(node);
+    for (auto& [name, argument] : attributes) {
+      if (argument.attribute.value) node.attributes.set(name, std::move(*argument.attribute.value));
+      if (!argument.attribute.graph) continue;
+      Target inner = {&target_};
+      Scope(reading_, inner, argument.scope).read_graph(*argument.attribute.graph);
+      node.subgraphs.push_back({name, std::move(inner.graph)});
+      node.captures.insert(node.captures.end(), inner.captured.begin(), inner.captured.end());
+    }
+    target_.graph->insert(std::move(node));
   }
 
-  Source& source_;
-  const ModelMetadata& metadata_;
-  GraphReader* outer_;
-  int depth_;
-  std::string name_;
-  std::unique_ptr<Graph> graph_ = std::make_unique<Graph>();
-  std::unordered_map<std::string, Variable*> scope_;
-  std::vector<Variable*> captured_;  // The outer graph's variable for each of this one's captures.
+  int64_t opset_of(const Node& node) const {
+    const std::string domain = node.domain.empty() ? "ai.onnx" : node.domain;
+    for (const Opsets* opsets : {opsets_, &reading_.metadata.opsets}) {
+      if (const auto found = opsets->find(domain); found != opsets->end()) return found->second;
+    }
+    // ONNX Runtime's tools do not always name their own domain, which has one version.
+    if (domain == "com.microsoft") return 1;
+    fail_graph("{} is in the domain {}, for which the model names no opset.", node, in_quotes(domain));
+  }
+
+  // One that refers to an attribute that the caller leaves out is left out too.
+  Arguments attributes_of(const NodeProto& proto) const {
+    Arguments attributes;
+    for (const Bytes message : proto.attributes) {
+      AttributeProto attribute = read_attribute(message, reading_.source);
+      const std::string name = attribute.name;
+      if (attribute.reference.empty()) {
+        attributes.insert_or_assign(name, Argument{std::move(attribute), this});
+      } else if (arguments_ != nullptr && arguments_->contains(attribute.reference)) {
+        attributes.insert_or_assign(name, arguments_->at(attribute.reference));
+      }
+    }
+    return attributes;
+  }
+
+  void write_out(const Function& function, const Node& call, Arguments arguments) {
+    if (has(reading_.calls, &function)) fail_graph("the function {} calls itself.", in_quotes(call.op_type));
+    if (call.inputs.size() > function.inputs.size() || call.outputs.size() > function.outputs.size()) {
+      fail_graph("{} has {} inputs and {} outputs, but its function has only {} and {}.", call, call.inputs.size(),
+                 call.outputs.size(), function.inputs.size(), function.outputs.size());
+    }
+    for (const AttributeProto& fallback : function.defaults) arguments.try_emplace(fallback.name, Argument{fallback, this});
+    opsets_ = &function.opsets;
+    arguments_ = &arguments;
+    // The end of a path tells the most.
+    constexpr size_t kLongestPrefix = 200;
+    prefix_ = (call.name.empty() ? call.op_type : call.name) + "/";
+    prefix_.erase(0, prefix_.size() - std::min(prefix_.size(), kLongestPrefix));
+    for (size_t i = 0; i < function.inputs.size(); ++i) names_[function.inputs[i]] = {call.input(i), &target_};
+
+    reading_.calls.push_back(&function);
+    add_nodes(function.nodes);
+    reading_.calls.pop_back();
+    for (size_t i = 0; i < call.outputs.size(); ++i) {
+      if (call.outputs[i] == nullptr) continue;
+      Variable* result = look_up(function.outputs[i]).value_or(Binding{}).variable;
+      if (result == nullptr) fail_graph("nothing in the function of {} makes its output {}.", call, in_quotes(function.outputs[i]));
+      target_.graph->insert({.op_type = "Identity", .opset = 1, .name = call.name, .inputs = {result}, .outputs = {call.outputs[i]}});
+    }
+  }
+
+  Reading& reading_;
+  Target& target_;
+  const Scope* parent_;
+  const Opsets* opsets_;
+  const Arguments* arguments_;  // Of the call that this scope is in, if any.
+  std::string prefix_;          // For the names that messages show.
+  std::unordered_map<std::string, Binding> names_;
 };
 
 }  // namespace
 
-std::unique_ptr<Graph> read_graph(Bytes message, Source& source, ModelMetadata& metadata) {
-  GraphReader reader(source, metadata, nullptr);
-  std::unique_ptr<Graph> graph = reader.read(message);
-  metadata.graph_name = reader.name();
-  return graph;
+std::unique_ptr<Graph> read_graph(Bytes message, Source& source, const Functions& functions, ModelMetadata& metadata) {
+  Reading reading = {source, metadata, functions};
+  Target target = {nullptr};
+  metadata.graph_name = Scope(reading, target, nullptr).read_graph(message);
+  return std::move(target.graph);
 }
 
 }  // namespace loadstone::onnx

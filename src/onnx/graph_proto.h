@@ -5,11 +5,12 @@
 
 #include "graph/graph.h"
 #include "loadstone/metadata.h"
-#include "onnx/tensor_proto.h"
+#include "onnx/function_proto.h"
 
 namespace loadstone::onnx {
 
-// Reads a model's main graph, given its IR version and opsets, and fills in the graph's name.
-std::unique_ptr<Graph> read_graph(Bytes message, Source& source, ModelMetadata& metadata);
+// Reads a model's main graph, given its IR version and opsets, and fills in the graph's name. Each call of a function
+// is written out.
+std::unique_ptr<Graph> read_graph(Bytes message, Source& source, const Functions& functions, ModelMetadata& metadata);
 
 }  // namespace loadstone::onnx

@@ -17,22 +17,14 @@ enum ModelField : uint32_t {
   kModelGraph = 7,
   kModelOpset = 8,
   kModelProperty = 14,
+  kModelFunction = 25,
 };
-
-void read_opset(Bytes message, ModelMetadata& metadata) {
-  std::string domain = "ai.onnx";
-  int64_t version = 0;
-  for_each_field(message, [&](const Field& field) {
-    if (field.number() == 1 && !field.text().empty()) domain = field.text();
-    if (field.number() == 2) version = field.integer();
-  });
-  metadata.opsets[domain] = version;
-}
 
 Model parse_model(Source& source) {
   Model model = {.file_bytes = source.file.bytes.size()};
   ModelMetadata& metadata = model.metadata;
   std::optional<Bytes> graph;
+  Functions functions;
   for_each_field(source.file.bytes, [&](const Field& field) {
     switch (field.number()) {
       case kModelIrVersion: metadata.ir_version = field.integer(); break;
@@ -42,7 +34,8 @@ Model parse_model(Source& source) {
       case kModelVersion: metadata.version = field.integer(); break;
       case kModelDescription: metadata.description = field.text(); break;
       case kModelGraph: graph = field.bytes(); break;
-      case kModelOpset: read_opset(field.bytes(), metadata); break;
+      case kModelOpset: read_opset(field.bytes(), metadata.opsets); break;
+      case kModelFunction: functions.add(field.bytes(), source); break;
       case kModelProperty: metadata.properties.insert(read_entry(field.bytes())); break;
       default: break;
     }
@@ -51,7 +44,7 @@ Model parse_model(Source& source) {
   // Opsets came with IR version 3.
   if (metadata.ir_version < 3) metadata.opsets.emplace("ai.onnx", 1);
   if (metadata.opsets.empty()) fail(ErrorCode::InvalidProtobuf, "it is cut short, or names no opset");
-  model.graph = read_graph(*graph, source, metadata);
+  model.graph = read_graph(*graph, source, functions, metadata);
   return model;
 }
 

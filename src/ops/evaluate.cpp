@@ -9,7 +9,7 @@ namespace loadstone {
 namespace {
 
 ElementType widened(ElementType type) {
-  if (kHalves.has(type)) return ElementType::Float32;
+  if ((kHalves | kByteFloats).has(type)) return ElementType::Float32;
   return type == ElementType::Uint32 ? ElementType::Int64 : ElementType::Int32;
 }
 
@@ -19,7 +19,9 @@ void run_widened(const Operator& op, TypeSet types, Context& context) {
   std::vector<Operand*> outputs(context.outputs().begin(), context.outputs().end());
   for (const Operand*& input : inputs) {
     if (input == nullptr || !types.has(input->tensor.type())) continue;
-    input = &copies.emplace_back(Operand{input->tensor.cast(widened(input->tensor.type()))});
+    const Tensor& narrow = input->tensor;
+    const bool is_packed = narrow.storage().buffer == nullptr;
+    input = &copies.emplace_back(Operand{is_packed ? Tensor(widened(narrow.type()), narrow.shape(), {}) : narrow.cast(widened(narrow.type()))});
   }
   for (Operand*& output : outputs) {
     if (output == nullptr || !types.has(output->tensor.type())) continue;
@@ -58,6 +60,29 @@ void run_now(const Operator& op, const OperatorDefinition& definition, const Pla
   const Threads alone;
   Context context(plan, static_cast<std::byte*>(scratch.get()), alone);
   run_operator(op, definition, context);
+}
+
+std::vector<Tensor> evaluate(const Node& node, const OperatorDefinition& definition, size_t most_bytes, const Tensor* first_input) {
+  std::vector<Operand> operands(node.inputs.size());
+  std::vector<const Operand*> inputs(node.inputs.size());
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (node.inputs[i] == nullptr) continue;
+    operands[i].tensor = i == 0 && first_input != nullptr ? *first_input : node.inputs[i]->constant->tensor();
+    inputs[i] = &operands[i];
+  }
+  LooseOutputs outputs(node);
+  try {
+    const std::unique_ptr<Operator> op = definition.create(node);
+    Planning plan({inputs, outputs.pointers}, 1);
+    op->prepare(plan);
+    if (std::ranges::any_of(outputs.operands, [&](const Operand& output) { return output.tensor.byte_size() > most_bytes; })) return {};
+    run_now(*op, definition, plan);
+  } catch (const Error&) {
+    return {};  // The node may be in a branch that never runs. If it does run, the error comes then.
+  }
+  std::vector<Tensor> results;
+  for (Operand& output : outputs.operands) results.push_back(std::move(output.tensor));
+  return results;
 }
 
 }  // namespace loadstone

@@ -22,4 +22,8 @@ struct LooseOutputs {
 // Gives the outputs of a prepared node memory of their own, and runs it on the calling thread.
 void run_now(const Operator& op, const OperatorDefinition& definition, const Planning& plan);
 
+// Runs a node whose inputs are constant, or all but the first if that is given. The result is empty if it fails, or if
+// an output would have more than `most_bytes`.
+std::vector<Tensor> evaluate(const Node& node, const OperatorDefinition& definition, size_t most_bytes, const Tensor* first_input = nullptr);
+
 }  // namespace loadstone

@@ -92,4 +92,37 @@ T minimum(T a, T b) {
   return a <= b || std::isnan(a) ? a : b;
 }
 
+// A total order, with NaN last.
+template <class T>
+bool sorts_before(const T& a, const T& b) {
+  if constexpr (std::is_floating_point_v<T>) {
+    if (std::isnan(b)) return !std::isnan(a);
+  }
+  return a < b;
+}
+
+// For b > 0.
+template <class T>
+T floor_divide(T a, T b) {
+  if constexpr (std::is_signed_v<T>) {
+    if (a % b < 0) return a / b - 1;
+  }
+  return a / b;
+}
+
+// term(0) + ... + term(count - 1). Four sums hide the latency of an addition.
+template <class Term>
+double sum_of_terms(int64_t count, const Term& term) {
+  std::array<double, 4> sums{};
+  int64_t i = 0;
+  for (; i + 4 <= count; i += 4) sums = {sums[0] + term(i), sums[1] + term(i + 1), sums[2] + term(i + 2), sums[3] + term(i + 3)};
+  for (; i < count; ++i) sums[0] += term(i);
+  return (sums[0] + sums[1]) + (sums[2] + sums[3]);
+}
+
+template <class A, class B>
+double squared_distance(const A* a, const B* b, int64_t count) {
+  return sum_of_terms(count, [=](int64_t i) { return (double{a[i]} - b[i]) * (double{a[i]} - b[i]); });
+}
+
 }  // namespace loadstone

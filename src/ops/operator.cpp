@@ -3,8 +3,21 @@
 #include <limits>
 
 #include "base/arithmetic.h"
+#include "base/convert.h"
 
 namespace loadstone {
+namespace {
+
+template <class T>
+T only_number(const Tensor& tensor, std::string_view role) {
+  if (tensor.size() != 1 || !(kNumbers | kBooleans).has(tensor.type())) fail_argument("{} is {}, but must be one number.", role, tensor);
+  T value = 0;
+  Tensor wide = Tensor::borrow(kElementTypeOf<T>, {}, &value);
+  convert(tensor, wide);
+  return value;
+}
+
+}  // namespace
 
 const Tensor& Operands::input(int index, TypeSet allowed) const {
   const Tensor& tensor = input(index);
@@ -29,6 +42,10 @@ Shape Operands::integers(int index) const {
   return values;
 }
 
+int64_t Operands::integer(int index, std::string_view role) const { return only_number<int64_t>(input(index), role); }
+
+double Operands::real(int index, std::string_view role) const { return only_number<double>(input(index), role); }
+
 void Planning::set_output(int index, ElementType type, Shape shape) {
   if (has_output(index)) outputs_[index]->tensor.reinterpret(type, std::move(shape));
 }
@@ -50,15 +67,19 @@ const Constant* Packing::weight(int input) const {
   return constant != nullptr && constant->type() == ElementType::Float32 ? constant : nullptr;
 }
 
-Tensor Packing::take(int input, const std::string& format, int64_t size, FunctionRef<void(float*)> fill) {
+Tensor Packing::take(int input, const std::string& format, FunctionRef<Tensor()> make) {
   Tensor& shared = node_.constant_input(input)->packed_form(format);
-  if (shared.type() == ElementType::Undefined) {
-    Tensor packed(ElementType::Float32, {size});
-    fill(packed.data<float>());
-    shared = std::move(packed);
-  }
+  if (shared.type() == ElementType::Undefined) shared = make();
   taken_.push_back(input);
   return shared;
+}
+
+Tensor Packing::take(int input, const std::string& format, int64_t size, FunctionRef<void(float*)> fill) {
+  return take(input, format, [&] {
+    Tensor packed(ElementType::Float32, {size});
+    fill(packed.data<float>());
+    return packed;
+  });
 }
 
 }  // namespace loadstone

@@ -43,6 +43,8 @@ class Operands {
 
   const Operand& input_operand(int index) const { return *inputs_[index]; }
   const Tensor& input(int index) const { return inputs_[index]->tensor; }
+  // Null if it is left out.
+  const Tensor* optional_input(int index) const { return has_input(index) ? &input(index) : nullptr; }
   // Throws unless the input's type is one of `allowed`.
   const Tensor& input(int index, TypeSet allowed) const;
   // Throws unless the input has the type of input 0.
@@ -50,6 +52,9 @@ class Operands {
 
   // The elements of an int32 or int64 input. Empty if it is left out.
   Shape integers(int index) const;
+  // The only element of an input of any number type.
+  int64_t integer(int index, std::string_view role) const;
+  double real(int index, std::string_view role) const;
 
  protected:
   std::span<const Operand* const> inputs_;
@@ -138,8 +143,14 @@ class Packing {
   // Null unless the input is a float32 constant.
   const Constant* weight(int input) const;
 
-  // The weight's form named `format`. The first node to ask makes it, `size` floats long, with `fill`.
-  // From then on, `run` sees only the type and shape of this input.
+  bool has_input(int input) const { return node_.input(input) != nullptr; }
+  // Null unless the input is a constant.
+  Constant* constant(int input) const { return node_.constant_input(input); }
+
+  // The weight's form named `format`, which the first node to ask makes. From then on, `run` sees only the type and
+  // shape of this input.
+  Tensor take(int input, const std::string& format, FunctionRef<Tensor()> make);
+  // For a form of `size` floats.
   Tensor take(int input, const std::string& format, int64_t size, FunctionRef<void(float*)> fill);
 
   bool is_taken(int input) const { return std::ranges::count(taken_, input) > 0; }

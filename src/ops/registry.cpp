@@ -2,8 +2,18 @@
 
 #include "ops/families.h"
 #include "ops/shapes.h"
+#include "ops/expansion.h"
 
 namespace loadstone {
+namespace {
+
+uint32_t bits_or_all(std::initializer_list<int> indices) {
+  uint32_t bits = indices.size() == 0 ? UINT32_MAX : 0;
+  for (const int index : indices) bits |= 1U << index;
+  return bits;
+}
+
+}  // namespace
 
 OperatorDefinition& OperatorDefinition::since(int64_t opset) {
   first_opset = opset;
@@ -20,8 +30,8 @@ OperatorDefinition& OperatorDefinition::outputs(int least, int most) {
   return *this;
 }
 
-OperatorDefinition& OperatorDefinition::inputs_may_be_left_out() {
-  any_input_optional = true;
+OperatorDefinition& OperatorDefinition::optional_inputs(std::initializer_list<int> indices) {
+  optional_input_bits = bits_or_all(indices);
   return *this;
 }
 
@@ -40,14 +50,28 @@ OperatorDefinition& OperatorDefinition::elementwise() {
   return *this;
 }
 
+OperatorDefinition& OperatorDefinition::elementwise_with_scalars() {
+  has_scalar_parameters = true;
+  return *this;
+}
+
+OperatorDefinition& OperatorDefinition::keeps_type(size_t input) {
+  type_source = input;
+  return *this;
+}
+
+OperatorDefinition& OperatorDefinition::random() {
+  is_random = true;
+  return *this;
+}
+
 OperatorDefinition& OperatorDefinition::shape_query() {
   is_shape_query = true;
   return *this;
 }
 
 OperatorDefinition& OperatorDefinition::strided_inputs(std::initializer_list<int> indices) {
-  strided_input_bits = indices.size() == 0 ? UINT32_MAX : 0;
-  for (const int index : indices) strided_input_bits |= 1U << index;
+  strided_input_bits = bits_or_all(indices);
   return *this;
 }
 
@@ -68,6 +92,11 @@ OperatorDefinition& OperatorDefinition::along_axes_in(size_t input, bool none_me
   return *this;
 }
 
+OperatorDefinition& OperatorDefinition::channels_last_as(std::string_view op_type) {
+  channels_last_form = op_type;
+  return *this;
+}
+
 OperatorDefinition& OperatorDefinition::lowered_by(std::function<void(Graph&, Node&)> removal) {
   lower = std::move(removal);
   return *this;
@@ -81,50 +110,95 @@ OperatorDefinition& OperatorDefinition::upgrade(std::function<void(Graph&, Node&
 OperatorDefinition& OperatorDefinition::was_attribute(const std::string& name, int index, int64_t opset) {
   return upgrade([=](Graph& graph, Node& node) {
     if (node.opset >= opset || !node.attributes.has(name)) return;
-    Tensor tensor;
-    if (const auto* real = std::get_if<float>(&node.attributes.entries().at(name))) {
-      tensor = Tensor::of<float>({}, {*real});
-    } else {
-      const Shape& list = node.attributes.get<Shape>(name);
-      tensor = integer_vector(list);
-    }
-    graph.set_input(node, index, graph.add_constant(name, std::move(tensor)));
+    graph.set_input(node, index, graph.add_constant(name, node.attributes.tensor(name)));
     node.attributes.erase(name);
   });
 }
 
 Registry Registry::built_in() {
   Registry registry;
+  register_fused_attention(registry);
+  register_group_query_attention(registry);
+  register_linear_attention(registry);
+  register_multi_head_attention(registry);
+  register_rotary_embedding(registry);
+  register_standard_attention(registry);
+
   register_activations(registry);
   register_arithmetic(registry);
+  register_bitwise(registry);
   register_cast(registry);
   register_logic(registry);
   register_math(registry);
 
-  register_concat(registry);
-  register_gather(registry);
-  register_generators(registry);
-  register_pad(registry);
-  register_rearrange(registry);
-  register_reshape(registry);
+  register_containers(registry);
+  register_control_flow(registry);
+  register_scan(registry);
 
-  register_attention(registry);
+  register_regions(registry);
+  register_resize(registry);
+  register_sampling(registry);
+  register_unfolding(registry);
+
+  register_einsum(registry);
+  register_linear_algebra(registry);
+  register_signal(registry);
+
+  register_encoders(registry);
+  register_features(registry);
+  register_linear_models(registry);
+  register_maps(registry);
+  register_trees(registry);
+
+  register_channel_norm(registry);
   register_convolution(registry);
+  register_fused_forms(registry);
+  register_layer_norm(registry);
+  register_losses(registry);
   register_matmul(registry);
-  register_normalization(registry);
   register_pooling(registry);
   register_recurrent(registry);
   register_reductions(registry);
   register_softmax(registry);
+  register_transposed_convolution(registry);
 
-  register_containers(registry);
-  register_control_flow(registry);
-  register_scan(registry);
+  register_byte_functions(registry);
+  register_gguf_blocks(registry);
+  register_integer_convolution(registry);
+  register_integer_matmul(registry);
+  register_low_bit_weights(registry);
+  register_packed_codes(registry);
+  register_quantize_linear(registry);
+
+  register_concat(registry);
+  register_cumulative(registry);
+  register_gather(registry);
+  register_generators(registry);
+  register_ordering(registry);
+  register_pad(registry);
+  register_patterns(registry);
+  register_random(registry);
+  register_rearrange(registry);
+  register_reshape(registry);
+  register_scatter(registry);
+  register_selection(registry);
+
+  register_string_operators(registry);
+  register_vectorizers(registry);
   return registry;
 }
 
-OperatorDefinition& Registry::declare(std::string_view domain, std::string_view op_type) {
-  return definitions_[{std::string(domain), std::string(op_type)}] = {};
+OperatorDefinition& Registry::declare(std::string_view name) {
+  const size_t dot = name.rfind('.');
+  return definitions_[{std::string(name.substr(0, dot == name.npos ? 0 : dot)), std::string(name.substr(dot + 1))}] = {};
+}
+
+OperatorDefinition& Registry::expand(std::string_view name, void (*write)(Expansion&)) {
+  return declare(name).lowered_by([write](Graph& graph, Node& node) {
+    Expansion expansion(graph, node);
+    write(expansion);
+    expansion.finish();
+  });
 }
 
 const OperatorDefinition* Registry::find(const Node& node) const {
@@ -144,6 +218,18 @@ std::vector<std::string> Registry::names() const {
 
 std::string qualified_name(std::string_view domain, std::string_view op_type) {
   return message("{}{}{}", domain, domain.empty() ? "" : ".", op_type);
+}
+
+Node make_node(std::string_view op_type, std::vector<Variable*> inputs, Attributes attributes) {
+  return {.op_type = std::string(op_type),
+          .opset = kNewestOpset,
+          .inputs = std::move(inputs),
+          .attributes = std::move(attributes)};
+}
+
+void inherit_name(Node& node, const Node& origin) {
+  node.name = origin.name;
+  node.original_type = origin.original_type.empty() ? origin.op_type : origin.original_type;
 }
 
 }  // namespace loadstone

@@ -17,6 +17,8 @@ namespace loadstone {
 // The newest opset of the default domain whose changes have been read into the operators.
 inline constexpr int64_t kNewestOpset = 29;
 
+class Expansion;
+
 struct CountRange {
   static constexpr int kMany = std::numeric_limits<int>::max();
 
@@ -36,17 +38,21 @@ struct OperatorDefinition {
   int64_t first_opset = 1;
   CountRange input_counts;
   CountRange output_counts;
-  bool any_input_optional = false;
+  uint32_t optional_input_bits = 0;
   uint32_t planning_inputs = 0;
   TypeSet widened_types;
   bool is_elementwise = false;
   bool is_shape_query = false;
+  bool is_random = false;
+  bool has_scalar_parameters = false;
+  std::optional<size_t> type_source;
   uint32_t strided_input_bits = 0;
   bool has_strided_outputs = false;
   std::optional<int64_t> default_axis;
   int64_t axis_opset = 1;
   std::optional<size_t> axes_input;
   bool no_axes_means_all = false;
+  std::string_view channels_last_form;
 
   bool plans_with_elements_of(size_t input) const { return input < 32 && (planning_inputs >> input & 1) != 0; }
 
@@ -58,13 +64,20 @@ struct OperatorDefinition {
   // Inputs after the first `least` are optional, unless there can be kMany.
   OperatorDefinition& inputs(int least, int most = 0);
   OperatorDefinition& outputs(int least, int most = 0);
-  OperatorDefinition& inputs_may_be_left_out();
+  // These may be left out too. None listed means all.
+  OperatorDefinition& optional_inputs(std::initializer_list<int> indices = {});
   // `prepare` reads the elements of these inputs.
   OperatorDefinition& plans_with(std::initializer_list<int> indices);
   // `run` never sees these types: their tensors are converted to float32, int32 or int64, and back.
   OperatorDefinition& widens(TypeSet types);
   // Each output element depends only on the input elements at its place, after broadcasting.
   OperatorDefinition& elementwise();
+  // The same, if every input but the first has one element.
+  OperatorDefinition& elementwise_with_scalars();
+  // Output 0 has the type of this input, and the result does not depend on which float type that is, but for rounding.
+  OperatorDefinition& keeps_type(size_t input = 0);
+  // The same inputs may give other outputs, so it is never run ahead of time.
+  OperatorDefinition& random();
   // `run` reads the type and shape of its input, and never its elements.
   OperatorDefinition& shape_query();
   // `run` respects the Operand::row_stride of these inputs. None listed means all.
@@ -74,9 +87,11 @@ struct OperatorDefinition {
   // that an input lists. It can then work in any layout.
   OperatorDefinition& along_axis(int64_t fallback, int64_t opset = 1);
   OperatorDefinition& along_axes_in(size_t input, bool none_means_all = false);
+  // This operator of the fused domain does the same to a channels-last input 0.
+  OperatorDefinition& channels_last_as(std::string_view op_type);
   OperatorDefinition& lowered_by(std::function<void(Graph&, Node&)> removal);
   OperatorDefinition& upgrade(std::function<void(Graph&, Node&)> step);
-  // Before `opset`, input `index` was this attribute: an integer list or a float.
+  // Before `opset`, input `index` was this attribute: an integer, a float or a list of either.
   OperatorDefinition& was_attribute(const std::string& name, int index, int64_t opset);
 };
 
@@ -85,17 +100,20 @@ class Registry {
   // Every operator of the library. A session may add its own to this.
   static Registry built_in();
 
+  // Outside the default domain, a name is spelled "domain.Name".
   // Nodes are made as T(node, arguments...), or as T(arguments...) if T has no use for the node.
   template <class T, class... Arguments>
-  OperatorDefinition& add_in(std::string_view domain, std::string_view op_type, Arguments... arguments) {
+  OperatorDefinition& add(std::string_view name, Arguments... arguments) {
+    // A pointer to the base class spares the compiler a unique_ptr for each operator.
+    using Handle = std::unique_ptr<std::conditional_t<std::is_base_of_v<DynamicOperator, T>, DynamicOperator, Operator>>;
     const auto make = [arguments...]([[maybe_unused]] const Node& node) {
       if constexpr (std::is_constructible_v<T, const Node&, Arguments...>) {
-        return std::make_unique<T>(node, arguments...);
+        return Handle(new T(node, arguments...));
       } else {
-        return std::make_unique<T>(arguments...);
+        return Handle(new T(arguments...));
       }
     };
-    OperatorDefinition& definition = declare(domain, op_type);
+    OperatorDefinition& definition = declare(name);
     if constexpr (std::is_base_of_v<DynamicOperator, T>) {
       definition.create_dynamic = make;
     } else {
@@ -104,20 +122,18 @@ class Registry {
     return definition;
   }
 
-  template <class T, class... Arguments>
-  OperatorDefinition& add(std::string_view op_type, Arguments... arguments) {
-    return add_in<T>("", op_type, arguments...);
-  }
+  // Adds an operator that is written out in others at load.
+  OperatorDefinition& expand(std::string_view name, void (*write)(Expansion&));
 
   // Starts an empty definition, in place of any earlier one.
-  OperatorDefinition& declare(std::string_view domain, std::string_view op_type);
+  OperatorDefinition& declare(std::string_view name);
 
   // Null if there is none.
   const OperatorDefinition* find(const Node& node) const;
   // For a node that is known to be supported.
   const OperatorDefinition& at(const Node& node) const;
 
-  // Each operator that model files may use. Outside the default domain, it is spelled "domain.Name".
+  // Each operator that model files may use.
   std::vector<std::string> names() const;
 
  private:
@@ -125,5 +141,11 @@ class Registry {
 };
 
 std::string qualified_name(std::string_view domain, std::string_view op_type);
+
+// A node of the default domain at the newest opset, without outputs.
+Node make_node(std::string_view op_type, std::vector<Variable*> inputs, Attributes attributes = {});
+
+// Makes errors and profiles tell which node of the file this one comes from.
+void inherit_name(Node& node, const Node& origin);
 
 }  // namespace loadstone

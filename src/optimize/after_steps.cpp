@@ -80,16 +80,21 @@ void fuse_residuals(Graph& graph, const Registry& /*registry*/) {
 
 void fuse_activations(Graph& graph, const Registry& registry) {
   const auto absorb_activation = [&](const Match& match) {
-    const OperatorDefinition& definition = registry.at(match.root());
     Node product = copy_of(match.node("product"));
-    if (!definition.create || has_fused_activation(product)) return false;
-    const std::optional<kernels::Activation> activation = definition.create(match.root())->as_activation();
+    if (has_fused_activation(product) || !has_float_result(product)) return false;
+    const std::optional<kernels::Activation> activation = activation_of(match.root(), registry);
     if (!activation) return false;
     set_fused_activation(product.attributes, *activation);
     return match.replace_with(std::move(product));
   };
-  const std::vector<Rule> rules = {{op("", {fused_product()}).open(), absorb_activation}};
+  const Pattern product = one_of({fused_product(), one_of({fused_op("IntegerMatMul", {}), fused_op("IntegerConv", {})}).named("product")});
+  const std::vector<Rule> rules = {{op("", {product}).open(), absorb_activation}};
   apply_rules(graph, rules);
+}
+
+std::optional<kernels::Activation> activation_of(const Node& node, const Registry& registry) {
+  const OperatorDefinition& definition = registry.at(node);
+  return definition.create && definition.is_elementwise ? definition.create(node)->as_activation() : std::nullopt;
 }
 
 }  // namespace loadstone::passes

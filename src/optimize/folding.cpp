@@ -23,34 +23,18 @@ void pass_constants_inward(Graph& graph, Node& node) {
   }
 }
 
-void fold_if_constant(Graph& graph, Node& node, const OperatorDefinition& definition) {
+// `growth` is how many times larger than the inputs an output may be.
+void fold_if_constant(Graph& graph, Node& node, const OperatorDefinition& definition, size_t growth) {
   const auto is_known = [](const Variable* input) { return input == nullptr || input->constant; };
-  if (!definition.create || !std::ranges::all_of(node.inputs, is_known)) return;
+  if (!definition.create || definition.is_random || !std::ranges::all_of(node.inputs, is_known)) return;
 
-  std::vector<Operand> operands(node.inputs.size());
-  std::vector<const Operand*> inputs(node.inputs.size());
   size_t allowance = kMostGrowth;
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    if (node.inputs[i] == nullptr) continue;
-    operands[i].tensor = node.inputs[i]->constant->tensor();
-    inputs[i] = &operands[i];
-    allowance += 2 * operands[i].tensor.byte_size();  // Twice, for float16 weights that are cast to float32.
-  }
-  LooseOutputs outputs(node);
-  try {
-    const std::unique_ptr<Operator> op = definition.create(node);
-    Planning plan({inputs, outputs.pointers}, 1);
-    op->prepare(plan);
-    if (std::ranges::any_of(outputs.operands,
-                            [&](const Operand& output) { return output.tensor.byte_size() > allowance; }))
-      return;
-    run_now(*op, definition, plan);
-  } catch (const Error&) {
-    return;  // The node may be in a branch that never runs. If it does run, the error comes then.
-  }
+  for (const Variable* input : node.reads()) allowance += growth * input->constant->byte_size();
+  const std::vector<Tensor> results = evaluate(node, definition, allowance);
+  if (results.empty()) return;
   for (size_t i = 0; i < node.outputs.size(); ++i) {
     if (node.outputs[i] != nullptr && node.outputs[i]->is_used())
-      node.outputs[i]->constant = make_constant(outputs.operands[i].tensor);
+      node.outputs[i]->constant = make_constant(results[i]);
   }
   graph.remove(node);
 }
@@ -65,7 +49,17 @@ void fold_constants(Graph& graph, const Registry& registry) {
   for (auto next = graph.nodes.begin(); next != graph.nodes.end();) {
     Node& node = *next++;
     pass_constants_inward(graph, node);
-    fold_if_constant(graph, node, registry.at(node));
+    // Quantized weights are left for the integer kernels. Twice the size allows for float16 ones that are cast.
+    const bool is_quantized = node.is("DequantizeLinear") && bits_of(node.inputs[0]->type()) <= 8;
+    if (!is_quantized) fold_if_constant(graph, node, registry.at(node), 2);
+  }
+}
+
+// Bytes become floats. Large weights of fewer bits stay as they are, and are decoded in each run.
+void fold_dequantized_weights(Graph& graph, const Registry& registry) {
+  for (auto next = graph.nodes.begin(); next != graph.nodes.end();) {
+    Node& node = *next++;
+    fold_if_constant(graph, node, registry.at(node), node.is("DequantizeLinear") ? 4 : 2);
   }
 }
 

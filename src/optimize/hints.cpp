@@ -20,6 +20,13 @@ using Outcomes = std::array<std::optional<Operand>, kStandInSizes.size()>;
 
 bool has_elements(const Operand* operand) { return operand == nullptr || operand->tensor.storage().buffer != nullptr; }
 
+// What is known of output 0 even where no stand-in size reaches.
+ElementType declared_type(const Node& node, const OperatorDefinition& definition) {
+  if (definition.type_source) return node.inputs[*definition.type_source]->type();
+  if (node.is("CastLike")) return node.inputs[1]->type();
+  return node.is("Cast") ? node.attributes.element_type("to") : ElementType::Undefined;
+}
+
 class HintInference {
  public:
   explicit HintInference(const Registry& registry) : registry_(registry) {}
@@ -50,6 +57,7 @@ class HintInference {
       auto outer = node.captures.begin();
       for (const Subgraph& subgraph : node.subgraphs) {
         for (Variable* inner : subgraph.graph->captures) {
+          inner->hint.type = (*outer)->type();
           outcomes_[inner] = outcomes_of(*outer);
           if (varying_shapes_.contains(*outer)) varying_shapes_.insert(inner);
           if (varying_elements_.contains(*outer++)) varying_elements_.insert(inner);
@@ -58,6 +66,7 @@ class HintInference {
         visit(*subgraph.graph);
       }
       const OperatorDefinition& definition = registry_.at(node);
+      if (!node.outputs.empty() && node.outputs[0] != nullptr) node.outputs[0]->hint.type = declared_type(node, definition);
       if (!definition.create || !trace_free_axes(node, definition)) continue;
       const std::unique_ptr<Operator> op = definition.create(node);
       for (size_t probe = 0; probe < kStandInSizes.size(); ++probe) try_node(node, definition, *op, probe);
@@ -112,7 +121,7 @@ class HintInference {
       if (plan.rank_depends_on_sizes() && varying_shapes_.contains(node.outputs[0])) return;
       const bool small = std::ranges::all_of(
           outputs.operands, [](const Operand& output) { return output.tensor.size() <= kMostEvaluated; });
-      if (small && (definition.is_shape_query || std::ranges::all_of(inputs, has_elements)))
+      if (small && !definition.is_random && (definition.is_shape_query || std::ranges::all_of(inputs, has_elements)))
         run_now(op, definition, plan);
     } catch (const Error&) {
       return;  // The stand-in sizes do not suit this model. Real ones may.

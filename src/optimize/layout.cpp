@@ -43,14 +43,24 @@ class LayoutPass {
     bool comes_first;  // The original is made from it, rather than the other way round.
   };
 
+  // 0 if the node is better left alone. A Resize is no faster channels-last, so it only follows its input.
+  int64_t image_rank(const Node& node, std::string_view form) {
+    if (form == "Resize") return is_made_from_twin(node.inputs[0]) ? twins_[node.inputs[0]].variable->rank() : 0;
+    if (form.ends_with("Pool")) return node.outputs.size() == 1 ? node.attributes.integers("kernel_shape").rank() + 2 : 0;
+    return (kFloat32 | kBytes).has(node.inputs[1]->type()) ? node.inputs[1]->rank() : 0;
+  }
+
+  bool is_made_from_twin(const Variable* variable) { return twins_.contains(variable) && twins_[variable].comes_first; }
+
   bool convert_image_node(Node& node) {
-    int64_t rank = 0;
-    if (node.is("Conv") && node.inputs[1]->type() == ElementType::Float32) rank = node.inputs[1]->rank();
-    if ((node.is("MaxPool") || node.is("AveragePool")) && node.outputs.size() == 1)
-      rank = node.attributes.integers("kernel_shape").rank() + 2;
+    const std::string_view form = registry_.at(node).channels_last_form;
+    const int64_t rank = form.empty() ? 0 : image_rank(node, form);
     if (rank < 3 || !may_have_rank(node.inputs[0], rank)) return false;
     Node image = copy_of(node);
+    inherit_name(image, node);
     image.domain = kFusedDomain;
+    image.op_type = form;
+    image.attributes.set("channels_last", int64_t{1});
     replace(node, std::move(image), 1, rank);
     return true;
   }
@@ -61,7 +71,7 @@ class LayoutPass {
     const size_t data_count = std::min<size_t>(all_inputs_are_data ? SIZE_MAX : 1, node.inputs.size());
     const std::span<Variable*> data = std::span(node.inputs).first(data_count);
     const auto leading = std::ranges::find_if(
-        data, [&](Variable* input) { return twins_.contains(input) && twins_[input].comes_first; });
+        data, [&](Variable* input) { return is_made_from_twin(input); });
     if (leading == data.end() || !node.subgraphs.empty()) return;
     const int64_t rank = twins_[*leading].variable->rank();
     if (!std::ranges::all_of(data, [&](Variable* input) { return can_follow(input, rank, definition.is_elementwise); }))
@@ -72,6 +82,8 @@ class LayoutPass {
       Variable* spatial = graph_.add_constant("axes", integer_vector(identity_permutation(rank).slice(1, rank - 1)));
       follower = make_node(node.is("GlobalMaxPool") ? "ReduceMax" : "ReduceMean", {node.inputs[0], spatial});
       inherit_name(follower, node);
+    } else if (definition.has_scalar_parameters) {
+      if (!std::all_of(node.inputs.begin() + 1, node.inputs.end(), [&](const Variable* input) { return reads_alike_in_any_layout(input, rank); })) return;
     } else if (definition.is_elementwise) {
       if (node.attributes.has("axis")) return;  // Broadcasting as before opset 7.
     } else if (!move_axis_attribute(follower, definition, rank) && !move_axes_input(follower, definition, rank)) {

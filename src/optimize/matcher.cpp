@@ -180,18 +180,6 @@ void apply_rules(Graph& graph, std::span<const Rule> rules) {
   }
 }
 
-Node make_node(std::string_view op_type, std::vector<Variable*> inputs, Attributes attributes) {
-  return {.op_type = std::string(op_type),
-          .opset = kNewestOpset,
-          .inputs = std::move(inputs),
-          .attributes = std::move(attributes)};
-}
-
-void inherit_name(Node& node, const Node& origin) {
-  node.name = origin.name;
-  node.original_type = origin.original_type.empty() ? origin.op_type : origin.original_type;
-}
-
 Node copy_of(const Node& node) {
   return {.op_type = node.op_type,
           .domain = node.domain,

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "graph/graph.h"
+#include "ops/registry.h"
 
 namespace loadstone {
 
@@ -82,12 +83,6 @@ struct Rule {
 // Rewrites until no rule applies. A match is refused if any value inside it is read from outside, is an output of
 // the graph, or is read by a subgraph.
 void apply_rules(Graph& graph, std::span<const Rule> rules);
-
-// A node of the default domain at the newest opset, without outputs.
-Node make_node(std::string_view op_type, std::vector<Variable*> inputs, Attributes attributes = {});
-
-// Makes errors and profiles tell which node of the file this one comes from.
-void inherit_name(Node& node, const Node& origin);
 
 // A node like this one, without outputs.
 Node copy_of(const Node& node);

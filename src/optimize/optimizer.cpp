@@ -17,6 +17,9 @@ const std::vector<Optimizer::Pass>& Optimizer::all_passes() {
       {"constants", Phase::Fold, passes::fold_constants},
 
       {"simplify", Phase::Fuse, passes::simplify},
+      {"constants", Phase::Fuse, passes::fold_constants},
+      {"half-precision", Phase::Fuse, passes::compute_halves_in_float32},
+      {"simplify", Phase::Fuse, passes::simplify},
       {"batch-norm", Phase::Fuse, passes::split_batch_norms},
       {"conv-affine", Phase::Fuse, passes::fold_into_convolutions},
       {"layer-norm", Phase::Fuse, passes::fuse_layer_norms},
@@ -25,6 +28,10 @@ const std::vector<Optimizer::Pass>& Optimizer::all_passes() {
       {"softmax", Phase::Fuse, passes::fuse_softmax},
       {"attention", Phase::Fuse, passes::fuse_attention},
 
+      {"integer-products", Phase::Cpu, passes::use_integer_products},
+      {"requantize", Phase::Cpu, passes::absorb_quantizers},
+      {"low-bit-weights", Phase::Cpu, passes::keep_weights_low_bit},
+      {"constants", Phase::Cpu, passes::fold_dequantized_weights},
       {"layout", Phase::Cpu, passes::use_channels_last},
       {"simplify", Phase::Cpu, passes::simplify},
       {"bias", Phase::Cpu, passes::fuse_biases},

@@ -1,4 +1,4 @@
-// Nodes that change nothing, and Transposes that cancel.
+// Nodes that change nothing, or that a simpler one can stand for once types and ranks are known.
 #include "ops/shapes.h"
 #include "optimize/matcher.h"
 #include "optimize/passes.h"
@@ -10,6 +10,17 @@ using namespace patterns;
 
 bool remove_idle_cast(const Match& match) {
   return match["x"]->type() == match.root().attributes.element_type("to") && match.replace_with(match["x"]);
+}
+
+bool remove_idle_widening(const Match& match) {
+  return match["x"]->type() != ElementType::Undefined && !kHalves.has(match["x"]->type()) && match.replace_with(match["x"]);
+}
+
+bool name_cast_type(const Match& match) {
+  if (match["model"]->type() == ElementType::Undefined) return false;
+  Node cast = make_node("Cast", {match["x"]}, match.root().attributes);
+  cast.attributes.set("to", static_cast<int64_t>(match["model"]->type()));
+  return match.replace_with(std::move(cast));
 }
 
 // Without "perm", a Transpose reverses the axes.
@@ -31,6 +42,8 @@ void simplify(Graph& graph, const Registry& /*registry*/) {
   const Pattern transposed = op("Transpose", {any("x")}).with({"perm"});
   const std::vector<Rule> rules = {
       {op("Cast", {any("x")}).with({"to", "saturate", "round_mode"}), remove_idle_cast},
+      {op("CastLike", {any("x"), any("model")}).with({"saturate", "round_mode"}), name_cast_type},
+      {fused_op("Widen", {any("x")}), remove_idle_widening},
       {transposed, remove_idle_transpose},
       {op("Transpose", {transposed.named("first")}).with({"perm"}), merge_transposes},
   };

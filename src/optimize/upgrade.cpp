@@ -5,7 +5,7 @@
 namespace loadstone {
 namespace {
 
-void check_count(std::vector<Variable*>& operands, CountRange range, bool gaps_allowed, std::string_view role) {
+void check_count(std::vector<Variable*>& operands, CountRange range, uint32_t optional_bits, std::string_view role) {
   const bool variadic = range.most == CountRange::kMany;
   while (!variadic && !operands.empty() && operands.back() == nullptr) operands.pop_back();
   if (std::ssize(operands) < range.least || std::ssize(operands) > range.most) {
@@ -14,9 +14,9 @@ void check_count(std::vector<Variable*>& operands, CountRange range, bool gaps_a
                : range.most > range.least ? message(" to {}", range.most)
                                           : "");
   }
-  const int64_t required = gaps_allowed ? 0 : variadic ? std::ssize(operands) : range.least;
+  const int64_t required = variadic ? std::ssize(operands) : range.least;
   for (int64_t i = 0; i < required; ++i) {
-    if (operands[i] == nullptr) fail_graph("{} {} is left out, but is required.", role, i);
+    if (operands[i] == nullptr && (optional_bits >> std::min<int64_t>(i, 31) & 1) == 0) fail_graph("{} {} is left out, but is required.", role, i);
   }
 }
 
@@ -25,9 +25,11 @@ void upgrade_graph(Graph& graph, const Registry& registry);
 void upgrade_node(Graph& graph, Node& node, const Registry& registry) {
   const OperatorDefinition& definition = registry.at(node);
   node.attributes.erase("consumed_inputs");  // A hint of opset 1 that never changed a result.
-  check_count(node.outputs, definition.output_counts, definition.output_counts.most == CountRange::kMany, "output");
+  check_count(node.outputs, definition.output_counts, definition.output_counts.most == CountRange::kMany ? UINT32_MAX : 0, "output");
   for (const auto& upgrade : definition.upgrades) upgrade(graph, node);
-  check_count(node.inputs, definition.input_counts, definition.any_input_optional, "input");
+  check_count(node.inputs, definition.input_counts, definition.optional_input_bits, "input");
+
+  if (definition.lower) return definition.lower(graph, node);
 
   if (!node.subgraphs.empty() && !definition.create_dynamic) fail_graph("it has a graph attribute, but takes none.");
   for (const Subgraph& subgraph : node.subgraphs) upgrade_graph(*subgraph.graph, registry);
@@ -35,12 +37,14 @@ void upgrade_node(Graph& graph, Node& node, const Registry& registry) {
   // Making the operator checks the attributes.
   if (definition.create) definition.create(node);
   if (definition.create_dynamic) definition.create_dynamic(node);
-  if (definition.lower) definition.lower(graph, node);
 }
 
 void upgrade_graph(Graph& graph, const Registry& registry) {
-  for (auto next = graph.nodes.begin(); next != graph.nodes.end();) {
-    Node& node = *next++;
+  // The nodes that take a lowered one's place come next.
+  const Node* done = nullptr;
+  for (auto next = graph.nodes.begin(); next != graph.nodes.end(); next = done != nullptr ? std::next(done->position) : graph.nodes.begin()) {
+    Node& node = *next;
+    if (!registry.at(node).lower) done = &node;
     try {
       upgrade_node(graph, node, registry);
     } catch (const Error& error) {

@@ -58,7 +58,7 @@ ModelSummary inspect_model(const std::filesystem::path& model) {
 
 std::string_view version() { return LOADSTONE_VERSION; }
 
-std::string_view instruction_set() { return kernels::table().name; }
+std::string_view instruction_set() { return kernels::integer_table().name; }
 
 std::vector<std::string> supported_operators() { return Registry::built_in().names(); }
 

@@ -84,8 +84,7 @@ void assign_to_provider(Graph& graph, const std::shared_ptr<const Provider>& pro
     Graph part;
     Node joint = extract_part(graph, stretch, part);
     joint.op_type = message("{}#{}", provider->name(), ++parts);
-    registry.add_in<PartOperator>(
-        kFusedDomain, joint.op_type,
+    registry.add<PartOperator>(qualified_name(kFusedDomain, joint.op_type),
         std::make_shared<const CompiledPart>(CompiledPart{provider, provider->compile(part)}));
     graph.insert(std::move(joint), following);
   }

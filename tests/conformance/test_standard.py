@@ -1,36 +1,32 @@
-"""A case that needs an operator that we lack must be in known_failures.txt, and be refused at load. Every other case
-must pass, so the list can only shrink."""
+"""Every case must pass, unless known_failures.toml lists it. A listed one must fail, so the list can only shrink."""
 
 from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
+import tomllib
 from onnx import numpy_helper
 
 import loadstone
 from conformance import standard_cases
+
 from suite.wheels import Unavailable
 from support.compare import assert_same
 from support.engines import run_loadstone
 
-LINES = Path(__file__).with_name("known_failures.txt").read_text().splitlines()
-KNOWN_FAILURES = {line for line in LINES if not line.startswith("#")}
 SUPPORTED = set(loadstone.get_supported_operators())
 
-CASES = {f"installed-{case.name}": case for case in standard_cases.installed_cases()}
+CASES = {f"1.24-{case.name}": case for case in standard_cases.installed_cases()}
 try:
     CASES |= {f"1.22-{case.name}": case for case in standard_cases.published_cases()}
     NOT_DOWNLOADED = ""
 except Unavailable as reason:
     NOT_DOWNLOADED = str(reason)
 
-# Where the two releases expect different values from one model, at most one can pass.
-CONTRADICTED = {
-    "installed-test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True": (
-        "it counts the part of a window that hangs over the padding; onnx 1.22, ONNX Runtime and PyTorch do not"
-    ),
-}
+GROUPS = tomllib.loads(Path(__file__).with_name("known_failures.toml").read_text(encoding="utf-8"))["group"]
+LISTED = {name: group for group in GROUPS for name in group["cases"]}
+FAILURES = {key: group for key, case in CASES.items() if (group := LISTED.get(key, LISTED.get(case.name)))}
 
 
 def needs_fusion(case):
@@ -50,14 +46,15 @@ def with_constant_inputs(case, feed):
     return model, rest
 
 
-@pytest.mark.parametrize(
-    "key",
-    [
-        pytest.param(key, marks=[pytest.mark.xfail(reason=CONTRADICTED[key])] if key in CONTRADICTED else [])
-        for key, case in CASES.items()
-        if case.operators() <= SUPPORTED
-    ],
-)
+def marks_of(key):
+    if key not in FAILURES:
+        return []
+    group = FAILURES[key]
+    raises = loadstone.NotImplemented if group.get("refused") else AssertionError
+    return [pytest.mark.xfail(reason=group["reason"], raises=raises, strict=not group.get("by_chance"))]
+
+
+@pytest.mark.parametrize("key", [pytest.param(key, marks=marks_of(key)) for key in CASES])
 def test_case_passes(key):
     case = CASES[key]
     assert case.data_sets()
@@ -74,15 +71,29 @@ def test_case_passes(key):
                 )
 
 
-def test_other_cases_are_refused_with_every_missing_operator_named():
-    for key, case in CASES.items():
-        if missing := case.operators() - SUPPORTED:
-            assert case.name in KNOWN_FAILURES
-            with pytest.raises(loadstone.NotImplemented) as refusal:
-                loadstone.InferenceSession(case.model.SerializeToString())
-            assert all(operator in str(refusal.value) for operator in missing), key
+def test_a_refusal_names_every_missing_operator():
+    for key in (key for key, group in FAILURES.items() if group.get("refused")):
+        with pytest.raises(loadstone.NotImplemented) as refusal:
+            loadstone.InferenceSession(CASES[key].model.SerializeToString())
+        assert all(operator in str(refusal.value) for operator in CASES[key].operators() - SUPPORTED), key
+
+
+def test_every_operator_of_the_standard_is_supported_from_its_first_opset():
+    lacking = set()
+    for schema in onnx.defs.get_all_schemas_with_history():
+        node = onnx.helper.make_node(schema.name, [], [], domain=schema.domain)
+        opsets = [onnx.helper.make_opsetid(schema.domain, schema.since_version)]
+        try:
+            run_loadstone(onnx.helper.make_model(onnx.helper.make_graph([node], "g", [], []), opset_imports=opsets), {})
+        except loadstone.NotImplemented:
+            lacking.add(schema.name)
+        except loadstone.InvalidGraph:
+            continue  # It is known, and misses its operands.
+    assert lacking == {"ImageDecoder", "Adagrad", "Adam", "Gradient", "Momentum"}
 
 
 @pytest.mark.skipif(bool(NOT_DOWNLOADED), reason=NOT_DOWNLOADED)
-def test_known_failures_lists_nothing_that_can_run():
-    assert KNOWN_FAILURES - {case.name for case in CASES.values() if case.operators() - SUPPORTED} == set()
+def test_the_list_has_only_real_cases_and_under_two_in_a_hundred():
+    assert LISTED.keys() <= CASES.keys() | {case.name for case in CASES.values()}
+    for release in ("1.22", "1.24"):
+        assert sum(key.startswith(release) for key in FAILURES) <= 0.02 * sum(key.startswith(release) for key in CASES)

@@ -10,6 +10,12 @@ def floats(*shape, seed=0, dtype=np.float32):
     return np.random.default_rng([seed, *shape]).standard_normal(shape).astype(dtype)
 
 
+def codes(dtype, *shape, seed=0):
+    """Integers over the type's whole range."""
+    limits = np.iinfo(dtype)
+    return np.asarray(np.random.default_rng([seed, *shape]).integers(limits.min, limits.max, shape, dtype, True))
+
+
 def ints(*values):
     return np.array(values, dtype=np.int64)
 
@@ -32,8 +38,8 @@ def parse(text, opset=21, ir_version=10, **constants):
 class Builder:
     """Collects nodes: `g.Relu(x)` adds one and returns its output's name. An array as an input is an initializer."""
 
-    def __init__(self, opset=21):
-        self.opset = opset
+    def __init__(self, opset=21, ml_opset=3):
+        self.opsets = {"": opset, "ai.onnx.ml": ml_opset, "com.microsoft": 1}
         self.nodes, self.ports, self.initializers = [], [], []
         self.feed = {}
 
@@ -54,7 +60,8 @@ class Builder:
         return name
 
     def __getattr__(self, op_type):
-        def add_node(*inputs, outputs=1, **attributes):
+        def add_node(*inputs, outputs=1, attributes=None, **keywords):
+            attributes = keywords | (attributes or {})
             names = [
                 value if isinstance(value, str) else "" if value is None else self.constant(value) for value in inputs
             ]
@@ -67,12 +74,14 @@ class Builder:
     def model(self, *outputs):
         ports = [onnx.ValueInfoProto(name=name) for name in outputs]
         graph = helper.make_graph(self.nodes, "test", self.ports, ports, self.initializers)
-        return helper.make_model(graph, ir_version=10, opset_imports=[helper.make_opsetid("", self.opset)])
+        domains = sorted({"", *(node.domain for node in self.nodes)})
+        opsets = [helper.make_opsetid(domain, self.opsets[domain]) for domain in domains]
+        return helper.make_model(graph, ir_version=10, opset_imports=opsets)
 
 
 def one_node(op_type, *inputs, opset=21, outputs=1, constants=False, **attributes):
     """Returns a model and its feed. With `constants`, each input but the first is an initializer."""
-    g = Builder(opset)
+    g = Builder(ml_opset=opset) if attributes.get("domain") == "ai.onnx.ml" else Builder(opset)
     names = [value if value is None or (constants and i > 0) else g.input(value) for i, value in enumerate(inputs)]
     results = getattr(g, op_type)(*names, outputs=outputs, **attributes)
     return g.model(*([results] if outputs == 1 else results)), g.feed

@@ -20,13 +20,20 @@ class Call:
         return one_node(self.op_type, *self.inputs, constants=constants, **self.keywords)
 
     def __str__(self):
-        return "-".join(
-            [self.op_type, *(f"{name}={value}" for name, value in self.keywords.items() if name != "value")]
-        )
+        shown = (f"{name}={value}" for name, value in self.keywords.items() if name not in ("value", "domain"))
+        return "-".join([self.op_type, *shown])[:100]
 
 
 def call(op_type, *inputs, **keywords):
     return Call(op_type, inputs, keywords)
+
+
+def microsoft(op_type, *inputs, **keywords):
+    return call(op_type, *inputs, domain="com.microsoft", **keywords)
+
+
+def ml(op_type, *inputs, opset=3, **keywords):
+    return call(op_type, *inputs, domain="ai.onnx.ml", opset=opset, **keywords)
 
 
 def table(names, rows):

@@ -5,7 +5,11 @@
 #include <cpuid.h>
 #elif defined(__APPLE__)
 #include <sys/sysctl.h>
+#elif defined(_WIN32)
+#include <windows.h>
 #elif defined(__linux__)
+#include <sys/auxv.h>
+
 #include <charconv>
 
 #include "base/platform/files.h"
@@ -58,6 +62,7 @@ Processor detect_processor() {
                    has_all(basic.c, bit_AVX | bit_FMA | bit_F16C | bit_AES | bit_PCLMUL | bit_MOVBE | bit_POPCNT);
   processor.avx512 = processor.avx2 && has_all(saved, kZmmState) &&
                      has_all(extended.b, bit_AVX512F | bit_AVX512CD | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL);
+  processor.avx512_vnni = processor.avx512 && has_all(extended.c, bit_AVX512VNNI);
   read_cache_size(4, processor);
   read_cache_size(0x8000001D, processor);
   return processor;
@@ -72,10 +77,16 @@ Processor detect_processor() {
 #ifdef __aarch64__
   processor.neon = true;
 #endif
-#if defined(__APPLE__)
+#if defined(_WIN32)
+  constexpr DWORD kDotProductFeature = 43;
+  processor.dotprod = IsProcessorFeaturePresent(kDotProductFeature) != 0;
+#elif defined(__APPLE__)
+  processor.dotprod = processor.neon;  // Every Mac of this kind has it.
   size_t size = sizeof(int64_t);
   sysctlbyname("hw.l2cachesize", &processor.level2_bytes, &size, nullptr, 0);
 #elif defined(__linux__)
+  constexpr unsigned long kDotProductCapability = 1UL << 20;
+  processor.dotprod = processor.neon && (getauxval(AT_HWCAP) & kDotProductCapability) != 0;
   const std::string size = read_system_file("/sys/devices/system/cpu/cpu0/cache/index2/size");
   int64_t kibibytes = 0;
   std::from_chars(size.data(), size.data() + size.size(), kibibytes);

@@ -9,7 +9,9 @@ struct Processor {
   bool sse2 = false;
   bool avx2 = false;    // With the rest of Haswell's set: FMA, F16C, BMI and AES.
   bool avx512 = false;  // F, CD, BW, DQ and VL.
+  bool avx512_vnni = false;
   bool neon = false;
+  bool dotprod = false;
   // The second-level cache of one core. Where the processor does not tell, this is small enough for any recent one.
   int64_t level2_bytes = int64_t{256} << 10;
 };

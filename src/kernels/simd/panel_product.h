@@ -4,9 +4,6 @@
 
 namespace loadstone::kernels::LOADSTONE_VARIANT {
 
-inline constexpr int kPanelVectors = HWY_TARGET == HWY_SSE2 || HWY_TARGET == HWY_AVX2 ? 2 : 4;
-static_assert(kPanelVectors * kLanes <= kWidestPanel);
-
 inline constexpr int64_t kFloatsPerLine = 16;
 
 // Stores a tile that lies in memory, with rows of `width`. For tiles whose last vector is partial, and single rows.
@@ -19,16 +16,6 @@ HWY_NOINLINE inline void store_spilled_tile(const PanelProduct& product, int64_t
       if (product.accumulate) sum = hn::Add(sum, access.load(output + column));
       access.store(finish_sum(sum, product.after, first_row + row, column, access), output + column);
     });
-  }
-}
-
-// Calls body(row, vector) for each sum of a tile, unrolled.
-template <int kRows, int kVectors, class Body>
-HWY_INLINE void for_each_sum(const Body& body) {
-  LOADSTONE_UNROLL
-  for (int row = 0; row < kRows; ++row) {
-    LOADSTONE_UNROLL
-    for (int vector = 0; vector < kVectors; ++vector) body(row, vector);
   }
 }
 

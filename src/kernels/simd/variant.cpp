@@ -1,4 +1,5 @@
-// The kernel table of one instruction set. src/kernels/CMakeLists.txt compiles this file once for each.
+// The kernel table of one instruction set. variants.cmake compiles this file once for each.
+#include "kernels/simd/codes.h"
 #include "kernels/simd/elementwise.h"
 #include "kernels/simd/panel_product.h"
 #include "kernels/simd/rows.h"
@@ -10,9 +11,11 @@ namespace loadstone::kernels::LOADSTONE_VARIANT {
 extern constinit const KernelTable kTable = {
     .name = HWY_STR(LOADSTONE_VARIANT),
     .lanes = kLanes,
-    .panel_width = kPanelVectors * kLanes,
+    .panel_width = kPanelWidth,
     .multiply_panel = multiply_panel<false>,
     .multiply_one_row = multiply_panel<true>,
+    .decode_panel = decode_panel,
+    .multiply_codes = multiply_codes,
     .depthwise = depthwise,
     .max_pool = max_pool,
     .sum_pool = sum_pool,

@@ -22,6 +22,10 @@ inline constexpr Tag kTag;
 inline constexpr int64_t kLanes = hn::MaxLanes(kTag);
 inline constexpr float kInfinity = __builtin_inff();
 
+inline constexpr int kPanelVectors = HWY_TARGET == HWY_SSE2 || HWY_TARGET == HWY_AVX2 ? 2 : 4;
+inline constexpr int64_t kPanelWidth = kPanelVectors * kLanes;
+static_assert(kPanelWidth <= kWidestPanel);
+
 HWY_INLINE Vector splat(float value) { return hn::Set(kTag, value); }
 
 // Access to a whole vector.
@@ -48,6 +52,16 @@ HWY_INLINE void for_each_vector(int64_t count, const Body& body) {
   int64_t index = 0;
   for (; index + kLanes <= count; index += kLanes) body(index, Whole{});
   if (index < count) body(index, Partial{static_cast<size_t>(count - index)});
+}
+
+// Calls body(row, vector) for each sum of a tile, unrolled.
+template <int kRows, int kVectors, class Body>
+HWY_INLINE void for_each_sum(const Body& body) {
+  LOADSTONE_UNROLL
+  for (int row = 0; row < kRows; ++row) {
+    LOADSTONE_UNROLL
+    for (int vector = 0; vector < kVectors; ++vector) body(row, vector);
+  }
 }
 
 // Unlike Min and Max, this passes NaN through on every processor.

@@ -4,6 +4,9 @@
 #include "ops/elementwise/kernel_function.h"
 #include "ops/families.h"
 #include "ops/numbers.h"
+#include <cmath>
+#include "ops/elementwise/scalar_function.h"
+#include "ops/expansion.h"
 
 namespace loadstone {
 namespace {
@@ -87,11 +90,64 @@ class Clip final : public Operator {
   std::optional<Activation> activation_;
 };
 
+class PRelu final : public BroadcastingOperator {
+ public:
+  using BroadcastingOperator::BroadcastingOperator;
+
+  // Before opset 7, a vector of slopes went along the channels.
+  static void upgrade(Graph& /*graph*/, Node& node) {
+    const Variable* slope = node.input(1);
+    if (node.opset < 7 && slope != nullptr && slope->rank() == 1 && slope->constant->size() > 1) node.attributes.set("axis", int64_t{1});
+  }
+
+  void prepare(Planning& plan) const override {
+    plan.input_like_first(1);
+    prepare_output(plan, plan.input(0, kNumbers).type());
+  }
+
+  void run(Context& context) const override {
+    dispatch_number(context.input(0).type(), [&]<class T>() {
+      map_pairs(context.threads(), loop(context), context.input(0).data<T>(), context.input(1).data<T>(),
+                context.output(0).data<T>(), [](T x, T slope) { return x > 0 || x == 0 ? x : wrapping_multiply(x, slope); });
+    });
+  }
+};
+
+double softplus(double x) { return maximum(x, 0.0) + std::log1p(std::exp(-std::fabs(x))); }
+
+void register_scalar_activations(Registry& registry) {
+  using Scalar = ScalarFunction;
+  Scalar::add(registry, "Elu", [](double x, double alpha, double) { return x < 0 ? alpha * std::expm1(x) : x; }, {"alpha", 1});
+  Scalar::add(registry, "Celu", [](double x, double alpha, double) { return x < 0 ? alpha * std::expm1(x / alpha) : x; }, {"alpha", 1}).since(12);
+  Scalar::add(registry, "Selu", [](double x, double alpha, double gamma) { return gamma * (x < 0 ? alpha * std::expm1(x) : x); },
+              {"alpha", 1.67326319F}, {"gamma", 1.05070102F});
+  Scalar::add(registry, "Shrink", [](double x, double limit, double bias) { return x < -limit ? x + bias : x > limit ? x - bias : 0; },
+              {"lambd", 0.5F}, {"bias", 0}, kNumbers).since(9);
+  // Published models use it below its official opset, 10.
+  Scalar::add(registry, "ThresholdedRelu", [](double x, double alpha, double) { return x > alpha ? x : 0; }, {"alpha", 1});
+  Scalar::add(registry, "Softplus", [](double x, auto...) { return softplus(x); });
+  Scalar::add(registry, "Softsign", [](double x, auto...) { return x / (1 + std::fabs(x)); });
+  Scalar::add(registry, "Mish", [](double x, auto...) { return x * std::tanh(softplus(x)); }).since(18);
+}
+
+void register_composed_activations(Registry& registry) {
+  registry.expand("SwiGLU", [](Expansion& e) { e.give(e("Mul", {e("Swish", {e.input(0)}, e.attributes()), e.input(1)})); }).since(28).inputs(2);
+  registry.expand("GeGLU", [](Expansion& e) { e.give(e("Mul", {e("Gelu", {e.input(0)}, e.attributes()), e.input(1)})); }).since(29).inputs(2);
+  registry.expand("com.microsoft.Gelu", [](Expansion& e) { e.give(e("Gelu", {e.input(0)})); });
+  registry.expand("com.microsoft.BiasGelu", [](Expansion& e) { e.give(e("Gelu", {e.plus(e.input(0), e.input(1))})); }).inputs(2);
+  registry.expand("com.microsoft.FastGelu", [](Expansion& e) {
+    e.give(e("Gelu", {e.plus(e.input(0), e.input(1))}, {{"approximate", "tanh"}}));
+  }).inputs(1, 2);
+  registry.expand("com.microsoft.QuickGelu", [](Expansion& e) {
+    e.give(e("Swish", {e.input(0)}, {{"alpha", e.attributes().real("alpha", 1.702F)}}));
+  });
+}
+
 }  // namespace
 
 void register_activations(Registry& registry) {
   const auto unary = [](OperatorDefinition& definition) -> OperatorDefinition& {
-    return definition.elementwise().widens(kNarrowNumbers);
+    return definition.elementwise().keeps_type().widens(kNarrowNumbers);
   };
   unary(registry.add<KernelFunction>("Relu", Activation{Unary::Clamp, 0, kNoBound}, kNumbers));
   unary(registry.add<KernelFunction>("Sigmoid", Activation{Unary::Sigmoid}));
@@ -106,6 +162,9 @@ void register_activations(Registry& registry) {
       .upgrade(Clip::set_default_bounds)
       .was_attribute("min", 1, 11)
       .was_attribute("max", 2, 11);
+  unary(registry.add<PRelu>("PRelu")).inputs(2).upgrade(PRelu::upgrade);
+  register_scalar_activations(registry);
+  register_composed_activations(registry);
 }
 
 }  // namespace loadstone

@@ -110,6 +110,39 @@ class Pow final : public BroadcastingOperator {
   }
 };
 
+class Mod final : public BroadcastingOperator {
+ public:
+  explicit Mod(const Node& node) : BroadcastingOperator(node), truncates_(node.attributes.bounded("fmod", 0, 0, 1) != 0) {}
+
+  void prepare(Planning& plan) const override {
+    plan.input_like_first(1);
+    prepare_output(plan, plan.input(0, kNumbers).type());
+  }
+
+  void run(Context& context) const override {
+    dispatch_number(context.input(0).type(), [&]<class T>() {
+      map_pairs(context.threads(), loop(context), context.input(0).data<T>(), context.input(1).data<T>(),
+                context.output(0).data<T>(), [this](T a, T b) { return remainder_of(a, b); });
+    });
+  }
+
+ private:
+  // It has the sign of the dividend if the quotient is truncated, and otherwise that of the divisor.
+  template <class T>
+  T remainder_of(T a, T b) const {
+    T rest = 0;
+    if constexpr (std::is_integral_v<T>) {
+      rest = wrapping_subtract(a, wrapping_multiply(divide_numbers(a, b), b));
+    } else {
+      rest = std::fmod(a, b);
+      if (rest == 0 && !truncates_) return std::copysign(rest, b);
+    }
+    return truncates_ || rest == 0 || (rest > 0) == (b > 0) ? rest : rest + b;
+  }
+
+  bool truncates_;
+};
+
 // Sum, Mean, Max and Min of any number of inputs.
 class Fold final : public Operator {
  public:
@@ -153,16 +186,17 @@ class Fold final : public Operator {
 
 void register_arithmetic(Registry& registry) {
   const auto binary = [](OperatorDefinition& definition) {
-    definition.inputs(2).elementwise().widens(kNarrowNumbers).upgrade(BroadcastingOperator::upgrade);
+    definition.inputs(2).elementwise().keeps_type().widens(kNarrowNumbers).upgrade(BroadcastingOperator::upgrade);
   };
   binary(registry.add<Arithmetic>("Add", Binary::Add));
   binary(registry.add<Arithmetic>("Sub", Binary::Sub));
   binary(registry.add<Arithmetic>("Mul", Binary::Mul));
   binary(registry.add<Arithmetic>("Div", Binary::Div));
   binary(registry.add<Pow>("Pow"));
+  binary(registry.add<Mod>("Mod").since(10));
 
   const auto fold = [&](std::string_view name, Fold::Kind kind) {
-    registry.add<Fold>(name, kind).inputs(1, CountRange::kMany).elementwise().widens(kNarrowNumbers);
+    registry.add<Fold>(name, kind).inputs(1, CountRange::kMany).elementwise().keeps_type().widens(kNarrowNumbers);
   };
   fold("Sum", Fold::Kind::Sum);
   fold("Mean", Fold::Kind::Mean);

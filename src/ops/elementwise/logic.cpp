@@ -76,7 +76,7 @@ class Not final : public Operator {
 class Where final : public Operator {
  public:
   void prepare(Planning& plan) const override {
-    const Tensor& chosen = plan.input(1, kNumbers | kBooleans | kComplex | TypeSet{ElementType::String});
+    const Tensor& chosen = plan.input(1, kNumbers | kBooleans | kComplex | kStrings);
     const Tensor& other = plan.input(2, {chosen.type()});
     plan.set_output(0, chosen.type(),
                     broadcast(plan.input(0, kBooleans).shape(), broadcast(chosen.shape(), other.shape())));
@@ -100,6 +100,32 @@ class Where final : public Operator {
   }
 };
 
+// IsNaN and IsInf.
+class IsSpecial final : public Operator {
+ public:
+  IsSpecial(const Node& node, bool nan)
+      : nan_(nan),
+        negative_(!nan && node.attributes.flag("detect_negative", true)),
+        positive_(!nan && node.attributes.flag("detect_positive", true)) {}
+
+  void prepare(Planning& plan) const override {
+    plan.set_output(0, ElementType::Bool, plan.input(0, kFloats | kByteFloats).shape());
+  }
+
+  void run(Context& context) const override {
+    dispatch_float(context.input(0).type(), [&]<class T>() {
+      std::ranges::transform(context.input(0).elements<T>(), context.output(0).data<bool>(), [&](T x) {
+        return std::isnan(x) ? nan_ : std::isinf(x) && (x < 0 ? negative_ : positive_);
+      });
+    });
+  }
+
+ private:
+  bool nan_;
+  bool negative_;
+  bool positive_;
+};
+
 }  // namespace
 
 void register_logic(Registry& registry) {
@@ -107,7 +133,7 @@ void register_logic(Registry& registry) {
     definition.inputs(2).elementwise().widens(kNarrowNumbers).upgrade(BroadcastingOperator::upgrade);
   };
   binary(
-      registry.add<Comparison>("Equal", Outcomes{.equal = true}, kNumbers | kBooleans | TypeSet{ElementType::String}));
+      registry.add<Comparison>("Equal", Outcomes{.equal = true}, kNumbers | kBooleans | kStrings));
   binary(registry.add<Comparison>("Less", Outcomes{.less = true}, kNumbers));
   binary(registry.add<Comparison>("Greater", Outcomes{.greater = true}, kNumbers));
   binary(registry.add<Comparison>("LessOrEqual", Outcomes{.less = true, .equal = true}, kNumbers).since(12));
@@ -116,7 +142,9 @@ void register_logic(Registry& registry) {
   binary(registry.add<Connective>("Or", 1, 2));
   binary(registry.add<Connective>("Xor", 1, 1));
   registry.add<Not>("Not").elementwise();
-  registry.add<Where>("Where").since(9).inputs(3).elementwise();
+  registry.add<Where>("Where").since(9).inputs(3).elementwise().keeps_type(1);
+  registry.add<IsSpecial>("IsNaN", true).since(9).elementwise().widens(kHalves | kByteFloats);
+  registry.add<IsSpecial>("IsInf", false).since(10).elementwise().widens(kHalves | kByteFloats);
 }
 
 }  // namespace loadstone

@@ -1,44 +1,18 @@
 #include <cmath>
 
 #include "ops/elementwise/kernel_function.h"
+#include "ops/elementwise/scalar_function.h"
 #include "ops/families.h"
 #include "ops/numbers.h"
 
 namespace loadstone {
-namespace {
-
-// A function of the C library that has no SIMD kernel.
-class LibraryFunction final : public Operator {
- public:
-  explicit LibraryFunction(double (*function)(double)) : function_(function) {}
-
-  void prepare(Planning& plan) const override {
-    plan.set_output_like(0, plan.input(0, kFloats));
-    plan.may_overwrite(0);
-  }
-
-  void run(Context& context) const override {
-    constexpr int64_t kCost = 50;
-    dispatch_float(context.input(0).type(), [&]<class T>() {
-      const T* x = context.input(0).data<T>();
-      T* y = context.output(0).data<T>();
-      context.threads().for_ranges(context.input(0).size(), kCost, [&](int64_t first, int64_t last) {
-        for (int64_t i = first; i < last; ++i) y[i] = static_cast<T>(function_(x[i]));
-      });
-    });
-  }
-
- private:
-  double (*function_)(double);
-};
-
-}  // namespace
 
 void register_math(Registry& registry) {
   const auto kernel = [&](std::string_view name, int64_t opset, kernels::Unary function, TypeSet types) {
     registry.add<KernelFunction>(name, kernels::Activation{function}, types)
         .since(opset)
         .elementwise()
+        .keeps_type()
         .widens(kNarrowNumbers);
   };
   kernel("Abs", 1, kernels::Unary::Abs, kNumbers);
@@ -48,15 +22,28 @@ void register_math(Registry& registry) {
   kernel("Reciprocal", 1, kernels::Unary::Reciprocal, kFloats);
   kernel("Sqrt", 1, kernels::Unary::Sqrt, kFloats);
 
-  const auto library = [&](std::string_view name, int64_t opset, double (*function)(double)) {
-    registry.add<LibraryFunction>(name, function).since(opset).elementwise().widens(kHalves);
+  const auto library = [&](std::string_view name, int64_t opset, ScalarFunction::Function function,
+                           TypeSet types = kFloats) {
+    ScalarFunction::add(registry, name, function, {}, {}, types).since(opset);
   };
-  library("Ceil", 1, [](double x) { return std::ceil(x); });
-  library("Cos", 7, [](double x) { return std::cos(x); });
-  library("Floor", 1, [](double x) { return std::floor(x); });
-  library("Log", 1, [](double x) { return std::log(x); });
-  library("Round", 11, [](double x) { return std::rint(x); });
-  library("Sin", 7, [](double x) { return std::sin(x); });
+  library("Acos", 7, [](double x, auto...) { return std::acos(x); });
+  library("Acosh", 9, [](double x, auto...) { return std::acosh(x); });
+  library("Asin", 7, [](double x, auto...) { return std::asin(x); });
+  library("Asinh", 9, [](double x, auto...) { return std::asinh(x); });
+  library("Atan", 7, [](double x, auto...) { return std::atan(x); });
+  library("Atanh", 9, [](double x, auto...) { return std::atanh(x); });
+  library("Ceil", 1, [](double x, auto...) { return std::ceil(x); });
+  library("Cos", 7, [](double x, auto...) { return std::cos(x); });
+  library("Cosh", 9, [](double x, auto...) { return std::cosh(x); });
+  library("Expm1", 29, [](double x, auto...) { return std::expm1(x); });
+  library("Floor", 1, [](double x, auto...) { return std::floor(x); });
+  library("Log", 1, [](double x, auto...) { return std::log(x); });
+  library("Log1p", 29, [](double x, auto...) { return std::log1p(x); });
+  library("Round", 11, [](double x, auto...) { return std::rint(x); });
+  library("Sign", 9, [](double x, auto...) { return x > 0 ? 1 : x < 0 ? -1 : x + 0; }, kNumbers);
+  library("Sin", 7, [](double x, auto...) { return std::sin(x); });
+  library("Sinh", 9, [](double x, auto...) { return std::sinh(x); });
+  library("Tan", 7, [](double x, auto...) { return std::tan(x); });
 }
 
 }  // namespace loadstone

@@ -1,9 +1,10 @@
-// Operators on sequences, optionals and maps.
-#include <map>
+// Operators on sequences and optionals.
 
 #include "ops/families.h"
 #include "ops/flow/stacking.h"
 #include "ops/shapes.h"
+#include "ops/strided_copy.h"
+#include "base/arithmetic.h"
 
 namespace loadstone {
 namespace {
@@ -95,53 +96,44 @@ class ConcatFromSequence final : public DynamicOperator {
   bool new_axis_;
 };
 
-// Pairs each row of scores with the class labels, which it sorts.
-class ZipMap final : public DynamicOperator {
+class SplitToSequence final : public DynamicOperator {
  public:
-  explicit ZipMap(const Node& node) {
-    const Shape integers = node.attributes.integers("classlabels_int64s");
-    const auto strings = node.attributes.get_or<std::vector<std::string>>("classlabels_strings", {});
-    if (integers.empty() == strings.empty()) fail_graph("it needs either classlabels_int64s or classlabels_strings.");
-    if (strings.empty()) {
-      sort_labels(std::vector(integers.begin(), integers.end()));
-    } else {
-      sort_labels(strings);
-    }
-  }
+  explicit SplitToSequence(const Node& node) : axis_(node.attributes.integer("axis", 0)), keep_axis_(node.attributes.flag("keepdims", true)) {}
 
   void run(DynamicContext& context) const override {
-    const Tensor& scores = context.input(0).tensor();
-    require_rank(scores, "the input", 1, 2);
-    if (scores.type() != ElementType::Float32 || scores.shape().back() != label_count_) {
-      fail_argument("the input is {}, but must be float32 with {} scores in each row.", scores, label_count_);
+    const Tensor& whole = context.input(0).tensor();
+    const int64_t axis = normalize_axis(axis_, whole.rank());
+    Region place = {0, strides_of(whole.shape())};
+    Shape shape = whole.shape();
+    Sequence parts;
+    for (const int64_t size : part_sizes(context.input(1), whole.shape()[axis])) {
+      shape[axis] = size;
+      Tensor part(whole.type(), shape);
+      copy_region(context.threads(), whole, place, part);
+      place.offset += size * place.strides[axis];
+      if (!keep_axis_ && context.input(1).is_none()) part.reinterpret(part.type(), joined(shape.slice(0, axis), shape.slice(axis + 1, shape.rank())));
+      parts.items.emplace_back(std::move(part));
     }
-    Sequence maps;
-    for (int64_t first = 0; first < scores.size(); first += label_count_) {
-      Tensor values(ElementType::Float32, keys_.shape());
-      std::ranges::transform(columns_, values.data<float>(),
-                             [&](int64_t column) { return scores.data<float>()[first + column]; });
-      maps.items.emplace_back(Map{keys_, std::move(values)});
-    }
-    context.set_output(0, std::move(maps));
+    context.set_output(0, std::move(parts));
   }
 
  private:
-  // A label that is listed twice keeps its last column.
-  template <class Label>
-  void sort_labels(const std::vector<Label>& labels) {
-    std::map<Label, int64_t> columns;
-    for (const Label& label : labels) columns[label] = label_count_++;
-    std::vector<Label> keys;
-    for (const auto& [label, column] : columns) {
-      keys.push_back(label);
-      columns_.push_back(column);
+  // A scalar is the size of each part but the last.
+  static Shape part_sizes(const Value& split, int64_t total) {
+    if (split.is_none()) return Shape::filled(total, 1);
+    if (!kIndexTypes.has(split.tensor().type()) || split.tensor().rank() > 1) fail_argument("split is {}, but must be a scalar or vector of int32 or int64.", split);
+    Shape sizes(split.tensor().cast(ElementType::Int64).elements<int64_t>());
+    if (split.tensor().rank() == 0 && sizes[0] > 0) {
+      return joined(Shape::filled(total / sizes[0], sizes[0]), total % sizes[0] != 0 ? Shape{total % sizes[0]} : Shape{});
     }
-    keys_ = Tensor::of({std::ssize(keys)}, keys);
+    int64_t sum = 0;
+    for (const int64_t size : sizes) sum = size < 0 || sum < 0 ? -1 : checked_add(sum, size);
+    if (sum != total) fail_argument("an axis of size {} cannot be split into the sizes {}.", total, sizes);
+    return sizes;
   }
 
-  int64_t label_count_ = 0;
-  Tensor keys_;
-  std::vector<int64_t> columns_;
+  int64_t axis_;
+  bool keep_axis_;
 };
 
 }  // namespace
@@ -157,12 +149,13 @@ void register_containers(Registry& registry) {
   add("SequenceAt", 11, sequence_at).inputs(2);
   add("SequenceLength", 11, sequence_length);
   registry.add<ConcatFromSequence>("ConcatFromSequence").since(11);
+  registry.add<SplitToSequence>("SplitToSequence").since(11).inputs(1, 2);
 
   add("Optional", 15, [](const DynamicContext& context) { return context.input(0); }).inputs(0, 1);
   add("OptionalGetElement", 15, optional_get_element);
   add("OptionalHasElement", 15, optional_has_element).inputs(0, 1);
 
-  registry.add_in<ZipMap>("ai.onnx.ml", "ZipMap");
+  
 }
 
 }  // namespace loadstone

@@ -78,11 +78,55 @@ class Loop final : public DynamicOperator {
   Shape iteration_shape_;  // A scalar, unless the body declares a vector.
 };
 
+// Runs its body on each item of the first input, with the same item of other sequences, and with other tensors whole.
+class SequenceMap final : public DynamicOperator {
+ public:
+  explicit SequenceMap(const Node& node) : body_(node.subgraph_index("body")), output_count_(node.outputs.size()) {
+    require_ports(node.subgraphs[body_], node.inputs.size(), output_count_);
+  }
+
+  void run(DynamicContext& context) const override {
+    const size_t length = context.input(0).sequence().items.size();
+    std::vector<Sequence> results(output_count_);
+    std::vector<Value> inputs(static_cast<size_t>(context.input_count()));
+    std::vector<Value> outputs(output_count_);
+    for (size_t item = 0; item < length; ++item) {
+      for (int i = 0; i < context.input_count(); ++i) {
+        const Value& input = context.input(i);
+        if (!input.is_tensor() && input.sequence().items.size() != length) fail_argument("input {} is {}, but input 0 has {}.", i, input, length);
+        inputs[i] = input.is_tensor() ? input : input.sequence().items[item];
+      }
+      context.run_subgraph(body_, inputs, outputs);
+      for (size_t i = 0; i < output_count_; ++i) results[i].items.push_back(std::exchange(outputs[i], {}));
+    }
+    for (int i = 0; i < std::ssize(results); ++i) context.set_output(i, std::move(results[i]));
+  }
+
+ private:
+  size_t body_;
+  size_t output_count_;
+};
+
+// Runs a graph of one input and one output.
+class Call final : public DynamicOperator {
+ public:
+  explicit Call(const Node& node) { require_ports(node.subgraphs[0], 1, 1); }
+
+  void run(DynamicContext& context) const override {
+    Value input = context.input(0);
+    Value output;
+    context.run_subgraph(0, {&input, 1}, {&output, 1});
+    context.set_output(0, std::move(output));
+  }
+};
+
 }  // namespace
 
 void register_control_flow(Registry& registry) {
   registry.add<If>("If").outputs(1, CountRange::kMany);
-  registry.add<Loop>("Loop").inputs(0, CountRange::kMany).inputs_may_be_left_out().outputs(1, CountRange::kMany);
+  registry.add<Loop>("Loop").inputs(0, CountRange::kMany).optional_inputs().outputs(1, CountRange::kMany);
+  registry.add<SequenceMap>("SequenceMap").since(17).inputs(1, CountRange::kMany).outputs(1, CountRange::kMany);
+  registry.add<Call>("loadstone.Call");
 }
 
 }  // namespace loadstone

@@ -130,7 +130,7 @@ void register_scan(Registry& registry) {
   registry.add<Scan>("Scan")
       .since(8)
       .inputs(1, CountRange::kMany)
-      .inputs_may_be_left_out()
+      .optional_inputs()
       .outputs(1, CountRange::kMany);
 }
 

@@ -19,19 +19,16 @@ class Conv final : public Operator {
  public:
   Conv(const Node& node, bool channels_last)
       : attributes_(node.attributes),
-        groups_(node.attributes.integer("group", 1)),
         channels_last_(channels_last),
         steps_(node) {
-    if (groups_ < 1) fail_graph("the attribute \"group\" is {}, but must be at least 1.", groups_);
-    if (node.attributes.has("ceil_mode")) fail_graph("it has the attribute \"ceil_mode\", which only pooling takes.");
   }
 
   void pack(Packing& packing) override {
     const Constant* weight = packing.weight(1);
     if (weight == nullptr) return;
-    const kernels::Filters filters = filters_of(weight->shape());
+    const kernels::Filters filters = attributes_.filters_of(weight->shape());
     packed_ =
-        packing.take(1, message("filters in {} groups", groups_),
+        packing.take(1, message("filters in {} groups", filters.groups),
                      kernels::packed_filters_size(kernels::table(), filters), [&](float* packed) {
                        kernels::pack_filters(kernels::table(), packing.threads(), filters, weight->bytes(), packed);
                      });
@@ -52,7 +49,7 @@ class Conv final : public Operator {
     if (context.input(0).type() == ElementType::Float64) return convolve_doubles(context, geometry);
 
     const kernels::KernelTable& table = kernels::table();
-    const Scratch layout = scratch_layout(context, geometry);
+    const ScratchOffsets layout = scratch_layout(context, geometry);
     auto* scratch = context.scratch<std::byte>();
     const float* filters = packed_.data<float>();
     if (!is_packed()) {
@@ -83,49 +80,24 @@ class Conv final : public Operator {
   }
 
  private:
-  struct Geometry {
-    ImageShape input;
-    ImageShape output;
-    kernels::Filters filters;
-    kernels::Window window;
-  };
+  using Geometry = ConvolutionGeometry;
 
   // Byte offsets. Filters that were not packed at load come first.
-  struct Scratch {
+  struct ScratchOffsets {
     int64_t input, output, kernel, end;
   };
 
   bool is_packed() const { return packed_.type() != ElementType::Undefined; }
 
-  kernels::Filters filters_of(const Shape& weights) const {
-    if (weights.rank() < 3 || weights[0] % groups_ != 0) {
-      fail_argument("the weights have the shape {}, but need rank 3 or more, and filters that divide into {} groups.",
-                    weights, groups_);
-    }
-    return {groups_, weights[1], weights[0] / groups_, weights.product(2, weights.rank()), weights.rank() - 2};
-  }
-
   Geometry geometry_of(const Operands& operands) const {
-    const Shape& weights = operands.input(1).shape();
-    Geometry geometry = {.input = ImageShape::of(operands.input(0), channels_last_), .filters = filters_of(weights)};
-    if (geometry.input.channels != checked_multiply(groups_, weights[1])) {
-      fail_argument("the input has {} channels, but the weights {} with group {} need {}.", geometry.input.channels,
-                    weights, groups_, groups_ * weights[1]);
-    }
-    const Shape taps = weights.slice(2, weights.rank());
-    if (!attributes_.kernel_shape().empty() && attributes_.kernel_shape() != taps) {
-      fail_argument("kernel_shape is {}, but the weights have the shape {}.", attributes_.kernel_shape(), weights);
-    }
-    geometry.window = attributes_.window_over(geometry.input.spatial, taps);
-    geometry.output = {geometry.input.batch, weights[0], geometry.window.output};
-    return geometry;
+    return attributes_.geometry_of(operands.input(0), channels_last_, operands.input(1).shape());
   }
 
-  Scratch scratch_layout(const Operands& operands, const Geometry& geometry) const {
+  ScratchOffsets scratch_layout(const Operands& operands, const Geometry& geometry) const {
     const auto after = [](int64_t start, int64_t floats) {
       return checked_add(start, checked_multiply(ceil_div<int64_t>(floats, kAlignment / sizeof(float)), kAlignment));
     };
-    Scratch layout{};
+    ScratchOffsets layout{};
     layout.input = is_packed() ? 0 : after(0, kernels::packed_filters_size(kernels::table(), geometry.filters));
     layout.output = after(layout.input, channels_last_ ? 0 : operands.input(0).size());
     layout.kernel = after(layout.output, channels_last_ ? 0 : geometry.output.to_shape(false).element_count());
@@ -157,8 +129,7 @@ class Conv final : public Operator {
     });
   }
 
-  WindowAttributes attributes_;
-  int64_t groups_;
+  ConvolutionAttributes attributes_;
   bool channels_last_;
   FusedSteps steps_;
   Tensor packed_;
@@ -167,8 +138,8 @@ class Conv final : public Operator {
 }  // namespace
 
 void register_convolution(Registry& registry) {
-  registry.add<Conv>("Conv", false).inputs(2, 3).widens(kHalves);
-  registry.add_in<Conv>(kFusedDomain, "Conv", true).inputs(2, 4).strided_inputs({0, kResidualInput}).strided_outputs();
+  registry.add<Conv>("Conv", false).inputs(2, 3).keeps_type().widens(kHalves).channels_last_as("Conv");
+  registry.add<Conv>("loadstone.Conv", true).inputs(2, 4).strided_inputs({0, kResidualInput}).strided_outputs();
 }
 
 }  // namespace loadstone

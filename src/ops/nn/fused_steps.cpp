@@ -13,11 +13,13 @@ void set_fused_activation(Attributes& attributes, kernels::Activation activation
 
 bool has_fused_activation(const Node& node) { return node.domain == kFusedDomain && node.attributes.has("activation"); }
 
-FusedSteps::FusedSteps(const Node& node) {
-  if (!has_fused_activation(node)) return;
-  activation_ = {static_cast<kernels::Unary>(node.attributes.get<int64_t>("activation")),
+kernels::Activation fused_activation_of(const Node& node) {
+  if (!has_fused_activation(node)) return {};
+  return {static_cast<kernels::Unary>(node.attributes.get<int64_t>("activation")),
                  node.attributes.get<float>("activation_alpha"), node.attributes.get<float>("activation_beta")};
 }
+
+FusedSteps::FusedSteps(const Node& node) : activation_(fused_activation_of(node)) {}
 
 void FusedSteps::prepare(Planning& plan, const Shape& product) {
   if (!plan.has_input(kResidualInput)) return plan.set_output(0, plan.input(0).type(), product);

@@ -10,6 +10,8 @@ inline constexpr int kResidualInput = 3;
 
 void set_fused_activation(Attributes& attributes, kernels::Activation activation);
 bool has_fused_activation(const Node& node);
+// The identity, if it has none.
+kernels::Activation fused_activation_of(const Node& node);
 
 // The bias, residual and activation that follow a float32 product.
 class FusedSteps {

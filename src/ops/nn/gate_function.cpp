@@ -42,7 +42,8 @@ std::vector<GateFunction> GateFunction::parse(const Attributes& attributes, cons
   std::vector<std::string> all_defaults;
   for (int64_t i = 0; i < directions; ++i) all_defaults.insert(all_defaults.end(), defaults.begin(), defaults.end());
   const std::vector<std::string> names = attributes.get_or("activations", all_defaults);
-  if (names.size() != all_defaults.size())
+  // The default of RNN lists a function for each of two directions, and exporters write it out for one.
+  if (names.size() != all_defaults.size() && !(defaults.size() == 1 && names.size() == 2))
     fail_graph("it lists {} activations, but needs {}.", names.size(), all_defaults.size());
   const auto alphas = attributes.get_or<std::vector<float>>("activation_alpha", {});
   const auto betas = attributes.get_or<std::vector<float>>("activation_beta", {});

@@ -8,22 +8,12 @@
 #include "ops/nn/fused_steps.h"
 #include "ops/nn/plain_product.h"
 #include "ops/strided_copy.h"
+#include "ops/nn/product_layout.h"
 
 namespace loadstone {
 namespace {
 
 constexpr TypeSet kProductTypes = kFloats | kIndexTypes | TypeSet{ElementType::Uint32, ElementType::Uint64};
-
-// Products of [rows][depth] by [depth][columns], one for each element of `batch`.
-struct ProductLayout {
-  Shape result;
-  Shape batch;
-  Shape left_steps;   // In rows, along the batch.
-  Shape right_steps;  // In matrices.
-  int64_t rows = 1;
-  int64_t depth = 0;
-  int64_t columns = 1;
-};
 
 // What MatMul and Gemm share: NumPy's matmul, with input 1 packed at load if it is a constant matrix.
 class ProductOperator : public Operator {
@@ -43,29 +33,7 @@ class ProductOperator : public Operator {
  protected:
   explicit ProductOperator(bool right_transposed) : right_transposed_(right_transposed) {}
 
-  ProductLayout layout_of(const Shape& left, Shape right) const {
-    if (left.empty() || right.empty())
-      fail_argument("the factors have the shapes {} and {}, but neither may be a scalar.", left, right);
-    if (right_transposed_) std::swap(right[0], right.back());
-    ProductLayout layout = {.depth = left.back(), .columns = right.rank() > 1 ? right.back() : 1};
-    if (right[std::max<int64_t>(right.rank() - 2, 0)] != layout.depth) {
-      fail_argument("{} cannot be multiplied by {}: the inner sizes differ.", left, right);
-    }
-    if (right.rank() <= 2) {
-      // With one right matrix, the left ones join into one.
-      layout.result = left.slice(0, left.rank() - 1);
-      layout.rows = layout.result.element_count();
-    } else {
-      const Shape left_batch = left.slice(0, std::max<int64_t>(left.rank() - 2, 0));
-      const Shape right_batch = right.slice(0, right.rank() - 2);
-      layout.result = layout.batch = broadcast(left_batch, right_batch);
-      if (left.rank() > 1) layout.result.push_back(layout.rows = left[left.rank() - 2]);
-      layout.left_steps = broadcast_strides(left_batch, layout.batch.rank());
-      for (int64_t& step : layout.left_steps) step *= layout.rows;
-      layout.right_steps = broadcast_strides(right_batch, layout.batch.rank());
-    }
-    if (right.rank() > 1) layout.result.push_back(layout.columns);
-    return layout;
+  ProductLayout layout_of(const Shape& left, const Shape& right) const { return ProductLayout::of(left, right, right_transposed_);
   }
 
   void prepare_product(Planning& plan, const ProductLayout& layout) const {
@@ -240,11 +208,11 @@ class Gemm final : public ProductOperator {
 }  // namespace
 
 void register_matmul(Registry& registry) {
-  registry.add<MatMul>("MatMul").inputs(2).widens(kNarrowNumbers);
-  registry.add<Gemm>("Gemm").inputs(2, 3).widens(kNarrowNumbers).upgrade([](Graph&, Node& node) {
+  registry.add<MatMul>("MatMul").inputs(2).keeps_type().widens(kNarrowNumbers);
+  registry.add<Gemm>("Gemm").inputs(2, 3).keeps_type().widens(kNarrowNumbers).upgrade([](Graph&, Node& node) {
     node.attributes.erase("broadcast");
   });
-  registry.add_in<FusedMatMul>(kFusedDomain, "MatMul")
+  registry.add<FusedMatMul>("loadstone.MatMul")
       .inputs(2, 4)
       .strided_inputs({0, kResidualInput})
       .strided_outputs();

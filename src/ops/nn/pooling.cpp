@@ -1,10 +1,12 @@
-// MaxPool and AveragePool, as the standard has them and channels-last. The latter run on SIMD kernels for float32
+// The pools, as the standard has them and channels-last. The latter run on SIMD kernels for float32
 // with one or two spatial axes. Everything else is a plain loop.
 #include "kernels/dispatch.h"
 #include "ops/families.h"
 #include "ops/nn/window.h"
 #include "ops/numbers.h"
 #include "ops/shapes.h"
+#include <cmath>
+#include "ops/expansion.h"
 
 namespace loadstone {
 namespace {
@@ -14,6 +16,8 @@ class Pooling : public Operator {
   explicit Pooling(const Node& node) : attributes_(node.attributes), channels_last_(node.domain == kFusedDomain) {
     node.attributes.get<Shape>("kernel_shape");
   }
+
+  bool is_channels_last() const { return channels_last_; }
 
   bool has_kernel(const Context& context) const {
     return channels_last_ && context.input(0).type() == ElementType::Float32 && context.input(0).rank() <= 4;
@@ -83,6 +87,9 @@ class MaxPool final : public Pooling {
       return kernels::pool_maximum(kernels::table(), context.threads(), window, images_of(context),
                                    context.input(0).shape().back());
     }
+    if (is_channels_last() && kBytes.has(context.input(0).type())) {
+      return dispatch<int8_t, uint8_t>(context.input(0).type(), [&]<class T>() { pool_bytes<T>(context, window); });
+    }
     dispatch<float, double, int8_t, uint8_t>(context.input(0).type(), [&]<class T>() {
       for_each_output(context, window, [&](const PoolPlace& at) {
         T largest = least_value<T>();
@@ -100,6 +107,24 @@ class MaxPool final : public Pooling {
   }
 
  private:
+  // Over all channels at once, which the compiler vectorizes.
+  template <class T>
+  static void pool_bytes(const Context& context, const kernels::Window& window) {
+    const int64_t channels = context.input(0).shape().back();
+    const int64_t pixels = window.output.element_count();
+    const int64_t image_size = window.input.element_count() * channels;
+    context.threads().for_ranges(context.output(0).size() / channels, window.taps.element_count() * (8 + channels / 8), [&](int64_t first, int64_t last) {
+      for (int64_t row = first; row < last; ++row) {
+        T* y = context.output(0).data<T>() + row * channels;
+        const T* image = context.input(0).data<T>() + row / pixels * image_size;
+        std::fill_n(y, channels, least_value<T>());
+        for_each_tap(window, row % pixels, [=](int64_t, int64_t pixel) {
+          std::transform(y, y + channels, image + pixel * channels, y, [](T a, T b) { return std::max(a, b); });
+        });
+      }
+    });
+  }
+
   int64_t index_of(int64_t pixel, const Shape& spatial) const {
     if (!column_major_indices_) return pixel;
     int64_t index = 0;
@@ -151,13 +176,54 @@ class AveragePool final : public Pooling {
   bool count_padding_;
 };
 
+// In opset 1, p was a float.
+double exponent_of_pool(const Attributes& attributes) {
+  const bool is_real = attributes.has("p") && std::holds_alternative<float>(attributes.entries().at("p"));
+  const double p = is_real ? attributes.get<float>("p") : static_cast<double>(attributes.integer("p", 2));
+  if (!(p > 0)) fail_graph("the attribute \"p\" is {}, but must be above 0.", p);
+  return p;
+}
+
+class LpPool final : public Pooling {
+ public:
+  explicit LpPool(const Node& node) : Pooling(node), p_(exponent_of_pool(node.attributes)) {}
+
+  void prepare(Planning& plan) const override { plan.set_output(0, plan.input(0, kFloats).type(), pooled_shape(plan)); }
+
+  void run(Context& context) const override {
+    const kernels::Window window = window_of(context);
+    dispatch_float(context.input(0).type(), [&]<class T>() {
+      for_each_output(context, window, [&](const PoolPlace& at) {
+        double sum = 0;
+        for_each_tap(window, at.output_pixel, [&](int64_t, int64_t pixel) {
+          sum += std::pow(std::fabs(context.input(0).data<T>()[at.plane + pixel * at.pixel_step]), p_);
+        });
+        context.output(0).data<T>()[at.output] = static_cast<T>(std::pow(sum, 1 / p_));
+      });
+    });
+  }
+
+ private:
+  double p_;
+};
+
+void expand_global_lp_pool(Expansion& e) {
+  const double p = exponent_of_pool(e.attributes());
+  Variable* x = e("loadstone.Widen", {e.input(0)});
+  Variable* spatial = e("Range", {e.integer(2), e("Size", {e("Shape", {x})}), e.integer(1)});
+  Variable* sum = e("ReduceSum", {e("Pow", {e("Abs", {x}), e.like(p, x)}), spatial}, {{"noop_with_empty_axes", 1}});
+  e.give(e("CastLike", {e("Pow", {sum, e.like(1 / p, x)}), e.input(0)}));
+}
+
 }  // namespace
 
 void register_pooling(Registry& registry) {
-  registry.add<MaxPool>("MaxPool").outputs(1, 2).widens(kHalves);
-  registry.add<AveragePool>("AveragePool").widens(kHalves);
-  registry.add_in<MaxPool>(kFusedDomain, "MaxPool").widens(kHalves).strided_inputs({0}).strided_outputs();
-  registry.add_in<AveragePool>(kFusedDomain, "AveragePool").widens(kHalves).strided_inputs({0}).strided_outputs();
+  registry.add<MaxPool>("MaxPool").outputs(1, 2).keeps_type().widens(kHalves).channels_last_as("MaxPool");
+  registry.add<AveragePool>("AveragePool").keeps_type().widens(kHalves).channels_last_as("AveragePool");
+  registry.add<LpPool>("LpPool").keeps_type().widens(kHalves);
+  registry.expand("GlobalLpPool", expand_global_lp_pool);
+  registry.add<MaxPool>("loadstone.MaxPool").widens(kHalves).strided_inputs({0}).strided_outputs();
+  registry.add<AveragePool>("loadstone.AveragePool").widens(kHalves).strided_inputs({0}).strided_outputs();
 }
 
 }  // namespace loadstone

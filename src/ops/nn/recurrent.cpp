@@ -1,36 +1,38 @@
+// RNN, GRU and LSTM. They share their operands and their walk through time, and differ in one step.
 #include <array>
 
-#include "base/arithmetic.h"
 #include "base/copy.h"
-#include "kernels/dispatch.h"
-#include "kernels/matrix_product.h"
-#include "kernels/packing.h"
+#include "ops/expansion.h"
 #include "ops/families.h"
 #include "ops/nn/gate_function.h"
-#include "ops/nn/plain_product.h"
+#include "ops/nn/projection.h"
+#include "ops/numbers.h"
+#include "ops/scratch.h"
 #include "ops/shapes.h"
 
 namespace loadstone {
 namespace {
 
-class Lstm final : public Operator {
+class Recurrent final : public Operator {
  public:
-  explicit Lstm(const Node& node)
-      : direction_(node.attributes.choice<Direction>("direction", {"forward", "reverse", "bidirectional"})),
+  // Each one's number of gates.
+  enum Cell { kPlain = 1, kGru = 3, kLstm = 4 };
+
+  Recurrent(const Node& node, Cell cell)
+      : cell_(cell),
+        direction_(node.attributes.choice<Direction>("direction", {"forward", "reverse", "bidirectional"})),
         directions_(direction_ == Direction::Both ? 2 : 1),
         hidden_size_(node.attributes.integer("hidden_size", -1)),
         batch_first_(node.attributes.flag("layout", false)),
         coupled_gates_(node.attributes.flag("input_forget", false)),
-        functions_(GateFunction::parse(node.attributes, {"Sigmoid", "Tanh", "Tanh"}, directions_)) {}
+        resets_first_(cell == kGru && !node.attributes.flag("linear_before_reset", false)),
+        functions_(GateFunction::parse(node.attributes, default_functions(cell), directions_)),
+        projections_{Projection(kWeights, 0, cell, cell), Projection(kRecurrence, 0, resets_first_ ? 2 : cell, cell)} {
+    if (resets_first_) projections_.emplace_back(kRecurrence, 2, 1, cell);
+  }
 
   void pack(Packing& packing) override {
-    for (const int input : {kWeights, kRecurrence}) {
-      const Constant* weight = packing.weight(input);
-      if (weight == nullptr || weight->shape().rank() != 3) continue;
-      packed_[input - kWeights] = packing.take(
-          input, "transposed matrices", packed_size(weight->shape()),
-          [&](float* packed) { pack_matrices(packing.threads(), weight->bytes(), weight->shape(), packed); });
-    }
+    for (Projection& projection : projections_) projection.pack(packing);
   }
 
   void prepare(Planning& plan) const override {
@@ -41,9 +43,9 @@ class Lstm final : public Operator {
     const auto check = [&](int input, std::string_view role, const Shape& shape) {
       if (plan.has_input(input)) require_shape(plan.input_like_first(input), role, shape);
     };
-    check(kWeights, "W", {directions_, 4 * sizes.hidden, sizes.input});
-    check(kRecurrence, "R", {directions_, 4 * sizes.hidden, sizes.hidden});
-    check(kBiases, "B", {directions_, 8 * sizes.hidden});
+    check(kWeights, "W", {directions_, sizes.gates, sizes.input});
+    check(kRecurrence, "R", {directions_, sizes.gates, sizes.hidden});
+    check(kBiases, "B", {directions_, 2 * sizes.gates});
     check(kFirstHidden, "initial_h", state);
     check(kFirstCell, "initial_c", state);
     check(kPeepholes, "P", {directions_, 3 * sizes.hidden});
@@ -55,9 +57,9 @@ class Lstm final : public Operator {
                                  : Shape{sizes.steps, directions_, sizes.batch, sizes.hidden});
     plan.set_output(1, type, state);
     plan.set_output(2, type, state);
-    // Each step's gate inputs, then one step's gates, hidden state and cell.
+    // Each step's gate inputs, then one step's gates and two states.
     plan.set_scratch<double>(
-        Shape{checked_add(checked_multiply(sizes.steps, 4), 6), sizes.batch, sizes.hidden}.element_count());
+        Shape{checked_add(checked_multiply(sizes.steps, cell_), cell_ + 2), sizes.batch, sizes.hidden}.element_count());
   }
 
   void run(Context& context) const override {
@@ -68,21 +70,40 @@ class Lstm final : public Operator {
         fail_argument("sequence_lens holds {}, but the input has {} steps.", length, sizes.steps);
     }
     if (context.has_output(0) && context.has_input(kLengths)) fill_with_zeros(context.output(0));
+    Matrices matrices;
+    for (size_t i = 0; i < projections_.size(); ++i) matrices[i] = projections_[i].matrices(context);
     dispatch_float(context.input(kSequence).type(), [&]<class T>() {
-      const Tensor weights = matrices<T>(context, kWeights);
-      const Tensor recurrence = matrices<T>(context, kRecurrence);
-      for (int64_t direction = 0; direction < directions_; ++direction)
-        run_direction<T>(context, sizes, weights, recurrence, direction);
+      for (int64_t direction = 0; direction < directions_; ++direction) run_direction<T>(context, sizes, matrices, direction);
     });
   }
 
  private:
   enum class Direction { Forward, Reverse, Both };
   enum Input { kSequence, kWeights, kRecurrence, kBiases, kLengths, kFirstHidden, kFirstCell, kPeepholes };
+  using Matrices = std::array<Tensor, 3>;
 
   struct Sizes {
-    int64_t steps, batch, input, hidden;
+    int64_t steps, batch, input, hidden, gates;
   };
+
+  // One item of the batch at one time.
+  template <class T>
+  struct Step {
+    int64_t size;
+    const GateFunction* functions;
+    const T* input_biases;  // Null if there are none; likewise the next two.
+    const T* recurrent_biases;
+    const T* peepholes;
+    T* inputs;  // The input's part of each gate.
+    T* gates;   // The hidden state's part.
+    T* hidden;
+    T* cell;  // For a GRU, the hidden state times the reset gate.
+  };
+
+  static std::vector<std::string> default_functions(Cell cell) {
+    if (cell == kPlain) return {"Tanh"};
+    return cell == kGru ? std::vector<std::string>{"Sigmoid", "Tanh"} : std::vector<std::string>{"Sigmoid", "Tanh", "Tanh"};
+  }
 
   Sizes sizes_of(const Operands& operands) const {
     require_rank(operands.input(kSequence), "X", 3);
@@ -92,65 +113,22 @@ class Lstm final : public Operator {
     if (hidden_size_ >= 0 && hidden != hidden_size_)
       fail_argument("R is {}, but hidden_size is {}.", operands.input(kRecurrence), hidden_size_);
     checked_multiply(hidden, 8);
-    return {shape[batch_first_ ? 1 : 0], shape[batch_first_ ? 0 : 1], shape[2], hidden};
+    return {shape[batch_first_ ? 1 : 0], shape[batch_first_ ? 0 : 1], shape[2], hidden, cell_ * hidden};
   }
 
   static int64_t length_of(const Context& context, const Sizes& sizes, int64_t item) {
     return context.has_input(kLengths) ? context.input(kLengths).data<int32_t>()[item] : sizes.steps;
   }
 
-  static int64_t packed_size(const Shape& shape) {
-    return checked_multiply(shape[0], kernels::packed_size(kernels::table(), shape[2], shape[1]));
-  }
-
-  static void pack_matrices(const Threads& threads, const void* data, const Shape& shape, float* packed) {
-    for (int64_t i = 0; i < shape[0]; ++i) {
-      const std::byte* matrix = static_cast<const std::byte*>(data) + i * shape[1] * shape[2] * int64_t{sizeof(float)};
-      kernels::pack(kernels::table(), threads, {matrix, shape[2], shape[1], shape[2], true},
-                    packed + i * (packed_size(shape) / shape[0]));
-    }
-  }
-
-  // W or R, in the form that `project` takes.
   template <class T>
-  Tensor matrices(const Context& context, int input) const {
-    const Tensor& given = context.input(input);
-    if (std::is_same_v<T, double>) return given;
-    if (packed_[input - kWeights].type() != ElementType::Undefined) return packed_[input - kWeights];
-    Tensor packed(ElementType::Float32, {packed_size(given.shape())});
-    pack_matrices(context.threads(), given.data(), given.shape(), packed.data<float>());
-    return packed;
-  }
-
-  // result[rows][columns] = left[rows][depth] x transpose(this direction's matrix)
-  template <class T>
-  void project(const Context& context, const T* left, int64_t rows, int64_t depth, const Tensor& all, int64_t direction,
-               int64_t columns, T* result) const {
-    const T* matrix = all.data<T>() + direction * (all.size() / directions_);
-    if constexpr (std::is_same_v<T, double>) {
-      plain_product<T>({left, depth, 1}, {matrix, 1, depth}, rows, depth, columns, result);
-    } else {
-      const kernels::RowLevel level = {rows, depth};
-      kernels::multiply(kernels::table(), context.threads(),
-                        {.left = left,
-                         .rows = {&level, 1},
-                         .segment_depth = depth,
-                         .packed_right = matrix,
-                         .columns = columns,
-                         .output = result,
-                         .output_stride = columns});
-    }
-  }
-
-  template <class T>
-  void run_direction(const Context& context, const Sizes& sizes, const Tensor& weights, const Tensor& recurrence,
-                     int64_t direction) const {
-    const auto [steps, batch, input_size, hidden] = sizes;
+  void run_direction(const Context& context, const Sizes& sizes, const Matrices& matrices, int64_t direction) const {
+    const int64_t batch = sizes.batch;
+    const int64_t hidden = sizes.hidden;
     T* inputs = context.scratch<T>();
-    T* gates = inputs + steps * batch * 4 * hidden;
-    const std::array<T*, 2> states = {gates + batch * 4 * hidden, gates + batch * 5 * hidden};  // Hidden and cell.
+    T* gates = inputs + sizes.steps * batch * sizes.gates;
+    const std::array<T*, 2> states = {gates + batch * sizes.gates, gates + batch * (sizes.gates + hidden)};
     const auto state_at = [&](int64_t item) {
-      return (batch_first_ ? item * directions_ + direction : direction * sizes.batch + item) * sizes.hidden;
+      return (batch_first_ ? item * directions_ + direction : direction * batch + item) * hidden;
     };
     std::fill_n(states[0], 2 * batch * hidden, T{0});
     for (const int which : {0, 1}) {
@@ -160,24 +138,41 @@ class Lstm final : public Operator {
       }
     }
 
-    project(context, context.input(kSequence).data<T>(), steps * batch, input_size, weights, direction, 4 * hidden,
-            inputs);
+    const auto project = [&](size_t which, const T* left, int64_t rows, T* result) {
+      projections_[which].apply(context, matrices[which], direction, left, rows, result, sizes.gates);
+    };
+    const auto part_of = [&](int input, int64_t parts, int64_t part) -> const T* {
+      if (!context.has_input(input)) return nullptr;
+      return context.input(input).data<T>() + (direction * parts + part) * (context.input(input).shape()[1] / parts);
+    };
+    Step<T> step = {hidden, &functions_[direction * (std::ssize(functions_) / directions_)], part_of(kBiases, 2, 0),
+                    part_of(kBiases, 2, 1), part_of(kPeepholes, 1, 0)};
     const bool backward = direction_ == Direction::Reverse || direction == 1;
-    for (int64_t step = 0; step < steps; ++step) {
-      context.threads().throw_if_cancelled();
-      project<T>(context, states[0], batch, hidden, recurrence, direction, 4 * hidden, gates);
+    // Points `step` at each item that has not ended, and passes its place in the output.
+    const auto for_each_item = [&](int64_t number, FunctionRef<void(int64_t)> visit) {
       for (int64_t item = 0; item < batch; ++item) {
         const int64_t length = length_of(context, sizes, item);
-        if (step >= length) continue;
-        const int64_t time = backward ? length - 1 - step : step;
-        const int64_t row = batch_first_ ? item * steps + time : time * batch + item;
-        update(context, direction, hidden, inputs + row * 4 * hidden, gates + item * 4 * hidden,
-               states[0] + item * hidden, states[1] + item * hidden);
-        if (!context.has_output(0)) continue;
-        const int64_t place =
-            batch_first_ ? row * directions_ + direction : (time * directions_ + direction) * batch + item;
-        std::copy_n(states[0] + item * hidden, hidden, context.output(0).data<T>() + place * hidden);
+        if (number >= length) continue;
+        const int64_t time = backward ? length - 1 - number : number;
+        const int64_t row = batch_first_ ? item * sizes.steps + time : time * batch + item;
+        step.inputs = inputs + row * sizes.gates;
+        step.gates = gates + item * sizes.gates;
+        step.hidden = states[0] + item * hidden;
+        step.cell = states[1] + item * hidden;
+        visit(batch_first_ ? row * directions_ + direction : (time * directions_ + direction) * batch + item);
       }
+    };
+
+    project(0, context.input(kSequence).data<T>(), sizes.steps * batch, inputs);
+    for (int64_t number = 0; number < sizes.steps; ++number) {
+      context.threads().throw_if_cancelled();
+      project(1, states[0], batch, gates);
+      if (cell_ == kGru) for_each_item(number, [&](int64_t) { open_gru_gates(step); });
+      if (resets_first_) project(2, states[1], batch, gates + 2 * hidden);
+      for_each_item(number, [&](int64_t place) {
+        cell_ == kLstm ? advance_lstm(step) : cell_ == kGru ? advance_gru(step) : advance_plain(step);
+        if (context.has_output(0)) std::copy_n(step.hidden, hidden, context.output(0).data<T>() + place * hidden);
+      });
     }
 
     for (const int which : {0, 1}) {
@@ -187,49 +182,98 @@ class Lstm final : public Operator {
     }
   }
 
-  // One step of one item. `gates` holds the recurrent part of the input, output, forget and cell gates.
+  // Adds the input's part and both biases to the first `count` gates.
   template <class T>
-  void update(const Context& context, int64_t direction, int64_t size, const T* inputs, T* gates, T* hidden,
-              T* cell) const {
-    for (int64_t i = 0; i < 4 * size; ++i) gates[i] += inputs[i];
-    if (context.has_input(kBiases)) {
-      const T* biases = context.input(kBiases).data<T>() + direction * 8 * size;
-      for (int64_t i = 0; i < 4 * size; ++i) gates[i] += biases[i] + biases[4 * size + i];
+  static void sum_gates(const Step<T>& step, int64_t count) {
+    T* gates = step.gates;
+    for (int64_t i = 0, end = count * step.size; i < end; ++i) gates[i] += step.inputs[i];
+    if (step.input_biases == nullptr) return;
+    for (int64_t i = 0, end = count * step.size; i < end; ++i) gates[i] += step.input_biases[i] + step.recurrent_biases[i];
+  }
+
+  template <class T>
+  static void advance_plain(const Step<T>& step) {
+    sum_gates(step, 1);
+    step.functions[0].apply_clipped(step.gates, step.size);
+    std::copy_n(step.gates, step.size, step.hidden);
+  }
+
+  // A GRU's gates are update, reset and candidate.
+  template <class T>
+  static void open_gru_gates(const Step<T>& step) {
+    sum_gates(step, 2);
+    step.functions[0].apply_clipped(step.gates, 2 * step.size);
+    for (int64_t i = 0; i < step.size; ++i) step.cell[i] = step.gates[step.size + i] * step.hidden[i];
+  }
+
+  template <class T>
+  void advance_gru(const Step<T>& step) const {
+    const int64_t size = step.size;
+    const bool has_biases = step.input_biases != nullptr;
+    for (int64_t i = 2 * size; i < 3 * size; ++i) {
+      const T recurrent = step.gates[i] + (has_biases ? step.recurrent_biases[i] : 0);
+      step.gates[i] = step.inputs[i] + (has_biases ? step.input_biases[i] : 0) +
+                      (resets_first_ ? recurrent : step.gates[i - size] * recurrent);
     }
-    const GateFunction* functions = &functions_[3 * direction];
+    T* candidate = step.gates + 2 * size;
+    step.functions[1].apply_clipped(candidate, size);
+    for (int64_t i = 0; i < size; ++i) step.hidden[i] = (1 - step.gates[i]) * candidate[i] + step.gates[i] * step.hidden[i];
+  }
+
+  // An LSTM's gates are input, output, forget and candidate.
+  template <class T>
+  void advance_lstm(const Step<T>& step) const {
+    const int64_t size = step.size;
+    T* cell = step.cell;
+    T* hidden = step.hidden;
+    sum_gates(step, 4);
     const auto open_gate = [&](int64_t index) {
-      T* gate = gates + index * size;
-      if (context.has_input(kPeepholes)) {
-        const T* peephole = context.input(kPeepholes).data<T>() + (direction * 3 + index) * size;
-        for (int64_t i = 0; i < size; ++i) gate[i] += peephole[i] * cell[i];
-      }
-      functions[0].apply_clipped(gate, size);
+      T* gate = step.gates + index * size;
+      for (int64_t i = 0; step.peepholes != nullptr && i < size; ++i) gate[i] += step.peepholes[index * size + i] * cell[i];
+      step.functions[0].apply_clipped(gate, size);
       return gate;
     };
     const T* input_gate = open_gate(0);
     const T* forget_gate = open_gate(2);
-    T* candidate = gates + 3 * size;
-    functions[1].apply_clipped(candidate, size);
+    T* candidate = step.gates + 3 * size;
+    step.functions[1].apply_clipped(candidate, size);
     for (int64_t i = 0; i < size; ++i) {
       hidden[i] = cell[i] =
           (coupled_gates_ ? 1 - input_gate[i] : forget_gate[i]) * cell[i] + input_gate[i] * candidate[i];
     }
     const T* output_gate = open_gate(1);
-    functions[2].apply(hidden, size);
+    step.functions[2].apply(hidden, size);
     for (int64_t i = 0; i < size; ++i) hidden[i] *= output_gate[i];
   }
 
+  Cell cell_;
   Direction direction_;
   int64_t directions_;
   int64_t hidden_size_;
   bool batch_first_;
   bool coupled_gates_;
+  bool resets_first_;
   std::vector<GateFunction> functions_;
-  std::array<Tensor, 2> packed_;
+  std::vector<Projection> projections_;  // W, R, and the part of R that comes after the reset gate.
 };
+
+// The weights are [directions][depth][gates], with a scale for each direction, or for each direction and gate.
+void expand_quantized_lstm(Expansion& e) {
+  const auto weights = [&](size_t input, size_t scale) {
+    const auto by_gate = [&](Variable* values) { return e("Reshape", {e.cast(values, ElementType::Float32), e.integers({0, 1, -1})}); };
+    Variable* centred = e("Sub", {e.cast(e.input(input), ElementType::Float32), by_gate(e.input(scale + 1))});
+    return e("Transpose", {e("Mul", {centred, by_gate(e.input(scale))})}, {{"perm", Shape{0, 2, 1}}});
+  };
+  e.become("LSTM", {e.input(0), weights(1, 8), weights(2, 10), e.input(3), e.input(4), e.input(5), e.input(6), e.input(7)}, e.attributes());
+}
 
 }  // namespace
 
-void register_recurrent(Registry& registry) { registry.add<Lstm>("LSTM").inputs(3, 8).outputs(0, 3).widens(kHalves); }
+void register_recurrent(Registry& registry) {
+  registry.add<Recurrent>("RNN", Recurrent::kPlain).inputs(3, 6).outputs(0, 2).keeps_type().widens(kHalves);
+  registry.add<Recurrent>("GRU", Recurrent::kGru).inputs(3, 6).outputs(0, 2).keeps_type().widens(kHalves);
+  registry.add<Recurrent>("LSTM", Recurrent::kLstm).inputs(3, 8).outputs(0, 3).keeps_type().widens(kHalves);
+  registry.expand("com.microsoft.DynamicQuantizeLSTM", expand_quantized_lstm).inputs(12).optional_inputs({3, 4, 5, 6, 7}).outputs(0, 3);
+}
 
 }  // namespace loadstone

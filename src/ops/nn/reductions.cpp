@@ -209,7 +209,7 @@ void register_reductions(Registry& registry) {
         .inputs(1, 2)
         .plans_with({1})
         .along_axes_in(1)
-        .widens(kHalves | TypeSet{ElementType::Int16, ElementType::Uint16})
+        .keeps_type().widens(kHalves | TypeSet{ElementType::Int16, ElementType::Uint16})
         .was_attribute("axes", 1, reduction == Reduction::Sum ? 13 : 18);
   };
   add("ReduceSum", Reduction::Sum);
@@ -222,8 +222,8 @@ void register_reductions(Registry& registry) {
   add("ReduceSumSquare", Reduction::SumSquare);
   add("ReduceLogSum", Reduction::LogSum);
   add("ReduceLogSumExp", Reduction::LogSumExp);
-  registry.add<GlobalPool>("GlobalAveragePool", Reduction::Mean).widens(kHalves);
-  registry.add<GlobalPool>("GlobalMaxPool", Reduction::Max).widens(kHalves);
+  registry.add<GlobalPool>("GlobalAveragePool", Reduction::Mean).keeps_type().widens(kHalves);
+  registry.add<GlobalPool>("GlobalMaxPool", Reduction::Max).keeps_type().widens(kHalves);
 }
 
 }  // namespace loadstone

@@ -3,6 +3,7 @@
 #include "base/arithmetic.h"
 #include "ops/shapes.h"
 
+
 namespace loadstone {
 namespace {
 
@@ -54,22 +55,56 @@ WindowAttributes::WindowAttributes(const Attributes& attributes)
       kernel_shape_(window_list(attributes, "kernel_shape", 1)),
       strides_(window_list(attributes, "strides", 1)),
       dilations_(window_list(attributes, "dilations", 1)),
-      pads_(auto_pad_ == AutoPad::NotSet ? window_list(attributes, "pads", 0) : Shape{}) {}
+      pads_(auto_pad_ == AutoPad::NotSet ? window_list(attributes, "pads", 0) : Shape{}),
+      output_padding_(window_list(attributes, "output_padding", 0)),
+      output_shape_(window_list(attributes, "output_shape", 0)) {}
 
-kernels::Window WindowAttributes::window_over(const Shape& spatial, const Shape& taps, bool may_be_empty) const {
+Shape WindowAttributes::strides(int64_t rank) const { return list_or_default(strides_, "strides", rank, 1); }
+
+Shape WindowAttributes::dilations(int64_t rank) const { return list_or_default(dilations_, "dilations", rank, 1); }
+
+Shape WindowAttributes::taps_of(const Shape& weights) const {
+  Shape taps = weights.slice(2, weights.rank());
+  if (!kernel_shape_.empty() && kernel_shape_ != taps) {
+    fail_argument("kernel_shape is {}, but the weights have the shape {}.", kernel_shape_, weights);
+  }
+  return taps;
+}
+
+kernels::Window WindowAttributes::draft_window(const Shape& spatial, const Shape& taps) const {
   const int64_t rank = spatial.rank();
   if (taps.rank() != rank || taps.element_count() == 0) {
     fail_argument("a kernel of {} does not fit an input whose spatial axes are {}.", taps, spatial);
   }
   const Shape pads = list_or_default(pads_, "pads", 2 * rank, 0);
-  kernels::Window window = {.input = spatial,
-                            .output = spatial,
-                            .taps = taps,
-                            .stride = list_or_default(strides_, "strides", rank, 1),
-                            .dilation = list_or_default(dilations_, "dilations", rank, 1),
-                            .pad_before = pads.slice(0, rank),
-                            .pad_after = pads.slice(rank, 2 * rank)};
+  return {spatial, spatial, taps, strides(rank), dilations(rank), pads.slice(0, rank), pads.slice(rank, 2 * rank)};
+}
+
+kernels::Window WindowAttributes::window_making(const Shape& spatial, const Shape& taps) const {
+  kernels::Window window = draft_window(spatial, taps);
+  const int64_t rank = window.rank();
+  const Shape extra = list_or_default(output_padding_, "output_padding", rank, 0);
+  // Some exporters include the batch and the channels.
+  const Shape wanted = list_or_default(output_shape_.rank() == rank + 2 ? output_shape_.slice(2, rank + 2) : output_shape_, "output_shape", rank, -1);
+  const bool same = auto_pad_ == AutoPad::SameUpper || auto_pad_ == AutoPad::SameLower;
   for (int64_t i = 0; i < rank; ++i) {
+    const int64_t full = checked_add(checked_add(checked_multiply(spatial[i] - 1, window.stride[i]), extra[i] + 1),
+                                     checked_multiply(taps[i] - 1, window.dilation[i]));
+    if (wanted[i] >= 0 || same) {
+      const int64_t padding = full - (wanted[i] >= 0 ? wanted[i] : checked_multiply(spatial[i], window.stride[i]));
+      // An output that is larger than the full one grows at its end.
+      window.pad_before[i] = (std::max<int64_t>(padding, 0) + (auto_pad_ == AutoPad::SameUpper ? 0 : 1)) / 2;
+      window.pad_after[i] = padding - window.pad_before[i];
+    }
+    window.input[i] = full - window.pad_before[i] - window.pad_after[i];
+    if (window.input[i] < 0) fail_argument("the padding of spatial axis {} is more than its {} elements.", i, full);
+  }
+  return window;
+}
+
+kernels::Window WindowAttributes::window_over(const Shape& spatial, const Shape& taps, bool may_be_empty) const {
+  kernels::Window window = draft_window(spatial, taps);
+  for (int64_t i = 0; i < window.rank(); ++i) {
     const int64_t stride = window.stride[i];
     const int64_t extent = checked_add(checked_multiply(taps[i] - 1, window.dilation[i]), 1);
     if (auto_pad_ == AutoPad::SameUpper || auto_pad_ == AutoPad::SameLower) {
@@ -93,6 +128,30 @@ kernels::Window WindowAttributes::window_over(const Shape& spatial, const Shape&
   }
   return window;
 }
+
+ConvolutionAttributes::ConvolutionAttributes(const Attributes& attributes) : WindowAttributes(attributes), groups_(attributes.integer("group", 1)) {
+  if (groups_ < 1) fail_graph("the attribute \"group\" is {}, but must be at least 1.", groups_);
+  if (attributes.has("ceil_mode")) fail_graph("it has the attribute \"ceil_mode\", which only pooling takes.");
+}
+
+  kernels::Filters ConvolutionAttributes::filters_of(const Shape& weights) const {
+    if (weights.rank() < 3 || weights[0] % groups_ != 0) {
+      fail_argument("the weights have the shape {}, but need rank 3 or more, and filters that divide into {} groups.",
+                    weights, groups_);
+    }
+    return {groups_, weights[1], weights[0] / groups_, weights.product(2, weights.rank()), weights.rank() - 2};
+  }
+
+  ConvolutionGeometry ConvolutionAttributes::geometry_of(const Tensor& input, bool channels_last, const Shape& weights) const {
+ ConvolutionGeometry geometry = {.input = ImageShape::of(input, channels_last), .filters = filters_of(weights)};
+    if (geometry.input.channels != checked_multiply(groups_, weights[1])) {
+      fail_argument("the input has {} channels, but the weights {} with group {} need {}.", geometry.input.channels,
+                    weights, groups_, groups_ * weights[1]);
+    }
+    geometry.window = window_over(geometry.input.spatial, taps_of(weights));
+    geometry.output = {geometry.input.batch, weights[0], geometry.window.output};
+    return geometry;
+  }
 
 void for_each_tap(const kernels::Window& window, int64_t output_pixel, FunctionRef<void(int64_t, int64_t)> visit) {
   visit_taps(window, coordinates_of(output_pixel, window.output), 0, 0, 0, visit);

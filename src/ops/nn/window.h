@@ -1,7 +1,7 @@
 // The attributes and geometry that convolution and pooling share.
 #pragma once
 
-#include "kernels/image_windows.h"
+#include "kernels/convolution.h"
 #include "ops/operator.h"
 
 namespace loadstone {
@@ -25,9 +25,19 @@ class WindowAttributes {
 
   // With `may_be_empty`, a window that just fails to fit gives an axis of size 0, as the standard's formula does.
   kernels::Window window_over(const Shape& spatial, const Shape& taps, bool may_be_empty = false) const;
+  // For the operators that undo a window: the one whose output is `spatial`. Its padding after may be negative.
+  kernels::Window window_making(const Shape& spatial, const Shape& taps) const;
+
+  // The spatial axes of a convolution's weights. Throws if "kernel_shape" says otherwise.
+  Shape taps_of(const Shape& weights) const;
+  Shape strides(int64_t rank) const;
+  Shape dilations(int64_t rank) const;
 
  private:
   enum class AutoPad { NotSet, SameUpper, SameLower, Valid };
+
+  // With the given padding, and both sizes `spatial`.
+  kernels::Window draft_window(const Shape& spatial, const Shape& taps) const;
 
   AutoPad auto_pad_;
   bool ceil_mode_;
@@ -35,6 +45,27 @@ class WindowAttributes {
   Shape strides_;
   Shape dilations_;
   Shape pads_;
+  Shape output_padding_;
+  Shape output_shape_;
+};
+
+struct ConvolutionGeometry {
+  ImageShape input;
+  ImageShape output;
+  kernels::Filters filters;
+  kernels::Window window;
+};
+
+class ConvolutionAttributes : public WindowAttributes {
+ public:
+  explicit ConvolutionAttributes(const Attributes& attributes);
+
+  int64_t groups() const { return groups_; }
+  kernels::Filters filters_of(const Shape& weights) const;
+  ConvolutionGeometry geometry_of(const Tensor& input, bool channels_last, const Shape& weights) const;
+
+ private:
+  int64_t groups_;
 };
 
 // Calls visit(tap, input pixel) for each tap of an output pixel's window that lies inside the image. All three are

@@ -113,9 +113,9 @@ class Split final : public Operator {
 }  // namespace
 
 void register_concat(Registry& registry) {
-  registry.add<Concat>("Concat").inputs(1, CountRange::kMany).strided_inputs().along_axis(1);
+  registry.add<Concat>("Concat").inputs(1, CountRange::kMany).keeps_type().strided_inputs().along_axis(1);
   registry.add<Split>("Split")
-      .inputs(1, 2)
+      .inputs(1, 2).keeps_type()
       .outputs(1, CountRange::kMany)
       .plans_with({1})
       .along_axis(0)

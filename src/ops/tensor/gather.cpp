@@ -1,7 +1,10 @@
-// Operators that read or find elements by index.
+// Operators that read elements by index.
 #include "ops/families.h"
+#include "ops/indices.h"
 #include "ops/numbers.h"
 #include "ops/shapes.h"
+#include "ops/tensor/index_paths.h"
+#include "ops/tensor/take.h"
 
 namespace loadstone {
 namespace {
@@ -12,45 +15,36 @@ class Gather final : public Operator {
 
   void prepare(Planning& plan) const override {
     const Tensor& data = plan.input(0);
-    if (kSubByte.has(data.type())) fail_argument("the data is {}, but must have elements of whole bytes.", data);
-    const Shape& shape = data.shape();
-    const int64_t axis = normalize_axis(axis_, shape.rank());
-    plan.set_output(
-        0, data.type(),
-        joined(joined(shape.slice(0, axis), plan.input(1, kIndexTypes).shape()), shape.slice(axis + 1, shape.rank())));
+    require_whole_bytes(data);
+    plan.set_output(0, data.type(),
+                    taken_shape(data.shape(), normalize_axis(axis_, data.rank()), plan.input(1, kIndexTypes).shape()));
   }
 
   void run(Context& context) const override {
-    const Tensor& data = context.input(0);
-    const Tensor& indices = context.input(1);
-    const int64_t axis = normalize_axis(axis_, data.rank());
-    const int64_t size = data.shape()[axis];
-    const int64_t inner = data.shape().product(axis + 1, data.rank());
-    const auto index_at = [&](int64_t i) {
-      const int64_t index =
-          indices.type() == ElementType::Int64 ? indices.data<int64_t>()[i] : indices.data<int32_t>()[i];
-      if (index < -size || index >= size) {
-        fail_argument("the index {} is out of range: axis {} of {} allows {} to {}.", index, axis, data, -size,
-                      size - 1);
-      }
-      return index < 0 ? index + size : index;
-    };
+    take(context.threads(), context.input(0), normalize_axis(axis_, context.input(0).rank()), context.input(1),
+         context.output(0));
+  }
 
-    dispatch_by_size(data.type(), [&]<class T>() {
-      context.threads().for_ranges(context.output(0).size() / inner, inner + 4, [&](int64_t first, int64_t last) {
-        const T* block = data.data<T>() + first / indices.size() * size * inner;
-        T* target = context.output(0).data<T>() + first * inner;
-        for (int64_t row = first, i = first % indices.size(); row < last; ++row, target += inner) {
-          if (inner == 1) {
-            *target = block[index_at(i)];
-          } else {
-            std::copy_n(block + index_at(i) * inner, inner, target);
-          }
-          if (++i < indices.size()) continue;
-          i = 0;
-          block += size * inner;
-        }
-      });
+ private:
+  int64_t axis_;
+};
+
+class GatherElements final : public Operator {
+ public:
+  explicit GatherElements(const Node& node) : axis_(node.attributes.integer("axis", 0)) {}
+
+  void prepare(Planning& plan) const override {
+    require_whole_bytes(plan.input(0));
+    check_element_indices(plan.input(0), plan.input(1, kIndexTypes), axis_);
+    plan.set_output(0, plan.input(0).type(), plan.input(1).shape());
+  }
+
+  void run(Context& context) const override {
+    dispatch_by_size(context.input(0).type(), [&]<class T>() {
+      const T* data = context.input(0).data<T>();
+      T* output = context.output(0).data<T>();
+      for_each_element_index(context.threads(), context.input(0), context.input(1), axis_,
+                             [=](int64_t number, int64_t offset) { output[number] = data[offset]; });
     });
   }
 
@@ -58,44 +52,72 @@ class Gather final : public Operator {
   int64_t axis_;
 };
 
-class NonZero final : public DynamicOperator {
+class GatherND final : public Operator {
  public:
-  void run(DynamicContext& context) const override {
-    const Tensor& input = context.input(0).tensor();
-    const Tensor flags = truth_of(input);
-    const int64_t count = std::ranges::count(flags.elements<bool>(), true);
-    Tensor output(ElementType::Int64, {input.rank(), count});
-    for (int64_t index = 0, found = 0; found < count; ++index) {
-      if (!flags.data<bool>()[index]) continue;
-      for (int64_t axis = input.rank() - 1, rest = index; axis >= 0; rest /= input.shape()[axis--]) {
-        output.data<int64_t>()[axis * count + found] = rest % input.shape()[axis];
-      }
-      ++found;
-    }
-    context.set_output(0, std::move(output));
+  explicit GatherND(const Node& node) : batch_axes_(node.attributes.bounded("batch_dims", 0, 0)) {}
+
+  void prepare(Planning& plan) const override {
+    require_whole_bytes(plan.input(0));
+    plan.set_output(0, plan.input(0).type(), picked_shape(plan.input(0), plan.input(1, kIndexTypes), batch_axes_));
+  }
+
+  void run(Context& context) const override {
+    const Tensor& data = context.input(0);
+    const int64_t slice = data.shape().product(batch_axes_ + context.input(1).shape().back(), data.rank());
+    dispatch_by_size(data.type(), [&]<class T>() {
+      for_each_index_tuple(context.threads(), data, context.input(1), batch_axes_, [&](int64_t tuple, int64_t offset) {
+        std::copy_n(data.data<T>() + offset, slice, context.output(0).data<T>() + tuple * slice);
+      });
+    });
   }
 
  private:
-  static Tensor truth_of(const Tensor& input) {
-    if (input.type() != ElementType::String && !kComplex.has(input.type())) return input.cast(ElementType::Bool);
-    Tensor flags(ElementType::Bool, input.shape());
-    const auto either_part = [](const auto* parts) { return parts[0] != 0 || parts[1] != 0; };
-    for (int64_t i = 0; i < input.size(); ++i) {
-      switch (input.type()) {
-        case ElementType::Complex64: flags.data<bool>()[i] = either_part(input.data<float>() + 2 * i); break;
-        case ElementType::Complex128: flags.data<bool>()[i] = either_part(input.data<double>() + 2 * i); break;
-        default: flags.data<bool>()[i] = !input.data<std::string>()[i].empty();
-      }
+  int64_t batch_axes_;
+};
+
+class ReverseSequence final : public Operator {
+ public:
+  explicit ReverseSequence(const Node& node) : time_axis_(node.attributes.bounded("time_axis", 0, 0, 1)) {
+    if (node.attributes.integer("batch_axis", 1) != 1 - time_axis_) {
+      fail_graph("one of batch_axis and time_axis must be 0, and the other 1.");
     }
-    return flags;
   }
+
+  void prepare(Planning& plan) const override {
+    require_whole_bytes(plan.input(0));
+    require_rank_at_least(plan.input(0), "the input", 2);
+    require_shape(plan.input(1, kIndexTypes), "sequence_lens", {plan.input(0).shape()[1 - time_axis_]});
+    plan.set_output_like(0, plan.input(0));
+  }
+
+  void run(Context& context) const override {
+    const Tensor& input = context.input(0);
+    const int64_t steps = input.shape()[time_axis_];
+    const Shape strides = strides_of(input.shape());
+    for (int64_t item = 0; item < context.input(1).size(); ++item) {
+      const int64_t length = index_at(context.input(1), item);
+      if (length < 0 || length > steps) fail_argument("sequence_lens holds {}, but the input has {} steps.", length, steps);
+      const auto offset = [&](int64_t step) { return item * strides[1 - time_axis_] + step * strides[time_axis_]; };
+      dispatch_by_size(input.type(), [&]<class T>() {
+        for (int64_t step = 0; step < steps; ++step) {
+          std::copy_n(input.data<T>() + offset(step < length ? length - 1 - step : step), strides[1],
+                      context.output(0).data<T>() + offset(step));
+        }
+      });
+    }
+  }
+
+ private:
+  int64_t time_axis_;
 };
 
 }  // namespace
 
 void register_gather(Registry& registry) {
-  registry.add<Gather>("Gather").inputs(2);
-  registry.add<NonZero>("NonZero").since(9);
+  registry.add<Gather>("Gather").inputs(2).keeps_type();
+  registry.add<GatherElements>("GatherElements").since(11).inputs(2).keeps_type();
+  registry.add<GatherND>("GatherND").since(11).inputs(2).keeps_type();
+  registry.add<ReverseSequence>("ReverseSequence").since(10).inputs(2).keeps_type();
 }
 
 }  // namespace loadstone

@@ -10,25 +10,12 @@
 namespace loadstone {
 namespace {
 
-ConstantHandle constant_from_attribute(const Attribute& attribute) {
-  const auto convert_kind = []<class T>(const T& value) -> ConstantHandle {
-    if constexpr (std::is_same_v<T, ConstantHandle>) {
-      return value;
-    } else if constexpr (std::is_same_v<T, ValueType>) {
-      fail_graph("its value is a type, but must be a tensor, a number, a string or a list.");
-    } else if constexpr (kElementTypeOf<T> != ElementType::Undefined) {
-      return make_constant(Tensor::of<T>({}, {value}));
-    } else {
-      return make_constant(Tensor::of({value.end() - value.begin()}, std::vector(value.begin(), value.end())));
-    }
-  };
-  return std::visit(convert_kind, attribute);
-}
-
 void turn_into_constant(Graph& graph, Node& node) {
   const Attributes::Entries& entries = node.attributes.entries();
   if (entries.size() != 1) fail_graph("it has {} attributes, but must have exactly one, its value.", entries.size());
-  node.outputs[0]->constant = constant_from_attribute(entries.begin()->second);
+  const auto& [name, value] = *entries.begin();
+  const auto* weight = std::get_if<ConstantHandle>(&value);
+  node.outputs[0]->constant = weight != nullptr ? *weight : make_constant(node.attributes.tensor(name));
   graph.remove(node);
 }
 
@@ -69,10 +56,7 @@ class Range final : public Operator {
   template <class T>
   static int64_t count(const Planning& plan) {
     const auto scalar = [&](int index) {
-      T value = 0;
-      Tensor wide = Tensor::borrow(kElementTypeOf<T>, {}, &value);
-      convert(plan.input(index), wide);
-      return value;
+      return std::is_integral_v<T> ? static_cast<T>(plan.integer(index, "each input")) : static_cast<T>(plan.real(index, "each input"));
     };
     const T start = scalar(0);
     const T limit = scalar(1);
@@ -91,7 +75,7 @@ class Range final : public Operator {
 }  // namespace
 
 void register_generators(Registry& registry) {
-  registry.declare("", "Constant").inputs(0).lowered_by(turn_into_constant);
+  registry.declare("Constant").inputs(0).lowered_by(turn_into_constant);
   registry.add<ConstantOfShape>("ConstantOfShape").since(9).plans_with({0});
   registry.add<Range>("Range").since(11).inputs(3).plans_with({0, 1, 2}).widens(kNarrowNumbers);
 }

@@ -11,21 +11,22 @@ class Rearranging : public Operator {
  public:
   void prepare(Planning& plan) const final {
     const View view = view_of(plan, plan.input(0).shape());
-    plan.set_output(0, plan.input(0).type(), view.shape);
+    plan.set_output(0, plan.input(0).type(), view.merged.value_or(view.shape));
     if (is_dense(view) && view.region.offset * bits_of(plan.input(0).type()) % 8 == 0) {
       plan.request({AliasRequest::Kind::View, 0, 0, view.region.offset});
     }
   }
 
   void run(Context& context) const final {
-    copy_region(context.threads(), context.input(0), view_of(context, context.input(0).shape()).region,
-                context.output(0));
+    const View view = view_of(context, context.input(0).shape());
+    copy_region(context.threads(), view.shape, context.input(0), view.region, context.output(0), {0, strides_of(view.shape)});
   }
 
  protected:
   struct View {
     Shape shape;
     Region region;
+    std::optional<Shape> merged;  // The output's shape, if it joins some of the view's axes.
   };
 
  private:
@@ -58,6 +59,24 @@ class Transpose final : public Rearranging {
   }
 
   Shape order_;
+};
+
+// What FusedMatMul does to a factor of any rank: "batch" moves the first axis to the last but one, and "matrix" then
+// swaps the last two.
+class TransposeMatrices final : public Rearranging {
+ public:
+  explicit TransposeMatrices(const Node& node) : moves_first_(node.attributes.flag("batch", false)), swaps_last_(node.attributes.flag("matrix", false)) {}
+
+ private:
+  View view_of(const Operands& /*operands*/, const Shape& shape) const override {
+    Shape order = identity_permutation(shape.rank());
+    if (moves_first_ && order.rank() > 2) std::rotate(order.begin(), order.begin() + 1, order.end() - 1);
+    if (swaps_last_ && order.rank() > 1) std::swap(order[order.rank() - 2], order.back());
+    return {permuted(shape, order), {0, permuted(strides_of(shape), order)}};
+  }
+
+  bool moves_first_;
+  bool swaps_last_;
 };
 
 class Slice final : public Rearranging {
@@ -97,18 +116,75 @@ class Expand final : public Rearranging {
   }
 };
 
+class Tile final : public Rearranging {
+  View view_of(const Operands& operands, const Shape& shape) const override {
+    Shape repeats = operands.integers(1);
+    // In opset 1, it took one count and its axis.
+    if (operands.has_input(2)) {
+      repeats = Shape::filled(shape.rank(), 1);
+      repeats[normalize_axis(operands.integer(2, "the axis"), shape.rank())] = operands.integer(1, "the count");
+    }
+    if (repeats.rank() != shape.rank() || std::ranges::any_of(repeats, [](int64_t count) { return count < 0; })) {
+      fail_argument("the repeats are {}, but {} needs a count of 0 or more for each axis.", repeats, operands.input(0));
+    }
+    const Shape strides = strides_of(shape);
+    View view = {{}, {0, {}}, shape};
+    for (int64_t axis = 0; axis < shape.rank(); ++axis) {
+      view.shape.append(Shape{repeats[axis], shape[axis]});
+      view.region.strides.append(Shape{0, strides[axis]});
+      (*view.merged)[axis] = checked_multiply(repeats[axis], shape[axis]);
+    }
+    return view;
+  }
+};
+
+// DepthToSpace and SpaceToDepth. In the mode DCR, a block's place is the slower part of the channel's number.
+class BlockShuffle final : public Rearranging {
+ public:
+  BlockShuffle(const Node& node, bool to_space)
+      : to_space_(to_space),
+        block_(node.attributes.bounded("blocksize", std::nullopt, 1)),
+        channel_first_(node.attributes.choice<bool>("mode", {"DCR", "CRD"})) {}
+
+ private:
+  View view_of(const Operands& operands, const Shape& shape) const override {
+    require_rank(operands.input(0), "the input", 4);
+    const int64_t area = block_ * block_;
+    if (to_space_ ? shape[1] % area != 0 : shape[2] % block_ != 0 || shape[3] % block_ != 0) {
+      fail_argument("{} does not divide into blocks of {} x {}.", operands.input(0), block_, block_);
+    }
+    const int64_t channels = to_space_ ? shape[1] / area : shape[1];
+    const int64_t height = to_space_ ? shape[2] : shape[2] / block_;
+    const int64_t width = to_space_ ? shape[3] : shape[3] / block_;
+    const Shape space = {shape[0], channels, height, block_, width, block_};
+    const Shape to_depth = channel_first_ ? Shape{0, 1, 3, 5, 2, 4} : Shape{0, 3, 5, 1, 2, 4};
+    const Shape depth = permuted(space, to_depth);
+    if (!to_space_) return {depth, {0, permuted(strides_of(space), to_depth)}, Shape{shape[0], checked_multiply(channels, area), height, width}};
+    return {space, {0, permuted(strides_of(depth), inverse_permutation(to_depth))},
+            Shape{shape[0], channels, checked_multiply(height, block_), checked_multiply(width, block_)}};
+  }
+
+  bool to_space_;
+  int64_t block_;
+  bool channel_first_;
+};
+
 }  // namespace
 
 void register_rearrange(Registry& registry) {
-  registry.add<Transpose>("Transpose");
+  registry.add<Transpose>("Transpose").keeps_type();
   registry.add<Slice>("Slice")
-      .inputs(3, 5)
+      .inputs(3, 5).keeps_type()
       .plans_with({1, 2, 3, 4})
       .along_axes_in(3)
       .was_attribute("starts", 1, 10)
       .was_attribute("ends", 2, 10)
       .was_attribute("axes", 3, 10);
-  registry.add<Expand>("Expand").since(8).inputs(2).plans_with({1});
+  registry.add<Expand>("Expand").since(8).inputs(2).plans_with({1}).keeps_type();
+  registry.add<Tile>("Tile").inputs(2, 3).plans_with({1, 2}).keeps_type();
+  registry.add<BlockShuffle>("DepthToSpace", true).keeps_type();
+  registry.add<BlockShuffle>("SpaceToDepth", false).keeps_type();
+  registry.add<TransposeMatrices>("loadstone.TransposeMatrices").keeps_type();
 }
 
 }  // namespace loadstone

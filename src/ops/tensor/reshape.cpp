@@ -88,6 +88,13 @@ class Unsqueeze final : public Reshaping {
   }
 };
 
+// Makes a vector one row of a matrix, as the operators of ai.onnx.ml read it.
+class AsRows final : public Reshaping {
+  Shape new_shape(Planning& plan, const Shape& shape) const override {
+    return shape.rank() < 2 ? Shape{1, plan.input(0).size()} : shape;
+  }
+};
+
 class ShapeOf final : public Operator {
  public:
   explicit ShapeOf(const Node& node)
@@ -133,13 +140,14 @@ void remove_identity(Graph& graph, Node& node) {
 }  // namespace
 
 void register_reshape(Registry& registry) {
-  registry.add<Reshape>("Reshape").inputs(2).plans_with({1}).was_attribute("shape", 1, 5);
-  registry.add<Flatten>("Flatten");
-  registry.add<Squeeze>("Squeeze").inputs(1, 2).plans_with({1}).upgrade(drop_empty_axes).was_attribute("axes", 1, 13);
-  registry.add<Unsqueeze>("Unsqueeze").inputs(2).plans_with({1}).was_attribute("axes", 1, 13);
+  registry.add<Reshape>("Reshape").keeps_type().inputs(2).plans_with({1}).was_attribute("shape", 1, 5);
+  registry.add<Flatten>("Flatten").keeps_type();
+  registry.add<Squeeze>("Squeeze").keeps_type().inputs(1, 2).plans_with({1}).upgrade(drop_empty_axes).was_attribute("axes", 1, 13);
+  registry.add<Unsqueeze>("Unsqueeze").keeps_type().inputs(2).plans_with({1}).was_attribute("axes", 1, 13);
   registry.add<ShapeOf>("Shape").shape_query();
   registry.add<SizeOf>("Size").shape_query();
-  registry.declare("", "Identity").lowered_by(remove_identity);
+  registry.declare("Identity").lowered_by(remove_identity);
+  registry.add<AsRows>("loadstone.AsRows").keeps_type();
 }
 
 }  // namespace loadstone

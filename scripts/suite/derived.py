@@ -1,0 +1,75 @@
+"""Models that other tools make from the suite's: ONNX Runtime's quantizers and optimizers, and LightGBM."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+
+from suite import inputs, models
+
+
+def made_once(write: Callable[[Path], None]) -> Callable[[], Path]:
+    """Turns a function that writes a model into one that returns its path in .cache/models/."""
+
+    @functools.wraps(write)
+    def path() -> Path:
+        file = models.FOLDER / f"{write.__name__}.onnx"
+        if not file.exists():
+            file.parent.mkdir(parents=True, exist_ok=True)
+            draft = file.with_suffix(".part.onnx")
+            write(draft)
+            draft.replace(file)
+        return file
+
+    return path
+
+
+def quantize_statically(source: Path, output: Path, feeds: Sequence[inputs.Feed], form: str, **options: Any) -> None:
+    """`form` is "QDQ" or "QOperator". The weights are int8 and the activations uint8, unless the options differ."""
+    from onnxruntime import quantization
+
+    class Calibration(quantization.CalibrationDataReader):  # type: ignore[misc]
+        remaining = iter(feeds)
+
+        def get_next(self) -> inputs.Feed | None:
+            return next(self.remaining, None)
+
+    options = {"activation_type": quantization.QuantType.QUInt8, "per_channel": True} | options
+    quantization.quantize_static(source, output, Calibration(), quantization.QuantFormat[form], **options)
+
+
+def quantize_weights(source: Path, output: Path, **options: Any) -> None:
+    """To 4 bits in blocks of 32, unless the options differ."""
+    from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
+
+    quantizer = MatMulNBitsQuantizer(onnx.load(source), **({"block_size": 32} | options))
+    quantizer.process()
+    onnx.save(quantizer.model.model, output)
+
+
+@made_once
+def resnet50_int8(output: Path) -> None:
+    quantize_statically(models.resnet50(), output, [inputs.images(2, 224, 224)], "QDQ")
+
+
+@made_once
+def distilgpt2_4bit(output: Path) -> None:
+    quantize_weights(models.distilgpt2(), output, is_symmetric=True)
+
+
+@made_once
+def boosted_trees(output: Path) -> None:
+    import lightgbm
+    import onnxmltools
+    from onnxmltools.convert.common.data_types import FloatTensorType
+
+    rows = inputs.table_rows(20000, seed=1)["input"]
+    labels = np.sin(3 * rows[:, :10]).sum(axis=1) + rows[:, 10] * rows[:, 11] > 0
+    model = lightgbm.LGBMClassifier(n_estimators=300, random_state=0, verbose=-1).fit(rows, labels)
+    types = [("input", FloatTensorType([None, rows.shape[1]]))]
+    onnx.save(onnxmltools.convert_lightgbm(model, initial_types=types, zipmap=False), output)

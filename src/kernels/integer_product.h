@@ -1,0 +1,51 @@
+// Products of 8-bit integers, with the rows and segments of the float product.
+#pragma once
+
+#include <cstddef>
+
+#include "kernels/integer_table.h"
+#include "kernels/matrix_product.h"
+
+namespace loadstone::kernels {
+
+// The right side of a product. A depthwise one has a segment for each tap, of depth 1.
+struct IntegerLayout {
+  int64_t segment_count;
+  int64_t segment_depth;
+  int64_t columns;
+  bool depthwise = false;
+
+  int64_t depth() const { return segment_count * segment_depth; }
+};
+
+// Bytes as they lie in a tensor or a file. Unsigned ones are packed as signed ones that are 128 lower.
+struct IntegerSource {
+  const void* data;
+  bool is_signed;
+  int64_t depth_step;
+  int64_t column_step;
+  int64_t taps = 1;  // As in MatrixSource.
+};
+
+// The packed form is each column's sum as an int32, then the panels. Its size is whole cache lines.
+int64_t packed_bytes(const IntegerTable& kernels, const IntegerLayout& layout);
+void pack(const IntegerTable& kernels, const Threads& threads, const IntegerLayout& layout, const IntegerSource& source, std::byte* packed);
+inline const int32_t* column_sums_in(const std::byte* packed) { return reinterpret_cast<const int32_t*>(packed); }
+
+// How many bytes after the left side may be read, unless its segments are multiples of four.
+inline constexpr int64_t kIntegerOverread = 3;
+
+struct IntegerProduct {
+  const uint8_t* left;
+  std::span<const RowLevel> rows;
+  const int64_t* segments;
+  IntegerLayout layout;
+  const std::byte* packed_right;
+  void* output;
+  int64_t output_stride;
+  IntegerAfterSteps after;
+};
+
+void multiply(const IntegerTable& kernels, const Threads& threads, const IntegerProduct& product);
+
+}  // namespace loadstone::kernels

@@ -1,0 +1,72 @@
+// The innermost loops on 8-bit integers, one table per instruction set. Like kernel_table.h, it defines no function.
+#pragma once
+
+#include <cstdint>
+
+#include "kernels/kernel_table.h"
+
+namespace loadstone::kernels {
+
+// How a float becomes a byte: it is rounded to even, moved by the zero point, and held between the bounds. The byte is
+// the low bits of that, so one loop serves both signed and unsigned ones. NaN gives the lower bound.
+struct ByteRange {
+  int32_t zero_point = 0;
+  int32_t low = 0;
+  int32_t high = 255;
+};
+
+// Work done on a tile of sums, with one value per column in each array:
+//   int32 = sum + offset - right zero point x row sum, modulo 2^32
+//   float = int32 x scale + bias
+//   byte  = that float, in `range`
+struct IntegerAfterSteps {
+  enum class Result : uint8_t { Int32, Float, Byte };
+
+  Result result = Result::Int32;
+  const int32_t* offsets = nullptr;
+  const int32_t* right_zero_points = nullptr;  // Null if all are 0.
+  const float* scales = nullptr;
+  const float* bias = nullptr;
+  ByteRange range;
+  Activation activation;  // For floats. The caller of the table applies it.
+};
+
+// Rows of unsigned bytes times one panel of signed ones, with rows and segments as in PanelProduct.
+//
+// The panel holds four steps of the depth together for each column. A segment is padded with zeros to a multiple of
+// four, so up to three bytes after each one of the left are read.
+struct IntegerPanelProduct {
+  const uint8_t* const* rows;
+  int64_t row_count;
+  const int64_t* segments;
+  int64_t segment_count;
+  int64_t segment_depth;
+  const int8_t* panel;
+  int64_t columns;
+  const int32_t* row_sums;  // Null if there are no right zero points.
+  void* output;
+  int64_t output_stride;
+  IntegerAfterSteps after;
+};
+
+// Every product is exact, for all values.
+struct IntegerTable {
+  const char* name;
+  int64_t lanes;
+  int64_t panel_width;
+  // What multiply_panel subtracts from each left value, where the processor multiplies only signed bytes.
+  int32_t left_shift;
+
+  void (*multiply_panel)(const IntegerPanelProduct& product);
+  // Each column has a left value of its own, at rows[r] + segments[s] + column. The panel has one row per segment, and
+  // the right zero points are subtracted from it, so it takes no row sums.
+  void (*multiply_depthwise)(const IntegerPanelProduct& product);
+
+  // From x / scale.
+  void (*quantize)(const float* x, float scale, ByteRange range, uint8_t* y, int64_t count);
+  void (*dequantize)(const uint8_t* x, bool is_signed, int32_t zero_point, float scale, float* y, int64_t count);
+  // Widens bounds[0] to bounds[1] so that it holds every x but NaN.
+  void (*widen_bounds)(const float* x, int64_t count, float* bounds);
+};
+
+}  // namespace loadstone::kernels

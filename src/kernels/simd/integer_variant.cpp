@@ -1,0 +1,18 @@
+// The integer table of one instruction set. variants.cmake compiles this file once for each.
+#include "kernels/simd/integer_product.h"
+
+namespace loadstone::kernels::LOADSTONE_VARIANT {
+
+extern constinit const IntegerTable kIntegerTable = {
+    .name = HWY_STR(LOADSTONE_VARIANT),
+    .lanes = kLanes,
+    .panel_width = kPanelWidth,
+    .left_shift = kLeftShift,
+    .multiply_panel = multiply_integer_panel,
+    .multiply_depthwise = multiply_depthwise,
+    .quantize = quantize,
+    .dequantize = dequantize,
+    .widen_bounds = widen_bounds,
+};
+
+}  // namespace loadstone::kernels::LOADSTONE_VARIANT

@@ -1,0 +1,80 @@
+#include "onnx/attribute_proto.h"
+
+#include <cstring>
+
+#include "onnx/type_proto.h"
+
+namespace loadstone::onnx {
+namespace {
+
+enum AttributeField : uint32_t {
+  kAttributeName = 1,
+  kAttributeFloat = 2,
+  kAttributeInteger = 3,
+  kAttributeString = 4,
+  kAttributeTensor = 5,
+  kAttributeGraph = 6,
+  kAttributeFloats = 7,
+  kAttributeIntegers = 8,
+  kAttributeStrings = 9,
+  kAttributeTypeProto = 14,
+  kAttributeKind = 20,
+  kAttributeReference = 21,
+  kAttributeSparseTensor = 22,
+};
+
+// The value of an attribute that gives its kind and nothing else, as writers do for zero and for empty lists.
+std::optional<Attribute> empty_attribute(int64_t kind) {
+  switch (kind) {
+    case 1: return 0.0F;
+    case 2: return int64_t{0};
+    case 3: return std::string();
+    case 6: return std::vector<float>();
+    case 7: return Shape();
+    case 8: return std::vector<std::string>();
+    default: return std::nullopt;
+  }
+}
+
+template <class List>
+List& list_in(std::optional<Attribute>& attribute) {
+  if (!attribute || !std::holds_alternative<List>(*attribute)) attribute = List();
+  return std::get<List>(*attribute);
+}
+
+}  // namespace
+
+AttributeProto read_attribute(Bytes message, Source& source) {
+  AttributeProto attribute;
+  std::optional<Attribute>& value = attribute.value;
+  int64_t kind = 0;
+    for_each_field(message, [&](const Field& field) {
+      switch (field.number()) {
+        case kAttributeName: attribute.name = field.text(); break;
+        case kAttributeReference: attribute.reference = field.text(); break;
+        case kAttributeKind: kind = field.integer(); break;
+        case kAttributeFloat: value = field.real(); break;
+        case kAttributeInteger: value = field.integer(); break;
+        case kAttributeString: value = std::string(field.text()); break;
+        case kAttributeTensor: value = read_tensor(field.bytes(), source).constant; break;
+        case kAttributeSparseTensor: value = read_sparse_tensor(field.bytes(), source).constant; break;
+        case kAttributeTypeProto: value = read_type(field.bytes()); break;
+        case kAttributeGraph: attribute.graph = field.bytes(); break;
+        case kAttributeStrings: list_in<std::vector<std::string>>(value).emplace_back(field.text()); break;
+        case kAttributeIntegers:
+          field.for_each_integer([&](int64_t integer) { list_in<Shape>(value).push_back(integer); });
+          break;
+        case kAttributeFloats:
+          for (Bytes rest = field.fixed_values(WireType::Fixed32); !rest.empty(); rest = rest.subspan(sizeof(float))) {
+            std::memcpy(&list_in<std::vector<float>>(value).emplace_back(), rest.data(), sizeof(float));
+          }
+          break;
+        default: break;
+      }
+    });
+  if (!value && !attribute.graph) value = empty_attribute(kind);
+  if (attribute.graph || !attribute.reference.empty()) value.reset();
+  return attribute;
+}
+
+}  // namespace loadstone::onnx

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "graph/attributes.h"
+#include "onnx/tensor_proto.h"
+
+namespace loadstone::onnx {
+
+// At most one of the last three is set.
+struct AttributeProto {
+  std::string name;
+  std::optional<Attribute> value;
+  std::optional<Bytes> graph;
+  std::string reference;  // In a function: the caller's attribute that gives the value.
+};
+
+AttributeProto read_attribute(Bytes message, Source& source);
+
+}  // namespace loadstone::onnx

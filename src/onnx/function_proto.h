@@ -1,0 +1,49 @@
+// A model's own functions, which the graph reader writes out at each call.
+#pragma once
+
+#include <map>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "onnx/attribute_proto.h"
+
+namespace loadstone::onnx {
+
+// By domain. The default one is "ai.onnx".
+using Opsets = std::map<std::string, int64_t>;
+
+void read_opset(Bytes message, Opsets& opsets);
+
+struct NodeProto {
+  std::string op_type;
+  std::string domain;  // Empty for the default one.
+  std::string overload;
+  std::string name;
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+  std::vector<Bytes> attributes;
+};
+
+NodeProto read_node(Bytes message);
+
+struct Function {
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+  std::vector<AttributeProto> defaults;
+  std::vector<NodeProto> nodes;
+  Opsets opsets;
+};
+
+class Functions {
+ public:
+  void add(Bytes message, Source& source);
+
+  // Null unless the node calls one.
+  const Function* find(const NodeProto& node) const;
+
+ private:
+  std::map<std::tuple<std::string, std::string, std::string>, Function> functions_;  // By domain, name and overload.
+};
+
+}  // namespace loadstone::onnx

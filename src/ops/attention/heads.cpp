@@ -1,0 +1,234 @@
+#include "ops/attention/heads.h"
+
+#include <cmath>
+
+#include "kernels/attention.h"
+#include "kernels/dispatch.h"
+#include "kernels/plain.h"
+#include "ops/nn/plain_product.h"
+#include "ops/shapes.h"
+#include "ops/strided_copy.h"
+
+namespace loadstone {
+namespace {
+
+using Visibility = FunctionRef<KeyRange(int64_t, int64_t)>;
+
+// Turns the products of one query with all keys into their weights.
+class Weighing {
+ public:
+  Weighing(const HeadAttention& attention, Visibility visible)
+      : attention_(attention),
+        visible_(visible),
+        shape_(attention.score_shape()),
+        scale_(attention.scale != 0 ? attention.scale : 1 / std::sqrt(static_cast<double>(attention.keys.shape.back()))) {
+    for (size_t i = 0; i < bias_strides_.size(); ++i) {
+      if (attention.biases[i] != nullptr) bias_strides_[i] = broadcast_strides(attention.biases[i]->shape(), 4);
+    }
+  }
+
+  template <class T>
+  void operator()(int64_t item, int64_t head, int64_t query, T* row) const {
+    using Stage = HeadAttention::Stage;
+    const int64_t count = shape_.back();
+    const auto record = [&](Stage stage) {
+      if (attention_.scores == nullptr || attention_.stage != stage) return;
+      std::copy_n(row, count, attention_.scores->data<T>() + ((item * shape_[1] + head) * shape_[2] + query) * count);
+    };
+    const auto scale = static_cast<T>(scale_);
+    for (int64_t i = 0; i < count; ++i) row[i] *= scale;
+    record(Stage::Scaled);
+    if (attention_.softcap > 0) {
+      for (int64_t i = 0; i < count; ++i) row[i] = static_cast<T>(attention_.softcap * std::tanh(row[i] / attention_.softcap));
+    }
+    record(Stage::Capped);
+
+    KeyRange range = visible_(item, query);
+    range.end = std::clamp<int64_t>(range.end, 0, count);
+    for (size_t i = 0; i < bias_strides_.size(); ++i) {
+      if (attention_.biases[i] != nullptr) range.end = add_bias(i, {item, head, query}, row, range.end);
+    }
+    range.first = std::clamp<int64_t>(range.first, 0, range.end);
+    const auto fill_hidden = [&](T value) {
+      std::fill(row, row + range.first, value);
+      std::fill(row + range.end, row + count, value);
+    };
+    if (attention_.scores != nullptr) fill_hidden(least_value<T>());
+    record(Stage::Biased);
+    normalize(head, row + range.first, range.end - range.first);
+    fill_hidden(0);
+    record(Stage::Weights);
+  }
+
+ private:
+  // Returns how many of the first `end` keys the bias covers.
+  template <class T>
+  int64_t add_bias(size_t which, const std::array<int64_t, 3>& place, T* row, int64_t end) const {
+    const Tensor& bias = *attention_.biases[which];
+    const Shape& strides = bias_strides_[which];
+    const int64_t offset = place[0] * strides[0] + place[1] * strides[1] + place[2] * strides[2];
+    if (bias.rank() > 0) end = std::min(end, bias.shape().back());
+    const int64_t step = strides[3];
+    if (bias.type() == ElementType::Bool) {
+      const bool* kept = bias.data<bool>() + offset;
+      for (int64_t i = 0; i < end; ++i) row[i] = kept[i * step] ? row[i] : least_value<T>();
+    } else if (const T* addends = bias.data<T>() + offset; step == 1) {
+      for (int64_t i = 0; i < end; ++i) row[i] += addends[i];
+    } else {
+      for (int64_t i = 0; i < end; ++i) row[i] += *addends;
+    }
+    return end;
+  }
+
+  template <class T>
+  void normalize(int64_t head, T* row, int64_t count) const {
+    if (std::all_of(row, row + count, [](T score) { return score == least_value<T>(); })) {
+      std::fill_n(row, count, T{0});
+      return;
+    }
+    T* winner = attention_.sinks != nullptr ? std::max_element(row, row + count) : row;
+    const T best = *winner;
+    if constexpr (std::is_same_v<T, float>) {
+      kernels::table().softmax(row, 1, nullptr, row, count);
+    } else {
+      kernels::plain_softmax<T>(row, 1, nullptr, row, count);
+    }
+    if (attention_.sinks == nullptr) return;
+    // The winner's weight is one over the sum of the exponentials.
+    const T share = 1 / (1 + std::exp(attention_.sinks[head] - best) * *winner);
+    for (int64_t i = 0; i < count; ++i) row[i] *= share;
+  }
+
+  const HeadAttention& attention_;
+  Visibility visible_;
+  Shape shape_;
+  double scale_;
+  std::array<Shape, 2> bias_strides_;
+};
+
+int64_t scratch_per_thread(const HeadAttention& attention) {
+  return kernels::attention_scratch_size(kernels::table(), attention.keys.shape.back(), attention.keys.shape[Heads::kPosition],
+                                         attention.values.shape.back());
+}
+
+}  // namespace
+
+Heads Heads::of(const Operand& operand, std::string_view role, int64_t count) {
+  const Tensor& tensor = operand.tensor;
+  require_rank(tensor, role, 3, 4);
+  const Shape strides = strides_of(operand);
+  if (tensor.rank() == 4) return {tensor, 0, tensor.shape(), strides};
+  const Shape& shape = tensor.shape();
+  if (count < 1 || shape[2] % count != 0) fail_argument("{} is {}, whose last axis does not divide into {} heads.", role, tensor, count);
+  return {tensor, 0, {shape[0], count, shape[1], shape[2] / count}, {strides[0], shape[2] / count, strides[1], 1}};
+}
+
+Heads Heads::part(Axis axis, int64_t first, int64_t count) const {
+  Heads result = *this;
+  result.offset += first * strides[axis];
+  result.shape[axis] = count;
+  return result;
+}
+
+void copy_heads(const Threads& threads, const Heads& from, Heads to) {
+  copy_region(threads, from.shape, from.tensor, {from.offset, from.strides}, to.tensor, {to.offset, to.strides});
+}
+
+Shape appended_shape(const Tensor* past, std::string_view role, const Heads& recent) {
+  Shape shape = recent.shape;
+  if (past == nullptr) return shape;
+  if (past->rank() == 4) shape[Heads::kPosition] = past->shape()[Heads::kPosition];
+  if (past->type() != recent.tensor.type() || past->shape() != shape) {
+    fail_argument("{} is {}, but must be {}{}, with any length on axis 2.", role, *past, recent.tensor.type(), shape);
+  }
+  shape[Heads::kPosition] = checked_add(shape[Heads::kPosition], recent.shape[Heads::kPosition]);
+  return shape;
+}
+
+Heads append_heads(const Threads& threads, const Tensor* past, const Heads& recent, const Tensor& present) {
+  const Heads all = Heads::of(present);
+  const int64_t earlier = past != nullptr ? past->shape()[Heads::kPosition] : 0;
+  if (past != nullptr) copy_heads(threads, Heads::of(*past), all);
+  copy_heads(threads, recent, all.part(Heads::kPosition, earlier, recent.shape[Heads::kPosition]));
+  return all;
+}
+
+Shape HeadAttention::score_shape() const {
+  const Shape& q = queries.shape;
+  const Shape& k = keys.shape;
+  if (k[0] != q[0] || k[1] < 1 || q[1] % k[1] != 0 || k[3] != q[3] || k.slice(0, 3) != values.shape.slice(0, 3)) {
+    fail_argument("as [batch,heads,length,size], the queries are {}, the keys {} and the values {}, which do not fit.", q, k, values.shape);
+  }
+  const Shape shape = {q[0], q[1], q[2], k[2]};
+  for (const Tensor* bias : biases) {
+    if (bias == nullptr) continue;
+    Shape covered = shape;
+    if (bias->rank() > 0) covered.back() = std::min(bias->shape().back(), shape.back());
+    require_broadcasts_to(*bias, "the mask", covered);
+  }
+  return shape;
+}
+
+Shape HeadAttention::output_shape(int64_t rank) const {
+  const Shape& q = queries.shape;
+  return rank == 4 ? Shape{q[0], q[1], q[2], values.shape.back()} : Shape{q[0], q[2], checked_multiply(q[1], values.shape.back())};
+}
+
+float* HeadAttention::take_scratch(Scratch& scratch, int thread_count) const {
+  return scratch.take<float>(checked_multiply(thread_count, scratch_per_thread(*this)));
+}
+
+void HeadAttention::run(const Threads& threads, float* scratch, const Heads& output, Visibility visible) const {
+  const Weighing weigh(*this, visible);
+  const int64_t heads = queries.shape[Heads::kHead];
+  const int64_t length = queries.shape[Heads::kPosition];
+  const int64_t key_count = keys.shape[Heads::kPosition];
+  const int64_t key_size = keys.shape.back();
+  const int64_t value_size = values.shape.back();
+  const auto row_step = [](const Heads& view) { return view.strides[Heads::kPosition]; };
+  kernels::share_heads(threads, queries.shape[0] * heads, length, key_count * (key_size + value_size),
+                       [&](int64_t number, int64_t first, int64_t end, int thread) {
+    const int64_t item = number / heads;
+    const int64_t head = number % heads;
+    const int64_t shared = head / (heads / keys.shape[Heads::kHead]);
+    float* memory = scratch + thread * scratch_per_thread(*this);
+    if (queries.tensor.type() == ElementType::Float32) {
+      return kernels::attend(kernels::table(),
+                             {.queries = queries.at<float>(item, head, first),
+                              .query_count = end - first,
+                              .query_stride = row_step(queries),
+                              .keys = {keys.at<float>(item, shared, 0), key_size, key_count, row_step(keys), true},
+                              .values = {values.at<float>(item, shared, 0), key_count, value_size, row_step(values)},
+                              .output = output.at<float>(item, head, first),
+                              .output_stride = row_step(output)},
+                             memory, [&](int64_t query, float* row) { weigh(item, head, first + query, row); });
+    }
+    auto* row = reinterpret_cast<double*>(memory);
+    for (int64_t query = first; query < end; ++query) {
+      plain_product<double>({queries.at<double>(item, head, query), 0, 1}, {keys.at<double>(item, shared, 0), 1, row_step(keys)}, 1, key_size, key_count, row);
+      weigh(item, head, query, row);
+      plain_product<double>({row, 0, 1}, {values.at<double>(item, shared, 0), row_step(values), 1}, 1, key_count, value_size, output.at<double>(item, head, query));
+    }
+  });
+}
+
+void Rotation::apply(const float* from, const float* cosines, const float* sines, float* to, int64_t features) const {
+  for (int64_t i = 0; i < pairs; ++i) {
+    const int64_t first = interleaved ? 2 * i : i;
+    const int64_t second = interleaved ? first + 1 : first + pairs;
+    const float x = from[first];
+    const float y = from[second];
+    to[first] = x * cosines[i] - y * sines[i];
+    to[second] = x * sines[i] + y * cosines[i];
+  }
+  if (to != from) std::copy(from + 2 * pairs, from + features, to + 2 * pairs);
+}
+
+const float* angles_at(const Tensor& table, int64_t position) {
+  if (position < 0 || position >= table.shape().product(0, table.rank() - 1)) {
+    fail_argument("position {} is out of range for a cos_cache of {}. The text may be longer than the model allows.", position, table);
+  }
+  return table.data<float>() + position * table.shape().back();
+}
+
+}  // namespace loadstone

@@ -1,0 +1,89 @@
+// The standard's RotaryEmbedding, and ONNX Runtime's, which orders its inputs differently.
+#include "ops/attention/heads.h"
+#include "ops/families.h"
+#include "ops/numbers.h"
+#include "ops/shapes.h"
+
+namespace loadstone {
+namespace {
+
+class RotaryEmbedding final : public Operator {
+ public:
+  explicit RotaryEmbedding(const Node& node)
+      : is_standard_(node.domain.empty()),
+        cosines_(is_standard_ ? 1 : 2),
+        positions_(is_standard_ ? 3 : 1),
+        heads_(node.attributes.bounded("num_heads", 0, 0)),
+        rotated_(node.attributes.bounded("rotary_embedding_dim", 0, 0)),
+        interleaved_(node.attributes.flag("interleaved", false)) {}
+
+  void prepare(Planning& plan) const override {
+    plan.input(0, kHalves | kFloat32);
+    const Tensor& cosines = plan.input_like_first(cosines_);
+    require_rank(cosines, "cos_cache", plan.has_input(positions_) ? 2 : 3);
+    require_shape(plan.input_like_first(cosines_ + 1), "sin_cache", cosines.shape());
+    const Shape shape = heads_of(plan, plan.input_operand(0)).shape;
+    const int64_t rotated = rotated_ != 0 ? rotated_ : shape.back();
+    if (rotated % 2 != 0 || rotated > shape.back() || cosines.shape().back() < rotated / 2) {
+      fail_argument("{} features cannot be rotated in heads of {}, with a cos_cache of {}.", rotated, shape.back(), cosines);
+    }
+    const Shape tokens = {shape[Heads::kBatch], shape[Heads::kPosition]};
+    if (!plan.has_input(positions_)) {
+      require_shape(cosines, "cos_cache", joined(tokens, {cosines.shape().back()}));
+    } else if (const Tensor& positions = plan.input(positions_, {ElementType::Int64}); !is_offset(positions)) {
+      require_broadcasts_to(positions, "position_ids", tokens);
+    }
+    plan.set_output_like(0, plan.input(0));
+    if (std::ranges::count(plan.inputs(), plan.inputs()[0]) == 1) plan.may_overwrite(0);
+  }
+
+  void run(Context& context) const override {
+    const Heads input = heads_of(context, context.input_operand(0));
+    const Heads output = heads_of(context, context.output_operand(0));
+    const Shape tokens = {input.shape[Heads::kBatch], input.shape[Heads::kPosition]};
+    const Rotation rotation = {(rotated_ != 0 ? rotated_ : input.shape.back()) / 2, interleaved_};
+    const Tensor* positions = context.optional_input(positions_);
+    const Shape strides = positions != nullptr && !is_offset(*positions) ? broadcast_strides(positions->shape(), 2) : Shape{};
+    context.threads().for_ranges(tokens.element_count(), 2 * input.shape[Heads::kHead] * input.shape.back(), [&](int64_t first, int64_t last) {
+      for (int64_t token = first; token < last; ++token) {
+        const int64_t item = token / tokens[1];
+        const int64_t step = token % tokens[1];
+        const int64_t position = positions == nullptr ? token
+                                 : strides.empty()    ? wrapping_add(*positions->data<int64_t>(), step)
+                                                      : positions->data<int64_t>()[offset_of(token, tokens, strides)];
+        const float* cosines = angles_at(context.input(cosines_), position);
+        const float* sines = angles_at(context.input(cosines_ + 1), position);
+        for (int64_t head = 0; head < input.shape[Heads::kHead]; ++head) {
+          rotation.apply(input.at<float>(item, head, step), cosines, sines, output.at<float>(item, head, step), input.shape.back());
+        }
+      }
+    });
+  }
+
+ private:
+  // ONNX Runtime's also takes the position of the first token alone.
+  bool is_offset(const Tensor& positions) const { return !is_standard_ && positions.rank() < 2 && positions.size() == 1; }
+
+  // Without "num_heads", ONNX Runtime's takes the size of a head from the cache.
+  Heads heads_of(const Operands& operands, const Operand& operand) const {
+    const int64_t cached = 2 * operands.input(cosines_).shape().back();
+    const bool infers = heads_ == 0 && !is_standard_ && cached > 0 && operand.tensor.rank() == 3;
+    return Heads::of(operand, "the input", infers ? operand.tensor.shape().back() / cached : heads_);
+  }
+
+  bool is_standard_;
+  int cosines_;  // The sines are the next input.
+  int positions_;
+  int64_t heads_;
+  int64_t rotated_;
+  bool interleaved_;
+};
+
+}  // namespace
+
+void register_rotary_embedding(Registry& registry) {
+  registry.add<RotaryEmbedding>("RotaryEmbedding").since(23).inputs(3, 4).keeps_type().widens(kHalves);
+  registry.add<RotaryEmbedding>("com.microsoft.RotaryEmbedding").inputs(4).keeps_type().widens(kHalves);
+}
+
+}  // namespace loadstone

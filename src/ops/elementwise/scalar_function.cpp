@@ -1,0 +1,38 @@
+#include "ops/elementwise/scalar_function.h"
+
+#include "base/convert.h"
+#include "ops/numbers.h"
+
+namespace loadstone {
+
+ScalarFunction::ScalarFunction(const Node& node, Function function, TypeSet types, Parameter first, Parameter second)
+    : function_(function),
+      types_(types),
+      first_(node.attributes.real(first.name, first.fallback)),
+      second_(node.attributes.real(second.name, second.fallback)) {}
+
+OperatorDefinition& ScalarFunction::add(Registry& registry, std::string_view name, Function function, Parameter first,
+                                        Parameter second, TypeSet types) {
+  return registry.add<ScalarFunction>(name, function, types, first, second)
+      .elementwise()
+      .keeps_type()
+      .widens(kNarrowNumbers);
+}
+
+void ScalarFunction::prepare(Planning& plan) const {
+  plan.set_output_like(0, plan.input(0, types_));
+  plan.may_overwrite(0);
+}
+
+void ScalarFunction::run(Context& context) const {
+  constexpr int64_t kCost = 50;
+  dispatch_number(context.input(0).type(), [&]<class T>() {
+    const T* x = context.input(0).data<T>();
+    T* y = context.output(0).data<T>();
+    context.threads().for_ranges(context.input(0).size(), kCost, [&](int64_t first, int64_t last) {
+      for (int64_t i = first; i < last; ++i) y[i] = convert_number<T>(function_(static_cast<double>(x[i]), first_, second_));
+    });
+  });
+}
+
+}  // namespace loadstone

@@ -1,0 +1,249 @@
+// The operators of object detection, which work on boxes.
+#include <array>
+#include <cmath>
+
+#include "base/convert.h"
+#include "ops/families.h"
+#include "ops/indices.h"
+#include "ops/numbers.h"
+#include "ops/shapes.h"
+
+namespace loadstone {
+namespace {
+
+// The first plane of one image of the batch.
+template <class T>
+const T* image_at(const Tensor& images, int64_t item) {
+  if (item < 0 || item >= images.shape()[0]) fail_argument("a region is in image {}, but the input is {}.", item, images);
+  return images.data<T>() + item * images.shape().product(1, 4);
+}
+
+class RoiAlign final : public Operator {
+ public:
+  explicit RoiAlign(const Node& node)
+      : takes_maximum_(node.attributes.choice<bool>("mode", {"avg", "max"})),
+        half_pixel_(node.opset >= 16 && !node.attributes.choice<bool>("coordinate_transformation_mode", {"half_pixel", "output_half_pixel"})),
+        bins_{node.attributes.bounded("output_height", 1, 1), node.attributes.bounded("output_width", 1, 1)},
+        samples_(node.attributes.bounded("sampling_ratio", 0, 0, kMostSamples)),
+        scale_(node.attributes.real("spatial_scale", 1)) {}
+
+  void prepare(Planning& plan) const override {
+    require_rank(plan.input(0, kFloats), "the input", 4);
+    require_rank(plan.input(2, kIndexTypes), "batch_indices", 1);
+    require_shape(plan.input_like_first(1), "rois", {plan.input(2).size(), 4});
+    plan.set_output(0, plan.input(0).type(), joined({plan.input(2).size(), plan.input(0).shape()[1]}, bins_));
+  }
+
+  void run(Context& context) const override {
+    const Shape& shape = context.input(0).shape();
+    dispatch_float(context.input(0).type(), [&]<class T>() {
+      context.threads().for_cost(16 * context.output(0).size()).for_each(context.input(2).size(), [&](int64_t region, int) {
+        const T* box = context.input(1).data<T>() + 4 * region;
+        const std::vector<Between<T>> rows = samples_along(box[1], box[3], bins_[0], shape[2]);
+        const std::vector<Between<T>> columns = samples_along(box[0], box[2], bins_[1], shape[3]);
+        const size_t per_row = rows.size() / static_cast<size_t>(bins_[0]);
+        const size_t per_column = columns.size() / static_cast<size_t>(bins_[1]);
+        const T* plane = image_at<T>(context.input(0), index_at(context.input(2), region));
+        T* y = context.output(0).data<T>() + region * shape[1] * bins_.element_count();
+        for (int64_t channel = 0; channel < shape[1]; ++channel, plane += shape[2] * shape[3]) {
+          for (int64_t row = 0; row < bins_[0]; ++row) {
+            for (int64_t column = 0; column < bins_[1]; ++column) {
+              *y++ = pool<T>(plane, shape[3], {rows.data() + row * per_row, per_row}, {columns.data() + column * per_column, per_column});
+            }
+          }
+        }
+      });
+    });
+  }
+
+ private:
+  // Along one side of a bin. It bounds the work that a wild box can cause.
+  static constexpr int64_t kMostSamples = 1 << 14;
+
+  // A sample between two pixels of one axis. Both weights are 0 for one outside the image.
+  template <class T>
+  struct Between {
+    std::array<int64_t, 2> pixels{};
+    std::array<T, 2> weights{};
+  };
+
+  // Each bin's samples, one bin after the other.
+  template <class T>
+  std::vector<Between<T>> samples_along(T low, T high, int64_t bins, int64_t size) const {
+    const T offset = half_pixel_ ? 0.5 : 0;
+    const T start = low * scale_ - offset;
+    const T length = high * scale_ - offset - start;
+    const T bin = (half_pixel_ ? length : std::max<T>(length, 1)) / static_cast<T>(bins);
+    const int64_t count = samples_ > 0 ? samples_ : std::max<int64_t>(convert_number<int64_t>(std::ceil(bin)), 0);
+    if (count > kMostSamples) fail_argument("a region spans {} pixels, which is more than {} for each bin.", length, kMostSamples);
+    std::vector<Between<T>> samples(static_cast<size_t>(bins * count));
+    for (int64_t i = 0; i < bins * count; ++i) {
+      const int64_t whole_bins = i / count;
+      T x = start + static_cast<T>(whole_bins) * bin + (static_cast<T>(i % count) + T{0.5}) * bin / static_cast<T>(count);
+      if (!(x >= -1 && x <= static_cast<T>(size)) || size == 0) continue;
+      x = std::clamp<T>(x, 0, static_cast<T>(size - 1));
+      const int64_t pixel = std::min(static_cast<int64_t>(x), size - 1);
+      samples[i] = {{pixel, std::min(pixel + 1, size - 1)}, {1 - (x - std::floor(x)), x - std::floor(x)}};
+    }
+    return samples;
+  }
+
+  // As the standard's tests have it, the maximum is that of the weighted pixels, not of the samples.
+  template <class T>
+  T pool(const T* plane, int64_t width, std::span<const Between<T>> rows, std::span<const Between<T>> columns) const {
+    if (rows.empty() || columns.empty()) return 0;
+    T result = takes_maximum_ ? least_value<T>() : 0;
+    for (const Between<T>& row : rows) {
+      for (const Between<T>& column : columns) {
+        for (size_t corner = 0; corner < 4; ++corner) {
+          const T weight = row.weights[corner / 2] * column.weights[corner % 2];
+          const T term = weight != 0 ? weight * plane[row.pixels[corner / 2] * width + column.pixels[corner % 2]] : 0;
+          result = takes_maximum_ ? std::max(result, term) : result + term;
+        }
+      }
+    }
+    return takes_maximum_ ? result : result / static_cast<T>(rows.size() * columns.size());
+  }
+
+  bool takes_maximum_;
+  bool half_pixel_;
+  Shape bins_;
+  int64_t samples_;
+  float scale_;
+};
+
+class MaxRoiPool final : public Operator {
+ public:
+  explicit MaxRoiPool(const Node& node) : bins_(node.attributes.get<Shape>("pooled_shape")), scale_(node.attributes.real("spatial_scale", 1)) {
+    if (bins_.rank() != 2 || std::ranges::min(bins_) < 1) fail_graph("pooled_shape is {}, but must be two sizes of 1 or more.", bins_);
+  }
+
+  void prepare(Planning& plan) const override {
+    require_rank(plan.input(0, kFloats), "the input", 4);
+    require_rank(plan.input_like_first(1), "rois", 2);
+    require_shape(plan.input(1), "rois", {plan.input(1).shape()[0], 5});
+    plan.set_output(0, plan.input(0).type(), joined({plan.input(1).shape()[0], plan.input(0).shape()[1]}, bins_));
+  }
+
+  void run(Context& context) const override {
+    const Shape& shape = context.input(0).shape();
+    dispatch_float(context.input(0).type(), [&]<class T>() {
+      context.threads().for_ranges(context.output(0).size(), 200, [&](int64_t first, int64_t last) {
+        for (int64_t i = first; i < last; ++i) {
+          const Shape place = coordinates_of(i, context.output(0).shape());
+          const T* box = context.input(1).data<T>() + 5 * place[0];
+          const T* plane = image_at<T>(context.input(0), convert_number<int64_t>(box[0])) + place[1] * shape[2] * shape[3];
+          const auto [top, bottom] = pixels_of(box[2], box[4], place[2], bins_[0], shape[2]);
+          const auto [left, right] = pixels_of(box[1], box[3], place[3], bins_[1], shape[3]);
+          T largest = top < bottom && left < right ? least_value<T>() : 0;
+          for (int64_t row = top; row < bottom; ++row) {
+            for (int64_t column = left; column < right; ++column) largest = std::max(largest, plane[row * shape[3] + column]);
+          }
+          context.output(0).data<T>()[i] = largest;
+        }
+      });
+    });
+  }
+
+ private:
+  template <class T>
+  std::pair<int64_t, int64_t> pixels_of(T low, T high, int64_t bin, int64_t bins, int64_t size) const {
+    const T start = std::round(low * scale_);
+    const T step = std::max<T>(std::round(high * scale_) - start + 1, 1) / static_cast<T>(bins);
+    const auto clamped = [&](T offset) { return std::clamp<int64_t>(convert_number<int64_t>(start + offset), 0, size); };
+    return {clamped(std::floor(static_cast<T>(bin) * step)), clamped(std::ceil(static_cast<T>(bin + 1) * step))};
+  }
+
+  Shape bins_;
+  float scale_;
+};
+
+class NonMaxSuppression final : public DynamicOperator {
+ public:
+  explicit NonMaxSuppression(const Node& node) : centred_(node.attributes.bounded("center_point_box", 0, 0, 1) != 0) {}
+
+  void run(DynamicContext& context) const override {
+    const Tensor& boxes = context.input(0).tensor();
+    const Tensor& scores = context.input(1).tensor();
+    require_rank(scores, "the scores", 3);
+    const Shape& shape = scores.shape();
+    require_shape(boxes, "the boxes", {shape[0], shape[2], 4});
+    const auto number = [&](int input, std::string_view role, double fallback) {
+      if (context.input(input).is_none()) return fallback;
+      require_one_element(context.input(input).tensor(), role);
+      return *context.input(input).tensor().cast(ElementType::Float64).data<double>();
+    };
+    const Limits limits = {convert_number<int64_t>(number(2, "max_output_boxes_per_class", 0)),
+                           number(3, "iou_threshold", 0), number(4, "score_threshold", NAN)};
+    if (!(limits.overlap >= 0 && limits.overlap <= 1)) fail_argument("iou_threshold is {}, but must be from 0 to 1.", limits.overlap);
+
+    std::vector<int64_t> triples;
+    for (int64_t row = 0; row < shape[0] * shape[1] && shape[2] > 0; ++row) {
+      context.threads().throw_if_cancelled();
+      const int64_t item = row / shape[1];
+      for (const int64_t box : select(boxes.elements<float>().data() + item * shape[2] * 4,
+                                      scores.elements<float>().data() + row * shape[2], shape[2], limits)) {
+        triples.insert(triples.end(), {item, row % shape[1], box});
+      }
+    }
+    context.set_output(0, Tensor::of({std::ssize(triples) / 3, 3}, triples));
+  }
+
+ private:
+  struct Limits {
+    int64_t count;
+    double overlap;
+    double score;  // NaN for none.
+  };
+
+  struct Box {
+    std::array<float, 2> low, high;
+
+    float area() const { return (high[0] - low[0]) * (high[1] - low[1]); }
+  };
+
+  Box box_of(const float* numbers) const {
+    Box box;
+    for (size_t i = 0; i < 2; ++i) {
+      box.low[i] = centred_ ? numbers[i] - numbers[2 + i] / 2 : std::min(numbers[i], numbers[2 + i]);
+      box.high[i] = centred_ ? numbers[i] + numbers[2 + i] / 2 : std::max(numbers[i], numbers[2 + i]);
+    }
+    return box;
+  }
+
+  static float overlap_of(const Box& a, const Box& b) {
+    float shared = 1;
+    for (size_t i = 0; i < 2; ++i) shared *= std::max(std::min(a.high[i], b.high[i]) - std::max(a.low[i], b.low[i]), 0.0F);
+    return shared > 0 ? shared / (a.area() + b.area() - shared) : 0;
+  }
+
+  // A heap, since most candidates are never looked at.
+  std::vector<int64_t> select(const float* boxes, const float* scores, int64_t count, const Limits& limits) const {
+    std::vector<int64_t> heap;
+    for (int64_t i = 0; i < count; ++i) {
+      if (!std::isnan(scores[i]) && !(scores[i] <= limits.score)) heap.push_back(i);
+    }
+    const auto is_worse = [&](int64_t a, int64_t b) { return scores[a] != scores[b] ? scores[a] < scores[b] : a > b; };
+    std::make_heap(heap.begin(), heap.end(), is_worse);
+    std::vector<int64_t> chosen;
+    for (; !heap.empty() && std::ssize(chosen) < limits.count; heap.pop_back()) {
+      std::pop_heap(heap.begin(), heap.end(), is_worse);
+      const Box candidate = box_of(boxes + 4 * heap.back());
+      const auto hides = [&](int64_t other) { return overlap_of(candidate, box_of(boxes + 4 * other)) > limits.overlap; };
+      if (std::ranges::none_of(chosen, hides)) chosen.push_back(heap.back());
+    }
+    return chosen;
+  }
+
+  bool centred_;
+};
+
+}  // namespace
+
+void register_regions(Registry& registry) {
+  registry.add<RoiAlign>("RoiAlign").since(10).inputs(3).keeps_type().widens(kHalves);
+  registry.add<MaxRoiPool>("MaxRoiPool").inputs(2).keeps_type().widens(kHalves);
+  registry.add<NonMaxSuppression>("NonMaxSuppression").since(10).inputs(2, 5);
+}
+
+}  // namespace loadstone

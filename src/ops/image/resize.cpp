@@ -1,0 +1,224 @@
+// Resize and Upsample, one axis at a time.
+#include <cmath>
+
+#include "base/convert.h"
+#include "base/copy.h"
+#include "ops/families.h"
+#include "ops/image/resampling.h"
+#include "ops/numbers.h"
+#include "ops/scratch.h"
+#include "ops/strided_copy.h"
+#include "ops/tensor/index_paths.h"
+#include "ops/tensor/lines.h"
+#include "ops/tensor/take.h"
+
+namespace loadstone {
+namespace {
+
+template <class T>
+void interpolate_axis(const Threads& threads, const Tensor& input, int64_t axis, const AxisTaps& taps, Tensor& output) {
+  const Lines lines(input.shape(), axis);
+  const int64_t positions = output.shape()[axis];
+  const int64_t inner = lines.step;
+  threads.for_ranges(output.size() / inner, taps.per_output * (inner + 2), [&](int64_t first, int64_t last) {
+    const T* block = input.data<T>() + first / positions * lines.length * inner;
+    for (int64_t row = first, position = first % positions; row < last; ++row) {
+      T* y = output.data<T>() + row * inner;
+      std::fill_n(y, inner, T{0});
+      for (int64_t tap = position * taps.per_output; tap < (position + 1) * taps.per_output; ++tap) {
+        const auto weight = static_cast<T>(taps.weights[tap]);
+        if (weight == 0) continue;  // An infinity beside the sample must not make NaN.
+        const T* x = block + taps.indices[tap] * inner;
+        for (int64_t i = 0; i < inner; ++i) y[i] += weight * x[i];
+      }
+      if (++position < positions) continue;
+      position = 0;
+      block += lines.length * inner;
+    }
+  });
+}
+
+// Integers are rounded, and held to their type's range.
+void store_rounded(Tensor& values, Tensor& output) {
+  const double span = std::ldexp(1.0, bits_of(output.type()));
+  const double low = kUnsigned.has(output.type()) ? 0 : -span / 2;
+  for (double& value : values.elements<double>()) value = std::clamp(std::rint(value), low, low + span - 1);
+  convert(values, output);
+}
+
+class Resize final : public Operator {
+ public:
+  explicit Resize(const Node& node)
+      : resampling_(node.attributes),
+        axes_(node.attributes.integers("axes")),
+        fit_(node.attributes.choice<Fit>("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"})),
+        extrapolation_(Tensor::of<float>({}, {node.attributes.real("extrapolation_value", 0)})),
+        channels_last_(node.domain == kFusedDomain) {}
+
+  // Upsample, and Resize before opset 11, took only scales and had one way to map positions.
+  static void upgrade(Graph& graph, Node& node) {
+    if (node.is("Resize") && node.opset >= 11) return;
+    Attributes& attributes = node.attributes;
+    if (attributes.has("width_scale")) {
+      attributes.set("scales", std::vector<float>{1, 1, attributes.get<float>("height_scale"), attributes.get<float>("width_scale")});
+    }
+    Variable* scales = attributes.has("scales") ? graph.add_constant("scales", attributes.tensor("scales")) : node.input(1);
+    graph.set_input(node, kScales, scales);
+    graph.set_input(node, kRegion, nullptr);
+    if (attributes.get_or<std::string>("mode", "") == "bilinear") attributes.set("mode", "linear");
+    attributes.set("coordinate_transformation_mode", "asymmetric");
+    attributes.set("nearest_mode", "simple");
+  }
+
+  void prepare(Planning& plan) const override {
+    const Tensor& input = resampling_.is_nearest() ? plan.input(0) : plan.input(0, kNumbers);
+    require_whole_bytes(input);
+    const std::vector<ResizedAxis> axes = axes_of(plan);
+    Shape shape;
+    for (const ResizedAxis& axis : axes) shape.push_back(axis.output);
+    if (input.size() == 0 && shape.element_count() > 0) fail_argument("{} is empty, and cannot be resized to {}.", input, shape);
+    plan.set_output(0, input.type(), shape);
+    if (!computes_in_float32(input.type())) return;
+    Scratch scratch;
+    stages_of(&scratch, ElementType::Float32, input.shape(), axes);
+    scratch.reserve_in(plan);
+  }
+
+  void run(Context& context) const override {
+    const std::vector<ResizedAxis> axes = axes_of(context);
+    Tensor& output = context.output(0);
+    const bool rounds = !resampling_.is_nearest() && kIntegers.has(output.type());
+    Tensor current = rounds ? context.input(0).cast(ElementType::Float64) : context.input(0);
+    Tensor result = rounds ? Tensor(current.type(), output.shape()) : output;
+
+    Scratch scratch(context);
+    std::vector<Stage> stages = stages_of(current.type() == ElementType::Float32 ? &scratch : nullptr, current.type(), current.shape(), axes);
+    if (stages.empty()) copy_tensor(current, result);
+    for (Stage& stage : stages) {
+      Tensor& next = &stage == &stages.back() ? result : stage.result;
+      stage.taps = resampling_.taps_of(axes[stage.axis]);
+      resample(context.threads(), current, stage, next);
+      current = next;
+    }
+    for (const Stage& stage : stages) extrapolate(context.threads(), stage, result);
+    if (rounds) store_rounded(result, output);
+  }
+
+ private:
+  enum Input { kRegion = 1, kScales, kSizes };
+  enum class Fit { Stretch, NotLarger, NotSmaller };
+
+  struct Stage {
+    int64_t axis;
+    Tensor result;  // Not for the last stage, which writes the output.
+    AxisTaps taps;
+  };
+
+  // Exporters write an empty tensor for an input that they leave out.
+  static bool is_given(const Operands& operands, int input) { return operands.has_input(input) && operands.input(input).size() > 0; }
+
+  // In the order of the input's axes.
+  std::vector<ResizedAxis> axes_of(const Operands& operands) const {
+    const Shape& shape = operands.input(0).shape();
+    std::vector<ResizedAxis> axes;
+    for (const int64_t size : shape) axes.push_back({size, size});
+    Shape listed = axes_.empty() ? identity_permutation(shape.rank()) : axes_;
+    mark_distinct_axes(listed, shape.rank());
+    const Shape places = channels_last_ ? inverse_permutation(to_channels_last(shape.rank())) : identity_permutation(shape.rank());
+    for (int64_t& axis : listed) axis = places[normalize_axis(axis, shape.rank())];
+
+    if (is_given(operands, kScales) == is_given(operands, kSizes)) fail_argument("it needs either scales or sizes, and not both.");
+    is_given(operands, kScales) ? apply_scales(operands, listed, axes) : apply_sizes(operands, listed, axes);
+    if (!resampling_.crops() || !is_given(operands, kRegion)) return axes;
+    require_shape(operands.input(kRegion, kFloats), "roi", {2 * listed.rank()});
+    const Tensor region = operands.input(kRegion).cast(ElementType::Float64);
+    for (int64_t i = 0; i < listed.rank(); ++i) {
+      axes[listed[i]].start = region.data<double>()[i];
+      axes[listed[i]].end = region.data<double>()[listed.rank() + i];
+    }
+    return axes;
+  }
+
+  // The product is rounded to float32 first, as the scale was: 10 x 0.7 must be 7.
+  static void apply_scales(const Operands& operands, const Shape& listed, std::vector<ResizedAxis>& axes) {
+    require_shape(operands.input(kScales, kFloat32), "scales", {listed.rank()});
+    for (int64_t i = 0; i < listed.rank(); ++i) {
+      const float scale = operands.input(kScales).data<float>()[i];
+      if (!(scale > 0)) fail_argument("a scale is {}, but must be above 0.", scale);
+      ResizedAxis& axis = axes[listed[i]];
+      const double size = static_cast<double>(axis.input) * scale;
+      axis.output = convert_number<int64_t>(size < 0x1p24 ? static_cast<float>(size) : size);
+      axis.scale = scale;
+    }
+  }
+
+  void apply_sizes(const Operands& operands, const Shape& listed, std::vector<ResizedAxis>& axes) const {
+    require_shape(operands.input(kSizes), "sizes", {listed.rank()});
+    const Shape sizes = operands.integers(kSizes);
+    sizes.element_count();
+    double common = fit_ == Fit::NotLarger ? HUGE_VAL : 0;
+    for (int64_t i = 0; i < listed.rank(); ++i) {
+      axes[listed[i]].output = sizes[i];
+      const double ratio = static_cast<double>(sizes[i]) / static_cast<double>(axes[listed[i]].input);
+      common = fit_ == Fit::NotLarger ? std::fmin(common, ratio) : std::fmax(common, ratio);
+    }
+    if (fit_ == Fit::Stretch) return;
+    for (const int64_t axis : listed) {
+      axes[axis].output = convert_number<int64_t>(std::round(common * static_cast<double>(axes[axis].input)));
+      axes[axis].scale = convert_number<float>(common);
+    }
+  }
+
+  // Axes that shrink come first, so that no stage is larger than both ends. Those that grow go from the inside out,
+  // which leaves the long copies for the large stages. Without `scratch`, the results are allocated.
+  std::vector<Stage> stages_of(Scratch* scratch, ElementType type, Shape shape, const std::vector<ResizedAxis>& axes) const {
+    std::vector<Stage> stages;
+    for (const bool shrinks : {true, false}) {
+      for (int64_t i = shape.rank() - 1; i >= 0; --i) {
+        const ResizedAxis& axis = axes[i];
+        const bool is_idle = axis.output == axis.input && axis.scale.value_or(1) == 1 && axis.start == 0 && axis.end == 1;
+        if (is_idle || (axis.output < axis.input) != shrinks) continue;
+        if (!stages.empty()) stages.back().result = scratch != nullptr ? scratch->take(type, shape) : Tensor(type, shape);
+        shape[i] = axis.output;
+        stages.push_back({i});
+      }
+    }
+    return stages;
+  }
+
+  void resample(const Threads& threads, const Tensor& input, const Stage& stage, Tensor& output) const {
+    if (resampling_.is_nearest()) {
+      return take(threads, input, stage.axis, Tensor::borrow(ElementType::Int64, {std::ssize(stage.taps.indices)}, stage.taps.indices.data()), output);
+    }
+    dispatch_float(input.type(), [&]<class T>() { interpolate_axis<T>(threads, input, stage.axis, stage.taps, output); });
+  }
+
+  void extrapolate(const Threads& threads, const Stage& stage, Tensor& result) const {
+    Shape slice = result.shape();
+    slice[stage.axis] = 1;
+    const Shape strides = strides_of(result.shape());
+    for (const int64_t position : stage.taps.outside) {
+      copy_region(threads, slice, extrapolation_.cast(result.type()), {0, Shape::filled(slice.rank(), 0)}, result,
+                  {position * strides[stage.axis], strides});
+    }
+  }
+
+  Resampling resampling_;
+  Shape axes_;
+  Fit fit_;
+  Tensor extrapolation_;
+  bool channels_last_;  // The other inputs and "axes" still count the axes as the standard does.
+};
+
+}  // namespace
+
+void register_resize(Registry& registry) {
+  const auto add = [&](std::string_view name) -> OperatorDefinition& {
+    return registry.add<Resize>(name).inputs(1, 4).plans_with({1, 2, 3}).keeps_type().widens(kHalves);
+  };
+  add("Resize").since(10).upgrade(Resize::upgrade).channels_last_as("Resize");
+  add("Upsample").upgrade(Resize::upgrade).channels_last_as("Resize");
+  add("loadstone.Resize");
+}
+
+}  // namespace loadstone

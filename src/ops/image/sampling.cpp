@@ -1,0 +1,255 @@
+// Operators that read an image between its pixels, at places that a tensor gives.
+#include <array>
+#include <cmath>
+
+#include "base/convert.h"
+#include "ops/families.h"
+#include "ops/image/resampling.h"
+#include "ops/nn/dense_product.h"
+#include "ops/nn/window.h"
+#include "ops/numbers.h"
+#include "ops/shapes.h"
+
+namespace loadstone {
+namespace {
+
+// The pixels that one sample is made of, which serve all channels.
+class Sample {
+ public:
+  struct Tap {
+    int64_t pixel;
+    double weight;
+  };
+
+  // Starts anew, with no axes.
+  void reset(double weight) { taps_.assign(1, {0, weight}); }
+
+  // Adds an inner axis of this size, with these taps along it.
+  void extend(int64_t size, std::span<const Tap> along) {
+    earlier_.swap(taps_);
+    taps_.clear();
+    for (const Tap& outer : earlier_) {
+      for (const Tap& inner : along) {
+        if (inner.pixel >= 0 && inner.pixel < size) taps_.push_back({outer.pixel * size + inner.pixel, outer.weight * inner.weight});
+      }
+    }
+  }
+
+  template <class T>
+  T of(const T* plane) const {
+    double sum = 0;
+    for (const Tap& tap : taps_) sum += tap.weight * plane[tap.pixel];
+    return static_cast<T>(sum);
+  }
+
+ private:
+  std::vector<Tap> taps_;
+  std::vector<Tap> earlier_;
+};
+
+class GridSample final : public Operator {
+ public:
+  explicit GridSample(const Node& node)
+      : mode_(node.opset < 20 ? node.attributes.choice<Mode>("mode", {"bilinear", "nearest", "bicubic"})
+                              : node.attributes.choice<Mode>("mode", {"linear", "nearest", "cubic"})),
+        padding_(node.attributes.choice<Padding>("padding_mode", {"zeros", "border", "reflection"})),
+        align_corners_(node.attributes.flag("align_corners", false)) {}
+
+  void prepare(Planning& plan) const override {
+    ImageShape image = ImageShape::of(plan.input(0, kNumbers | kBooleans), false);
+    require_rank(plan.input(1, kFloats), "the grid", plan.input(0).rank());
+    image.spatial = plan.input(1).shape().slice(1, plan.input(1).rank() - 1);
+    require_shape(plan.input(1), "the grid", joined(joined({image.batch}, image.spatial), {image.spatial.rank()}));
+    plan.set_output(0, plan.input(0).type(), image.to_shape(false));
+  }
+
+  void run(Context& context) const override {
+    const Tensor grid = context.input(1).cast(ElementType::Float64);
+    if (context.input(0).type() == ElementType::Float32) return sample<float>(context.threads(), context.input(0), grid, context.output(0));
+    Tensor result(ElementType::Float64, context.output(0).shape());
+    sample<double>(context.threads(), context.input(0).cast(ElementType::Float64), grid, result);
+    convert(result, context.output(0));
+  }
+
+ private:
+  enum class Mode { Linear, Nearest, Cubic };
+  enum class Padding { Zeros, Border, Reflection };
+
+  template <class T>
+  void sample(const Threads& threads, const Tensor& input, const Tensor& grid, Tensor& output) const {
+    const ImageShape image = ImageShape::of(input, false);
+    const int64_t rank = image.spatial.rank();
+    const int64_t plane = image.spatial.element_count();
+    const int64_t points = output.shape().product(2, output.rank());
+    threads.for_ranges(image.batch * points, 8 * image.channels + 100, [&](int64_t first, int64_t last) {
+      Sample sample;
+      for (int64_t point = first; point < last; ++point) {
+        sample.reset(1);
+        // The grid lists the innermost axis first.
+        for (int64_t axis = 0; axis < rank; ++axis) add_axis(sample, grid.data<double>()[(point + 1) * rank - 1 - axis], image.spatial[axis]);
+        for (int64_t c = point / points * image.channels, end = c + image.channels; c < end; ++c) {
+          output.data<T>()[c * points + point % points] = sample.of(input.data<T>() + c * plane);
+        }
+      }
+    });
+  }
+
+  void add_axis(Sample& sample, double coordinate, int64_t size) const {
+    const auto length = static_cast<double>(size);
+    double x = align_corners_ ? (coordinate + 1) / 2 * (length - 1) : ((coordinate + 1) * length - 1) / 2;
+    if (mode_ != Mode::Cubic) x = folded(x, length);
+    const size_t count = mode_ == Mode::Nearest ? 1 : mode_ == Mode::Linear ? 2 : 4;
+    const double first = mode_ == Mode::Nearest ? std::rint(x) : std::floor(x) - (mode_ == Mode::Cubic ? 1 : 0);
+    std::array<Sample::Tap, 4> taps;
+    for (size_t i = 0; i < count; ++i) {
+      const double pixel = first + static_cast<double>(i);
+      taps[i] = {std::isfinite(pixel) ? convert_number<int64_t>(folded(pixel, length)) : -1,
+                 mode_ == Mode::Nearest ? 1 : mode_ == Mode::Linear ? 1 - std::fabs(x - pixel) : cubic_weight(x - pixel, -0.75)};
+    }
+    sample.extend(size, std::span(taps).first(count));
+  }
+
+  // Brings a position into the image, unless what lies outside is zero.
+  double folded(double x, double length) const {
+    if (padding_ == Padding::Zeros) return x;
+    const double low = align_corners_ ? 0 : -0.5;
+    const double span = align_corners_ ? length - 1 : length;
+    if (padding_ == Padding::Reflection && span > 0) x = low + span - std::fabs(std::fmod(std::fabs(x - low), 2 * span) - span);
+    return std::fmax(std::fmin(x, length - 1), 0);
+  }
+
+  Mode mode_;
+  Padding padding_;
+  bool align_corners_;
+};
+
+// The grid on which GridSample applies an affine map.
+class AffineGrid final : public Operator {
+ public:
+  explicit AffineGrid(const Node& node) : align_corners_(node.attributes.flag("align_corners", false)) {}
+
+  void prepare(Planning& plan) const override {
+    const Shape size = plan.integers(1);
+    if (size.rank() != 4 && size.rank() != 5) fail_argument("the size is {}, but must have 4 or 5 values.", size);
+    require_shape(plan.input(0, kFloats), "theta", {size[0], size.rank() - 2, size.rank() - 1});
+    plan.set_output(0, plan.input(0).type(), joined(joined({size[0]}, size.slice(2, size.rank())), {size.rank() - 2}));
+  }
+
+  void run(Context& context) const override {
+    Tensor& grid = context.output(0);
+    const int64_t rank = grid.shape().back();
+    const Shape points = grid.shape().slice(0, rank + 1);
+    dispatch_float(grid.type(), [&]<class T>() {
+      for (int64_t point = 0; point < grid.size() / rank; ++point) {
+        const Shape place = coordinates_of(point, points);
+        for (int64_t row = 0; row < rank; ++row) {
+          const T* theta = context.input(0).data<T>() + (place[0] * rank + row) * (rank + 1);
+          double sum = theta[rank];
+          for (int64_t i = 0; i < rank; ++i) sum += theta[i] * coordinate(place[rank - i], points[rank - i]);
+          grid.data<T>()[point * rank + row] = static_cast<T>(sum);
+        }
+      }
+    });
+  }
+
+ private:
+  double coordinate(int64_t position, int64_t size) const {
+    const int64_t steps = align_corners_ ? std::max<int64_t>(size - 1, 1) : size;
+    return static_cast<double>(2 * position + (align_corners_ ? 0 : 1)) / static_cast<double>(steps) - 1;
+  }
+
+  bool align_corners_;
+};
+
+// A convolution whose taps are moved by offsets. The samples are gathered into a matrix, one image at a time.
+class DeformConv final : public Operator {
+ public:
+  explicit DeformConv(const Node& node)
+      : attributes_(node.attributes),
+        groups_(node.attributes.bounded("group", 1, 1)),
+        offset_groups_(node.attributes.bounded("offset_group", 1, 1)) {}
+
+  void prepare(Planning& plan) const override {
+    const ImageShape image = ImageShape::of(plan.input(0, kFloats), false);
+    require_rank(plan.input_like_first(kWeights), "the weights", plan.input(0).rank());
+    const Shape& weights = plan.input(kWeights).shape();
+    if (image.channels != checked_multiply(weights[1], groups_) || weights[0] % groups_ != 0 || image.channels % offset_groups_ != 0) {
+      fail_argument("{} channels do not fit the weights {}, {} groups and {} offset groups.", image.channels, weights, groups_, offset_groups_);
+    }
+    const kernels::Window window = window_of(plan);
+    const auto planes = [&](int64_t count) { return joined({image.batch, count}, window.output); };
+    const int64_t moved = checked_multiply(offset_groups_, window.taps.element_count());
+    require_shape(plan.input_like_first(kOffsets), "the offsets", planes(checked_multiply(moved, window.rank())));
+    if (plan.has_input(kBias)) require_shape(plan.input_like_first(kBias), "the bias", {weights[0]});
+    if (plan.has_input(kMask)) require_shape(plan.input_like_first(kMask), "the mask", planes(moved));
+    plan.set_output(0, plan.input(0).type(), planes(weights[0]));
+  }
+
+  void run(Context& context) const override {
+    const kernels::Window window = window_of(context);
+    const int64_t pixels = window.output.element_count();
+    Tensor weights = context.input(kWeights);
+    weights.reinterpret(weights.type(), {groups_, weights.shape()[0] / groups_, weights.shape().product(1, weights.rank())});
+    Tensor samples(weights.type(), {groups_, weights.shape()[2], pixels});
+    dispatch_float(weights.type(), [&]<class T>() {
+      for (int64_t item = 0; item < context.input(0).shape()[0]; ++item) {
+        gather_samples(context, window, item, samples.data<T>());
+        const Tensor product = dense_product(context.threads(), weights, samples);
+        for (int64_t i = 0; i < product.size(); ++i) {
+          context.output(0).data<T>()[item * product.size() + i] =
+              product.data<T>()[i] + (context.has_input(kBias) ? context.input(kBias).data<T>()[i / pixels] : 0);
+        }
+      }
+    });
+  }
+
+ private:
+  enum Input { kWeights = 1, kOffsets, kBias, kMask };
+
+  kernels::Window window_of(const Operands& operands) const {
+    return attributes_.window_over(ImageShape::of(operands.input(0), false).spatial, attributes_.taps_of(operands.input(kWeights).shape()));
+  }
+
+  // `samples` is [channel][tap][output pixel].
+  template <class T>
+  void gather_samples(const Context& context, const kernels::Window& window, int64_t item, T* samples) const {
+    const int64_t channels = context.input(0).shape()[1] / offset_groups_;
+    const int64_t taps = window.taps.element_count();
+    const int64_t pixels = window.output.element_count();
+    const int64_t plane = window.input.element_count();
+    context.threads().for_ranges(offset_groups_ * taps * pixels, 8 * channels + 100, [&](int64_t first, int64_t last) {
+      Sample sample;
+      for (int64_t i = first; i < last; ++i) {
+        const int64_t moved = item * offset_groups_ * taps + i / pixels;
+        const Shape tap = coordinates_of(moved % taps, window.taps);
+        const Shape pixel = coordinates_of(i % pixels, window.output);
+        sample.reset(context.has_input(kMask) ? context.input(kMask).data<T>()[moved * pixels + i % pixels] : 1);
+        for (int64_t axis = 0; axis < window.rank(); ++axis) {
+          const double x = static_cast<double>(window.axis(axis).position(pixel[axis], tap[axis])) +
+                           context.input(kOffsets).data<T>()[(moved * window.rank() + axis) * pixels + i % pixels];
+          const double low = std::floor(x);
+          const std::array<Sample::Tap, 2> pair = {{{convert_number<int64_t>(low), low + 1 - x}, {convert_number<int64_t>(low + 1), x - low}}};
+          sample.extend(window.input[axis], pair);
+        }
+        for (int64_t c = i / pixels / taps * channels, end = c + channels; c < end; ++c) {
+          samples[(c * taps + moved % taps) * pixels + i % pixels] =
+              sample.of(context.input(0).data<T>() + (item * offset_groups_ * channels + c) * plane);
+        }
+      }
+    });
+  }
+
+  WindowAttributes attributes_;
+  int64_t groups_;
+  int64_t offset_groups_;
+};
+
+}  // namespace
+
+void register_sampling(Registry& registry) {
+  registry.add<GridSample>("GridSample").since(16).inputs(2).keeps_type().widens(kHalves);
+  registry.add<AffineGrid>("AffineGrid").since(20).inputs(2).plans_with({1}).keeps_type().widens(kHalves);
+  registry.add<DeformConv>("DeformConv").since(19).inputs(3, 5).keeps_type().widens(kHalves);
+}
+
+}  // namespace loadstone

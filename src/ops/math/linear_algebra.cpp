@@ -1,0 +1,145 @@
+#include <cmath>
+
+#include "base/convert.h"
+#include "ops/families.h"
+#include "ops/indices.h"
+#include "ops/nn/dense_product.h"
+#include "ops/numbers.h"
+#include "ops/shapes.h"
+#include "ops/tensor/take.h"
+
+namespace loadstone {
+namespace {
+
+// By elimination with row pivoting, which destroys the matrix.
+double determinant(double* matrix, int64_t size) {
+  double product = 1;
+  for (int64_t k = 0; k < size; ++k) {
+    double* row = matrix + k * size;
+    double* pivot = row;
+    for (double* other = row; other != matrix + size * size; other += size) {
+      if (!(std::fabs(other[k]) <= std::fabs(pivot[k]))) pivot = other;
+    }
+    if (pivot[k] == 0) return 0;
+    if (pivot != row) std::swap_ranges(row, row + size, pivot);
+    product *= pivot != row ? -row[k] : row[k];
+    for (double* other = row + size; other != matrix + size * size; other += size) {
+      const double factor = other[k] / row[k];
+      for (int64_t i = k; i < size; ++i) other[i] -= factor * row[i];
+    }
+  }
+  return product;
+}
+
+class Det final : public Operator {
+ public:
+  void prepare(Planning& plan) const override {
+    const Tensor& input = plan.input(0, kFloats);
+    require_rank_at_least(input, "the input", 2);
+    if (input.shape().back() != input.shape()[input.rank() - 2]) fail_argument("the matrices of {} are not square.", input);
+    plan.set_output(0, input.type(), input.shape().slice(0, input.rank() - 2));
+  }
+
+  void run(Context& context) const override {
+    Tensor matrices = context.input(0).cast(ElementType::Float64);
+    Tensor results(ElementType::Float64, context.output(0).shape());
+    const int64_t size = matrices.shape().back();
+    context.threads().for_ranges(results.size(), size * size * size + 1, [&](int64_t first, int64_t last) {
+      for (int64_t i = first; i < last; ++i) results.data<double>()[i] = determinant(matrices.data<double>() + i * size * size, size);
+    });
+    convert(results, context.output(0));
+  }
+};
+
+// The distance from each row of A to each row of B.
+class CDist final : public Operator {
+ public:
+  explicit CDist(const Node& node) : takes_root_(node.attributes.choice<bool>("metric", {"sqeuclidean", "euclidean"})) {}
+
+  void prepare(Planning& plan) const override {
+    require_rank(plan.input(0, kFloats), "A", 2);
+    require_rank(plan.input_like_first(1), "B", 2);
+    require_shape(plan.input(1), "B", {plan.input(1).shape()[0], plan.input(0).shape()[1]});
+    plan.set_output(0, plan.input(0).type(), {plan.input(0).shape()[0], plan.input(1).shape()[0]});
+  }
+
+  void run(Context& context) const override {
+    const int64_t depth = context.input(0).shape()[1];
+    const int64_t columns = context.input(1).shape()[0];
+    dispatch_float(context.input(0).type(), [&]<class T>() {
+      context.threads().for_ranges(context.output(0).size(), 2 * depth + 8, [&](int64_t first, int64_t last) {
+        for (int64_t i = first; i < last; ++i) {
+          const double square = squared_distance(context.input(0).data<T>() + i / columns * depth,
+                                                 context.input(1).data<T>() + i % columns * depth, depth);
+          context.output(0).data<T>()[i] = static_cast<T>(takes_root_ ? std::sqrt(square) : square);
+        }
+      });
+    });
+  }
+
+ private:
+  bool takes_root_;
+};
+
+// Multiplies each row by the matrices of the experts that were chosen for it. Each matrix is read once.
+class GroupedMatMul final : public Operator {
+ public:
+  explicit GroupedMatMul(const Node& node) : transposed_(node.attributes.flag("transB", false)) {}
+
+  void prepare(Planning& plan) const override {
+    require_rank(plan.input(0, kFloats), "the input", 2);
+    require_rank(plan.input_like_first(1), "the weights", 3);
+    require_rank(plan.input(2, kIndexTypes), "group_indices", 2);
+    Shape weights = plan.input(1).shape();
+    weights[transposed_ ? 2 : 1] = plan.input(0).shape()[1];
+    require_shape(plan.input(1), "the weights", weights);
+    const Shape choices = {plan.input(0).shape()[0], plan.input(2).shape()[1]};
+    require_shape(plan.input(2), "group_indices", choices);
+    const int64_t columns = weights[transposed_ ? 1 : 2];
+    if (plan.has_input(3)) require_shape(plan.input_like_first(3), "the bias", {weights[0], columns});
+    plan.set_output(0, plan.input(0).type(), joined(choices, {columns}));
+  }
+
+  void run(Context& context) const override {
+    const Tensor& weights = context.input(1);
+    std::vector<std::vector<int64_t>> choices(static_cast<size_t>(weights.shape()[0]));
+    for (int64_t i = 0; i < context.input(2).size(); ++i) {
+      const int64_t group = index_at(context.input(2), i);
+      if (group < 0 || group >= weights.shape()[0]) fail_argument("the group {} is out of range for the weights {}.", group, weights);
+      choices[group].push_back(i);
+    }
+    dispatch_float(weights.type(), [&]<class T>() {
+      for (int64_t group = 0; group < std::ssize(choices); ++group) multiply_group<T>(context, group, choices[group]);
+    });
+  }
+
+ private:
+  template <class T>
+  void multiply_group(Context& context, int64_t group, const std::vector<int64_t>& choices) const {
+    std::vector<int64_t> rows = choices;
+    for (int64_t& row : rows) row /= context.input(2).shape()[1];
+    Tensor left = take(context.threads(), context.input(0), 0, rows);
+    left.reinterpret(left.type(), joined({1}, left.shape()));
+    const Shape matrix = joined({1}, context.input(1).shape().slice(1, 3));
+    const Tensor product = dense_product(
+        context.threads(), left,
+        Tensor::borrow(left.type(), matrix, context.input(1).data<T>() + group * matrix.element_count()), transposed_);
+    const int64_t columns = product.shape().back();
+    for (int64_t i = 0; i < product.size(); ++i) {
+      context.output(0).data<T>()[choices[i / columns] * columns + i % columns] =
+          product.data<T>()[i] + (context.has_input(3) ? context.input(3).data<T>()[group * columns + i % columns] : 0);
+    }
+  }
+
+  bool transposed_;
+};
+
+}  // namespace
+
+void register_linear_algebra(Registry& registry) {
+  registry.add<Det>("Det").since(11).keeps_type();
+  registry.add<GroupedMatMul>("GroupedMatMul").since(29).inputs(3, 4).keeps_type().widens(kHalves);
+  registry.add<CDist>("com.microsoft.CDist").inputs(2).keeps_type().widens(kHalves);
+}
+
+}  // namespace loadstone

@@ -1,0 +1,45 @@
+// Decision trees, in the one form that both of the standard's encodings are read into.
+#pragma once
+
+#include <vector>
+
+#include "graph/attributes.h"
+
+namespace loadstone {
+
+struct Forest {
+  // The order is that of TreeEnsemble's "nodes_modes".
+  enum class Test : uint8_t { AtMost, Below, AtLeast, Above, Equal, Unequal, Member };
+  enum class Aggregate { Average, Sum, Min, Max };
+
+  // A link is a branch's number, or the complement of a leaf's.
+  struct Branch {
+    double threshold;  // For Member, the number of its set.
+    int32_t feature;
+    int32_t if_true;
+    int32_t if_false;
+    Test test;
+    bool nan_is_true;
+  };
+
+  struct Vote {
+    int64_t target;
+    double weight;
+  };
+
+  std::vector<int32_t> roots;
+  std::vector<Branch> branches;
+  std::vector<std::vector<double>> sets;  // Each sorted.
+  std::vector<Vote> votes;
+  std::vector<size_t> leaf_starts = {0};  // Into `votes`, for each leaf and one more.
+  int64_t feature_count = 0;
+
+  // Each throws unless every walk ends at a leaf, and every vote is for one of `targets`.
+  static Forest from_numbered_nodes(const Attributes& attributes, const std::string& vote_prefix, int64_t targets);
+  static Forest from_linked_nodes(const Attributes& attributes, int64_t targets);
+
+  // Fills scores[count][targets] for these rows of a float32 or float64 matrix. A target without votes gets 0.
+  void score(const Tensor& features, int64_t first, int64_t count, Aggregate aggregate, int64_t targets, double* scores) const;
+};
+
+}  // namespace loadstone

@@ -1,0 +1,230 @@
+// Linear models and support vector machines. Sums are in double, as in the libraries that train them.
+#include <array>
+#include <cmath>
+
+#include "ops/families.h"
+#include "ops/ml/predictor.h"
+#include "ops/numbers.h"
+
+
+namespace loadstone {
+namespace {
+
+// Rows of coefficients or support vectors, and the function that compares each with a row of features.
+class VectorBank {
+ public:
+  VectorBank() = default;
+  VectorBank(const Attributes& attributes, std::string_view name, int64_t count)
+      : kernel_(attributes.choice<Kernel>("kernel_type", {"LINEAR", "POLY", "RBF", "SIGMOID"})), vectors_(attributes.reals(name)), count_(count) {
+    if (count < 1 || std::ssize(vectors_) % count != 0) fail_graph("the {} values of \"{}\" do not divide into {} rows.", vectors_.size(), name, count);
+    const std::vector<float> parameters = attributes.reals("kernel_params");
+    std::copy_n(parameters.begin(), std::min(parameters.size(), parameters_.size()), parameters_.begin());
+  }
+
+  int64_t count() const { return count_; }
+  int64_t width() const { return std::ssize(vectors_) / count_; }
+  int64_t cost() const { return 2 * std::ssize(vectors_) + 20 * count_; }
+
+  void compare(const Tensor& features, int64_t row, double* results) const {
+    const auto [gamma, offset, degree] = parameters_;
+    const int64_t size = width();
+    dispatch_float(features.type(), [&]<class T>() {
+      const T* x = features.data<T>() + row * size;
+      for (int64_t i = 0; i < count_; ++i) {
+        const float* vector = vectors_.data() + i * size;
+        if (kernel_ == Kernel::Radial) {
+          results[i] = std::exp(-gamma * squared_distance(x, vector, size));
+          continue;
+        }
+        const double dot = sum_of_terms(size, [&](int64_t k) { return double{x[k]} * vector[k]; });
+        results[i] = kernel_ == Kernel::Linear ? dot : kernel_ == Kernel::Polynomial ? std::pow(gamma * dot + offset, degree) : std::tanh(gamma * dot + offset);
+      }
+    });
+  }
+
+ private:
+  enum class Kernel { Linear, Polynomial, Radial, Sigmoid };
+
+  Kernel kernel_ = Kernel::Linear;
+  std::vector<float> vectors_;
+  int64_t count_ = 1;
+  std::array<double, 3> parameters_{};
+};
+
+std::vector<float> list_of_size(const Attributes& attributes, std::string_view name, int64_t size) {
+  std::vector<float> values = attributes.reals(name);
+  if (std::ssize(values) != size) fail_graph("the attribute \"{}\" has {} values, but needs {}.", name, values.size(), size);
+  return values;
+}
+
+// A classifier of two classes may have one row of coefficients, which gives the second class's margin.
+class LinearModel final : public Predictor {
+ public:
+  LinearModel(const Node& node, bool classifies) : Predictor(node, classifies), intercepts_(node.attributes.reals("intercepts")) {
+    score_count_ = classifies ? label_count() : node.attributes.bounded("targets", 1, 1);
+    const int64_t rows = classifies && score_count_ == 2 && intercepts_.size() == 1 ? 1 : score_count_;
+    coefficients_ = {node.attributes, "coefficients", rows};
+    if (!intercepts_.empty()) list_of_size(node.attributes, "intercepts", rows);
+    least_features_ = coefficients_.width();
+    row_cost_ = coefficients_.cost();
+  }
+
+ private:
+  void predict(const Block& block) const override {
+    for (int64_t row = 0; row < block.count; ++row) {
+      double* scores = block.scores + row * score_count_;
+      coefficients_.compare(block.features, block.first + row, scores);
+      for (size_t i = 0; i < intercepts_.size(); ++i) scores[i] += intercepts_[i];
+      if (coefficients_.count() < score_count_) scores[1] = std::exchange(scores[0], -scores[0]);
+    }
+    if (block.winners != nullptr) choose_highest(block);
+  }
+
+  std::vector<float> intercepts_;
+  VectorBank coefficients_;
+};
+
+// Without support vectors, the coefficients are the one vector.
+class SvmRegressor final : public Predictor {
+ public:
+  explicit SvmRegressor(const Node& node)
+      : Predictor(node, false), signs_only_(node.attributes.flag("one_class", false)), offset_(list_of_size(node.attributes, "rho", 1)[0]) {
+    const int64_t count = node.attributes.bounded("n_supports", 0, 0);
+    vectors_ = count > 0 ? VectorBank(node.attributes, "support_vectors", count) : VectorBank({{"coefficients", node.attributes.reals("coefficients")}}, "coefficients", 1);
+    weights_ = count > 0 ? list_of_size(node.attributes, "coefficients", count) : std::vector<float>{1};
+    least_features_ = vectors_.width();
+    row_cost_ = vectors_.cost();
+  }
+
+ private:
+  void predict(const Block& block) const override {
+    std::vector<double> likeness(weights_.size());
+    for (int64_t row = 0; row < block.count; ++row) {
+      vectors_.compare(block.features, block.first + row, likeness.data());
+      const double sum = offset_ + sum_of_terms(vectors_.count(), [&](int64_t i) { return weights_[i] * likeness[i]; });
+      block.scores[row] = !signs_only_ ? sum : sum > 0 ? 1 : -1;
+    }
+  }
+
+  bool signs_only_;
+  double offset_;
+  VectorBank vectors_;
+  std::vector<float> weights_;
+};
+
+// The probabilities of the classes that best explain those of each pair, by the second method of Wu, Lin and Weng
+// (2004). It stops where LIBSVM does, so that the results are scikit-learn's. `wins` is [class][other class].
+void couple_pairs(const std::vector<double>& wins, int64_t classes, double* probabilities) {
+  const auto form = [&](int64_t i, int64_t j) {
+    if (i != j) return -wins[i * classes + j] * wins[j * classes + i];
+    return sum_of_terms(classes, [&](int64_t other) { return wins[other * classes + i] * wins[other * classes + i]; });
+  };
+  std::vector<double> slopes(static_cast<size_t>(classes));
+  const auto update_slopes = [&] {
+    for (int64_t i = 0; i < classes; ++i) slopes[i] = sum_of_terms(classes, [&](int64_t j) { return form(i, j) * probabilities[j]; });
+    return sum_of_terms(classes, [&](int64_t i) { return slopes[i] * probabilities[i]; });
+  };
+  std::fill_n(probabilities, classes, 1 / static_cast<double>(classes));
+  for (int64_t round = 0; round < std::max<int64_t>(100, classes); ++round) {
+    double loss = update_slopes();
+    if (std::ranges::all_of(slopes, [&](double slope) { return std::fabs(slope - loss) < 0.005 / static_cast<double>(classes); })) return;
+    for (int64_t i = 0; i < classes; ++i) {
+      const double change = (loss - slopes[i]) / form(i, i);
+      probabilities[i] += change;
+      loss = (loss + change * (change * form(i, i) + 2 * slopes[i])) / ((1 + change) * (1 + change));
+      for (int64_t j = 0; j < classes; ++j) {
+        slopes[j] = (slopes[j] + change * form(i, j)) / (1 + change);
+        probabilities[j] /= 1 + change;
+      }
+    }
+  }
+}
+
+// Each pair of classes has a decision, and the class that wins most is the label. The scores are probabilities if the
+// model has their curves, and otherwise the decisions. Without support vectors, it is a linear model.
+class SvmClassifier final : public Predictor {
+ public:
+  explicit SvmClassifier(const Node& node) : Predictor(node, true) {
+    const Attributes& attributes = node.attributes;
+    const int64_t classes = label_count();
+    const Shape counts = attributes.integers("vectors_per_class");
+    for (const int64_t count : counts) {
+      if (count < 0 || count > INT32_MAX || counts.rank() != classes) fail_graph("vectors_per_class is {}, but there are {} classes.", counts, classes);
+      starts_.push_back(starts_.back() + count);
+    }
+    score_count_ = classes;
+    offsets_ = attributes.reals("rho");
+    if (starts_.back() == 0) {
+      vectors_ = {{{"coefficients", attributes.reals("coefficients")}}, "coefficients", classes};
+      if (offsets_.empty()) fail_graph("the attribute \"rho\" is required, but missing.");
+    } else {
+      const int64_t pairs = classes * (classes - 1) / 2;
+      if (pairs == 0) fail_graph("it has only one class.");
+      vectors_ = {attributes, "support_vectors", starts_.back()};
+      weights_ = list_of_size(attributes, "coefficients", (classes - 1) * starts_.back());
+      list_of_size(attributes, "rho", pairs);
+      if (!attributes.reals("prob_a").empty()) curves_ = {list_of_size(attributes, "prob_a", pairs), list_of_size(attributes, "prob_b", pairs)};
+      if (curves_[0].empty()) score_count_ = std::max<int64_t>(pairs, 2);
+    }
+    least_features_ = vectors_.width();
+    row_cost_ = vectors_.cost();
+  }
+
+ private:
+  void predict(const Block& block) const override {
+    std::vector<double> likeness(static_cast<size_t>(vectors_.count()));
+    for (int64_t row = 0; row < block.count; ++row) {
+      vectors_.compare(block.features, block.first + row, likeness.data());
+      double* scores = block.scores + row * score_count_;
+      if (weights_.empty()) {
+        std::ranges::transform(likeness, scores, [&](double dot) { return dot + offsets_[0]; });
+      } else {
+        block.winners[row] = decide_pairs(likeness, scores);
+      }
+    }
+    if (weights_.empty()) choose_highest(block);
+  }
+
+  int64_t decide_pairs(const std::vector<double>& likeness, double* scores) const {
+    const int64_t classes = label_count();
+    const bool has_curves = !curves_[0].empty();
+    const auto support = [&](int64_t own, int64_t weight_row) {
+      const float* weights = weights_.data() + weight_row * vectors_.count() + starts_[own];
+      return sum_of_terms(starts_[own + 1] - starts_[own], [&](int64_t i) { return weights[i] * likeness[starts_[own] + i]; });
+    };
+    std::vector<int64_t> votes(static_cast<size_t>(classes));
+    std::vector<double> wins(has_curves ? votes.size() * votes.size() : 0);
+    for (int64_t i = 0, pair = 0; i < classes; ++i) {
+      for (int64_t j = i + 1; j < classes; ++j, ++pair) {
+        const double decision = support(i, j - 1) + support(j, i) + offsets_[pair];
+        ++votes[decision > 0 ? i : j];
+        if (has_curves) {
+          wins[i * classes + j] = std::clamp(1 / (1 + std::exp(decision * curves_[0][pair] + curves_[1][pair])), 1e-7, 1 - 1e-7);
+          wins[j * classes + i] = 1 - wins[i * classes + j];
+        } else {
+          scores[pair] = decision;
+        }
+      }
+    }
+    if (has_curves) couple_pairs(wins, classes, scores);
+    if (!has_curves && classes == 2) scores[1] = std::exchange(scores[0], -scores[0]);
+    return std::ranges::max_element(votes) - votes.begin();
+  }
+
+  std::vector<int64_t> starts_ = {0};  // Of each class's support vectors.
+  VectorBank vectors_;
+  std::vector<float> weights_;
+  std::vector<float> offsets_;
+  std::array<std::vector<float>, 2> curves_;  // Platt's slope and offset for each pair.
+};
+
+}  // namespace
+
+void register_linear_models(Registry& registry) {
+  registry.add<LinearModel>("ai.onnx.ml.LinearClassifier", true).outputs(2);
+  registry.add<LinearModel>("ai.onnx.ml.LinearRegressor", false);
+  registry.add<SvmClassifier>("ai.onnx.ml.SVMClassifier").outputs(2);
+  registry.add<SvmRegressor>("ai.onnx.ml.SVMRegressor");
+}
+
+}  // namespace loadstone

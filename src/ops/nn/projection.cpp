@@ -1,0 +1,63 @@
+#include "ops/nn/projection.h"
+
+#include "kernels/dispatch.h"
+#include "kernels/matrix_product.h"
+#include "kernels/packing.h"
+#include "ops/nn/plain_product.h"
+
+namespace loadstone {
+
+void Projection::pack(Packing& packing) {
+  const Constant* weight = packing.weight(input_);
+  if (weight == nullptr || weight->shape().rank() != 3) return;
+  packed_ = packing.take(input_, message("{} of {} gates, from {}", gates_, all_gates_, first_gate_),
+                         [&] { return packed(packing.threads(), weight->bytes(), weight->shape()); });
+}
+
+Tensor Projection::matrices(const Context& context) const {
+  const Tensor& given = context.input(input_);
+  if (given.type() == ElementType::Float64) return given;
+  return packed_.type() != ElementType::Undefined ? packed_ : packed(context.threads(), given.data(), given.shape());
+}
+
+Tensor Projection::packed(const Threads& threads, const void* data, const Shape& shape) const {
+  const int64_t hidden = shape[1] / all_gates_;
+  Tensor result(ElementType::Float32, {shape[0], kernels::packed_size(kernels::table(), shape[2], gates_ * hidden)});
+  for (int64_t i = 0; i < shape[0]; ++i) {
+    const int64_t offset = (i * shape[1] + first_gate_ * hidden) * shape[2] * int64_t{sizeof(float)};
+    kernels::pack(kernels::table(), threads,
+                  {static_cast<const std::byte*>(data) + offset, shape[2], gates_ * hidden, shape[2], true},
+                  result.data<float>() + i * result.shape()[1]);
+  }
+  return result;
+}
+
+template <class T>
+void Projection::apply(const Context& context, const Tensor& matrices, int64_t direction, const T* left, int64_t rows,
+                       T* result, int64_t result_stride) const {
+  const Shape& shape = context.input(input_).shape();
+  const int64_t hidden = shape[1] / all_gates_;
+  const int64_t depth = shape[2];
+  const T* matrix = matrices.data<T>() + direction * (matrices.size() / shape[0]);
+  if constexpr (std::is_same_v<T, double>) {
+    for (int64_t row = 0; row < rows; ++row) {
+      plain_product<T>({left + row * depth, 0, 1}, {matrix + first_gate_ * hidden * depth, 1, depth}, 1, depth,
+                       gates_ * hidden, result + row * result_stride);
+    }
+  } else {
+    const kernels::RowLevel level = {rows, depth};
+    kernels::multiply(kernels::table(), context.threads(),
+                      {.left = left,
+                       .rows = {&level, 1},
+                       .segment_depth = depth,
+                       .packed_right = matrix,
+                       .columns = gates_ * hidden,
+                       .output = result,
+                       .output_stride = result_stride});
+  }
+}
+
+template void Projection::apply(const Context&, const Tensor&, int64_t, const float*, int64_t, float*, int64_t) const;
+template void Projection::apply(const Context&, const Tensor&, int64_t, const double*, int64_t, double*, int64_t) const;
+
+}  // namespace loadstone

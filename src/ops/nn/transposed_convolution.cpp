@@ -1,0 +1,203 @@
+// ConvTranspose, as an ordinary convolution.
+//
+// The outputs whose positions are equal modulo the stride, a phase, use the same taps of the kernel. So one
+// convolution of stride 1 computes all phases as extra channels, and a copy deals them out.
+#include "base/copy.h"
+#include "kernels/convolution.h"
+#include "kernels/dispatch.h"
+#include "ops/families.h"
+#include "ops/nn/window.h"
+#include "ops/numbers.h"
+#include "ops/scratch.h"
+#include "ops/shapes.h"
+#include "ops/strided_copy.h"
+
+namespace loadstone {
+namespace {
+
+class ConvTranspose final : public Operator {
+ public:
+  explicit ConvTranspose(const Node& node)
+      : attributes_(node.attributes),
+        groups_(node.attributes.bounded("group", 1, 1)),
+        channels_last_(node.domain == kFusedDomain) {}
+
+  void pack(Packing& packing) override {
+    const Constant* weight = packing.weight(1);
+    if (weight == nullptr) return;
+    const Phases phases = phases_of(weight->shape());
+    packed_ = packing.take(1, message("phases of {} and {} in {} groups", phases.stride, phases.dilation, groups_),
+                           [&] { return packed_filters(packing.threads(), weight->shape(), weight->bytes()); });
+  }
+
+  void prepare(Planning& plan) const override {
+    plan.input(0, kFloats);
+    plan.input_like_first(1);
+    const Geometry geometry = geometry_of(plan);
+    if (plan.has_input(2)) require_shape(plan.input_like_first(2), "the bias", {geometry.output.channels});
+    plan.set_output(0, plan.input(0).type(), geometry.output.to_shape(channels_last_));
+    if (!computes_in_float32(plan.input(0).type())) return;
+    Scratch scratch;
+    buffers_of(scratch, geometry);
+    scratch.reserve_in(plan);
+  }
+
+  void run(Context& context) const override {
+    const Geometry geometry = geometry_of(context);
+    if (context.input(0).type() == ElementType::Float64) return spread_doubles(context, geometry);
+
+    Scratch scratch(context);
+    Buffers buffers = buffers_of(scratch, geometry);
+    const Threads& threads = context.threads();
+    if (!channels_last_) copy_transposed(threads, context.input(0), to_channels_last(context.input(0).rank()), buffers.input);
+    const int64_t per_group = geometry.output.channels / groups_;
+    if (context.has_input(2)) copy_region(threads, context.input(2), {0, {per_group, 0, 1}}, buffers.bias);
+    const bool is_packed = packed_.type() != ElementType::Undefined;
+    const Tensor filters = is_packed ? packed_ : packed_filters(threads, context.input(1).shape(), context.input(1).data());
+    kernels::convolve(kernels::table(), threads, geometry.phases.filters, geometry.convolution,
+                      {geometry.input.batch, (channels_last_ ? context.input(0) : buffers.input).data<float>(),
+                       geometry.input.channels, buffers.phases.data<float>(), buffers.bias.size()},
+                      filters.data<float>(), {.bias = context.has_input(2) ? buffers.bias.data<float>() : nullptr}, buffers.kernel);
+    for (int64_t phase = 0; phase < geometry.phases.stride.element_count(); ++phase) deal_out(context, geometry, buffers.phases, phase);
+  }
+
+ private:
+  // What depends on the weights alone. `taps` and `filters` are those of the ordinary convolution.
+  struct Phases {
+    Shape stride, dilation, taps;
+    kernels::Filters filters;
+  };
+
+  struct Geometry {
+    ImageShape input, output;
+    Phases phases;
+    kernels::Window adjoint;  // The convolution that this is the transpose of. It reads our output.
+    kernels::Window convolution;
+  };
+
+  struct Buffers {
+    Tensor input, bias;
+    Tensor phases;  // [batch][spatial axes][group][phase][channel]
+    std::byte* kernel;
+  };
+
+  Phases phases_of(const Shape& weights) const {
+    if (weights.rank() < 3 || weights[0] % groups_ != 0 || weights.product(2, weights.rank()) == 0) {
+      fail_argument("the weights have the shape {}, but need a kernel, and channels that divide into {} groups.", weights, groups_);
+    }
+    const int64_t rank = weights.rank() - 2;
+    Phases phases = {attributes_.strides(rank), attributes_.dilations(rank)};
+    for (int64_t i = 0; i < rank; ++i) phases.taps.push_back(checked_multiply(weights[2 + i] - 1, phases.dilation[i]) / phases.stride[i] + 1);
+    phases.filters = {groups_, weights[0] / groups_, checked_multiply(weights[1], phases.stride.element_count()), phases.taps.element_count(), rank};
+    return phases;
+  }
+
+  Geometry geometry_of(const Operands& operands) const {
+    const Shape& weights = operands.input(1).shape();
+    Geometry geometry = {.input = ImageShape::of(operands.input(0), channels_last_), .phases = phases_of(weights)};
+    if (geometry.input.channels != weights[0]) fail_argument("the input has {} channels, but the weights {} need {}.", geometry.input.channels, weights, weights[0]);
+    const kernels::Window& adjoint = geometry.adjoint = attributes_.window_making(geometry.input.spatial, attributes_.taps_of(weights));
+    geometry.output = {geometry.input.batch, checked_multiply(weights[1], groups_), adjoint.input};
+
+    const Shape ones = Shape::filled(adjoint.rank(), 1);
+    kernels::Window& window = geometry.convolution = {adjoint.output, ones, geometry.phases.taps, ones, ones, ones, ones};
+    for (int64_t i = 0; i < window.rank(); ++i) {
+      window.pad_before[i] = window.taps[i] - 1;
+      window.output[i] = std::max(ceil_div(checked_add(adjoint.pad_before[i], adjoint.input[i]), adjoint.stride[i]), window.input[i]);
+      window.pad_after[i] = window.output[i] - window.input[i];
+    }
+    return geometry;
+  }
+
+  Buffers buffers_of(Scratch& scratch, const Geometry& geometry) const {
+    const Shape channels = {groups_, geometry.phases.stride.element_count(), geometry.output.channels / groups_};
+    return {scratch.take(ElementType::Float32, channels_last_ ? Shape{0} : geometry.input.to_shape(true)),
+            scratch.take(ElementType::Float32, channels),
+            scratch.take(ElementType::Float32, joined(joined({geometry.input.batch}, geometry.convolution.output), channels)),
+            scratch.take<std::byte>(kernels::convolution_scratch_bytes(geometry.phases.filters, geometry.convolution, geometry.input.batch))};
+  }
+
+  Tensor packed_filters(const Threads& threads, const Shape& shape, const void* bytes) const {
+    const Phases phases = phases_of(shape);
+    const Shape kernel = shape.slice(2, shape.rank());
+    const int64_t taps = kernel.element_count();
+    const int64_t inputs = phases.filters.inputs_per_group;
+    const Tensor weights = Tensor::borrow(ElementType::Float32, shape, bytes).clone();
+    Tensor filters(ElementType::Float32, {groups_, phases.stride.element_count(), shape[1], inputs, phases.filters.taps});
+    fill_with_zeros(filters);
+    const Shape strides = strides_of(filters.shape());
+    for (int64_t tap = 0; tap < taps; ++tap) {
+      const Shape place = coordinates_of(tap, kernel);
+      int64_t phase = 0;
+      int64_t mirrored = 0;
+      for (int64_t i = 0; i < kernel.rank(); ++i) {
+        const int64_t distance = place[i] * phases.dilation[i];
+        phase = phase * phases.stride[i] + distance % phases.stride[i];
+        mirrored = (mirrored + 1) * phases.taps[i] - 1 - distance / phases.stride[i];
+      }
+      copy_region(threads, {groups_, shape[1], inputs}, weights, {tap, {inputs * shape[1] * taps, taps, shape[1] * taps}},
+                  filters, {phase * strides[1] + mirrored, {strides[0], strides[2], strides[3]}});
+    }
+    Tensor packed(ElementType::Float32, {kernels::packed_filters_size(kernels::table(), phases.filters)});
+    kernels::pack_filters(kernels::table(), threads, phases.filters, filters.data(), packed.data<float>());
+    return packed;
+  }
+
+  // Copies a box of [batch][spatial axes][group][channel].
+  void deal_out(Context& context, const Geometry& geometry, const Tensor& phases, int64_t phase) const {
+    const Shape& stride = geometry.phases.stride;
+    const int64_t rank = stride.rank();
+    const int64_t per_group = phases.shape().back();
+    const Shape source = strides_of(phases.shape());
+    Shape target = strides_of(context.output(0).shape());
+    if (!channels_last_) target = permuted(target, to_channels_last(rank + 2));
+
+    Shape box = joined(phases.shape().slice(0, rank + 2), {per_group});
+    Region from = {phase * per_group, joined(source.slice(0, rank + 2), {1})};
+    Region to = {0, joined(target.slice(0, rank + 1), {per_group * target.back(), target.back()})};
+    const Shape residues = coordinates_of(phase, stride);
+    for (int64_t i = 0; i < rank; ++i) {
+      const int64_t first = ((residues[i] - geometry.adjoint.pad_before[i]) % stride[i] + stride[i]) % stride[i];
+      box[1 + i] = ceil_div(std::max<int64_t>(geometry.output.spatial[i] - first, 0), stride[i]);
+      from.offset += (first + geometry.adjoint.pad_before[i]) / stride[i] * from.strides[1 + i];
+      to.offset += first * to.strides[1 + i];
+      to.strides[1 + i] *= stride[i];
+    }
+    copy_region(context.threads(), box, phases, from, context.output(0), to);
+  }
+
+  // Only the standard's layout: the layout pass leaves float64 alone.
+  void spread_doubles(Context& context, const Geometry& geometry) const {
+    const int64_t inputs = geometry.input.channels / groups_;
+    const int64_t outputs = geometry.output.channels / groups_;
+    const int64_t input_pixels = geometry.input.spatial.element_count();
+    const int64_t output_pixels = geometry.output.spatial.element_count();
+    const int64_t taps = geometry.adjoint.taps.element_count();
+    context.threads().for_each(geometry.output.batch * geometry.output.channels, [&](int64_t plane, int) {
+      const int64_t channel = plane % geometry.output.channels;
+      const double* image = context.input(0).data<double>() + plane / outputs * inputs * input_pixels;
+      const double* filter = context.input(1).data<double>() + (channel / outputs * inputs * outputs + channel % outputs) * taps;
+      double* result = context.output(0).data<double>() + plane * output_pixels;
+      std::fill_n(result, output_pixels, context.has_input(2) ? context.input(2).data<double>()[channel] : 0);
+      for (int64_t source = 0; source < input_pixels; ++source) {
+        for_each_tap(geometry.adjoint, source, [&](int64_t tap, int64_t pixel) {
+          for (int64_t c = 0; c < inputs; ++c) result[pixel] += image[c * input_pixels + source] * filter[c * outputs * taps + tap];
+        });
+      }
+    });
+  }
+
+  WindowAttributes attributes_;
+  int64_t groups_;
+  bool channels_last_;
+  Tensor packed_;
+};
+
+}  // namespace
+
+void register_transposed_convolution(Registry& registry) {
+  registry.add<ConvTranspose>("ConvTranspose").inputs(2, 3).keeps_type().widens(kHalves).channels_last_as("ConvTranspose");
+  registry.add<ConvTranspose>("loadstone.ConvTranspose").inputs(2, 3);
+}
+
+}  // namespace loadstone

@@ -1,0 +1,239 @@
+// ONNX Runtime's operators on weights of a few bits, with a scale for each block.
+#include <array>
+#include <bit>
+#include <numeric>
+
+#include "base/arithmetic.h"
+#include "base/bit_packing.h"
+#include "kernels/code_product.h"
+#include "kernels/dispatch.h"
+#include "ops/families.h"
+#include "ops/indices.h"
+#include "ops/nn/dense_product.h"
+#include "ops/quantized/quantization.h"
+#include "ops/shapes.h"
+#include "ops/tensor/take.h"
+
+namespace loadstone {
+namespace {
+
+int code_width(const Node& node) {
+  const int64_t bits = node.attributes.integer("bits", 4);
+  if (bits != 2 && bits != 4 && bits != 8) fail_graph("the attribute \"bits\" is {}, but must be 2, 4 or 8.", bits);
+  return static_cast<int>(bits);
+}
+
+// The input stays float32 whatever "accuracy_level" allows, since that is only a least accuracy.
+class MatMulNBits final : public Operator {
+ public:
+  explicit MatMulNBits(const Node& node)
+      : depth_(node.attributes.bounded("K", std::nullopt, 0)),
+        columns_(node.attributes.bounded("N", std::nullopt, 0)),
+        bits_(code_width(node)),
+        block_size_(node.attributes.bounded("block_size", std::nullopt, 16)),
+        blocks_(ceil_div(depth_, block_size_)) {
+    if (!std::has_single_bit(static_cast<uint64_t>(block_size_))) fail_graph("block_size is {}, but must be a power of two.", block_size_);
+    if (node.attributes.flag("weight_prepacked", false)) fail_graph("its weights are packed for a GPU. Export it without weight_prepacked.");
+  }
+
+  void pack(Packing& packing) override {
+    for (const int input : {kCodes, kScales, kZeroPoints}) {
+      Constant* weight = packing.constant(input);
+      if (weight == nullptr || packing.has_input(kGroups)) continue;
+      const Tensor given = Tensor::borrow(weight->type(), weight->shape(), weight->bytes());
+      check(given, input);
+      packed_[input - kCodes] = packing.take(input, message("input {} of {} columns of {} bits", input, columns_, bits_), [&] {
+        return packed(packing.threads(), input == kCodes ? given : weight->tensor(), input);
+      });
+    }
+  }
+
+  void prepare(Planning& plan) const override {
+    require_rank_at_least(plan.input(0, kHalves | kFloat32), "A", 1);
+    Shape shape = plan.input(0).shape();
+    if (std::exchange(shape.back(), columns_) != depth_) fail_argument("A is {}, but K is {}.", plan.input(0), depth_);
+    for (const int input : {kCodes, kScales, kZeroPoints}) {
+      if (plan.has_input(input)) check(plan.input(input), input);
+    }
+    if (plan.has_input(kGroups) && plan.input(kGroups, kIndexTypes).size() < depth_) require_shape(plan.input(kGroups), "g_idx", {depth_});
+    if (plan.has_input(kBias)) require_shape(plan.input_like_first(kBias), "the bias", {columns_});
+    plan.set_output(0, plan.input(0).type(), shape);
+    plan.set_scratch<float>(plan.thread_count() * kernels::code_product_scratch_size(kernels::table()));
+  }
+
+  void run(Context& context) const override {
+    if (context.has_input(kGroups)) return multiply_by_groups(context);
+    std::array<Tensor, 3> parts = packed_;
+    for (const int input : {kCodes, kScales, kZeroPoints}) {
+      Tensor& part = parts[input - kCodes];
+      if (context.has_input(input) && part.type() == ElementType::Undefined) part = packed(context.threads(), context.input(input), input);
+    }
+    const Tensor& zeros = parts[2];
+    kernels::multiply(kernels::table(), context.threads(),
+                      {.left = context.input(0).data<float>(),
+                       .rows = context.output(0).size() / columns_,
+                       .depth = depth_,
+                       .first_panel = {parts[0].data<uint32_t>(), bits_, block_size_, parts[1].data<float>(),
+                                       zeros.type() == ElementType::Uint8 ? zeros.data<uint8_t>() : nullptr,
+                                       zeros.type() == ElementType::Float32 ? zeros.data<float>() : nullptr},
+                       .blocks = blocks_,
+                       .columns = columns_,
+                       .bias = context.has_input(kBias) ? context.input(kBias).data<float>() : nullptr,
+                       .output = context.output(0).data<float>()},
+                      context.scratch<float>());
+  }
+
+ private:
+  enum Input : int { kCodes = 1, kScales, kZeroPoints, kGroups, kBias };
+
+  void check(const Tensor& given, int input) const {
+    const bool is_coded = input == kCodes || (input == kZeroPoints && given.type() == ElementType::Uint8);
+    const int64_t per_column = input == kCodes ? blocks_ * (block_size_ * bits_ / 8) : is_coded ? ceil_div<int64_t>(blocks_ * bits_, 8) : blocks_;
+    const TypeSet types = is_coded ? TypeSet{ElementType::Uint8} : kHalves | kFloat32;
+    if (types.has(given.type()) && given.size() == checked_multiply(columns_, per_column)) return;
+    fail_argument("input {} is {}, but must be {} with {} elements for each of {} columns.", input, given, types, per_column, columns_);
+  }
+
+  // Scales as float32, and zero points as that or as one byte each.
+  Tensor by_block(const Tensor& given) const {
+    if (given.type() != ElementType::Uint8) return given.cast(ElementType::Float32);
+    Tensor codes(ElementType::Uint8, {columns_, blocks_});
+    for (int64_t column = 0; column < columns_; ++column) {
+      unpack_bits(bits_, given.data() + column * (given.size() / columns_), codes.data<uint8_t>() + column * blocks_, blocks_);
+    }
+    return codes;
+  }
+
+  Tensor packed(const Threads& threads, const Tensor& given, int input) const {
+    if (input == kCodes) return kernels::pack_by_panel(kernels::table(), threads, ElementType::Uint32, given.data(), columns_, blocks_ * block_size_ * bits_ / 32);
+    const Tensor values = by_block(given);
+    return kernels::pack_by_panel(kernels::table(), threads, values.type(), values.data(), columns_, blocks_);
+  }
+
+  // The deprecated form, in which each step of the depth names its block. It decodes all weights in each run.
+  void multiply_by_groups(Context& context) const {
+    const Tensor& scales = context.input(kScales);
+    const Tensor zeros = context.has_input(kZeroPoints) ? by_block(context.input(kZeroPoints)).cast(ElementType::Float32) : Tensor();
+    const Tensor blocks(ElementType::Float32, {columns_, blocks_}, {});
+    Tensor weights(ElementType::Float32, {1, columns_, depth_});
+    for (int64_t i = 0; i < weights.size(); ++i) {
+      const int64_t at = i / depth_ * blocks_ + position_at(context.input(kGroups), i % depth_, blocks, 1);
+      const auto code = static_cast<float>(code_at(context.input(kCodes).data(), bits_, i / depth_ * blocks_ * block_size_ + i % depth_));
+      weights.data<float>()[i] = (code - (zeros.size() > 0 ? zeros.data<float>()[at] : static_cast<float>(1 << (bits_ - 1)))) * scales.data<float>()[at];
+    }
+    const Tensor left = Tensor::borrow(ElementType::Float32, {1, context.output(0).size() / columns_, depth_}, context.input(0).data());
+    const Tensor product = dense_product(context.threads(), left, weights, true);
+    for (int64_t i = 0; i < product.size(); ++i) {
+      context.output(0).data<float>()[i] = product.data<float>()[i] + (context.has_input(kBias) ? context.input(kBias).data<float>()[i % columns_] : 0);
+    }
+  }
+
+  int64_t depth_;
+  int64_t columns_;
+  int bits_;
+  int64_t block_size_;
+  int64_t blocks_;
+  std::array<Tensor, 3> packed_;
+};
+
+// Gather, then DequantizeLinear by blocks. Data of uint8 packs several codes into each byte of its last axis.
+class GatherBlockQuantized final : public Operator {
+ public:
+  explicit GatherBlockQuantized(const Node& node)
+      : bits_(code_width(node)),
+        block_size_(node.attributes.bounded("block_size", 128, 0)),
+        gather_axis_(node.attributes.integer("gather_axis", 0)),
+        block_axis_(node.attributes.integer("quantize_axis", 1)) {}
+
+  void prepare(Planning& plan) const override {
+    const Tensor& data = plan.input(0, kByteFloats | TypeSet{ElementType::Uint8, ElementType::Int4, ElementType::Uint4, ElementType::Float4E2M1});
+    const Tensor& scales = plan.input(2, kHalves | kFloat32);
+    const Shape shape = codes_shape(data);
+    require_rank(scales, "the scales", shape.rank());
+    Shape blocks = shape;
+    const int64_t axis = normalize_axis(block_axis_, shape.rank());
+    blocks[axis] = block_size_ > 0 ? ceil_div(shape[axis], block_size_) : 1;
+    require_broadcasts_to(scales, "the scales", blocks);
+    if (plan.has_input(3)) {
+      blocks = scales.shape();
+      if (data.type() == ElementType::Uint8) blocks.back() = ceil_div<int64_t>(blocks.back() * bits_, 8);
+      require_shape(plan.input_like_first(3), "the zero points", blocks);
+    }
+    plan.set_output(0, scales.type(), taken_shape(shape, normalize_axis(gather_axis_, shape.rank()), plan.input(1, kIndexTypes).shape()));
+  }
+
+  // As in ONNX Runtime, an index that is out of range gives zeros.
+  void run(Context& context) const override {
+    const Tensor& data = context.input(0);
+    const Shape shape = codes_shape(data);
+    const int64_t axis = normalize_axis(gather_axis_, shape.rank());
+    const int64_t block_axis = normalize_axis(block_axis_, shape.rank());
+    const bool is_packed = data.type() == ElementType::Uint8;
+    const int bits = is_packed ? bits_ : bits_of(data.type());
+    const Tensor values = values_of_codes(data.type());
+    const Shape strides = strides_of(shape);
+    const Shape scale_strides = broadcast_strides(context.input(2).shape(), shape.rank());
+    const Shape zero_strides = broadcast_strides(context.input(2).shape(), strides_of(codes_shape(context.input(context.has_input(3) ? 3 : 2))), shape.rank());
+    const auto decode = [&](int64_t code, int64_t scale, int64_t zero) {
+      const float origin = context.has_input(3) ? values.data<float>()[code_at(context.input(3).data(), bits, zero)] : is_packed ? static_cast<float>(1 << (bits - 1)) : 0;
+      return (values.data<float>()[code_at(data.data(), bits, code)] - origin) * context.input(2).data<float>()[scale];
+    };
+
+    // The output as lines along the last axis, or as single elements if that is the one gathered on.
+    Shape lines = shape;
+    lines[axis] = context.input(1).size();
+    const int64_t length = axis == shape.rank() - 1 ? 1 : std::exchange(lines.back(), 1);
+    const int64_t block = block_size_ > 0 ? block_size_ : INT64_MAX;
+    context.threads().for_ranges(lines.element_count(), 16 * length + 64, [&](int64_t first, int64_t last) {
+      for (int64_t line = first; line < last; ++line) {
+        Shape place = coordinates_of(line, lines);
+        const int64_t index = index_at(context.input(1), place[axis]);
+        float* y = context.output(0).data<float>() + line * length;
+        if (index < -shape[axis] || index >= shape[axis]) {
+          std::fill_n(y, length, 0.0F);
+          continue;
+        }
+        place[axis] = index < 0 ? index + shape[axis] : index;
+        const auto offset = [&](const Shape& steps) { return std::inner_product(place.begin(), place.end(), steps.begin(), int64_t{0}); };
+        const int64_t code = offset(strides);
+        place[block_axis] /= block;
+        const int64_t scale = offset(scale_strides);
+        const int64_t zero = offset(zero_strides);
+        for (int64_t i = 0; i < length; ++i) {
+          const int64_t along = block_axis == shape.rank() - 1 ? i / block : i;
+          y[i] = decode(code + i, scale + along * scale_strides.back(), zero + along * zero_strides.back());
+        }
+      }
+    });
+  }
+
+ private:
+  Shape codes_shape(const Tensor& codes) const {
+    require_rank_at_least(codes, "the data", 1);
+    Shape shape = codes.shape();
+    if (codes.type() == ElementType::Uint8) shape.back() = checked_multiply(shape.back(), 8 / bits_);
+    return shape;
+  }
+
+  static Tensor values_of_codes(ElementType type) {
+    std::array<uint8_t, 256> codes;
+    std::iota(codes.begin(), codes.end(), uint8_t{0});
+    Tensor all(type, {int64_t{1} << bits_of(type)});
+    pack_bits(bits_of(type), codes.data(), all.data(), all.size());
+    return all.cast(ElementType::Float32);
+  }
+
+  int bits_;
+  int64_t block_size_;
+  int64_t gather_axis_;
+  int64_t block_axis_;
+};
+
+}  // namespace
+
+void register_low_bit_weights(Registry& registry) {
+  registry.add<MatMulNBits>("com.microsoft.MatMulNBits").inputs(3, 6).keeps_type().widens(kHalves);
+  registry.add<GatherBlockQuantized>("com.microsoft.GatherBlockQuantized").inputs(3, 4).keeps_type(2).widens(kHalves);
+}
+
+}  // namespace loadstone

@@ -1,0 +1,83 @@
+// Running sums and products along an axis.
+#include <cmath>
+
+#include "ops/families.h"
+#include "ops/numbers.h"
+#include "ops/tensor/lines.h"
+
+namespace loadstone {
+namespace {
+
+// log(exp(a) + exp(b))
+double add_logarithms(double a, double b) {
+  if (a == b && std::isinf(a)) return a;
+  return maximum(a, b) + std::log1p(std::exp(-std::fabs(a - b)));
+}
+
+class Cumulative final : public Operator {
+ public:
+  enum class Kind { Sum, Product, LogSumExp };
+
+  Cumulative(const Node& node, Kind kind)
+      : kind_(kind),
+        axis_(node.attributes.integer("axis", 0)),
+        exclusive_(node.attributes.bounded("exclusive", 0, 0, 1) != 0),
+        reverse_(node.attributes.bounded("reverse", 0, 0, 1) != 0) {}
+
+  void prepare(Planning& plan) const override {
+    plan.set_output_like(0, plan.input(0, kind_ == Kind::LogSumExp ? kFloats : kNumbers));
+    lines_of(plan);
+    plan.may_overwrite(0);
+  }
+
+  void run(Context& context) const override {
+    const Lines lines = lines_of(context);
+    dispatch_number(context.input(0).type(), [&]<class T>() {
+      context.threads().for_ranges(lines.count, 4 * lines.length, [&](int64_t first, int64_t last) {
+        for (int64_t line = first; line < last; ++line) {
+          accumulate(context.input(0).data<T>() + lines.start(line), context.output(0).data<T>() + lines.start(line), lines);
+        }
+      });
+    });
+  }
+
+ private:
+  Lines lines_of(const Operands& operands) const {
+    return {operands.input(0).shape(), operands.has_input(1) ? operands.integer(1, "the axis") : axis_};
+  }
+
+  // Sums are rounded at each step, as in NumPy and ONNX Runtime. Models that integrate a phase depend on that.
+  template <class T>
+  void accumulate(const T* x, T* y, const Lines& lines) const {
+    T total = kind_ == Kind::Product ? 1 : 0;
+    double logarithm = -HUGE_VAL;
+    for (int64_t i = 0; i < lines.length; ++i) {
+      const int64_t at = (reverse_ ? lines.length - 1 - i : i) * lines.step;
+      const T before = total;
+      if (kind_ == Kind::LogSumExp) {
+        total = static_cast<T>(logarithm = add_logarithms(logarithm, static_cast<double>(x[at])));
+      } else {
+        total = kind_ == Kind::Sum ? wrapping_add(total, x[at]) : wrapping_multiply(total, x[at]);
+      }
+      y[at] = exclusive_ ? before : total;
+    }
+  }
+
+  Kind kind_;
+  int64_t axis_;
+  bool exclusive_;
+  bool reverse_;
+};
+
+}  // namespace
+
+void register_cumulative(Registry& registry) {
+  const auto add = [&](std::string_view name, int64_t opset, int inputs, Cumulative::Kind kind) {
+    registry.add<Cumulative>(name, kind).since(opset).inputs(inputs).plans_with({1}).keeps_type().widens(kNarrowNumbers);
+  };
+  add("CumSum", 11, 2, Cumulative::Kind::Sum);
+  add("CumProd", 26, 2, Cumulative::Kind::Product);
+  add("LogCumSumExp", 29, 1, Cumulative::Kind::LogSumExp);
+}
+
+}  // namespace loadstone

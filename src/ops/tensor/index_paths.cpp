@@ -1,0 +1,62 @@
+#include "ops/tensor/index_paths.h"
+
+#include "ops/indices.h"
+#include "ops/shapes.h"
+#include "ops/strided_loop.h"
+
+namespace loadstone {
+
+void check_element_indices(const Tensor& data, const Tensor& indices, int64_t axis) {
+  require_rank(indices, "the indices", data.rank());
+  axis = normalize_axis(axis, data.rank());
+  for (int64_t other = 0; other < data.rank(); ++other) {
+    if (other != axis && indices.shape()[other] > data.shape()[other]) {
+      fail_argument("the indices are {}, but may exceed the data {} only on axis {}.", indices, data, axis);
+    }
+  }
+}
+
+void for_each_element_index(const Threads& threads, const Tensor& data, const Tensor& indices, int64_t axis,
+                            IndexVisit visit) {
+  if (indices.size() == 0) return;
+  axis = normalize_axis(axis, data.rank());
+  Shape strides = strides_of(data.shape());
+  const int64_t axis_stride = std::exchange(strides[axis], 0);
+  const StridedLoop loop(indices.shape(), {strides_of(indices.shape()), strides});
+  loop.for_each_run(threads, 8, [&](const StridedLoop::Offsets& at, int64_t count) {
+    for (int64_t i = 0; i < count; ++i) {
+      visit(at[0] + i, at[1] + i * loop.step(1) + position_at(indices, at[0] + i, data, axis) * axis_stride);
+    }
+  });
+}
+
+Shape picked_shape(const Tensor& data, const Tensor& indices, int64_t batch_axes) {
+  require_rank_at_least(indices, "the indices", batch_axes + 1);
+  const Shape& shape = indices.shape();
+  if (shape.back() > data.rank() - batch_axes || shape.slice(0, batch_axes) != data.shape().slice(0, batch_axes)) {
+    fail_argument("the indices are {}, which do not fit the data {} with {} batch axes.", indices, data, batch_axes);
+  }
+  return joined(shape.slice(0, shape.rank() - 1), data.shape().slice(batch_axes + shape.back(), data.rank()));
+}
+
+void for_each_index_tuple(const Threads& threads, const Tensor& data, const Tensor& indices, int64_t batch_axes,
+                          IndexVisit visit) {
+  const int64_t length = indices.shape().back();
+  const int64_t per_item = indices.shape().product(batch_axes, indices.rank() - 1);
+  const int64_t slice = data.shape().product(batch_axes + length, data.rank());
+  threads.for_ranges(indices.shape().product(0, indices.rank() - 1), slice + 8, [&](int64_t first, int64_t last) {
+    for (int64_t tuple = first; tuple < last; ++tuple) {
+      int64_t offset = tuple / per_item;
+      for (int64_t i = 0; i < length; ++i) {
+        offset = offset * data.shape()[batch_axes + i] + position_at(indices, tuple * length + i, data, batch_axes + i);
+      }
+      visit(tuple, offset * slice);
+    }
+  });
+}
+
+void require_whole_bytes(const Tensor& data) {
+  if (kSubByte.has(data.type())) fail_argument("the data is {}, but must have elements of whole bytes.", data);
+}
+
+}  // namespace loadstone

@@ -1,0 +1,129 @@
+// Operators that find the largest or smallest elements along an axis. As in NumPy, NaN counts as the largest, and
+// ArgMin finds it too.
+#include <numeric>
+
+#include "base/arithmetic.h"
+#include "ops/expansion.h"
+#include "ops/families.h"
+#include "ops/numbers.h"
+#include "ops/tensor/lines.h"
+
+namespace loadstone {
+namespace {
+
+class ArgExtreme final : public Operator {
+ public:
+  ArgExtreme(const Node& node, bool largest)
+      : largest_(largest),
+        axis_(node.attributes.integer("axis", 0)),
+        keep_axis_(node.attributes.flag("keepdims", true)),
+        last_wins_(node.attributes.flag("select_last_index", false)) {}
+
+  void prepare(Planning& plan) const override {
+    const Shape& shape = plan.input(0, kNumbers).shape();
+    const Lines lines(shape, axis_);
+    if (lines.length == 0 && lines.count > 0) fail_argument("axis {} of {} is empty.", axis_, plan.input(0));
+    plan.set_output(0, ElementType::Int64,
+                    joined(joined(shape.slice(0, lines.axis), keep_axis_ ? Shape{1} : Shape{}),
+                           shape.slice(lines.axis + 1, shape.rank())));
+  }
+
+  void run(Context& context) const override {
+    const Lines lines(context.input(0).shape(), axis_);
+    dispatch_number(context.input(0).type(), [&]<class T>() {
+      context.threads().for_ranges(lines.count, 2 * lines.length, [&](int64_t first, int64_t last) {
+        for (int64_t line = first; line < last; ++line) {
+          context.output(0).data<int64_t>()[line] = find(context.input(0).data<T>() + lines.start(line), lines);
+        }
+      });
+    });
+  }
+
+ private:
+  template <class T>
+  int64_t find(const T* x, const Lines& lines) const {
+    const int64_t direction = last_wins_ ? -1 : 1;
+    int64_t best = last_wins_ ? lines.length - 1 : 0;
+    T record = x[best * lines.step];
+    for (int64_t i = best, left = lines.length; left > 0; i += direction, --left) {
+      const T value = x[i * lines.step];
+      if (largest_ ? value <= record : value >= record) continue;
+      if (std::isnan(value)) return i;
+      record = value;
+      best = i;
+    }
+    return best;
+  }
+
+  bool largest_;
+  int64_t axis_;
+  bool keep_axis_;
+  bool last_wins_;
+};
+
+// The result is always sorted. Of equal elements, the earlier comes first.
+class TopK final : public Operator {
+ public:
+  explicit TopK(const Node& node)
+      : axis_(node.attributes.integer("axis", -1)), largest_(node.attributes.flag("largest", true)) {}
+
+  void prepare(Planning& plan) const override {
+    Shape shape = plan.input(0, kNumbers).shape();
+    const Lines lines(shape, axis_);
+    shape[lines.axis] = plan.integer(1, "K");
+    if (shape[lines.axis] < 0 || shape[lines.axis] > lines.length) {
+      fail_argument("K is {}, but axis {} of {} has {} elements.", shape[lines.axis], axis_, plan.input(0), lines.length);
+    }
+    plan.set_output(0, plan.input(0).type(), shape);
+    plan.set_output(1, ElementType::Int64, shape);
+    plan.set_scratch<int64_t>(checked_multiply(plan.thread_count(), lines.length));
+  }
+
+  void run(Context& context) const override {
+    const Lines lines(context.input(0).shape(), axis_);
+    const int64_t kept = context.output(0).shape()[lines.axis];
+    dispatch_number(context.input(0).type(), [&]<class T>() {
+      context.threads().for_cost(8 * context.input(0).size()).for_each(lines.count, [&](int64_t line, int thread) {
+        const T* x = context.input(0).data<T>() + lines.start(line);
+        int64_t* order = context.scratch<int64_t>() + thread * lines.length;
+        std::iota(order, order + lines.length, 0);
+        std::partial_sort(order, order + kept, order + lines.length, [&](int64_t a, int64_t b) {
+          const T low = x[(largest_ ? b : a) * lines.step];
+          const T high = x[(largest_ ? a : b) * lines.step];
+          return sorts_before(low, high) || (a < b && !sorts_before(high, low));
+        });
+        for (int64_t i = 0, to = lines.start(line, kept); i < kept; ++i, to += lines.step) {
+          context.output(0).data<T>()[to] = x[order[i] * lines.step];
+          if (context.has_output(1)) context.output(1).data<int64_t>()[to] = order[i];
+        }
+      });
+    });
+  }
+
+ private:
+  int64_t axis_;
+  bool largest_;
+};
+
+// Before opset 13, it works on all axes from "axis" on, as one.
+void expand_hardmax(Expansion& e) {
+  const bool joins = e.node().opset < 13;
+  const int64_t given = e.attributes().integer("axis", joins ? 1 : -1);
+  const Attributes axis = {{"axis", joins ? 1 : given}};
+  Variable* x = joins ? e("Flatten", {e.input(0)}, {{"axis", given}}) : e.input(0);
+  Variable* winners = e("ArgMax", {x}, axis);
+  Variable* zeros = e("Expand", {e.like(0, x), e("Shape", {x})});
+  Variable* marked = e("ScatterElements", {zeros, winners, e("Expand", {e.like(1, x), e("Shape", {winners})})}, axis);
+  e.give(joins ? e("Reshape", {marked, e("Shape", {e.input(0)})}, {{"allowzero", 1}}) : marked);
+}
+
+}  // namespace
+
+void register_ordering(Registry& registry) {
+  registry.add<ArgExtreme>("ArgMax", true).widens(kNarrowNumbers);
+  registry.add<ArgExtreme>("ArgMin", false).widens(kNarrowNumbers);
+  registry.add<TopK>("TopK").inputs(2).outputs(1, 2).plans_with({1}).keeps_type().widens(kNarrowNumbers).was_attribute("k", 1, 10);
+  registry.expand("Hardmax", expand_hardmax);
+}
+
+}  // namespace loadstone

@@ -1,0 +1,116 @@
+// Operators that lay a pattern over a tensor: triangles, diagonals and one-hot marks.
+#include "base/convert.h"
+#include "base/copy.h"
+#include "ops/families.h"
+#include "ops/numbers.h"
+#include "ops/strided_copy.h"
+#include "ops/tensor/index_paths.h"
+#include "ops/tensor/lines.h"
+
+namespace loadstone {
+namespace {
+
+// Keeps the upper or lower triangle of the last two axes and zeroes the rest.
+class Trilu final : public Operator {
+ public:
+  explicit Trilu(const Node& node) : upper_(node.attributes.flag("upper", true)) {}
+
+  void prepare(Planning& plan) const override {
+    require_whole_bytes(plan.input(0));
+    require_rank_at_least(plan.input(0), "the input", 2);
+    plan.set_output_like(0, plan.input(0));
+    plan.may_overwrite(0);
+  }
+
+  void run(Context& context) const override {
+    Tensor& output = context.output(0);
+    const int64_t rows = output.shape()[output.rank() - 2];
+    const int64_t columns = output.shape().back();
+    const int64_t diagonal = context.has_input(1) ? std::clamp(context.integer(1, "k"), -rows, columns) : 0;
+    copy_tensor(context.input(0), output);
+    dispatch_by_size(output.type(), [&]<class T>() {
+      for (int64_t row = 0; row < output.size() / columns; ++row) {
+        T* line = output.data<T>() + row * columns;
+        T* edge = line + std::clamp<int64_t>(row % rows + diagonal + (upper_ ? 0 : 1), 0, columns);
+        std::fill(upper_ ? line : edge, upper_ ? edge : line + columns, T{});
+      }
+    });
+  }
+
+ private:
+  bool upper_;
+};
+
+class EyeLike final : public Operator {
+ public:
+  explicit EyeLike(const Node& node)
+      : type_(node.attributes.element_type("dtype", ElementType::Undefined)), diagonal_(node.attributes.integer("k", 0)) {}
+
+  void prepare(Planning& plan) const override {
+    require_rank(plan.input(0), "the input", 2);
+    const ElementType type = type_ != ElementType::Undefined ? type_ : plan.input(0).type();
+    if (!(kNumbers | kBooleans).has(type)) fail_argument("there is no identity matrix of {}.", type);
+    plan.set_output(0, type, plan.input(0).shape());
+  }
+
+  void run(Context& context) const override {
+    Tensor& output = context.output(0);
+    const int64_t rows = output.shape()[0];
+    const int64_t columns = output.shape()[1];
+    const int64_t diagonal = std::clamp(diagonal_, -rows, columns);
+    const int64_t first_row = std::max<int64_t>(-diagonal, 0);
+    fill_with_zeros(output);
+    copy_region(context.threads(), {std::min(rows, columns - diagonal) - first_row},
+                Tensor::of<bool>({}, {true}).cast(output.type()), {0, {0}}, output,
+                {first_row * (columns + 1) + diagonal, {columns + 1}});
+  }
+
+ private:
+  ElementType type_;
+  int64_t diagonal_;
+};
+
+// An index that is out of range marks nothing.
+class OneHot final : public Operator {
+ public:
+  explicit OneHot(const Node& node) : axis_(node.attributes.integer("axis", -1)) {}
+
+  void prepare(Planning& plan) const override {
+    const Shape& indices = plan.input(0, kNumbers).shape();
+    const int64_t depth = plan.integer(1, "the depth");
+    if (depth < 1) fail_argument("the depth is {}, but must be at least 1.", depth);
+    require_whole_bytes(plan.input(2));
+    require_shape(plan.input(2), "the values", {2});
+    const int64_t axis = normalize_axis(axis_, indices.rank() + 1);
+    plan.set_output(0, plan.input(2).type(),
+                    joined(joined(indices.slice(0, axis), {depth}), indices.slice(axis, indices.rank())));
+  }
+
+  void run(Context& context) const override {
+    Tensor& output = context.output(0);
+    const Tensor indices = context.input(0).cast(ElementType::Int64);
+    const Lines lines(output.shape(), axis_);
+    fill_with(context.threads(), context.input(2), output);
+    dispatch_by_size(output.type(), [&]<class T>() {
+      for (int64_t line = 0; line < lines.count; ++line) {
+        const int64_t index = indices.data<int64_t>()[line];
+        if (index < -lines.length || index >= lines.length) continue;
+        output.data<T>()[lines.start(line) + (index < 0 ? index + lines.length : index) * lines.step] =
+            context.input(2).data<T>()[1];
+      }
+    });
+  }
+
+ private:
+  int64_t axis_;
+};
+
+}  // namespace
+
+void register_patterns(Registry& registry) {
+  registry.add<Trilu>("Trilu").since(14).inputs(1, 2).keeps_type();
+  registry.add<EyeLike>("EyeLike").since(9);
+  registry.add<OneHot>("OneHot").since(9).inputs(3).plans_with({1}).keeps_type(2);
+}
+
+}  // namespace loadstone

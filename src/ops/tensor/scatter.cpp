@@ -1,0 +1,168 @@
+// Operators that write elements by index, into a copy of their first input. Where indices repeat, they are applied in
+// order, so the last one wins.
+#include <unordered_map>
+
+#include "base/copy.h"
+#include "ops/families.h"
+#include "ops/indices.h"
+#include "ops/numbers.h"
+#include "ops/shapes.h"
+#include "ops/strided_copy.h"
+#include "ops/tensor/index_paths.h"
+#include "base/convert.h"
+
+namespace loadstone {
+namespace {
+
+class Scatter final : public Operator {
+ public:
+  Scatter(const Node& node, bool by_tuples)
+      : by_tuples_(by_tuples),
+        axis_(node.attributes.integer("axis", 0)),
+        merge_(node.attributes.choice<Merge>("reduction", {"none", "add", "mul", "max", "min", "mean"})) {}
+
+  void prepare(Planning& plan) const override {
+    const Tensor& data = merge_ == Merge::None ? plan.input(0) : plan.input(0, merge_ == Merge::Mean ? kNumbers : kNumbers | kBooleans);
+    const Tensor& indices = plan.input(1, kIndexTypes);
+    require_whole_bytes(data);
+    if (!by_tuples_) check_element_indices(data, indices, axis_);
+    require_shape(plan.input_like_first(2), "the updates", by_tuples_ ? picked_shape(data, indices, 0) : indices.shape());
+    plan.set_output_like(0, data);
+    if (std::ranges::count(plan.inputs(), plan.inputs()[0]) == 1) plan.may_overwrite(0);
+  }
+
+  void run(Context& context) const override {
+    const Tensor& data = context.input(0);
+    Tensor& output = context.output(0);
+    if (merge_ == Merge::None) {
+      copy_tensor(data, output);
+      return dispatch_by_size(data.type(), [&]<class T>() {
+        for_each_update(context, [&](int64_t from, int64_t to) { output.data<T>()[to] = context.input(2).data<T>()[from]; });
+      });
+    }
+    // The widest type of its kind, so that a sum is rounded once, and that of a mean does not wrap.
+    const ElementType type = kFloats.has(data.type())             ? ElementType::Float64
+                             : data.type() == ElementType::Uint64 ? ElementType::Uint64
+                                                                  : ElementType::Int64;
+    Tensor totals = data.cast(type);
+    const Tensor updates = context.input(2).cast(type);
+    dispatch<double, int64_t, uint64_t>(type, [&]<class T>() { merge(context, updates.data<T>(), totals.data<T>()); });
+    convert(totals, output);
+  }
+
+ private:
+  enum class Merge { None, Add, Mul, Max, Min, Mean };
+
+  void for_each_update(const Context& context, IndexVisit visit) const {
+    const Tensor& data = context.input(0);
+    const Threads in_order = context.threads().alone();
+    if (!by_tuples_) return for_each_element_index(in_order, data, context.input(1), axis_, visit);
+    const int64_t slice = data.shape().product(context.input(1).shape().back(), data.rank());
+    for_each_index_tuple(in_order, data, context.input(1), 0, [&](int64_t tuple, int64_t offset) {
+      for (int64_t i = 0; i < slice; ++i) visit(tuple * slice + i, offset + i);
+    });
+  }
+
+  template <class T>
+  void merge(const Context& context, const T* updates, T* totals) const {
+    if (merge_ == Merge::Mean) return average(context, updates, totals);
+    for_each_update(context, [&](int64_t from, int64_t to) {
+      switch (merge_) {
+        case Merge::Mul: totals[to] = wrapping_multiply(totals[to], updates[from]); break;
+        case Merge::Max: totals[to] = maximum(totals[to], updates[from]); break;
+        case Merge::Min: totals[to] = minimum(totals[to], updates[from]); break;
+        default: totals[to] = wrapping_add(totals[to], updates[from]);
+      }
+    });
+  }
+
+  // Each term is divided before it is added, so nothing overflows. Integers carry their remainders, and round down.
+  template <class T>
+  void average(const Context& context, const T* updates, T* totals) const {
+    struct Share {
+      T terms = 1;
+      T quotient = 0;
+      T remainder = 0;
+
+      void add(T term) {
+        quotient = wrapping_add(quotient, term / terms);
+        if constexpr (std::is_integral_v<T>) remainder += term % terms;
+      }
+    };
+    std::unordered_map<int64_t, Share> shares;
+    for_each_update(context, [&](int64_t, int64_t to) { ++shares[to].terms; });
+    for_each_update(context, [&](int64_t from, int64_t to) { shares[to].add(updates[from]); });
+    for (auto& [to, share] : shares) {
+      share.add(totals[to]);
+      totals[to] = share.quotient;
+      if constexpr (std::is_integral_v<T>) totals[to] = wrapping_add(totals[to], floor_divide(share.remainder, share.terms));
+    }
+  }
+
+  bool by_tuples_;
+  int64_t axis_;
+  Merge merge_;
+};
+
+// Writes new steps into a key-value cache.
+class TensorScatter final : public Operator {
+ public:
+  explicit TensorScatter(const Node& node)
+      : axis_(node.attributes.integer("axis", -2)),
+        circular_(node.attributes.choice<bool>("mode", {"linear", "circular"})) {}
+
+  void prepare(Planning& plan) const override {
+    const Tensor& cache = plan.input(0);
+    const int64_t axis = normalize_axis(axis_, cache.rank());
+    if (axis == 0) fail_argument("the axis is {}, which is the batch axis of {}.", axis_, cache);
+    require_rank(plan.input_like_first(1), "the update", cache.rank());
+    Shape update = cache.shape();
+    update[axis] = std::min(update[axis], plan.input(1).shape()[axis]);
+    require_shape(plan.input(1), "the update", update);
+    if (plan.has_input(2)) require_shape(plan.input(2, kIndexTypes), "write_indices", {cache.shape()[0]});
+    plan.set_output_like(0, cache);
+    if (std::ranges::count(plan.inputs(), plan.inputs()[0]) == 1) plan.may_overwrite(0);
+  }
+
+  void run(Context& context) const override {
+    const Tensor& update = context.input(1);
+    Tensor& cache = context.output(0);
+    copy_tensor(context.input(0), cache);
+    const int64_t axis = normalize_axis(axis_, cache.rank());
+    const int64_t capacity = cache.shape()[axis];
+    const int64_t steps = update.shape()[axis];
+    const Shape from = strides_of(update.shape());
+    const Shape to = strides_of(cache.shape());
+    for (int64_t item = 0; item < cache.shape()[0]; ++item) {
+      const int64_t index = context.has_input(2) ? index_at(context.input(2), item) : 0;
+      if (index < 0 || (!circular_ && index > capacity - steps)) {
+        fail_argument("{} steps cannot be written from index {} into a cache of {}.", steps, index, capacity);
+      }
+      const auto copy = [&](int64_t first, int64_t position, int64_t count) {
+        Shape box = update.shape();
+        box[0] = 1;
+        box[axis] = count;
+        copy_region(context.threads(), box, update, {item * from[0] + first * from[axis], from}, cache,
+                    {item * to[0] + position * to[axis], to});
+      };
+      const int64_t before_end = std::min(steps, capacity - index % capacity);
+      copy(0, index % capacity, before_end);
+      copy(before_end, 0, steps - before_end);
+    }
+  }
+
+ private:
+  int64_t axis_;
+  bool circular_;
+};
+
+}  // namespace
+
+void register_scatter(Registry& registry) {
+  registry.add<Scatter>("Scatter", false).since(9).inputs(3).keeps_type();
+  registry.add<Scatter>("ScatterElements", false).since(11).inputs(3).keeps_type();
+  registry.add<Scatter>("ScatterND", true).since(11).inputs(3).keeps_type();
+  registry.add<TensorScatter>("TensorScatter").since(24).inputs(2, 3).keeps_type();
+}
+
+}  // namespace loadstone

@@ -1,0 +1,91 @@
+#include "ops/text/regex.h"
+
+#include "base/strings.h"
+#include "base/utf8.h"
+
+namespace loadstone {
+namespace {
+
+using RegexAction = RegexProgram::Action;
+
+bool holds_at(RegexAction assertion, std::string_view text, size_t position) {
+  const auto is_word = [&](size_t at) { return at < text.size() && (is_letter(text[at]) || is_digit(text[at]) || text[at] == '_'); };
+  switch (assertion) {
+    case RegexAction::TextStart: return position == 0;
+    case RegexAction::TextEnd: return position == text.size();
+    case RegexAction::LineStart: return position == 0 || text[position - 1] == '\n';
+    case RegexAction::LineEnd: return position == text.size() || text[position] == '\n';
+    default: return ((position > 0 && is_word(position - 1)) != is_word(position)) == (assertion == RegexAction::WordEdge);
+  }
+}
+
+// The attempts that are alive at one position, earliest start first. Each step is reached once, by the earliest.
+class Attempts {
+ public:
+  struct Attempt {
+    size_t step;
+    size_t start;
+  };
+
+  Attempts(const RegexProgram& program, std::string_view text) : steps_(program.steps), text_(text), reached_at_(steps_.size() + 1, text.npos) {}
+
+  // Follows the steps that consume nothing.
+  void add(Attempt attempt, size_t position) {
+    for (pending_.push_back(attempt.step); !pending_.empty();) {
+      const size_t number = pending_.back();
+      pending_.pop_back();
+      if (std::exchange(reached_at_[number], position) == position) continue;
+      if (number == steps_.size()) {
+        if (!match || attempt.start <= static_cast<size_t>(match->data() - text_.data())) match = text_.substr(attempt.start, position - attempt.start);
+        continue;
+      }
+      const auto [action, argument] = steps_[number];
+      if (action == RegexAction::Consume) {
+        waiting.push_back({number, attempt.start});
+        continue;
+      }
+      const bool jumps = action == RegexAction::Fork || action == RegexAction::Jump;
+      if (jumps) pending_.push_back(number + static_cast<size_t>(argument));
+      if (jumps ? action == RegexAction::Fork : holds_at(action, text_, position)) pending_.push_back(number + 1);
+    }
+  }
+
+  std::vector<Attempt> waiting;
+  std::optional<std::string_view> match;
+
+ private:
+  const std::vector<RegexProgram::Step>& steps_;
+  std::string_view text_;
+  std::vector<size_t> reached_at_;
+  std::vector<size_t> pending_;
+};
+
+}  // namespace
+
+bool Regex::matches_whole(std::string_view text) const {
+  const std::optional<std::string_view> match = find(text, 0, true);
+  return match && match->size() == text.size();
+}
+
+std::optional<std::string_view> Regex::search(std::string_view text, size_t from) const { return find(text, from, false); }
+
+std::optional<std::string_view> Regex::find(std::string_view text, size_t from, bool anchored) const {
+  Attempts attempts(program_, text);
+  std::vector<Attempts::Attempt> current;
+  for (size_t position = from;;) {
+    const bool may_start = !attempts.match && (!anchored || position == from);
+    if (may_start) attempts.add({0, position}, position);
+    if (position == text.size() || (attempts.waiting.empty() && !may_start)) return attempts.match;
+    // A byte that is not UTF-8 matches nothing.
+    const auto [code, length] = decode_utf8(text.substr(position));
+    position += std::max<size_t>(length, 1);
+    current.swap(attempts.waiting);
+    attempts.waiting.clear();
+    for (const auto [step, start] : current) {
+      if (length == 0 || (attempts.match && text.data() + start > attempts.match->data())) break;
+      if (program_.sets[program_.steps[step].argument].has(code)) attempts.add({step + 1, start}, position);
+    }
+  }
+}
+
+}  // namespace loadstone

@@ -1,0 +1,97 @@
+// Computes float16 and bfloat16 graphs in float32, which the kernels and the fusions need.
+//
+// As in the layout pass, a converted node makes a float32 twin of each output, and a Cast makes the original from the
+// twin. Later nodes read the twin if they can, and the Casts that nothing reads are removed. So a value is rounded to
+// 16 bits only where it leaves the graph or the model casts it.
+#include <unordered_map>
+
+#include "optimize/matcher.h"
+#include "optimize/passes.h"
+
+namespace loadstone::passes {
+namespace {
+
+class HalfPrecisionPass {
+ public:
+  HalfPrecisionPass(Graph& graph, const Registry& registry) : graph_(graph), registry_(registry) {}
+
+  void run() {
+    for (auto next = graph_.nodes.begin(); next != graph_.nodes.end();) {
+      Node& node = *next++;
+      const OperatorDefinition& definition = registry_.at(node);
+      const bool only_reads = definition.is_shape_query || node.is("Widen", kFusedDomain) ||
+                              (node.is("Cast") && node.attributes.element_type("to") == ElementType::Float32);
+      if (only_reads && is_made_from_twin(node.inputs[0])) graph_.set_input(node, 0, twins_[node.inputs[0]].variable);
+      if (gains_from_twins(node, definition)) convert(node, node.inputs[*definition.type_source]->type());
+    }
+    for (Variable* original : converted_) {
+      if (original->producer != nullptr) graph_.remove_if_dead(*original->producer);
+    }
+  }
+
+ private:
+  struct Twin {
+    Variable* variable;
+    bool comes_first;  // The original is made from it, rather than the other way round.
+  };
+
+  bool is_made_from_twin(const Variable* variable) { return twins_.contains(variable) && twins_[variable].comes_first; }
+
+  // A node that only moves data is left alone until its data is float32 anyway, so that a table stays small.
+  bool gains_from_twins(const Node& node, const OperatorDefinition& definition) {
+    if (!definition.create || !definition.type_source) return false;
+    const ElementType type = node.inputs[*definition.type_source]->type();
+    const auto is_unknown = [](const Variable* output) { return output != nullptr && output->type() == ElementType::Undefined; };
+    if (!kHalves.has(type) || std::ranges::any_of(node.outputs, is_unknown)) return false;
+    return definition.widened_types.has(type) || std::ranges::any_of(node.inputs, [&](const Variable* input) { return is_made_from_twin(input); });
+  }
+
+  Variable* new_twin(const Variable& original) {
+    Variable* twin = graph_.add_variable(original.name);
+    twin->hint = {kHalves.has(original.type()) ? ElementType::Float32 : original.type(), original.hint.shape};
+    return twin;
+  }
+
+  Variable* twin_of(Variable* input, const Node& reader) {
+    if (input == nullptr || (input->type() != ElementType::Undefined && !kHalves.has(input->type()))) return input;
+    if (twins_.contains(input)) return twins_[input].variable;
+    Variable* twin = new_twin(*input);
+    twins_[input] = {twin, false};
+    if (input->constant) {
+      twin->constant = make_constant(input->constant->tensor().cast(ElementType::Float32));
+    } else {
+      Node widen = make_node("Widen", {input});
+      widen.domain = kFusedDomain;
+      widen.outputs = {twin};
+      graph_.insert(std::move(widen), &reader);
+    }
+    return twin;
+  }
+
+  void convert(Node& node, ElementType type) {
+    Node converted = copy_of(node);
+    for (Variable*& input : converted.inputs) input = twin_of(input, node);
+    for (Variable* output : node.outputs) converted.outputs.push_back(output != nullptr && kHalves.has(output->type()) ? new_twin(*output) : output);
+    const Node& inserted = graph_.insert(std::move(converted), &node);
+    for (size_t i = 0; i < node.outputs.size(); ++i) {
+      if (inserted.outputs[i] == node.outputs[i]) continue;
+      twins_[node.outputs[i]] = {inserted.outputs[i], true};
+      converted_.push_back(node.outputs[i]);
+      Node narrow = make_node("Cast", {inserted.outputs[i]}, {{"to", static_cast<int64_t>(i == 0 ? type : node.outputs[i]->type())}});
+      narrow.outputs = {node.outputs[i]};
+      graph_.insert(std::move(narrow), &node);
+    }
+    graph_.remove(node);
+  }
+
+  Graph& graph_;
+  const Registry& registry_;
+  std::unordered_map<const Variable*, Twin> twins_;
+  std::vector<Variable*> converted_;
+};
+
+}  // namespace
+
+void compute_halves_in_float32(Graph& graph, const Registry& registry) { HalfPrecisionPass(graph, registry).run(); }
+
+}  // namespace loadstone::passes
