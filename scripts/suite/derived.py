@@ -69,7 +69,7 @@ def boosted_trees(output: Path) -> None:
     from onnxmltools.convert.common.data_types import FloatTensorType
 
     rows = inputs.table_rows(20000, seed=1)["input"]
-    labels = np.sin(3 * rows[:, :10]).sum(axis=1) + rows[:, 10] * rows[:, 11] > 0
+    labels = (np.sin(3 * rows[:, :10]).sum(axis=1) + rows[:, 10] * rows[:, 11] > 0).astype(np.int64)
     model = lightgbm.LGBMClassifier(n_estimators=300, random_state=0, verbose=-1).fit(rows, labels)
     types = [("input", FloatTensorType([None, rows.shape[1]]))]
     onnx.save(onnxmltools.convert_lightgbm(model, initial_types=types, zipmap=False), output)

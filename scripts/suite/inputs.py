@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -51,3 +53,62 @@ def audio_chunk(batch: int) -> Feed:
 
 def table_rows(count: int, seed: int = 0) -> Feed:
     return {"input": np.random.default_rng(seed).standard_normal((count, 30)).astype(np.float32)}
+
+
+def image_named(name: str, batch: int, height: int, width: int) -> Feed:
+    return {name: images(batch, height, width)["image"]}
+
+
+def page(height: int, width: int) -> Feed:
+    """Rows of dark marks on white, which a detector takes for lines of text."""
+    generator = np.random.default_rng(0)
+    marks = generator.random((height // 3 + 1, width // 2 + 1)).repeat(3, axis=0).repeat(2, axis=1)[:height, :width]
+    in_line = (np.arange(height) % 40 // 8 % 4 >= 2)[:, None] & (np.arange(width) % 160 > 20)
+    return {"x": np.tile(np.where(in_line & (marks < 0.4), -1, 1).astype(np.float32), (1, 3, 1, 1))}
+
+
+def spectrogram(batch: int) -> Feed:
+    """30 seconds, as Whisper takes them."""
+    return {"features": images(batch, 80, 3000)["image"][:, 0] / 2}
+
+
+def phonemes(length: int, noise: float = 1.0) -> Feed:
+    """For Piper. Without noise, its speech is the same in every run."""
+    ids = np.random.default_rng(0).integers(14, 60, (1, length))
+    ids[:, 1::2] = 0
+    scales = np.array([0.667 * noise, 1, 0.8 * noise], np.float32)
+    return {"input": ids, "input_lengths": np.array([length]), "scales": scales}
+
+
+def styled_phonemes(length: int) -> Feed:
+    """For Kokoro, with a seeded voice."""
+    generator = np.random.default_rng(0)
+    ids = np.r_[0, generator.integers(43, 69, length - 2), 0][None]
+    style = generator.normal(0, 0.1, (1, 256)).astype(np.float32)
+    return {"input_ids": ids, "style": style, "speed": np.ones(1, np.float32)}
+
+
+def file_bytes(batch: int) -> Feed:
+    """For Magika: the start and end of some of Python's own files."""
+    contents = [file.read_bytes().ljust(2048) for file in sorted(Path(os.__file__).parent.glob("*.py"))[:batch]]
+    return {"bytes": np.array([list(content[:1024] + content[-1024:]) for content in contents], np.int32)}
+
+
+def text_step(ids: npt.NDArray[np.int64], past: Feed) -> Feed:
+    """New tokens after a key-value cache."""
+    seen = next(iter(past.values())).shape[2]
+    positions = np.tile(np.arange(seen, seen + ids.shape[1]), (len(ids), 1))
+    mask = np.ones((len(ids), seen + ids.shape[1]), np.int64)
+    return {"input_ids": ids, "attention_mask": mask, "position_ids": positions} | past
+
+
+def diffusion(part: str, pixels: int, text_width: int) -> Feed:
+    """One step for one square image. The UNet sees it with and without the prompt."""
+    generator = np.random.default_rng(0)
+    latent = images(2, pixels // 8, pixels // 8)["image"].reshape(1, 6, pixels // 8, pixels // 8)[:, :4]
+    if part == "text_encoder":
+        return {"input_ids": generator.integers(0, 49408, (2, 77), np.int32)}
+    if part == "decoder":
+        return {"latent_sample": latent}
+    text = generator.standard_normal((2, 77, text_width)).astype(np.float32)
+    return {"sample": latent.repeat(2, axis=0), "timestep": np.full(2, 500, np.float32), "encoder_hidden_states": text}

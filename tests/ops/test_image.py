@@ -63,7 +63,7 @@ def test_grid_sample(mode, padding, corners):
         (call("Resize", ramp(10), None, np.float32([0.7]), nearest_mode="floor", coordinate_transformation_mode="asymmetric"), run_ort),
         (call("Resize", IMAGE, np.float32([1, 1, 0.5, 2.5]), opset=10), run_ort),
         (call("Resize", IMAGE, ramp(0), ramp(0), ints(2, 3, 4, 9), mode="linear", opset=11), run_ort),
-        (call("Resize", np.uint8([0, 255, 255, 0]), None, None, ints(8), mode="cubic"), np.uint8([0, 58, 188, 255, 255, 188, 58, 0])),
+        (call("Resize", np.uint8([0, 255, 255, 0]), None, None, ints(8), mode="cubic"), run_reference),
         (call("Resize", np.array(["a", "b"], dtype=object), None, None, ints(4)), np.array(list("aabb"), dtype=object)),
         (call("Resize", np.float32([1, np.inf]), None, None, ints(3), mode="linear"), np.float32([1, np.inf, np.inf])),
         (call("Resize", ramp(0, 1, 2, 2), None, np.float32([1, 1, 2, 2])), ramp(0, 1, 4, 4)),

@@ -51,8 +51,8 @@ def svm(classes, **attributes):
     ("case", "expected"),
     [
         *((regressor(WITH_NAN, mode=f"BRANCH_{test}"), run_ort) for test in ("LEQ", "LT", "GTE", "GT", "EQ", "NEQ")),
-        *((regressor(aggregate_function=kind, base_values=[1.0, 2]), run_ort) for kind in ("AVERAGE", "MIN", "MAX")),
-        (regressor(X[0]), run_ort),
+        *((regressor(aggregate_function=kind, base_values=[1.0, 2], target_ids=[0, 0, 0, 1, 1]), run_ort) for kind in ("AVERAGE", "MIN", "MAX")),
+        (regressor(X[0]), run_ort(*regressor(X[:1]).build())),
         (regressor(X[:0]), ramp(0, 2)),
         *((ml("TreeEnsembleClassifier", np.int64(X * 2), classlabels_strings=list("abc"), post_transform=transform, base_values=[0.0, 0, 0], outputs=2, **forest("class", [0, 1, 2, 0, 1])), run_ort) for transform in TRANSFORMS),
         *((ml("TreeEnsembleClassifier", X, classlabels_int64s=[0, 1], post_transform=transform, outputs=2, **forest("class", [0] * 5)), run_ort) for transform in ("NONE", "LOGISTIC")),
@@ -77,7 +77,7 @@ def svm(classes, **attributes):
         (ml("OneHotEncoder", np.float32([1.5, 7]), cats_int64s=[7, 1]), run_ort),
         *((ml("CategoryMapper", x, cats_strings=list("ab"), cats_int64s=[5, 7], default_int64=9, default_string="?"), run_ort) for x in (WORDS, ints(7, 6))),
         *((ml("LabelEncoder", x, classes_strings=list("ab"), default_int64=9, default_string="?", opset=1), run_ort) for x in (WORDS, ints(1, 6))),
-        (ml("LabelEncoder", WITH_NAN, keys_floats=[np.nan, 0, 1], values_strings=list("nzo"), opset=2), run_ort),
+        (ml("LabelEncoder", WITH_NAN, keys_floats=[np.nan, 0, 1], values_strings=list("nzo"), opset=4), run_ort),
     ],
 )
 def test_case(case, expected):
@@ -85,20 +85,20 @@ def test_case(case, expected):
 
 
 @pytest.mark.parametrize(
-    ("op_type", "given", "attributes"),
+    ("op_type", "given", "attributes", "expected"),
     [
-        ("DictVectorizer", {"b": 2.0, "x": 3.0}, {"string_vocabulary": list("abc")}),
-        ("DictVectorizer", {4: "v"}, {"int64_vocabulary": [3, 4]}),
-        ("CastMap", {5: 1.5, 1: -2.5}, {"cast_to": "TO_INT64"}),
-        ("CastMap", {2: "1.5", 9: "3"}, {"map_form": "SPARSE", "max_map": 4}),
+        ("DictVectorizer", {"b": 2.0, "x": 3.0}, {"string_vocabulary": list("abc")}, np.float32([0, 2, 0])),
+        ("DictVectorizer", {4: "v"}, {"int64_vocabulary": [3, 4]}, np.array(["", "v"], dtype=object)),
+        ("CastMap", {5: 1.5, 1: -2.5}, {"cast_to": "TO_INT64"}, ints(-2, 1)),
+        ("CastMap", {2: "1.5", 9: "3"}, {"map_form": "SPARSE", "max_map": 4}, np.float32([0, 0, 1.5, 0])),
     ],
 )
-def test_maps(op_type, given, attributes):
+def test_maps(op_type, given, attributes, expected):
     types = {str: TensorProto.STRING, int: TensorProto.INT64, float: TensorProto.FLOAT}
     key, value = (types[type(part)] for part in next(iter(given.items())))
     model, _ = ml(op_type, X, **attributes).build()
     model.graph.input[0].type.CopyFrom(helper.make_map_type_proto(key, helper.make_tensor_type_proto(value, [])))
-    assert_same(run_loadstone(model, {"x0": given}), run_ort(model, {"x0": given}))
+    assert_same(run_loadstone(model, {"x0": given}), [expected[None]])
 
 
 @table(

@@ -199,3 +199,9 @@ def test_outputs_that_are_left_out_do_not_select_training_mode():
     ).build()
     model.graph.node[0].output.extend([""] * 4)
     assert_same(run_loadstone(model, feed), [ramp(3, 1)])
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+def test_a_mean_over_a_plain_background_does_not_drift(axis):
+    x = np.moveaxis(np.full((16000, 20), 0.1, np.float32), 0, axis)
+    check(call("ReduceMean", x, ints(axis), keepdims=0), np.full(20, 0.1, np.float32), 1e-6)

@@ -115,7 +115,7 @@ INT4 = ml_dtypes.int4
         (microsoft("QGemm", A[0], *MAP, B.T, SCALES, B[0] * 0, np.int32(B[1]), *OTHER, transB=1, alpha=0.5), run_ort),
         (microsoft("QGemm", A[0].T, *MAP, B, SCALES[0], i8(3), np.int32(A[1, :, :1]), transA=1, alpha=2.0), run_ort),
         (microsoft("QLinearAdd", A, *MAP, A[0, :, :1], *OTHER, *OTHER), run_ort),
-        (microsoft("QLinearMul", A.view(i8), MAP[0], None, A[0, 0].view(i8), OTHER[0], None, OTHER[0]), run_ort),
+        (microsoft("QLinearMul", A.view(i8), MAP[0], i8(0), A[0, 0].view(i8), OTHER[0], i8(5), OTHER[0], i8(-9)), run_ort),
         (microsoft("QLinearSigmoid", A, *MAP, f32(1 / 256), u8(0)), run_ort),
         (microsoft("QLinearLeakyRelu", A, *MAP, *OTHER, alpha=0.2), run_ort),
         (microsoft("QLinearSoftmax", A, *MAP, f32(1 / 256), u8(0), axis=1, attributes={"opset": 13}), run_ort),

@@ -65,7 +65,7 @@ def test_recurrent(op_type, direction, size, choices):
     check(call(op_type, *doubles, **options), [x.astype(np.float64) for x in expected])
 
 
-@pytest.mark.parametrize("flags", itertools.product([0, 1], repeat=4), ids=str)
+@pytest.mark.parametrize("flags", list(itertools.product([0, 1], repeat=4)), ids=str)
 def test_fused_matmul(flags):
     attributes = dict(zip(["transA", "transB", "transBatchA", "transBatchB"], flags, strict=True))
     check(microsoft("FusedMatMul", floats(3, 3, 3, 3), floats(3, 3, 3, 3, seed=1), alpha=0.5, **attributes), run_ort)
@@ -84,7 +84,7 @@ def test_fused_matmul(flags):
         (multi_head(), run_ort),
         (multi_head(floats(80), FLAGS, floats(2, 1, 5, 5)), run_ort),
         (multi_head(None, np.int32([3, 5]), unidirectional=1), run_ort),
-        (multi_head(floats(80), None, None, floats(2, 4, 3, 8), floats(2, 4, 3, 4), unidirectional=1, outputs=3), run_ort),
+        (multi_head(floats(96), None, None, floats(2, 4, 3, 8), floats(2, 4, 3, 8, seed=1), key=X, unidirectional=1, outputs=3), run_ort),
         (multi_head(np.r_[floats(32), np.zeros(64, np.float32)], key=floats(2, 4, 7, 8)), run_ort),
         (group_query(1, [7, 4], 6, COS, SIN, ints(9, 2)[:, None], floats(2, 1, 1, 7), floats(4), do_rotary=1), run_ort),
         (group_query(3, [3], 0, COS, SIN, ints(4, 5, 6)[None], do_rotary=1, qk_output=2, outputs=4), run_ort),

@@ -107,15 +107,21 @@ void expand_skip_norm(Expansion& e) {
   e.give(3, sum);
 }
 
+// In the quantized form, the five weights are bytes, and their scales and then zero points follow the mask.
 void expand_embedding_norm(Expansion& e) {
   enum Input { kIds, kSegments, kWords, kPositionTable, kSegmentTable, kScale, kBias, kMask, kPositions };
+  const bool is_quantized = e.node().op_type == "QEmbedLayerNormalization";
+  const auto weight = [&](size_t input, Variable* rows = nullptr) {
+    Variable* value = rows != nullptr ? e("Gather", {e.input(input), rows}) : e.input(input);
+    return is_quantized ? e("DequantizeLinear", {value, e.input(input + 6), e.input(input + 11)}) : value;
+  };
   if ((e.input(kSegments) == nullptr) != (e.input(kSegmentTable) == nullptr)) fail_graph("it needs both segment_ids and segment_embedding, or neither.");
   Variable* shape = e("Shape", {e.input(kIds)});
-  Variable* positions = e.input(kPositions);
+  Variable* positions = is_quantized ? nullptr : e.input(kPositions);
   if (positions == nullptr) positions = e("Range", {e.integer(0), e("Gather", {shape, e.integer(1)}), e.integer(1)});
-  Variable* sum = e("Add", {e("Gather", {e.input(kWords), e.input(kIds)}), e("Gather", {e.input(kPositionTable), positions})});
-  if (e.input(kSegments) != nullptr) sum = e("Add", {sum, e("Gather", {e.input(kSegmentTable), e.input(kSegments)})});
-  e.give(e("LayerNormalization", {sum, e.input(kScale), e.input(kBias)}, epsilon_of_fused_norm(e)));
+  Variable* sum = e("Add", {weight(kWords, e.input(kIds)), weight(kPositionTable, positions)});
+  if (e.input(kSegments) != nullptr) sum = e("Add", {sum, weight(kSegmentTable, e.input(kSegments))});
+  e.give(e("LayerNormalization", {sum, weight(kScale), weight(kBias)}, epsilon_of_fused_norm(e)));
   e.give(2, sum);
   if (!e.wants(1)) return;
   Variable* zero = e.constant(Tensor::of<int32_t>({}, {0}));
@@ -133,6 +139,7 @@ void register_layer_norm(Registry& registry) {
   registry.expand("com.microsoft.SkipLayerNormalization", expand_skip_norm).inputs(3, 5).outputs(1, 4);
   registry.expand("com.microsoft.SkipSimplifiedLayerNormalization", expand_skip_norm).inputs(3, 4).outputs(1, 4);
   registry.expand("com.microsoft.EmbedLayerNormalization", expand_embedding_norm).inputs(7, 9).optional_inputs({1, 4}).outputs(1, 3);
+  registry.expand("com.microsoft.QEmbedLayerNormalization", expand_embedding_norm).inputs(18).optional_inputs({1, 4, 7, 10, 15}).outputs(2);
 }
 
 }  // namespace loadstone

@@ -77,24 +77,28 @@ void reduce_columns(Reduction reduction, const T* x, const ReducedAxis& axis, in
 
 // Returns false where the SIMD kernels do not apply.
 bool sum_float_columns(Reduction reduction, const float* x, const ReducedAxis& axis, int64_t columns, float* y) {
-  // The window kernel keeps one float sum per column, whose rounding error grows with the count.
-  constexpr int64_t kMostRows = 16384;
-  if ((reduction != Reduction::Sum && reduction != Reduction::Mean) || (axis.inner > 1 && axis.count > kMostRows))
-    return false;
+if (reduction != Reduction::Sum && reduction != Reduction::Mean) return false;
   const float divisor = reduction == Reduction::Mean ? static_cast<float>(axis.count) : 1;
   if (axis.inner == 1) {
-    *y = kernels::table().sum(x, axis.count);
-  } else {
-    kernels::table().sum_pool({.input = x,
+    *y = kernels::table().sum(x, axis.count) / divisor;
+    return true;
+  }
+  // The window kernel keeps one float sum per column. Over a plain background, its rounding errors all point one way,
+  // so it is emptied into a double after each block of rows.
+  constexpr int64_t kRowsAtOnce = 64;
+  std::array<double, kColumnsAtOnce> totals{};
+  for (int64_t row = 0; row < axis.count; row += kRowsAtOnce) {
+    kernels::table().sum_pool({.input = x + row * axis.inner,
                                .tap_rows = 1,
-                               .tap_columns = axis.count,
+                               .tap_columns = std::min(kRowsAtOnce, axis.count - row),
                                .tap_column_step = axis.inner,
                                .pixels = 1,
                                .channels = columns,
                                .output = y},
                               1);
+    for (int64_t i = 0; i < columns; ++i) totals[i] += y[i];
   }
-  for (int64_t i = 0; i < columns; ++i) y[i] /= divisor;
+  for (int64_t i = 0; i < columns; ++i) y[i] = static_cast<float>(totals[i] / divisor);
   return true;
 }
 

@@ -118,10 +118,9 @@ class Expand final : public Rearranging {
 
 class Tile final : public Rearranging {
   View view_of(const Operands& operands, const Shape& shape) const override {
-    Shape repeats = operands.integers(1);
     // In opset 1, it took one count and its axis.
+    Shape repeats = operands.has_input(2) ? Shape::filled(shape.rank(), 1) : operands.integers(1);
     if (operands.has_input(2)) {
-      repeats = Shape::filled(shape.rank(), 1);
       repeats[normalize_axis(operands.integer(2, "the axis"), shape.rank())] = operands.integer(1, "the count");
     }
     if (repeats.rank() != shape.rank() || std::ranges::any_of(repeats, [](int64_t count) { return count < 0; })) {

@@ -19,14 +19,16 @@ class TfIdfVectorizer final : public Operator {
         shortest_(node.attributes.bounded("min_gram_length", std::nullopt, 1)),
         longest_(node.attributes.bounded("max_gram_length", std::nullopt, shortest_)),
         most_skipped_(node.attributes.bounded("max_skip_count", std::nullopt, 0)),
-        weights_(node.attributes.reals("weights")),
+        
         tokens_(one_list_of(node.attributes, {"pool_strings", "pool_int64s"})) {
     const Shape& columns = node.attributes.get<Shape>("ngram_indexes");
     for (const int64_t column : columns) {
       if (column < 0 || column >= INT32_MAX) fail_graph("ngram_indexes holds {}, which is no column.", column);
       width_ = std::max(width_, column + 1);
     }
-    if (!weights_.empty() && std::ssize(weights_) < width_) fail_graph("there are {} weights for {} columns.", weights_.size(), width_);
+    const std::vector<float> weights = node.attributes.reals("weights");
+    if (!weights.empty() && std::ssize(weights) != columns.rank()) fail_graph("there are {} weights for {} n-grams.", weights.size(), columns.rank());
+    for (int64_t i = 0; i < std::ssize(weights); ++i) weights_[columns[i]] = weights[i];
     build_trie(node.attributes.get<Shape>("ngram_counts"), columns);
   }
 
@@ -45,9 +47,9 @@ class TfIdfVectorizer final : public Operator {
       for (int64_t row = first; row < last; ++row) {
         float* counts = context.output(0).data<float>() + row * width_;
         count_grams({tokens.data() + row * length, length}, counts);
-        for (int64_t i = 0; i < width_ && mode_ != Mode::Counts; ++i) {
-          counts[i] = (mode_ == Mode::Presence ? std::min(counts[i], 1.0F) : counts[i]) * (weights_.empty() ? 1 : weights_[i]);
-        }
+        for (int64_t i = 0; i < width_ && mode_ == Mode::Presence; ++i) counts[i] = std::min(counts[i], 1.0F);
+        if (mode_ == Mode::Counts) continue;
+        for (const auto& [column, weight] : weights_) counts[column] *= weight;
       }
     });
   }
@@ -93,7 +95,7 @@ class TfIdfVectorizer final : public Operator {
   int64_t shortest_;
   int64_t longest_;
   int64_t most_skipped_;
-  std::vector<float> weights_;
+  std::map<int64_t, float> weights_;  // By column.
   KeyIndex tokens_;
   int64_t width_ = 0;
   std::map<std::pair<int64_t, int64_t>, int64_t> edges_;  // From a state and a token to the next state.
