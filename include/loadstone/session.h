@@ -37,6 +37,8 @@ class LOADSTONE_API Session {
   int thread_count() const;
   // How many nodes of each operator are left after optimization.
   const std::map<std::string, int64_t>& operator_counts() const;
+  // How often each of the optimizer's rewrites applied, by "pass/rewrite". The names may change between releases.
+  const std::map<std::string, int64_t>& rewrite_counts() const;
 
   // Returns the named outputs, or with no names all of them. The inputs are only read, and only during the call.
   // The results share no memory with the inputs, the session or one another.

@@ -84,6 +84,10 @@ class InferenceSession:
         """How many nodes of each operator are left after optimization."""
         return self._session.operator_counts()
 
+    def get_rewrite_counts(self) -> dict[str, int]:
+        """How often each of the optimizer's rewrites applied. The names may change between releases."""
+        return self._session.rewrite_counts()
+
     def run(
         self, output_names: Sequence[str] | None, input_feed: Mapping[str, Any], run_options: None = None
     ) -> list[Any]:

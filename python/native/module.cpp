@@ -102,6 +102,7 @@ NB_MODULE(_native, module) {
       .def("outputs", [](const Session& session) { return encode_ports(session.outputs()); })
       .def("providers", &Session::providers)
       .def("operator_counts", &Session::operator_counts)
+      .def("rewrite_counts", &Session::rewrite_counts)
       .def("run", run_session);
   module.def("open_session", open_session);
   module.def("version", version);

@@ -61,24 +61,24 @@ bool absorb_residual(const Match& match) {
 
 }  // namespace
 
-void fuse_biases(Graph& graph, const Registry& /*registry*/) {
+RewriteCounts fuse_biases(Graph& graph, const Registry& /*registry*/) {
   const std::vector<Pattern> factors = {any("x"), weight("matrix")};
   const std::vector<std::string_view> attributes = {"alpha", "beta", "transA", "transB"};
   const std::vector<Rule> rules = {
-      {one_of({op("MatMul", factors), op("Gemm", factors).with(attributes),
+      {"product", one_of({op("MatMul", factors), op("Gemm", factors).with(attributes),
                op("Gemm", {factors[0], factors[1], any("addend")}).with(attributes)}),
        make_fused_matmul},
-      {op("Add", {fused_op("MatMul", {}).named("product"), weight("bias")}), absorb_bias},
+      {"add", op("Add", {fused_op("MatMul", {}).named("product"), weight("bias")}), absorb_bias},
   };
-  apply_rules(graph, rules);
+  return apply_rules(graph, rules);
 }
 
-void fuse_residuals(Graph& graph, const Registry& /*registry*/) {
-  const std::vector<Rule> rules = {{op("Add", {fused_product(), any("residual")}), absorb_residual}};
-  apply_rules(graph, rules);
+RewriteCounts fuse_residuals(Graph& graph, const Registry& /*registry*/) {
+  const std::vector<Rule> rules = {{"add", op("Add", {fused_product(), any("residual")}), absorb_residual}};
+  return apply_rules(graph, rules);
 }
 
-void fuse_activations(Graph& graph, const Registry& registry) {
+RewriteCounts fuse_activations(Graph& graph, const Registry& registry) {
   const auto absorb_activation = [&](const Match& match) {
     Node product = copy_of(match.node("product"));
     if (has_fused_activation(product) || !has_float_result(product)) return false;
@@ -88,8 +88,8 @@ void fuse_activations(Graph& graph, const Registry& registry) {
     return match.replace_with(std::move(product));
   };
   const Pattern product = one_of({fused_product(), one_of({fused_op("IntegerMatMul", {}), fused_op("IntegerConv", {})}).named("product")});
-  const std::vector<Rule> rules = {{op("", {product}).open(), absorb_activation}};
-  apply_rules(graph, rules);
+  const std::vector<Rule> rules = {{"absorb", op("", {product}).open(), absorb_activation}};
+  return apply_rules(graph, rules);
 }
 
 std::optional<kernels::Activation> activation_of(const Node& node, const Registry& registry) {

@@ -94,18 +94,18 @@ bool fold_into_convolution(const Match& match) {
 
 }  // namespace
 
-void split_batch_norms(Graph& graph, const Registry& /*registry*/) {
+RewriteCounts split_batch_norms(Graph& graph, const Registry& /*registry*/) {
   const Pattern norm =
       op("BatchNormalization", {any("x"), weight("scale"), weight("bias"), weight("mean"), weight("variance")});
-  const std::vector<Rule> rules = {{norm.with({"epsilon", "momentum", "spatial", "training_mode"}), split_batch_norm}};
-  apply_rules(graph, rules);
+  const std::vector<Rule> rules = {{"split", norm.with({"epsilon", "momentum", "spatial", "training_mode"}), split_batch_norm}};
+  return apply_rules(graph, rules);
 }
 
-void fold_into_convolutions(Graph& graph, const Registry& /*registry*/) {
+RewriteCounts fold_into_convolutions(Graph& graph, const Registry& /*registry*/) {
   const Pattern conv = op("Conv", {any("x"), weight("filters")}).open().named("conv");
   const std::vector<Rule> rules = {
-      {one_of({op("Mul", {conv, weight("values")}), op("Add", {conv, weight("values")})}), fold_into_convolution}};
-  apply_rules(graph, rules);
+      {"fold", one_of({op("Mul", {conv, weight("values")}), op("Add", {conv, weight("values")})}), fold_into_convolution}};
+  return apply_rules(graph, rules);
 }
 
 }  // namespace loadstone::passes

@@ -41,26 +41,35 @@ void fold_if_constant(Graph& graph, Node& node, const OperatorDefinition& defini
 
 }  // namespace
 
-void remove_dead_nodes(Graph& graph, const Registry& /*registry*/) {
+RewriteCounts remove_dead_nodes(Graph& graph, const Registry& /*registry*/) {
+  const int64_t before = std::ssize(graph.nodes);
   for (auto next = graph.nodes.begin(); next != graph.nodes.end();) graph.remove_if_dead(*next++);
+  return {{"remove", before - std::ssize(graph.nodes)}};
 }
 
-void fold_constants(Graph& graph, const Registry& registry) {
+RewriteCounts fold_constants(Graph& graph, const Registry& registry) {
+  const int64_t before = std::ssize(graph.nodes);
+  int64_t passed_inward = 0;
   for (auto next = graph.nodes.begin(); next != graph.nodes.end();) {
     Node& node = *next++;
+    passed_inward += std::ssize(node.captures);
     pass_constants_inward(graph, node);
+    passed_inward -= std::ssize(node.captures);
     // Quantized weights are left for the integer kernels. Twice the size allows for float16 ones that are cast.
     const bool is_quantized = node.is("DequantizeLinear") && bits_of(node.inputs[0]->type()) <= 8;
     if (!is_quantized) fold_if_constant(graph, node, registry.at(node), 2);
   }
+  return {{"fold", before - std::ssize(graph.nodes)}, {"into-subgraphs", passed_inward}};
 }
 
 // Bytes become floats. Large weights of fewer bits stay as they are, and are decoded in each run.
-void fold_dequantized_weights(Graph& graph, const Registry& registry) {
+RewriteCounts fold_dequantized_weights(Graph& graph, const Registry& registry) {
+  const int64_t before = std::ssize(graph.nodes);
   for (auto next = graph.nodes.begin(); next != graph.nodes.end();) {
     Node& node = *next++;
     fold_if_constant(graph, node, registry.at(node), node.is("DequantizeLinear") ? 4 : 2);
   }
+  return {{"dequantize", before - std::ssize(graph.nodes)}};
 }
 
 }  // namespace loadstone::passes

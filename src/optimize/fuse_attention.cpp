@@ -44,7 +44,7 @@ Pattern attention_reading(size_t index, const Pattern& input) {
 }
 
 Rule absorb_scale(size_t index) {
-  return {attention_reading(index, scaled(any("x"))), [index](const Match& match) {
+  return {message("scale-of-input-{}", index), attention_reading(index, scaled(any("x"))), [index](const Match& match) {
             Node attention = copy_of(match.root());
             const float scale = attention.attributes.get<float>("scale") * scale_in(match);
             attention.inputs[index] = match["x"];
@@ -55,7 +55,7 @@ Rule absorb_scale(size_t index) {
 
 Rule absorb_transpose(size_t index) {
   const Pattern transposed = op("Transpose", {any("x")}).with({"perm"}).named("transposed");
-  return {attention_reading(index, transposed), [index](const Match& match) {
+  return {message("transpose-of-input-{}", index), attention_reading(index, transposed), [index](const Match& match) {
             Node attention = copy_of(match.root());
             const std::string name = message("order{}", index);
             Shape order = match.node("transposed").attributes.integers("perm");
@@ -80,21 +80,21 @@ bool absorb_output_transpose(const Match& match) {
 
 }  // namespace
 
-void fuse_attention(Graph& graph, const Registry& /*registry*/) {
+RewriteCounts fuse_attention(Graph& graph, const Registry& /*registry*/) {
   const Pattern product = op("MatMul", {any("queries"), any("keys")});
   const Pattern scores = one_of({scaled(product), product});
   const Pattern weights =
       op("Softmax", {one_of({op("Add", {scores, any("mask")}), scores})}).with({"axis"}).named("weights");
   const std::vector<Rule> rules = {
-      {op("MatMul", {weights, any("values")}), make_attention},
+      {"fuse", op("MatMul", {weights, any("values")}), make_attention},
       absorb_scale(0),
       absorb_scale(1),
       absorb_transpose(0),
       absorb_transpose(1),
       absorb_transpose(2),
-      {op("Transpose", {fused_op("Attention", {}).named("attention")}).with({"perm"}), absorb_output_transpose},
+      {"transpose-of-output", op("Transpose", {fused_op("Attention", {}).named("attention")}).with({"perm"}), absorb_output_transpose},
   };
-  apply_rules(graph, rules);
+  return apply_rules(graph, rules);
 }
 
 }  // namespace loadstone::passes

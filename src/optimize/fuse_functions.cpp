@@ -51,7 +51,7 @@ bool add_layer_norm_bias(const Match& match) {
 
 }  // namespace
 
-void fuse_gelu(Graph& graph, const Registry& /*registry*/) {
+RewriteCounts fuse_gelu(Graph& graph, const Registry& /*registry*/) {
   const Pattern x = any("x");
   constexpr float kRoot2 = std::numbers::sqrt2_v<float>;
   const Pattern erf = op("Erf", {one_of({op("Div", {x, scalar(kRoot2)}), op("Mul", {x, scalar(1 / kRoot2)})})});
@@ -63,22 +63,22 @@ void fuse_gelu(Graph& graph, const Registry& /*registry*/) {
       return match.replace_with(make_node("Gelu", {match["x"]}, {{"approximate", approximation}}));
     };
   };
-  const std::vector<Rule> rules = {{half_gated(erf), make_gelu("none")}, {half_gated(tanh), make_gelu("tanh")}};
-  apply_rules(graph, rules);
+  const std::vector<Rule> rules = {{"erf", half_gated(erf), make_gelu("none")}, {"tanh", half_gated(tanh), make_gelu("tanh")}};
+  return apply_rules(graph, rules);
 }
 
-void fuse_swish(Graph& graph, const Registry& /*registry*/) {
+RewriteCounts fuse_swish(Graph& graph, const Registry& /*registry*/) {
   const Pattern x = any("x");
   const auto make_swish = [](const Match& match) {
     const float alpha = match["alpha"] != nullptr ? match.scalar("alpha") : 1;
     return match.replace_with(make_node("Swish", {match["x"]}, {{"alpha", alpha}}));
   };
   const std::vector<Rule> rules = {
-      {op("Mul", {x, op("Sigmoid", {one_of({x, op("Mul", {x, scalar("alpha")})})})}), make_swish}};
-  apply_rules(graph, rules);
+      {"fuse", op("Mul", {x, op("Sigmoid", {one_of({x, op("Mul", {x, scalar("alpha")})})})}), make_swish}};
+  return apply_rules(graph, rules);
 }
 
-void fuse_softmax(Graph& graph, const Registry& /*registry*/) {
+RewriteCounts fuse_softmax(Graph& graph, const Registry& /*registry*/) {
   const Pattern x = any("x");
   const Pattern shifted = op("Sub", {x, reduced("ReduceMax", x, "largest")}).named("shifted");
   const Pattern weights = op("Exp", {shifted}).named("weights");
@@ -90,11 +90,11 @@ void fuse_softmax(Graph& graph, const Registry& /*registry*/) {
                make_node(match.root().is("Div") ? "Softmax" : "LogSoftmax", {match["x"]}, {{"axis", *axis}}));
   };
   const std::vector<Rule> rules = {
-      {one_of({op("Div", {weights, total}), op("Sub", {shifted, op("Log", {total})})}), make_softmax}};
-  apply_rules(graph, rules);
+      {"fuse", one_of({op("Div", {weights, total}), op("Sub", {shifted, op("Log", {total})})}), make_softmax}};
+  return apply_rules(graph, rules);
 }
 
-void fuse_layer_norms(Graph& graph, const Registry& /*registry*/) {
+RewriteCounts fuse_layer_norms(Graph& graph, const Registry& /*registry*/) {
   const Pattern x = any("x");
   // Some exporters subtract the mean twice, so this part has no name.
   const Pattern centred = op("Sub", {x, reduced("ReduceMean", x, "mean")});
@@ -103,10 +103,10 @@ void fuse_layer_norms(Graph& graph, const Registry& /*registry*/) {
   const Pattern norm =
       op("LayerNormalization", {x, weight("scale")}).with({"axis", "epsilon", "stash_type"}).named("norm");
   const std::vector<Rule> rules = {
-      {op("Mul", {op("Div", {centred, deviation}), weight("scale")}), make_layer_norm},
-      {op("Add", {norm, weight("bias")}), add_layer_norm_bias},
+      {"fuse", op("Mul", {op("Div", {centred, deviation}), weight("scale")}), make_layer_norm},
+      {"bias", op("Add", {norm, weight("bias")}), add_layer_norm_bias},
   };
-  apply_rules(graph, rules);
+  return apply_rules(graph, rules);
 }
 
 }  // namespace loadstone::passes

@@ -15,7 +15,7 @@ class HalfPrecisionPass {
  public:
   HalfPrecisionPass(Graph& graph, const Registry& registry) : graph_(graph), registry_(registry) {}
 
-  void run() {
+  RewriteCounts run() {
     for (auto next = graph_.nodes.begin(); next != graph_.nodes.end();) {
       Node& node = *next++;
       const OperatorDefinition& definition = registry_.at(node);
@@ -27,6 +27,7 @@ class HalfPrecisionPass {
     for (Variable* original : converted_) {
       if (original->producer != nullptr) graph_.remove_if_dead(*original->producer);
     }
+    return {{"widen", std::ssize(converted_)}};
   }
 
  private:
@@ -92,6 +93,6 @@ class HalfPrecisionPass {
 
 }  // namespace
 
-void compute_halves_in_float32(Graph& graph, const Registry& registry) { HalfPrecisionPass(graph, registry).run(); }
+RewriteCounts compute_halves_in_float32(Graph& graph, const Registry& registry) { return HalfPrecisionPass(graph, registry).run(); }
 
 }  // namespace loadstone::passes

@@ -77,15 +77,15 @@ bool has_float_result(const Node& product) {
   return product.input(kLeftScale) != nullptr && product.input(kOutputScale) == nullptr && product.inputs[kRightScale]->type() == ElementType::Float32;
 }
 
-void use_integer_products(Graph& graph, const Registry& /*registry*/) {
+RewriteCounts use_integer_products(Graph& graph, const Registry& /*registry*/) {
   const Pattern product = one_of({fused_op("IntegerMatMul", {}), fused_op("IntegerConv", {})}).named("product");
   const Pattern cast = op("Cast", {product}).open().named("cast");
   const std::vector<Rule> rules = {
-      {one_of({op("Conv", {}).open(), op("MatMul", {}).open(), op("Gemm", {}).open()}), make_integer_product},
-      {op("Mul", {cast, op("Mul", {any("left"), weight("right")})}), absorb_scales},
-      {op("Add", {fused_op("IntegerMatMul", {}).named("product"), weight("bias")}), absorb_integer_bias},
+      {"product", one_of({op("Conv", {}).open(), op("MatMul", {}).open(), op("Gemm", {}).open()}), make_integer_product},
+      {"scales", op("Mul", {cast, op("Mul", {any("left"), weight("right")})}), absorb_scales},
+      {"bias", op("Add", {fused_op("IntegerMatMul", {}).named("product"), weight("bias")}), absorb_integer_bias},
   };
-  apply_rules(graph, rules);
+  return apply_rules(graph, rules);
 }
 
 }  // namespace loadstone::passes

@@ -27,7 +27,7 @@ class LayoutPass {
  public:
   LayoutPass(Graph& graph, const Registry& registry) : graph_(graph), registry_(registry) {}
 
-  void run() {
+  RewriteCounts run() {
     for (auto next = graph_.nodes.begin(); next != graph_.nodes.end();) {
       Node& node = *next++;
       if (!convert_image_node(node)) follow_inputs(node);
@@ -35,6 +35,7 @@ class LayoutPass {
     for (Variable* original : converted_) {
       if (original->producer != nullptr) graph_.remove_if_dead(*original->producer);
     }
+    return counts_;
   }
 
  private:
@@ -61,6 +62,7 @@ class LayoutPass {
     image.domain = kFusedDomain;
     image.op_type = form;
     image.attributes.set("channels_last", int64_t{1});
+    ++counts_["image"];
     replace(node, std::move(image), 1, rank);
     return true;
   }
@@ -82,11 +84,18 @@ class LayoutPass {
       Variable* spatial = graph_.add_constant("axes", integer_vector(identity_permutation(rank).slice(1, rank - 1)));
       follower = make_node(node.is("GlobalMaxPool") ? "ReduceMax" : "ReduceMean", {node.inputs[0], spatial});
       inherit_name(follower, node);
+      ++counts_["global-pool"];
     } else if (definition.has_scalar_parameters) {
       if (!std::all_of(node.inputs.begin() + 1, node.inputs.end(), [&](const Variable* input) { return reads_alike_in_any_layout(input, rank); })) return;
+      ++counts_["quantizer"];
     } else if (definition.is_elementwise) {
       if (node.attributes.has("axis")) return;  // Broadcasting as before opset 7.
-    } else if (!move_axis_attribute(follower, definition, rank) && !move_axes_input(follower, definition, rank)) {
+      ++counts_["elementwise"];
+    } else if (move_axis_attribute(follower, definition, rank)) {
+      ++counts_["axis"];
+    } else if (move_axes_input(follower, definition, rank)) {
+      ++counts_["axes"];
+    } else {
       return;
     }
     replace(node, std::move(follower), data_count, rank);
@@ -186,10 +195,11 @@ class LayoutPass {
   const Registry& registry_;
   std::unordered_map<const Variable*, Twin> twins_;
   std::vector<Variable*> converted_;
+  RewriteCounts counts_ = {{"image", 0}, {"global-pool", 0}, {"quantizer", 0}, {"elementwise", 0}, {"axis", 0}, {"axes", 0}};
 };
 
 }  // namespace
 
-void use_channels_last(Graph& graph, const Registry& registry) { LayoutPass(graph, registry).run(); }
+RewriteCounts use_channels_last(Graph& graph, const Registry& registry) { return LayoutPass(graph, registry).run(); }
 
 }  // namespace loadstone::passes

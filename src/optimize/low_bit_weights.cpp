@@ -75,9 +75,9 @@ bool make_low_bit_product(const Match& match) {
 
 }  // namespace
 
-void keep_weights_low_bit(Graph& graph, const Registry& /*registry*/) {
-  const std::vector<Rule> rules = {{op("MatMul", {any("x"), any("weights")}), make_low_bit_product}};
-  apply_rules(graph, rules);
+RewriteCounts keep_weights_low_bit(Graph& graph, const Registry& /*registry*/) {
+  const std::vector<Rule> rules = {{"product", op("MatMul", {any("x"), any("weights")}), make_low_bit_product}};
+  return apply_rules(graph, rules);
 }
 
 }  // namespace loadstone::passes

@@ -167,7 +167,9 @@ class Matcher {
   std::vector<const Variable*> leaves_;
 };
 
-void apply_rules(Graph& graph, std::span<const Rule> rules) {
+RewriteCounts apply_rules(Graph& graph, std::span<const Rule> rules) {
+  RewriteCounts counts;
+  for (const Rule& rule : rules) counts[rule.name] = 0;
   for (bool changed = true; changed;) {
     changed = false;
     // A rewrite removes only its root and earlier nodes.
@@ -175,9 +177,13 @@ void apply_rules(Graph& graph, std::span<const Rule> rules) {
       Node& root = *next++;
       if (root.outputs.size() != 1) continue;
       Matcher matcher(graph, root);
-      changed = std::ranges::any_of(rules, [&](const Rule& rule) { return matcher.try_rule(rule); }) || changed;
+      const auto applied = std::ranges::find_if(rules, [&](const Rule& rule) { return matcher.try_rule(rule); });
+      if (applied == rules.end()) continue;
+      ++counts[applied->name];
+      changed = true;
     }
   }
+  return counts;
 }
 
 Node copy_of(const Node& node) {

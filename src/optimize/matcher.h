@@ -10,6 +10,7 @@
 
 #include "graph/graph.h"
 #include "ops/registry.h"
+#include "optimize/rewrite_counts.h"
 
 namespace loadstone {
 
@@ -75,6 +76,7 @@ class Match {
 };
 
 struct Rule {
+  std::string name;
   Pattern pattern;
   // Either replaces the root and returns true, or changes nothing and returns false.
   std::function<bool(const Match&)> rewrite;
@@ -82,7 +84,7 @@ struct Rule {
 
 // Rewrites until no rule applies. A match is refused if any value inside it is read from outside, is an output of
 // the graph, or is read by a subgraph.
-void apply_rules(Graph& graph, std::span<const Rule> rules);
+RewriteCounts apply_rules(Graph& graph, std::span<const Rule> rules);
 
 // A node like this one, without outputs.
 Node copy_of(const Node& node);

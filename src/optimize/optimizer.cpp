@@ -8,7 +8,7 @@ namespace loadstone {
 struct Optimizer::Pass {
   std::string_view name;
   Phase phase;
-  void (*run)(Graph&, const Registry&);
+  RewriteCounts (*run)(Graph&, const Registry&);
 };
 
 const std::vector<Optimizer::Pass>& Optimizer::all_passes() {
@@ -49,8 +49,8 @@ std::vector<std::string> pass_names() {
   return names;
 }
 
-Optimizer::Optimizer(const Registry& registry, const SessionOptions& options)
-    : registry_(registry), level_(options.optimization), disabled_(options.disabled_passes) {
+Optimizer::Optimizer(const Registry& registry, const SessionOptions& options, RewriteCounts& counts)
+    : registry_(registry), counts_(counts), level_(options.optimization), disabled_(options.disabled_passes) {
   for (const std::string& name : disabled_) {
     if (std::ranges::count(pass_names(), name) > 0) continue;
     fail_argument("there is no pass named {}. The passes are {}.", in_quotes(name), join_words(pass_names()));
@@ -71,7 +71,8 @@ void Optimizer::tune_for_cpu(Graph& graph) const {
 // Outer graphs come first, since folding hands constants inward.
 void Optimizer::run_phase(Phase phase, Graph& graph) const {
   for (const Pass& pass : all_passes()) {
-    if (pass.phase == phase && std::ranges::count(disabled_, pass.name) == 0) pass.run(graph, registry_);
+    if (pass.phase != phase || std::ranges::count(disabled_, pass.name) > 0) continue;
+    for (const auto& [rewrite, count] : pass.run(graph, registry_)) counts_[message("{}/{}", pass.name, rewrite)] += count;
   }
   for (const Node& node : graph.nodes) {
     for (const Subgraph& subgraph : node.subgraphs) run_phase(phase, *subgraph.graph);

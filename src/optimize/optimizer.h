@@ -6,14 +6,15 @@
 #include "graph/graph.h"
 #include "loadstone/options.h"
 #include "ops/registry.h"
+#include "optimize/rewrite_counts.h"
 
 namespace loadstone {
 
 // Runs the passes that a session's options allow, on a main graph and its subgraphs.
 class Optimizer {
  public:
-  // Throws if the options name a pass that does not exist.
-  Optimizer(const Registry& registry, const SessionOptions& options);
+  // Throws if the options name a pass that does not exist. `counts` receives each rewrite as "pass/rewrite".
+  Optimizer(const Registry& registry, const SessionOptions& options, RewriteCounts& counts);
 
   // What suits every provider: folding, and the fusions into norms, activations and attention.
   void simplify_and_fuse(Graph& graph) const;
@@ -31,6 +32,7 @@ class Optimizer {
   friend std::vector<std::string> pass_names();
 
   const Registry& registry_;
+  RewriteCounts& counts_;
   OptimizationLevel level_;
   std::vector<std::string> disabled_;
 };

@@ -106,7 +106,7 @@ bool move_quantizer_up(const Match& match) {
 
 }  // namespace
 
-void absorb_quantizers(Graph& graph, const Registry& registry) {
+RewriteCounts absorb_quantizers(Graph& graph, const Registry& registry) {
   const auto with_registry = [&](bool (*rewrite)(const Match&, const Registry&)) {
     return [&registry, rewrite](const Match& match) { return rewrite(match, registry); };
   };
@@ -114,12 +114,12 @@ void absorb_quantizers(Graph& graph, const Registry& registry) {
   const std::vector<Pattern> pair = {any("a"), any("b")};
   const Pattern binary = one_of({op("Add", pair), op("Sub", pair), op("Mul", pair)}).named("binary");
   const std::vector<Rule> rules = {
-      {quantized(perhaps_clamped(product)), with_registry(absorb_quantizer)},
-      {quantized(perhaps_clamped(binary)), with_registry(make_quantized_binary)},
-      {quantized(one_of({any("x"), op("", {any("x")}).open().named("function")})), with_registry(make_look_up)},
-      {quantized(op("", {}).open().named("selector")), move_quantizer_up},
+      {"product", quantized(perhaps_clamped(product)), with_registry(absorb_quantizer)},
+      {"binary", quantized(perhaps_clamped(binary)), with_registry(make_quantized_binary)},
+      {"look-up", quantized(one_of({any("x"), op("", {any("x")}).open().named("function")})), with_registry(make_look_up)},
+      {"move-up", quantized(op("", {}).open().named("selector")), move_quantizer_up},
   };
-  apply_rules(graph, rules);
+  return apply_rules(graph, rules);
 }
 
 }  // namespace loadstone::passes

@@ -38,16 +38,16 @@ bool merge_transposes(const Match& match) {
 
 }  // namespace
 
-void simplify(Graph& graph, const Registry& /*registry*/) {
+RewriteCounts simplify(Graph& graph, const Registry& /*registry*/) {
   const Pattern transposed = op("Transpose", {any("x")}).with({"perm"});
   const std::vector<Rule> rules = {
-      {op("Cast", {any("x")}).with({"to", "saturate", "round_mode"}), remove_idle_cast},
-      {op("CastLike", {any("x"), any("model")}).with({"saturate", "round_mode"}), name_cast_type},
-      {fused_op("Widen", {any("x")}), remove_idle_widening},
-      {transposed, remove_idle_transpose},
-      {op("Transpose", {transposed.named("first")}).with({"perm"}), merge_transposes},
+      {"idle-cast", op("Cast", {any("x")}).with({"to", "saturate", "round_mode"}), remove_idle_cast},
+      {"cast-like", op("CastLike", {any("x"), any("model")}).with({"saturate", "round_mode"}), name_cast_type},
+      {"idle-widening", fused_op("Widen", {any("x")}), remove_idle_widening},
+      {"idle-transpose", transposed, remove_idle_transpose},
+      {"two-transposes", op("Transpose", {transposed.named("first")}).with({"perm"}), merge_transposes},
   };
-  apply_rules(graph, rules);
+  return apply_rules(graph, rules);
 }
 
 }  // namespace loadstone::passes

@@ -22,6 +22,7 @@ struct Session::State {
   bool flush_denormals = true;
   std::vector<std::string> providers;
   std::map<std::string, int64_t> operator_counts;
+  RewriteCounts rewrite_counts;
   Registry registry = Registry::built_in();
   std::unique_ptr<Executable> executable;
 
@@ -31,7 +32,7 @@ struct Session::State {
         pool(options.thread_pool ? options.thread_pool : make_thread_pool(options.threads)),
         flush_denormals(options.flush_denormals) {
     kernels::table();
-    const Optimizer optimizer(registry, options);
+    const Optimizer optimizer(registry, options, rewrite_counts);
     const std::vector<std::shared_ptr<const Provider>> accelerators = accelerators_for(options);
 
     loading_model(name, [&] {
@@ -103,6 +104,7 @@ const ModelMetadata& Session::metadata() const { return state_->metadata; }
 const std::vector<std::string>& Session::providers() const { return state_->providers; }
 int Session::thread_count() const { return state_->pool->size(); }
 const std::map<std::string, int64_t>& Session::operator_counts() const { return state_->operator_counts; }
+const std::map<std::string, int64_t>& Session::rewrite_counts() const { return state_->rewrite_counts; }
 
 std::vector<Value> Session::run(const std::vector<NamedValue>& inputs, const std::vector<std::string>& output_names,
                                 const RunOptions& options) const {

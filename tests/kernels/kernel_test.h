@@ -60,10 +60,8 @@ inline ::testing::AssertionResult close_to(Floats& actual, Floats& expected, flo
   return ::testing::AssertionSuccess();
 }
 
-class KernelTest : public ::testing::TestWithParam<const KernelTable*> {
- protected:
-  static const KernelTable& fast() { return *GetParam(); }
-  static const KernelTable& twin() { return choose_table("plain"); }
+class Dice {
+ public:
 
   int64_t pick(int64_t least, int64_t most) {
     return least + static_cast<int64_t>(generator_() % static_cast<uint64_t>(most - least + 1));
@@ -77,6 +75,12 @@ class KernelTest : public ::testing::TestWithParam<const KernelTable*> {
 
  private:
   std::mt19937 generator_{1};  // NOLINT(bugprone-random-generator-seed): tests must repeat.
+};
+
+class KernelTest : public ::testing::TestWithParam<const KernelTable*>, protected Dice {
+ protected:
+  static const KernelTable& fast() { return *GetParam(); }
+  static const KernelTable& twin() { return choose_table("plain"); }
 };
 
 }  // namespace loadstone::kernels

@@ -1,6 +1,5 @@
 """Strings and regular expressions. ONNX Runtime runs the latter on RE2."""
 
-import os
 import subprocess
 import sys
 import unicodedata
@@ -13,7 +12,7 @@ from sklearn.utils import murmurhash3_32
 
 import make_unicode_tables
 from support.build import ints, one_node
-from support.engines import run_ort, run_reference
+from support.engines import run_ort, run_reference, with_package
 from support.tables import call, check, check_refusal, microsoft, table
 
 
@@ -57,7 +56,7 @@ def test_case_changes_as_in_python_and_needs_no_locale(tmp_path):
     model, _ = one_node("StringNormalizer", strings("", ""), case_change_action="UPPER", stopwords=["ÉTÉ"])
     (tmp_path / "model.onnx").write_bytes(model.SerializeToString())
     program = "import loadstone; print(ascii(loadstone.InferenceSession('model.onnx').run(None, {'x0': ['\\xe9t\\xe9', '\\xf1']})[0][0]))"
-    settings = os.environ | {"LC_ALL": "xx_XX.nowhere", "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
+    settings = with_package(LC_ALL="xx_XX.nowhere")
     assert subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, env=settings, text=True).strip() == ascii("Ñ")
 
 

@@ -1,12 +1,18 @@
+import collections
+import functools
+
+import numpy as np
 import pytest
 
 import loadstone
+import make_operator_page
+from optimize.mixed_graphs import MixedGraph
 from optimize.random_graphs import RandomGraph
 from support.compare import assert_same
 from support.engines import loadstone_session, ort_session
 
 
-def check_graph(seed):
+def check_image_graph(seed):
     graph = RandomGraph(seed)
     without = [graph.random.choice(loadstone.get_pass_names())]
     sessions = [
@@ -23,11 +29,40 @@ def check_graph(seed):
         assert_same(feed["x0"], before)
 
 
-@pytest.mark.parametrize("hundred", [*range(5), *(pytest.param(n, marks=pytest.mark.full) for n in range(5, 50))])
-def test_random_graphs_agree_with_ort(hundred):
-    for seed in range(100 * hundred, 100 * hundred + 100):
+def check_mixed_graph(seed, rewrites, operators):
+    graph = MixedGraph(seed)
+    assert 5 <= len(graph.nodes) <= 30
+    ours, theirs = graph.models()
+    expected = ort_session(theirs).run(None, graph.feed)
+    without = [graph.choice(*loadstone.get_pass_names())]
+    for options in ({"optimize": False}, {"disabled_optimizers": without}, {}):
+        session = loadstone_session(ours, **options)
+        for actual, wanted in zip(session.run(None, graph.feed), expected, strict=True):
+            assert_same(actual, wanted, atol=1e-4 * max(1, np.abs(wanted).max()))
+    rewrites.update(session.get_rewrite_counts())
+    operators.update(f"{node.domain}.{node.op_type}".lstrip(".") for node in graph.nodes)
+
+
+def check_each(check, seeds):
+    for seed in seeds:
         try:
-            check_graph(seed)
+            check(seed)
         except Exception as error:
             error.add_note(f"seed {seed}")
             raise
+
+
+@pytest.mark.parametrize("hundred", [*range(5), *(pytest.param(n, marks=pytest.mark.full) for n in range(5, 50))])
+def test_image_graphs_agree_with_ort_as_their_shapes_change(hundred):
+    check_each(check_image_graph, range(100 * hundred, 100 * hundred + 100))
+
+
+@pytest.mark.parametrize("thousand", [0, *(pytest.param(n, marks=pytest.mark.full) for n in range(1, 20))])
+def test_mixed_graphs_agree_with_ort_and_use_every_rewrite_and_family(thousand):
+    rewrites, operators = collections.Counter(), set()
+    check = functools.partial(check_mixed_graph, rewrites=rewrites, operators=operators)
+    check_each(check, range(1000 * thousand, 1000 * thousand + 1000))
+    assert {name.split("/")[0] for name in rewrites} == set(loadstone.get_pass_names())
+    assert [name for name, count in rewrites.items() if count == 0] == []
+    families = make_operator_page.families()
+    assert set(families.values()) - {families[name] for name in operators} == set()

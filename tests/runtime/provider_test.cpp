@@ -89,7 +89,8 @@ TEST(Provider, RunsItsPartsOnItsDeviceAndTheCpuTakesTheRest) {
   Registry registry = Registry::built_in();
   const onnx::Model read = onnx::read_model(std::as_bytes(std::span(bytes)));
   check_and_upgrade(*read.graph, registry);
-  const Optimizer optimizer(registry, {});
+  RewriteCounts rewrites;
+  const Optimizer optimizer(registry, {}, rewrites);
   const cpu::CpuProvider cpu(registry, optimizer, Threads());
   const auto provider = std::make_shared<MockProvider>(cpu);
 

@@ -1,6 +1,7 @@
 """Loadstone and its two oracles, each as a function from a model and a feed to the outputs."""
 
 import os
+from pathlib import Path
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
@@ -43,3 +44,8 @@ def run_ort(model, feed):
 
 def run_reference(model, feed):
     return onnx.reference.ReferenceEvaluator(model).run(None, feed)
+
+
+def with_package(**settings):
+    """The environment for another Python that imports this Loadstone, from any folder."""
+    return os.environ | {"PYTHONPATH": str(Path(loadstone.__file__).resolve().parents[1])} | settings

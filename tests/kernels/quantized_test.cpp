@@ -1,0 +1,133 @@
+#include <array>
+
+#include "base/arithmetic.h"
+#include "kernels/code_product.h"
+#include "kernels/integer_product.h"
+#include "kernels/kernel_test.h"
+
+namespace loadstone::kernels {
+namespace {
+
+class Integer : public ::testing::TestWithParam<const IntegerTable*>, protected Dice {
+ protected:
+  static const IntegerTable& fast() { return *GetParam(); }
+  static const IntegerTable& twin() { return *runnable_integer_tables().front(); }
+
+  // Often the extremes, whose products would saturate 16 bits.
+  std::vector<uint8_t> bytes(int64_t count) {
+    std::vector<uint8_t> values(static_cast<size_t>(count));
+    const int64_t kind = pick(0, 3);
+    for (uint8_t& value : values) value = static_cast<uint8_t>(kind == 0 ? 255 : kind == 1 ? 128 - pick(0, 1) : pick(0, 255));
+    return values;
+  }
+};
+
+// The sums are checked against their definition, and the scaled results against the twin's, byte for byte.
+TEST_P(Integer, ProductsAreExact) {
+  using Result = IntegerAfterSteps::Result;
+  for (int trial = 0; trial < 300; ++trial) {
+    const bool depthwise = pick(0, 2) == 0;
+    const IntegerLayout layout = {pick(1, 4), depthwise ? 1 : pick(0, 70), pick(1, 140), depthwise};
+    const int64_t span = depthwise ? layout.columns : layout.segment_depth;
+    const RowLevel level = {pick(1, trial % 10 == 0 ? 300 : 14), span + pick(0, 3)};
+    const std::array<int64_t, 4> segments = {0, 5, 2, 9};
+    const std::vector<uint8_t> left = bytes(level.count * level.step + 9 + (depthwise ? 0 : kIntegerOverread));
+    const std::vector<uint8_t> right = bytes(layout.depth() * layout.columns);
+    const bool is_signed = pick(0, 1) != 0;
+    const bool has_zero_points = pick(0, 1) != 0;
+    std::vector<int32_t> zero_points(static_cast<size_t>(layout.columns));
+    for (int32_t& zero_point : zero_points) zero_point = has_zero_points ? static_cast<int32_t>(pick(-128, 127)) : 0;
+    Floats scales = random(layout.columns, 0.002F);
+    Floats bias = random(layout.columns, 20);
+    const int64_t stride = layout.columns + pick(0, 2);
+
+    const auto compute = [&](const IntegerTable& table, Result result) {
+      Tensor packed(ElementType::Uint8, {packed_bytes(table, layout)});
+      pack(table, Threads(), layout, {right.data(), is_signed, layout.columns, 1}, packed.data());
+      std::vector<int32_t> offsets(zero_points.size());
+      for (size_t i = 0; i < offsets.size() && !depthwise; ++i) offsets[i] = table.left_shift * column_sums_in(packed.data())[i];
+      std::vector<int32_t> output(static_cast<size_t>(level.count * stride), -1);
+      multiply(table, Threads(),
+               {left.data(), {&level, 1}, segments.data(), layout, packed.data(), output.data(), stride,
+                {result, offsets.data(), has_zero_points ? zero_points.data() : nullptr, scales.data(), bias.data(), {-3, -100, 127}}});
+      return output;
+    };
+
+    std::vector<int32_t> expected(static_cast<size_t>(level.count * stride), -1);
+    for (int64_t i = 0; i < level.count * layout.columns; ++i) {
+      const int64_t row = i / layout.columns;
+      const int64_t column = i % layout.columns;
+      int32_t& sum = expected[row * stride + column] = 0;
+      for (int64_t k = 0; k < layout.depth(); ++k) {
+        const uint8_t weight = right[k * layout.columns + column];
+        sum += left[row * level.step + segments[k / layout.segment_depth] + (depthwise ? column : k % layout.segment_depth)] *
+               ((is_signed ? static_cast<int8_t>(weight) : weight - 128) - zero_points[column]);
+      }
+    }
+    ASSERT_EQ(compute(fast(), Result::Int32), expected) << "trial " << trial;
+    for (const Result result : {Result::Float, Result::Byte}) ASSERT_EQ(compute(fast(), result), compute(twin(), result)) << "trial " << trial;
+  }
+}
+
+TEST_P(Integer, ConversionsEqualTheirTwins) {
+  for (int64_t count = 0; count < 80; ++count) {
+    Floats x = random(count, 100);
+    for (int64_t i = 0; i < count; i += 3) x[i] = std::array{NAN, INFINITY, -INFINITY, 1.25F, 1.75F, -0.25F}[pick(0, 5)];
+    const bool is_signed = count % 2 == 0;
+    const ByteRange range = is_signed ? ByteRange{-7, -128, 127} : ByteRange{131, 3, 255};
+    std::array<std::vector<uint8_t>, 2> codes;
+    std::array<Floats, 2> reals = {Floats(count), Floats(count)};
+    std::array<std::array<float, 2>, 2> bounds{};
+    for (const int which : {0, 1}) {
+      const IntegerTable& table = which == 0 ? fast() : twin();
+      codes[which].resize(static_cast<size_t>(count + 64), 42);
+      table.quantize(x.data(), 0.5F, range, codes[which].data(), count);
+      table.dequantize(codes[which].data(), is_signed, range.zero_point, 0.3F, reals[which].data(), count);
+      table.widen_bounds(count % 4 == 0 ? x.data() : reals[which].data(), count, bounds[which].data());
+    }
+    ASSERT_EQ(codes[0], codes[1]);
+    ASSERT_TRUE(close_to(reals[0], reals[1], 0));
+    ASSERT_EQ(bounds[0], bounds[1]);
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(, Integer, ::testing::ValuesIn(runnable_integer_tables()), [](const auto& table) { return table.param->name; });
+
+class Codes : public KernelTest {};
+
+TEST_P(Codes, ProductEqualsItsTwin) {
+  for (int trial = 0; trial < 150; ++trial) {
+    const int bits = 2 << pick(0, 2);
+    const int64_t block_size = 16 << pick(0, 4);
+    const int64_t rows = pick(1, 9);
+    const int64_t depth = pick(0, 300);
+    const int64_t columns = pick(1, 140);
+    const int64_t blocks = ceil_div(depth, block_size);
+    const int64_t zeros = pick(0, 2);
+    std::vector<uint8_t> codes(static_cast<size_t>(columns * blocks * block_size * bits / 8));
+    for (uint8_t& code : codes) code = static_cast<uint8_t>(pick(0, 255));
+    Floats left = random(rows * depth);
+    Floats scales = random(columns * blocks, 1 / 256.0F);
+    Floats bias = random(columns);
+
+    const auto compute = [&](const KernelTable& table) {
+      const Tensor words = pack_by_panel(table, Threads(), ElementType::Uint32, codes.data(), columns, blocks * block_size * bits / 32);
+      const Tensor reals = pack_by_panel(table, Threads(), ElementType::Float32, scales.data(), columns, blocks);
+      const Tensor whole = pack_by_panel(table, Threads(), ElementType::Uint8, codes.data(), columns, blocks);
+      const CodePanel panel = {words.data<uint32_t>(), bits, block_size, reals.data<float>(), zeros == 1 ? whole.data<uint8_t>() : nullptr,
+                               zeros == 2 ? reals.data<float>() : nullptr};
+      Floats output(rows * columns);
+      Floats scratch(code_product_scratch_size(table));
+      multiply(table, Threads(), {left.data(), rows, depth, panel, blocks, columns, bias.data(), output.data()}, scratch.data());
+      return output;
+    };
+    Floats actual = compute(fast());
+    Floats expected = compute(twin());
+    ASSERT_TRUE(close_to(actual, expected, 1e-5F)) << "trial " << trial;
+  }
+}
+
+LOADSTONE_FOR_EACH_TABLE(Codes);
+
+}  // namespace
+}  // namespace loadstone::kernels

@@ -1,0 +1,68 @@
+"""Weights are held once, and as small as the file has them. Each model runs in a process of its own."""
+
+import subprocess
+import sys
+
+import ml_dtypes
+import numpy as np
+import onnx
+import pytest
+
+from support.build import Builder, codes, floats
+from support.engines import with_package
+
+PROGRAM = """
+import re, numpy, loadstone
+def kilobytes(field): return int(re.search(field + r":\\s*(\\d+)", open("/proc/self/status").read())[1])
+x = numpy.load("x.npy")
+before = kilobytes("VmRSS")
+numpy.save("y.npy", loadstone.InferenceSession("model.onnx").run(None, {"x0": x})[0])
+print(1024 * (kilobytes("VmHWM") - before))
+"""
+
+
+def peak_bytes(folder, model, x):
+    onnx.save(model, folder / "model.onnx")
+    np.save(folder / "x.npy", x)
+    return int(subprocess.check_output([sys.executable, "-c", PROGRAM], cwd=folder, env=with_package()))
+
+
+@pytest.mark.parametrize("form", ["MatMulNBits", "DequantizeLinear"])
+@pytest.mark.parametrize("rows", [1, 50])
+def test_4_bit_weights_stay_4_bit(tmp_path, form, rows):
+    size, layers = 2048, 24
+    g = Builder()
+    y = g.input(floats(rows, size))
+    packed, scales = codes(np.uint8, size, size // 32, 16), floats(size // 32, size) / 200
+    nibbles = codes(np.int8, size, size).astype(ml_dtypes.int4)
+    for _ in range(layers):
+        if form == "MatMulNBits":
+            y = g.MatMulNBits(y, packed, scales.T, K=size, N=size, block_size=32, domain="com.microsoft")
+        else:
+            y = g.MatMul(y, g.DequantizeLinear(nibbles, scales, axis=0, block_size=32))
+    # With its share of the scales, a weight is 5 bits.
+    assert peak_bytes(tmp_path, g.model(y), g.feed["x0"]) < layers * size * size * 7 / 8
+
+
+@pytest.mark.full
+def test_a_model_of_over_2_gb_is_held_once(tmp_path):
+    size, layers = 4096, 36
+    g = Builder()
+    y, expected, matrix = g.input(floats(2, size)), floats(2, size), floats(size, size) / 64
+    with (tmp_path / "weights").open("wb") as file:
+        for layer in range(layers):
+            y = g.MatMul(y, np.zeros(1, np.float32))
+            tensor = g.initializers[-1]
+            onnx.external_data_helper.set_external_data(tensor, "weights", file.tell(), matrix.nbytes)
+            tensor.ClearField("raw_data")
+            tensor.dims[:] = matrix.shape
+            weights = np.roll(matrix, layer, axis=0)
+            weights.tofile(file)
+            expected = expected @ weights
+        total = file.tell()
+    try:
+        assert total > 2**31
+        assert peak_bytes(tmp_path, g.model(y), g.feed["x0"]) < 1.1 * total
+        np.testing.assert_allclose(np.load(tmp_path / "y.npy"), expected, atol=1e-3 * np.abs(expected).max())
+    finally:
+        (tmp_path / "weights").unlink()
