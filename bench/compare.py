@@ -76,11 +76,13 @@ def start_worker(engine: str, model: Path, threads: int, folder: Path) -> Iterat
         yield Worker(process)
 
 
-def require_agreement(case: Case, folder: Path) -> None:
+def largest_disagreement(case: str, folder: Path) -> float:
+    """Ends the program unless the outputs agree."""
     ours, theirs = (np.load(folder / f"{engine}.npz") for engine in ENGINES)
     worst = max(inputs.disagreement(ours[name], theirs[name]) for name in theirs)
     if worst > inputs.TOLERANCE:
-        raise SystemExit(f"error: {case.name}: the outputs differ by {worst:.2g} of the largest value.")
+        raise SystemExit(f"error: {case}: the outputs differ by {worst:.2g} of the largest value.")
+    return worst
 
 
 def measure(case: Case, threads: int, rounds: int, folder: Path) -> str:
@@ -91,7 +93,7 @@ def measure(case: Case, threads: int, rounds: int, folder: Path) -> str:
     for engine in ENGINES * STARTS:
         with start_worker(engine, model, threads, folder) as worker:
             starts[engine].append(worker.first_result)
-    require_agreement(case, folder)
+    largest_disagreement(case.name, folder)
 
     times: dict[str, list[float]] = {engine: [] for engine in ENGINES}
     with ExitStack() as stack:
@@ -114,14 +116,20 @@ def measure(case: Case, threads: int, rounds: int, folder: Path) -> str:
     return f"| {' | '.join(cells)} |"
 
 
-def heading(rounds: int) -> str:
+def describe_machine() -> str:
     facts = dict(
         re.findall(r"^(model name|cpu family|model)\s*: (.*)$", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
     )
     processor = f"{facts.get('model name', 'unknown')} (family {facts.get('cpu family')}, model {facts.get('model')})"
     return (
         f"{processor}, {len(os.sched_getaffinity(0))} cores, {loadstone.get_instruction_set()} kernels. "
-        f"Loadstone {loadstone.__version__} / ONNX Runtime {metadata.version('onnxruntime')}, {rounds} rounds.\n\n"
+        f"Loadstone {loadstone.__version__} / ONNX Runtime {metadata.version('onnxruntime')}"
+    )
+
+
+def heading(rounds: int) -> str:
+    return (
+        f"{describe_machine()}, {rounds} rounds.\n\n"
         "| Model | Threads | Latency, ms | Times ORT's speed | First result, ms | Peak memory, MB |\n"
         "|---|--:|--:|--:|--:|--:|"
     )

@@ -1,7 +1,8 @@
 """Runs one engine on one model, in a process of its own: worker.py ENGINE MODEL INPUTS THREADS OUTPUTS
 
 It loads the model, runs it once, saves the outputs, and prints the seconds that this took. Then it answers each line
-of standard input: for a number of seconds, the median seconds per run over that long; for "memory", its peak bytes.
+of standard input: for a number of seconds, the median seconds per run over that long; for "once", the seconds of one
+run; for "memory", its peak bytes.
 """
 
 from __future__ import annotations
@@ -22,14 +23,18 @@ def peak_memory() -> int:
     return 1024 * next(int(line.split()[1]) for line in lines if line.startswith("VmHWM:"))
 
 
+def seconds_of(run: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    run()
+    return time.perf_counter() - start
+
+
 def median_seconds(run: Callable[[], object], duration: float) -> float:
     run()  # Wakes the threads and refills the caches.
     times: list[float] = []
     end = time.perf_counter() + duration
     while len(times) < 3 or time.perf_counter() < end:
-        start = time.perf_counter()
-        run()
-        times.append(time.perf_counter() - start)
+        times.append(seconds_of(run))
     return statistics.median(times)
 
 
@@ -46,12 +51,14 @@ def main(engine_name: str, model: str, inputs: str, threads: str, outputs: str) 
     np.savez(outputs, *results)
     print(first_result, flush=True)
 
-    for line in sys.stdin:
-        request = line.strip()
-        answer = (
-            peak_memory() if request == "memory" else median_seconds(lambda: session.run(None, feed), float(request))
-        )
-        print(answer, flush=True)
+    def run() -> object:
+        return session.run(None, feed)
+
+    for request in map(str.strip, sys.stdin):
+        if request == "memory":
+            print(peak_memory(), flush=True)
+        else:
+            print(seconds_of(run) if request == "once" else median_seconds(run, float(request)), flush=True)
 
 
 if __name__ == "__main__":

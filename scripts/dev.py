@@ -17,6 +17,7 @@ TASKS = {
     "test": tasks.test,
     "test-full": tasks.test_full,
     "bench": tasks.bench,
+    "bench-diffusion": tasks.bench_diffusion,
     "bench-doctor": tasks.bench_doctor,
     "dist": tasks.distribute,
     "wheel": tasks.wheel,

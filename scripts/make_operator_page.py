@@ -24,7 +24,12 @@ SUBJECTS = {
     "ml": "Classical models",
     "flow": "Control flow and containers",
 }
-DOMAINS = {"": "The default domain", "ai.onnx.ml": "ai.onnx.ml", "ai.onnx.preview": "ai.onnx.preview", "com.microsoft": "com.microsoft"}
+DOMAINS = {
+    "": "The default domain",
+    "ai.onnx.ml": "ai.onnx.ml",
+    "ai.onnx.preview": "ai.onnx.preview",
+    "com.microsoft": "com.microsoft",
+}
 
 
 def families() -> dict[str, Path]:
@@ -34,7 +39,11 @@ def families() -> dict[str, Path]:
     for file in sorted((ROOT / "src" / "ops").glob("*/*.cpp")):
         registrations = file.read_text(encoding="utf-8").partition("\nvoid register_")[2]
         # An operator's name is the first or second argument of a call, and not that of a node in an expansion.
-        found |= {name: file for name in re.findall(r'(?<!\be)\(\s*(?:registry, )?"([\w.]+)"', registrations) if name in supported and name not in found}
+        found |= {
+            name: file
+            for name in re.findall(r'(?<!\be)\(\s*(?:registry, )?"([\w.]+)"', registrations)
+            if name in supported and name not in found
+        }
     return {name: found[name] for name in supported}
 
 
@@ -45,13 +54,17 @@ def operator_tables() -> str:
         grouped[domain][file.parent.name].append(op_type)
     parts = []
     for domain, subjects in grouped.items():
-        rows = [f"| {title} | {', '.join(subjects[folder])} |" for folder, title in SUBJECTS.items() if folder in subjects]
+        rows = [
+            f"| {title} | {', '.join(subjects[folder])} |" for folder, title in SUBJECTS.items() if folder in subjects
+        ]
         parts.append("\n".join([f"| {DOMAINS[domain]} | Operators |", "|---|---|", *rows]))
     return "\n\n".join(parts)
 
 
 def failure_table() -> str:
-    groups = tomllib.loads((ROOT / "tests" / "conformance" / "known_failures.toml").read_text(encoding="utf-8"))["group"]
+    groups = tomllib.loads((ROOT / "tests" / "conformance" / "known_failures.toml").read_text(encoding="utf-8"))[
+        "group"
+    ]
     rows = []
     for group in groups:
         counts = [sum(name.startswith((release, "test_")) for name in group["cases"]) for release in ("1.22", "1.24")]

@@ -37,7 +37,11 @@ def case_runs(change: Callable[[str], str]) -> str:
     """The mappings to one character, as rows of first code, last code, step and difference."""
     runs: list[list[int]] = []
     for code in CODES:
-        changed = "i" if (chr(code), change) == ("\N{LATIN CAPITAL LETTER I WITH DOT ABOVE}", str.lower) else change(chr(code))
+        changed = (
+            "i"
+            if (chr(code), change) == ("\N{LATIN CAPITAL LETTER I WITH DOT ABOVE}", str.lower)
+            else change(chr(code))
+        )
         if len(changed) != 1 or changed == chr(code):
             continue
         difference = ord(changed) - code

@@ -102,6 +102,12 @@ def bench(arguments: list[str]) -> None:
     _run_with_product(ROOT / "bench" / "compare.py", arguments)
 
 
+def bench_diffusion(_: list[str]) -> None:
+    """Run one step of Stable Diffusion at full size beside ONNX Runtime."""
+    _require_linux("bench-diffusion")
+    _run_with_product(ROOT / "bench" / "diffusion.py", [])
+
+
 def bench_doctor(_: list[str]) -> None:
     """Time doctor on real GPU installations, which takes 6 GB of downloads."""
     _require_linux("bench-doctor")

@@ -87,19 +87,25 @@ def vit() -> Path:
 def distilgpt2() -> Path:
     config = "4ec5947c1d59fee6212cdf3b0ec1a53eac02092554c5ff0a733488cbd2c64f3a"
     weights = "e1ff18884359fe8beb795a5f414feb85a6ce3d929ad019c0d958c039d2b94a1b"
-    return _exported("distilgpt2", "text_generator", lambda: _weights_from_hub("distilbert/distilgpt2", config, weights))
+    return _exported(
+        "distilgpt2", "text_generator", lambda: _weights_from_hub("distilbert/distilgpt2", config, weights)
+    )
 
 
 def whisper_encoder() -> Path:
     config = "ffdccec4f3211f4c63310f2b7098f309fe70f3952cedc5e4d11e43f5b2379b98"
     weights = "7ebd0e69e78190ffe1438491fa05cc1f5c1aa3a4c4db3bc1723adbb551ea2395"
-    return _exported("whisper_encoder", "whisper_encoder", lambda: _weights_from_hub("openai/whisper-tiny", config, weights))
+    return _exported(
+        "whisper_encoder", "whisper_encoder", lambda: _weights_from_hub("openai/whisper-tiny", config, weights)
+    )
 
 
 def smollm2() -> Path:
     config = "8eb740e8bbe4cff95ea7b4588d17a2432deb16e8075bc5828ff7ba9be94d982a"
     weights = "5af571cbf074e6d21a03528d2330792e532ca608f24ac70a143f6b369968ab8c"
-    return _exported("smollm2", "text_generator", lambda: _weights_from_hub("HuggingFaceTB/SmolLM2-135M-Instruct", config, weights))
+    return _exported(
+        "smollm2", "text_generator", lambda: _weights_from_hub("HuggingFaceTB/SmolLM2-135M-Instruct", config, weights)
+    )
 
 
 def small_llama() -> Path:

@@ -149,11 +149,13 @@ void convert(const Tensor& source, Tensor& target, NarrowRounding rounding) {
     return;
   }
   if (source.type() == ElementType::Float16 && target.type() == ElementType::Float32) {
-    std::transform(source.data<uint16_t>(), source.data<uint16_t>() + source.size(), target.data<float>(), [](uint16_t code) { return float16_to_float(code); });
+    std::transform(source.data<uint16_t>(), source.data<uint16_t>() + source.size(), target.data<float>(),
+                   [](uint16_t code) { return float16_to_float(code); });
     return;
   }
   if (source.type() == ElementType::Float32 && target.type() == ElementType::Float16) {
-    std::ranges::transform(source.elements<float>(), target.data<uint16_t>(), [](float value) { return float_to_float16(value); });
+    std::ranges::transform(source.elements<float>(), target.data<uint16_t>(),
+                           [](float value) { return float_to_float16(value); });
     return;
   }
   // A conversion is exact where it can be, even inside a run that flushes denormals.

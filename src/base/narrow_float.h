@@ -3,8 +3,8 @@
 
 #include <cstdint>
 
-#include "loadstone/element_type.h"
 #include <bit>
+#include "loadstone/element_type.h"
 
 namespace loadstone {
 

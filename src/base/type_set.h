@@ -35,11 +35,13 @@ std::string to_string(const TypeSet& types);
 
 inline constexpr TypeSet kHalves{ElementType::Float16, ElementType::Bfloat16};
 inline constexpr TypeSet kFloats = kHalves | TypeSet{ElementType::Float32, ElementType::Float64};
-inline constexpr TypeSet kByteFloats{ElementType::Float8E4M3FN, ElementType::Float8E4M3FNUZ, ElementType::Float8E5M2, ElementType::Float8E5M2FNUZ};
+inline constexpr TypeSet kByteFloats{ElementType::Float8E4M3FN, ElementType::Float8E4M3FNUZ, ElementType::Float8E5M2,
+                                     ElementType::Float8E5M2FNUZ};
 inline constexpr TypeSet kIndexTypes{ElementType::Int32, ElementType::Int64};
 inline constexpr TypeSet kShortIntegers{ElementType::Int8, ElementType::Int16, ElementType::Uint8, ElementType::Uint16};
 inline constexpr TypeSet kIntegers = kIndexTypes | kShortIntegers | TypeSet{ElementType::Uint32, ElementType::Uint64};
-inline constexpr TypeSet kUnsigned{ElementType::Uint2, ElementType::Uint4, ElementType::Uint8, ElementType::Uint16, ElementType::Uint32, ElementType::Uint64};
+inline constexpr TypeSet kUnsigned{ElementType::Uint2,  ElementType::Uint4,  ElementType::Uint8,
+                                   ElementType::Uint16, ElementType::Uint32, ElementType::Uint64};
 inline constexpr TypeSet kNumbers = kFloats | kIntegers;
 inline constexpr TypeSet kBooleans{ElementType::Bool};
 inline constexpr TypeSet kStrings{ElementType::String};

@@ -42,12 +42,15 @@ Shape Attributes::integers(std::string_view name) const { return get_or(name, Sh
 
 std::vector<float> Attributes::reals(std::string_view name) const { return get_or(name, std::vector<float>{}); }
 
-std::vector<std::string> Attributes::strings(std::string_view name) const { return get_or(name, std::vector<std::string>{}); }
+std::vector<std::string> Attributes::strings(std::string_view name) const {
+  return get_or(name, std::vector<std::string>{});
+}
 
 int64_t Attributes::bounded(std::string_view name, std::optional<int64_t> fallback, int64_t least, int64_t most) const {
   if (fallback && !has(name)) return *fallback;
   const int64_t value = get<int64_t>(name);
-  if (value < least || value > most) fail_graph("the attribute \"{}\" is {}, but must be from {} to {}.", name, value, least, most);
+  if (value < least || value > most)
+    fail_graph("the attribute \"{}\" is {}, but must be from {} to {}.", name, value, least, most);
   return value;
 }
 

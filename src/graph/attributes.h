@@ -9,9 +9,9 @@
 #include <variant>
 #include <vector>
 
+#include <optional>
 #include "graph/constant.h"
 #include "loadstone/value_type.h"
-#include <optional>
 
 namespace loadstone {
 
@@ -59,7 +59,8 @@ class Attributes {
   }
 
   // An integer that must lie in a range. The default upper limit keeps a product of two within 64 bits.
-  int64_t bounded(std::string_view name, std::optional<int64_t> fallback, int64_t least, int64_t most = INT32_MAX) const;
+  int64_t bounded(std::string_view name, std::optional<int64_t> fallback, int64_t least,
+                  int64_t most = INT32_MAX) const;
 
   ElementType element_type(std::string_view name) const;
   // An attribute of 0 means the same as none.

@@ -26,13 +26,14 @@ int64_t attention_scratch_size(const KernelTable& kernels, int64_t head_size, in
                      checked_multiply(kQueriesPerBlock, score_stride(key_count)));
 }
 
-void attend(const KernelTable& kernels, const AttentionHead& head, float* scratch, FunctionRef<void(int64_t, float*)> weigh) {
+void attend(const KernelTable& kernels, const AttentionHead& head, float* scratch,
+            FunctionRef<void(int64_t, float*)> weigh) {
   const int64_t key_count = head.values.depth;
   const int64_t stride = score_stride(key_count);
   float* keys = scratch;
   float* values = keys + packed_size(kernels, head.keys.depth, head.keys.columns);
   float* scores = values + packed_size(kernels, key_count, head.values.columns);
-  
+
   const Threads alone;
   pack(kernels, alone, head.keys, keys);
   pack(kernels, alone, head.values, values);
@@ -76,9 +77,10 @@ void share_heads(const Threads& threads, int64_t heads, int64_t queries, int64_t
   constexpr int64_t kEnoughTasks = 64;
   constexpr int64_t kQueriesPerPart = 384;
   const int64_t parts = std::min(ceil_div(kEnoughTasks, heads), ceil_div(queries, kQueriesPerPart));
-  threads.for_cost(heads * queries * multiply_adds_per_query / 2).for_each(heads * parts, [&](int64_t task, int thread) {
-    body(task / parts, queries * (task % parts) / parts, queries * (task % parts + 1) / parts, thread);
-  });
+  threads.for_cost(heads * queries * multiply_adds_per_query / 2)
+      .for_each(heads * parts, [&](int64_t task, int thread) {
+        body(task / parts, queries * (task % parts) / parts, queries * (task % parts + 1) / parts, thread);
+      });
 }
 
 }  // namespace loadstone::kernels

@@ -30,7 +30,8 @@ CodePanel panel_of(const KernelTable& kernels, const CodeProduct& product, int64
 
 }  // namespace
 
-Tensor pack_by_panel(const KernelTable& kernels, const Threads& threads, ElementType type, const void* source, int64_t columns, int64_t count) {
+Tensor pack_by_panel(const KernelTable& kernels, const Threads& threads, ElementType type, const void* source,
+                     int64_t columns, int64_t count) {
   const int64_t width = kernels.panel_width;
   Tensor packed(type, {ceil_div(columns, width), count, width});
   if (columns % width != 0) fill_with_zeros(packed);
@@ -42,7 +43,8 @@ Tensor pack_by_panel(const KernelTable& kernels, const Threads& threads, Element
         kernels.transpose(from, count, used, count, packed.data<uint32_t>() + column * count, width);
         continue;
       }
-      for (int64_t i = 0; i < used * count; ++i) packed.data()[column * count + i % count * width + i / count] = from[i];
+      for (int64_t i = 0; i < used * count; ++i)
+        packed.data()[column * count + i % count * width + i / count] = from[i];
     }
   });
   return packed;
@@ -53,42 +55,43 @@ int64_t code_product_scratch_size(const KernelTable& kernels) { return kSliceDep
 void multiply(const KernelTable& kernels, const Threads& threads, const CodeProduct& product, float* scratch) {
   const int64_t panels = ceil_div(product.columns, kernels.panel_width);
   const int64_t blocks = ceil_div(product.rows, kRowsPerDecoding);
-  threads.for_cost((product.rows + 2) * product.depth * product.columns / 4).for_each(blocks * panels, [&](int64_t task, int thread) {
-    const CodePanel panel = panel_of(kernels, product, task % panels);
-    const int64_t column = task % panels * kernels.panel_width;
-    const int64_t columns = std::min(kernels.panel_width, product.columns - column);
-    const int64_t first_row = product.rows * (task / panels) / blocks;
-    const int64_t row_count = product.rows * (task / panels + 1) / blocks - first_row;
-    const float* bias = product.bias != nullptr ? product.bias + column : nullptr;
-    float* output = product.output + first_row * product.columns + column;
-    float* decoded = scratch + thread * code_product_scratch_size(kernels);
+  threads.for_cost((product.rows + 2) * product.depth * product.columns / 4)
+      .for_each(blocks * panels, [&](int64_t task, int thread) {
+        const CodePanel panel = panel_of(kernels, product, task % panels);
+        const int64_t column = task % panels * kernels.panel_width;
+        const int64_t columns = std::min(kernels.panel_width, product.columns - column);
+        const int64_t first_row = product.rows * (task / panels) / blocks;
+        const int64_t row_count = product.rows * (task / panels + 1) / blocks - first_row;
+        const float* bias = product.bias != nullptr ? product.bias + column : nullptr;
+        float* output = product.output + first_row * product.columns + column;
+        float* decoded = scratch + thread * code_product_scratch_size(kernels);
 
-    std::array<const float*, kRowsPerDecoding> rows;
-    for (int64_t row = 0; row < row_count; ++row) rows[row] = product.left + (first_row + row) * product.depth;
-    if (product.rows <= kMostRowsInRegisters || product.depth == 0) {
-      for (int64_t row = 0; row < row_count; ++row, output += product.columns) {
-        kernels.multiply_codes(panel, rows[row], product.depth, decoded);
-        for (int64_t i = 0; i < columns; ++i) output[i] = decoded[i] + (bias != nullptr ? bias[i] : 0);
-      }
-      return;
-    }
-    for (int64_t k = 0; k < product.depth; k += kSliceDepth) {
-      const int64_t depth = std::min(kSliceDepth, product.depth - k);
-      kernels.decode_panel(panel, k, k + depth, round_up(columns, kernels.lanes), decoded);
-      kernels.multiply_panel({.rows = rows.data(),
-                              .row_count = row_count,
-                              .segments = &k,
-                              .segment_count = 1,
-                              .segment_depth = depth,
-                              .panel = decoded,
-                              .columns = columns,
-                              .output = output,
-                              .output_stride = product.columns,
-                              .accumulate = k > 0,
-                              .after = {.bias = k == 0 ? bias : nullptr},
-                              .upcoming = decoded});
-    }
-  });
+        std::array<const float*, kRowsPerDecoding> rows;
+        for (int64_t row = 0; row < row_count; ++row) rows[row] = product.left + (first_row + row) * product.depth;
+        if (product.rows <= kMostRowsInRegisters || product.depth == 0) {
+          for (int64_t row = 0; row < row_count; ++row, output += product.columns) {
+            kernels.multiply_codes(panel, rows[row], product.depth, decoded);
+            for (int64_t i = 0; i < columns; ++i) output[i] = decoded[i] + (bias != nullptr ? bias[i] : 0);
+          }
+          return;
+        }
+        for (int64_t k = 0; k < product.depth; k += kSliceDepth) {
+          const int64_t depth = std::min(kSliceDepth, product.depth - k);
+          kernels.decode_panel(panel, k, k + depth, round_up(columns, kernels.lanes), decoded);
+          kernels.multiply_panel({.rows = rows.data(),
+                                  .row_count = row_count,
+                                  .segments = &k,
+                                  .segment_count = 1,
+                                  .segment_depth = depth,
+                                  .panel = decoded,
+                                  .columns = columns,
+                                  .output = output,
+                                  .output_stride = product.columns,
+                                  .accumulate = k > 0,
+                                  .after = {.bias = k == 0 ? bias : nullptr},
+                                  .upcoming = decoded});
+        }
+      });
 }
 
 }  // namespace loadstone::kernels

@@ -8,7 +8,8 @@
 namespace loadstone::kernels {
 
 // Turns [columns][count] elements of 1 or 4 bytes, which may be unaligned, into [panel][count][panel width].
-Tensor pack_by_panel(const KernelTable& kernels, const Threads& threads, ElementType type, const void* source, int64_t columns, int64_t count);
+Tensor pack_by_panel(const KernelTable& kernels, const Threads& threads, ElementType type, const void* source,
+                     int64_t columns, int64_t count);
 
 // The arrays of `first_panel` are those that pack_by_panel gives, with `blocks` blocks for each column.
 struct CodeProduct {

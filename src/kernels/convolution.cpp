@@ -64,7 +64,8 @@ void convolve(const KernelTable& kernels, const Threads& threads, const Filters&
     constexpr int64_t kSize = sizeof(float);
     std::byte* padded = scratch + window_table_bytes(window);
     pixel_stride = filters.groups * filters.inputs_per_group;
-    copy_padded(threads, window, images.batch, reinterpret_cast<const std::byte*>(input), images.input_stride * kSize, pixel_stride * kSize, std::byte{0}, padded);
+    copy_padded(threads, window, images.batch, reinterpret_cast<const std::byte*>(input), images.input_stride * kSize,
+                pixel_stride * kSize, std::byte{0}, padded);
     input = reinterpret_cast<const float*>(padded);
   }
 

@@ -10,26 +10,26 @@ namespace loadstone::kernels {
 namespace plain {
 extern const KernelTable kTable;
 extern const IntegerTable kIntegerTable;
-}
+}  // namespace plain
 namespace sse2 {
 extern const KernelTable kTable;
 extern const IntegerTable kIntegerTable;
-}
+}  // namespace sse2
 namespace avx2 {
 extern const KernelTable kTable;
 extern const IntegerTable kIntegerTable;
-}
+}  // namespace avx2
 namespace avx512 {
 extern const KernelTable kTable;
 extern const IntegerTable kIntegerTable;
-}
+}  // namespace avx512
 namespace avx512vnni {
 extern const IntegerTable kIntegerTable;
 }
 namespace neon {
 extern const KernelTable kTable;
 extern const IntegerTable kIntegerTable;
-}
+}  // namespace neon
 namespace dotprod {
 extern const IntegerTable kIntegerTable;
 }

@@ -17,9 +17,12 @@ int64_t padded_depth(const IntegerLayout& layout) {
   return layout.depthwise ? layout.segment_count : layout.segment_count * round_up<int64_t>(layout.segment_depth, 4);
 }
 
-int64_t sums_bytes(const IntegerLayout& layout) { return round_up<int64_t>(checked_multiply(layout.columns, sizeof(int32_t)), kAlignment); }
+int64_t sums_bytes(const IntegerLayout& layout) {
+  return round_up<int64_t>(checked_multiply(layout.columns, sizeof(int32_t)), kAlignment);
+}
 
-void pack_column(const IntegerLayout& layout, const IntegerSource& source, int64_t column, int64_t width, int8_t* target, int32_t& total) {
+void pack_column(const IntegerLayout& layout, const IntegerSource& source, int64_t column, int64_t width,
+                 int8_t* target, int32_t& total) {
   const auto* bytes = static_cast<const uint8_t*>(source.data) + column * source.column_step;
   const int64_t channels = layout.depth() / source.taps;
   const int64_t padding = layout.depthwise ? 0 : round_up<int64_t>(layout.segment_depth, 4) - layout.segment_depth;
@@ -64,15 +67,18 @@ void multiply_byte_block(const IntegerTable& kernels, const IntegerProduct& prod
   for (int64_t panel = block.first_panel; panel < block.end_panel; ++panel) {
     const int64_t column = panel * kernels.panel_width;
     const int64_t columns = std::min(kernels.panel_width, layout.columns - column);
-    if (layout.depthwise) locate_rows(product.left + column, product.rows, block.first_row, block.row_count, rows.data());
-    void* output = static_cast<std::byte*>(product.output) + (block.first_row * product.output_stride + column) * element_bytes;
+    if (layout.depthwise)
+      locate_rows(product.left + column, product.rows, block.first_row, block.row_count, rows.data());
+    void* output =
+        static_cast<std::byte*>(product.output) + (block.first_row * product.output_stride + column) * element_bytes;
     (layout.depthwise ? kernels.multiply_depthwise : kernels.multiply_panel)({
         .rows = rows.data(),
         .row_count = block.row_count,
         .segments = product.segments,
         .segment_count = layout.segment_count,
         .segment_depth = layout.segment_depth,
-        .panel = reinterpret_cast<const int8_t*>(product.packed_right) + sums_bytes(layout) + column * padded_depth(layout),
+        .panel =
+            reinterpret_cast<const int8_t*>(product.packed_right) + sums_bytes(layout) + column * padded_depth(layout),
         .columns = columns,
         .row_sums = needs_sums ? row_sums.data() : nullptr,
         .output = output,
@@ -89,30 +95,38 @@ void multiply_byte_block(const IntegerTable& kernels, const IntegerProduct& prod
 }  // namespace
 
 int64_t packed_bytes(const IntegerTable& kernels, const IntegerLayout& layout) {
-  return checked_add(sums_bytes(layout), round_up<int64_t>(checked_multiply(padded_depth(layout), round_up(layout.columns, kernels.lanes)), kAlignment));
+  return checked_add(
+      sums_bytes(layout),
+      round_up<int64_t>(checked_multiply(padded_depth(layout), round_up(layout.columns, kernels.lanes)), kAlignment));
 }
 
-void pack(const IntegerTable& kernels, const Threads& threads, const IntegerLayout& layout, const IntegerSource& source, std::byte* packed) {
+void pack(const IntegerTable& kernels, const Threads& threads, const IntegerLayout& layout, const IntegerSource& source,
+          std::byte* packed) {
   const int64_t depth = padded_depth(layout);
-  threads.for_ranges(ceil_div(layout.columns, kernels.panel_width), 4 * depth * kernels.panel_width + 1, [&](int64_t first, int64_t last) {
-    for (int64_t column = first * kernels.panel_width; column < last * kernels.panel_width; column += kernels.panel_width) {
-      const int64_t columns = std::min(kernels.panel_width, layout.columns - column);
-      const int64_t width = round_up(columns, kernels.lanes);
-      int8_t* panel = reinterpret_cast<int8_t*>(packed) + sums_bytes(layout) + column * depth;
-      std::fill_n(panel, depth * width, int8_t{0});
-      for (int64_t i = 0; i < columns; ++i) {
-        pack_column(layout, source, column + i, width, panel + (layout.depthwise ? i : 4 * i), reinterpret_cast<int32_t*>(packed)[column + i]);
-      }
-    }
-  });
+  threads.for_ranges(ceil_div(layout.columns, kernels.panel_width), 4 * depth * kernels.panel_width + 1,
+                     [&](int64_t first, int64_t last) {
+                       for (int64_t column = first * kernels.panel_width; column < last * kernels.panel_width;
+                            column += kernels.panel_width) {
+                         const int64_t columns = std::min(kernels.panel_width, layout.columns - column);
+                         const int64_t width = round_up(columns, kernels.lanes);
+                         int8_t* panel = reinterpret_cast<int8_t*>(packed) + sums_bytes(layout) + column * depth;
+                         std::fill_n(panel, depth * width, int8_t{0});
+                         for (int64_t i = 0; i < columns; ++i) {
+                           pack_column(layout, source, column + i, width, panel + (layout.depthwise ? i : 4 * i),
+                                       reinterpret_cast<int32_t*>(packed)[column + i]);
+                         }
+                       }
+                     });
 }
 
 void multiply(const IntegerTable& kernels, const Threads& threads, const IntegerProduct& product) {
   const IntegerLayout& layout = product.layout;
   const int64_t rows = count_rows(product.rows);
   // A multiply-add of bytes is about a third of one of floats, and finishing a sum about 16 of them.
-  const int64_t work = std::max<int64_t>(rows, kTileRows) * layout.columns * (16 + (layout.depthwise ? 4 * layout.depth() : layout.depth() / 3));
-  for_each_block(threads, rows, std::min(product.rows.back().step, layout.depth()), ceil_div(layout.columns, kernels.panel_width), work,
+  const int64_t work = std::max<int64_t>(rows, kTileRows) * layout.columns *
+                       (16 + (layout.depthwise ? 4 * layout.depth() : layout.depth() / 3));
+  for_each_block(threads, rows, std::min(product.rows.back().step, layout.depth()),
+                 ceil_div(layout.columns, kernels.panel_width), work,
                  [&](const ProductBlock& block) { multiply_byte_block(kernels, product, block); });
 }
 

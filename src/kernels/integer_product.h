@@ -29,7 +29,8 @@ struct IntegerSource {
 
 // The packed form is each column's sum as an int32, then the panels. Its size is whole cache lines.
 int64_t packed_bytes(const IntegerTable& kernels, const IntegerLayout& layout);
-void pack(const IntegerTable& kernels, const Threads& threads, const IntegerLayout& layout, const IntegerSource& source, std::byte* packed);
+void pack(const IntegerTable& kernels, const Threads& threads, const IntegerLayout& layout, const IntegerSource& source,
+          std::byte* packed);
 inline const int32_t* column_sums_in(const std::byte* packed) { return reinterpret_cast<const int32_t*>(packed); }
 
 // How many bytes after the left side may be read, unless its segments are multiples of four.

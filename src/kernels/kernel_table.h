@@ -125,8 +125,8 @@ struct KernelTable {
   void (*softmax)(const float* x, float scale, const float* bias, float* y, int64_t count);
   // (x - mean) / sqrt(variance + epsilon) * scale + bias. `scale` and `bias` may be null. Unless it is `centred`, the
   // mean is taken to be 0. `statistics` receives the mean and the reciprocal of that root.
-  void (*layer_norm)(const float* x, const float* scale, const float* bias, float epsilon, bool centred, float* y, int64_t count,
-                     float* statistics);
+  void (*layer_norm)(const float* x, const float* scale, const float* bias, float epsilon, bool centred, float* y,
+                     int64_t count, float* statistics);
 
   // Moves 32-bit elements of any type. `source` has `rows` rows and may be unaligned.
   void (*transpose)(const void* source, int64_t source_stride, int64_t rows, int64_t columns, void* target,

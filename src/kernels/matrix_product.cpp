@@ -25,7 +25,8 @@ class BlockedProduct {
       : kernels_(kernels),
         product_(product),
         segments_(product.segments.empty() ? kOneSegment : product.segments),
-        depth_(std::ssize(segments_) * product.segment_depth), rows_(count_rows(product.rows)) {}
+        depth_(std::ssize(segments_) * product.segment_depth),
+        rows_(count_rows(product.rows)) {}
 
   void run(const Threads& threads) {
     if (rows_ == 0 || product_.columns == 0) return;
@@ -56,7 +57,8 @@ class BlockedProduct {
     std::array<const float*, kMostBlockRows> rows;
     locate_rows(product_.left, product_.rows, block.first_row, block.row_count, rows.data());
     for (int64_t panel = block.first_panel; panel < block.end_panel; ++panel) {
-      multiply_panel({rows.data(), static_cast<size_t>(block.row_count)}, block.first_row, panel * kernels_.panel_width);
+      multiply_panel({rows.data(), static_cast<size_t>(block.row_count)}, block.first_row,
+                     panel * kernels_.panel_width);
     }
   }
 
@@ -127,7 +129,8 @@ void for_each_block(const Threads& all_threads, int64_t rows, int64_t row_bytes,
   const Threads threads = all_threads.for_cost(multiply_adds / kMultiplyAddsPerCost);
   const int64_t wanted_tasks = threads.count() > 1 ? threads.count() * kTasksPerThread : 1;
   const int64_t tiles = ceil_div<int64_t>(rows, kTileRows);
-  const int64_t blocks = std::max(ceil_div(rows, rows_per_block), std::min(ceil_div(wanted_tasks, panels), ceil_div(rows, kFewestBlockRows)));
+  const int64_t blocks = std::max(ceil_div(rows, rows_per_block),
+                                  std::min(ceil_div(wanted_tasks, panels), ceil_div(rows, kFewestBlockRows)));
   const int64_t groups = std::min(panels, ceil_div(wanted_tasks, blocks));
 
   threads.for_each(blocks * groups, [&](int64_t task, int) {

@@ -3,9 +3,9 @@
 #include <cstdint>
 #include <span>
 
+#include <algorithm>
 #include "base/thread_pool.h"
 #include "kernels/kernel_table.h"
-#include <algorithm>
 
 namespace loadstone::kernels {
 

@@ -34,8 +34,10 @@ float decoded_weight(const CodePanel& panel, int64_t k, int64_t column) {
   const int64_t bit = k * panel.bits;
   const uint32_t code = panel.words[bit / 32 * kPanelWidth + column] >> bit % 32 & ((1U << panel.bits) - 1);
   const int64_t at = k / panel.block_size * kPanelWidth + column;
-  const auto whole_zero = static_cast<float>(panel.zero_codes != nullptr ? panel.zero_codes[at] : 1 << (panel.bits - 1));
-  return (static_cast<float>(code) - (panel.zero_points != nullptr ? panel.zero_points[at] : whole_zero)) * panel.scales[at];
+  const auto whole_zero =
+      static_cast<float>(panel.zero_codes != nullptr ? panel.zero_codes[at] : 1 << (panel.bits - 1));
+  return (static_cast<float>(code) - (panel.zero_points != nullptr ? panel.zero_points[at] : whole_zero)) *
+         panel.scales[at];
 }
 
 void decode_panel(const CodePanel& panel, int64_t first, int64_t end, int64_t width, float* floats) {

@@ -59,7 +59,8 @@ void plain_layer_norm(const T* x, const T* scale, const T* bias, float epsilon, 
   for (int64_t i = 0; i < count; ++i) squares += (x[i] - mean) * (x[i] - mean);
   const double inverse = 1 / std::sqrt(squares / static_cast<double>(count) + epsilon);
   for (int64_t i = 0; i < count; ++i) {
-    y[i] = static_cast<T>((x[i] - mean) * inverse * (scale != nullptr ? scale[i] : 1) + (bias != nullptr ? bias[i] : 0));
+    y[i] =
+        static_cast<T>((x[i] - mean) * inverse * (scale != nullptr ? scale[i] : 1) + (bias != nullptr ? bias[i] : 0));
   }
   statistics[0] = static_cast<float>(mean);
   statistics[1] = static_cast<float>(inverse);

@@ -8,7 +8,8 @@ namespace {
 
 uint8_t to_byte(float value, ByteRange range) {
   const float shifted = std::rint(value) + static_cast<float>(range.zero_point);
-  return static_cast<uint8_t>(static_cast<int32_t>(std::fmin(std::fmax(shifted, static_cast<float>(range.low)), static_cast<float>(range.high))));
+  return static_cast<uint8_t>(static_cast<int32_t>(
+      std::fmin(std::fmax(shifted, static_cast<float>(range.low)), static_cast<float>(range.high))));
 }
 
 template <class Sum>
@@ -41,7 +42,8 @@ void multiply_byte_panel(const IntegerPanelProduct& product) {
     int64_t sum = 0;
     for (int64_t segment = 0; segment < product.segment_count; ++segment) {
       for (int64_t k = 0; k < product.segment_depth; ++k) {
-        sum += int64_t{row[product.segments[segment] + k]} * product.panel[((segment * quads + k / 4) * product.columns + column) * 4 + k % 4];
+        sum += int64_t{row[product.segments[segment] + k]} *
+               product.panel[((segment * quads + k / 4) * product.columns + column) * 4 + k % 4];
       }
     }
     return sum;
@@ -53,7 +55,8 @@ void multiply_depthwise(const IntegerPanelProduct& product) {
     const int32_t zero_point = product.after.right_zero_points != nullptr ? product.after.right_zero_points[column] : 0;
     int64_t sum = 0;
     for (int64_t tap = 0; tap < product.segment_count; ++tap) {
-      sum += int64_t{row[product.segments[tap] + column]} * (product.panel[tap * product.columns + column] - zero_point);
+      sum +=
+          int64_t{row[product.segments[tap] + column]} * (product.panel[tap * product.columns + column] - zero_point);
     }
     return sum;
   });
@@ -64,7 +67,8 @@ void quantize(const float* x, float scale, ByteRange range, uint8_t* y, int64_t 
 }
 
 void dequantize(const uint8_t* x, bool is_signed, int32_t zero_point, float scale, float* y, int64_t count) {
-  for (int64_t i = 0; i < count; ++i) y[i] = static_cast<float>((is_signed ? static_cast<int8_t>(x[i]) : x[i]) - zero_point) * scale;
+  for (int64_t i = 0; i < count; ++i)
+    y[i] = static_cast<float>((is_signed ? static_cast<int8_t>(x[i]) : x[i]) - zero_point) * scale;
 }
 
 void widen_bounds(const float* x, int64_t count, float* bounds) {

@@ -13,8 +13,8 @@ Shape padded_extent(const Window& window) {
   return extent;
 }
 
-void copy_padded(const Threads& threads, const Window& window, int64_t batch, const std::byte* images, int64_t pixel_stride,
-                 int64_t pixel_size, std::byte filler, std::byte* padded) {
+void copy_padded(const Threads& threads, const Window& window, int64_t batch, const std::byte* images,
+                 int64_t pixel_stride, int64_t pixel_size, std::byte filler, std::byte* padded) {
   const Shape extent = padded_extent(window);
   const int64_t last = window.rank() - 1;
   const int64_t line_size = extent[last] * pixel_size;
@@ -47,10 +47,13 @@ void copy_padded(const Threads& threads, const Window& window, int64_t batch, co
 }
 
 int64_t window_table_bytes(const Window& window) {
-  return round_up<int64_t>(checked_add((window.rank() + 1) * int64_t{sizeof(RowLevel)}, checked_multiply(window.taps.element_count(), sizeof(int64_t))), kAlignment);
+  return round_up<int64_t>(checked_add((window.rank() + 1) * int64_t{sizeof(RowLevel)},
+                                       checked_multiply(window.taps.element_count(), sizeof(int64_t))),
+                           kAlignment);
 }
 
-WindowRows describe_windows(const Window& window, int64_t batch, int64_t pixel_stride, bool joins_taps, std::byte* tables) {
+WindowRows describe_windows(const Window& window, int64_t batch, int64_t pixel_stride, bool joins_taps,
+                            std::byte* tables) {
   const Shape extent = padded_extent(window);
   const int64_t rank = window.rank();
   auto* levels = reinterpret_cast<RowLevel*>(tables);

@@ -48,30 +48,30 @@ AttributeProto read_attribute(Bytes message, Source& source) {
   AttributeProto attribute;
   std::optional<Attribute>& value = attribute.value;
   int64_t kind = 0;
-    for_each_field(message, [&](const Field& field) {
-      switch (field.number()) {
-        case kAttributeName: attribute.name = field.text(); break;
-        case kAttributeReference: attribute.reference = field.text(); break;
-        case kAttributeKind: kind = field.integer(); break;
-        case kAttributeFloat: value = field.real(); break;
-        case kAttributeInteger: value = field.integer(); break;
-        case kAttributeString: value = std::string(field.text()); break;
-        case kAttributeTensor: value = read_tensor(field.bytes(), source).constant; break;
-        case kAttributeSparseTensor: value = read_sparse_tensor(field.bytes(), source).constant; break;
-        case kAttributeTypeProto: value = read_type(field.bytes()); break;
-        case kAttributeGraph: attribute.graph = field.bytes(); break;
-        case kAttributeStrings: list_in<std::vector<std::string>>(value).emplace_back(field.text()); break;
-        case kAttributeIntegers:
-          field.for_each_integer([&](int64_t integer) { list_in<Shape>(value).push_back(integer); });
-          break;
-        case kAttributeFloats:
-          for (Bytes rest = field.fixed_values(WireType::Fixed32); !rest.empty(); rest = rest.subspan(sizeof(float))) {
-            std::memcpy(&list_in<std::vector<float>>(value).emplace_back(), rest.data(), sizeof(float));
-          }
-          break;
-        default: break;
-      }
-    });
+  for_each_field(message, [&](const Field& field) {
+    switch (field.number()) {
+      case kAttributeName: attribute.name = field.text(); break;
+      case kAttributeReference: attribute.reference = field.text(); break;
+      case kAttributeKind: kind = field.integer(); break;
+      case kAttributeFloat: value = field.real(); break;
+      case kAttributeInteger: value = field.integer(); break;
+      case kAttributeString: value = std::string(field.text()); break;
+      case kAttributeTensor: value = read_tensor(field.bytes(), source).constant; break;
+      case kAttributeSparseTensor: value = read_sparse_tensor(field.bytes(), source).constant; break;
+      case kAttributeTypeProto: value = read_type(field.bytes()); break;
+      case kAttributeGraph: attribute.graph = field.bytes(); break;
+      case kAttributeStrings: list_in<std::vector<std::string>>(value).emplace_back(field.text()); break;
+      case kAttributeIntegers:
+        field.for_each_integer([&](int64_t integer) { list_in<Shape>(value).push_back(integer); });
+        break;
+      case kAttributeFloats:
+        for (Bytes rest = field.fixed_values(WireType::Fixed32); !rest.empty(); rest = rest.subspan(sizeof(float))) {
+          std::memcpy(&list_in<std::vector<float>>(value).emplace_back(), rest.data(), sizeof(float));
+        }
+        break;
+      default: break;
+    }
+  });
   if (!value && !attribute.graph) value = empty_attribute(kind);
   if (attribute.graph || !attribute.reference.empty()) value.reset();
   return attribute;

@@ -69,7 +69,8 @@ class Scope {
         opsets_(parent != nullptr ? parent->opsets_ : &reading.metadata.opsets),
         arguments_(parent != nullptr ? parent->arguments_ : nullptr),
         prefix_(parent != nullptr ? parent->prefix_ : "") {
-    if (reading.depth > kDeepestGraph) fail_graph("its graphs and functions are nested more than {} deep.", kDeepestGraph);
+    if (reading.depth > kDeepestGraph)
+      fail_graph("its graphs and functions are nested more than {} deep.", kDeepestGraph);
     ++reading.depth;
   }
   Scope(const Scope&) = delete;
@@ -124,7 +125,8 @@ class Scope {
 
   // As in ONNX Runtime, the last of several initializers with one name counts.
   void define_constant(NamedConstant named) {
-    (names_.contains(named.name) ? names_[named.name].variable : define(named.name))->constant = std::move(named.constant);
+    (names_.contains(named.name) ? names_[named.name].variable : define(named.name))->constant =
+        std::move(named.constant);
   }
 
   void define_input(ValueInfo info) {
@@ -155,8 +157,10 @@ class Scope {
   }
 
   void add_node(const NodeProto& proto) {
-    Node node = {.op_type = proto.op_type, .domain = proto.domain, .name = proto.name.empty() ? "" : prefix_ + proto.name};
-    for (const std::string& name : proto.outputs) node.outputs.push_back(name.empty() ? nullptr : names_[name].variable);
+    Node node = {
+        .op_type = proto.op_type, .domain = proto.domain, .name = proto.name.empty() ? "" : prefix_ + proto.name};
+    for (const std::string& name : proto.outputs)
+      node.outputs.push_back(name.empty() ? nullptr : names_[name].variable);
     for (const std::string& name : proto.inputs) {
       const std::optional<Binding> binding = name.empty() ? Binding{} : look_up(name);
       if (!binding) fail_graph("{} reads {}, which is no input, initializer or node output.", node, in_quotes(name));
@@ -210,7 +214,8 @@ class Scope {
       fail_graph("{} has {} inputs and {} outputs, but its function has only {} and {}.", call, call.inputs.size(),
                  call.outputs.size(), function.inputs.size(), function.outputs.size());
     }
-    for (const AttributeProto& fallback : function.defaults) arguments.try_emplace(fallback.name, Argument{fallback, this});
+    for (const AttributeProto& fallback : function.defaults)
+      arguments.try_emplace(fallback.name, Argument{fallback, this});
     opsets_ = &function.opsets;
     arguments_ = &arguments;
     // The end of a path tells the most.
@@ -225,8 +230,10 @@ class Scope {
     for (size_t i = 0; i < call.outputs.size(); ++i) {
       if (call.outputs[i] == nullptr) continue;
       Variable* result = look_up(function.outputs[i]).value_or(Binding{}).variable;
-      if (result == nullptr) fail_graph("nothing in the function of {} makes its output {}.", call, in_quotes(function.outputs[i]));
-      target_.graph->insert({.op_type = "Identity", .opset = 1, .name = call.name, .inputs = {result}, .outputs = {call.outputs[i]}});
+      if (result == nullptr)
+        fail_graph("nothing in the function of {} makes its output {}.", call, in_quotes(function.outputs[i]));
+      target_.graph->insert(
+          {.op_type = "Identity", .opset = 1, .name = call.name, .inputs = {result}, .outputs = {call.outputs[i]}});
     }
   }
 

@@ -21,7 +21,8 @@ void run_widened(const Operator& op, TypeSet types, Context& context) {
     if (input == nullptr || !types.has(input->tensor.type())) continue;
     const Tensor& narrow = input->tensor;
     const bool is_packed = narrow.storage().buffer == nullptr;
-    input = &copies.emplace_back(Operand{is_packed ? Tensor(widened(narrow.type()), narrow.shape(), {}) : narrow.cast(widened(narrow.type()))});
+    input = &copies.emplace_back(
+        Operand{is_packed ? Tensor(widened(narrow.type()), narrow.shape(), {}) : narrow.cast(widened(narrow.type()))});
   }
   for (Operand*& output : outputs) {
     if (output == nullptr || !types.has(output->tensor.type())) continue;
@@ -62,7 +63,8 @@ void run_now(const Operator& op, const OperatorDefinition& definition, const Pla
   run_operator(op, definition, context);
 }
 
-std::vector<Tensor> evaluate(const Node& node, const OperatorDefinition& definition, size_t most_bytes, const Tensor* first_input) {
+std::vector<Tensor> evaluate(const Node& node, const OperatorDefinition& definition, size_t most_bytes,
+                             const Tensor* first_input) {
   std::vector<Operand> operands(node.inputs.size());
   std::vector<const Operand*> inputs(node.inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) {
@@ -75,7 +77,9 @@ std::vector<Tensor> evaluate(const Node& node, const OperatorDefinition& definit
     const std::unique_ptr<Operator> op = definition.create(node);
     Planning plan({inputs, outputs.pointers}, 1);
     op->prepare(plan);
-    if (std::ranges::any_of(outputs.operands, [&](const Operand& output) { return output.tensor.byte_size() > most_bytes; })) return {};
+    if (std::ranges::any_of(outputs.operands,
+                            [&](const Operand& output) { return output.tensor.byte_size() > most_bytes; }))
+      return {};
     run_now(*op, definition, plan);
   } catch (const Error&) {
     return {};  // The node may be in a branch that never runs. If it does run, the error comes then.

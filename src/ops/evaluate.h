@@ -24,6 +24,7 @@ void run_now(const Operator& op, const OperatorDefinition& definition, const Pla
 
 // Runs a node whose inputs are constant, or all but the first if that is given. The result is empty if it fails, or if
 // an output would have more than `most_bytes`.
-std::vector<Tensor> evaluate(const Node& node, const OperatorDefinition& definition, size_t most_bytes, const Tensor* first_input = nullptr);
+std::vector<Tensor> evaluate(const Node& node, const OperatorDefinition& definition, size_t most_bytes,
+                             const Tensor* first_input = nullptr);
 
 }  // namespace loadstone

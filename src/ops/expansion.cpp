@@ -48,7 +48,8 @@ Variable* Expansion::call(std::string_view subgraph, Variable* input) {
   Node node = draft(1, "loadstone.Call", {input}, {});
   const auto callee = node_.subgraphs.begin() + static_cast<ptrdiff_t>(node_.subgraph_index(subgraph));
   auto first = node_.captures.begin();
-  for (auto earlier = node_.subgraphs.begin(); earlier != callee; ++earlier) first += std::ssize(earlier->graph->captures);
+  for (auto earlier = node_.subgraphs.begin(); earlier != callee; ++earlier)
+    first += std::ssize(earlier->graph->captures);
   node.captures.assign(first, first + std::ssize(callee->graph->captures));
   // An empty graph with as many captures keeps the old node whole until it is removed.
   node.subgraphs.push_back({callee->attribute, std::exchange(callee->graph, std::make_unique<Graph>())});

@@ -115,7 +115,8 @@ template <class Term>
 double sum_of_terms(int64_t count, const Term& term) {
   std::array<double, 4> sums{};
   int64_t i = 0;
-  for (; i + 4 <= count; i += 4) sums = {sums[0] + term(i), sums[1] + term(i + 1), sums[2] + term(i + 2), sums[3] + term(i + 3)};
+  for (; i + 4 <= count; i += 4)
+    sums = {sums[0] + term(i), sums[1] + term(i + 1), sums[2] + term(i + 2), sums[3] + term(i + 3)};
   for (; i < count; ++i) sums[0] += term(i);
   return (sums[0] + sums[1]) + (sums[2] + sums[3]);
 }

@@ -10,7 +10,8 @@ namespace {
 
 template <class T>
 T only_number(const Tensor& tensor, std::string_view role) {
-  if (tensor.size() != 1 || !(kNumbers | kBooleans).has(tensor.type())) fail_argument("{} is {}, but must be one number.", role, tensor);
+  if (tensor.size() != 1 || !(kNumbers | kBooleans).has(tensor.type()))
+    fail_argument("{} is {}, but must be one number.", role, tensor);
   T value = 0;
   Tensor wide = Tensor::borrow(kElementTypeOf<T>, {}, &value);
   convert(tensor, wide);

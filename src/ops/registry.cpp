@@ -1,8 +1,8 @@
 #include "ops/registry.h"
 
+#include "ops/expansion.h"
 #include "ops/families.h"
 #include "ops/shapes.h"
-#include "ops/expansion.h"
 
 namespace loadstone {
 namespace {
@@ -190,7 +190,8 @@ Registry Registry::built_in() {
 
 OperatorDefinition& Registry::declare(std::string_view name) {
   const size_t dot = name.rfind('.');
-  return definitions_[{std::string(name.substr(0, dot == name.npos ? 0 : dot)), std::string(name.substr(dot + 1))}] = {};
+  return definitions_[{std::string(name.substr(0, dot == name.npos ? 0 : dot)), std::string(name.substr(dot + 1))}] =
+             {};
 }
 
 OperatorDefinition& Registry::expand(std::string_view name, void (*write)(Expansion&)) {

@@ -105,7 +105,8 @@ class Registry {
   template <class T, class... Arguments>
   OperatorDefinition& add(std::string_view name, Arguments... arguments) {
     // A pointer to the base class spares the compiler a unique_ptr for each operator.
-    using Handle = std::unique_ptr<std::conditional_t<std::is_base_of_v<DynamicOperator, T>, DynamicOperator, Operator>>;
+    using Handle =
+        std::unique_ptr<std::conditional_t<std::is_base_of_v<DynamicOperator, T>, DynamicOperator, Operator>>;
     const auto make = [arguments...]([[maybe_unused]] const Node& node) {
       if constexpr (std::is_constructible_v<T, const Node&, Arguments...>) {
         return Handle(new T(node, arguments...));

@@ -65,7 +65,8 @@ RewriteCounts fuse_biases(Graph& graph, const Registry& /*registry*/) {
   const std::vector<Pattern> factors = {any("x"), weight("matrix")};
   const std::vector<std::string_view> attributes = {"alpha", "beta", "transA", "transB"};
   const std::vector<Rule> rules = {
-      {"product", one_of({op("MatMul", factors), op("Gemm", factors).with(attributes),
+      {"product",
+       one_of({op("MatMul", factors), op("Gemm", factors).with(attributes),
                op("Gemm", {factors[0], factors[1], any("addend")}).with(attributes)}),
        make_fused_matmul},
       {"add", op("Add", {fused_op("MatMul", {}).named("product"), weight("bias")}), absorb_bias},
@@ -87,7 +88,8 @@ RewriteCounts fuse_activations(Graph& graph, const Registry& registry) {
     set_fused_activation(product.attributes, *activation);
     return match.replace_with(std::move(product));
   };
-  const Pattern product = one_of({fused_product(), one_of({fused_op("IntegerMatMul", {}), fused_op("IntegerConv", {})}).named("product")});
+  const Pattern product =
+      one_of({fused_product(), one_of({fused_op("IntegerMatMul", {}), fused_op("IntegerConv", {})}).named("product")});
   const std::vector<Rule> rules = {{"absorb", op("", {product}).open(), absorb_activation}};
   return apply_rules(graph, rules);
 }

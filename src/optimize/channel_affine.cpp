@@ -97,14 +97,16 @@ bool fold_into_convolution(const Match& match) {
 RewriteCounts split_batch_norms(Graph& graph, const Registry& /*registry*/) {
   const Pattern norm =
       op("BatchNormalization", {any("x"), weight("scale"), weight("bias"), weight("mean"), weight("variance")});
-  const std::vector<Rule> rules = {{"split", norm.with({"epsilon", "momentum", "spatial", "training_mode"}), split_batch_norm}};
+  const std::vector<Rule> rules = {
+      {"split", norm.with({"epsilon", "momentum", "spatial", "training_mode"}), split_batch_norm}};
   return apply_rules(graph, rules);
 }
 
 RewriteCounts fold_into_convolutions(Graph& graph, const Registry& /*registry*/) {
   const Pattern conv = op("Conv", {any("x"), weight("filters")}).open().named("conv");
-  const std::vector<Rule> rules = {
-      {"fold", one_of({op("Mul", {conv, weight("values")}), op("Add", {conv, weight("values")})}), fold_into_convolution}};
+  const std::vector<Rule> rules = {{"fold",
+                                    one_of({op("Mul", {conv, weight("values")}), op("Add", {conv, weight("values")})}),
+                                    fold_into_convolution}};
   return apply_rules(graph, rules);
 }
 

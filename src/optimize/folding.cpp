@@ -33,8 +33,7 @@ void fold_if_constant(Graph& graph, Node& node, const OperatorDefinition& defini
   const std::vector<Tensor> results = evaluate(node, definition, allowance);
   if (results.empty()) return;
   for (size_t i = 0; i < node.outputs.size(); ++i) {
-    if (node.outputs[i] != nullptr && node.outputs[i]->is_used())
-      node.outputs[i]->constant = make_constant(results[i]);
+    if (node.outputs[i] != nullptr && node.outputs[i]->is_used()) node.outputs[i]->constant = make_constant(results[i]);
   }
   graph.remove(node);
 }

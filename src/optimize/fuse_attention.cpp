@@ -92,7 +92,8 @@ RewriteCounts fuse_attention(Graph& graph, const Registry& /*registry*/) {
       absorb_transpose(0),
       absorb_transpose(1),
       absorb_transpose(2),
-      {"transpose-of-output", op("Transpose", {fused_op("Attention", {}).named("attention")}).with({"perm"}), absorb_output_transpose},
+      {"transpose-of-output", op("Transpose", {fused_op("Attention", {}).named("attention")}).with({"perm"}),
+       absorb_output_transpose},
   };
   return apply_rules(graph, rules);
 }

@@ -63,7 +63,8 @@ RewriteCounts fuse_gelu(Graph& graph, const Registry& /*registry*/) {
       return match.replace_with(make_node("Gelu", {match["x"]}, {{"approximate", approximation}}));
     };
   };
-  const std::vector<Rule> rules = {{"erf", half_gated(erf), make_gelu("none")}, {"tanh", half_gated(tanh), make_gelu("tanh")}};
+  const std::vector<Rule> rules = {{"erf", half_gated(erf), make_gelu("none")},
+                                   {"tanh", half_gated(tanh), make_gelu("tanh")}};
   return apply_rules(graph, rules);
 }
 

@@ -42,9 +42,15 @@ class HalfPrecisionPass {
   bool gains_from_twins(const Node& node, const OperatorDefinition& definition) {
     if (!definition.create || !definition.type_source) return false;
     const ElementType type = node.inputs[*definition.type_source]->type();
-    const auto is_unknown = [](const Variable* output) { return output != nullptr && output->type() == ElementType::Undefined; };
+    const auto is_unknown = [](const Variable* output) {
+      return output != nullptr && output->type() == ElementType::Undefined;
+    };
     if (!kHalves.has(type) || std::ranges::any_of(node.outputs, is_unknown)) return false;
-    return definition.widened_types.has(type) || std::ranges::any_of(node.inputs, [&](const Variable* input) { return is_made_from_twin(input); });
+    // Statistics that an attribute makes 16-bit would stay so.
+    if (node.outputs.size() > 1 && kHalves.has(node.attributes.element_type("stash_type", ElementType::Float32)))
+      return false;
+    return definition.widened_types.has(type) ||
+           std::ranges::any_of(node.inputs, [&](const Variable* input) { return is_made_from_twin(input); });
   }
 
   Variable* new_twin(const Variable& original) {
@@ -63,6 +69,7 @@ class HalfPrecisionPass {
     } else {
       Node widen = make_node("Widen", {input});
       widen.domain = kFusedDomain;
+      inherit_name(widen, reader);
       widen.outputs = {twin};
       graph_.insert(std::move(widen), &reader);
     }
@@ -72,13 +79,16 @@ class HalfPrecisionPass {
   void convert(Node& node, ElementType type) {
     Node converted = copy_of(node);
     for (Variable*& input : converted.inputs) input = twin_of(input, node);
-    for (Variable* output : node.outputs) converted.outputs.push_back(output != nullptr && kHalves.has(output->type()) ? new_twin(*output) : output);
+    for (Variable* output : node.outputs)
+      converted.outputs.push_back(output != nullptr && kHalves.has(output->type()) ? new_twin(*output) : output);
     const Node& inserted = graph_.insert(std::move(converted), &node);
     for (size_t i = 0; i < node.outputs.size(); ++i) {
       if (inserted.outputs[i] == node.outputs[i]) continue;
       twins_[node.outputs[i]] = {inserted.outputs[i], true};
       converted_.push_back(node.outputs[i]);
-      Node narrow = make_node("Cast", {inserted.outputs[i]}, {{"to", static_cast<int64_t>(i == 0 ? type : node.outputs[i]->type())}});
+      Node narrow = make_node("Cast", {inserted.outputs[i]},
+                              {{"to", static_cast<int64_t>(i == 0 ? type : node.outputs[i]->type())}});
+      inherit_name(narrow, node);
       narrow.outputs = {node.outputs[i]};
       graph_.insert(std::move(narrow), &node);
     }
@@ -93,6 +103,8 @@ class HalfPrecisionPass {
 
 }  // namespace
 
-RewriteCounts compute_halves_in_float32(Graph& graph, const Registry& registry) { return HalfPrecisionPass(graph, registry).run(); }
+RewriteCounts compute_halves_in_float32(Graph& graph, const Registry& registry) {
+  return HalfPrecisionPass(graph, registry).run();
+}
 
 }  // namespace loadstone::passes

@@ -66,7 +66,8 @@ class HintInference {
         visit(*subgraph.graph);
       }
       const OperatorDefinition& definition = registry_.at(node);
-      if (!node.outputs.empty() && node.outputs[0] != nullptr) node.outputs[0]->hint.type = declared_type(node, definition);
+      if (!node.outputs.empty() && node.outputs[0] != nullptr)
+        node.outputs[0]->hint.type = declared_type(node, definition);
       if (!definition.create || !trace_free_axes(node, definition)) continue;
       const std::unique_ptr<Operator> op = definition.create(node);
       for (size_t probe = 0; probe < kStandInSizes.size(); ++probe) try_node(node, definition, *op, probe);

@@ -14,15 +14,16 @@ using namespace patterns;
 bool is_scaled_by_column(const Node* dequantizer, int64_t axis) {
   if (quantization_of(dequantizer)) return true;
   const Constant* bytes = dequantizer != nullptr ? dequantizer->constant_input(0) : nullptr;
-  if (bytes == nullptr || !kBytes.has(bytes->type()) || dequantizer->attributes.integer("block_size", 0) != 0) return false;
+  if (bytes == nullptr || !kBytes.has(bytes->type()) || dequantizer->attributes.integer("block_size", 0) != 0)
+    return false;
   const int64_t given = dequantizer->attributes.integer("axis", 1);
   return axis >= 0 && axis < bytes->shape().rank() && (given == axis || given == axis - bytes->shape().rank()) &&
          dequantizer->constant_input(1)->shape() == Shape{bytes->shape()[axis]};
 }
 
 bool is_constant_vector(const Variable* value, const Constant* weights, int64_t axis) {
-  return value->constant && value->type() == ElementType::Float32 && weights != nullptr && axis < weights->shape().rank() &&
-         value->constant->shape() == Shape{weights->shape()[axis]};
+  return value->constant && value->type() == ElementType::Float32 && weights != nullptr &&
+         axis < weights->shape().rank() && value->constant->shape() == Shape{weights->shape()[axis]};
 }
 
 bool make_integer_product(const Match& match) {
@@ -32,12 +33,15 @@ bool make_integer_product(const Match& match) {
   const bool transposed = root.attributes.flag("transB", false);
   const int64_t right_rank = right != nullptr ? right->inputs[0]->rank() : 0;
   const int64_t column_axis = root.is("Conv") || transposed ? 0 : right_rank > 1 ? right_rank - 1 : -1;
-  if (!quantization_of(left) || !is_scaled_by_column(right, column_axis) || (root.is("Gemm") && right_rank != 2)) return false;
+  if (!quantization_of(left) || !is_scaled_by_column(right, column_axis) || (root.is("Gemm") && right_rank != 2))
+    return false;
   if (root.attributes.flag("transA", false) || root.attributes.real("beta", 1) != 1) return false;
-  if (root.input(2) != nullptr && !is_constant_vector(root.inputs[2], right->constant_input(0), column_axis)) return false;
+  if (root.input(2) != nullptr && !is_constant_vector(root.inputs[2], right->constant_input(0), column_axis))
+    return false;
 
   Node product = make_node(root.is("Conv") ? "IntegerConv" : "IntegerMatMul",
-                           {left->inputs[0], right->inputs[0], left->input(2), right->input(2), left->inputs[1], right->inputs[1], root.input(2)},
+                           {left->inputs[0], right->inputs[0], left->input(2), right->input(2), left->inputs[1],
+                            right->inputs[1], root.input(2)},
                            root.attributes);
   product.domain = kFusedDomain;
   return match.replace_with(std::move(product));
@@ -48,12 +52,15 @@ int64_t column_axis_of(const Node& product) { return product.attributes.flag("tr
 // What dynamic quantization writes: Cast(product) * (the input's scale * the weights' scale).
 bool absorb_scales(const Match& match) {
   Node product = copy_of(match.node("product"));
-  if (product.input(kLeftScale) != nullptr || match.node("cast").attributes.element_type("to") != ElementType::Float32) return false;
+  if (product.input(kLeftScale) != nullptr || match.node("cast").attributes.element_type("to") != ElementType::Float32)
+    return false;
   const Node* origin = match["left"]->producer;
-  const bool is_scalar = (origin != nullptr && origin->is("DynamicQuantizeLinear", "") && origin->outputs[1] == match["left"]) ||
-                         (match["left"]->rank() == 0 && match["left"]->type() == ElementType::Float32);
-  const bool by_column = product.op_type == "IntegerMatMul" && product.inputs[kRightFactor]->rank() == 2 &&
-                         is_constant_vector(match["right"], product.constant_input(kRightFactor), column_axis_of(product));
+  const bool is_scalar =
+      (origin != nullptr && origin->is("DynamicQuantizeLinear", "") && origin->outputs[1] == match["left"]) ||
+      (match["left"]->rank() == 0 && match["left"]->type() == ElementType::Float32);
+  const bool by_column =
+      product.op_type == "IntegerMatMul" && product.inputs[kRightFactor]->rank() == 2 &&
+      is_constant_vector(match["right"], product.constant_input(kRightFactor), column_axis_of(product));
   if (!is_scalar || (match["right"]->rank() != 0 && !by_column)) return false;
   product.inputs.resize(kIntegerInputCount);
   product.inputs[kLeftScale] = match["left"];
@@ -63,8 +70,11 @@ bool absorb_scales(const Match& match) {
 
 bool absorb_integer_bias(const Match& match) {
   Node product = copy_of(match.node("product"));
-  if (!has_float_result(product) || product.input(kIntegerBias) != nullptr || product.attributes.has("activation")) return false;
-  if (product.inputs[kRightFactor]->rank() != 2 || !is_constant_vector(match["bias"], product.constant_input(kRightFactor), column_axis_of(product))) return false;
+  if (!has_float_result(product) || product.input(kIntegerBias) != nullptr || product.attributes.has("activation"))
+    return false;
+  if (product.inputs[kRightFactor]->rank() != 2 ||
+      !is_constant_vector(match["bias"], product.constant_input(kRightFactor), column_axis_of(product)))
+    return false;
   product.inputs.resize(kIntegerInputCount);
   product.inputs[kIntegerBias] = match["bias"];
   return match.replace_with(std::move(product));
@@ -74,14 +84,16 @@ bool absorb_integer_bias(const Match& match) {
 
 bool has_float_result(const Node& product) {
   if (product.op_type != "IntegerMatMul" && product.op_type != "IntegerConv") return true;
-  return product.input(kLeftScale) != nullptr && product.input(kOutputScale) == nullptr && product.inputs[kRightScale]->type() == ElementType::Float32;
+  return product.input(kLeftScale) != nullptr && product.input(kOutputScale) == nullptr &&
+         product.inputs[kRightScale]->type() == ElementType::Float32;
 }
 
 RewriteCounts use_integer_products(Graph& graph, const Registry& /*registry*/) {
   const Pattern product = one_of({fused_op("IntegerMatMul", {}), fused_op("IntegerConv", {})}).named("product");
   const Pattern cast = op("Cast", {product}).open().named("cast");
   const std::vector<Rule> rules = {
-      {"product", one_of({op("Conv", {}).open(), op("MatMul", {}).open(), op("Gemm", {}).open()}), make_integer_product},
+      {"product", one_of({op("Conv", {}).open(), op("MatMul", {}).open(), op("Gemm", {}).open()}),
+       make_integer_product},
       {"scales", op("Mul", {cast, op("Mul", {any("left"), weight("right")})}), absorb_scales},
       {"bias", op("Add", {fused_op("IntegerMatMul", {}).named("product"), weight("bias")}), absorb_integer_bias},
   };

@@ -47,7 +47,8 @@ class LayoutPass {
   // 0 if the node is better left alone. A Resize is no faster channels-last, so it only follows its input.
   int64_t image_rank(const Node& node, std::string_view form) {
     if (form == "Resize") return is_made_from_twin(node.inputs[0]) ? twins_[node.inputs[0]].variable->rank() : 0;
-    if (form.ends_with("Pool")) return node.outputs.size() == 1 ? node.attributes.integers("kernel_shape").rank() + 2 : 0;
+    if (form.ends_with("Pool"))
+      return node.outputs.size() == 1 ? node.attributes.integers("kernel_shape").rank() + 2 : 0;
     return (kFloat32 | kBytes).has(node.inputs[1]->type()) ? node.inputs[1]->rank() : 0;
   }
 
@@ -72,8 +73,7 @@ class LayoutPass {
     const bool all_inputs_are_data = definition.is_elementwise || definition.input_counts.most == CountRange::kMany;
     const size_t data_count = std::min<size_t>(all_inputs_are_data ? SIZE_MAX : 1, node.inputs.size());
     const std::span<Variable*> data = std::span(node.inputs).first(data_count);
-    const auto leading = std::ranges::find_if(
-        data, [&](Variable* input) { return is_made_from_twin(input); });
+    const auto leading = std::ranges::find_if(data, [&](Variable* input) { return is_made_from_twin(input); });
     if (leading == data.end() || !node.subgraphs.empty()) return;
     const int64_t rank = twins_[*leading].variable->rank();
     if (!std::ranges::all_of(data, [&](Variable* input) { return can_follow(input, rank, definition.is_elementwise); }))
@@ -86,7 +86,9 @@ class LayoutPass {
       inherit_name(follower, node);
       ++counts_["global-pool"];
     } else if (definition.has_scalar_parameters) {
-      if (!std::all_of(node.inputs.begin() + 1, node.inputs.end(), [&](const Variable* input) { return reads_alike_in_any_layout(input, rank); })) return;
+      if (!std::all_of(node.inputs.begin() + 1, node.inputs.end(),
+                       [&](const Variable* input) { return reads_alike_in_any_layout(input, rank); }))
+        return;
       ++counts_["quantizer"];
     } else if (definition.is_elementwise) {
       if (node.attributes.has("axis")) return;  // Broadcasting as before opset 7.
@@ -154,6 +156,7 @@ class LayoutPass {
 
   void insert_transpose(Variable* from, Variable* to, const Shape& order, const Node& before) {
     Node transpose = make_node("Transpose", {from}, {{"perm", order}});
+    inherit_name(transpose, before);
     transpose.outputs = {to};
     graph_.insert(std::move(transpose), &before);
   }
@@ -195,7 +198,8 @@ class LayoutPass {
   const Registry& registry_;
   std::unordered_map<const Variable*, Twin> twins_;
   std::vector<Variable*> converted_;
-  RewriteCounts counts_ = {{"image", 0}, {"global-pool", 0}, {"quantizer", 0}, {"elementwise", 0}, {"axis", 0}, {"axes", 0}};
+  RewriteCounts counts_ = {{"image", 0},       {"global-pool", 0}, {"quantizer", 0},
+                           {"elementwise", 0}, {"axis", 0},        {"axes", 0}};
 };
 
 }  // namespace

@@ -72,7 +72,8 @@ void Optimizer::tune_for_cpu(Graph& graph) const {
 void Optimizer::run_phase(Phase phase, Graph& graph) const {
   for (const Pass& pass : all_passes()) {
     if (pass.phase != phase || std::ranges::count(disabled_, pass.name) > 0) continue;
-    for (const auto& [rewrite, count] : pass.run(graph, registry_)) counts_[message("{}/{}", pass.name, rewrite)] += count;
+    for (const auto& [rewrite, count] : pass.run(graph, registry_))
+      counts_[message("{}/{}", pass.name, rewrite)] += count;
   }
   for (const Node& node : graph.nodes) {
     for (const Subgraph& subgraph : node.subgraphs) run_phase(phase, *subgraph.graph);

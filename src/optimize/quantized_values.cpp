@@ -23,7 +23,8 @@ const Node* dequantizer_of(const Variable* value) {
 std::optional<Quantization> quantization_of(const Node* node) {
   if (node == nullptr || !has_constant_parameters(*node) || node->constant_input(1)->size() != 1) return std::nullopt;
   const bool quantizes = node->is("QuantizeLinear");
-  if (quantizes && node->attributes.element_type("precision", ElementType::Float32) != ElementType::Float32) return std::nullopt;
+  if (quantizes && node->attributes.element_type("precision", ElementType::Float32) != ElementType::Float32)
+    return std::nullopt;
   Constant* zero_point = node->constant_input(2);
   const ElementType type = zero_point != nullptr ? zero_point->type()
                            : quantizes           ? node->attributes.element_type("output_dtype", ElementType::Uint8)

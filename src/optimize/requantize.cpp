@@ -23,7 +23,9 @@ Pattern perhaps_clamped(const Pattern& value) { return one_of({value, op("", {va
 bool take_bounds(const Match& match, const Registry& registry, Node& node) {
   if (match["clamp"] == nullptr) return true;
   const std::optional<kernels::Activation> activation = activation_of(match.node("clamp"), registry);
-  if (!activation || activation->function != kernels::Unary::Clamp || has_fused_activation(node) || !(activation->alpha <= activation->beta)) return false;
+  if (!activation || activation->function != kernels::Unary::Clamp || has_fused_activation(node) ||
+      !(activation->alpha <= activation->beta))
+    return false;
   set_fused_activation(node.attributes, *activation);
   return true;
 }
@@ -31,10 +33,12 @@ bool take_bounds(const Match& match, const Registry& registry, Node& node) {
 bool absorb_quantizer(const Match& match, const Registry& registry) {
   const std::optional<Quantization> output = quantization_of(&match.root());
   Node product = copy_of(match.node("product"));
-  if (!output || !has_float_result(product) || has_fused_activation(product) || !take_bounds(match, registry, product)) return false;
+  if (!output || !has_float_result(product) || has_fused_activation(product) || !take_bounds(match, registry, product))
+    return false;
   product.inputs.resize(kIntegerInputCount);
   product.inputs[kOutputScale] = match.root().inputs[1];
-  product.inputs[kOutputZeroPoint] = match.graph().add_constant("zero point", Tensor::of<int32_t>({}, {output->zero_point}).cast(output->type));
+  product.inputs[kOutputZeroPoint] =
+      match.graph().add_constant("zero point", Tensor::of<int32_t>({}, {output->zero_point}).cast(output->type));
   return match.replace_with(std::move(product));
 }
 
@@ -42,11 +46,15 @@ bool make_quantized_binary(const Match& match, const Registry& registry) {
   const std::array<const Node*, 3> maps = {dequantizer_of(match["a"]), dequantizer_of(match["b"]), &match.root()};
   if (!std::ranges::all_of(maps, [](const Node* map) { return quantization_of(map).has_value(); })) return false;
   const Node& real = match.node("binary");
-  const kernels::Binary operation = real.is("Add") ? kernels::Binary::Add : real.is("Sub") ? kernels::Binary::Sub : kernels::Binary::Mul;
-  Node binary = make_node("QuantizedBinary", {maps[0]->inputs[0], maps[1]->inputs[0]}, {{"operation", static_cast<int64_t>(operation)}});
+  const kernels::Binary operation = real.is("Add")   ? kernels::Binary::Add
+                                    : real.is("Sub") ? kernels::Binary::Sub
+                                                     : kernels::Binary::Mul;
+  Node binary = make_node("QuantizedBinary", {maps[0]->inputs[0], maps[1]->inputs[0]},
+                          {{"operation", static_cast<int64_t>(operation)}});
   binary.domain = kFusedDomain;
   inherit_name(binary, real);
-  for (size_t i = 0; i < maps.size(); ++i) quantization_of(maps[i])->store_in(binary.attributes, std::string(1, "aby"[i]));
+  for (size_t i = 0; i < maps.size(); ++i)
+    quantization_of(maps[i])->store_in(binary.attributes, std::string(1, "aby"[i]));
   return take_bounds(match, registry, binary) && match.replace_with(std::move(binary));
 }
 
@@ -59,8 +67,12 @@ bool make_look_up(const Match& match, const Registry& registry) {
   const Node* function = match["function"] != nullptr ? &match.node("function") : nullptr;
   if (function == nullptr && input == output) return match.replace_with(first->inputs[0]);
   if (function != nullptr) {
-    const auto is_scalar = [](const Variable* other) { return other == nullptr || (other->constant && other->rank() == 0); };
-    if (!registry.at(*function).is_elementwise || !std::all_of(function->inputs.begin() + 1, function->inputs.end(), is_scalar)) return false;
+    const auto is_scalar = [](const Variable* other) {
+      return other == nullptr || (other->constant && other->rank() == 0);
+    };
+    if (!registry.at(*function).is_elementwise ||
+        !std::all_of(function->inputs.begin() + 1, function->inputs.end(), is_scalar))
+      return false;
   }
 
   Tensor table(input->type, {256});
@@ -71,15 +83,17 @@ bool make_look_up(const Match& match, const Registry& registry) {
     if (results.empty()) return false;
     table = results[0];
   }
-  Node look_up = make_node("LookUp", {first->inputs[0]}, {{"input_type", static_cast<int64_t>(input->type)}, {"table", make_constant(table)}});
+  Node look_up = make_node("LookUp", {first->inputs[0]},
+                           {{"input_type", static_cast<int64_t>(input->type)}, {"table", make_constant(table)}});
   look_up.domain = kFusedDomain;
   return match.replace_with(std::move(look_up));
 }
 
 // Whether each output element is one of the data's, chosen in a way that rounding cannot change.
 bool only_selects(const Node& node) {
-  constexpr std::array<std::string_view, 13> kSelectors = {"Concat", "DepthToSpace", "Expand", "Flatten", "Gather", "MaxPool", "Reshape",
-                                                           "Slice", "SpaceToDepth", "Squeeze", "Tile", "Transpose", "Unsqueeze"};
+  constexpr std::array<std::string_view, 13> kSelectors = {
+      "Concat", "DepthToSpace", "Expand",  "Flatten", "Gather",    "MaxPool",  "Reshape",
+      "Slice",  "SpaceToDepth", "Squeeze", "Tile",    "Transpose", "Unsqueeze"};
   if (node.is("Resize")) {
     return node.attributes.get_or<std::string>("mode", "nearest") == "nearest" &&
            node.attributes.get_or<std::string>("coordinate_transformation_mode", "") != "tf_crop_and_resize";
@@ -91,8 +105,11 @@ bool only_selects(const Node& node) {
 bool move_quantizer_up(const Match& match) {
   if (!only_selects(match.node("selector")) || !quantization_of(&match.root())) return false;
   Node selector = copy_of(match.node("selector"));
-  const std::span<Variable*> data = std::span(selector.inputs).first(selector.is("Concat") ? selector.inputs.size() : 1);
-  if (!std::ranges::all_of(data, [](const Variable* input) { return quantization_of(dequantizer_of(input)).has_value(); })) return false;
+  const std::span<Variable*> data =
+      std::span(selector.inputs).first(selector.is("Concat") ? selector.inputs.size() : 1);
+  if (!std::ranges::all_of(data,
+                           [](const Variable* input) { return quantization_of(dequantizer_of(input)).has_value(); }))
+    return false;
   for (Variable*& input : data) {
     Node quantizer = copy_of(match.root());
     quantizer.inputs[0] = input;
@@ -116,7 +133,8 @@ RewriteCounts absorb_quantizers(Graph& graph, const Registry& registry) {
   const std::vector<Rule> rules = {
       {"product", quantized(perhaps_clamped(product)), with_registry(absorb_quantizer)},
       {"binary", quantized(perhaps_clamped(binary)), with_registry(make_quantized_binary)},
-      {"look-up", quantized(one_of({any("x"), op("", {any("x")}).open().named("function")})), with_registry(make_look_up)},
+      {"look-up", quantized(one_of({any("x"), op("", {any("x")}).open().named("function")})),
+       with_registry(make_look_up)},
       {"move-up", quantized(op("", {}).open().named("selector")), move_quantizer_up},
   };
   return apply_rules(graph, rules);

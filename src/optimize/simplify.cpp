@@ -13,7 +13,8 @@ bool remove_idle_cast(const Match& match) {
 }
 
 bool remove_idle_widening(const Match& match) {
-  return match["x"]->type() != ElementType::Undefined && !kHalves.has(match["x"]->type()) && match.replace_with(match["x"]);
+  return match["x"]->type() != ElementType::Undefined && !kHalves.has(match["x"]->type()) &&
+         match.replace_with(match["x"]);
 }
 
 bool name_cast_type(const Match& match) {

@@ -16,7 +16,8 @@ void check_count(std::vector<Variable*>& operands, CountRange range, uint32_t op
   }
   const int64_t required = variadic ? std::ssize(operands) : range.least;
   for (int64_t i = 0; i < required; ++i) {
-    if (operands[i] == nullptr && (optional_bits >> std::min<int64_t>(i, 31) & 1) == 0) fail_graph("{} {} is left out, but is required.", role, i);
+    if (operands[i] == nullptr && (optional_bits >> std::min<int64_t>(i, 31) & 1) == 0)
+      fail_graph("{} {} is left out, but is required.", role, i);
   }
 }
 
@@ -25,7 +26,8 @@ void upgrade_graph(Graph& graph, const Registry& registry);
 void upgrade_node(Graph& graph, Node& node, const Registry& registry) {
   const OperatorDefinition& definition = registry.at(node);
   node.attributes.erase("consumed_inputs");  // A hint of opset 1 that never changed a result.
-  check_count(node.outputs, definition.output_counts, definition.output_counts.most == CountRange::kMany ? UINT32_MAX : 0, "output");
+  check_count(node.outputs, definition.output_counts,
+              definition.output_counts.most == CountRange::kMany ? UINT32_MAX : 0, "output");
   for (const auto& upgrade : definition.upgrades) upgrade(graph, node);
   check_count(node.inputs, definition.input_counts, definition.optional_input_bits, "input");
 
@@ -42,7 +44,8 @@ void upgrade_node(Graph& graph, Node& node, const Registry& registry) {
 void upgrade_graph(Graph& graph, const Registry& registry) {
   // The nodes that take a lowered one's place come next.
   const Node* done = nullptr;
-  for (auto next = graph.nodes.begin(); next != graph.nodes.end(); next = done != nullptr ? std::next(done->position) : graph.nodes.begin()) {
+  for (auto next = graph.nodes.begin(); next != graph.nodes.end();
+       next = done != nullptr ? std::next(done->position) : graph.nodes.begin()) {
     Node& node = *next;
     if (!registry.at(node).lower) done = &node;
     try {

@@ -85,7 +85,7 @@ void assign_to_provider(Graph& graph, const std::shared_ptr<const Provider>& pro
     Node joint = extract_part(graph, stretch, part);
     joint.op_type = message("{}#{}", provider->name(), ++parts);
     registry.add<PartOperator>(qualified_name(kFusedDomain, joint.op_type),
-        std::make_shared<const CompiledPart>(CompiledPart{provider, provider->compile(part)}));
+                               std::make_shared<const CompiledPart>(CompiledPart{provider, provider->compile(part)}));
     graph.insert(std::move(joint), following);
   }
 }

@@ -10,7 +10,6 @@ from onnx import numpy_helper
 
 import loadstone
 from conformance import standard_cases
-
 from suite.wheels import Unavailable
 from support.compare import assert_same
 from support.engines import run_loadstone

@@ -74,8 +74,10 @@ TEST_P(Elementwise, RowKernelsMatchTheirTwins) {
 
       Floats actual_statistics(2);
       Floats expected_statistics(2);
-      twin().layer_norm(x.data(), scale.data(), addend, 1e-5F, count % 3 != 0, expected.data(), count, expected_statistics.data());
-      fast().layer_norm(x.data(), scale.data(), addend, 1e-5F, count % 3 != 0, actual.data(), count, actual_statistics.data());
+      twin().layer_norm(x.data(), scale.data(), addend, 1e-5F, count % 3 != 0, expected.data(), count,
+                        expected_statistics.data());
+      fast().layer_norm(x.data(), scale.data(), addend, 1e-5F, count % 3 != 0, actual.data(), count,
+                        actual_statistics.data());
       ASSERT_TRUE(close_to(actual, expected, 1e-5F)) << count;
       ASSERT_TRUE(close_to(actual_statistics, expected_statistics, 1e-5F)) << count;
     }

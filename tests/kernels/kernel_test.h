@@ -62,7 +62,6 @@ inline ::testing::AssertionResult close_to(Floats& actual, Floats& expected, flo
 
 class Dice {
  public:
-
   int64_t pick(int64_t least, int64_t most) {
     return least + static_cast<int64_t>(generator_() % static_cast<uint64_t>(most - least + 1));
   }

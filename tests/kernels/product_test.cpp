@@ -107,7 +107,10 @@ TEST_P(Product, AttentionMatchesItsDefinition) {
             size,
             {k.data(), size, keys, size, true},
             {v.data(), keys, value_size, value_size},
-            actual.data(), value_size}, scratch.data(), [&](int64_t query, float* row) { fast().softmax(row, 0.5F, &mask[query * mask_row_step], row, keys); });
+            actual.data(),
+            value_size},
+           scratch.data(),
+           [&](int64_t query, float* row) { fast().softmax(row, 0.5F, &mask[query * mask_row_step], row, keys); });
     ASSERT_TRUE(close_to(actual, expected, 1e-5F)) << queries << " queries, " << keys << " keys";
   }
 }

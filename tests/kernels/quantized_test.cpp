@@ -17,7 +17,8 @@ class Integer : public ::testing::TestWithParam<const IntegerTable*>, protected 
   std::vector<uint8_t> bytes(int64_t count) {
     std::vector<uint8_t> values(static_cast<size_t>(count));
     const int64_t kind = pick(0, 3);
-    for (uint8_t& value : values) value = static_cast<uint8_t>(kind == 0 ? 255 : kind == 1 ? 128 - pick(0, 1) : pick(0, 255));
+    for (uint8_t& value : values)
+      value = static_cast<uint8_t>(kind == 0 ? 255 : kind == 1 ? 128 - pick(0, 1) : pick(0, 255));
     return values;
   }
 };
@@ -45,11 +46,23 @@ TEST_P(Integer, ProductsAreExact) {
       Tensor packed(ElementType::Uint8, {packed_bytes(table, layout)});
       pack(table, Threads(), layout, {right.data(), is_signed, layout.columns, 1}, packed.data());
       std::vector<int32_t> offsets(zero_points.size());
-      for (size_t i = 0; i < offsets.size() && !depthwise; ++i) offsets[i] = table.left_shift * column_sums_in(packed.data())[i];
+      for (size_t i = 0; i < offsets.size() && !depthwise; ++i)
+        offsets[i] = table.left_shift * column_sums_in(packed.data())[i];
       std::vector<int32_t> output(static_cast<size_t>(level.count * stride), -1);
       multiply(table, Threads(),
-               {left.data(), {&level, 1}, segments.data(), layout, packed.data(), output.data(), stride,
-                {result, offsets.data(), has_zero_points ? zero_points.data() : nullptr, scales.data(), bias.data(), {-3, -100, 127}}});
+               {left.data(),
+                {&level, 1},
+                segments.data(),
+                layout,
+                packed.data(),
+                output.data(),
+                stride,
+                {result,
+                 offsets.data(),
+                 has_zero_points ? zero_points.data() : nullptr,
+                 scales.data(),
+                 bias.data(),
+                 {-3, -100, 127}}});
       return output;
     };
 
@@ -60,19 +73,22 @@ TEST_P(Integer, ProductsAreExact) {
       int32_t& sum = expected[row * stride + column] = 0;
       for (int64_t k = 0; k < layout.depth(); ++k) {
         const uint8_t weight = right[k * layout.columns + column];
-        sum += left[row * level.step + segments[k / layout.segment_depth] + (depthwise ? column : k % layout.segment_depth)] *
+        sum += left[row * level.step + segments[k / layout.segment_depth] +
+                    (depthwise ? column : k % layout.segment_depth)] *
                ((is_signed ? static_cast<int8_t>(weight) : weight - 128) - zero_points[column]);
       }
     }
     ASSERT_EQ(compute(fast(), Result::Int32), expected) << "trial " << trial;
-    for (const Result result : {Result::Float, Result::Byte}) ASSERT_EQ(compute(fast(), result), compute(twin(), result)) << "trial " << trial;
+    for (const Result result : {Result::Float, Result::Byte})
+      ASSERT_EQ(compute(fast(), result), compute(twin(), result)) << "trial " << trial;
   }
 }
 
 TEST_P(Integer, ConversionsEqualTheirTwins) {
   for (int64_t count = 0; count < 80; ++count) {
     Floats x = random(count, 100);
-    for (int64_t i = 0; i < count; i += 3) x[i] = std::array{NAN, INFINITY, -INFINITY, 1.25F, 1.75F, -0.25F}[pick(0, 5)];
+    for (int64_t i = 0; i < count; i += 3)
+      x[i] = std::array{NAN, INFINITY, -INFINITY, 1.25F, 1.75F, -0.25F}[pick(0, 5)];
     const bool is_signed = count % 2 == 0;
     const ByteRange range = is_signed ? ByteRange{-7, -128, 127} : ByteRange{131, 3, 255};
     std::array<std::vector<uint8_t>, 2> codes;
@@ -91,7 +107,8 @@ TEST_P(Integer, ConversionsEqualTheirTwins) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(, Integer, ::testing::ValuesIn(runnable_integer_tables()), [](const auto& table) { return table.param->name; });
+INSTANTIATE_TEST_SUITE_P(, Integer, ::testing::ValuesIn(runnable_integer_tables()),
+                         [](const auto& table) { return table.param->name; });
 
 class Codes : public KernelTest {};
 
@@ -111,14 +128,20 @@ TEST_P(Codes, ProductEqualsItsTwin) {
     Floats bias = random(columns);
 
     const auto compute = [&](const KernelTable& table) {
-      const Tensor words = pack_by_panel(table, Threads(), ElementType::Uint32, codes.data(), columns, blocks * block_size * bits / 32);
+      const Tensor words =
+          pack_by_panel(table, Threads(), ElementType::Uint32, codes.data(), columns, blocks * block_size * bits / 32);
       const Tensor reals = pack_by_panel(table, Threads(), ElementType::Float32, scales.data(), columns, blocks);
       const Tensor whole = pack_by_panel(table, Threads(), ElementType::Uint8, codes.data(), columns, blocks);
-      const CodePanel panel = {words.data<uint32_t>(), bits, block_size, reals.data<float>(), zeros == 1 ? whole.data<uint8_t>() : nullptr,
+      const CodePanel panel = {words.data<uint32_t>(),
+                               bits,
+                               block_size,
+                               reals.data<float>(),
+                               zeros == 1 ? whole.data<uint8_t>() : nullptr,
                                zeros == 2 ? reals.data<float>() : nullptr};
       Floats output(rows * columns);
       Floats scratch(code_product_scratch_size(table));
-      multiply(table, Threads(), {left.data(), rows, depth, panel, blocks, columns, bias.data(), output.data()}, scratch.data());
+      multiply(table, Threads(), {left.data(), rows, depth, panel, blocks, columns, bias.data(), output.data()},
+               scratch.data());
       return output;
     };
     Floats actual = compute(fast());

@@ -31,7 +31,14 @@ def test_engine(build_folder):
 
 def test_kernels_on_every_instruction_set_of_this_processor(build_folder):
     flags = Path("/proc/cpuinfo").read_text().split()
-    names = {"sse2": "sse2", "avx2": "avx2", "avx512vl": "avx512", "avx512_vnni": "avx512vnni", "asimd": "neon", "asimddp": "dotprod"}
+    names = {
+        "sse2": "sse2",
+        "avx2": "avx2",
+        "avx512vl": "avx512",
+        "avx512_vnni": "avx512vnni",
+        "asimd": "neon",
+        "asimddp": "dotprod",
+    }
     expected = {"plain", *(name for flag, name in names.items() if flag in flags)}
     assert run_program(build_folder / "bin" / "kernel_tests") == expected
 
@@ -43,7 +50,10 @@ def test_kernels_on_arm64(build_folder):
     if not program.exists():
         pytest.skip("the arm64 tests were not built, which needs GoogleTest's sources (Debian: googletest)")
     assert run_program("qemu-aarch64", program) == {"plain", "neon", "dotprod"}
-    assert run_program("qemu-aarch64", "-cpu", "cortex-a53", program, "--gtest_filter=*Conversions*") == {"plain", "neon"}
+    assert run_program("qemu-aarch64", "-cpu", "cortex-a53", program, "--gtest_filter=*Conversions*") == {
+        "plain",
+        "neon",
+    }
 
 
 @x86_only
@@ -64,7 +74,9 @@ def test_a_variant_defines_nothing_that_the_linker_could_give_to_other_code(buil
     nm = next((Path(__file__).parents[2] / ".cache/environments/build/bin").glob("*-nm"), "nm")
     for variant, highway in namespaces.items():
         files = (build_folder / "src" / "CMakeFiles" / f"loadstone_kernels_{variant}.dir").rglob("*.o")
-        symbols = subprocess.check_output([nm, "-C", "--defined-only", "--extern-only", "--print-file-name", *files], text=True).splitlines()
+        symbols = subprocess.check_output(
+            [nm, "-C", "--defined-only", "--extern-only", "--print-file-name", *files], text=True
+        ).splitlines()
         code = [line for line in symbols if "DW.ref." not in line]
         assert code
         assert [line for line in code if f"kernels::{variant}::" not in line and f"hwy::{highway}::" not in line] == []

@@ -38,7 +38,10 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 
 X, NEW = floats(300, 6), floats(100, 6, seed=1)
 TARGET = X[:, 0] * X[:, 1] + X[:, 2] + floats(300) / 4
-LABELS = {"binary": (TARGET > 0).astype(np.int64), "named": np.array(["low", "mid", "high"])[np.digitize(TARGET, [-0.5, 0.5])]}
+LABELS = {
+    "binary": (TARGET > 0).astype(np.int64),
+    "named": np.array(["low", "mid", "high"])[np.digitize(TARGET, [-0.5, 0.5])],
+}
 
 
 def seeded(estimator):
@@ -123,7 +126,9 @@ def test_regressor_or_transformer(estimator):
     options = {"optim": "cdist"} if isinstance(estimator, neighbors.KNeighborsRegressor) else None
     model = skl2onnx.to_onnx(estimator, X[:1], options=options, target_opset={"": 18, "ai.onnx.ml": 3})
     expected = estimator.predict(NEW) if hasattr(estimator, "predict") else estimator.transform(NEW)
-    assert_same(np.float32(run_loadstone(model, {"X": NEW})[0]).reshape(expected.shape), np.float32(expected), 1e-4, 1e-5)
+    assert_same(
+        np.float32(run_loadstone(model, {"X": NEW})[0]).reshape(expected.shape), np.float32(expected), 1e-4, 1e-5
+    )
 
 
 def test_int64_features_give_a_sequence_of_maps():
@@ -144,8 +149,14 @@ def sentences(count, seed):
     "steps",
     [
         (feature_extraction.text.CountVectorizer(token_pattern="[a-z]+"), naive_bayes.MultinomialNB()),
-        (feature_extraction.text.TfidfVectorizer(token_pattern="[a-z0-9]+", ngram_range=(1, 2)), linear_model.LogisticRegression()),
-        (feature_extraction.text.TfidfVectorizer(token_pattern=r"\S+", stop_words=["the", "a"], binary=True), naive_bayes.ComplementNB()),
+        (
+            feature_extraction.text.TfidfVectorizer(token_pattern="[a-z0-9]+", ngram_range=(1, 2)),
+            linear_model.LogisticRegression(),
+        ),
+        (
+            feature_extraction.text.TfidfVectorizer(token_pattern=r"\S+", stop_words=["the", "a"], binary=True),
+            naive_bayes.ComplementNB(),
+        ),
     ],
     ids=lambda steps: name_of(make_pipeline(*steps)),
 )
@@ -168,11 +179,15 @@ def test_columns_with_categories_and_gaps():
 
 def test_strings_and_dictionaries_as_features():
     words = np.stack([LABELS["named"], LABELS["named"][::-1]], axis=1).astype(object)
-    estimator = make_pipeline(preprocessing.OrdinalEncoder(), tree.DecisionTreeClassifier()).fit(words, LABELS["binary"])
+    estimator = make_pipeline(preprocessing.OrdinalEncoder(), tree.DecisionTreeClassifier()).fit(
+        words, LABELS["binary"]
+    )
     check_classifier(estimator, convert(estimator, data_types.StringTensorType([None, 2])), words)
 
     records = [{str(label): float(value)} for label, value in zip(LABELS["named"], X[:, 2], strict=True)]
-    estimator = make_pipeline(feature_extraction.DictVectorizer(), linear_model.LogisticRegression()).fit(records, LABELS["binary"])
+    estimator = make_pipeline(feature_extraction.DictVectorizer(), linear_model.LogisticRegression()).fit(
+        records, LABELS["binary"]
+    )
     kind = data_types.DictionaryType(data_types.StringTensorType([1]), data_types.FloatTensorType([1]))
     check_classifier(estimator, convert(estimator, kind), records[:1], {"x": records[0]})
 
@@ -184,10 +199,16 @@ def test_boosted_trees_with_missing_values(library, task):
         xgboost = pytest.importorskip("xgboost", reason="xgboost-cpu is not published for macOS")
         estimator = (xgboost.XGBRegressor if task == "regression" else xgboost.XGBClassifier)(n_estimators=30)
     else:
-        estimator = (lightgbm.LGBMRegressor if task == "regression" else lightgbm.LGBMClassifier)(n_estimators=30, verbose=-1)
+        estimator = (lightgbm.LGBMRegressor if task == "regression" else lightgbm.LGBMClassifier)(
+            n_estimators=30, verbose=-1
+        )
     rows, new = (np.where(floats(*x.shape, seed=3) > 1, np.float32("nan"), x) for x in (X, NEW))
-    estimator.fit(rows, {"binary": LABELS["binary"], "multiclass": np.digitize(TARGET, [-1, 1]), "regression": TARGET}[task])
-    model = getattr(onnxmltools, f"convert_{library}")(estimator, initial_types=[("x", tool_types.FloatTensorType([None, 6]))])
+    estimator.fit(
+        rows, {"binary": LABELS["binary"], "multiclass": np.digitize(TARGET, [-1, 1]), "regression": TARGET}[task]
+    )
+    model = getattr(onnxmltools, f"convert_{library}")(
+        estimator, initial_types=[("x", tool_types.FloatTensorType([None, 6]))]
+    )
     if task == "regression":
         assert_same(run_loadstone(model, {"x": new})[0][:, 0], np.float32(estimator.predict(new)), 1e-4, 1e-5)
     else:

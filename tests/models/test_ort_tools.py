@@ -38,7 +38,9 @@ def newer_minilm(beside):
 def optimized_bert(path, multi_head=False):
     options = FusionOptions("bert")
     options.use_multi_head_attention = multi_head
-    optimizer.optimize_model(str(fetched(models.minilm)), "bert", 12, 384, options, opt_level=0).save_model_to_file(str(path))
+    optimizer.optimize_model(str(fetched(models.minilm)), "bert", 12, 384, options, opt_level=0).save_model_to_file(
+        str(path)
+    )
     return path
 
 
@@ -50,14 +52,25 @@ def test_transformer_optimizer(made, multi_head):
 
 
 @full
-@pytest.mark.parametrize(("model", "kind", "heads", "width", "feed"), [(models.vit, "vit", 12, 768, inputs.images(1, 224, 224)), (models.whisper_encoder, "bart", 6, 384, inputs.spectrogram(1))], ids=["vit", "whisper"])
+@pytest.mark.parametrize(
+    ("model", "kind", "heads", "width", "feed"),
+    [
+        (models.vit, "vit", 12, 768, inputs.images(1, 224, 224)),
+        (models.whisper_encoder, "bart", 6, 384, inputs.spectrogram(1)),
+    ],
+    ids=["vit", "whisper"],
+)
 def test_transformer_optimizer_on_other_encoders(made, model, kind, heads, width, feed):
     optimizer.optimize_model(str(fetched(model)), kind, heads, width, opt_level=0).save_model_to_file(str(made))
     assert "SkipLayerNormalization" in operators_in(made)
     check_against_ort(made, feed)
 
 
-@pytest.mark.parametrize(("model", "heads", "width"), [(models.small_llama, 6, 96), pytest.param(models.distilgpt2, 12, 768, marks=full)], ids=["llama", "gpt2"])
+@pytest.mark.parametrize(
+    ("model", "heads", "width"),
+    [(models.small_llama, 6, 96), pytest.param(models.distilgpt2, 12, 768, marks=full)],
+    ids=["llama", "gpt2"],
+)
 def test_transformer_optimizer_on_text_generators(made, model, heads, width):
     optimizer.optimize_model(str(fetched(model)), "gpt2", heads, width, opt_level=0).save_model_to_file(str(made))
     assert operators_in(made) & {"SkipSimplifiedLayerNormalization", "FastGelu"}
@@ -72,7 +85,11 @@ def saved_by_a_session(source, path):
     return path
 
 
-@pytest.mark.parametrize(("model", "feed", "fused"), [(models.minilm, TOKENS, "FusedMatMul"), (models.resnet50, IMAGES, "FusedConv")], ids=["minilm", "resnet50"])
+@pytest.mark.parametrize(
+    ("model", "feed", "fused"),
+    [(models.minilm, TOKENS, "FusedMatMul"), (models.resnet50, IMAGES, "FusedConv")],
+    ids=["minilm", "resnet50"],
+)
 def test_graph_optimizer(made, model, feed, fused):
     assert fused in operators_in(saved_by_a_session(fetched(model), made))
     check_against_ort(made, feed)
@@ -80,7 +97,9 @@ def test_graph_optimizer(made, model, feed, fused):
 
 def test_dynamic_quantization_of_an_optimized_transformer(made, tmp_path):
     extra = {"DefaultTensorType": onnx.TensorProto.FLOAT}
-    quantization.quantize_dynamic(optimized_bert(made), tmp_path / "int8.onnx", weight_type=UNSIGNED, extra_options=extra)
+    quantization.quantize_dynamic(
+        optimized_bert(made), tmp_path / "int8.onnx", weight_type=UNSIGNED, extra_options=extra
+    )
     assert {"QAttention", "DynamicQuantizeMatMul"} <= operators_in(saved_by_a_session(tmp_path / "int8.onnx", made))
     assert check_approximation(made, models.minilm(), TOKENS)["loadstone.IntegerMatMul"] == 24
 
@@ -91,9 +110,14 @@ def test_dynamic_quantization_of_convolutions(made):
     assert check_approximation(made, models.resnet50(), IMAGES)["loadstone.IntegerConv"] == 53
 
 
-@pytest.mark.parametrize(("form", "activations", "weights"), [("QOperator", UNSIGNED, UNSIGNED), pytest.param("QDQ", SIGNED, SIGNED, marks=full)])
+@pytest.mark.parametrize(
+    ("form", "activations", "weights"),
+    [("QOperator", UNSIGNED, UNSIGNED), pytest.param("QDQ", SIGNED, SIGNED, marks=full)],
+)
 def test_static_quantization_of_resnet50(made, form, activations, weights):
-    derived.quantize_statically(fetched(models.resnet50), made, [IMAGES], form, activation_type=activations, weight_type=weights)
+    derived.quantize_statically(
+        fetched(models.resnet50), made, [IMAGES], form, activation_type=activations, weight_type=weights
+    )
     assert form == "QDQ" or {"QLinearConv", "QLinearAdd", "QLinearGlobalAveragePool", "QGemm"} <= operators_in(made)
     assert check_approximation(made, models.resnet50(), IMAGES)["loadstone.IntegerConv"] == 53
 
@@ -120,7 +144,11 @@ def test_weight_quantization(made, options):
     assert check_against_ort(made, TOKENS, inputs.tokens(1, 1))["com.microsoft.MatMulNBits"] == 36
 
 
-@pytest.mark.parametrize(("model", "feed", "products"), [(models.minilm, TOKENS, "loadstone.MatMul"), (models.resnet50, IMAGES, "loadstone.Conv")], ids=["minilm", "resnet50"])
+@pytest.mark.parametrize(
+    ("model", "feed", "products"),
+    [(models.minilm, TOKENS, "loadstone.MatMul"), (models.resnet50, IMAGES, "loadstone.Conv")],
+    ids=["minilm", "resnet50"],
+)
 def test_float16_runs_on_the_float32_kernels(made, model, feed, products):
     onnx.save(float16.convert_float_to_float16(onnx.load(fetched(model)), keep_io_types=True), made)
     counts = check_approximation(made, model(), feed)

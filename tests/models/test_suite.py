@@ -19,7 +19,11 @@ full = pytest.mark.full
         pytest.param(models.whisper_encoder, lambda: [inputs.spectrogram(1)], id="whisper", marks=full),
         pytest.param(models.piper, lambda: [inputs.phonemes(length, noise=0) for length in (9, 60)], id="piper"),
         pytest.param(lambda: models.pp_ocr("det"), lambda: [inputs.page(320, 480), inputs.page(64, 96)], id="ocr-det"),
-        pytest.param(lambda: models.pp_ocr("rec"), lambda: [inputs.page(48, 320), inputs.image_named("x", 3, 48, 100)], id="ocr-rec"),
+        pytest.param(
+            lambda: models.pp_ocr("rec"),
+            lambda: [inputs.page(48, 320), inputs.image_named("x", 3, 48, 100)],
+            id="ocr-rec",
+        ),
         pytest.param(models.magika, lambda: [inputs.file_bytes(1), inputs.file_bytes(5)], id="magika"),
         pytest.param(derived.boosted_trees, lambda: [inputs.table_rows(1), inputs.table_rows(10000)], id="trees"),
     ],
@@ -71,19 +75,28 @@ def test_minilm_int8():
 
 def test_resnet50_int8_stays_in_bytes():
     counts = check_approximation(fetched(derived.resnet50_int8), fetched(models.resnet50), inputs.images(8, 224, 224))
-    assert (counts["loadstone.IntegerConv"], counts["loadstone.QuantizedBinary"], counts["loadstone.IntegerMatMul"]) == (53, 16, 1)
+    assert (
+        counts["loadstone.IntegerConv"],
+        counts["loadstone.QuantizedBinary"],
+        counts["loadstone.IntegerMatMul"],
+    ) == (53, 16, 1)
     assert counts["Transpose"] <= 2
     assert counts["QuantizeLinear"] <= 2
 
 
 @pytest.mark.parametrize(
     "model",
-    [models.small_llama, *(pytest.param(model, marks=full) for model in (models.smollm2, models.distilgpt2, derived.distilgpt2_4bit))],
+    [
+        models.small_llama,
+        *(pytest.param(model, marks=full) for model in (models.smollm2, models.distilgpt2, derived.distilgpt2_4bit)),
+    ],
     ids=lambda model: model.__name__,
 )
 def test_32_greedy_tokens_with_a_cache(model):
     prompt = [504, 257, 995, 318, 262, 11, 290]
-    (tokens, logits), (expected_tokens, expected_logits) = (generate(start(fetched(model)), prompt) for start in (loadstone_session, ort_session))
+    (tokens, logits), (expected_tokens, expected_logits) = (
+        generate(start(fetched(model)), prompt) for start in (loadstone_session, ort_session)
+    )
     assert tokens == expected_tokens
     assert len(set(tokens)) > 4
     assert_agrees(logits, expected_logits)
@@ -109,7 +122,9 @@ def test_one_wrong_layer_of_a_seeded_model_would_be_noticed(part):
     model, feed = onnx.load(models.stable_diffusion(part, "small")), inputs.diffusion(part, 128, 32)
     expected = run_ort(model, feed)[0]
     weights = {tensor.name: tensor for tensor in model.graph.initializer}
-    layers = [node.input[1] for node in model.graph.node if node.op_type in ("Conv", "MatMul") and node.input[1] in weights]
+    layers = [
+        node.input[1] for node in model.graph.node if node.op_type in ("Conv", "MatMul") and node.input[1] in weights
+    ]
     for name in layers[:: len(layers) // 6]:
         right = numpy_helper.to_array(weights[name])
         weights[name].CopyFrom(numpy_helper.from_array(np.roll(right, 1, axis=0), name))

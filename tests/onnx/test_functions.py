@@ -31,10 +31,18 @@ TRUTH = "t = Constant<value = bool {1}>()  f = Not(t) "
     "model",
     [
         model_with("t = local.Leaky<slope = 0.5>(x)  y = local.Leaky(t)", LEAKY),
-        model_with("y = local.Outer<k = 0.2>(x)", LEAKY, "Outer <k> (y) => (x) { t = local.Leaky<slope: float = @k>(y)  x = Add(t, y) }"),
+        model_with(
+            "y = local.Outer<k = 0.2>(x)",
+            LEAKY,
+            "Outer <k> (y) => (x) { t = local.Leaky<slope: float = @k>(y)  x = Add(t, y) }",
+        ),
         model_with(TRUTH + "y = local.Branch(x, t)  z = local.Branch<k = 0.1>(y, f)", LEAKY, BRANCH, outputs="y z"),
         model_with("y = local.Held(x)", "Held (v, low) => (r) { r = Clip(v, low) }"),
-        model_with("y = local.F:b(x)", FUNCTION.replace(">", ', overload: "a">') + "F (v) => (r) { r = Abs(v) }", FUNCTION.replace(">", ', overload: "b">') + "F (v) => (r) { r = Neg(v) }"),
+        model_with(
+            "y = local.F:b(x)",
+            FUNCTION.replace(">", ', overload: "a">') + "F (v) => (r) { r = Abs(v) }",
+            FUNCTION.replace(">", ', overload: "b">') + "F (v) => (r) { r = Neg(v) }",
+        ),
     ],
     ids=["attribute", "nested", "subgraph", "left-out", "overload"],
 )
@@ -45,7 +53,9 @@ def test_agrees_with_ort(model):
 
 def test_a_function_has_its_own_opset_and_may_return_its_input():
     old = FUNCTION.replace("21", "6") + "F (v) => (r, v) { r = Clip<min = 0.0>(v) }"
-    assert_same(run_loadstone(model_with("y, z = local.F(x)", old, outputs="y z"), FEED), [FEED["x"].clip(0), FEED["x"]])
+    assert_same(
+        run_loadstone(model_with("y, z = local.F(x)", old, outputs="y z"), FEED), [FEED["x"].clip(0), FEED["x"]]
+    )
 
 
 def test_a_graph_argument_reads_the_callers_names():

@@ -60,7 +60,17 @@ def test_grid_sample(mode, padding, corners):
 @table(
     ("case", "expected"),
     [
-        (call("Resize", ramp(10), None, np.float32([0.7]), nearest_mode="floor", coordinate_transformation_mode="asymmetric"), run_ort),
+        (
+            call(
+                "Resize",
+                ramp(10),
+                None,
+                np.float32([0.7]),
+                nearest_mode="floor",
+                coordinate_transformation_mode="asymmetric",
+            ),
+            run_ort,
+        ),
         (call("Resize", IMAGE, np.float32([1, 1, 0.5, 2.5]), opset=10), run_ort),
         (call("Resize", IMAGE, ramp(0), ramp(0), ints(2, 3, 4, 9), mode="linear", opset=11), run_ort),
         (call("Resize", np.uint8([0, 255, 255, 0]), None, None, ints(8), mode="cubic"), run_reference),
@@ -73,13 +83,49 @@ def test_grid_sample(mode, padding, corners):
         (call("ConvTranspose", IMAGE, floats(3, 2, 3, 4), strides=[2, 3], auto_pad="SAME_LOWER"), run_ort),
         (call("ConvTranspose", IMAGE, floats(3, 2, 3, 3), strides=[2, 2], output_shape=[12, 16]), run_ort),
         (call("RoiAlign", IMAGE, BOXES[:3], ints(0, 1, 1), output_height=2, output_width=3), run_ort),
-        (call("RoiAlign", IMAGE, BOXES, ints(0, 1, 1, 0), mode="max", sampling_ratio=2, coordinate_transformation_mode="output_half_pixel"), run_ort),
+        (
+            call(
+                "RoiAlign",
+                IMAGE,
+                BOXES,
+                ints(0, 1, 1, 0),
+                mode="max",
+                sampling_ratio=2,
+                coordinate_transformation_mode="output_half_pixel",
+            ),
+            run_ort,
+        ),
         (call("RoiAlign", IMAGE, BOXES[:0], ints()), ramp(0, 3, 1, 1)),
-        (call("MaxRoiPool", IMAGE, np.c_[np.float32([0, 1, 1, 0]), BOXES], pooled_shape=[2, 3], spatial_scale=0.8), run_ort),
-        (call("NonMaxSuppression", floats(2, 50, 4), floats(2, 3, 50), ints(9), np.float32([0.2]), np.float32([-0.5])), run_ort),
+        (
+            call("MaxRoiPool", IMAGE, np.c_[np.float32([0, 1, 1, 0]), BOXES], pooled_shape=[2, 3], spatial_scale=0.8),
+            run_ort,
+        ),
+        (
+            call(
+                "NonMaxSuppression", floats(2, 50, 4), floats(2, 3, 50), ints(9), np.float32([0.2]), np.float32([-0.5])
+            ),
+            run_ort,
+        ),
         (call("NonMaxSuppression", ramp(1, 0, 4), ramp(1, 1, 0), ints(9)), np.zeros((0, 3), np.int64)),
-        (call("DeformConv", floats(2, 4, 5, 5), floats(6, 2, 2, 2), floats(2, 16, 3, 3), floats(6), floats(2, 8, 3, 3), group=2, offset_group=2, strides=[2, 2], pads=[1, 1, 0, 0]), run_ort),
-        (call("GridSample", IMAGE, np.float32([np.nan, 1e30, -np.inf, 0]).reshape(2, 1, 1, 2)), np.zeros((2, 3, 1, 1), np.float32)),
+        (
+            call(
+                "DeformConv",
+                floats(2, 4, 5, 5),
+                floats(6, 2, 2, 2),
+                floats(2, 16, 3, 3),
+                floats(6),
+                floats(2, 8, 3, 3),
+                group=2,
+                offset_group=2,
+                strides=[2, 2],
+                pads=[1, 1, 0, 0],
+            ),
+            run_ort,
+        ),
+        (
+            call("GridSample", IMAGE, np.float32([np.nan, 1e30, -np.inf, 0]).reshape(2, 1, 1, 2)),
+            np.zeros((2, 3, 1, 1), np.float32),
+        ),
         (call("LpPool", IMAGE, kernel_shape=[2, 3], p=3, pads=[1, 1, 0, 0]), run_ort),
         (call("GlobalLpPool", IMAGE, p=3), run_ort),
         (call("LRN", floats(1, 7, 2, 2), size=3, alpha=0.5), run_ort),

@@ -69,8 +69,14 @@ def test_einsum(equation, sizes, dtype):
         (call("ScatterND", WORDS, ints(0)[None], WORDS[1:]), WORDS[[1, 1]]),
         (call("ScatterND", ramp(3), np.zeros((0, 1), np.int64), ramp(0)), ramp(3)),
         (call("Scatter", ramp(3), ints(-1, 0), ramp(2), opset=9), np.float32([1, 1, 0])),
-        (call("ScatterElements", ints(I64.max, -1), ints(0, 1), ints(I64.max, -2), reduction="mean", opset=29), ints(I64.max, -2)),
-        (call("ScatterElements", np.array([False]), ints(0, 0), np.array([True, True]), reduction="add"), np.array([True])),
+        (
+            call("ScatterElements", ints(I64.max, -1), ints(0, 1), ints(I64.max, -2), reduction="mean", opset=29),
+            ints(I64.max, -2),
+        ),
+        (
+            call("ScatterElements", np.array([False]), ints(0, 0), np.array([True, True]), reduction="add"),
+            np.array([True]),
+        ),
         (call("ArgMin", np.float32([1, np.nan, 0]), keepdims=0), np.int64(1)),
         (call("ArgMax", np.uint64([1, 2**63, 2**63 + 1]), keepdims=0), np.int64(2)),
         (call("TopK", np.float32([1, np.nan, 3]), ints(2), outputs=2), [np.float32([np.nan, 3]), ints(1, 2)]),

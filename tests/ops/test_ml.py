@@ -32,7 +32,12 @@ def forest(prefix, targets, mode="BRANCH_LEQ", **changes):
         "nodes_falsenodeids": [2, 0, 4, 0, 0, 0],
         "nodes_missing_value_tracks_true": [0, 0, 1, 0, 0, 0],
     }
-    votes = {"treeids": [0, 0, 0, 0, 7], "nodeids": [1, 3, 4, 4, 0], "ids": targets, "weights": [0.3, -0.9, 0.8, 0.4, 0.1]}
+    votes = {
+        "treeids": [0, 0, 0, 0, 7],
+        "nodeids": [1, 3, 4, 4, 0],
+        "ids": targets,
+        "weights": [0.3, -0.9, 0.8, 0.4, 0.1],
+    }
     return nodes | {f"{prefix}_{name}": values for name, values in votes.items()} | changes
 
 
@@ -51,20 +56,111 @@ def svm(classes, **attributes):
     ("case", "expected"),
     [
         *((regressor(WITH_NAN, mode=f"BRANCH_{test}"), run_ort) for test in ("LEQ", "LT", "GTE", "GT", "EQ", "NEQ")),
-        *((regressor(aggregate_function=kind, base_values=[1.0, 2], target_ids=[0, 0, 0, 1, 1]), run_ort) for kind in ("AVERAGE", "MIN", "MAX")),
+        *(
+            (regressor(aggregate_function=kind, base_values=[1.0, 2], target_ids=[0, 0, 0, 1, 1]), run_ort)
+            for kind in ("AVERAGE", "MIN", "MAX")
+        ),
         (regressor(X[0]), run_ort(*regressor(X[:1]).build())),
         (regressor(X[:0]), ramp(0, 2)),
-        *((ml("TreeEnsembleClassifier", np.int64(X * 2), classlabels_strings=list("abc"), post_transform=transform, base_values=[0.0, 0, 0], outputs=2, **forest("class", [0, 1, 2, 0, 1])), run_ort) for transform in TRANSFORMS),
-        *((ml("TreeEnsembleClassifier", X, classlabels_int64s=[0, 1], post_transform=transform, outputs=2, **forest("class", [0] * 5)), run_ort) for transform in ("NONE", "LOGISTIC")),
-        *((ml("LinearClassifier", X, coefficients=reals(9), intercepts=reals(3, 1), classlabels_ints=[4, 5, 6], post_transform=transform, outputs=2), run_ort) for transform in TRANSFORMS),
-        (ml("LinearClassifier", X, coefficients=reals(3), intercepts=[0.1], classlabels_strings=["no", "yes"], post_transform="LOGISTIC", outputs=2), run_reference),
+        *(
+            (
+                ml(
+                    "TreeEnsembleClassifier",
+                    np.int64(X * 2),
+                    classlabels_strings=list("abc"),
+                    post_transform=transform,
+                    base_values=[0.0, 0, 0],
+                    outputs=2,
+                    **forest("class", [0, 1, 2, 0, 1]),
+                ),
+                run_ort,
+            )
+            for transform in TRANSFORMS
+        ),
+        *(
+            (
+                ml(
+                    "TreeEnsembleClassifier",
+                    X,
+                    classlabels_int64s=[0, 1],
+                    post_transform=transform,
+                    outputs=2,
+                    **forest("class", [0] * 5),
+                ),
+                run_ort,
+            )
+            for transform in ("NONE", "LOGISTIC")
+        ),
+        *(
+            (
+                ml(
+                    "LinearClassifier",
+                    X,
+                    coefficients=reals(9),
+                    intercepts=reals(3, 1),
+                    classlabels_ints=[4, 5, 6],
+                    post_transform=transform,
+                    outputs=2,
+                ),
+                run_ort,
+            )
+            for transform in TRANSFORMS
+        ),
+        (
+            ml(
+                "LinearClassifier",
+                X,
+                coefficients=reals(3),
+                intercepts=[0.1],
+                classlabels_strings=["no", "yes"],
+                post_transform="LOGISTIC",
+                outputs=2,
+            ),
+            run_reference,
+        ),
         (ml("LinearRegressor", X, coefficients=reals(6), intercepts=reals(2), targets=2), run_ort),
-        (ml("LinearRegressor", np.float32([[0], [1e-9], [0.3], [0.5], [0.999]]), coefficients=[1.0], post_transform="PROBIT"), special.ndtri(np.float32([[0], [1e-9], [0.3], [0.5], [0.999]]))),
-        *((svm(classes, kernel_type=kernel), run_ort) for classes in (2, 4) for kernel in ("LINEAR", "POLY", "RBF", "SIGMOID")),
+        (
+            ml(
+                "LinearRegressor",
+                np.float32([[0], [1e-9], [0.3], [0.5], [0.999]]),
+                coefficients=[1.0],
+                post_transform="PROBIT",
+            ),
+            special.ndtri(np.float32([[0], [1e-9], [0.3], [0.5], [0.999]])),
+        ),
+        *(
+            (svm(classes, kernel_type=kernel), run_ort)
+            for classes in (2, 4)
+            for kernel in ("LINEAR", "POLY", "RBF", "SIGMOID")
+        ),
         (svm(3, kernel_type="RBF", prob_a=[-2.0, -1, -3], prob_b=[0.1, 0, -0.2]), run_ort),
-        (ml("SVMClassifier", X, classlabels_ints=[1, 2, 3], coefficients=reals(9), rho=[0.5], kernel_params=[0.0, 0, 0], outputs=2), run_ort),
+        (
+            ml(
+                "SVMClassifier",
+                X,
+                classlabels_ints=[1, 2, 3],
+                coefficients=reals(9),
+                rho=[0.5],
+                kernel_params=[0.0, 0, 0],
+                outputs=2,
+            ),
+            run_ort,
+        ),
         (ml("SVMRegressor", X, coefficients=reals(3), rho=[0.5], kernel_params=[0.0, 0, 0]), run_ort),
-        (ml("SVMRegressor", X, coefficients=reals(2), support_vectors=reals(6), n_supports=2, rho=[0.1], kernel_type="RBF", kernel_params=[0.3, 0, 0], one_class=1), run_ort),
+        (
+            ml(
+                "SVMRegressor",
+                X,
+                coefficients=reals(2),
+                support_vectors=reals(6),
+                n_supports=2,
+                rho=[0.1],
+                kernel_type="RBF",
+                kernel_params=[0.3, 0, 0],
+                one_class=1,
+            ),
+            run_ort,
+        ),
         *((ml("Normalizer", np.r_[X, 0 * X], norm=norm), run_ort) for norm in ("MAX", "L1", "L2")),
         (ml("Scaler", np.int64(X * 9), offset=reals(3), scale=reals(3, 1)), run_ort),
         (ml("Binarizer", ints(0, 1, 2), threshold=0.5), ints(0, 1, 1)),
@@ -75,8 +171,24 @@ def svm(classes, **attributes):
         (ml("FeatureVectorizer", X, X[:, :1], X, inputdimensions=[3, 2, 1]), run_ort),
         (ml("OneHotEncoder", WORDS, cats_strings=list("ab")), run_ort),
         (ml("OneHotEncoder", np.float32([1.5, 7]), cats_int64s=[7, 1]), run_ort),
-        *((ml("CategoryMapper", x, cats_strings=list("ab"), cats_int64s=[5, 7], default_int64=9, default_string="?"), run_ort) for x in (WORDS, ints(7, 6))),
-        *((ml("LabelEncoder", x, classes_strings=list("ab"), default_int64=9, default_string="?", opset=1), run_ort) for x in (WORDS, ints(1, 6))),
+        *(
+            (
+                ml(
+                    "CategoryMapper",
+                    x,
+                    cats_strings=list("ab"),
+                    cats_int64s=[5, 7],
+                    default_int64=9,
+                    default_string="?",
+                ),
+                run_ort,
+            )
+            for x in (WORDS, ints(7, 6))
+        ),
+        *(
+            (ml("LabelEncoder", x, classes_strings=list("ab"), default_int64=9, default_string="?", opset=1), run_ort)
+            for x in (WORDS, ints(1, 6))
+        ),
         (ml("LabelEncoder", WITH_NAN, keys_floats=[np.nan, 0, 1], values_strings=list("nzo"), opset=4), run_ort),
     ],
 )

@@ -24,14 +24,23 @@ def check_graph(g, output, expected):
 @table(
     ("case", "expected"),
     [
-        (call("Resize", ramp(20), None, None, ints(6), nearest_mode="round_prefer_ceil", opset=13), f32([1, 5, 8, 11, 15, 18])),
-        *((call("AveragePool", FIVE, count_include_pad=1, opset=opset, **OVERHANG), f32([[[1.5, 3.5, 5]]])) for opset in (18, 19)),
+        (
+            call("Resize", ramp(20), None, None, ints(6), nearest_mode="round_prefer_ceil", opset=13),
+            f32([1, 5, 8, 11, 15, 18]),
+        ),
+        *(
+            (call("AveragePool", FIVE, count_include_pad=1, opset=opset, **OVERHANG), f32([[[1.5, 3.5, 5]]]))
+            for opset in (18, 19)
+        ),
         (call("MaxPool", FIVE, pads=[1, 1], opset=22, **OVERHANG), f32([[[1, 3, 5]]])),
         (call("AveragePool", FIVE, pads=[1, 1], opset=22, **OVERHANG), f32([[[1, 2.5, 4.5]]])),
         (call("LpPool", FIVE, pads=[1, 1], p=1, opset=22, **OVERHANG), f32([[[1, 5, 9]]])),
         (call("Slice", ramp(4), ints(-1), ints(np.iinfo(np.int64).min), ints(0), ints(-1)), f32([3, 2, 1, 0])),
         (call("MatMulInteger", np.full((1, 4), 255, np.uint8), np.full((4, 1), 127, np.int8)), np.int32([[129540]])),
-        (call("ConvInteger", np.full((1, 4, 1), 255, np.uint8), np.full((1, 4, 1), -128, np.int8)), np.int32([[[-130560]]])),
+        (
+            call("ConvInteger", np.full((1, 4, 1), 255, np.uint8), np.full((1, 4, 1), -128, np.int8)),
+            np.int32([[[-130560]]]),
+        ),
     ],
 )
 def test_reported_value(case, expected):
@@ -40,11 +49,21 @@ def test_reported_value(case, expected):
 
 @pytest.mark.parametrize("rounding", ["round_prefer_ceil", "round_prefer_floor", "floor", "ceil"])
 def test_nearest_resize_rounds_exactly_for_all_small_sizes(rounding):
-    rounded = {"round_prefer_ceil": lambda x: (x + Fraction(1, 2)) // 1, "round_prefer_floor": lambda x: -((Fraction(1, 2) - x) // 1), "floor": lambda x: x // 1, "ceil": lambda x: -(-x // 1)}[rounding]
-    session = loadstone_session(parse(f'g (float[n] x, int64[1] size) => (y) {{ y = Resize<nearest_mode = "{rounding}">(x, , , size) }}'))
+    rounded = {
+        "round_prefer_ceil": lambda x: (x + Fraction(1, 2)) // 1,
+        "round_prefer_floor": lambda x: -((Fraction(1, 2) - x) // 1),
+        "floor": lambda x: x // 1,
+        "ceil": lambda x: -(-x // 1),
+    }[rounding]
+    session = loadstone_session(
+        parse(f'g (float[n] x, int64[1] size) => (y) {{ y = Resize<nearest_mode = "{rounding}">(x, , , size) }}')
+    )
     for before, after in itertools.product(range(1, 41), repeat=2):
         sources = [rounded(Fraction((2 * i + 1) * before, 2 * after) - Fraction(1, 2)) for i in range(after)]
-        assert session.run(None, {"x": ramp(before), "size": ints(after)})[0].tolist() == np.clip(sources, 0, before - 1).tolist()
+        assert (
+            session.run(None, {"x": ramp(before), "size": ints(after)})[0].tolist()
+            == np.clip(sources, 0, before - 1).tolist()
+        )
 
 
 @pytest.mark.parametrize(
@@ -67,8 +86,10 @@ def test_nearest_resize_rounds_exactly_for_all_small_sizes(rounding):
 def test_an_empty_sum_gives_zeros_in_memory_that_held_junk(case, constants):
     """The junk is in the arena just before, and the result is there too because another node reads it."""
     model, feed = case.build(constants)
-    model.graph.MergeFrom(parse("""g (float[4096] junk) => (total, y) {
-        sevens = Abs(junk)  total = ReduceSum(sevens) }""").graph)
+    model.graph.MergeFrom(
+        parse("""g (float[4096] junk) => (total, y) {
+        sevens = Abs(junk)  total = ReduceSum(sevens) }""").graph
+    )
     model.graph.node.append(model.graph.node.pop(0))
     model.graph.node.extend(parse("g () => (y) { y = Neg(v0_0) }").graph.node)
     del model.graph.output[0]
@@ -99,13 +120,21 @@ def test_a_rewrite_does_not_assume_float32(dtype):
 
 
 def test_a_branch_reads_an_initializer_that_no_outer_node_uses():
-    model = parse("""g (bool c) => (y) { y = If(c) <then_branch = a () => (r) { r = Neg(w) }, else_branch = b () => (s) { s = Identity(w) }> }""", w=ramp(2))
+    model = parse(
+        """g (bool c) => (y) { y = If(c) <then_branch = a () => (r) { r = Neg(w) }, else_branch = b () => (s) { s = Identity(w) }> }""",
+        w=ramp(2),
+    )
     for optimize, condition in itertools.product([False, True], repeat=2):
-        assert_same(run_loadstone(model, {"c": np.array(condition)}, optimize=optimize), [ramp(2) * (-1 if condition else 1)])
+        assert_same(
+            run_loadstone(model, {"c": np.array(condition)}, optimize=optimize), [ramp(2) * (-1 if condition else 1)]
+        )
 
 
 def test_a_loop_state_needs_no_declared_type():
-    model = parse("""g (float[1] x) => (y) { y = Loop(three, , x) <body = b (i, c, s) => (d, t) { d = Identity(c)  t = Concat<axis = 0>(s, s) }> }""", three=np.int64(3))
+    model = parse(
+        """g (float[1] x) => (y) { y = Loop(three, , x) <body = b (i, c, s) => (d, t) { d = Identity(c)  t = Concat<axis = 0>(s, s) }> }""",
+        three=np.int64(3),
+    )
     assert_same(run_loadstone(model, {"x": f32([2])}), [f32([2] * 8)])
 
 
@@ -139,7 +168,9 @@ def test_odd_but_valid_graphs():
 
 
 def test_declared_shapes_that_are_wrong_or_arithmetic_change_nothing():
-    model = parse("g (float[n] x) => (float[3, 9] y) <float[1] joined> { joined = Concat<axis = 0>(x, x)  y = Neg(joined) }")
+    model = parse(
+        "g (float[n] x) => (float[3, 9] y) <float[1] joined> { joined = Concat<axis = 0>(x, x)  y = Neg(joined) }"
+    )
     model.graph.input[0].type.tensor_type.shape.dim[0].dim_param = "floor(n/2 - 1) + 2*m"
     assert_same(run_loadstone(model, {"x": f32([1, 2])}), [-f32([1, 2, 1, 2])])
 

@@ -1,14 +1,17 @@
 """Quantized operators. Integer products are compared with NumPy, since ONNX Runtime's may saturate."""
 
+import platform
+import subprocess
+import sys
+
 import ml_dtypes
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-
 from support.build import codes, floats, ints, ramp
-from support.engines import run_ort, run_reference
+from support.engines import run_ort, run_reference, with_package
 from support.tables import call, check, check_refusal, microsoft, table
 
 byte_types = st.sampled_from([np.uint8, np.int8])
@@ -32,10 +35,18 @@ def test_matmul_integer(left_type, right_type, left_batch, right_batch, draw):
     check(call("MatMulInteger", a, b, a_zero, b_zero), np.int32(expected))
 
 
-@given(byte_types, byte_types, st.integers(1, 3), st.sampled_from([(1, 3, 5), (1, 8, 70), (2, 3, 2), (3, 1, 2), (70, 1, 1)]), st.data())
+@given(
+    byte_types,
+    byte_types,
+    st.integers(1, 3),
+    st.sampled_from([(1, 3, 5), (1, 8, 70), (2, 3, 2), (3, 1, 2), (70, 1, 1)]),
+    st.data(),
+)
 def test_convolutions(image_type, weight_type, rank, sizes, draw):
     groups, inputs, outputs = sizes
-    kernel, strides, dilations = (draw.draw(st.lists(st.integers(1, high), min_size=rank, max_size=rank)) for high in (3, 2, 2))
+    kernel, strides, dilations = (
+        draw.draw(st.lists(st.integers(1, high), min_size=rank, max_size=rank)) for high in (3, 2, 2)
+    )
     pads = draw.draw(st.lists(st.integers(0, 2), min_size=2 * rank, max_size=2 * rank) | st.just([0] * 2 * rank))
     options = {"group": groups, "strides": strides, "dilations": dilations, "pads": pads}
     x, w = codes(image_type, 2, groups * inputs, *[5] * rank), codes(weight_type, groups * outputs, inputs, *kernel)
@@ -45,26 +56,47 @@ def test_convolutions(image_type, weight_type, rank, sizes, draw):
     (sums,) = run_ort(*call("Conv", f32(x) - x_zero, f32(w) - w_zero.reshape(by_filter), **options).build())
     check(call("ConvInteger", x, w, x_zero, w_zero, **options), np.int32(sums))
 
-    scales, bias, limits = f32(2.0 ** -(np.arange(len(w)) % 4 + 4)), np.int32(codes(i8, len(w))) * 50, np.iinfo(image_type)
+    scales, bias, limits = (
+        f32(2.0 ** -(np.arange(len(w)) % 4 + 4)),
+        np.int32(codes(i8, len(w))) * 50,
+        np.iinfo(image_type),
+    )
     real = (sums + bias.reshape(by_filter[:-1])) * scales.reshape(by_filter[:-1]) / 32
     expected = np.clip(np.rint(real) + x_zero, limits.min, limits.max).astype(image_type)
     check(call("QLinearConv", x, f32(0.25), x_zero, w, scales, w_zero, f32(8), x_zero, bias, **options), expected)
 
 
-@given(st.sampled_from([2, 4, 8]), st.sampled_from([16, 32, 256]), st.sampled_from([1, 2, 3, 250]), st.sampled_from([16, 40, 300]), st.sampled_from([1, 20, 130]), st.sampled_from(["none", "codes", "floats", "groups"]))
+@given(
+    st.sampled_from([2, 4, 8]),
+    st.sampled_from([16, 32, 256]),
+    st.sampled_from([1, 2, 3, 250]),
+    st.sampled_from([16, 40, 300]),
+    st.sampled_from([1, 20, 130]),
+    st.sampled_from(["none", "codes", "floats", "groups"]),
+)
 def test_matmul_nbits(bits, block, rows, depth, columns, zeros):
     blocks = -(-depth // block)
 
     def unpacked(packed):
         return f32(packed[..., None] >> np.arange(0, 8, bits) & 2**bits - 1).reshape(columns, -1)
 
-    x, weights, scales = floats(rows, depth), codes(u8, columns, blocks, block * bits // 8), floats(columns, blocks) / 2**bits
-    given = {"none": None, "floats": floats(columns, blocks, seed=1)}.get(zeros, codes(u8, columns, -(-blocks * bits // 8)))
+    x, weights, scales = (
+        floats(rows, depth),
+        codes(u8, columns, blocks, block * bits // 8),
+        floats(columns, blocks) / 2**bits,
+    )
+    given = {"none": None, "floats": floats(columns, blocks, seed=1)}.get(
+        zeros, codes(u8, columns, -(-blocks * bits // 8))
+    )
     origin = np.full_like(scales, 2 ** (bits - 1)) if given is None else given if zeros == "floats" else unpacked(given)
     groups = np.int32(np.arange(depth) % blocks if zeros == "groups" else np.arange(depth) // block)
     expected = x @ ((unpacked(weights)[:, :depth] - origin[:, groups]) * scales[:, groups]).T + floats(columns)
     optional = given, groups if zeros == "groups" else None, floats(columns)
-    check(microsoft("MatMulNBits", x, weights, scales, *optional, K=depth, N=columns, bits=bits, block_size=block), expected, 1e-4)
+    check(
+        microsoft("MatMulNBits", x, weights, scales, *optional, K=depth, N=columns, bits=bits, block_size=block),
+        expected,
+        1e-4,
+    )
 
 
 GGUF_BLOCKS = {
@@ -79,14 +111,27 @@ GGUF_BLOCKS = {
 @pytest.mark.parametrize("name", GGUF_BLOCKS)
 def test_dequantize_packed(name):
     elements, size = GGUF_BLOCKS[name]
-    check(call("DequantizePacked", codes(u8, 40 * size), format=f"gguf:{name}", shape=[20, 2 * elements], opset=29), run_reference)
+    check(
+        call("DequantizePacked", codes(u8, 40 * size), format=f"gguf:{name}", shape=[20, 2 * elements], opset=29),
+        run_reference,
+    )
 
 
 def quantized_lstm(per_gate):
     shape = (2, 20) if per_gate else (2,)
     maps = [part for seed in (0, 1) for part in (abs(floats(*shape, seed=seed)) / 500, np.zeros(shape, i8))]
     weights = codes(i8, 2, 6, 20) // 2, codes(i8, 2, 5, 20) // 2
-    return microsoft("DynamicQuantizeLSTM", floats(4, 3, 6), *weights, floats(2, 40), *[None] * 4, *maps, hidden_size=5, direction="bidirectional", outputs=3)
+    return microsoft(
+        "DynamicQuantizeLSTM",
+        floats(4, 3, 6),
+        *weights,
+        floats(2, 40),
+        *[None] * 4,
+        *maps,
+        hidden_size=5,
+        direction="bidirectional",
+        outputs=3,
+    )
 
 
 @pytest.mark.parametrize("per_gate", [False, True])
@@ -97,12 +142,17 @@ def test_quantized_lstm_is_within_the_rounding_of_ort_which_also_quantizes_the_s
 INT4 = ml_dtypes.int4
 
 
-
 @table(
     ("case", "expected"),
     [
-        (call("QuantizeLinear", f32([np.nan, np.inf, -np.inf, 2.5, 3.5, -0.5] * 9), f32(1), i8(1)), i8([-128, 127, -128, 3, 5, 1] * 9)),
-        (call("QuantizeLinear", floats(3, 5) * 9, abs(floats(3, 3)), codes(i8, 3, 3).astype(INT4), block_size=2), run_reference),
+        (
+            call("QuantizeLinear", f32([np.nan, np.inf, -np.inf, 2.5, 3.5, -0.5] * 9), f32(1), i8(1)),
+            i8([-128, 127, -128, 3, 5, 1] * 9),
+        ),
+        (
+            call("QuantizeLinear", floats(3, 5) * 9, abs(floats(3, 3)), codes(i8, 3, 3).astype(INT4), block_size=2),
+            run_reference,
+        ),
         (call("DequantizeLinear", codes(i8, 5, 3).astype(INT4), floats(2, 3), axis=0, block_size=3), run_reference),
         (call("DynamicQuantizeLinear", floats(300, 301), outputs=3), run_ort),
         (call("DynamicQuantizeLinear", np.zeros(3, f32), outputs=3), run_ort),
@@ -111,21 +161,56 @@ INT4 = ml_dtypes.int4
         (microsoft("DequantizeLinear", B, SCALES, B[0], axis=1), run_ort),
         (microsoft("DynamicQuantizeMatMul", floats(2, 5, 24), B, SCALES, B[0], floats(12)), run_ort),
         (microsoft("MatMulIntegerToFloat", A, B, MAP[0], SCALES, MAP[1], None, floats(12)), run_ort),
-        (microsoft("QAttention", A, B, floats(12), MAP[0], SCALES / 9, np.int32([5, 3]), MAP[1], B[0] * 0, num_heads=2), run_ort),
+        (
+            microsoft(
+                "QAttention", A, B, floats(12), MAP[0], SCALES / 9, np.int32([5, 3]), MAP[1], B[0] * 0, num_heads=2
+            ),
+            run_ort,
+        ),
         (microsoft("QGemm", A[0], *MAP, B.T, SCALES, B[0] * 0, np.int32(B[1]), *OTHER, transB=1, alpha=0.5), run_ort),
         (microsoft("QGemm", A[0].T, *MAP, B, SCALES[0], i8(3), np.int32(A[1, :, :1]), transA=1, alpha=2.0), run_ort),
         (microsoft("QLinearAdd", A, *MAP, A[0, :, :1], *OTHER, *OTHER), run_ort),
-        (microsoft("QLinearMul", A.view(i8), MAP[0], i8(0), A[0, 0].view(i8), OTHER[0], i8(5), OTHER[0], i8(-9)), run_ort),
+        (
+            microsoft("QLinearMul", A.view(i8), MAP[0], i8(0), A[0, 0].view(i8), OTHER[0], i8(5), OTHER[0], i8(-9)),
+            run_ort,
+        ),
         (microsoft("QLinearSigmoid", A, *MAP, f32(1 / 256), u8(0)), run_ort),
         (microsoft("QLinearLeakyRelu", A, *MAP, *OTHER, alpha=0.2), run_ort),
         (microsoft("QLinearSoftmax", A, *MAP, f32(1 / 256), u8(0), axis=1, attributes={"opset": 13}), run_ort),
         (microsoft("QLinearSoftmax", A, *MAP, f32(1 / 256), u8(0), axis=1, attributes={"opset": 12}), run_ort),
         (microsoft("QLinearConcat", *OTHER, A, *MAP, A[:, :2], *OTHER, axis=1), run_ort),
         (microsoft("QLinearWhere", A > 99, A, *MAP, A[0], *OTHER, *OTHER), run_ort),
-        *((microsoft("QLinearAveragePool", IMAGE, *MAP, *OTHER, kernel_shape=[2, 3], pads=[1] * 4, channels_last=last), run_ort) for last in (0, 1)),
+        *(
+            (
+                microsoft(
+                    "QLinearAveragePool", IMAGE, *MAP, *OTHER, kernel_shape=[2, 3], pads=[1] * 4, channels_last=last
+                ),
+                run_ort,
+            )
+            for last in (0, 1)
+        ),
         *((microsoft("QLinearGlobalAveragePool", IMAGE, *MAP, *OTHER, channels_last=last), run_ort) for last in (0, 1)),
-        (microsoft("MatMulNBits", floats(2, 3, 48), codes(u8, 5, 3, 8), floats(15), codes(u8, 10), K=48, N=5, block_size=16), run_ort),
-        *((microsoft("GatherBlockQuantized", codes(u8, 6, 6 * bits), ints(5, -6, 2, 6).reshape(2, 2), floats(6, 3), codes(u8, 6, -(-3 * bits // 8)), bits=bits, block_size=16), run_ort) for bits in (2, 4, 8)),
+        (
+            microsoft(
+                "MatMulNBits", floats(2, 3, 48), codes(u8, 5, 3, 8), floats(15), codes(u8, 10), K=48, N=5, block_size=16
+            ),
+            run_ort,
+        ),
+        *(
+            (
+                microsoft(
+                    "GatherBlockQuantized",
+                    codes(u8, 6, 6 * bits),
+                    ints(5, -6, 2, 6).reshape(2, 2),
+                    floats(6, 3),
+                    codes(u8, 6, -(-3 * bits // 8)),
+                    bits=bits,
+                    block_size=16,
+                ),
+                run_ort,
+            )
+            for bits in (2, 4, 8)
+        ),
         (microsoft("GatherBlockQuantized", codes(u8, 6, 16), ints(1), floats(6, 2), block_size=16), run_ort),
     ],
 )
@@ -140,7 +225,9 @@ def test_gather_from_int4(gather_axis, block_axis):
     maps = floats(*blocks), codes(i8, *blocks).astype(INT4)
     (table,) = run_reference(*call("DequantizeLinear", data, *maps, axis=block_axis, block_size=16).build())
     options = {"gather_axis": gather_axis, "quantize_axis": block_axis, "block_size": 16}
-    check(microsoft("GatherBlockQuantized", data, ints(17, -1, 0), *maps, **options), table.take([17, -1, 0], gather_axis))
+    check(
+        microsoft("GatherBlockQuantized", data, ints(17, -1, 0), *maps, **options), table.take([17, -1, 0], gather_axis)
+    )
 
 
 @table(
@@ -155,15 +242,36 @@ def test_gather_from_int4(gather_axis, block_axis):
         (call("MatMulInteger", A, B, i8(0)), "zero point is int8"),
         (call("MatMulInteger", A, B, u8(0), B[0, :5]), "do not broadcast"),
         (call("ConvInteger", IMAGE, codes(u8, 2, 3, 1, 1), u8(0), codes(u8, 3)), "weights' scale or zero point"),
-        (microsoft("MatMulNBits", floats(1, 32), codes(u8, 2, 1, 8), floats(2), K=32, N=2, block_size=32), "16 elements for each of 2 columns"),
+        (
+            microsoft("MatMulNBits", floats(1, 32), codes(u8, 2, 1, 8), floats(2), K=32, N=2, block_size=32),
+            "16 elements for each of 2 columns",
+        ),
         (microsoft("MatMulNBits", floats(1, 31), codes(u8, 2, 1, 16), floats(2), K=32, N=2, block_size=32), "K is 32"),
-        (microsoft("MatMulNBits", floats(1, 32), codes(u8, 2, 1, 16), floats(2), K=32, N=2, block_size=32, bits=3), "2, 4 or 8"),
+        (
+            microsoft("MatMulNBits", floats(1, 32), codes(u8, 2, 1, 16), floats(2), K=32, N=2, block_size=32, bits=3),
+            "2, 4 or 8",
+        ),
         (microsoft("GatherBlockQuantized", codes(u8, 6, 16), ints(1), floats(6, 3), block_size=16), "do not broadcast"),
         (call("Pack", u8([4]), bits=2, opset=29), "below 4"),
         (call("Unpack", u8([4]), np.int64(9), bits=1, opset=29), "exactly 9 codes"),
-        (call("DequantizePacked", codes(u8, 66), format="gguf:iq2_xxs", shape=[256], opset=29), "not one that Loadstone decodes"),
+        (
+            call("DequantizePacked", codes(u8, 66), format="gguf:iq2_xxs", shape=[256], opset=29),
+            "not one that Loadstone decodes",
+        ),
         (call("DequantizePacked", codes(u8, 17), format="gguf:q4_0", shape=[32], opset=29), r"shape \[18\]"),
     ],
 )
 def test_refusal(case, phrase):
     check_refusal(case, phrase)
+
+
+@pytest.mark.parametrize(
+    "cap", ["avx2", *(pytest.param(cap, marks=pytest.mark.full) for cap in ("plain", "sse2", "avx512"))]
+)
+def test_the_products_are_as_exact_without_vnni(cap):
+    if platform.machine() != "x86_64":
+        pytest.skip("needs an x86-64 build")
+    chosen = "test_matmul_integer or test_convolutions or test_matmul_nbits"
+    subprocess.run(
+        [sys.executable, "-m", "pytest", __file__, "-k", chosen], env=with_package(LOADSTONE_ISA=cap), check=True
+    )

@@ -50,9 +50,12 @@ def test_a_seed_draws_what_numpy_does():
 
 
 def test_draws_without_a_seed_are_neither_folded_nor_planned_nor_shared():
-    model = parse("""g () => (float[9] a, float[9] b, float[n] c) {
+    model = parse(
+        """g () => (float[9] a, float[9] b, float[n] c) {
         a = RandomNormalLike(zeros)  b = RandomNormalLike(zeros)
-        size = RandomUniform<shape = [1], high = 1000.0>()  whole = Cast<to = 7>(size)  c = ConstantOfShape(whole) }""", zeros=ramp(9))
+        size = RandomUniform<shape = [1], high = 1000.0>()  whole = Cast<to = 7>(size)  c = ConstantOfShape(whole) }""",
+        zeros=ramp(9),
+    )
     session = loadstone_session(model)
     runs = [session.run(None, {}) for _ in range(8)]
     assert len({draws.tobytes() for run in runs for draws in run[:2]}) == 16

@@ -20,13 +20,34 @@ def strings(*items):
     return np.array(items, dtype=object)
 
 
-ATOMS = [*"abK1é .^$", r"\w", r"\W", r"\d", r"\s", r"\b", r"\B", "[a-c]", "[^a\n]", r"\pL", r"\p{Lu}", r"\P{Greek}", "[[:upper:]]", r"\x{3c3}", r"\z", r"[\d_-]"]
+ATOMS = [
+    *"abK1é .^$",
+    r"\w",
+    r"\W",
+    r"\d",
+    r"\s",
+    r"\b",
+    r"\B",
+    "[a-c]",
+    "[^a\n]",
+    r"\pL",
+    r"\p{Lu}",
+    r"\P{Greek}",
+    "[[:upper:]]",
+    r"\x{3c3}",
+    r"\z",
+    r"[\d_-]",
+]
 patterns = st.recursive(
     st.sampled_from(ATOMS),
     lambda inner: st.one_of(
         st.tuples(inner, inner).map("".join),
         st.tuples(inner, inner).map("|".join),
-        st.tuples(st.sampled_from(["", "?:", "?i:", "?s:", "?m:"]), inner, st.sampled_from(["", "*", "+", "?", "*?", "{2}", "{0,2}", "{1,}"])).map(lambda parts: "({}{}){}".format(*parts)),
+        st.tuples(
+            st.sampled_from(["", "?:", "?i:", "?s:", "?m:"]),
+            inner,
+            st.sampled_from(["", "*", "+", "?", "*?", "{2}", "{0,2}", "{1,}"]),
+        ).map(lambda parts: "({}{}){}".format(*parts)),
     ),
     max_leaves=6,
 )
@@ -38,7 +59,9 @@ SENTENCES = strings("The café, on 5th St.", "", "a  bb;ccc-dddd", "日本語 �
 @given(patterns)
 def test_regular_expressions_match_what_re2_does(pattern):
     check(call("RegexFullMatch", TEXTS, pattern=pattern), run_ort)
-    check(microsoft("Tokenizer", TEXTS[1:], tokenexp=f"a|(?:{pattern})[^1]", mark=0, mincharnum=1, pad_value="#"), run_ort)
+    check(
+        microsoft("Tokenizer", TEXTS[1:], tokenexp=f"a|(?:{pattern})[^1]", mark=0, mincharnum=1, pad_value="#"), run_ort
+    )
 
 
 @pytest.mark.parametrize("pattern", ["(a*)*b", "(a|aa)+b", "(.*a){30}b", "(a?){500}a{500}b"])
@@ -57,7 +80,9 @@ def test_case_changes_as_in_python_and_needs_no_locale(tmp_path):
     (tmp_path / "model.onnx").write_bytes(model.SerializeToString())
     program = "import loadstone; print(ascii(loadstone.InferenceSession('model.onnx').run(None, {'x0': ['\\xe9t\\xe9', '\\xf1']})[0][0]))"
     settings = with_package(LC_ALL="xx_XX.nowhere")
-    assert subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, env=settings, text=True).strip() == ascii("Ñ")
+    assert subprocess.check_output(
+        [sys.executable, "-c", program], cwd=tmp_path, env=settings, text=True
+    ).strip() == ascii("Ñ")
 
 
 @pytest.mark.full
@@ -83,12 +108,21 @@ HASHED = ["", "a", "ab", "abc", "abcd", "héllo wörld"]
         (tokenizer(SENTENCES.reshape(2, 2), separators=[" ", "[;,-]"], mincharnum=2, mark=1), run_ort),
         (tokenizer(separators=[""]), run_ort),
         (tokenizer(strings("!"), tokenexp="a"), run_ort),
-        (call("RegexFullMatch", strings("a{,2}", "]", "\\", "\0", "K"), pattern=r"a{,2}|[]]|\Q\\E|\0|(?i)\x{212A}"), run_ort),
+        (
+            call("RegexFullMatch", strings("a{,2}", "]", "\\", "\0", "K"), pattern=r"a{,2}|[]]|\Q\\E|\0|(?i)\x{212A}"),
+            run_ort,
+        ),
         (call("StringSplit", strings(" a  b c ", "", "x"), maxsplit=1, outputs=2), run_ort),
         (call("StringSplit", strings("a--b--", "--", ""), delimiter="--", outputs=2), run_ort),
         (call("StringConcat", strings("a", "b")[:, None], strings("", "é")), run_reference),
-        *((call("TfIdfVectorizer", strings(*"abaxbbaa").reshape(2, 4), mode=mode, **POOL, **GRAMS), run_ort) for mode in ("TF", "IDF", "TFIDF")),
-        (microsoft("MurmurHash3", strings(*HASHED), seed=3), np.uint32([murmurhash3_32(text, 3, True) for text in HASHED])),
+        *(
+            (call("TfIdfVectorizer", strings(*"abaxbbaa").reshape(2, 4), mode=mode, **POOL, **GRAMS), run_ort)
+            for mode in ("TF", "IDF", "TFIDF")
+        ),
+        (
+            microsoft("MurmurHash3", strings(*HASHED), seed=3),
+            np.uint32([murmurhash3_32(text, 3, True) for text in HASHED]),
+        ),
         (microsoft("MurmurHash3", ints(-1, 2**40), positive=0), run_ort),
         (microsoft("MurmurHash3", np.float32([1.5])), run_ort),
     ],
@@ -126,7 +160,10 @@ def test_bad_patterns_are_refused_at_load(pattern, phrase):
     [
         (tokenizer(), "either separators or tokenexp"),
         (call("StringNormalizer", SENTENCES.reshape(2, 2)), "must have the shape"),
-        (call("TfIdfVectorizer", strings("a"), mode="TF", **(POOL | {"ngram_counts": [0, 3]}), **GRAMS), "ngram_counts"),
+        (
+            call("TfIdfVectorizer", strings("a"), mode="TF", **(POOL | {"ngram_counts": [0, 3]}), **GRAMS),
+            "ngram_counts",
+        ),
         (call("TfIdfVectorizer", ints(1), mode="TF", **POOL, **GRAMS), "must be string"),
     ],
 )

@@ -38,20 +38,46 @@ def group_query(steps, lengths, room, *optional, packed=False, total=None, **att
     filled = np.arange(room)[:, None] < (np.array(lengths) - steps)[:, None, None, None]
     past = [None if room < 0 else floats(batch, 2, room, 16, seed=i) * filled for i in (3, 4)]
     counts = np.int32(lengths) - 1, np.int32(total or max(lengths))
-    return microsoft("GroupQueryAttention", *recent, *past, *counts, *optional, num_heads=4, kv_num_heads=2, **({"outputs": 3} | attributes))
+    return microsoft(
+        "GroupQueryAttention",
+        *recent,
+        *past,
+        *counts,
+        *optional,
+        num_heads=4,
+        kv_num_heads=2,
+        **({"outputs": 3} | attributes),
+    )
 
 
-@pytest.mark.parametrize(("steps", "lengths", "room"), [(5, [5, 5], -1), (5, [5], 0), (1, [7, 4], 6), (1, [7, 4], 12), (3, [9], 6), (4, [4], 10)])
+@pytest.mark.parametrize(
+    ("steps", "lengths", "room"),
+    [(5, [5, 5], -1), (5, [5], 0), (1, [7, 4], 6), (1, [7, 4], 12), (3, [9], 6), (4, [4], 10)],
+)
 @pytest.mark.parametrize(
     "options",
-    [{}, {"packed": True}, {"do_rotary": 1}, {"do_rotary": 1, "rotary_interleaved": 1, "packed": True}, {"local_window_size": 2}, {"softcap": 1.5, "scale": 0.7}, {"smooth_softmax": 1}, {"causal": 0}],
+    [
+        {},
+        {"packed": True},
+        {"do_rotary": 1},
+        {"do_rotary": 1, "rotary_interleaved": 1, "packed": True},
+        {"local_window_size": 2},
+        {"softcap": 1.5, "scale": 0.7},
+        {"smooth_softmax": 1},
+        {"causal": 0},
+    ],
     ids=str,
 )
 def test_group_query_attention(steps, lengths, room, options):
     check(group_query(steps, lengths, room, *([COS, SIN] if "do_rotary" in options else []), **options), run_ort, 1e-4)
 
 
-@given(st.sampled_from(["RNN", "GRU"]), st.sampled_from(["forward", "reverse", "bidirectional"]), st.sampled_from([1, 5, 20]), st.lists(st.booleans(), min_size=5, max_size=5))
+@given(
+    st.sampled_from(["RNN", "GRU"]),
+    st.sampled_from(["forward", "reverse", "bidirectional"]),
+    st.sampled_from([1, 5, 20]),
+    st.lists(st.booleans(), min_size=5, max_size=5),
+)
 def test_recurrent(op_type, direction, size, choices):
     ways, gates = 1 + (direction == "bidirectional"), size * (3 if op_type == "GRU" else 1)
     optional = [floats(ways, 2 * gates), np.int32([4, 1, 3]), floats(ways, 3, size)]
@@ -84,28 +110,122 @@ def test_fused_matmul(flags):
         (multi_head(), run_ort),
         (multi_head(floats(80), FLAGS, floats(2, 1, 5, 5)), run_ort),
         (multi_head(None, np.int32([3, 5]), unidirectional=1), run_ort),
-        (multi_head(floats(96), None, None, floats(2, 4, 3, 8), floats(2, 4, 3, 8, seed=1), key=X, unidirectional=1, outputs=3), run_ort),
+        (
+            multi_head(
+                floats(96),
+                None,
+                None,
+                floats(2, 4, 3, 8),
+                floats(2, 4, 3, 8, seed=1),
+                key=X,
+                unidirectional=1,
+                outputs=3,
+            ),
+            run_ort,
+        ),
         (multi_head(np.r_[floats(32), np.zeros(64, np.float32)], key=floats(2, 4, 7, 8)), run_ort),
         (group_query(1, [7, 4], 6, COS, SIN, ints(9, 2)[:, None], floats(2, 1, 1, 7), floats(4), do_rotary=1), run_ort),
         (group_query(3, [3], 0, COS, SIN, ints(4, 5, 6)[None], do_rotary=1, qk_output=2, outputs=4), run_ort),
         (microsoft("RotaryEmbedding", X, ints(3), COS, SIN), run_ort),
-        (microsoft("RotaryEmbedding", X, np.int64(FLAGS * 7), COS[:, :2], SIN[:, :2], num_heads=4, rotary_embedding_dim=4, interleaved=1), run_ort),
+        (
+            microsoft(
+                "RotaryEmbedding",
+                X,
+                np.int64(FLAGS * 7),
+                COS[:, :2],
+                SIN[:, :2],
+                num_heads=4,
+                rotary_embedding_dim=4,
+                interleaved=1,
+            ),
+            run_ort,
+        ),
         (microsoft("RotaryEmbedding", floats(2, 3, 5, 16), np.int64(FLAGS), COS, SIN), run_ort),
-        (call("Attention", *(floats(1, 2, 500, 8, seed=i, dtype=np.float64) for i in range(3)), is_causal=1, opset=23), run_reference),
+        (
+            call(
+                "Attention", *(floats(1, 2, 500, 8, seed=i, dtype=np.float64) for i in range(3)), is_causal=1, opset=23
+            ),
+            run_reference,
+        ),
         (call("Attention", *(floats(1, 2, 500, 8, seed=i) for i in range(3)), is_causal=1, opset=23), run_reference),
-        (microsoft("SkipLayerNormalization", X, floats(5, 32), floats(32), floats(32, seed=1), floats(32, seed=2)), run_ort),
+        (
+            microsoft("SkipLayerNormalization", X, floats(5, 32), floats(32), floats(32, seed=1), floats(32, seed=2)),
+            run_ort,
+        ),
         (microsoft("SkipSimplifiedLayerNormalization", X, X + 1, floats(32), floats(32, seed=1), epsilon=0.1), run_ort),
         (call("SimplifiedLayerNormalization", X, floats(5, 32), axis=1, outputs=2), run_ort),
         (call("LayerNormalization", X, floats(32), opset=11), run_ort),
-        (microsoft("EmbedLayerNormalization", IDS, IDS % 2, floats(6, 8), floats(4, 8), floats(2, 8), floats(8), floats(8, seed=1), FLAGS[:, 2:], outputs=3), run_ort),
-        (microsoft("EmbedLayerNormalization", IDS, None, floats(6, 8), floats(6, 8, seed=1), None, floats(8), floats(8, seed=1), None, IDS[:1], outputs=2), run_ort),
+        (
+            microsoft(
+                "EmbedLayerNormalization",
+                IDS,
+                IDS % 2,
+                floats(6, 8),
+                floats(4, 8),
+                floats(2, 8),
+                floats(8),
+                floats(8, seed=1),
+                FLAGS[:, 2:],
+                outputs=3,
+            ),
+            run_ort,
+        ),
+        (
+            microsoft(
+                "EmbedLayerNormalization",
+                IDS,
+                None,
+                floats(6, 8),
+                floats(6, 8, seed=1),
+                None,
+                floats(8),
+                floats(8, seed=1),
+                None,
+                IDS[:1],
+                outputs=2,
+            ),
+            run_ort,
+        ),
         (microsoft("Gelu", X), run_ort),
         (microsoft("BiasGelu", X, floats(32)), run_ort),
         (microsoft("FastGelu", X, floats(32)), run_ort),
         (microsoft("QuickGelu", X), run_ort),
-        (microsoft("FusedGemm", X[0], W.T, floats(96), transB=1, activation="HardSigmoid", activation_alpha=0.3, activation_beta=0.4), run_ort),
-        (microsoft("FusedConv", floats(1, 3, 4, 4), floats(2, 3, 1, 1), floats(2), floats(1, 2, 4, 4), activation="Clip", activation_params=[-1.0, 2.0]), run_ort),
-        (microsoft("FusedConv", floats(1, 3, 4, 4), floats(2, 3, 3, 3), activation="LeakyRelu", activation_params=[0.3], pads=[1] * 4), run_ort),
+        (
+            microsoft(
+                "FusedGemm",
+                X[0],
+                W.T,
+                floats(96),
+                transB=1,
+                activation="HardSigmoid",
+                activation_alpha=0.3,
+                activation_beta=0.4,
+            ),
+            run_ort,
+        ),
+        (
+            microsoft(
+                "FusedConv",
+                floats(1, 3, 4, 4),
+                floats(2, 3, 1, 1),
+                floats(2),
+                floats(1, 2, 4, 4),
+                activation="Clip",
+                activation_params=[-1.0, 2.0],
+            ),
+            run_ort,
+        ),
+        (
+            microsoft(
+                "FusedConv",
+                floats(1, 3, 4, 4),
+                floats(2, 3, 3, 3),
+                activation="LeakyRelu",
+                activation_params=[0.3],
+                pads=[1] * 4,
+            ),
+            run_ort,
+        ),
         (microsoft("CDist", X[0], X[1, :3], metric="euclidean"), run_ort),
         (microsoft("CDist", np.float64(X[0]), np.float64(X[1]), metric="sqeuclidean"), run_ort),
     ],
@@ -131,7 +251,10 @@ def test_case(case, expected):
         (call("RotaryEmbedding", X, COS, SIN, np.int64(FLAGS), num_heads=1, opset=23), "cannot be rotated"),
         (call("Attention", *[floats(1, 1, 2, 4)] * 3, None, None, None, ints(3), opset=24), "holds 3"),
         (call("GroupedMatMul", ramp(1, 2), ramp(2, 2, 2), ints(2)[None], opset=29), "group 2 is out of range"),
-        (microsoft("EmbedLayerNormalization", IDS, None, floats(5, 8), floats(4, 8), None, floats(8), floats(8)), "index 5 is out of range"),
+        (
+            microsoft("EmbedLayerNormalization", IDS, None, floats(5, 8), floats(4, 8), None, floats(8), floats(8)),
+            "index 5 is out of range",
+        ),
         (microsoft("FusedGemm", X[0], W, activation="Loop"), 'is "Loop"'),
     ],
 )

@@ -23,7 +23,9 @@ def add_activation(g, x):
 
 
 def add_exact_function(g, x):
-    name = g.choice(g.Abs, g.Neg, g.Identity, g.Dropout, lambda v: g.Clip(v, -1.0, 0.5), lambda v: g.Cast(v, to=1))(x.name)
+    name = g.choice(g.Abs, g.Neg, g.Identity, g.Dropout, lambda v: g.Clip(v, -1.0, 0.5), lambda v: g.Cast(v, to=1))(
+        x.name
+    )
     return x.like(name, x.exact)
 
 
@@ -51,7 +53,15 @@ def add_conv(g, x):
 def add_block(g, x):
     """A convolution, and what may fuse into it or follow it in its layout."""
     y = add_conv(g, x)
-    for step in (add_channel_norm, add_constant, add_residual, add_activation, add_gate, add_resize, add_conv_transpose):
+    for step in (
+        add_channel_norm,
+        add_constant,
+        add_residual,
+        add_activation,
+        add_gate,
+        add_resize,
+        add_conv_transpose,
+    ):
         y = step(g, y) if g.choice(False, False, True) else y
     return y
 
@@ -63,7 +73,9 @@ def add_residual(g, x):
 
 def add_conv_transpose(g, x):
     _, channels, height, width = x.shape
-    y = g.ConvTranspose(x.name, g.weights(channels, 3, 3, 2, fan_in=2 * channels), g.weights(3), strides=[2, 1], pads=[1, 0, 0, 0])
+    y = g.ConvTranspose(
+        x.name, g.weights(channels, 3, 3, 2, fan_in=2 * channels), g.weights(3), strides=[2, 1], pads=[1, 0, 0, 0]
+    )
     return x.like(y, c=3, h=2 * height, w=width + 1)
 
 
@@ -77,7 +89,9 @@ def add_pool(g, x):
 
 
 def add_resize(g, x):
-    return x.like(g.Resize(x.name, None, np.float32([1, 1, 2, 1]), mode=g.choice("nearest", "linear", "cubic")), h=2 * x.shape[2])
+    return x.like(
+        g.Resize(x.name, None, np.float32([1, 1, 2, 1]), mode=g.choice("nearest", "linear", "cubic")), h=2 * x.shape[2]
+    )
 
 
 def add_channel_norm(g, x):
@@ -116,7 +130,11 @@ def add_softmax(g, x):
 
 
 def add_gate(g, x):
-    summaries = [g.GlobalAveragePool, g.GlobalMaxPool, lambda v: g.choice(g.ReduceMin, g.ReduceMean, g.ReduceL2)(v, ints(g.choice(1, -1)))]
+    summaries = [
+        g.GlobalAveragePool,
+        g.GlobalMaxPool,
+        lambda v: g.choice(g.ReduceMin, g.ReduceMean, g.ReduceL2)(v, ints(g.choice(1, -1))),
+    ]
     return x.like(g.Mul(x.name, g.Sigmoid(g.choice(*summaries)(x.name))))
 
 
@@ -128,7 +146,9 @@ def add_linear(g, x):
 
 def add_gemm(g, x):
     options = g.choice({}, {"alpha": 0.5}, {"beta": 2.0})
-    y = g.Gemm(g.Flatten(x.name, axis=3), g.weights(3, x.shape[3], fan_in=x.shape[3]), g.weights(3), transB=1, **options)
+    y = g.Gemm(
+        g.Flatten(x.name, axis=3), g.weights(3, x.shape[3], fan_in=x.shape[3]), g.weights(3), transB=1, **options
+    )
     return x.like(g.reshaped(y, *x.shape[:3], 3), w=3)
 
 
@@ -158,16 +178,34 @@ def add_attention(g, x):
         y = g.MultiHeadAttention(rows, other, other, num_heads=heads, scale=0.2, **MICROSOFT)
     elif kind == "group-query":
         lengths = np.full(batch, length - 1, np.int32), np.int32(length)
-        y = g.GroupQueryAttention(rows, rows, rows, None, None, *lengths, num_heads=heads, kv_num_heads=heads, scale=0.2, outputs=3, **MICROSOFT)[0]
+        y = g.GroupQueryAttention(
+            rows,
+            rows,
+            rows,
+            None,
+            None,
+            *lengths,
+            num_heads=heads,
+            kv_num_heads=heads,
+            scale=0.2,
+            outputs=3,
+            **MICROSOFT,
+        )[0]
     else:
         small = g.Tanh(rows)
-        y = g.LinearAttention(small, small, rows, q_num_heads=heads, kv_num_heads=heads, update_rule="linear", scale=0.1, outputs=2)[0]
+        y = g.LinearAttention(
+            small, small, rows, q_num_heads=heads, kv_num_heads=heads, update_rule="linear", scale=0.1, outputs=2
+        )[0]
     return x.like(g.reshaped(y, *x.shape))
 
 
 def add_rotation(g, x):
     angles = g.weights(x.shape[0], x.shape[2], x.shape[3] // 2)
-    return None if x.shape[3] % 2 else x.like(g.RotaryEmbedding(x.name, np.cos(angles), np.sin(angles), interleaved=g.choice(0, 1)))
+    return (
+        None
+        if x.shape[3] % 2
+        else x.like(g.RotaryEmbedding(x.name, np.cos(angles), np.sin(angles), interleaved=g.choice(0, 1)))
+    )
 
 
 def add_recurrent(g, x):
@@ -202,7 +240,12 @@ def add_part(g, x):
 
 
 def add_pad(g, x):
-    return x.like(g.Pad(x.name, ints(0, 0, 1, 0, 0, 0, 0, 2), mode=g.choice("constant", "edge")), x.exact, h=x.shape[2] + 1, w=x.shape[3] + 2)
+    return x.like(
+        g.Pad(x.name, ints(0, 0, 1, 0, 0, 0, 0, 2), mode=g.choice("constant", "edge")),
+        x.exact,
+        h=x.shape[2] + 1,
+        w=x.shape[3] + 2,
+    )
 
 
 def add_shape_arithmetic(g, x):

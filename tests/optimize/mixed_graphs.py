@@ -15,7 +15,12 @@ from optimize import float_steps, quantized_steps, rare_steps
 from support.build import Builder, floats, ints
 
 MOST_ELEMENTS = 6000
-STEPS = [step for module in (float_steps, quantized_steps, rare_steps) for name, step in vars(module).items() if name.startswith("add_")]
+STEPS = [
+    step
+    for module in (float_steps, quantized_steps, rare_steps)
+    for name, step in vars(module).items()
+    if name.startswith("add_")
+]
 
 
 @dataclass(frozen=True)
@@ -40,7 +45,9 @@ class MixedGraph(Builder):
             self.try_step(self.choice(float_steps.add_block, *[self.choice(*STEPS)] * 7))
         # Without a reader, most nodes would be dead.
         read = {name for node in self.nodes for name in node.input}
-        self.results = {value.name for value in self.values if self.random.random() < (0.1 if value.name in read else 0.9)}
+        self.results = {
+            value.name for value in self.values if self.random.random() < (0.1 if value.name in read else 0.9)
+        }
         self.results.add(self.values[-1].name)
 
     def try_step(self, step):
@@ -66,7 +73,12 @@ class MixedGraph(Builder):
         return value if value.exact else self.pick(exact=True)
 
     def new_input(self, shape=None):
-        shape = shape or (self.choice(1, 2), self.choice(1, 2, 4, 6, 17), self.choice(1, 3, 4, 6), self.choice(1, 2, 4, 8))
+        shape = shape or (
+            self.choice(1, 2),
+            self.choice(1, 2, 4, 6, 17),
+            self.choice(1, 3, 4, 6),
+            self.choice(1, 2, 4, 8),
+        )
         declared = self.choice(shape, shape, ["n", *shape[1:]], ["n", shape[1], "h", "w"], ["n", "c", "h", "w"])
         return Value(self.input(self.eighths(*shape), declared), shape, exact=True)
 

@@ -40,7 +40,11 @@ def add_qdq_conv(g, x):
     channels, size = x.shape[1], g.choice(1, 3)
     groups = g.choice(1, channels)
     filters = weights(g, (channels, channels // groups, size, size), 0)
-    return finished(g, x, g.Conv(rounded(g, x.name), filters, g.choice(None, g.eighths(channels)), group=groups, pads=[size // 2] * 4))
+    return finished(
+        g,
+        x,
+        g.Conv(rounded(g, x.name), filters, g.choice(None, g.eighths(channels)), group=groups, pads=[size // 2] * 4),
+    )
 
 
 def add_qdq_matmul(g, x):
@@ -50,12 +54,20 @@ def add_qdq_matmul(g, x):
 
 def add_qdq_binary(g, x):
     x = g.exact(x)
-    return finished(g, x, g.choice(g.Add, g.Sub, g.Mul)(rounded(g, x.name), rounded(g, g.pick(x.shape, exact=True).name)))
+    return finished(
+        g, x, g.choice(g.Add, g.Sub, g.Mul)(rounded(g, x.name), rounded(g, g.pick(x.shape, exact=True).name))
+    )
 
 
 def add_qdq_unary(g, x):
     x, mapping = g.exact(x), byte_map(g)
-    functions = [g.Sigmoid, g.Neg, lambda v: v, lambda v: g.MaxPool(v, kernel_shape=[3, 3], pads=[1] * 4), lambda v: g.Reshape(v, ints(*x.shape))]
+    functions = [
+        g.Sigmoid,
+        g.Neg,
+        lambda v: v,
+        lambda v: g.MaxPool(v, kernel_shape=[3, 3], pads=[1] * 4),
+        lambda v: g.Reshape(v, ints(*x.shape)),
+    ]
     return x.like(rounded(g, g.choice(*functions)(rounded(g, x.name, mapping)), g.choice(mapping, None)), exact=True)
 
 

@@ -28,7 +28,9 @@ def add_comparison(g, x):
 
 def add_integer_arithmetic(g, x):
     x = g.exact(x)
-    return x.like(g.floated(g.choice(g.Mod, g.Div, g.BitwiseAnd)(as_integers(g, x), np.int64(g.choice(5, 7)))), exact=True)
+    return x.like(
+        g.floated(g.choice(g.Mod, g.Div, g.BitwiseAnd)(as_integers(g, x), np.int64(g.choice(5, 7)))), exact=True
+    )
 
 
 def add_rounding(g, x):
@@ -51,7 +53,9 @@ def add_gather(g, x):
 
 def add_scatter(g, x):
     places = indices(g, x.shape[3], *x.shape)
-    return x.like(g.ScatterElements(x.name, places, g.pick(x.shape).name, axis=3, reduction=g.choice("none", "add", "max")))
+    return x.like(
+        g.ScatterElements(x.name, places, g.pick(x.shape).name, axis=3, reduction=g.choice("none", "add", "max"))
+    )
 
 
 def add_selection(g, x):
@@ -80,7 +84,9 @@ def add_einsum(g, x):
 
 
 def add_distance(g, x):
-    distances = g.CDist(g.Flatten(g.Tanh(x.name), axis=3), g.weights(2, x.shape[3]) / 4, metric="sqeuclidean", **MICROSOFT)
+    distances = g.CDist(
+        g.Flatten(g.Tanh(x.name), axis=3), g.weights(2, x.shape[3]) / 4, metric="sqeuclidean", **MICROSOFT
+    )
     return x.like(g.reshaped(distances, *x.shape[:3], 2), w=2)
 
 
@@ -127,7 +133,10 @@ def add_control_flow(g, x):
     work = f"{tag}a = Mul({{}}, {factor})  {tag}y = Add({tag}a, {{}})"
     kind = g.choice("If", "Loop", "Scan")
     if kind == "If":
-        first, second = (onnx.parser.parse_graph(f"b () => ({tag}y) {{ {work.format(*pair)} }}") for pair in ((x.name, outer), (outer, x.name)))
+        first, second = (
+            onnx.parser.parse_graph(f"b () => ({tag}y) {{ {work.format(*pair)} }}")
+            for pair in ((x.name, outer), (outer, x.name))
+        )
         condition = g.Greater(g.Size(x.name), np.int64(40))
         return x.like(g.If(condition, then_branch=first, else_branch=second))
     if kind == "Loop":
@@ -146,15 +155,23 @@ def add_classical_model(g, x):
         y = g.LinearRegressor(scaled, coefficients=g.weights(width, fan_in=width).tolist(), intercepts=[0.5], **ML)
     else:
         nodes = {"treeids": [0] * 3, "nodeids": [0, 1, 2], "featureids": [width - 1, 0, 0], "values": [0.25, 0, 0]}
-        nodes |= {"modes": [g.choice("BRANCH_LEQ", "BRANCH_GT"), "LEAF", "LEAF"], "truenodeids": [1, 0, 0], "falsenodeids": [2, 0, 0]}
+        nodes |= {
+            "modes": [g.choice("BRANCH_LEQ", "BRANCH_GT"), "LEAF", "LEAF"],
+            "truenodeids": [1, 0, 0],
+            "falsenodeids": [2, 0, 0],
+        }
         votes = {"target_treeids": [0, 0], "target_nodeids": [1, 2], "target_ids": [0, 0], "target_weights": [-1.0, 2]}
-        y = g.TreeEnsembleRegressor(rows, n_targets=1, **{f"nodes_{name}": column for name, column in nodes.items()}, **votes, **ML)
+        y = g.TreeEnsembleRegressor(
+            rows, n_targets=1, **{f"nodes_{name}": column for name, column in nodes.items()}, **votes, **ML
+        )
     return x.like(g.reshaped(y, *x.shape[:3], 1), w=1)
 
 
 def add_map(g, x):
     mapping = g.input(np.float32(0))
-    g.ports[-1].type.CopyFrom(helper.make_map_type_proto(TensorProto.INT64, helper.make_tensor_type_proto(TensorProto.FLOAT, [])))
+    g.ports[-1].type.CopyFrom(
+        helper.make_map_type_proto(TensorProto.INT64, helper.make_tensor_type_proto(TensorProto.FLOAT, []))
+    )
     g.feed[mapping] = {0: 0.5, 2: -1.0, 99: 7.0}
     return x.like(g.Add(x.name, g.DictVectorizer(mapping, int64_vocabulary=list(range(x.shape[3])), **ML)), x.exact)
 

@@ -5,6 +5,7 @@ import re
 import onnx
 
 import loadstone
+import make_operator_page
 from devtools.shell import ROOT
 from support.build import parse, ramp
 from support.compare import assert_same
@@ -15,10 +16,7 @@ def page(name):
 
 
 def test_every_operator_and_pass_is_listed():
-    rows = page("docs/operators.md").split("|---|---|\n")[1].split("\n\n")[0].splitlines()
-    listed = [name for row in rows for name in row.split("|")[2].strip().split(", ")]
-    assert sorted(listed) == sorted(loadstone.get_supported_operators())
-    assert f"[{len(listed)} operators]" in page("README.md")
+    assert page("docs/operators.md") == make_operator_page.page(), "run scripts/make_operator_page.py"
     assert all(f"`{name}`" in page("docs/architecture.md") for name in loadstone.get_pass_names())
 
 

@@ -11,13 +11,21 @@ using Integers = hn::Vec<IntegerTag>;
 inline constexpr IntegerTag kIntegerTag;
 
 template <class D>
-HWY_INLINE hn::Vec<D> load_lanes(D tag, const hn::TFromD<D>* from, Whole /*access*/) { return hn::LoadU(tag, from); }
+HWY_INLINE hn::Vec<D> load_lanes(D tag, const hn::TFromD<D>* from, Whole /*access*/) {
+  return hn::LoadU(tag, from);
+}
 template <class D>
-HWY_INLINE hn::Vec<D> load_lanes(D tag, const hn::TFromD<D>* from, Partial access) { return hn::LoadN(tag, from, access.count); }
+HWY_INLINE hn::Vec<D> load_lanes(D tag, const hn::TFromD<D>* from, Partial access) {
+  return hn::LoadN(tag, from, access.count);
+}
 template <class D>
-HWY_INLINE void store_lanes(hn::Vec<D> vector, D tag, hn::TFromD<D>* to, Whole /*access*/) { hn::StoreU(vector, tag, to); }
+HWY_INLINE void store_lanes(hn::Vec<D> vector, D tag, hn::TFromD<D>* to, Whole /*access*/) {
+  hn::StoreU(vector, tag, to);
+}
 template <class D>
-HWY_INLINE void store_lanes(hn::Vec<D> vector, D tag, hn::TFromD<D>* to, Partial access) { hn::StoreN(vector, tag, to, access.count); }
+HWY_INLINE void store_lanes(hn::Vec<D> vector, D tag, hn::TFromD<D>* to, Partial access) {
+  hn::StoreN(vector, tag, to, access.count);
+}
 
 template <class Byte, class Access>
 HWY_INLINE Integers load_bytes(const Byte* from, Access access) {
@@ -46,7 +54,9 @@ struct ByteRounding {
 
 inline void quantize(const float* x, float scale, ByteRange range, uint8_t* y, int64_t count) {
   const ByteRounding rounding(range);
-  for_each_vector(count, [&](int64_t i, auto access) LOADSTONE_INLINE_LAMBDA { rounding.store(hn::Div(access.load(x + i), splat(scale)), y + i, access); });
+  for_each_vector(count, [&](int64_t i, auto access) LOADSTONE_INLINE_LAMBDA {
+    rounding.store(hn::Div(access.load(x + i), splat(scale)), y + i, access);
+  });
 }
 
 // Flipping the top bit makes a signed byte an unsigned one that is 128 higher.
@@ -54,7 +64,8 @@ inline void dequantize(const uint8_t* x, bool is_signed, int32_t zero_point, flo
   const Integers flip = hn::Set(kIntegerTag, is_signed ? 128 : 0);
   const Integers zero = hn::Add(hn::Set(kIntegerTag, zero_point), flip);
   for_each_vector(count, [=](int64_t i, auto access) LOADSTONE_INLINE_LAMBDA {
-    access.store(hn::Mul(hn::ConvertTo(kTag, hn::Sub(hn::Xor(load_bytes(x + i, access), flip), zero)), splat(scale)), y + i);
+    access.store(hn::Mul(hn::ConvertTo(kTag, hn::Sub(hn::Xor(load_bytes(x + i, access), flip), zero)), splat(scale)),
+                 y + i);
   });
 }
 

@@ -13,7 +13,9 @@ using Right = Integers;
 inline constexpr int kIntegerRows = kTileRows;
 inline constexpr int32_t kLeftShift = HWY_ARCH_ARM ? 128 : 0;
 
-HWY_INLINE Left left_of(Integers quads) { return kLeftShift == 0 ? quads : hn::Xor(quads, hn::Set(kIntegerTag, ~0x7F7F7F7F)); }
+HWY_INLINE Left left_of(Integers quads) {
+  return kLeftShift == 0 ? quads : hn::Xor(quads, hn::Set(kIntegerTag, ~0x7F7F7F7F));
+}
 HWY_INLINE Right right_of(Integers quads) { return quads; }
 
 // Written as assembly, so that the variant needs no compiler flag and nothing else can use these instructions.
@@ -40,7 +42,8 @@ inline constexpr int32_t kLeftShift = 0;
 
 HWY_INLINE Left left_of(Integers quads) {
   const auto pairs = hn::BitCast(hn::RebindToUnsigned<ShortTag>(), quads);
-  return {hn::And(hn::BitCast(ShortTag(), pairs), hn::Set(ShortTag(), 255)), hn::BitCast(ShortTag(), hn::ShiftRight<8>(pairs))};
+  return {hn::And(hn::BitCast(ShortTag(), pairs), hn::Set(ShortTag(), 255)),
+          hn::BitCast(ShortTag(), hn::ShiftRight<8>(pairs))};
 }
 
 HWY_INLINE Right right_of(Integers quads) {
@@ -49,13 +52,15 @@ HWY_INLINE Right right_of(Integers quads) {
 }
 
 HWY_INLINE Integers add_products(Integers sums, const Left& left, const Right& right) {
-  return hn::Add(sums, hn::Add(hn::WidenMulPairwiseAdd(kIntegerTag, left.even, right.even), hn::WidenMulPairwiseAdd(kIntegerTag, left.odd, right.odd)));
+  return hn::Add(sums, hn::Add(hn::WidenMulPairwiseAdd(kIntegerTag, left.even, right.even),
+                               hn::WidenMulPairwiseAdd(kIntegerTag, left.odd, right.odd)));
 }
 
 #endif
 
 // Applies the after-steps to `rows` rows of sums, which lie kPanelWidth apart.
-HWY_NOINLINE inline void finish_sums(const IntegerPanelProduct& product, int64_t first_row, int64_t rows, const int32_t* sums) {
+HWY_NOINLINE inline void finish_sums(const IntegerPanelProduct& product, int64_t first_row, int64_t rows,
+                                     const int32_t* sums) {
   using Result = IntegerAfterSteps::Result;
   const IntegerAfterSteps after = product.after;
   const ByteRounding rounding(after.range);
@@ -64,12 +69,14 @@ HWY_NOINLINE inline void finish_sums(const IntegerPanelProduct& product, int64_t
   void* output = product.output;
   for_each_vector(product.columns, [&](int64_t column, auto access) LOADSTONE_INLINE_LAMBDA {
     const Integers offsets = load_lanes(kIntegerTag, after.offsets + column, access);
-    const Integers zero_points = row_sums != nullptr ? load_lanes(kIntegerTag, after.right_zero_points + column, access) : hn::Zero(kIntegerTag);
+    const Integers zero_points =
+        row_sums != nullptr ? load_lanes(kIntegerTag, after.right_zero_points + column, access) : hn::Zero(kIntegerTag);
     const Vector scales = after.result != Result::Int32 ? access.load(after.scales + column) : hn::Zero(kTag);
     const Vector bias = after.result != Result::Int32 ? access.load(after.bias + column) : hn::Zero(kTag);
     for (int64_t row = 0, at = first_row * stride + column; row < rows; ++row, at += stride) {
       Integers total = hn::Add(hn::LoadU(kIntegerTag, sums + row * kPanelWidth + column), offsets);
-      if (row_sums != nullptr) total = hn::Sub(total, hn::Mul(zero_points, hn::Set(kIntegerTag, row_sums[first_row + row])));
+      if (row_sums != nullptr)
+        total = hn::Sub(total, hn::Mul(zero_points, hn::Set(kIntegerTag, row_sums[first_row + row])));
       // Not fused, so that the bytes are the same on every processor.
       const Vector real = hn::Add(hn::Mul(hn::ConvertTo(kTag, total), scales), bias);
       switch (after.result) {
@@ -91,10 +98,12 @@ HWY_NOINLINE void multiply_integer_tile(const IntegerPanelProduct& product, int6
 
   const int8_t* panel = product.panel;
   for (int64_t segment = 0; segment < product.segment_count; ++segment) {
-    for (int64_t k = product.segments[segment], end = k + product.segment_depth; k < end; k += 4, panel += 4 * kVectors * kLanes) {
+    for (int64_t k = product.segments[segment], end = k + product.segment_depth; k < end;
+         k += 4, panel += 4 * kVectors * kLanes) {
       Right right[kVectors];
       LOADSTONE_UNROLL
-      for (int v = 0; v < kVectors; ++v) right[v] = right_of(hn::BitCast(kIntegerTag, hn::Load(hn::Repartition<int8_t, Tag>(), panel + 4 * v * kLanes)));
+      for (int v = 0; v < kVectors; ++v)
+        right[v] = right_of(hn::BitCast(kIntegerTag, hn::Load(hn::Repartition<int8_t, Tag>(), panel + 4 * v * kLanes)));
       LOADSTONE_UNROLL
       for (int r = 0; r < kRows; ++r) {
         int32_t quad = 0;
@@ -105,14 +114,18 @@ HWY_NOINLINE void multiply_integer_tile(const IntegerPanelProduct& product, int6
       }
     }
   }
-  for_each_sum<kRows, kVectors>([&](int r, int v) LOADSTONE_INLINE_LAMBDA { hn::StoreU(sums[r][v], kIntegerTag, spilled + r * kPanelWidth + v * kLanes); });
+  for_each_sum<kRows, kVectors>([&](int r, int v) LOADSTONE_INLINE_LAMBDA {
+    hn::StoreU(sums[r][v], kIntegerTag, spilled + r * kPanelWidth + v * kLanes);
+  });
 }
 
 // Picks the tile with just enough rows and vectors.
 template <int kRows = kIntegerRows, int kVectors = kPanelVectors>
-HWY_INLINE void multiply_fitting_tile(const IntegerPanelProduct& product, int64_t first_row, int64_t rows, int32_t* spilled) {
+HWY_INLINE void multiply_fitting_tile(const IntegerPanelProduct& product, int64_t first_row, int64_t rows,
+                                      int32_t* spilled) {
   if constexpr (kVectors > 1 && kRows == kIntegerRows) {
-    if (product.columns <= (kVectors - 1) * kLanes) return multiply_fitting_tile<kRows, kVectors - 1>(product, first_row, rows, spilled);
+    if (product.columns <= (kVectors - 1) * kLanes)
+      return multiply_fitting_tile<kRows, kVectors - 1>(product, first_row, rows, spilled);
   }
   if constexpr (kRows > 1) {
     if (rows < kRows) return multiply_fitting_tile<kRows - 1, kVectors>(product, first_row, rows, spilled);
@@ -139,12 +152,15 @@ inline void multiply_depthwise(const IntegerPanelProduct& product) {
     const uint8_t* rows[kRows];
     for (int r = 0; r < kRows; ++r) rows[r] = product.rows[HWY_MIN(first + r, product.row_count - 1)];
     for_each_vector(product.columns, [&](int64_t column, auto access) LOADSTONE_INLINE_LAMBDA {
-      const Integers zero = zero_points != nullptr ? load_lanes(kIntegerTag, zero_points + column, access) : hn::Zero(kIntegerTag);
-      Integers sums[kRows] = {hn::Zero(kIntegerTag), hn::Zero(kIntegerTag), hn::Zero(kIntegerTag), hn::Zero(kIntegerTag)};
+      const Integers zero =
+          zero_points != nullptr ? load_lanes(kIntegerTag, zero_points + column, access) : hn::Zero(kIntegerTag);
+      Integers sums[kRows] = {hn::Zero(kIntegerTag), hn::Zero(kIntegerTag), hn::Zero(kIntegerTag),
+                              hn::Zero(kIntegerTag)};
       for (int64_t tap = 0; tap < product.segment_count; ++tap) {
         // The upper half of each left lane is 0, so a product of pairs is the product of the lower halves.
         const hn::Repartition<int16_t, Tag> shorts;
-        const auto weight = hn::BitCast(shorts, hn::Sub(load_bytes(product.panel + tap * width + column, Whole{}), zero));
+        const auto weight =
+            hn::BitCast(shorts, hn::Sub(load_bytes(product.panel + tap * width + column, Whole{}), zero));
         LOADSTONE_UNROLL
         for (int r = 0; r < kRows; ++r) {
           const auto values = hn::BitCast(shorts, load_bytes(rows[r] + product.segments[tap] + column, access));

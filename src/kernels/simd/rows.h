@@ -51,8 +51,8 @@ inline void softmax(const float* x, float scale, const float* bias, float* y, in
   for_each_vector(count, [=](int64_t i, auto access) { access.store(hn::Mul(access.load(y + i), inverse), y + i); });
 }
 
-inline void layer_norm(const float* x, const float* scale, const float* bias, float epsilon, bool centred, float* y, int64_t count,
-                       float* statistics) {
+inline void layer_norm(const float* x, const float* scale, const float* bias, float epsilon, bool centred, float* y,
+                       int64_t count, float* statistics) {
   // Two passes, since E[x^2] - E[x]^2 cancels badly when the mean is large.
   statistics[0] = centred ? sum(x, count) / static_cast<float>(count) : 0;
   const Vector mean = splat(statistics[0]);
@@ -64,7 +64,8 @@ inline void layer_norm(const float* x, const float* scale, const float* bias, fl
   statistics[1] = hn::GetLane(inverse);
   for_each_vector(count, [=](int64_t i, auto access) {
     const Vector normal = hn::Mul(hn::Sub(access.load(x + i), mean), inverse);
-    access.store(hn::MulAdd(normal, scale != nullptr ? access.load(scale + i) : splat(1), bias != nullptr ? access.load(bias + i) : hn::Zero(kTag)),
+    access.store(hn::MulAdd(normal, scale != nullptr ? access.load(scale + i) : splat(1),
+                            bias != nullptr ? access.load(bias + i) : hn::Zero(kTag)),
                  y + i);
   });
 }

@@ -69,31 +69,33 @@ class FusedAttention final : public Operator {
     const MatrixStack output(context.output_operand(0), inverse_permutation(output_order_));
     const int64_t heads = stacks.batch.element_count();
     const int64_t queries = stacks.queries.rows();
-      const int64_t keys = stacks.values.rows();
+    const int64_t keys = stacks.values.rows();
     const int64_t work = stacks.keys.columns() * (stacks.keys.rows() + stacks.values.columns());
-    kernels::share_heads(context.threads(), heads, queries, work, [&](int64_t number, int64_t first, int64_t end, int thread) {
-      const auto start = [&](const MatrixStack& stack) {
- return offset_of(number, stacks.batch, stack.batch_steps(stacks.batch.rank()));
-      };
-      const kernels::AttentionHead head = {
-          .queries = context.input(0).data<float>() + start(stacks.queries) + first * stacks.queries.row_step(),
-          .query_count = end - first,
-          .query_stride = stacks.queries.row_step(),
-          .keys = stacks.keys.source(context.input(1).data<float>() + start(stacks.keys)),
-          .values = stacks.values.source(context.input(2).data<float>() + start(stacks.values)),
-          .output = context.output(0).data<float>() + start(output) + first * output.row_step(),
-          .output_stride = output.row_step()};
-      const float* masks = stacks.mask ? context.input(kMaskInput).data<float>() + start(*stacks.mask) : nullptr;
-      const int64_t mask_step = stacks.mask && stacks.mask->rows() != 1 ? stacks.mask->row_step() : 0;
-      const bool repeats_mask = stacks.mask && stacks.mask->columns() != keys;
-      const kernels::KernelTable& table = kernels::table();
-      kernels::attend(table, head, context.scratch<float>() + thread * scratch_size(stacks), [&](int64_t query, float* row) {
-        const float* mask = masks + (first + query) * mask_step;
-        if (!repeats_mask) return table.softmax(row, scale_, mask, row, keys);
-        for (int64_t i = 0; i < keys; ++i) row[i] = row[i] * scale_ + *mask;
-        table.softmax(row, 1, nullptr, row, keys);
-      });
-    });
+    kernels::share_heads(
+        context.threads(), heads, queries, work, [&](int64_t number, int64_t first, int64_t end, int thread) {
+          const auto start = [&](const MatrixStack& stack) {
+            return offset_of(number, stacks.batch, stack.batch_steps(stacks.batch.rank()));
+          };
+          const kernels::AttentionHead head = {
+              .queries = context.input(0).data<float>() + start(stacks.queries) + first * stacks.queries.row_step(),
+              .query_count = end - first,
+              .query_stride = stacks.queries.row_step(),
+              .keys = stacks.keys.source(context.input(1).data<float>() + start(stacks.keys)),
+              .values = stacks.values.source(context.input(2).data<float>() + start(stacks.values)),
+              .output = context.output(0).data<float>() + start(output) + first * output.row_step(),
+              .output_stride = output.row_step()};
+          const float* masks = stacks.mask ? context.input(kMaskInput).data<float>() + start(*stacks.mask) : nullptr;
+          const int64_t mask_step = stacks.mask && stacks.mask->rows() != 1 ? stacks.mask->row_step() : 0;
+          const bool repeats_mask = stacks.mask && stacks.mask->columns() != keys;
+          const kernels::KernelTable& table = kernels::table();
+          kernels::attend(table, head, context.scratch<float>() + thread * scratch_size(stacks),
+                          [&](int64_t query, float* row) {
+                            const float* mask = masks + (first + query) * mask_step;
+                            if (!repeats_mask) return table.softmax(row, scale_, mask, row, keys);
+                            for (int64_t i = 0; i < keys; ++i) row[i] = row[i] * scale_ + *mask;
+                            table.softmax(row, 1, nullptr, row, keys);
+                          });
+        });
   }
 
  private:

@@ -21,16 +21,20 @@ class GroupQueryAttention final : public Operator {
         rotates_(node.attributes.flag("do_rotary", false)),
         interleaved_(node.attributes.flag("rotary_interleaved", false)),
         smooth_(node.attributes.integer("smooth_softmax", 0) == 1),
-        stage_(node.attributes.bounded("qk_output", 0, 0, 2) == 2 ? HeadAttention::Stage::Weights : HeadAttention::Stage::Biased),
+        stage_(node.attributes.bounded("qk_output", 0, 0, 2) == 2 ? HeadAttention::Stage::Weights
+                                                                  : HeadAttention::Stage::Biased),
         epsilons_{node.attributes.real("q_norm_epsilon", node.attributes.real("qk_norm_epsilon", 1e-6F)),
                   node.attributes.real("k_norm_epsilon", node.attributes.real("qk_norm_epsilon", 1e-6F))} {
     for (const int first : {kKey, kPastKey, kCosines, kQueryNorm}) {
-      if ((node.input(first) == nullptr) != (node.input(first + 1) == nullptr)) fail_graph("it needs both inputs {} and {}, or neither.", first, first + 1);
+      if ((node.input(first) == nullptr) != (node.input(first + 1) == nullptr))
+        fail_graph("it needs both inputs {} and {}, or neither.", first, first + 1);
     }
     if (rotates_ && node.input(kCosines) == nullptr) fail_graph("do_rotary needs cos_cache and sin_cache.");
-    if (node.input(kKeyScale) != nullptr || node.input(kValueScale) != nullptr || node.input(kQueryLengths) != nullptr ||
-        node.attributes.flag("sliding_window_cache", false)) {
-      fail_graph("it has a quantized cache, a sliding cache or query_seqlens, which Loadstone does not support. Export it without that.");
+    if (node.input(kKeyScale) != nullptr || node.input(kValueScale) != nullptr ||
+        node.input(kQueryLengths) != nullptr || node.attributes.flag("sliding_window_cache", false)) {
+      fail_graph(
+          "it has a quantized cache, a sliding cache or query_seqlens, which Loadstone does not support. Export it "
+          "without that.");
     }
   }
 
@@ -43,13 +47,16 @@ class GroupQueryAttention final : public Operator {
     const Parts parts = parts_of(plan, scratch, plan.thread_count());
     scratch.reserve_in(plan);
     const Shape& queries = parts.attention.queries.shape;
-    if (plan.input(kLastPositions, {ElementType::Int32}).size() != queries[0]) fail_argument("seqlens_k is {}, but the batch has {} items.", plan.input(kLastPositions), queries[0]);
+    if (plan.input(kLastPositions, {ElementType::Int32}).size() != queries[0])
+      fail_argument("seqlens_k is {}, but the batch has {} items.", plan.input(kLastPositions), queries[0]);
     if (rotates_) {
       require_rank(plan.input(kCosines), "cos_cache", 2);
       require_shape(plan.input(kSines), "sin_cache", plan.input(kCosines).shape());
-      if (plan.input(kCosines).shape()[1] > queries.back() / 2) fail_argument("cos_cache is {}, but a head has only {} features.", plan.input(kCosines), queries.back());
+      if (plan.input(kCosines).shape()[1] > queries.back() / 2)
+        fail_argument("cos_cache is {}, but a head has only {} features.", plan.input(kCosines), queries.back());
     }
-    if (plan.has_input(kPositions)) require_shape(plan.input(kPositions, {ElementType::Int64}), "position_ids", {queries[0], queries[2]});
+    if (plan.has_input(kPositions))
+      require_shape(plan.input(kPositions, {ElementType::Int64}), "position_ids", {queries[0], queries[2]});
     if (plan.has_input(kSinks)) require_shape(plan.input(kSinks), "head_sink", {heads_});
     for (const int input : {kQueryNorm, kKeyNorm}) {
       if (plan.has_input(input)) require_shape(plan.input(input), "a norm's weight", {queries.back()});
@@ -76,7 +83,8 @@ class GroupQueryAttention final : public Operator {
 
     for (int64_t item = 0; item < batch; ++item) {
       const int64_t past = span_of(context, item, steps, total).first;
-      for (const int which : {0, 1}) fill_cache(context, kPastKey + which, parts.recent[which], caches[which], item, past);
+      for (const int which : {0, 1})
+        fill_cache(context, kPastKey + which, parts.recent[which], caches[which], item, past);
       if (!adjusts) continue;
       adjust(context, kQueryNorm, queries, item, past);
       adjust(context, kKeyNorm, caches[0].part(Heads::kPosition, past, steps), item, past);
@@ -86,19 +94,36 @@ class GroupQueryAttention final : public Operator {
     attention.keys = caches[0].part(Heads::kPosition, 0, total);
     attention.values = caches[1].part(Heads::kPosition, 0, total);
     if (smooth_) std::fill_n(parts.no_sinks, heads_, 0.0F);
-    attention.sinks = context.has_input(kSinks) ? context.input(kSinks).data<float>() : smooth_ ? parts.no_sinks : nullptr;
+    attention.sinks = context.has_input(kSinks) ? context.input(kSinks).data<float>()
+                      : smooth_                 ? parts.no_sinks
+                                                : nullptr;
     if (context.has_output(3)) attention.scores = &context.output(3);
-    attention.run(context.threads(), parts.scratch, Heads::of(context.output_operand(0), "", heads_), [&](int64_t item, int64_t query) {
-      const KeyRange recent = span_of(context, item, steps, total);
-      const int64_t end = causal_ ? std::min(recent.first + query + 1, recent.end) : recent.end;
-      return KeyRange{window_ >= 0 ? end - window_ : 0, end};
-    });
+    attention.run(context.threads(), parts.scratch, Heads::of(context.output_operand(0), "", heads_),
+                  [&](int64_t item, int64_t query) {
+                    const KeyRange recent = span_of(context, item, steps, total);
+                    const int64_t end = causal_ ? std::min(recent.first + query + 1, recent.end) : recent.end;
+                    return KeyRange{window_ >= 0 ? end - window_ : 0, end};
+                  });
   }
 
  private:
   enum Input : int {
-    kKey = 1, kValue, kPastKey, kPastValue, kLastPositions, kTotal, kCosines, kSines, kPositions, kBias, kSinks,
-    kKeyScale, kValueScale, kQueryNorm, kKeyNorm, kQueryLengths
+    kKey = 1,
+    kValue,
+    kPastKey,
+    kPastValue,
+    kLastPositions,
+    kTotal,
+    kCosines,
+    kSines,
+    kPositions,
+    kBias,
+    kSinks,
+    kKeyScale,
+    kValueScale,
+    kQueryNorm,
+    kKeyNorm,
+    kQueryLengths
   };
 
   struct Parts {
@@ -118,13 +143,16 @@ class GroupQueryAttention final : public Operator {
     const Heads first = Heads::of(operands.input_operand(0), "the query", heads_ + (is_packed ? 2 * key_heads_ : 0));
     attention.queries = first.part(Heads::kHead, 0, heads_);
     const int64_t total = operands.integer(kTotal, "total_sequence_length");
-    if (total < first.shape[Heads::kPosition]) fail_argument("total_sequence_length is {}, but the query alone is {}.", total, first.tensor);
+    if (total < first.shape[Heads::kPosition])
+      fail_argument("total_sequence_length is {}, but the query alone is {}.", total, first.tensor);
 
     parts.cache_shape = {first.shape[0], key_heads_, total, first.shape.back()};
     for (const int which : {0, 1}) {
-      const Heads& recent = parts.recent[which] = is_packed ? first.part(Heads::kHead, heads_ + which * key_heads_, key_heads_)
-                                                            : Heads::of(operands.input_operand(kKey + which), "the key or value", key_heads_);
-      if (recent.shape != first.part(Heads::kHead, 0, key_heads_).shape) fail_argument("the query is {}, which does not fit a key or value of {}.", first.tensor, recent.tensor);
+      const Heads& recent = parts.recent[which] =
+          is_packed ? first.part(Heads::kHead, heads_ + which * key_heads_, key_heads_)
+                    : Heads::of(operands.input_operand(kKey + which), "the key or value", key_heads_);
+      if (recent.shape != first.part(Heads::kHead, 0, key_heads_).shape)
+        fail_argument("the query is {}, which does not fit a key or value of {}.", first.tensor, recent.tensor);
       const Tensor* past = operands.optional_input(kPastKey + which);
       appended_shape(past, "the past", recent);
       if (past != nullptr) require_shape(*past, "past_value", operands.input(kPastKey).shape());
@@ -144,20 +172,24 @@ class GroupQueryAttention final : public Operator {
     const int64_t first = steps == total ? 0 : end - steps;
     const int64_t stored = context.has_input(kPastKey) ? context.input(kPastKey).shape()[Heads::kPosition] : 0;
     if (end < 0 || end > total || first < 0 || first > stored) {
-      fail_argument("seqlens_k holds {}, which does not fit {} new tokens, a past of {} and a total of {}.", end - 1, steps, stored, total);
+      fail_argument("seqlens_k holds {}, which does not fit {} new tokens, a past of {} and a total of {}.", end - 1,
+                    steps, stored, total);
     }
     return {first, end};
   }
 
-  static void fill_cache(const Context& context, int past_input, const Heads& recent, const Heads& cache, int64_t item, int64_t past) {
+  static void fill_cache(const Context& context, int past_input, const Heads& recent, const Heads& cache, int64_t item,
+                         int64_t past) {
     const auto of_item = [&](const Heads& heads, int64_t first, int64_t count) {
       return heads.part(Heads::kBatch, item, 1).part(Heads::kPosition, first, count);
     };
     const int64_t steps = recent.shape[Heads::kPosition];
-    if (past > 0) copy_heads(context.threads(), of_item(Heads::of(context.input(past_input)), 0, past), of_item(cache, 0, past));
+    if (past > 0)
+      copy_heads(context.threads(), of_item(Heads::of(context.input(past_input)), 0, past), of_item(cache, 0, past));
     copy_heads(context.threads(), of_item(recent, 0, steps), of_item(cache, past, steps));
     for (int64_t head = 0; head < cache.shape[Heads::kHead]; ++head) {
-      std::fill(cache.at<float>(item, head, past + steps), cache.at<float>(item, head, cache.shape[Heads::kPosition]), 0.0F);
+      std::fill(cache.at<float>(item, head, past + steps), cache.at<float>(item, head, cache.shape[Heads::kPosition]),
+                0.0F);
     }
   }
 
@@ -171,15 +203,18 @@ class GroupQueryAttention final : public Operator {
         for (int64_t head = 0; head < heads.shape[Heads::kHead]; ++head) {
           float* row = heads.at<float>(item, head, step);
           if (std::array<float, 2> statistics{}; context.has_input(norm_input)) {
-            kernels::table().layer_norm(row, context.input(norm_input).data<float>(), nullptr, epsilons_[norm_input - kQueryNorm], false, row, features, statistics.data());
+            kernels::table().layer_norm(row, context.input(norm_input).data<float>(), nullptr,
+                                        epsilons_[norm_input - kQueryNorm], false, row, features, statistics.data());
           }
           if (!rotates_) continue;
           int64_t position = past + step;
           if (const Tensor* given = context.optional_input(kPositions)) {
-            position = is_first_prompt ? wrapping_add(*given->data<int64_t>(), step) : given->data<int64_t>()[item * steps + step];
+            position = is_first_prompt ? wrapping_add(*given->data<int64_t>(), step)
+                                       : given->data<int64_t>()[item * steps + step];
           }
           const Rotation rotation = {context.input(kCosines).shape()[1], interleaved_};
-          rotation.apply(row, angles_at(context.input(kCosines), position), angles_at(context.input(kSines), position), row, features);
+          rotation.apply(row, angles_at(context.input(kCosines), position), angles_at(context.input(kSines), position),
+                         row, features);
         }
       }
     });
@@ -201,7 +236,14 @@ class GroupQueryAttention final : public Operator {
 }  // namespace
 
 void register_group_query_attention(Registry& registry) {
-  registry.add<GroupQueryAttention>("com.microsoft.GroupQueryAttention").inputs(7, 17).optional_inputs({1, 2, 3, 4}).outputs(1, 4).plans_with({6}).keeps_type().widens(kHalves).strided_inputs({0, 1, 2});
+  registry.add<GroupQueryAttention>("com.microsoft.GroupQueryAttention")
+      .inputs(7, 17)
+      .optional_inputs({1, 2, 3, 4})
+      .outputs(1, 4)
+      .plans_with({6})
+      .keeps_type()
+      .widens(kHalves)
+      .strided_inputs({0, 1, 2});
 }
 
 }  // namespace loadstone

@@ -21,7 +21,8 @@ class Weighing {
       : attention_(attention),
         visible_(visible),
         shape_(attention.score_shape()),
-        scale_(attention.scale != 0 ? attention.scale : 1 / std::sqrt(static_cast<double>(attention.keys.shape.back()))) {
+        scale_(attention.scale != 0 ? attention.scale
+                                    : 1 / std::sqrt(static_cast<double>(attention.keys.shape.back()))) {
     for (size_t i = 0; i < bias_strides_.size(); ++i) {
       if (attention.biases[i] != nullptr) bias_strides_[i] = broadcast_strides(attention.biases[i]->shape(), 4);
     }
@@ -39,7 +40,8 @@ class Weighing {
     for (int64_t i = 0; i < count; ++i) row[i] *= scale;
     record(Stage::Scaled);
     if (attention_.softcap > 0) {
-      for (int64_t i = 0; i < count; ++i) row[i] = static_cast<T>(attention_.softcap * std::tanh(row[i] / attention_.softcap));
+      for (int64_t i = 0; i < count; ++i)
+        row[i] = static_cast<T>(attention_.softcap * std::tanh(row[i] / attention_.softcap));
     }
     record(Stage::Capped);
 
@@ -107,8 +109,8 @@ class Weighing {
 };
 
 int64_t scratch_per_thread(const HeadAttention& attention) {
-  return kernels::attention_scratch_size(kernels::table(), attention.keys.shape.back(), attention.keys.shape[Heads::kPosition],
-                                         attention.values.shape.back());
+  return kernels::attention_scratch_size(kernels::table(), attention.keys.shape.back(),
+                                         attention.keys.shape[Heads::kPosition], attention.values.shape.back());
 }
 
 }  // namespace
@@ -119,7 +121,8 @@ Heads Heads::of(const Operand& operand, std::string_view role, int64_t count) {
   const Shape strides = strides_of(operand);
   if (tensor.rank() == 4) return {tensor, 0, tensor.shape(), strides};
   const Shape& shape = tensor.shape();
-  if (count < 1 || shape[2] % count != 0) fail_argument("{} is {}, whose last axis does not divide into {} heads.", role, tensor, count);
+  if (count < 1 || shape[2] % count != 0)
+    fail_argument("{} is {}, whose last axis does not divide into {} heads.", role, tensor, count);
   return {tensor, 0, {shape[0], count, shape[1], shape[2] / count}, {strides[0], shape[2] / count, strides[1], 1}};
 }
 
@@ -157,7 +160,8 @@ Shape HeadAttention::score_shape() const {
   const Shape& q = queries.shape;
   const Shape& k = keys.shape;
   if (k[0] != q[0] || k[1] < 1 || q[1] % k[1] != 0 || k[3] != q[3] || k.slice(0, 3) != values.shape.slice(0, 3)) {
-    fail_argument("as [batch,heads,length,size], the queries are {}, the keys {} and the values {}, which do not fit.", q, k, values.shape);
+    fail_argument("as [batch,heads,length,size], the queries are {}, the keys {} and the values {}, which do not fit.",
+                  q, k, values.shape);
   }
   const Shape shape = {q[0], q[1], q[2], k[2]};
   for (const Tensor* bias : biases) {
@@ -171,7 +175,8 @@ Shape HeadAttention::score_shape() const {
 
 Shape HeadAttention::output_shape(int64_t rank) const {
   const Shape& q = queries.shape;
-  return rank == 4 ? Shape{q[0], q[1], q[2], values.shape.back()} : Shape{q[0], q[2], checked_multiply(q[1], values.shape.back())};
+  return rank == 4 ? Shape{q[0], q[1], q[2], values.shape.back()}
+                   : Shape{q[0], q[2], checked_multiply(q[1], values.shape.back())};
 }
 
 float* HeadAttention::take_scratch(Scratch& scratch, int thread_count) const {
@@ -188,28 +193,32 @@ void HeadAttention::run(const Threads& threads, float* scratch, const Heads& out
   const auto row_step = [](const Heads& view) { return view.strides[Heads::kPosition]; };
   kernels::share_heads(threads, queries.shape[0] * heads, length, key_count * (key_size + value_size),
                        [&](int64_t number, int64_t first, int64_t end, int thread) {
-    const int64_t item = number / heads;
-    const int64_t head = number % heads;
-    const int64_t shared = head / (heads / keys.shape[Heads::kHead]);
-    float* memory = scratch + thread * scratch_per_thread(*this);
-    if (queries.tensor.type() == ElementType::Float32) {
-      return kernels::attend(kernels::table(),
-                             {.queries = queries.at<float>(item, head, first),
-                              .query_count = end - first,
-                              .query_stride = row_step(queries),
-                              .keys = {keys.at<float>(item, shared, 0), key_size, key_count, row_step(keys), true},
-                              .values = {values.at<float>(item, shared, 0), key_count, value_size, row_step(values)},
-                              .output = output.at<float>(item, head, first),
-                              .output_stride = row_step(output)},
-                             memory, [&](int64_t query, float* row) { weigh(item, head, first + query, row); });
-    }
-    auto* row = reinterpret_cast<double*>(memory);
-    for (int64_t query = first; query < end; ++query) {
-      plain_product<double>({queries.at<double>(item, head, query), 0, 1}, {keys.at<double>(item, shared, 0), 1, row_step(keys)}, 1, key_size, key_count, row);
-      weigh(item, head, query, row);
-      plain_product<double>({row, 0, 1}, {values.at<double>(item, shared, 0), row_step(values), 1}, 1, key_count, value_size, output.at<double>(item, head, query));
-    }
-  });
+                         const int64_t item = number / heads;
+                         const int64_t head = number % heads;
+                         const int64_t shared = head / (heads / keys.shape[Heads::kHead]);
+                         float* memory = scratch + thread * scratch_per_thread(*this);
+                         if (queries.tensor.type() == ElementType::Float32) {
+                           return kernels::attend(
+                               kernels::table(),
+                               {.queries = queries.at<float>(item, head, first),
+                                .query_count = end - first,
+                                .query_stride = row_step(queries),
+                                .keys = {keys.at<float>(item, shared, 0), key_size, key_count, row_step(keys), true},
+                                .values = {values.at<float>(item, shared, 0), key_count, value_size, row_step(values)},
+                                .output = output.at<float>(item, head, first),
+                                .output_stride = row_step(output)},
+                               memory, [&](int64_t query, float* row) { weigh(item, head, first + query, row); });
+                         }
+                         auto* row = reinterpret_cast<double*>(memory);
+                         for (int64_t query = first; query < end; ++query) {
+                           plain_product<double>({queries.at<double>(item, head, query), 0, 1},
+                                                 {keys.at<double>(item, shared, 0), 1, row_step(keys)}, 1, key_size,
+                                                 key_count, row);
+                           weigh(item, head, query, row);
+                           plain_product<double>({row, 0, 1}, {values.at<double>(item, shared, 0), row_step(values), 1},
+                                                 1, key_count, value_size, output.at<double>(item, head, query));
+                         }
+                       });
 }
 
 void Rotation::apply(const float* from, const float* cosines, const float* sines, float* to, int64_t features) const {
@@ -226,7 +235,8 @@ void Rotation::apply(const float* from, const float* cosines, const float* sines
 
 const float* angles_at(const Tensor& table, int64_t position) {
   if (position < 0 || position >= table.shape().product(0, table.rank() - 1)) {
-    fail_argument("position {} is out of range for a cos_cache of {}. The text may be longer than the model allows.", position, table);
+    fail_argument("position {} is out of range for a cos_cache of {}. The text may be longer than the model allows.",
+                  position, table);
   }
   return table.data<float>() + position * table.shape().back();
 }

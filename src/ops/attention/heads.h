@@ -25,7 +25,8 @@ struct Heads {
 
   template <class T>
   T* at(int64_t item, int64_t head, int64_t position) const {
-    return const_cast<T*>(tensor.data<T>()) + offset + item * strides[kBatch] + head * strides[kHead] + position * strides[kPosition];
+    return const_cast<T*>(tensor.data<T>()) + offset + item * strides[kBatch] + head * strides[kHead] +
+           position * strides[kPosition];
   }
 };
 

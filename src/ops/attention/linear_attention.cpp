@@ -21,8 +21,10 @@ class LinearAttention final : public Operator {
         (node.input(kRate) != nullptr) != (rule == Rule::GatedDelta || rule == Rule::Delta)) {
       fail_graph("the gated rules, and only they, take a decay; the delta rules, and only they, take beta.");
     }
-    if (query_heads_ % key_heads_ != 0 || state_heads_ % key_heads_ != 0 || (state_heads_ > 0 && query_heads_ != key_heads_)) {
-      fail_graph("{} query heads, {} key heads and {} value heads do not fit each other.", query_heads_, key_heads_, state_heads_);
+    if (query_heads_ % key_heads_ != 0 || state_heads_ % key_heads_ != 0 ||
+        (state_heads_ > 0 && query_heads_ != key_heads_)) {
+      fail_graph("{} query heads, {} key heads and {} value heads do not fit each other.", query_heads_, key_heads_,
+                 state_heads_);
     }
     if (state_heads_ == 0) state_heads_ = key_heads_;
   }
@@ -56,12 +58,15 @@ class LinearAttention final : public Operator {
     Tensor& states = context.output(1);
     context.has_input(kPast) ? copy_tensor(context.input(kPast), states) : fill_with_zeros(states);
     const Shape& shape = states.shape();
-    context.threads().for_cost(states.size() * context.input(0).shape()[1]).for_each(shape[0] * shape[1], [&](int64_t number, int thread) {
-      float* state = states.data<float>() + number * shape[2] * shape[3];
-      for (int64_t step = 0, steps = context.input(0).shape()[1]; step < steps; ++step) {
-        advance(context, number / shape[1] * steps + step, number % shape[1], state, context.scratch<float>() + thread * shape[3]);
-      }
-    });
+    context.threads()
+        .for_cost(states.size() * context.input(0).shape()[1])
+        .for_each(shape[0] * shape[1], [&](int64_t number, int thread) {
+          float* state = states.data<float>() + number * shape[2] * shape[3];
+          for (int64_t step = 0, steps = context.input(0).shape()[1]; step < steps; ++step) {
+            advance(context, number / shape[1] * steps + step, number % shape[1], state,
+                    context.scratch<float>() + thread * shape[3]);
+          }
+        });
   }
 
  private:
@@ -74,7 +79,9 @@ class LinearAttention final : public Operator {
   void advance(const Context& context, int64_t token, int64_t head, float* state, float* update) const {
     const int64_t rows = context.output(1).shape()[2];
     const int64_t columns = context.output(1).shape()[3];
-    const auto of_token = [&](int input) { return context.input(input).data<float>() + token * context.input(input).shape()[2]; };
+    const auto of_token = [&](int input) {
+      return context.input(input).data<float>() + token * context.input(input).shape()[2];
+    };
     const auto add_product = [&](const float* vector, float factor, float* sums) {
       for (int64_t i = 0; i < rows; ++i) {
         const float weight = vector[i] * factor;
@@ -82,7 +89,8 @@ class LinearAttention final : public Operator {
       }
     };
     for (int64_t i = 0; i < rows && context.has_input(kDecay); ++i) {
-      const float decay = std::exp(of_token(kDecay)[context.input(kDecay).shape()[2] == state_heads_ ? head : head * rows + i]);
+      const float decay =
+          std::exp(of_token(kDecay)[context.input(kDecay).shape()[2] == state_heads_ ? head : head * rows + i]);
       for (int64_t j = 0; j < columns; ++j) state[i * columns + j] *= decay;
     }
     const float* key = of_token(1) + head / (state_heads_ / key_heads_) * rows;
@@ -104,7 +112,9 @@ class LinearAttention final : public Operator {
       add_product(of_token(0) + reader / (output_heads() / query_heads_) * rows,
                   scale_ != 0 ? scale_ : 1 / std::sqrt(static_cast<float>(rows)), output);
     }
-    if (context.has_output(2)) std::copy_n(state, rows * columns, context.output(2).data<float>() + (token * state_heads_ + head) * rows * columns);
+    if (context.has_output(2))
+      std::copy_n(state, rows * columns,
+                  context.output(2).data<float>() + (token * state_heads_ + head) * rows * columns);
   }
 
   int64_t query_heads_;
@@ -138,21 +148,24 @@ class CausalConvWithState final : public Operator {
     const int64_t length = shape[2];
     const int64_t taps = context.input(1).shape()[2];
     const int64_t history = (taps - 1) * dilation_;
-    context.threads().for_ranges(shape[0] * shape[1], 2 * length * taps + history + 1, [&](int64_t first, int64_t last) {
-      for (int64_t line = first; line < last; ++line) {
-        const auto sample = [&](int64_t time) {
-          if (time >= history) return context.input(0).data<float>()[line * length + time - history];
-          return context.has_input(3) ? context.input(3).data<float>()[line * history + time] : 0;
-        };
-        const int64_t channel = line % shape[1];
-        for (int64_t time = 0; time < length; ++time) {
-          float sum = context.has_input(2) ? context.input(2).data<float>()[channel] : 0;
-          for (int64_t tap = 0; tap < taps; ++tap) sum += context.input(1).data<float>()[channel * taps + tap] * sample(time + tap * dilation_);
-          context.output(0).data<float>()[line * length + time] = swish_ ? sum / (1 + std::exp(-sum)) : sum;
-        }
-        for (int64_t i = 0; i < history; ++i) context.output(1).data<float>()[line * history + i] = sample(length + i);
-      }
-    });
+    context.threads().for_ranges(
+        shape[0] * shape[1], 2 * length * taps + history + 1, [&](int64_t first, int64_t last) {
+          for (int64_t line = first; line < last; ++line) {
+            const auto sample = [&](int64_t time) {
+              if (time >= history) return context.input(0).data<float>()[line * length + time - history];
+              return context.has_input(3) ? context.input(3).data<float>()[line * history + time] : 0;
+            };
+            const int64_t channel = line % shape[1];
+            for (int64_t time = 0; time < length; ++time) {
+              float sum = context.has_input(2) ? context.input(2).data<float>()[channel] : 0;
+              for (int64_t tap = 0; tap < taps; ++tap)
+                sum += context.input(1).data<float>()[channel * taps + tap] * sample(time + tap * dilation_);
+              context.output(0).data<float>()[line * length + time] = swish_ ? sum / (1 + std::exp(-sum)) : sum;
+            }
+            for (int64_t i = 0; i < history; ++i)
+              context.output(1).data<float>()[line * history + i] = sample(length + i);
+          }
+        });
   }
 
  private:
@@ -164,7 +177,12 @@ class CausalConvWithState final : public Operator {
 
 void register_linear_attention(Registry& registry) {
   registry.add<LinearAttention>("LinearAttention").since(27).inputs(3, 6).outputs(2, 3).keeps_type().widens(kHalves);
-  registry.add<CausalConvWithState>("CausalConvWithState").since(27).inputs(2, 4).outputs(2).keeps_type().widens(kHalves);
+  registry.add<CausalConvWithState>("CausalConvWithState")
+      .since(27)
+      .inputs(2, 4)
+      .outputs(2)
+      .keeps_type()
+      .widens(kHalves);
 }
 
 }  // namespace loadstone

@@ -15,8 +15,11 @@ class MultiHeadAttention final : public Operator {
         scale_(node.attributes.real("scale", 0)),
         filter_(node.attributes.real("mask_filter_value", -10000)),
         causal_(node.attributes.flag("unidirectional", false)) {
-    if ((node.input(kPastKey) == nullptr) != (node.input(kPastValue) == nullptr)) fail_graph("it needs both past_key and past_value, or neither.");
-    if (node.inputs.size() > kPastValue + 1) fail_graph("it shares one buffer between past and present, which Loadstone does not support. Export it without that.");
+    if ((node.input(kPastKey) == nullptr) != (node.input(kPastValue) == nullptr))
+      fail_graph("it needs both past_key and past_value, or neither.");
+    if (node.inputs.size() > kPastValue + 1)
+      fail_graph(
+          "it shares one buffer between past and present, which Loadstone does not support. Export it without that.");
   }
 
   void prepare(Planning& plan) const override {
@@ -44,7 +47,9 @@ class MultiHeadAttention final : public Operator {
       if (is_biased(context, i)) recent = add_bias(context, i, offset, parts.biased[i]);
       const Tensor* past = i > 0 ? context.optional_input(kPastKey + i - 1) : nullptr;
       const bool is_output = i > 0 && context.has_output(i);
-      *views[i] = past != nullptr || is_output ? append_heads(context.threads(), past, recent, is_output ? context.output(i) : parts.appended[i]) : recent;
+      *views[i] = past != nullptr || is_output
+                      ? append_heads(context.threads(), past, recent, is_output ? context.output(i) : parts.appended[i])
+                      : recent;
     }
     if (context.has_input(kPadding)) {
       write_padding(context.input(kPadding), parts.padding);
@@ -68,15 +73,19 @@ class MultiHeadAttention final : public Operator {
   };
 
   // Keys and values of rank 4 come from a cache, and have their bias already.
-  static bool is_biased(const Operands& operands, int input) { return operands.has_input(kBias) && operands.input(input).rank() == 3; }
+  static bool is_biased(const Operands& operands, int input) {
+    return operands.has_input(kBias) && operands.input(input).rank() == 3;
+  }
 
   Parts parts_of(const Operands& operands, Scratch& scratch, int thread_count) const {
-    Parts parts = {{.scale = scale_, .biases = {operands.optional_input(kScoreBias)}, .stage = HeadAttention::Stage::Biased}};
+    Parts parts = {
+        {.scale = scale_, .biases = {operands.optional_input(kScoreBias)}, .stage = HeadAttention::Stage::Biased}};
     HeadAttention& attention = parts.attention;
     const std::array<Heads*, 3> views = {&attention.queries, &attention.keys, &attention.values};
     int64_t features = 0;
     for (int i = 0; i < 3; ++i) {
-      Heads& view = *views[i] = Heads::of(operands.input_operand(i), std::array{"the query", "the key", "the value"}[i], heads_);
+      Heads& view = *views[i] =
+          Heads::of(operands.input_operand(i), std::array{"the query", "the key", "the value"}[i], heads_);
       features += checked_multiply(heads_, view.shape.back());
       if (is_biased(operands, i)) parts.biased[i] = scratch.take(ElementType::Float32, view.tensor.shape());
       if (i == 0 || !operands.has_input(kPastKey)) continue;
@@ -85,7 +94,8 @@ class MultiHeadAttention final : public Operator {
     }
     if (operands.has_input(kBias)) require_shape(operands.input(kBias), "the bias", {features});
     if (operands.has_input(kPadding)) {
-      parts.padding = scratch.take(ElementType::Float32, padding_shape(operands.input(kPadding, {ElementType::Int32}), attention.score_shape()));
+      parts.padding = scratch.take(
+          ElementType::Float32, padding_shape(operands.input(kPadding, {ElementType::Int32}), attention.score_shape()));
     }
     parts.scratch = attention.take_scratch(scratch, thread_count);
     return parts;
@@ -104,8 +114,10 @@ class MultiHeadAttention final : public Operator {
   static Shape padding_shape(const Tensor& mask, const Shape& scores) {
     const int64_t batch = scores[0];
     if (mask.shape() == Shape{batch, scores[2], scores[3]}) return {batch, 1, scores[2], scores[3]};
-    if (mask.shape() != Shape{batch} && mask.shape() != Shape{2 * batch} && mask.shape() != Shape{batch, scores[3]} && mask.shape() != Shape{batch, 1}) {
-      fail_argument("the mask is {}, but must have the shape [{}], [{}], [{},{}] or [{},{},{}].", mask, batch, 2 * batch, batch, scores[3], batch, scores[2], scores[3]);
+    if (mask.shape() != Shape{batch} && mask.shape() != Shape{2 * batch} && mask.shape() != Shape{batch, scores[3]} &&
+        mask.shape() != Shape{batch, 1}) {
+      fail_argument("the mask is {}, but must have the shape [{}], [{}], [{},{}] or [{},{},{}].", mask, batch,
+                    2 * batch, batch, scores[3], batch, scores[2], scores[3]);
     }
     return {batch, 1, 1, scores[3]};
   }
@@ -116,8 +128,9 @@ class MultiHeadAttention final : public Operator {
     const int64_t keys = padding.shape().back();
     for (int64_t i = 0; i < padding.size(); ++i) {
       const int64_t row = i / keys;
-      const bool kept = mask.rank() > 1 ? given[mask.shape().back() == keys ? i : row] > 0
-                                        : i % keys < given[row] && (mask.size() == batch || i % keys >= given[batch + row]);
+      const bool kept = mask.rank() > 1
+                            ? given[mask.shape().back() == keys ? i : row] > 0
+                            : i % keys < given[row] && (mask.size() == batch || i % keys >= given[batch + row]);
       padding.data<float>()[i] = kept ? 0 : filter_;
     }
   }
@@ -131,14 +144,18 @@ class MultiHeadAttention final : public Operator {
 // `projected` is the queries, keys and values side by side. The past and the present hold keys and values stacked.
 void attend_to_projection(Expansion& e, Variable* projected, Variable* mask, Variable* past, Variable* score_bias) {
   for (const std::string_view name : {"do_rotary", "past_present_share_buffer"}) {
-    if (e.attributes().flag(name, false)) fail_graph("it sets \"{}\", which Loadstone does not support. Export it without that.", name);
+    if (e.attributes().flag(name, false))
+      fail_graph("it sets \"{}\", which Loadstone does not support. Export it without that.", name);
   }
   const Shape sizes = e.attributes().integers("qkv_hidden_sizes");
-  std::vector<Variable*> inputs = e.several(3, "Split", {projected, sizes.empty() ? nullptr : e.integers(sizes)}, {{"axis", -1}});
+  std::vector<Variable*> inputs =
+      e.several(3, "Split", {projected, sizes.empty() ? nullptr : e.integers(sizes)}, {{"axis", -1}});
   inputs.insert(inputs.end(), {nullptr, mask, score_bias});
-  if (past != nullptr) inputs.insert(inputs.end(), {e("Gather", {past, e.integer(0)}), e("Gather", {past, e.integer(1)})});
-  const std::vector<Variable*> outputs = e.several(e.wants(1) ? 3 : 1, "com.microsoft.MultiHeadAttention", inputs,
-                                                   e.attributes({"num_heads", "scale", "mask_filter_value", "unidirectional"}));
+  if (past != nullptr)
+    inputs.insert(inputs.end(), {e("Gather", {past, e.integer(0)}), e("Gather", {past, e.integer(1)})});
+  const std::vector<Variable*> outputs =
+      e.several(e.wants(1) ? 3 : 1, "com.microsoft.MultiHeadAttention", inputs,
+                e.attributes({"num_heads", "scale", "mask_filter_value", "unidirectional"}));
   e.give(outputs[0]);
   if (!e.wants(1)) return;
   Variable* first = e.integers({0});
@@ -146,18 +163,25 @@ void attend_to_projection(Expansion& e, Variable* projected, Variable* mask, Var
 }
 
 void expand_attention(Expansion& e) {
-  attend_to_projection(e, e.plus(e("MatMul", {e.input(0), e.input(1)}), e.input(2)), e.input(3), e.input(4), e.input(5));
+  attend_to_projection(e, e.plus(e("MatMul", {e.input(0), e.input(1)}), e.input(2)), e.input(3), e.input(4),
+                       e.input(5));
 }
 
 void expand_quantized_attention(Expansion& e) {
-  Variable* projected = e("com.microsoft.MatMulIntegerToFloat", {e.input(0), e.input(1), e.input(3), e.input(4), e.input(6), e.input(7), e.input(2)});
+  Variable* projected = e("com.microsoft.MatMulIntegerToFloat",
+                          {e.input(0), e.input(1), e.input(3), e.input(4), e.input(6), e.input(7), e.input(2)});
   attend_to_projection(e, projected, e.input(5), e.input(8), nullptr);
 }
 
 }  // namespace
 
 void register_multi_head_attention(Registry& registry) {
-  registry.add<MultiHeadAttention>("com.microsoft.MultiHeadAttention").inputs(3, 10).outputs(1, 4).keeps_type().widens(kHalves).strided_inputs({0, 1, 2});
+  registry.add<MultiHeadAttention>("com.microsoft.MultiHeadAttention")
+      .inputs(3, 10)
+      .outputs(1, 4)
+      .keeps_type()
+      .widens(kHalves)
+      .strided_inputs({0, 1, 2});
   registry.expand("com.microsoft.Attention", expand_attention).inputs(2, 7).outputs(1, 2);
   registry.expand("com.microsoft.QAttention", expand_quantized_attention).inputs(5, 9).outputs(1, 2);
 }

@@ -25,7 +25,8 @@ class RotaryEmbedding final : public Operator {
     const Shape shape = heads_of(plan, plan.input_operand(0)).shape;
     const int64_t rotated = rotated_ != 0 ? rotated_ : shape.back();
     if (rotated % 2 != 0 || rotated > shape.back() || cosines.shape().back() < rotated / 2) {
-      fail_argument("{} features cannot be rotated in heads of {}, with a cos_cache of {}.", rotated, shape.back(), cosines);
+      fail_argument("{} features cannot be rotated in heads of {}, with a cos_cache of {}.", rotated, shape.back(),
+                    cosines);
     }
     const Shape tokens = {shape[Heads::kBatch], shape[Heads::kPosition]};
     if (!plan.has_input(positions_)) {
@@ -43,26 +44,31 @@ class RotaryEmbedding final : public Operator {
     const Shape tokens = {input.shape[Heads::kBatch], input.shape[Heads::kPosition]};
     const Rotation rotation = {(rotated_ != 0 ? rotated_ : input.shape.back()) / 2, interleaved_};
     const Tensor* positions = context.optional_input(positions_);
-    const Shape strides = positions != nullptr && !is_offset(*positions) ? broadcast_strides(positions->shape(), 2) : Shape{};
-    context.threads().for_ranges(tokens.element_count(), 2 * input.shape[Heads::kHead] * input.shape.back(), [&](int64_t first, int64_t last) {
-      for (int64_t token = first; token < last; ++token) {
-        const int64_t item = token / tokens[1];
-        const int64_t step = token % tokens[1];
-        const int64_t position = positions == nullptr ? token
-                                 : strides.empty()    ? wrapping_add(*positions->data<int64_t>(), step)
-                                                      : positions->data<int64_t>()[offset_of(token, tokens, strides)];
-        const float* cosines = angles_at(context.input(cosines_), position);
-        const float* sines = angles_at(context.input(cosines_ + 1), position);
-        for (int64_t head = 0; head < input.shape[Heads::kHead]; ++head) {
-          rotation.apply(input.at<float>(item, head, step), cosines, sines, output.at<float>(item, head, step), input.shape.back());
-        }
-      }
-    });
+    const Shape strides =
+        positions != nullptr && !is_offset(*positions) ? broadcast_strides(positions->shape(), 2) : Shape{};
+    context.threads().for_ranges(
+        tokens.element_count(), 2 * input.shape[Heads::kHead] * input.shape.back(), [&](int64_t first, int64_t last) {
+          for (int64_t token = first; token < last; ++token) {
+            const int64_t item = token / tokens[1];
+            const int64_t step = token % tokens[1];
+            const int64_t position = positions == nullptr ? token
+                                     : strides.empty() ? wrapping_add(*positions->data<int64_t>(), step)
+                                                       : positions->data<int64_t>()[offset_of(token, tokens, strides)];
+            const float* cosines = angles_at(context.input(cosines_), position);
+            const float* sines = angles_at(context.input(cosines_ + 1), position);
+            for (int64_t head = 0; head < input.shape[Heads::kHead]; ++head) {
+              rotation.apply(input.at<float>(item, head, step), cosines, sines, output.at<float>(item, head, step),
+                             input.shape.back());
+            }
+          }
+        });
   }
 
  private:
   // ONNX Runtime's also takes the position of the first token alone.
-  bool is_offset(const Tensor& positions) const { return !is_standard_ && positions.rank() < 2 && positions.size() == 1; }
+  bool is_offset(const Tensor& positions) const {
+    return !is_standard_ && positions.rank() < 2 && positions.size() == 1;
+  }
 
   // Without "num_heads", ONNX Runtime's takes the size of a head from the cache.
   Heads heads_of(const Operands& operands, const Operand& operand) const {

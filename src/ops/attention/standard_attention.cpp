@@ -17,9 +17,13 @@ class Attention final : public Operator {
         softcap_(node.attributes.real("softcap", 0)),
         stage_(static_cast<HeadAttention::Stage>(node.attributes.bounded("qk_matmul_output_mode", 0, 0, 3))),
         left_window_(node.attributes.bounded("left_window_size", -1, -1, INT64_MAX)),
-        right_window_(node.attributes.flag("is_causal", false) ? 0 : node.attributes.bounded("right_window_size", -1, -1, INT64_MAX)) {
-    if ((node.input(kPastKey) == nullptr) != (node.input(kPastValue) == nullptr)) fail_graph("it needs both past_key and past_value, or neither.");
-    if (node.input(kPastKey) != nullptr && node.input(kLengths) != nullptr) fail_graph("it cannot take both a past and nonpad_kv_seqlen.");
+        right_window_(node.attributes.flag("is_causal", false)
+                          ? 0
+                          : node.attributes.bounded("right_window_size", -1, -1, INT64_MAX)) {
+    if ((node.input(kPastKey) == nullptr) != (node.input(kPastValue) == nullptr))
+      fail_graph("it needs both past_key and past_value, or neither.");
+    if (node.input(kPastKey) != nullptr && node.input(kLengths) != nullptr)
+      fail_graph("it cannot take both a past and nonpad_kv_seqlen.");
   }
 
   void prepare(Planning& plan) const override {
@@ -32,11 +36,13 @@ class Attention final : public Operator {
     HeadAttention attention = recent_of(plan);
     for (const int which : {0, 1}) {
       Heads& heads = which == 0 ? attention.keys : attention.values;
-      heads.shape = appended_shape(plan.optional_input(kPastKey + which), which == 0 ? "past_key" : "past_value", heads);
+      heads.shape =
+          appended_shape(plan.optional_input(kPastKey + which), which == 0 ? "past_key" : "past_value", heads);
       plan.set_output(1 + which, heads.tensor.type(), heads.shape);
       if (plan.has_input(kPastKey) && !plan.has_output(1 + which)) scratch.take(ElementType::Float64, heads.shape);
     }
-    if (plan.has_input(kLengths)) require_shape(plan.input(kLengths, {ElementType::Int64}), "nonpad_kv_seqlen", {attention.queries.shape[0]});
+    if (plan.has_input(kLengths))
+      require_shape(plan.input(kLengths, {ElementType::Int64}), "nonpad_kv_seqlen", {attention.queries.shape[0]});
     plan.set_output(3, type, attention.score_shape());
     plan.set_output(0, type, attention.output_shape(plan.input(0).rank()));
     attention.take_scratch(scratch, plan.thread_count());
@@ -51,10 +57,13 @@ class Attention final : public Operator {
       const Tensor* past = context.optional_input(kPastKey + which);
       if (past == nullptr && !context.has_output(1 + which)) continue;
       heads = append_heads(context.threads(), past, heads,
-                           context.has_output(1 + which) ? context.output(1 + which) : scratch.take(heads.tensor.type(), appended_shape(past, "", heads)));
+                           context.has_output(1 + which)
+                               ? context.output(1 + which)
+                               : scratch.take(heads.tensor.type(), appended_shape(past, "", heads)));
     }
     Tensor mask;
-    if (const Tensor* given = attention.biases[0]; given != nullptr && given->type() != ElementType::Bool && given->type() != context.input(0).type()) {
+    if (const Tensor* given = attention.biases[0];
+        given != nullptr && given->type() != ElementType::Bool && given->type() != context.input(0).type()) {
       attention.biases[0] = &(mask = given->cast(context.input(0).type()));
     }
     if (context.has_output(3)) attention.scores = &context.output(3);
@@ -62,15 +71,17 @@ class Attention final : public Operator {
     const int64_t keys = attention.keys.shape[Heads::kPosition];
     const int64_t queries = attention.queries.shape[Heads::kPosition];
     const int64_t past = context.has_input(kPastKey) ? context.input(kPastKey).shape()[Heads::kPosition] : 0;
-    attention.run(context.threads(), attention.take_scratch(scratch, context.threads().count()),
-                  Heads::of(context.output_operand(0), "", query_heads_), [&](int64_t item, int64_t query) {
-      const int64_t length = context.has_input(kLengths) ? context.input(kLengths).data<int64_t>()[item] : keys;
-      if (length < 0 || length > keys) fail_argument("nonpad_kv_seqlen holds {}, but there are {} keys.", length, keys);
-      const int64_t position = query + (context.has_input(kLengths) ? length - queries : past);
-      const int64_t reach = keys + queries;
-      return KeyRange{left_window_ < 0 ? 0 : position - std::min(left_window_, reach),
-                      right_window_ < 0 ? length : std::min(length, position + std::min(right_window_, reach) + 1)};
-    });
+    attention.run(
+        context.threads(), attention.take_scratch(scratch, context.threads().count()),
+        Heads::of(context.output_operand(0), "", query_heads_), [&](int64_t item, int64_t query) {
+          const int64_t length = context.has_input(kLengths) ? context.input(kLengths).data<int64_t>()[item] : keys;
+          if (length < 0 || length > keys)
+            fail_argument("nonpad_kv_seqlen holds {}, but there are {} keys.", length, keys);
+          const int64_t position = query + (context.has_input(kLengths) ? length - queries : past);
+          const int64_t reach = keys + queries;
+          return KeyRange{left_window_ < 0 ? 0 : position - std::min(left_window_, reach),
+                          right_window_ < 0 ? length : std::min(length, position + std::min(right_window_, reach) + 1)};
+        });
   }
 
  private:
@@ -97,7 +108,9 @@ class Attention final : public Operator {
 };
 
 void expand_flex_attention(Expansion& e) {
-  const auto size_of_axis = [&](Variable* value, int64_t axis) { return e("Shape", {value}, {{"start", axis}, {"end", axis + 1}}); };
+  const auto size_of_axis = [&](Variable* value, int64_t axis) {
+    return e("Shape", {value}, {{"start", axis}, {"end", axis + 1}});
+  };
   const auto precise = [&](Variable* value) {
     if (e.attributes().has("softmax_precision")) return e.cast(value, e.attributes().element_type("softmax_precision"));
     return e("loadstone.Widen", {value});
@@ -106,12 +119,15 @@ void expand_flex_attention(Expansion& e) {
     return std::ranges::count(e.node().subgraphs, name, &Subgraph::attribute) > 0 ? e.call(name, value) : value;
   };
   Variable* heads = size_of_axis(e.input(0), 1);
-  Variable* shared_heads = e("Div", {e("Range", {e.integer(0), heads, e.integer(1)}), e("Div", {heads, size_of_axis(e.input(1), 1)})});
+  Variable* shared_heads =
+      e("Div", {e("Range", {e.integer(0), heads, e.integer(1)}), e("Div", {heads, size_of_axis(e.input(1), 1)})});
   const auto per_head = [&](Variable* value) { return e("Gather", {precise(value), shared_heads}, {{"axis", 1}}); };
 
-  Variable* scores = e("MatMul", {precise(e.input(0)), e("Transpose", {per_head(e.input(1))}, {{"perm", Shape{0, 1, 3, 2}}})});
-  scores = e.attributes().has("scale") ? e("Mul", {scores, e.like(e.attributes().get<float>("scale"), scores)})
-                                       : e("Div", {scores, e("Sqrt", {e("CastLike", {size_of_axis(e.input(0), 3), scores})})});
+  Variable* scores =
+      e("MatMul", {precise(e.input(0)), e("Transpose", {per_head(e.input(1))}, {{"perm", Shape{0, 1, 3, 2}}})});
+  scores = e.attributes().has("scale")
+               ? e("Mul", {scores, e.like(e.attributes().get<float>("scale"), scores)})
+               : e("Div", {scores, e("Sqrt", {e("CastLike", {size_of_axis(e.input(0), 3), scores})})});
   Variable* weights = modified("prob_mod", e("Softmax", {modified("score_mod", scores)}));
   e.give(e("CastLike", {e("MatMul", {weights, per_head(e.input(2))}), e.input(0)}));
 }
@@ -119,7 +135,13 @@ void expand_flex_attention(Expansion& e) {
 }  // namespace
 
 void register_standard_attention(Registry& registry) {
-  registry.add<Attention>("Attention").since(23).inputs(3, 7).outputs(1, 4).keeps_type().widens(kHalves).strided_inputs({0, 1, 2});
+  registry.add<Attention>("Attention")
+      .since(23)
+      .inputs(3, 7)
+      .outputs(1, 4)
+      .keeps_type()
+      .widens(kHalves)
+      .strided_inputs({0, 1, 2});
   registry.expand("ai.onnx.preview.FlexAttention", expand_flex_attention).inputs(3);
 }
 

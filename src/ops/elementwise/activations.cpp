@@ -1,12 +1,12 @@
 #include <limits>
 
+#include <cmath>
 #include "ops/elementwise/broadcasting.h"
 #include "ops/elementwise/kernel_function.h"
-#include "ops/families.h"
-#include "ops/numbers.h"
-#include <cmath>
 #include "ops/elementwise/scalar_function.h"
 #include "ops/expansion.h"
+#include "ops/families.h"
+#include "ops/numbers.h"
 
 namespace loadstone {
 namespace {
@@ -97,7 +97,8 @@ class PRelu final : public BroadcastingOperator {
   // Before opset 7, a vector of slopes went along the channels.
   static void upgrade(Graph& /*graph*/, Node& node) {
     const Variable* slope = node.input(1);
-    if (node.opset < 7 && slope != nullptr && slope->rank() == 1 && slope->constant->size() > 1) node.attributes.set("axis", int64_t{1});
+    if (node.opset < 7 && slope != nullptr && slope->rank() == 1 && slope->constant->size() > 1)
+      node.attributes.set("axis", int64_t{1});
   }
 
   void prepare(Planning& plan) const override {
@@ -108,7 +109,8 @@ class PRelu final : public BroadcastingOperator {
   void run(Context& context) const override {
     dispatch_number(context.input(0).type(), [&]<class T>() {
       map_pairs(context.threads(), loop(context), context.input(0).data<T>(), context.input(1).data<T>(),
-                context.output(0).data<T>(), [](T x, T slope) { return x > 0 || x == 0 ? x : wrapping_multiply(x, slope); });
+                context.output(0).data<T>(),
+                [](T x, T slope) { return x > 0 || x == 0 ? x : wrapping_multiply(x, slope); });
     });
   }
 };
@@ -117,27 +119,45 @@ double softplus(double x) { return maximum(x, 0.0) + std::log1p(std::exp(-std::f
 
 void register_scalar_activations(Registry& registry) {
   using Scalar = ScalarFunction;
-  Scalar::add(registry, "Elu", [](double x, double alpha, double) { return x < 0 ? alpha * std::expm1(x) : x; }, {"alpha", 1});
-  Scalar::add(registry, "Celu", [](double x, double alpha, double) { return x < 0 ? alpha * std::expm1(x / alpha) : x; }, {"alpha", 1}).since(12);
-  Scalar::add(registry, "Selu", [](double x, double alpha, double gamma) { return gamma * (x < 0 ? alpha * std::expm1(x) : x); },
+  Scalar::add(registry, "Elu", [](double x, double alpha, double) { return x < 0 ? alpha * std::expm1(x) : x; },
+              {"alpha", 1});
+  Scalar::add(registry, "Celu",
+              [](double x, double alpha, double) { return x < 0 ? alpha * std::expm1(x / alpha) : x; }, {"alpha", 1})
+      .since(12);
+  Scalar::add(registry, "Selu",
+              [](double x, double alpha, double gamma) { return gamma * (x < 0 ? alpha * std::expm1(x) : x); },
               {"alpha", 1.67326319F}, {"gamma", 1.05070102F});
-  Scalar::add(registry, "Shrink", [](double x, double limit, double bias) { return x < -limit ? x + bias : x > limit ? x - bias : 0; },
-              {"lambd", 0.5F}, {"bias", 0}, kNumbers).since(9);
+  Scalar::add(
+      registry, "Shrink",
+      [](double x, double limit, double bias) { return x < -limit  ? x + bias
+                                                       : x > limit ? x - bias
+                                                                   : 0; },
+      {"lambd", 0.5F}, {"bias", 0}, kNumbers)
+      .since(9);
   // Published models use it below its official opset, 10.
-  Scalar::add(registry, "ThresholdedRelu", [](double x, double alpha, double) { return x > alpha ? x : 0; }, {"alpha", 1});
+  Scalar::add(registry, "ThresholdedRelu", [](double x, double alpha, double) { return x > alpha ? x : 0; },
+              {"alpha", 1});
   Scalar::add(registry, "Softplus", [](double x, auto...) { return softplus(x); });
   Scalar::add(registry, "Softsign", [](double x, auto...) { return x / (1 + std::fabs(x)); });
   Scalar::add(registry, "Mish", [](double x, auto...) { return x * std::tanh(softplus(x)); }).since(18);
 }
 
 void register_composed_activations(Registry& registry) {
-  registry.expand("SwiGLU", [](Expansion& e) { e.give(e("Mul", {e("Swish", {e.input(0)}, e.attributes()), e.input(1)})); }).since(28).inputs(2);
-  registry.expand("GeGLU", [](Expansion& e) { e.give(e("Mul", {e("Gelu", {e.input(0)}, e.attributes()), e.input(1)})); }).since(29).inputs(2);
+  registry
+      .expand("SwiGLU", [](Expansion& e) { e.give(e("Mul", {e("Swish", {e.input(0)}, e.attributes()), e.input(1)})); })
+      .since(28)
+      .inputs(2);
+  registry
+      .expand("GeGLU", [](Expansion& e) { e.give(e("Mul", {e("Gelu", {e.input(0)}, e.attributes()), e.input(1)})); })
+      .since(29)
+      .inputs(2);
   registry.expand("com.microsoft.Gelu", [](Expansion& e) { e.give(e("Gelu", {e.input(0)})); });
-  registry.expand("com.microsoft.BiasGelu", [](Expansion& e) { e.give(e("Gelu", {e.plus(e.input(0), e.input(1))})); }).inputs(2);
-  registry.expand("com.microsoft.FastGelu", [](Expansion& e) {
-    e.give(e("Gelu", {e.plus(e.input(0), e.input(1))}, {{"approximate", "tanh"}}));
-  }).inputs(1, 2);
+  registry.expand("com.microsoft.BiasGelu", [](Expansion& e) { e.give(e("Gelu", {e.plus(e.input(0), e.input(1))})); })
+      .inputs(2);
+  registry
+      .expand("com.microsoft.FastGelu",
+              [](Expansion& e) { e.give(e("Gelu", {e.plus(e.input(0), e.input(1))}, {{"approximate", "tanh"}})); })
+      .inputs(1, 2);
   registry.expand("com.microsoft.QuickGelu", [](Expansion& e) {
     e.give(e("Swish", {e.input(0)}, {{"alpha", e.attributes().real("alpha", 1.702F)}}));
   });

@@ -112,7 +112,8 @@ class Pow final : public BroadcastingOperator {
 
 class Mod final : public BroadcastingOperator {
  public:
-  explicit Mod(const Node& node) : BroadcastingOperator(node), truncates_(node.attributes.bounded("fmod", 0, 0, 1) != 0) {}
+  explicit Mod(const Node& node)
+      : BroadcastingOperator(node), truncates_(node.attributes.bounded("fmod", 0, 0, 1) != 0) {}
 
   void prepare(Planning& plan) const override {
     plan.input_like_first(1);

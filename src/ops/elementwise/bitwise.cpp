@@ -18,9 +18,7 @@ class Bitwise final : public BroadcastingOperator {
   enum class Kind { And, Or, Xor, Shift };
 
   Bitwise(const Node& node, Kind kind)
-      : BroadcastingOperator(node),
-        kind_(kind),
-        left_(node.attributes.choice<bool>("direction", {"RIGHT", "LEFT"})) {
+      : BroadcastingOperator(node), kind_(kind), left_(node.attributes.choice<bool>("direction", {"RIGHT", "LEFT"})) {
     if (kind == Kind::Shift) node.attributes.get<std::string>("direction");
   }
 

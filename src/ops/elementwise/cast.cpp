@@ -16,7 +16,9 @@ class Cast final : public Operator {
   static void upgrade(Graph& /*graph*/, Node& node) {
     if (node.opset >= 6) return;
     node.attributes.get<std::string>("to");
-    node.attributes.set("to", 1 + node.attributes.choice<int64_t>("to", {"FLOAT", "UINT8", "INT8", "UINT16", "INT16", "INT32", "INT64", "STRING", "BOOL", "FLOAT16", "DOUBLE", "UINT32", "UINT64"}));
+    node.attributes.set(
+        "to", 1 + node.attributes.choice<int64_t>("to", {"FLOAT", "UINT8", "INT8", "UINT16", "INT16", "INT32", "INT64",
+                                                         "STRING", "BOOL", "FLOAT16", "DOUBLE", "UINT32", "UINT64"}));
   }
 
   void prepare(Planning& plan) const override {

@@ -132,8 +132,7 @@ void register_logic(Registry& registry) {
   const auto binary = [](OperatorDefinition& definition) {
     definition.inputs(2).elementwise().widens(kNarrowNumbers).upgrade(BroadcastingOperator::upgrade);
   };
-  binary(
-      registry.add<Comparison>("Equal", Outcomes{.equal = true}, kNumbers | kBooleans | kStrings));
+  binary(registry.add<Comparison>("Equal", Outcomes{.equal = true}, kNumbers | kBooleans | kStrings));
   binary(registry.add<Comparison>("Less", Outcomes{.less = true}, kNumbers));
   binary(registry.add<Comparison>("Greater", Outcomes{.greater = true}, kNumbers));
   binary(registry.add<Comparison>("LessOrEqual", Outcomes{.less = true, .equal = true}, kNumbers).since(12));

@@ -30,7 +30,8 @@ void ScalarFunction::run(Context& context) const {
     const T* x = context.input(0).data<T>();
     T* y = context.output(0).data<T>();
     context.threads().for_ranges(context.input(0).size(), kCost, [&](int64_t first, int64_t last) {
-      for (int64_t i = first; i < last; ++i) y[i] = convert_number<T>(function_(static_cast<double>(x[i]), first_, second_));
+      for (int64_t i = first; i < last; ++i)
+        y[i] = convert_number<T>(function_(static_cast<double>(x[i]), first_, second_));
     });
   });
 }

@@ -1,10 +1,10 @@
 // Operators on sequences and optionals.
 
+#include "base/arithmetic.h"
 #include "ops/families.h"
 #include "ops/flow/stacking.h"
 #include "ops/shapes.h"
 #include "ops/strided_copy.h"
-#include "base/arithmetic.h"
 
 namespace loadstone {
 namespace {
@@ -98,7 +98,8 @@ class ConcatFromSequence final : public DynamicOperator {
 
 class SplitToSequence final : public DynamicOperator {
  public:
-  explicit SplitToSequence(const Node& node) : axis_(node.attributes.integer("axis", 0)), keep_axis_(node.attributes.flag("keepdims", true)) {}
+  explicit SplitToSequence(const Node& node)
+      : axis_(node.attributes.integer("axis", 0)), keep_axis_(node.attributes.flag("keepdims", true)) {}
 
   void run(DynamicContext& context) const override {
     const Tensor& whole = context.input(0).tensor();
@@ -111,7 +112,8 @@ class SplitToSequence final : public DynamicOperator {
       Tensor part(whole.type(), shape);
       copy_region(context.threads(), whole, place, part);
       place.offset += size * place.strides[axis];
-      if (!keep_axis_ && context.input(1).is_none()) part.reinterpret(part.type(), joined(shape.slice(0, axis), shape.slice(axis + 1, shape.rank())));
+      if (!keep_axis_ && context.input(1).is_none())
+        part.reinterpret(part.type(), joined(shape.slice(0, axis), shape.slice(axis + 1, shape.rank())));
       parts.items.emplace_back(std::move(part));
     }
     context.set_output(0, std::move(parts));
@@ -121,10 +123,12 @@ class SplitToSequence final : public DynamicOperator {
   // A scalar is the size of each part but the last.
   static Shape part_sizes(const Value& split, int64_t total) {
     if (split.is_none()) return Shape::filled(total, 1);
-    if (!kIndexTypes.has(split.tensor().type()) || split.tensor().rank() > 1) fail_argument("split is {}, but must be a scalar or vector of int32 or int64.", split);
+    if (!kIndexTypes.has(split.tensor().type()) || split.tensor().rank() > 1)
+      fail_argument("split is {}, but must be a scalar or vector of int32 or int64.", split);
     Shape sizes(split.tensor().cast(ElementType::Int64).elements<int64_t>());
     if (split.tensor().rank() == 0 && sizes[0] > 0) {
-      return joined(Shape::filled(total / sizes[0], sizes[0]), total % sizes[0] != 0 ? Shape{total % sizes[0]} : Shape{});
+      return joined(Shape::filled(total / sizes[0], sizes[0]),
+                    total % sizes[0] != 0 ? Shape{total % sizes[0]} : Shape{});
     }
     int64_t sum = 0;
     for (const int64_t size : sizes) sum = size < 0 || sum < 0 ? -1 : checked_add(sum, size);
@@ -154,8 +158,6 @@ void register_containers(Registry& registry) {
   add("Optional", 15, [](const DynamicContext& context) { return context.input(0); }).inputs(0, 1);
   add("OptionalGetElement", 15, optional_get_element);
   add("OptionalHasElement", 15, optional_has_element).inputs(0, 1);
-
-  
 }
 
 }  // namespace loadstone

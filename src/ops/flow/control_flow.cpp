@@ -93,7 +93,8 @@ class SequenceMap final : public DynamicOperator {
     for (size_t item = 0; item < length; ++item) {
       for (int i = 0; i < context.input_count(); ++i) {
         const Value& input = context.input(i);
-        if (!input.is_tensor() && input.sequence().items.size() != length) fail_argument("input {} is {}, but input 0 has {}.", i, input, length);
+        if (!input.is_tensor() && input.sequence().items.size() != length)
+          fail_argument("input {} is {}, but input 0 has {}.", i, input, length);
         inputs[i] = input.is_tensor() ? input : input.sequence().items[item];
       }
       context.run_subgraph(body_, inputs, outputs);

@@ -127,11 +127,7 @@ class Scan final : public DynamicOperator {
 }  // namespace
 
 void register_scan(Registry& registry) {
-  registry.add<Scan>("Scan")
-      .since(8)
-      .inputs(1, CountRange::kMany)
-      .optional_inputs()
-      .outputs(1, CountRange::kMany);
+  registry.add<Scan>("Scan").since(8).inputs(1, CountRange::kMany).optional_inputs().outputs(1, CountRange::kMany);
 }
 
 }  // namespace loadstone

@@ -14,7 +14,8 @@ namespace {
 // The first plane of one image of the batch.
 template <class T>
 const T* image_at(const Tensor& images, int64_t item) {
-  if (item < 0 || item >= images.shape()[0]) fail_argument("a region is in image {}, but the input is {}.", item, images);
+  if (item < 0 || item >= images.shape()[0])
+    fail_argument("a region is in image {}, but the input is {}.", item, images);
   return images.data<T>() + item * images.shape().product(1, 4);
 }
 
@@ -22,7 +23,8 @@ class RoiAlign final : public Operator {
  public:
   explicit RoiAlign(const Node& node)
       : takes_maximum_(node.attributes.choice<bool>("mode", {"avg", "max"})),
-        half_pixel_(node.opset >= 16 && !node.attributes.choice<bool>("coordinate_transformation_mode", {"half_pixel", "output_half_pixel"})),
+        half_pixel_(node.opset >= 16 && !node.attributes.choice<bool>("coordinate_transformation_mode",
+                                                                      {"half_pixel", "output_half_pixel"})),
         bins_{node.attributes.bounded("output_height", 1, 1), node.attributes.bounded("output_width", 1, 1)},
         samples_(node.attributes.bounded("sampling_ratio", 0, 0, kMostSamples)),
         scale_(node.attributes.real("spatial_scale", 1)) {}
@@ -37,22 +39,25 @@ class RoiAlign final : public Operator {
   void run(Context& context) const override {
     const Shape& shape = context.input(0).shape();
     dispatch_float(context.input(0).type(), [&]<class T>() {
-      context.threads().for_cost(16 * context.output(0).size()).for_each(context.input(2).size(), [&](int64_t region, int) {
-        const T* box = context.input(1).data<T>() + 4 * region;
-        const std::vector<Between<T>> rows = samples_along(box[1], box[3], bins_[0], shape[2]);
-        const std::vector<Between<T>> columns = samples_along(box[0], box[2], bins_[1], shape[3]);
-        const size_t per_row = rows.size() / static_cast<size_t>(bins_[0]);
-        const size_t per_column = columns.size() / static_cast<size_t>(bins_[1]);
-        const T* plane = image_at<T>(context.input(0), index_at(context.input(2), region));
-        T* y = context.output(0).data<T>() + region * shape[1] * bins_.element_count();
-        for (int64_t channel = 0; channel < shape[1]; ++channel, plane += shape[2] * shape[3]) {
-          for (int64_t row = 0; row < bins_[0]; ++row) {
-            for (int64_t column = 0; column < bins_[1]; ++column) {
-              *y++ = pool<T>(plane, shape[3], {rows.data() + row * per_row, per_row}, {columns.data() + column * per_column, per_column});
+      context.threads()
+          .for_cost(16 * context.output(0).size())
+          .for_each(context.input(2).size(), [&](int64_t region, int) {
+            const T* box = context.input(1).data<T>() + 4 * region;
+            const std::vector<Between<T>> rows = samples_along(box[1], box[3], bins_[0], shape[2]);
+            const std::vector<Between<T>> columns = samples_along(box[0], box[2], bins_[1], shape[3]);
+            const size_t per_row = rows.size() / static_cast<size_t>(bins_[0]);
+            const size_t per_column = columns.size() / static_cast<size_t>(bins_[1]);
+            const T* plane = image_at<T>(context.input(0), index_at(context.input(2), region));
+            T* y = context.output(0).data<T>() + region * shape[1] * bins_.element_count();
+            for (int64_t channel = 0; channel < shape[1]; ++channel, plane += shape[2] * shape[3]) {
+              for (int64_t row = 0; row < bins_[0]; ++row) {
+                for (int64_t column = 0; column < bins_[1]; ++column) {
+                  *y++ = pool<T>(plane, shape[3], {rows.data() + row * per_row, per_row},
+                                 {columns.data() + column * per_column, per_column});
+                }
+              }
             }
-          }
-        }
-      });
+          });
     });
   }
 
@@ -75,11 +80,13 @@ class RoiAlign final : public Operator {
     const T length = high * scale_ - offset - start;
     const T bin = (half_pixel_ ? length : std::max<T>(length, 1)) / static_cast<T>(bins);
     const int64_t count = samples_ > 0 ? samples_ : std::max<int64_t>(convert_number<int64_t>(std::ceil(bin)), 0);
-    if (count > kMostSamples) fail_argument("a region spans {} pixels, which is more than {} for each bin.", length, kMostSamples);
+    if (count > kMostSamples)
+      fail_argument("a region spans {} pixels, which is more than {} for each bin.", length, kMostSamples);
     std::vector<Between<T>> samples(static_cast<size_t>(bins * count));
     for (int64_t i = 0; i < bins * count; ++i) {
       const int64_t whole_bins = i / count;
-      T x = start + static_cast<T>(whole_bins) * bin + (static_cast<T>(i % count) + T{0.5}) * bin / static_cast<T>(count);
+      T x =
+          start + static_cast<T>(whole_bins) * bin + (static_cast<T>(i % count) + T{0.5}) * bin / static_cast<T>(count);
       if (!(x >= -1 && x <= static_cast<T>(size)) || size == 0) continue;
       x = std::clamp<T>(x, 0, static_cast<T>(size - 1));
       const int64_t pixel = std::min(static_cast<int64_t>(x), size - 1);
@@ -114,8 +121,10 @@ class RoiAlign final : public Operator {
 
 class MaxRoiPool final : public Operator {
  public:
-  explicit MaxRoiPool(const Node& node) : bins_(node.attributes.get<Shape>("pooled_shape")), scale_(node.attributes.real("spatial_scale", 1)) {
-    if (bins_.rank() != 2 || std::ranges::min(bins_) < 1) fail_graph("pooled_shape is {}, but must be two sizes of 1 or more.", bins_);
+  explicit MaxRoiPool(const Node& node)
+      : bins_(node.attributes.get<Shape>("pooled_shape")), scale_(node.attributes.real("spatial_scale", 1)) {
+    if (bins_.rank() != 2 || std::ranges::min(bins_) < 1)
+      fail_graph("pooled_shape is {}, but must be two sizes of 1 or more.", bins_);
   }
 
   void prepare(Planning& plan) const override {
@@ -132,12 +141,14 @@ class MaxRoiPool final : public Operator {
         for (int64_t i = first; i < last; ++i) {
           const Shape place = coordinates_of(i, context.output(0).shape());
           const T* box = context.input(1).data<T>() + 5 * place[0];
-          const T* plane = image_at<T>(context.input(0), convert_number<int64_t>(box[0])) + place[1] * shape[2] * shape[3];
+          const T* plane =
+              image_at<T>(context.input(0), convert_number<int64_t>(box[0])) + place[1] * shape[2] * shape[3];
           const auto [top, bottom] = pixels_of(box[2], box[4], place[2], bins_[0], shape[2]);
           const auto [left, right] = pixels_of(box[1], box[3], place[3], bins_[1], shape[3]);
           T largest = top < bottom && left < right ? least_value<T>() : 0;
           for (int64_t row = top; row < bottom; ++row) {
-            for (int64_t column = left; column < right; ++column) largest = std::max(largest, plane[row * shape[3] + column]);
+            for (int64_t column = left; column < right; ++column)
+              largest = std::max(largest, plane[row * shape[3] + column]);
           }
           context.output(0).data<T>()[i] = largest;
         }
@@ -150,7 +161,9 @@ class MaxRoiPool final : public Operator {
   std::pair<int64_t, int64_t> pixels_of(T low, T high, int64_t bin, int64_t bins, int64_t size) const {
     const T start = std::round(low * scale_);
     const T step = std::max<T>(std::round(high * scale_) - start + 1, 1) / static_cast<T>(bins);
-    const auto clamped = [&](T offset) { return std::clamp<int64_t>(convert_number<int64_t>(start + offset), 0, size); };
+    const auto clamped = [&](T offset) {
+      return std::clamp<int64_t>(convert_number<int64_t>(start + offset), 0, size);
+    };
     return {clamped(std::floor(static_cast<T>(bin) * step)), clamped(std::ceil(static_cast<T>(bin + 1) * step))};
   }
 
@@ -175,7 +188,8 @@ class NonMaxSuppression final : public DynamicOperator {
     };
     const Limits limits = {convert_number<int64_t>(number(2, "max_output_boxes_per_class", 0)),
                            number(3, "iou_threshold", 0), number(4, "score_threshold", NAN)};
-    if (!(limits.overlap >= 0 && limits.overlap <= 1)) fail_argument("iou_threshold is {}, but must be from 0 to 1.", limits.overlap);
+    if (!(limits.overlap >= 0 && limits.overlap <= 1))
+      fail_argument("iou_threshold is {}, but must be from 0 to 1.", limits.overlap);
 
     std::vector<int64_t> triples;
     for (int64_t row = 0; row < shape[0] * shape[1] && shape[2] > 0; ++row) {
@@ -213,7 +227,8 @@ class NonMaxSuppression final : public DynamicOperator {
 
   static float overlap_of(const Box& a, const Box& b) {
     float shared = 1;
-    for (size_t i = 0; i < 2; ++i) shared *= std::max(std::min(a.high[i], b.high[i]) - std::max(a.low[i], b.low[i]), 0.0F);
+    for (size_t i = 0; i < 2; ++i)
+      shared *= std::max(std::min(a.high[i], b.high[i]) - std::max(a.low[i], b.low[i]), 0.0F);
     return shared > 0 ? shared / (a.area() + b.area() - shared) : 0;
   }
 
@@ -229,7 +244,9 @@ class NonMaxSuppression final : public DynamicOperator {
     for (; !heap.empty() && std::ssize(chosen) < limits.count; heap.pop_back()) {
       std::pop_heap(heap.begin(), heap.end(), is_worse);
       const Box candidate = box_of(boxes + 4 * heap.back());
-      const auto hides = [&](int64_t other) { return overlap_of(candidate, box_of(boxes + 4 * other)) > limits.overlap; };
+      const auto hides = [&](int64_t other) {
+        return overlap_of(candidate, box_of(boxes + 4 * other)) > limits.overlap;
+      };
       if (std::ranges::none_of(chosen, hides)) chosen.push_back(heap.back());
     }
     return chosen;

@@ -11,7 +11,8 @@ Resampling::Resampling(const Attributes& attributes)
       mapping_(attributes.choice<Mapping>("coordinate_transformation_mode",
                                           {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
                                            "asymmetric", "tf_crop_and_resize", "tf_half_pixel_for_nn"})),
-      rounding_(attributes.choice<Rounding>("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil", "simple"})),
+      rounding_(attributes.choice<Rounding>("nearest_mode",
+                                            {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil", "simple"})),
       antialias_(attributes.flag("antialias", false)),
       exclude_outside_(attributes.flag("exclude_outside", false)),
       cubic_coefficient_(attributes.real("cubic_coeff_a", -0.75F)) {}

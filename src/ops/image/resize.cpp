@@ -60,9 +60,11 @@ class Resize final : public Operator {
     if (node.is("Resize") && node.opset >= 11) return;
     Attributes& attributes = node.attributes;
     if (attributes.has("width_scale")) {
-      attributes.set("scales", std::vector<float>{1, 1, attributes.get<float>("height_scale"), attributes.get<float>("width_scale")});
+      attributes.set("scales", std::vector<float>{1, 1, attributes.get<float>("height_scale"),
+                                                  attributes.get<float>("width_scale")});
     }
-    Variable* scales = attributes.has("scales") ? graph.add_constant("scales", attributes.tensor("scales")) : node.input(1);
+    Variable* scales =
+        attributes.has("scales") ? graph.add_constant("scales", attributes.tensor("scales")) : node.input(1);
     graph.set_input(node, kScales, scales);
     graph.set_input(node, kRegion, nullptr);
     if (attributes.get_or<std::string>("mode", "") == "bilinear") attributes.set("mode", "linear");
@@ -76,7 +78,8 @@ class Resize final : public Operator {
     const std::vector<ResizedAxis> axes = axes_of(plan);
     Shape shape;
     for (const ResizedAxis& axis : axes) shape.push_back(axis.output);
-    if (input.size() == 0 && shape.element_count() > 0) fail_argument("{} is empty, and cannot be resized to {}.", input, shape);
+    if (input.size() == 0 && shape.element_count() > 0)
+      fail_argument("{} is empty, and cannot be resized to {}.", input, shape);
     plan.set_output(0, input.type(), shape);
     if (!computes_in_float32(input.type())) return;
     Scratch scratch;
@@ -92,7 +95,8 @@ class Resize final : public Operator {
     Tensor result = rounds ? Tensor(current.type(), output.shape()) : output;
 
     Scratch scratch(context);
-    std::vector<Stage> stages = stages_of(current.type() == ElementType::Float32 ? &scratch : nullptr, current.type(), current.shape(), axes);
+    std::vector<Stage> stages =
+        stages_of(current.type() == ElementType::Float32 ? &scratch : nullptr, current.type(), current.shape(), axes);
     if (stages.empty()) copy_tensor(current, result);
     for (Stage& stage : stages) {
       Tensor& next = &stage == &stages.back() ? result : stage.result;
@@ -115,7 +119,9 @@ class Resize final : public Operator {
   };
 
   // Exporters write an empty tensor for an input that they leave out.
-  static bool is_given(const Operands& operands, int input) { return operands.has_input(input) && operands.input(input).size() > 0; }
+  static bool is_given(const Operands& operands, int input) {
+    return operands.has_input(input) && operands.input(input).size() > 0;
+  }
 
   // In the order of the input's axes.
   std::vector<ResizedAxis> axes_of(const Operands& operands) const {
@@ -124,10 +130,12 @@ class Resize final : public Operator {
     for (const int64_t size : shape) axes.push_back({size, size});
     Shape listed = axes_.empty() ? identity_permutation(shape.rank()) : axes_;
     mark_distinct_axes(listed, shape.rank());
-    const Shape places = channels_last_ ? inverse_permutation(to_channels_last(shape.rank())) : identity_permutation(shape.rank());
+    const Shape places =
+        channels_last_ ? inverse_permutation(to_channels_last(shape.rank())) : identity_permutation(shape.rank());
     for (int64_t& axis : listed) axis = places[normalize_axis(axis, shape.rank())];
 
-    if (is_given(operands, kScales) == is_given(operands, kSizes)) fail_argument("it needs either scales or sizes, and not both.");
+    if (is_given(operands, kScales) == is_given(operands, kSizes))
+      fail_argument("it needs either scales or sizes, and not both.");
     is_given(operands, kScales) ? apply_scales(operands, listed, axes) : apply_sizes(operands, listed, axes);
     if (!resampling_.crops() || !is_given(operands, kRegion)) return axes;
     require_shape(operands.input(kRegion, kFloats), "roi", {2 * listed.rank()});
@@ -171,14 +179,17 @@ class Resize final : public Operator {
 
   // Axes that shrink come first, so that no stage is larger than both ends. Those that grow go from the inside out,
   // which leaves the long copies for the large stages. Without `scratch`, the results are allocated.
-  std::vector<Stage> stages_of(Scratch* scratch, ElementType type, Shape shape, const std::vector<ResizedAxis>& axes) const {
+  std::vector<Stage> stages_of(Scratch* scratch, ElementType type, Shape shape,
+                               const std::vector<ResizedAxis>& axes) const {
     std::vector<Stage> stages;
     for (const bool shrinks : {true, false}) {
       for (int64_t i = shape.rank() - 1; i >= 0; --i) {
         const ResizedAxis& axis = axes[i];
-        const bool is_idle = axis.output == axis.input && axis.scale.value_or(1) == 1 && axis.start == 0 && axis.end == 1;
+        const bool is_idle =
+            axis.output == axis.input && axis.scale.value_or(1) == 1 && axis.start == 0 && axis.end == 1;
         if (is_idle || (axis.output < axis.input) != shrinks) continue;
-        if (!stages.empty()) stages.back().result = scratch != nullptr ? scratch->take(type, shape) : Tensor(type, shape);
+        if (!stages.empty())
+          stages.back().result = scratch != nullptr ? scratch->take(type, shape) : Tensor(type, shape);
         shape[i] = axis.output;
         stages.push_back({i});
       }
@@ -188,9 +199,12 @@ class Resize final : public Operator {
 
   void resample(const Threads& threads, const Tensor& input, const Stage& stage, Tensor& output) const {
     if (resampling_.is_nearest()) {
-      return take(threads, input, stage.axis, Tensor::borrow(ElementType::Int64, {std::ssize(stage.taps.indices)}, stage.taps.indices.data()), output);
+      return take(threads, input, stage.axis,
+                  Tensor::borrow(ElementType::Int64, {std::ssize(stage.taps.indices)}, stage.taps.indices.data()),
+                  output);
     }
-    dispatch_float(input.type(), [&]<class T>() { interpolate_axis<T>(threads, input, stage.axis, stage.taps, output); });
+    dispatch_float(input.type(),
+                   [&]<class T>() { interpolate_axis<T>(threads, input, stage.axis, stage.taps, output); });
   }
 
   void extrapolate(const Threads& threads, const Stage& stage, Tensor& result) const {

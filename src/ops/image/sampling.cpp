@@ -30,7 +30,8 @@ class Sample {
     taps_.clear();
     for (const Tap& outer : earlier_) {
       for (const Tap& inner : along) {
-        if (inner.pixel >= 0 && inner.pixel < size) taps_.push_back({outer.pixel * size + inner.pixel, outer.weight * inner.weight});
+        if (inner.pixel >= 0 && inner.pixel < size)
+          taps_.push_back({outer.pixel * size + inner.pixel, outer.weight * inner.weight});
       }
     }
   }
@@ -65,7 +66,8 @@ class GridSample final : public Operator {
 
   void run(Context& context) const override {
     const Tensor grid = context.input(1).cast(ElementType::Float64);
-    if (context.input(0).type() == ElementType::Float32) return sample<float>(context.threads(), context.input(0), grid, context.output(0));
+    if (context.input(0).type() == ElementType::Float32)
+      return sample<float>(context.threads(), context.input(0), grid, context.output(0));
     Tensor result(ElementType::Float64, context.output(0).shape());
     sample<double>(context.threads(), context.input(0).cast(ElementType::Float64), grid, result);
     convert(result, context.output(0));
@@ -86,7 +88,8 @@ class GridSample final : public Operator {
       for (int64_t point = first; point < last; ++point) {
         sample.reset(1);
         // The grid lists the innermost axis first.
-        for (int64_t axis = 0; axis < rank; ++axis) add_axis(sample, grid.data<double>()[(point + 1) * rank - 1 - axis], image.spatial[axis]);
+        for (int64_t axis = 0; axis < rank; ++axis)
+          add_axis(sample, grid.data<double>()[(point + 1) * rank - 1 - axis], image.spatial[axis]);
         for (int64_t c = point / points * image.channels, end = c + image.channels; c < end; ++c) {
           output.data<T>()[c * points + point % points] = sample.of(input.data<T>() + c * plane);
         }
@@ -104,7 +107,9 @@ class GridSample final : public Operator {
     for (size_t i = 0; i < count; ++i) {
       const double pixel = first + static_cast<double>(i);
       taps[i] = {std::isfinite(pixel) ? convert_number<int64_t>(folded(pixel, length)) : -1,
-                 mode_ == Mode::Nearest ? 1 : mode_ == Mode::Linear ? 1 - std::fabs(x - pixel) : cubic_weight(x - pixel, -0.75)};
+                 mode_ == Mode::Nearest  ? 1
+                 : mode_ == Mode::Linear ? 1 - std::fabs(x - pixel)
+                                         : cubic_weight(x - pixel, -0.75)};
     }
     sample.extend(size, std::span(taps).first(count));
   }
@@ -114,7 +119,8 @@ class GridSample final : public Operator {
     if (padding_ == Padding::Zeros) return x;
     const double low = align_corners_ ? 0 : -0.5;
     const double span = align_corners_ ? length - 1 : length;
-    if (padding_ == Padding::Reflection && span > 0) x = low + span - std::fabs(std::fmod(std::fabs(x - low), 2 * span) - span);
+    if (padding_ == Padding::Reflection && span > 0)
+      x = low + span - std::fabs(std::fmod(std::fabs(x - low), 2 * span) - span);
     return std::fmax(std::fmin(x, length - 1), 0);
   }
 
@@ -173,8 +179,10 @@ class DeformConv final : public Operator {
     const ImageShape image = ImageShape::of(plan.input(0, kFloats), false);
     require_rank(plan.input_like_first(kWeights), "the weights", plan.input(0).rank());
     const Shape& weights = plan.input(kWeights).shape();
-    if (image.channels != checked_multiply(weights[1], groups_) || weights[0] % groups_ != 0 || image.channels % offset_groups_ != 0) {
-      fail_argument("{} channels do not fit the weights {}, {} groups and {} offset groups.", image.channels, weights, groups_, offset_groups_);
+    if (image.channels != checked_multiply(weights[1], groups_) || weights[0] % groups_ != 0 ||
+        image.channels % offset_groups_ != 0) {
+      fail_argument("{} channels do not fit the weights {}, {} groups and {} offset groups.", image.channels, weights,
+                    groups_, offset_groups_);
     }
     const kernels::Window window = window_of(plan);
     const auto planes = [&](int64_t count) { return joined({image.batch, count}, window.output); };
@@ -189,7 +197,8 @@ class DeformConv final : public Operator {
     const kernels::Window window = window_of(context);
     const int64_t pixels = window.output.element_count();
     Tensor weights = context.input(kWeights);
-    weights.reinterpret(weights.type(), {groups_, weights.shape()[0] / groups_, weights.shape().product(1, weights.rank())});
+    weights.reinterpret(weights.type(),
+                        {groups_, weights.shape()[0] / groups_, weights.shape().product(1, weights.rank())});
     Tensor samples(weights.type(), {groups_, weights.shape()[2], pixels});
     dispatch_float(weights.type(), [&]<class T>() {
       for (int64_t item = 0; item < context.input(0).shape()[0]; ++item) {
@@ -207,7 +216,8 @@ class DeformConv final : public Operator {
   enum Input { kWeights = 1, kOffsets, kBias, kMask };
 
   kernels::Window window_of(const Operands& operands) const {
-    return attributes_.window_over(ImageShape::of(operands.input(0), false).spatial, attributes_.taps_of(operands.input(kWeights).shape()));
+    return attributes_.window_over(ImageShape::of(operands.input(0), false).spatial,
+                                   attributes_.taps_of(operands.input(kWeights).shape()));
   }
 
   // `samples` is [channel][tap][output pixel].
@@ -228,7 +238,8 @@ class DeformConv final : public Operator {
           const double x = static_cast<double>(window.axis(axis).position(pixel[axis], tap[axis])) +
                            context.input(kOffsets).data<T>()[(moved * window.rank() + axis) * pixels + i % pixels];
           const double low = std::floor(x);
-          const std::array<Sample::Tap, 2> pair = {{{convert_number<int64_t>(low), low + 1 - x}, {convert_number<int64_t>(low + 1), x - low}}};
+          const std::array<Sample::Tap, 2> pair = {
+              {{convert_number<int64_t>(low), low + 1 - x}, {convert_number<int64_t>(low + 1), x - low}}};
           sample.extend(window.input[axis], pair);
         }
         for (int64_t c = i / pixels / taps * channels, end = c + channels; c < end; ++c) {

@@ -18,7 +18,8 @@ class Col2Im final : public Operator {
     require_rank(columns, "the input", 3);
     const kernels::Window window = window_of(plan);
     const int64_t channels = columns.shape()[1] / window.taps.element_count();
-    require_shape(columns, "the input", {columns.shape()[0], channels * window.taps.element_count(), window.output.element_count()});
+    require_shape(columns, "the input",
+                  {columns.shape()[0], channels * window.taps.element_count(), window.output.element_count()});
     plan.set_output(0, columns.type(), joined({columns.shape()[0], channels}, window.input));
   }
 
@@ -63,7 +64,8 @@ class MaxUnpool final : public Operator {
     require_shape(plan.input(1, {ElementType::Int64}), "the indices", plan.input(0, kFloats).shape());
     const Shape inferred = inferred_shape(plan);
     const Shape shape = plan.has_input(2) ? plan.integers(2) : inferred;
-    if (shape.rank() != inferred.rank()) fail_argument("output_shape is {}, but the input is {}.", shape, plan.input(0));
+    if (shape.rank() != inferred.rank())
+      fail_argument("output_shape is {}, but the input is {}.", shape, plan.input(0));
     plan.set_output(0, plan.input(0).type(), shape);
   }
 
@@ -73,7 +75,8 @@ class MaxUnpool final : public Operator {
     dispatch_by_size(output.type(), [&]<class T>() {
       for (int64_t i = 0; i < context.input(0).size(); ++i) {
         const int64_t index = context.input(1).data<int64_t>()[i];
-        if (index < 0 || index >= output.size()) fail_argument("the index {} is out of range for an output of {}.", index, output);
+        if (index < 0 || index >= output.size())
+          fail_argument("the index {} is out of range for an output of {}.", index, output);
         output.data<T>()[index] = context.input(0).data<T>()[i];
       }
     });

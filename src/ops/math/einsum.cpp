@@ -26,7 +26,8 @@ struct Term {
     const Shape strides = broadcast_strides(tensor.shape(), tensor.rank());
     Region region = {0, Shape::filled(wanted.rank(), 0)};
     for (int64_t i = 0; i < wanted.rank(); ++i) {
-      for (int64_t axis = 0; axis < labels.rank(); ++axis) region.strides[i] += labels[axis] == wanted[i] ? strides[axis] : 0;
+      for (int64_t axis = 0; axis < labels.rank(); ++axis)
+        region.strides[i] += labels[axis] == wanted[i] ? strides[axis] : 0;
     }
     return region;
   }
@@ -47,10 +48,12 @@ class Einsum final : public Operator {
       fail_graph("the equation {} must be terms of letters with at most one \"...\" each.", in_quotes(given));
     }
     if (inputs_.size() != node.inputs.size()) {
-      fail_graph("the equation {} has {} inputs, but the node has {}.", in_quotes(given), inputs_.size(), node.inputs.size());
+      fail_graph("the equation {} has {} inputs, but the node has {}.", in_quotes(given), inputs_.size(),
+                 node.inputs.size());
     }
     for (const char letter : output_.value_or("")) {
-      if (letter == '.' || (sides[0].find(letter) != std::string::npos && std::ranges::count(*output_, letter) == 1)) continue;
+      if (letter == '.' || (sides[0].find(letter) != std::string::npos && std::ranges::count(*output_, letter) == 1))
+        continue;
       fail_graph("in the equation {}, each output letter must be in an input, and appear once.", in_quotes(given));
     }
   }
@@ -138,12 +141,14 @@ class Einsum final : public Operator {
       const Tensor& input = operands.input(i);
       const int64_t ellipsis_rank = input.rank() - std::ranges::count_if(inputs_[i], is_letter);
       const Labels labels = labels_of(inputs_[i], ellipsis_rank);
-      if (labels.rank() != input.rank()) fail_argument("input {} is {}, which does not fit its term {}.", i, input, in_quotes(inputs_[i]));
+      if (labels.rank() != input.rank())
+        fail_argument("input {} is {}, which does not fit its term {}.", i, input, in_quotes(inputs_[i]));
       for (int64_t axis = 0; axis < labels.rank(); ++axis) {
         const int64_t given = input.shape()[axis];
         int64_t& size = problem.sizes.try_emplace(labels[axis], 1).first->second;
         if (size == 1) size = given;
-        if (given != size && given != 1) fail_argument("axis {} of input {} has size {}, but its label has size {} elsewhere.", axis, i, given, size);
+        if (given != size && given != 1)
+          fail_argument("axis {} of input {} has size {}, but its label has size {} elsewhere.", axis, i, given, size);
       }
       widest_ellipsis = std::max(widest_ellipsis, ellipsis_rank);
       all.append(labels);

@@ -36,7 +36,8 @@ class Det final : public Operator {
   void prepare(Planning& plan) const override {
     const Tensor& input = plan.input(0, kFloats);
     require_rank_at_least(input, "the input", 2);
-    if (input.shape().back() != input.shape()[input.rank() - 2]) fail_argument("the matrices of {} are not square.", input);
+    if (input.shape().back() != input.shape()[input.rank() - 2])
+      fail_argument("the matrices of {} are not square.", input);
     plan.set_output(0, input.type(), input.shape().slice(0, input.rank() - 2));
   }
 
@@ -45,7 +46,8 @@ class Det final : public Operator {
     Tensor results(ElementType::Float64, context.output(0).shape());
     const int64_t size = matrices.shape().back();
     context.threads().for_ranges(results.size(), size * size * size + 1, [&](int64_t first, int64_t last) {
-      for (int64_t i = first; i < last; ++i) results.data<double>()[i] = determinant(matrices.data<double>() + i * size * size, size);
+      for (int64_t i = first; i < last; ++i)
+        results.data<double>()[i] = determinant(matrices.data<double>() + i * size * size, size);
     });
     convert(results, context.output(0));
   }
@@ -54,7 +56,8 @@ class Det final : public Operator {
 // The distance from each row of A to each row of B.
 class CDist final : public Operator {
  public:
-  explicit CDist(const Node& node) : takes_root_(node.attributes.choice<bool>("metric", {"sqeuclidean", "euclidean"})) {}
+  explicit CDist(const Node& node)
+      : takes_root_(node.attributes.choice<bool>("metric", {"sqeuclidean", "euclidean"})) {}
 
   void prepare(Planning& plan) const override {
     require_rank(plan.input(0, kFloats), "A", 2);
@@ -105,7 +108,8 @@ class GroupedMatMul final : public Operator {
     std::vector<std::vector<int64_t>> choices(static_cast<size_t>(weights.shape()[0]));
     for (int64_t i = 0; i < context.input(2).size(); ++i) {
       const int64_t group = index_at(context.input(2), i);
-      if (group < 0 || group >= weights.shape()[0]) fail_argument("the group {} is out of range for the weights {}.", group, weights);
+      if (group < 0 || group >= weights.shape()[0])
+        fail_argument("the group {} is out of range for the weights {}.", group, weights);
       choices[group].push_back(i);
     }
     dispatch_float(weights.type(), [&]<class T>() {

@@ -68,7 +68,8 @@ class Dft final : public Operator {
   void prepare(Planning& plan) const override {
     const bool is_complex = check_signal(plan);
     if (one_sided_ && is_complex != inverse_) {
-      fail_argument("the signal is {}, but a one-sided transform takes a real one, and its inverse a complex one.", plan.input(0));
+      fail_argument("the signal is {}, but a one-sided transform takes a real one, and its inverse a complex one.",
+                    plan.input(0));
     }
     Shape shape = plan.input(0).shape();
     const Lines lines = lines_of(plan);
@@ -104,7 +105,8 @@ class Dft final : public Operator {
   Lines lines_of(const Operands& operands) const {
     const Shape& shape = operands.input(0).shape();
     const int64_t axis = normalize_axis(operands.has_input(2) ? operands.integer(2, "the axis") : axis_, shape.rank());
-    if (axis == shape.rank() - 1) fail_argument("axis {} holds the real and imaginary parts, and cannot be transformed.", axis);
+    if (axis == shape.rank() - 1)
+      fail_argument("axis {} holds the real and imaginary parts, and cannot be transformed.", axis);
     return {shape.slice(0, shape.rank() - 1), axis};
   }
 
@@ -128,10 +130,12 @@ class Stft final : public Operator {
     // PyTorch's exporter leaves out the last axis of a real signal.
     const Tensor& signal = plan.input(0, kFloats);
     require_rank(signal, "the signal", 2, 3);
-    if (signal.rank() == 3 && check_signal(plan) && one_sided_) fail_argument("a one-sided transform needs a real signal, not {}.", signal);
+    if (signal.rank() == 3 && check_signal(plan) && one_sided_)
+      fail_argument("a one-sided transform needs a real signal, not {}.", signal);
     const int64_t length = frame_length(plan);
     if (plan.has_input(2)) require_shape(plan.input_like_first(2), "the window", {length});
-    if (length < 1 || length > signal.shape()[1]) fail_argument("a frame of {} does not fit the signal {}.", length, signal);
+    if (length < 1 || length > signal.shape()[1])
+      fail_argument("a frame of {} does not fit the signal {}.", length, signal);
     const int64_t frames = (signal.shape()[1] - length) / positive_integer(plan, 1, "frame_step") + 1;
     plan.set_output(0, signal.type(), {signal.shape()[0], frames, one_sided_ ? length / 2 + 1 : length, 2});
   }
@@ -206,13 +210,15 @@ class MelWeightMatrix final : public Operator {
   explicit MelWeightMatrix(const Node& node) : type_(output_datatype(node)) {}
 
   void prepare(Planning& plan) const override {
-    plan.set_output(0, type_, {positive_integer(plan, 1, "dft_length") / 2 + 1, positive_integer(plan, 0, "num_mel_bins")});
+    plan.set_output(0, type_,
+                    {positive_integer(plan, 1, "dft_length") / 2 + 1, positive_integer(plan, 0, "num_mel_bins")});
   }
 
   void run(Context& context) const override {
     Tensor matrix(ElementType::Float64, context.output(0).shape());
     const int64_t bands = matrix.shape()[1];
-    const double bins_per_hertz = (context.real(1, "dft_length") + 1) / static_cast<double>(positive_integer(context, 2, "sample_rate"));
+    const double bins_per_hertz =
+        (context.real(1, "dft_length") + 1) / static_cast<double>(positive_integer(context, 2, "sample_rate"));
     const auto mel_of = [&](int input, std::string_view role) {
       const double hertz = context.real(input, role);
       if (!(hertz >= 0 && hertz * bins_per_hertz < static_cast<double>(matrix.shape()[0]))) {

@@ -20,17 +20,21 @@ class Encoder final : public Operator {
       return;
     }
     const Tensor strings = one_list_of(attributes, {"classes_strings", "cats_strings"});
-    const Tensor integers = node.op_type == "LabelEncoder" ? integer_vector(identity_permutation(strings.size())) : one_list_of(attributes, {"cats_int64s"});
+    const Tensor integers = node.op_type == "LabelEncoder" ? integer_vector(identity_permutation(strings.size()))
+                                                           : one_list_of(attributes, {"cats_int64s"});
     add_table(attributes, strings, integers);
     add_table(attributes, integers, strings);
   }
 
-  void prepare(Planning& plan) const override { plan.set_output(0, table_for(plan).values.type(), plan.input(0).shape()); }
+  void prepare(Planning& plan) const override {
+    plan.set_output(0, table_for(plan).values.type(), plan.input(0).shape());
+  }
 
   void run(Context& context) const override {
     const Table& table = table_for(context);
     const std::vector<int64_t> positions = table.keys.positions_of(context.input(0));
-    take(context.threads(), table.values, 0, Tensor::borrow(ElementType::Int64, {std::ssize(positions)}, positions.data()), context.output(0));
+    take(context.threads(), table.values, 0,
+         Tensor::borrow(ElementType::Int64, {std::ssize(positions)}, positions.data()), context.output(0));
   }
 
  private:
@@ -41,7 +45,8 @@ class Encoder final : public Operator {
 
   static Tensor default_of(const Attributes& attributes, ElementType type) {
     if (attributes.has("default_tensor")) return one_list_of(attributes, {"default_tensor"});
-    if (type == ElementType::String) return Tensor::of<std::string>({1}, {attributes.get_or<std::string>("default_string", "_Unused")});
+    if (type == ElementType::String)
+      return Tensor::of<std::string>({1}, {attributes.get_or<std::string>("default_string", "_Unused")});
     if (kFloats.has(type)) return Tensor::of<float>({1}, {attributes.real("default_float", -0.0F)}).cast(type);
     return Tensor::of<int64_t>({1}, {attributes.integer("default_int64", -1)}).cast(type);
   }
@@ -56,7 +61,9 @@ class Encoder final : public Operator {
 
   const Table& table_for(const Operands& operands) const {
     const Table& table = operands.input(0).type() == ElementType::String ? tables_.front() : tables_.back();
-    operands.input(0, table.keys.holds_strings() ? kStrings : kFloats.has(table.keys.keys().type()) ? kFloats : kIntegers);
+    operands.input(0, table.keys.holds_strings()              ? kStrings
+                      : kFloats.has(table.keys.keys().type()) ? kFloats
+                                                              : kIntegers);
     return table;
   }
 
@@ -66,7 +73,8 @@ class Encoder final : public Operator {
 class OneHotEncoder final : public Operator {
  public:
   explicit OneHotEncoder(const Node& node)
-      : categories_(one_list_of(node.attributes, {"cats_strings", "cats_int64s"})), allows_others_(node.attributes.flag("zeros", true)) {}
+      : categories_(one_list_of(node.attributes, {"cats_strings", "cats_int64s"})),
+        allows_others_(node.attributes.flag("zeros", true)) {}
 
   void prepare(Planning& plan) const override {
     const Tensor& input = plan.input(0, categories_.holds_strings() ? kStrings : kNumbers);
@@ -81,7 +89,8 @@ class OneHotEncoder final : public Operator {
       if (positions[i] < width) {
         context.output(0).data<float>()[i * width + positions[i]] = 1;
       } else if (!allows_others_) {
-        fail_argument("the category {} is not one that the model knows.", in_quotes(context.input(0).cast(ElementType::String).data<std::string>()[i]));
+        fail_argument("the category {} is not one that the model knows.",
+                      in_quotes(context.input(0).cast(ElementType::String).data<std::string>()[i]));
       }
     }
   }

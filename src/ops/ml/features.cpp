@@ -32,7 +32,8 @@ class Normalizer final : public Operator {
         }
         if (norm_ == Norm::L2) norm = std::sqrt(norm);
         for (int64_t i = 0; i < width; ++i) {
-          context.output(0).data<float>()[start + i] = static_cast<float>(static_cast<double>(row[i]) / (norm != 0 ? norm : 1));
+          context.output(0).data<float>()[start + i] =
+              static_cast<float>(static_cast<double>(row[i]) / (norm != 0 ? norm : 1));
         }
       }
     });
@@ -71,14 +72,16 @@ void expand_imputer(Expansion& e) {
 }
 
 void expand_feature_extractor(Expansion& e) {
-  e.give(e("Gather", {e("loadstone.AsRows", {e.input(0)}), e("Reshape", {e.input(1), e.integers({-1})})}, {{"axis", -1}}));
+  e.give(
+      e("Gather", {e("loadstone.AsRows", {e.input(0)}), e("Reshape", {e.input(1), e.integers({-1})})}, {{"axis", -1}}));
 }
 
 // Each input is cut or padded with zeros to its stated width.
 void expand_feature_vectorizer(Expansion& e) {
   const Shape& widths = e.attributes().get<Shape>("inputdimensions");
   if (widths.rank() != std::ssize(e.node().inputs) || std::ranges::min(widths) < 0) {
-    fail_graph("inputdimensions is {}, but must have a width for each of the {} inputs.", widths, e.node().inputs.size());
+    fail_graph("inputdimensions is {}, but must have a width for each of the {} inputs.", widths,
+               e.node().inputs.size());
   }
   std::vector<Variable*> parts;
   for (const int64_t width : widths) {

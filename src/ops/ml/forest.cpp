@@ -9,7 +9,8 @@ namespace {
 
 bool passes(const Forest& forest, const Forest::Branch& branch, double x) {
   if (branch.nan_is_true && std::isnan(x)) return true;
-  if (branch.test == Forest::Test::AtMost) [[likely]] return x <= branch.threshold;
+  if (branch.test == Forest::Test::AtMost) [[likely]]
+    return x <= branch.threshold;
   switch (branch.test) {
     case Forest::Test::Below: return x < branch.threshold;
     case Forest::Test::AtLeast: return x >= branch.threshold;
@@ -22,7 +23,8 @@ bool passes(const Forest& forest, const Forest::Branch& branch, double x) {
 
 }  // namespace
 
-void Forest::score(const Tensor& features, int64_t first, int64_t count, Aggregate aggregate, int64_t targets, double* scores) const {
+void Forest::score(const Tensor& features, int64_t first, int64_t count, Aggregate aggregate, int64_t targets,
+                   double* scores) const {
   const bool adds = aggregate == Aggregate::Sum || aggregate == Aggregate::Average;
   std::fill_n(scores, count * targets, adds ? 0 : NAN);
   const int64_t width = features.shape()[1];
@@ -37,7 +39,9 @@ void Forest::score(const Tensor& features, int64_t first, int64_t count, Aggrega
         }
         for (size_t i = leaf_starts[~link]; i < leaf_starts[~link + 1]; ++i) {
           double& score = scores[row * targets + votes[i].target];
-          score = adds ? score + votes[i].weight : aggregate == Aggregate::Min ? std::fmin(score, votes[i].weight) : std::fmax(score, votes[i].weight);
+          score = adds                          ? score + votes[i].weight
+                  : aggregate == Aggregate::Min ? std::fmin(score, votes[i].weight)
+                                                : std::fmax(score, votes[i].weight);
         }
       }
     }

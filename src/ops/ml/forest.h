@@ -39,7 +39,8 @@ struct Forest {
   static Forest from_linked_nodes(const Attributes& attributes, int64_t targets);
 
   // Fills scores[count][targets] for these rows of a float32 or float64 matrix. A target without votes gets 0.
-  void score(const Tensor& features, int64_t first, int64_t count, Aggregate aggregate, int64_t targets, double* scores) const;
+  void score(const Tensor& features, int64_t first, int64_t count, Aggregate aggregate, int64_t targets,
+             double* scores) const;
 };
 
 }  // namespace loadstone

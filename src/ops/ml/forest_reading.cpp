@@ -11,7 +11,8 @@ namespace {
 
 // An attribute with one entry for each node, leaf or vote.
 template <class T>
-std::vector<T> column_of(const Attributes& attributes, const std::string& name, std::optional<size_t> count = std::nullopt) {
+std::vector<T> column_of(const Attributes& attributes, const std::string& name,
+                         std::optional<size_t> count = std::nullopt) {
   const Tensor list = one_list_of(attributes, {name, name + "_as_tensor"}).cast(kElementTypeOf<T>);
   if (list.size() > INT32_MAX || (count && static_cast<size_t>(list.size()) != *count)) {
     fail_graph("the attribute \"{}\" has {} values, but needs {}.", name, list.size(), count.value_or(INT32_MAX));
@@ -25,7 +26,8 @@ std::vector<int64_t> nan_flags(const Attributes& attributes, size_t count) {
 }
 
 int32_t checked_index(int64_t index, size_t count, std::string_view role) {
-  if (index < 0 || static_cast<uint64_t>(index) >= count) fail_graph("{} {} is out of range: there are {}.", role, index, count);
+  if (index < 0 || static_cast<uint64_t>(index) >= count)
+    fail_graph("{} {} is out of range: there are {}.", role, index, count);
   return static_cast<int32_t>(index);
 }
 
@@ -63,7 +65,8 @@ class NodeDirectory {
 
   int32_t link_of(int64_t tree, int64_t node) const {
     const auto found = std::ranges::lower_bound(entries_, Name(tree, node), {}, &Entry::name);
-    if (found == entries_.end() || found->name != Name(tree, node)) fail_graph("tree {} refers to node {}, which it lacks.", tree, node);
+    if (found == entries_.end() || found->name != Name(tree, node))
+      fail_graph("tree {} refers to node {}, which it lacks.", tree, node);
     return found->link;
   }
 
@@ -78,7 +81,8 @@ class NodeDirectory {
 };
 
 // Sorts the votes by leaf. Votes at a branch never count.
-void read_numbered_votes(Forest& forest, const Attributes& attributes, const std::string& prefix, const NodeDirectory& directory, int64_t targets) {
+void read_numbered_votes(Forest& forest, const Attributes& attributes, const std::string& prefix,
+                         const NodeDirectory& directory, int64_t targets) {
   const auto trees = column_of<int64_t>(attributes, prefix + "treeids");
   const auto nodes = column_of<int64_t>(attributes, prefix + "nodeids", trees.size());
   const auto voted = column_of<int64_t>(attributes, prefix + "ids", trees.size());
@@ -87,11 +91,13 @@ void read_numbered_votes(Forest& forest, const Attributes& attributes, const std
   for (size_t i = 0; i < trees.size(); ++i) {
     if (leaves.emplace_back(~directory.link_of(trees[i], nodes[i])) >= 0) ++forest.leaf_starts[leaves[i]];
   }
-  for (size_t leaf = 1; leaf < forest.leaf_starts.size(); ++leaf) forest.leaf_starts[leaf] += forest.leaf_starts[leaf - 1];
+  for (size_t leaf = 1; leaf < forest.leaf_starts.size(); ++leaf)
+    forest.leaf_starts[leaf] += forest.leaf_starts[leaf - 1];
   forest.votes.resize(forest.leaf_starts.back());
   for (size_t i = trees.size(); i-- > 0;) {
     if (leaves[i] < 0) continue;
-    forest.votes[--forest.leaf_starts[leaves[i]]] = {checked_index(voted[i], static_cast<size_t>(targets), "the target or class"), weights[i]};
+    forest.votes[--forest.leaf_starts[leaves[i]]] = {
+        checked_index(voted[i], static_cast<size_t>(targets), "the target or class"), weights[i]};
   }
 }
 
@@ -99,7 +105,8 @@ void read_numbered_votes(Forest& forest, const Attributes& attributes, const std
 
 // A tree's root is its first node in the lists.
 Forest Forest::from_numbered_nodes(const Attributes& attributes, const std::string& vote_prefix, int64_t targets) {
-  constexpr std::array<std::string_view, 6> kTests = {"BRANCH_LEQ", "BRANCH_LT", "BRANCH_GTE", "BRANCH_GT", "BRANCH_EQ", "BRANCH_NEQ"};
+  constexpr std::array<std::string_view, 6> kTests = {"BRANCH_LEQ", "BRANCH_LT", "BRANCH_GTE",
+                                                      "BRANCH_GT",  "BRANCH_EQ", "BRANCH_NEQ"};
   const auto& modes = attributes.get<std::vector<std::string>>("nodes_modes");
   const auto integers = [&](const std::string& name) { return column_of<int64_t>(attributes, name, modes.size()); };
   const auto trees = integers("nodes_treeids");
@@ -125,8 +132,9 @@ Forest Forest::from_numbered_nodes(const Attributes& attributes, const std::stri
     if (modes[i] == "LEAF") continue;
     const auto* test = std::ranges::find(kTests, modes[i]);
     if (test == kTests.end()) fail_graph("nodes_modes holds {}, which is no mode.", in_quotes(modes[i]));
-    forest.branches.push_back({thresholds[i], checked_index(features[i], INT32_MAX, "the feature"), directory.link_of(trees[i], if_true[i]),
-                               directory.link_of(trees[i], if_false[i]), static_cast<Test>(test - kTests.begin()), nan_is_true[i] != 0});
+    forest.branches.push_back({thresholds[i], checked_index(features[i], INT32_MAX, "the feature"),
+                               directory.link_of(trees[i], if_true[i]), directory.link_of(trees[i], if_false[i]),
+                               static_cast<Test>(test - kTests.begin()), nan_is_true[i] != 0});
   }
   forest.leaf_starts.resize(static_cast<size_t>(leaves) + 1);
   read_numbered_votes(forest, attributes, vote_prefix, directory, targets);
@@ -138,7 +146,8 @@ Forest Forest::from_linked_nodes(const Attributes& attributes, int64_t targets) 
   Forest forest;
   const auto weights = column_of<double>(attributes, "leaf_weights");
   for (const int64_t target : column_of<int64_t>(attributes, "leaf_targetids", weights.size())) {
-    forest.votes.push_back({checked_index(target, static_cast<size_t>(targets), "the target"), weights[forest.votes.size()]});
+    forest.votes.push_back(
+        {checked_index(target, static_cast<size_t>(targets), "the target"), weights[forest.votes.size()]});
     forest.leaf_starts.push_back(forest.votes.size());
   }
 
@@ -148,7 +157,8 @@ Forest Forest::from_linked_nodes(const Attributes& attributes, int64_t targets) 
     const auto is_leaf = column_of<int64_t>(attributes, "nodes_" + side + "leafs", count);
     std::vector<int32_t> all;
     for (const int64_t index : column_of<int64_t>(attributes, "nodes_" + side + "nodeids", count)) {
-      all.push_back(is_leaf[all.size()] != 0 ? ~checked_index(index, weights.size(), "the leaf") : checked_index(index, count, "the node"));
+      all.push_back(is_leaf[all.size()] != 0 ? ~checked_index(index, weights.size(), "the leaf")
+                                             : checked_index(index, count, "the node"));
     }
     return all;
   };
@@ -157,19 +167,23 @@ Forest Forest::from_linked_nodes(const Attributes& attributes, int64_t targets) 
   const auto modes = column_of<int64_t>(attributes, "nodes_modes", count);
   const auto features = column_of<int64_t>(attributes, "nodes_featureids", count);
   const auto nan_is_true = nan_flags(attributes, count);
-  const auto members = attributes.has("membership_values") ? column_of<double>(attributes, "membership_values") : std::vector<double>();
+  const auto members =
+      attributes.has("membership_values") ? column_of<double>(attributes, "membership_values") : std::vector<double>();
   auto member = members.begin();
   for (size_t i = 0; i < count; ++i) {
-    Branch& branch = forest.branches.emplace_back(Branch{thresholds[i], checked_index(features[i], INT32_MAX, "the feature"), if_true[i], if_false[i],
-                                                         static_cast<Test>(checked_index(modes[i], 7, "the mode")), nan_is_true[i] != 0});
+    Branch& branch = forest.branches.emplace_back(
+        Branch{thresholds[i], checked_index(features[i], INT32_MAX, "the feature"), if_true[i], if_false[i],
+               static_cast<Test>(checked_index(modes[i], 7, "the mode")), nan_is_true[i] != 0});
     if (branch.test != Test::Member) continue;
-    if (member == members.end()) fail_graph("membership_values has fewer sets than there are nodes that test membership.");
+    if (member == members.end())
+      fail_graph("membership_values has fewer sets than there are nodes that test membership.");
     const auto end = std::find_if(member, members.end(), [](double value) { return std::isnan(value); });
     branch.threshold = static_cast<double>(forest.sets.size());
     std::ranges::sort(forest.sets.emplace_back(member, end));
     member = end != members.end() ? end + 1 : end;
   }
-  for (const int64_t root : column_of<int64_t>(attributes, "tree_roots")) forest.roots.push_back(checked_index(root, count, "the root"));
+  for (const int64_t root : column_of<int64_t>(attributes, "tree_roots"))
+    forest.roots.push_back(checked_index(root, count, "the root"));
   finish_forest(forest);
   return forest;
 }

@@ -6,7 +6,6 @@
 #include "ops/ml/predictor.h"
 #include "ops/numbers.h"
 
-
 namespace loadstone {
 namespace {
 
@@ -15,8 +14,11 @@ class VectorBank {
  public:
   VectorBank() = default;
   VectorBank(const Attributes& attributes, std::string_view name, int64_t count)
-      : kernel_(attributes.choice<Kernel>("kernel_type", {"LINEAR", "POLY", "RBF", "SIGMOID"})), vectors_(attributes.reals(name)), count_(count) {
-    if (count < 1 || std::ssize(vectors_) % count != 0) fail_graph("the {} values of \"{}\" do not divide into {} rows.", vectors_.size(), name, count);
+      : kernel_(attributes.choice<Kernel>("kernel_type", {"LINEAR", "POLY", "RBF", "SIGMOID"})),
+        vectors_(attributes.reals(name)),
+        count_(count) {
+    if (count < 1 || std::ssize(vectors_) % count != 0)
+      fail_graph("the {} values of \"{}\" do not divide into {} rows.", vectors_.size(), name, count);
     const std::vector<float> parameters = attributes.reals("kernel_params");
     std::copy_n(parameters.begin(), std::min(parameters.size(), parameters_.size()), parameters_.begin());
   }
@@ -37,7 +39,9 @@ class VectorBank {
           continue;
         }
         const double dot = sum_of_terms(size, [&](int64_t k) { return double{x[k]} * vector[k]; });
-        results[i] = kernel_ == Kernel::Linear ? dot : kernel_ == Kernel::Polynomial ? std::pow(gamma * dot + offset, degree) : std::tanh(gamma * dot + offset);
+        results[i] = kernel_ == Kernel::Linear       ? dot
+                     : kernel_ == Kernel::Polynomial ? std::pow(gamma * dot + offset, degree)
+                                                     : std::tanh(gamma * dot + offset);
       }
     });
   }
@@ -53,14 +57,16 @@ class VectorBank {
 
 std::vector<float> list_of_size(const Attributes& attributes, std::string_view name, int64_t size) {
   std::vector<float> values = attributes.reals(name);
-  if (std::ssize(values) != size) fail_graph("the attribute \"{}\" has {} values, but needs {}.", name, values.size(), size);
+  if (std::ssize(values) != size)
+    fail_graph("the attribute \"{}\" has {} values, but needs {}.", name, values.size(), size);
   return values;
 }
 
 // A classifier of two classes may have one row of coefficients, which gives the second class's margin.
 class LinearModel final : public Predictor {
  public:
-  LinearModel(const Node& node, bool classifies) : Predictor(node, classifies), intercepts_(node.attributes.reals("intercepts")) {
+  LinearModel(const Node& node, bool classifies)
+      : Predictor(node, classifies), intercepts_(node.attributes.reals("intercepts")) {
     score_count_ = classifies ? label_count() : node.attributes.bounded("targets", 1, 1);
     const int64_t rows = classifies && score_count_ == 2 && intercepts_.size() == 1 ? 1 : score_count_;
     coefficients_ = {node.attributes, "coefficients", rows};
@@ -88,9 +94,12 @@ class LinearModel final : public Predictor {
 class SvmRegressor final : public Predictor {
  public:
   explicit SvmRegressor(const Node& node)
-      : Predictor(node, false), signs_only_(node.attributes.flag("one_class", false)), offset_(list_of_size(node.attributes, "rho", 1)[0]) {
+      : Predictor(node, false),
+        signs_only_(node.attributes.flag("one_class", false)),
+        offset_(list_of_size(node.attributes, "rho", 1)[0]) {
     const int64_t count = node.attributes.bounded("n_supports", 0, 0);
-    vectors_ = count > 0 ? VectorBank(node.attributes, "support_vectors", count) : VectorBank({{"coefficients", node.attributes.reals("coefficients")}}, "coefficients", 1);
+    vectors_ = count > 0 ? VectorBank(node.attributes, "support_vectors", count)
+                         : VectorBank({{"coefficients", node.attributes.reals("coefficients")}}, "coefficients", 1);
     weights_ = count > 0 ? list_of_size(node.attributes, "coefficients", count) : std::vector<float>{1};
     least_features_ = vectors_.width();
     row_cost_ = vectors_.cost();
@@ -121,13 +130,16 @@ void couple_pairs(const std::vector<double>& wins, int64_t classes, double* prob
   };
   std::vector<double> slopes(static_cast<size_t>(classes));
   const auto update_slopes = [&] {
-    for (int64_t i = 0; i < classes; ++i) slopes[i] = sum_of_terms(classes, [&](int64_t j) { return form(i, j) * probabilities[j]; });
+    for (int64_t i = 0; i < classes; ++i)
+      slopes[i] = sum_of_terms(classes, [&](int64_t j) { return form(i, j) * probabilities[j]; });
     return sum_of_terms(classes, [&](int64_t i) { return slopes[i] * probabilities[i]; });
   };
   std::fill_n(probabilities, classes, 1 / static_cast<double>(classes));
   for (int64_t round = 0; round < std::max<int64_t>(100, classes); ++round) {
     double loss = update_slopes();
-    if (std::ranges::all_of(slopes, [&](double slope) { return std::fabs(slope - loss) < 0.005 / static_cast<double>(classes); })) return;
+    if (std::ranges::all_of(
+            slopes, [&](double slope) { return std::fabs(slope - loss) < 0.005 / static_cast<double>(classes); }))
+      return;
     for (int64_t i = 0; i < classes; ++i) {
       const double change = (loss - slopes[i]) / form(i, i);
       probabilities[i] += change;
@@ -149,7 +161,8 @@ class SvmClassifier final : public Predictor {
     const int64_t classes = label_count();
     const Shape counts = attributes.integers("vectors_per_class");
     for (const int64_t count : counts) {
-      if (count < 0 || count > INT32_MAX || counts.rank() != classes) fail_graph("vectors_per_class is {}, but there are {} classes.", counts, classes);
+      if (count < 0 || count > INT32_MAX || counts.rank() != classes)
+        fail_graph("vectors_per_class is {}, but there are {} classes.", counts, classes);
       starts_.push_back(starts_.back() + count);
     }
     score_count_ = classes;
@@ -163,7 +176,8 @@ class SvmClassifier final : public Predictor {
       vectors_ = {attributes, "support_vectors", starts_.back()};
       weights_ = list_of_size(attributes, "coefficients", (classes - 1) * starts_.back());
       list_of_size(attributes, "rho", pairs);
-      if (!attributes.reals("prob_a").empty()) curves_ = {list_of_size(attributes, "prob_a", pairs), list_of_size(attributes, "prob_b", pairs)};
+      if (!attributes.reals("prob_a").empty())
+        curves_ = {list_of_size(attributes, "prob_a", pairs), list_of_size(attributes, "prob_b", pairs)};
       if (curves_[0].empty()) score_count_ = std::max<int64_t>(pairs, 2);
     }
     least_features_ = vectors_.width();
@@ -190,7 +204,8 @@ class SvmClassifier final : public Predictor {
     const bool has_curves = !curves_[0].empty();
     const auto support = [&](int64_t own, int64_t weight_row) {
       const float* weights = weights_.data() + weight_row * vectors_.count() + starts_[own];
-      return sum_of_terms(starts_[own + 1] - starts_[own], [&](int64_t i) { return weights[i] * likeness[starts_[own] + i]; });
+      return sum_of_terms(starts_[own + 1] - starts_[own],
+                          [&](int64_t i) { return weights[i] * likeness[starts_[own] + i]; });
     };
     std::vector<int64_t> votes(static_cast<size_t>(classes));
     std::vector<double> wins(has_curves ? votes.size() * votes.size() : 0);
@@ -199,7 +214,8 @@ class SvmClassifier final : public Predictor {
         const double decision = support(i, j - 1) + support(j, i) + offsets_[pair];
         ++votes[decision > 0 ? i : j];
         if (has_curves) {
-          wins[i * classes + j] = std::clamp(1 / (1 + std::exp(decision * curves_[0][pair] + curves_[1][pair])), 1e-7, 1 - 1e-7);
+          wins[i * classes + j] =
+              std::clamp(1 / (1 + std::exp(decision * curves_[0][pair] + curves_[1][pair])), 1e-7, 1 - 1e-7);
           wins[j * classes + i] = 1 - wins[i * classes + j];
         } else {
           scores[pair] = decision;

@@ -11,28 +11,33 @@ namespace loadstone {
 namespace {
 
 // A row of `width`, with each value at its position, and `blank` elsewhere. Positions past the end are dropped.
-Tensor spread_into_row(const Tensor& values, const std::vector<int64_t>& positions, int64_t width, const Tensor& blank) {
+Tensor spread_into_row(const Tensor& values, const std::vector<int64_t>& positions, int64_t width,
+                       const Tensor& blank) {
   Tensor row(values.type(), {1, width});
   fill_with(Threads(), blank, row);
   const auto size = static_cast<int64_t>(size_of(values.type()));
   for (int64_t i = 0; i < values.size(); ++i) {
-    if (positions[i] < width) copy_elements(values.type(), values.data() + i * size, row.data() + positions[i] * size, 1);
+    if (positions[i] < width)
+      copy_elements(values.type(), values.data() + i * size, row.data() + positions[i] * size, 1);
   }
   return row;
 }
 
 class DictVectorizer final : public DynamicOperator {
  public:
-  explicit DictVectorizer(const Node& node) : vocabulary_(one_list_of(node.attributes, {"string_vocabulary", "int64_vocabulary"})) {}
+  explicit DictVectorizer(const Node& node)
+      : vocabulary_(one_list_of(node.attributes, {"string_vocabulary", "int64_vocabulary"})) {}
 
   void run(DynamicContext& context) const override {
     const Map& map = context.input(0).map();
     if (map.keys.type() != vocabulary_.keys().type() || !(kNumbers | kStrings).has(map.values.type())) {
-      fail_argument("the map is from {} to {}, but must be from {} to numbers or strings.", map.keys.type(), map.values.type(), vocabulary_.keys().type());
+      fail_argument("the map is from {} to {}, but must be from {} to numbers or strings.", map.keys.type(),
+                    map.values.type(), vocabulary_.keys().type());
     }
     Tensor blank(map.values.type(), {});
     fill_with_zeros(blank);
-    context.set_output(0, spread_into_row(map.values, vocabulary_.positions_of(map.keys), vocabulary_.keys().size(), blank));
+    context.set_output(
+        0, spread_into_row(map.values, vocabulary_.positions_of(map.keys), vocabulary_.keys().size(), blank));
   }
 
  private:
@@ -42,7 +47,9 @@ class DictVectorizer final : public DynamicOperator {
 class CastMap final : public DynamicOperator {
  public:
   explicit CastMap(const Node& node)
-      : type_(std::array{ElementType::Float32, ElementType::String, ElementType::Int64}[node.attributes.choice<size_t>("cast_to", {"TO_FLOAT", "TO_STRING", "TO_INT64"})]),
+      : type_(std::array{
+            ElementType::Float32, ElementType::String,
+            ElementType::Int64}[node.attributes.choice<size_t>("cast_to", {"TO_FLOAT", "TO_STRING", "TO_INT64"})]),
         sparse_(node.attributes.choice<bool>("map_form", {"DENSE", "SPARSE"})),
         width_(node.attributes.bounded("max_map", 1, sparse_ ? 1 : 0)) {}
 
@@ -57,7 +64,8 @@ class CastMap final : public DynamicOperator {
       positions.push_back(sparse_ ? key : std::ranges::lower_bound(sorted, key) - sorted.begin());
     }
     const Tensor blank = Tensor::of<std::string>({}, {type_ == ElementType::String ? "0.f" : "0"}).cast(type_);
-    context.set_output(0, spread_into_row(map.values.cast(type_), positions, sparse_ ? width_ : std::ssize(keys), blank));
+    context.set_output(0,
+                       spread_into_row(map.values.cast(type_), positions, sparse_ ? width_ : std::ssize(keys), blank));
   }
 
  private:

@@ -41,10 +41,14 @@ struct Predictions {
 Predictor::Predictor(const Node& node, bool classifies) : classifies_(classifies) {
   transform_ = node.op_type == "TreeEnsemble"
                    ? static_cast<Transform>(node.attributes.bounded("post_transform", 0, 0, 4))
-                   : node.attributes.choice<Transform>("post_transform", {"NONE", "SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO", "PROBIT"});
+                   : node.attributes.choice<Transform>("post_transform",
+                                                       {"NONE", "SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO", "PROBIT"});
   if (!classifies) return;
-  labels_ = one_list_of(node.attributes, {"classlabels_strings", node.op_type == "TreeEnsembleClassifier" ? "classlabels_int64s" : "classlabels_ints"});
-  if (labels_.size() == 0 || !(kStrings | kIndexTypes).has(labels_.type())) fail_graph("its class labels are {}, but must be some strings or integers.", labels_);
+  labels_ = one_list_of(
+      node.attributes,
+      {"classlabels_strings", node.op_type == "TreeEnsembleClassifier" ? "classlabels_int64s" : "classlabels_ints"});
+  if (labels_.size() == 0 || !(kStrings | kIndexTypes).has(labels_.type()))
+    fail_graph("its class labels are {}, but must be some strings or integers.", labels_);
 }
 
 void Predictor::prepare(Planning& plan) const {
@@ -57,7 +61,8 @@ void Predictor::prepare(Planning& plan) const {
   const Predictions predictions(scratch, input, score_count_);
   scratch.reserve_in(plan);
   if (classifies_) plan.set_output(0, labels_.type(), predictions.winners.shape());
-  plan.set_output(classifies_ ? 1 : 0, scores_have_input_type_ ? input.type() : ElementType::Float32, predictions.scores.shape());
+  plan.set_output(classifies_ ? 1 : 0, scores_have_input_type_ ? input.type() : ElementType::Float32,
+                  predictions.scores.shape());
 }
 
 void Predictor::run(Context& context) const {
@@ -68,10 +73,12 @@ void Predictor::run(Context& context) const {
   convert(context.input(0), all.features);
   context.threads().for_ranges(all.winners.size(), row_cost_, [&](int64_t first, int64_t last) {
     for (; first < last; first += kBlockRows) {
-      const Block block = {all.features, first, std::min(kBlockRows, last - first), all.scores.data<double>() + first * score_count_,
+      const Block block = {all.features, first, std::min(kBlockRows, last - first),
+                           all.scores.data<double>() + first * score_count_,
                            classifies_ ? all.winners.data<int64_t>() + first : nullptr};
       predict(block);
-      for (int64_t row = 0; row < block.count; ++row) transform({block.scores + row * score_count_, static_cast<size_t>(score_count_)});
+      for (int64_t row = 0; row < block.count; ++row)
+        transform({block.scores + row * score_count_, static_cast<size_t>(score_count_)});
     }
   });
   if (classifies_) take(context.threads(), labels_, 0, all.winners, context.output(0));
@@ -94,7 +101,8 @@ void Predictor::transform(std::span<double> scores) const {
   // SOFTMAX_ZERO leaves the scores of 0 out.
   const double largest = std::ranges::max(scores);
   double total = 0;
-  for (double& score : scores) total += score = transform_ == Transform::SoftmaxZero && std::fabs(score) <= 1e-7 ? 0 : std::exp(score - largest);
+  for (double& score : scores)
+    total += score = transform_ == Transform::SoftmaxZero && std::fabs(score) <= 1e-7 ? 0 : std::exp(score - largest);
   for (double& score : scores) score = total != 0 ? score / total : 1 / static_cast<double>(scores.size());
 }
 

@@ -17,12 +17,14 @@ class TreeEnsemble final : public Predictor {
       scores_have_input_type_ = true;
     } else {
       forest_ = Forest::from_numbered_nodes(attributes, classifies ? "class_" : "target_", score_count_);
-      if (attributes.has("aggregate_function")) aggregate_ = attributes.choice<Forest::Aggregate>("aggregate_function", {"AVERAGE", "SUM", "MIN", "MAX"});
+      if (attributes.has("aggregate_function"))
+        aggregate_ = attributes.choice<Forest::Aggregate>("aggregate_function", {"AVERAGE", "SUM", "MIN", "MAX"});
     }
     if (attributes.has("base_values") || attributes.has("base_values_as_tensor")) {
       base_ = one_list_of(attributes, {"base_values", "base_values_as_tensor"}).cast(ElementType::Float64);
     }
-    if (base_.size() > 1 && base_.size() != score_count_) fail_graph("it has {} base values for {} scores.", base_.size(), score_count_);
+    if (base_.size() > 1 && base_.size() != score_count_)
+      fail_graph("it has {} base values for {} scores.", base_.size(), score_count_);
     if (classifies && score_count_ == 2 && base_.size() < 2) recognize_single_score();
     least_features_ = forest_.feature_count;
     takes_more_features_ = true;
@@ -35,8 +37,9 @@ class TreeEnsemble final : public Predictor {
   void recognize_single_score() {
     const auto differ = [](const Forest::Vote& a, const Forest::Vote& b) { return a.target != b.target; };
     if (std::ranges::adjacent_find(forest_.votes, differ) != forest_.votes.end()) return;
-    const bool is_probability = (transform_ == Transform::None || transform_ == Transform::Probit) &&
-                                std::ranges::all_of(forest_.votes, [](const Forest::Vote& vote) { return vote.weight >= 0; });
+    const bool is_probability =
+        (transform_ == Transform::None || transform_ == Transform::Probit) &&
+        std::ranges::all_of(forest_.votes, [](const Forest::Vote& vote) { return vote.weight >= 0; });
     pair_total_ = is_probability ? 1 : 0;
     for (Forest::Vote& vote : forest_.votes) vote.target = 1;
   }

@@ -4,10 +4,10 @@
 
 #include "kernels/dispatch.h"
 #include "kernels/plain.h"
+#include "ops/expansion.h"
 #include "ops/families.h"
 #include "ops/numbers.h"
 #include "ops/shapes.h"
-#include "ops/expansion.h"
 
 namespace loadstone {
 namespace {
@@ -112,9 +112,11 @@ class GroupNormalization final : public Operator {
   void prepare(Planning& plan) const override {
     require_rank_at_least(plan.input(0, kFloats), "the input", 2);
     const int64_t channels = plan.input(0).shape()[1];
-    if (groups_ != 0 && channels % groups_ != 0) fail_argument("{} channels do not divide into {} groups.", channels, groups_);
+    if (groups_ != 0 && channels % groups_ != 0)
+      fail_argument("{} channels do not divide into {} groups.", channels, groups_);
     const bool by_group = scales_groups_ && plan.input(1).size() != channels;
-    for (const int i : {1, 2}) require_shape(plan.input_like_first(i), "each of scale and bias", {by_group ? groups_ : channels});
+    for (const int i : {1, 2})
+      require_shape(plan.input_like_first(i), "each of scale and bias", {by_group ? groups_ : channels});
     plan.set_output_like(0, plan.input(0));
     plan.may_overwrite(0);
   }
@@ -176,7 +178,8 @@ class LocalResponseNorm final : public Operator {
           for (int64_t c = -std::min((size_ - 1) / 2, channel); c <= std::min(size_ / 2, shape[1] - 1 - channel); ++c) {
             for (int64_t i = 0; i < pixels; ++i) y[i] += x[c * pixels + i] * x[c * pixels + i];
           }
-          for (int64_t i = 0; i < pixels; ++i) y[i] = x[i] / std::pow(bias_ + alpha_ / static_cast<T>(size_) * y[i], T{beta_});
+          for (int64_t i = 0; i < pixels; ++i)
+            y[i] = x[i] / std::pow(bias_ + alpha_ / static_cast<T>(size_) * y[i], T{beta_});
         }
       });
     });
@@ -192,14 +195,17 @@ class LocalResponseNorm final : public Operator {
 // A norm of 0 gives zeros.
 void expand_lp_normalization(Expansion& e) {
   Variable* x = e("loadstone.Widen", {e.input(0)});
-  Variable* norm = e(e.attributes().bounded("p", 2, 1, 2) == 1 ? "ReduceL1" : "ReduceL2", {x, e.integers({e.attributes().integer("axis", -1)})});
-  e.give(e("CastLike", {e("Div", {x, e("Where", {e("Equal", {norm, e.like(0, x)}), e.like(1, x), norm})}), e.input(0)}));
+  Variable* norm = e(e.attributes().bounded("p", 2, 1, 2) == 1 ? "ReduceL1" : "ReduceL2",
+                     {x, e.integers({e.attributes().integer("axis", -1)})});
+  e.give(
+      e("CastLike", {e("Div", {x, e("Where", {e("Equal", {norm, e.like(0, x)}), e.like(1, x), norm})}), e.input(0)}));
 }
 
 // Before its official opset, 9, it had flags instead of axes.
 void expand_mean_variance_normalization(Expansion& e) {
   const Attributes& attributes = e.attributes();
-  Variable* axes = e.integers(attributes.get_or("axes", attributes.flag("across_channels", false) ? Shape{0, 1, 2, 3} : Shape{0, 2, 3}));
+  Variable* axes = e.integers(
+      attributes.get_or("axes", attributes.flag("across_channels", false) ? Shape{0, 1, 2, 3} : Shape{0, 2, 3}));
   Variable* x = e("loadstone.Widen", {e.input(0)});
   x = e("Sub", {x, e("ReduceMean", {x, axes})});
   if (attributes.flag("normalize_variance", true)) {
@@ -214,7 +220,8 @@ void expand_mean_variance_normalization(Expansion& e) {
 void register_channel_norm(Registry& registry) {
   registry.add<BatchNormalization>("BatchNormalization")
       .inputs(5)
-      .outputs(1, 5).keeps_type()
+      .outputs(1, 5)
+      .keeps_type()
       .widens(kHalves)
       .upgrade(BatchNormalization::upgrade);
   registry.add<GroupNormalization>("InstanceNormalization").inputs(3).keeps_type().widens(kHalves);

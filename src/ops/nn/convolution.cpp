@@ -18,10 +18,7 @@ namespace {
 class Conv final : public Operator {
  public:
   Conv(const Node& node, bool channels_last)
-      : attributes_(node.attributes),
-        channels_last_(channels_last),
-        steps_(node) {
-  }
+      : attributes_(node.attributes), channels_last_(channels_last), steps_(node) {}
 
   void pack(Packing& packing) override {
     const Constant* weight = packing.weight(1);

@@ -7,8 +7,9 @@ namespace {
 
 // The attribute "activation" names an operator, whose float attributes are `parameters` in order.
 Variable* activated(Expansion& e, Variable* value, const std::vector<float>& parameters) {
-  const std::initializer_list<std::string_view> known = {"Relu", "Sigmoid", "Tanh", "LeakyRelu", "HardSigmoid", "HardSwish", "Clip",
-                                                              "Elu", "Selu", "Softplus", "Softsign", "ThresholdedRelu"};
+  const std::initializer_list<std::string_view> known = {"Relu",        "Sigmoid",   "Tanh",     "LeakyRelu",
+                                                         "HardSigmoid", "HardSwish", "Clip",     "Elu",
+                                                         "Selu",        "Softplus",  "Softsign", "ThresholdedRelu"};
   if (e.attributes().get_or<std::string>("activation", "").empty()) return value;
   const std::string_view name = known.begin()[e.attributes().choice<size_t>("activation", known)];
   if (name == "Clip") {
@@ -22,7 +23,8 @@ Variable* activated(Expansion& e, Variable* value, const std::vector<float>& par
 }
 
 void expand_fused_conv(Expansion& e) {
-  Variable* conv = e("Conv", {e.input(0), e.input(1), e.input(2)}, e.attributes({"auto_pad", "dilations", "group", "kernel_shape", "pads", "strides"}));
+  Variable* conv = e("Conv", {e.input(0), e.input(1), e.input(2)},
+                     e.attributes({"auto_pad", "dilations", "group", "kernel_shape", "pads", "strides"}));
   e.give(activated(e, e.plus(conv, e.input(3)), e.attributes().reals("activation_params")));
 }
 
@@ -36,8 +38,11 @@ void expand_fused_gemm(Expansion& e) {
 
 void expand_fused_matmul(Expansion& e) {
   const auto factor = [&](size_t input, const std::string& letter) {
-    const Attributes moves = {{"batch", e.attributes().integer("transBatch" + letter, 0)}, {"matrix", e.attributes().integer("trans" + letter, 0)}};
-    return moves.flag("batch", false) || moves.flag("matrix", false) ? e("loadstone.TransposeMatrices", {e.input(input)}, moves) : e.input(input);
+    const Attributes moves = {{"batch", e.attributes().integer("transBatch" + letter, 0)},
+                              {"matrix", e.attributes().integer("trans" + letter, 0)}};
+    return moves.flag("batch", false) || moves.flag("matrix", false)
+               ? e("loadstone.TransposeMatrices", {e.input(input)}, moves)
+               : e.input(input);
   };
   Variable* product = e("MatMul", {factor(0, "A"), factor(1, "B")});
   const float alpha = e.attributes().real("alpha", 1);

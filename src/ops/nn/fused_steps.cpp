@@ -16,7 +16,7 @@ bool has_fused_activation(const Node& node) { return node.domain == kFusedDomain
 kernels::Activation fused_activation_of(const Node& node) {
   if (!has_fused_activation(node)) return {};
   return {static_cast<kernels::Unary>(node.attributes.get<int64_t>("activation")),
-                 node.attributes.get<float>("activation_alpha"), node.attributes.get<float>("activation_beta")};
+          node.attributes.get<float>("activation_alpha"), node.attributes.get<float>("activation_beta")};
 }
 
 FusedSteps::FusedSteps(const Node& node) : activation_(fused_activation_of(node)) {}

@@ -59,8 +59,9 @@ class LayerNormalization final : public Operator {
                     context.output(0).data<T>() + row * count, count, statistics.data());
           for (const int output : {1, 2}) {
             if (!context.has_output(output)) continue;
-            dispatch_float(context.output(output).type(),
-                           [&]<class U>() { context.output(output).data<U>()[row] = statistics[centred_ ? output - 1 : 1]; });
+            dispatch_float(context.output(output).type(), [&]<class U>() {
+              context.output(output).data<U>()[row] = statistics[centred_ ? output - 1 : 1];
+            });
           }
         }
       });
@@ -115,7 +116,8 @@ void expand_embedding_norm(Expansion& e) {
     Variable* value = rows != nullptr ? e("Gather", {e.input(input), rows}) : e.input(input);
     return is_quantized ? e("DequantizeLinear", {value, e.input(input + 6), e.input(input + 11)}) : value;
   };
-  if ((e.input(kSegments) == nullptr) != (e.input(kSegmentTable) == nullptr)) fail_graph("it needs both segment_ids and segment_embedding, or neither.");
+  if ((e.input(kSegments) == nullptr) != (e.input(kSegmentTable) == nullptr))
+    fail_graph("it needs both segment_ids and segment_embedding, or neither.");
   Variable* shape = e("Shape", {e.input(kIds)});
   Variable* positions = is_quantized ? nullptr : e.input(kPositions);
   if (positions == nullptr) positions = e("Range", {e.integer(0), e("Gather", {shape, e.integer(1)}), e.integer(1)});
@@ -126,7 +128,8 @@ void expand_embedding_norm(Expansion& e) {
   if (!e.wants(1)) return;
   Variable* zero = e.constant(Tensor::of<int32_t>({}, {0}));
   Variable* mask = e.input(kMask) != nullptr ? e.input(kMask) : e("Expand", {zero, shape});
-  e.give(1, e("ReduceSum", {e.cast(e("Equal", {mask, e.like(1, mask)}), ElementType::Int32), e.integers({1})}, {{"keepdims", 0}}));
+  e.give(1, e("ReduceSum", {e.cast(e("Equal", {mask, e.like(1, mask)}), ElementType::Int32), e.integers({1})},
+              {{"keepdims", 0}}));
 }
 
 }  // namespace
@@ -135,11 +138,21 @@ void register_layer_norm(Registry& registry) {
   // Published models use LayerNormalization below its official opset, 17.
   registry.add<LayerNormalization>("LayerNormalization", true).inputs(2, 3).outputs(1, 3).keeps_type().widens(kHalves);
   registry.add<LayerNormalization>("RMSNormalization", false).since(23).inputs(2).keeps_type(1).widens(kHalves);
-  registry.add<LayerNormalization>("SimplifiedLayerNormalization", false).inputs(2).outputs(1, 2).keeps_type(1).widens(kHalves);
+  registry.add<LayerNormalization>("SimplifiedLayerNormalization", false)
+      .inputs(2)
+      .outputs(1, 2)
+      .keeps_type(1)
+      .widens(kHalves);
   registry.expand("com.microsoft.SkipLayerNormalization", expand_skip_norm).inputs(3, 5).outputs(1, 4);
   registry.expand("com.microsoft.SkipSimplifiedLayerNormalization", expand_skip_norm).inputs(3, 4).outputs(1, 4);
-  registry.expand("com.microsoft.EmbedLayerNormalization", expand_embedding_norm).inputs(7, 9).optional_inputs({1, 4}).outputs(1, 3);
-  registry.expand("com.microsoft.QEmbedLayerNormalization", expand_embedding_norm).inputs(18).optional_inputs({1, 4, 7, 10, 15}).outputs(2);
+  registry.expand("com.microsoft.EmbedLayerNormalization", expand_embedding_norm)
+      .inputs(7, 9)
+      .optional_inputs({1, 4})
+      .outputs(1, 3);
+  registry.expand("com.microsoft.QEmbedLayerNormalization", expand_embedding_norm)
+      .inputs(18)
+      .optional_inputs({1, 4, 7, 10, 15})
+      .outputs(2);
 }
 
 }  // namespace loadstone

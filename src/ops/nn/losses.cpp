@@ -33,7 +33,8 @@ class NegativeLogLikelihood final : public Operator {
         const int64_t target = index_at(context.input(1), line);
         T loss = 0;
         if (target != ignored_) {
-          if (target < 0 || target >= lines.length) fail_argument("the target {} is out of range: there are {} classes.", target, lines.length);
+          if (target < 0 || target >= lines.length)
+            fail_argument("the target {} is out of range: there are {} classes.", target, lines.length);
           const T weight = context.has_input(2) ? context.input(2).data<T>()[target] : 1;
           total += loss = -context.input(0).data<T>()[lines.start(line) + target * lines.step] * weight;
           total_weight += weight;

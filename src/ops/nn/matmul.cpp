@@ -7,8 +7,8 @@
 #include "ops/families.h"
 #include "ops/nn/fused_steps.h"
 #include "ops/nn/plain_product.h"
-#include "ops/strided_copy.h"
 #include "ops/nn/product_layout.h"
+#include "ops/strided_copy.h"
 
 namespace loadstone {
 namespace {
@@ -33,7 +33,8 @@ class ProductOperator : public Operator {
  protected:
   explicit ProductOperator(bool right_transposed) : right_transposed_(right_transposed) {}
 
-  ProductLayout layout_of(const Shape& left, const Shape& right) const { return ProductLayout::of(left, right, right_transposed_);
+  ProductLayout layout_of(const Shape& left, const Shape& right) const {
+    return ProductLayout::of(left, right, right_transposed_);
   }
 
   void prepare_product(Planning& plan, const ProductLayout& layout) const {
@@ -212,10 +213,7 @@ void register_matmul(Registry& registry) {
   registry.add<Gemm>("Gemm").inputs(2, 3).keeps_type().widens(kNarrowNumbers).upgrade([](Graph&, Node& node) {
     node.attributes.erase("broadcast");
   });
-  registry.add<FusedMatMul>("loadstone.MatMul")
-      .inputs(2, 4)
-      .strided_inputs({0, kResidualInput})
-      .strided_outputs();
+  registry.add<FusedMatMul>("loadstone.MatMul").inputs(2, 4).strided_inputs({0, kResidualInput}).strided_outputs();
 }
 
 }  // namespace loadstone

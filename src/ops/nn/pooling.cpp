@@ -1,12 +1,12 @@
 // The pools, as the standard has them and channels-last. The latter run on SIMD kernels for float32
 // with one or two spatial axes. Everything else is a plain loop.
+#include <cmath>
 #include "kernels/dispatch.h"
+#include "ops/expansion.h"
 #include "ops/families.h"
 #include "ops/nn/window.h"
 #include "ops/numbers.h"
 #include "ops/shapes.h"
-#include <cmath>
-#include "ops/expansion.h"
 
 namespace loadstone {
 namespace {
@@ -113,16 +113,18 @@ class MaxPool final : public Pooling {
     const int64_t channels = context.input(0).shape().back();
     const int64_t pixels = window.output.element_count();
     const int64_t image_size = window.input.element_count() * channels;
-    context.threads().for_ranges(context.output(0).size() / channels, window.taps.element_count() * (8 + channels / 8), [&](int64_t first, int64_t last) {
-      for (int64_t row = first; row < last; ++row) {
-        T* y = context.output(0).data<T>() + row * channels;
-        const T* image = context.input(0).data<T>() + row / pixels * image_size;
-        std::fill_n(y, channels, least_value<T>());
-        for_each_tap(window, row % pixels, [=](int64_t, int64_t pixel) {
-          std::transform(y, y + channels, image + pixel * channels, y, [](T a, T b) { return std::max(a, b); });
-        });
-      }
-    });
+    context.threads().for_ranges(context.output(0).size() / channels, window.taps.element_count() * (8 + channels / 8),
+                                 [&](int64_t first, int64_t last) {
+                                   for (int64_t row = first; row < last; ++row) {
+                                     T* y = context.output(0).data<T>() + row * channels;
+                                     const T* image = context.input(0).data<T>() + row / pixels * image_size;
+                                     std::fill_n(y, channels, least_value<T>());
+                                     for_each_tap(window, row % pixels, [=](int64_t, int64_t pixel) {
+                                       std::transform(y, y + channels, image + pixel * channels, y,
+                                                      [](T a, T b) { return std::max(a, b); });
+                                     });
+                                   }
+                                 });
   }
 
   int64_t index_of(int64_t pixel, const Shape& spatial) const {

@@ -73,7 +73,8 @@ class Recurrent final : public Operator {
     Matrices matrices;
     for (size_t i = 0; i < projections_.size(); ++i) matrices[i] = projections_[i].matrices(context);
     dispatch_float(context.input(kSequence).type(), [&]<class T>() {
-      for (int64_t direction = 0; direction < directions_; ++direction) run_direction<T>(context, sizes, matrices, direction);
+      for (int64_t direction = 0; direction < directions_; ++direction)
+        run_direction<T>(context, sizes, matrices, direction);
     });
   }
 
@@ -102,7 +103,8 @@ class Recurrent final : public Operator {
 
   static std::vector<std::string> default_functions(Cell cell) {
     if (cell == kPlain) return {"Tanh"};
-    return cell == kGru ? std::vector<std::string>{"Sigmoid", "Tanh"} : std::vector<std::string>{"Sigmoid", "Tanh", "Tanh"};
+    return cell == kGru ? std::vector<std::string>{"Sigmoid", "Tanh"}
+                        : std::vector<std::string>{"Sigmoid", "Tanh", "Tanh"};
   }
 
   Sizes sizes_of(const Operands& operands) const {
@@ -188,7 +190,8 @@ class Recurrent final : public Operator {
     T* gates = step.gates;
     for (int64_t i = 0, end = count * step.size; i < end; ++i) gates[i] += step.inputs[i];
     if (step.input_biases == nullptr) return;
-    for (int64_t i = 0, end = count * step.size; i < end; ++i) gates[i] += step.input_biases[i] + step.recurrent_biases[i];
+    for (int64_t i = 0, end = count * step.size; i < end; ++i)
+      gates[i] += step.input_biases[i] + step.recurrent_biases[i];
   }
 
   template <class T>
@@ -217,7 +220,8 @@ class Recurrent final : public Operator {
     }
     T* candidate = step.gates + 2 * size;
     step.functions[1].apply_clipped(candidate, size);
-    for (int64_t i = 0; i < size; ++i) step.hidden[i] = (1 - step.gates[i]) * candidate[i] + step.gates[i] * step.hidden[i];
+    for (int64_t i = 0; i < size; ++i)
+      step.hidden[i] = (1 - step.gates[i]) * candidate[i] + step.gates[i] * step.hidden[i];
   }
 
   // An LSTM's gates are input, output, forget and candidate.
@@ -229,7 +233,8 @@ class Recurrent final : public Operator {
     sum_gates(step, 4);
     const auto open_gate = [&](int64_t index) {
       T* gate = step.gates + index * size;
-      for (int64_t i = 0; step.peepholes != nullptr && i < size; ++i) gate[i] += step.peepholes[index * size + i] * cell[i];
+      for (int64_t i = 0; step.peepholes != nullptr && i < size; ++i)
+        gate[i] += step.peepholes[index * size + i] * cell[i];
       step.functions[0].apply_clipped(gate, size);
       return gate;
     };
@@ -260,11 +265,15 @@ class Recurrent final : public Operator {
 // The weights are [directions][depth][gates], with a scale for each direction, or for each direction and gate.
 void expand_quantized_lstm(Expansion& e) {
   const auto weights = [&](size_t input, size_t scale) {
-    const auto by_gate = [&](Variable* values) { return e("Reshape", {e.cast(values, ElementType::Float32), e.integers({0, 1, -1})}); };
+    const auto by_gate = [&](Variable* values) {
+      return e("Reshape", {e.cast(values, ElementType::Float32), e.integers({0, 1, -1})});
+    };
     Variable* centred = e("Sub", {e.cast(e.input(input), ElementType::Float32), by_gate(e.input(scale + 1))});
     return e("Transpose", {e("Mul", {centred, by_gate(e.input(scale))})}, {{"perm", Shape{0, 2, 1}}});
   };
-  e.become("LSTM", {e.input(0), weights(1, 8), weights(2, 10), e.input(3), e.input(4), e.input(5), e.input(6), e.input(7)}, e.attributes());
+  e.become("LSTM",
+           {e.input(0), weights(1, 8), weights(2, 10), e.input(3), e.input(4), e.input(5), e.input(6), e.input(7)},
+           e.attributes());
 }
 
 }  // namespace
@@ -273,7 +282,10 @@ void register_recurrent(Registry& registry) {
   registry.add<Recurrent>("RNN", Recurrent::kPlain).inputs(3, 6).outputs(0, 2).keeps_type().widens(kHalves);
   registry.add<Recurrent>("GRU", Recurrent::kGru).inputs(3, 6).outputs(0, 2).keeps_type().widens(kHalves);
   registry.add<Recurrent>("LSTM", Recurrent::kLstm).inputs(3, 8).outputs(0, 3).keeps_type().widens(kHalves);
-  registry.expand("com.microsoft.DynamicQuantizeLSTM", expand_quantized_lstm).inputs(12).optional_inputs({3, 4, 5, 6, 7}).outputs(0, 3);
+  registry.expand("com.microsoft.DynamicQuantizeLSTM", expand_quantized_lstm)
+      .inputs(12)
+      .optional_inputs({3, 4, 5, 6, 7})
+      .outputs(0, 3);
 }
 
 }  // namespace loadstone

@@ -77,7 +77,7 @@ void reduce_columns(Reduction reduction, const T* x, const ReducedAxis& axis, in
 
 // Returns false where the SIMD kernels do not apply.
 bool sum_float_columns(Reduction reduction, const float* x, const ReducedAxis& axis, int64_t columns, float* y) {
-if (reduction != Reduction::Sum && reduction != Reduction::Mean) return false;
+  if (reduction != Reduction::Sum && reduction != Reduction::Mean) return false;
   const float divisor = reduction == Reduction::Mean ? static_cast<float>(axis.count) : 1;
   if (axis.inner == 1) {
     *y = kernels::table().sum(x, axis.count) / divisor;
@@ -213,7 +213,8 @@ void register_reductions(Registry& registry) {
         .inputs(1, 2)
         .plans_with({1})
         .along_axes_in(1)
-        .keeps_type().widens(kHalves | TypeSet{ElementType::Int16, ElementType::Uint16})
+        .keeps_type()
+        .widens(kHalves | TypeSet{ElementType::Int16, ElementType::Uint16})
         .was_attribute("axes", 1, reduction == Reduction::Sum ? 13 : 18);
   };
   add("ReduceSum", Reduction::Sum);

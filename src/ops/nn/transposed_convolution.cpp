@@ -49,16 +49,20 @@ class ConvTranspose final : public Operator {
     Scratch scratch(context);
     Buffers buffers = buffers_of(scratch, geometry);
     const Threads& threads = context.threads();
-    if (!channels_last_) copy_transposed(threads, context.input(0), to_channels_last(context.input(0).rank()), buffers.input);
+    if (!channels_last_)
+      copy_transposed(threads, context.input(0), to_channels_last(context.input(0).rank()), buffers.input);
     const int64_t per_group = geometry.output.channels / groups_;
     if (context.has_input(2)) copy_region(threads, context.input(2), {0, {per_group, 0, 1}}, buffers.bias);
     const bool is_packed = packed_.type() != ElementType::Undefined;
-    const Tensor filters = is_packed ? packed_ : packed_filters(threads, context.input(1).shape(), context.input(1).data());
+    const Tensor filters =
+        is_packed ? packed_ : packed_filters(threads, context.input(1).shape(), context.input(1).data());
     kernels::convolve(kernels::table(), threads, geometry.phases.filters, geometry.convolution,
                       {geometry.input.batch, (channels_last_ ? context.input(0) : buffers.input).data<float>(),
                        geometry.input.channels, buffers.phases.data<float>(), buffers.bias.size()},
-                      filters.data<float>(), {.bias = context.has_input(2) ? buffers.bias.data<float>() : nullptr}, buffers.kernel);
-    for (int64_t phase = 0; phase < geometry.phases.stride.element_count(); ++phase) deal_out(context, geometry, buffers.phases, phase);
+                      filters.data<float>(), {.bias = context.has_input(2) ? buffers.bias.data<float>() : nullptr},
+                      buffers.kernel);
+    for (int64_t phase = 0; phase < geometry.phases.stride.element_count(); ++phase)
+      deal_out(context, geometry, buffers.phases, phase);
   }
 
  private:
@@ -83,27 +87,35 @@ class ConvTranspose final : public Operator {
 
   Phases phases_of(const Shape& weights) const {
     if (weights.rank() < 3 || weights[0] % groups_ != 0 || weights.product(2, weights.rank()) == 0) {
-      fail_argument("the weights have the shape {}, but need a kernel, and channels that divide into {} groups.", weights, groups_);
+      fail_argument("the weights have the shape {}, but need a kernel, and channels that divide into {} groups.",
+                    weights, groups_);
     }
     const int64_t rank = weights.rank() - 2;
     Phases phases = {attributes_.strides(rank), attributes_.dilations(rank)};
-    for (int64_t i = 0; i < rank; ++i) phases.taps.push_back(checked_multiply(weights[2 + i] - 1, phases.dilation[i]) / phases.stride[i] + 1);
-    phases.filters = {groups_, weights[0] / groups_, checked_multiply(weights[1], phases.stride.element_count()), phases.taps.element_count(), rank};
+    for (int64_t i = 0; i < rank; ++i)
+      phases.taps.push_back(checked_multiply(weights[2 + i] - 1, phases.dilation[i]) / phases.stride[i] + 1);
+    phases.filters = {groups_, weights[0] / groups_, checked_multiply(weights[1], phases.stride.element_count()),
+                      phases.taps.element_count(), rank};
     return phases;
   }
 
   Geometry geometry_of(const Operands& operands) const {
     const Shape& weights = operands.input(1).shape();
     Geometry geometry = {.input = ImageShape::of(operands.input(0), channels_last_), .phases = phases_of(weights)};
-    if (geometry.input.channels != weights[0]) fail_argument("the input has {} channels, but the weights {} need {}.", geometry.input.channels, weights, weights[0]);
-    const kernels::Window& adjoint = geometry.adjoint = attributes_.window_making(geometry.input.spatial, attributes_.taps_of(weights));
+    if (geometry.input.channels != weights[0])
+      fail_argument("the input has {} channels, but the weights {} need {}.", geometry.input.channels, weights,
+                    weights[0]);
+    const kernels::Window& adjoint = geometry.adjoint =
+        attributes_.window_making(geometry.input.spatial, attributes_.taps_of(weights));
     geometry.output = {geometry.input.batch, checked_multiply(weights[1], groups_), adjoint.input};
 
     const Shape ones = Shape::filled(adjoint.rank(), 1);
-    kernels::Window& window = geometry.convolution = {adjoint.output, ones, geometry.phases.taps, ones, ones, ones, ones};
+    kernels::Window& window =
+        geometry.convolution = {adjoint.output, ones, geometry.phases.taps, ones, ones, ones, ones};
     for (int64_t i = 0; i < window.rank(); ++i) {
       window.pad_before[i] = window.taps[i] - 1;
-      window.output[i] = std::max(ceil_div(checked_add(adjoint.pad_before[i], adjoint.input[i]), adjoint.stride[i]), window.input[i]);
+      window.output[i] =
+          std::max(ceil_div(checked_add(adjoint.pad_before[i], adjoint.input[i]), adjoint.stride[i]), window.input[i]);
       window.pad_after[i] = window.output[i] - window.input[i];
     }
     return geometry;
@@ -113,8 +125,10 @@ class ConvTranspose final : public Operator {
     const Shape channels = {groups_, geometry.phases.stride.element_count(), geometry.output.channels / groups_};
     return {scratch.take(ElementType::Float32, channels_last_ ? Shape{0} : geometry.input.to_shape(true)),
             scratch.take(ElementType::Float32, channels),
-            scratch.take(ElementType::Float32, joined(joined({geometry.input.batch}, geometry.convolution.output), channels)),
-            scratch.take<std::byte>(kernels::convolution_scratch_bytes(geometry.phases.filters, geometry.convolution, geometry.input.batch))};
+            scratch.take(ElementType::Float32,
+                         joined(joined({geometry.input.batch}, geometry.convolution.output), channels)),
+            scratch.take<std::byte>(kernels::convolution_scratch_bytes(geometry.phases.filters, geometry.convolution,
+                                                                       geometry.input.batch))};
   }
 
   Tensor packed_filters(const Threads& threads, const Shape& shape, const void* bytes) const {
@@ -123,7 +137,8 @@ class ConvTranspose final : public Operator {
     const int64_t taps = kernel.element_count();
     const int64_t inputs = phases.filters.inputs_per_group;
     const Tensor weights = Tensor::borrow(ElementType::Float32, shape, bytes).clone();
-    Tensor filters(ElementType::Float32, {groups_, phases.stride.element_count(), shape[1], inputs, phases.filters.taps});
+    Tensor filters(ElementType::Float32,
+                   {groups_, phases.stride.element_count(), shape[1], inputs, phases.filters.taps});
     fill_with_zeros(filters);
     const Shape strides = strides_of(filters.shape());
     for (int64_t tap = 0; tap < taps; ++tap) {
@@ -135,8 +150,9 @@ class ConvTranspose final : public Operator {
         phase = phase * phases.stride[i] + distance % phases.stride[i];
         mirrored = (mirrored + 1) * phases.taps[i] - 1 - distance / phases.stride[i];
       }
-      copy_region(threads, {groups_, shape[1], inputs}, weights, {tap, {inputs * shape[1] * taps, taps, shape[1] * taps}},
-                  filters, {phase * strides[1] + mirrored, {strides[0], strides[2], strides[3]}});
+      copy_region(threads, {groups_, shape[1], inputs}, weights,
+                  {tap, {inputs * shape[1] * taps, taps, shape[1] * taps}}, filters,
+                  {phase * strides[1] + mirrored, {strides[0], strides[2], strides[3]}});
     }
     Tensor packed(ElementType::Float32, {kernels::packed_filters_size(kernels::table(), phases.filters)});
     kernels::pack_filters(kernels::table(), threads, phases.filters, filters.data(), packed.data<float>());
@@ -176,12 +192,14 @@ class ConvTranspose final : public Operator {
     context.threads().for_each(geometry.output.batch * geometry.output.channels, [&](int64_t plane, int) {
       const int64_t channel = plane % geometry.output.channels;
       const double* image = context.input(0).data<double>() + plane / outputs * inputs * input_pixels;
-      const double* filter = context.input(1).data<double>() + (channel / outputs * inputs * outputs + channel % outputs) * taps;
+      const double* filter =
+          context.input(1).data<double>() + (channel / outputs * inputs * outputs + channel % outputs) * taps;
       double* result = context.output(0).data<double>() + plane * output_pixels;
       std::fill_n(result, output_pixels, context.has_input(2) ? context.input(2).data<double>()[channel] : 0);
       for (int64_t source = 0; source < input_pixels; ++source) {
         for_each_tap(geometry.adjoint, source, [&](int64_t tap, int64_t pixel) {
-          for (int64_t c = 0; c < inputs; ++c) result[pixel] += image[c * input_pixels + source] * filter[c * outputs * taps + tap];
+          for (int64_t c = 0; c < inputs; ++c)
+            result[pixel] += image[c * input_pixels + source] * filter[c * outputs * taps + tap];
         });
       }
     });
@@ -196,7 +214,11 @@ class ConvTranspose final : public Operator {
 }  // namespace
 
 void register_transposed_convolution(Registry& registry) {
-  registry.add<ConvTranspose>("ConvTranspose").inputs(2, 3).keeps_type().widens(kHalves).channels_last_as("ConvTranspose");
+  registry.add<ConvTranspose>("ConvTranspose")
+      .inputs(2, 3)
+      .keeps_type()
+      .widens(kHalves)
+      .channels_last_as("ConvTranspose");
   registry.add<ConvTranspose>("loadstone.ConvTranspose").inputs(2, 3);
 }
 

@@ -3,7 +3,6 @@
 #include "base/arithmetic.h"
 #include "ops/shapes.h"
 
-
 namespace loadstone {
 namespace {
 
@@ -85,7 +84,8 @@ kernels::Window WindowAttributes::window_making(const Shape& spatial, const Shap
   const int64_t rank = window.rank();
   const Shape extra = list_or_default(output_padding_, "output_padding", rank, 0);
   // Some exporters include the batch and the channels.
-  const Shape wanted = list_or_default(output_shape_.rank() == rank + 2 ? output_shape_.slice(2, rank + 2) : output_shape_, "output_shape", rank, -1);
+  const Shape wanted = list_or_default(
+      output_shape_.rank() == rank + 2 ? output_shape_.slice(2, rank + 2) : output_shape_, "output_shape", rank, -1);
   const bool same = auto_pad_ == AutoPad::SameUpper || auto_pad_ == AutoPad::SameLower;
   for (int64_t i = 0; i < rank; ++i) {
     const int64_t full = checked_add(checked_add(checked_multiply(spatial[i] - 1, window.stride[i]), extra[i] + 1),
@@ -129,29 +129,31 @@ kernels::Window WindowAttributes::window_over(const Shape& spatial, const Shape&
   return window;
 }
 
-ConvolutionAttributes::ConvolutionAttributes(const Attributes& attributes) : WindowAttributes(attributes), groups_(attributes.integer("group", 1)) {
+ConvolutionAttributes::ConvolutionAttributes(const Attributes& attributes)
+    : WindowAttributes(attributes), groups_(attributes.integer("group", 1)) {
   if (groups_ < 1) fail_graph("the attribute \"group\" is {}, but must be at least 1.", groups_);
   if (attributes.has("ceil_mode")) fail_graph("it has the attribute \"ceil_mode\", which only pooling takes.");
 }
 
-  kernels::Filters ConvolutionAttributes::filters_of(const Shape& weights) const {
-    if (weights.rank() < 3 || weights[0] % groups_ != 0) {
-      fail_argument("the weights have the shape {}, but need rank 3 or more, and filters that divide into {} groups.",
-                    weights, groups_);
-    }
-    return {groups_, weights[1], weights[0] / groups_, weights.product(2, weights.rank()), weights.rank() - 2};
+kernels::Filters ConvolutionAttributes::filters_of(const Shape& weights) const {
+  if (weights.rank() < 3 || weights[0] % groups_ != 0) {
+    fail_argument("the weights have the shape {}, but need rank 3 or more, and filters that divide into {} groups.",
+                  weights, groups_);
   }
+  return {groups_, weights[1], weights[0] / groups_, weights.product(2, weights.rank()), weights.rank() - 2};
+}
 
-  ConvolutionGeometry ConvolutionAttributes::geometry_of(const Tensor& input, bool channels_last, const Shape& weights) const {
- ConvolutionGeometry geometry = {.input = ImageShape::of(input, channels_last), .filters = filters_of(weights)};
-    if (geometry.input.channels != checked_multiply(groups_, weights[1])) {
-      fail_argument("the input has {} channels, but the weights {} with group {} need {}.", geometry.input.channels,
-                    weights, groups_, groups_ * weights[1]);
-    }
-    geometry.window = window_over(geometry.input.spatial, taps_of(weights));
-    geometry.output = {geometry.input.batch, weights[0], geometry.window.output};
-    return geometry;
+ConvolutionGeometry ConvolutionAttributes::geometry_of(const Tensor& input, bool channels_last,
+                                                       const Shape& weights) const {
+  ConvolutionGeometry geometry = {.input = ImageShape::of(input, channels_last), .filters = filters_of(weights)};
+  if (geometry.input.channels != checked_multiply(groups_, weights[1])) {
+    fail_argument("the input has {} channels, but the weights {} with group {} need {}.", geometry.input.channels,
+                  weights, groups_, groups_ * weights[1]);
   }
+  geometry.window = window_over(geometry.input.spatial, taps_of(weights));
+  geometry.output = {geometry.input.batch, weights[0], geometry.window.output};
+  return geometry;
+}
 
 void for_each_tap(const kernels::Window& window, int64_t output_pixel, FunctionRef<void(int64_t, int64_t)> visit) {
   visit_taps(window, coordinates_of(output_pixel, window.output), 0, 0, 0, visit);

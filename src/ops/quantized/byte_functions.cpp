@@ -15,7 +15,8 @@ namespace {
 // Any function of one byte, as the attribute "table" of its 256 results.
 class LookUp final : public Operator {
  public:
-  explicit LookUp(const Node& node) : input_type_(node.attributes.element_type("input_type")), table_(node.attributes.tensor("table")) {}
+  explicit LookUp(const Node& node)
+      : input_type_(node.attributes.element_type("input_type")), table_(node.attributes.tensor("table")) {}
 
   void prepare(Planning& plan) const override {
     plan.set_output(0, table_.type(), plan.input(0, {input_type_}).shape());
@@ -25,9 +26,10 @@ class LookUp final : public Operator {
   void run(Context& context) const override {
     const auto* x = context.input(0).data<uint8_t>();
     auto* y = context.output(0).data<uint8_t>();
-    context.threads().for_ranges(context.input(0).size(), 2, [x, y, table = table_.data<uint8_t>()](int64_t first, int64_t last) {
-      std::transform(x + first, x + last, y + first, [=](uint8_t code) { return table[code]; });
-    });
+    context.threads().for_ranges(
+        context.input(0).size(), 2, [x, y, table = table_.data<uint8_t>()](int64_t first, int64_t last) {
+          std::transform(x + first, x + last, y + first, [=](uint8_t code) { return table[code]; });
+        });
   }
 
  private:
@@ -59,10 +61,11 @@ class QuantizedBinary final : public BroadcastingOperator {
       for (int64_t done = 0; done < count; done += kPiece) {
         const int64_t size = std::min(kPiece, count - done);
         for (const int i : {0, 1}) {
-          table.dequantize(context.input(i).data<uint8_t>() + at[i] + done * runs.step(i), inputs_[i].is_signed(), inputs_[i].zero_point,
-                           inputs_[i].scale, reals[i].data(), runs.step(i) != 0 ? size : 1);
+          table.dequantize(context.input(i).data<uint8_t>() + at[i] + done * runs.step(i), inputs_[i].is_signed(),
+                           inputs_[i].zero_point, inputs_[i].scale, reals[i].data(), runs.step(i) != 0 ? size : 1);
         }
-        kernels::table().binary(operation_, reals[0].data(), runs.step(0), reals[1].data(), runs.step(1), reals[2].data(), size);
+        kernels::table().binary(operation_, reals[0].data(), runs.step(0), reals[1].data(), runs.step(1),
+                                reals[2].data(), size);
         table.quantize(reals[2].data(), output_.scale, range_, context.output(0).data<uint8_t>() + at[2] + done, size);
       }
     });
@@ -82,14 +85,21 @@ Variable* dequantized(Expansion& e, size_t first) {
 
 // Without a zero point, the result has the type of the input `namesake`.
 void give_quantized(Expansion& e, Variable* real, size_t scale, size_t namesake = 0) {
-  e.give(e("QuantizeLinear", {real, e.input(scale), e.input(scale + 1) != nullptr ? e.input(scale + 1) : e.like(0, e.input(namesake))}));
+  e.give(e("QuantizeLinear",
+           {real, e.input(scale), e.input(scale + 1) != nullptr ? e.input(scale + 1) : e.like(0, e.input(namesake))}));
 }
 
-std::string_view float_operator(const Expansion& e) { return std::string_view(e.node().op_type).substr(std::size("QLinear") - 1); }
+std::string_view float_operator(const Expansion& e) {
+  return std::string_view(e.node().op_type).substr(std::size("QLinear") - 1);
+}
 
-void expand_qlinear_unary(Expansion& e) { give_quantized(e, e(float_operator(e), {dequantized(e, 0)}, e.attributes({"alpha"})), 3); }
+void expand_qlinear_unary(Expansion& e) {
+  give_quantized(e, e(float_operator(e), {dequantized(e, 0)}, e.attributes({"alpha"})), 3);
+}
 
-void expand_qlinear_binary(Expansion& e) { give_quantized(e, e(float_operator(e), {dequantized(e, 0), dequantized(e, 3)}), 6); }
+void expand_qlinear_binary(Expansion& e) {
+  give_quantized(e, e(float_operator(e), {dequantized(e, 0), dequantized(e, 3)}), 6);
+}
 
 void expand_qlinear_softmax(Expansion& e) {
   Variable* real = e("Softmax", {dequantized(e, 0)}, {{"axis", e.attributes().integer("axis", -1)}});
@@ -121,7 +131,9 @@ void expand_qlinear_global_pool(Expansion& e) {
   give_quantized(e, e("ReduceMean", {dequantized(e, 0), spatial}, {{"noop_with_empty_axes", 1}}), 3);
 }
 
-void expand_qlinear_where(Expansion& e) { give_quantized(e, e("Where", {e.input(0), dequantized(e, 1), dequantized(e, 4)}), 7, 1); }
+void expand_qlinear_where(Expansion& e) {
+  give_quantized(e, e("Where", {e.input(0), dequantized(e, 1), dequantized(e, 4)}), 7, 1);
+}
 
 }  // namespace
 
@@ -129,7 +141,9 @@ void register_byte_functions(Registry& registry) {
   registry.add<LookUp>("loadstone.LookUp").elementwise();
   registry.add<QuantizedBinary>("loadstone.QuantizedBinary").inputs(2).elementwise();
 
-  const auto unary = [&](std::string_view name, void (*write)(Expansion&)) { registry.expand(name, write).inputs(4, 5).optional_inputs({2}); };
+  const auto unary = [&](std::string_view name, void (*write)(Expansion&)) {
+    registry.expand(name, write).inputs(4, 5).optional_inputs({2});
+  };
   unary("com.microsoft.QLinearSigmoid", expand_qlinear_unary);
   unary("com.microsoft.QLinearLeakyRelu", expand_qlinear_unary);
   unary("com.microsoft.QLinearSoftmax", expand_qlinear_softmax);

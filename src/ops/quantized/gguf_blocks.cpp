@@ -24,7 +24,8 @@ struct BlockElement {
   // Each run of `width` bytes holds `width` codes in its lowest bits, the next `width` above them, and so on.
   int code(int offset, int bits, int width, int number) const {
     const int layers = 8 / bits;
-    return block[offset + number / (width * layers) * width + number % width] >> (number / width % layers * bits) & ((1 << bits) - 1);
+    return block[offset + number / (width * layers) * width + number % width] >> (number / width % layers * bits) &
+           ((1 << bits) - 1);
   }
   int code(int offset, int bits, int width) const { return code(offset, bits, width, index); }
 };
@@ -65,7 +66,8 @@ float decode_ternary(BlockElement e) {
 float decode_nvfp4(BlockElement e) {
   const int scale = e.block[e.index / 16];
   const int exponent = scale >> 3 & 15;
-  const float half_scale = scale == 127 ? 0 : std::ldexp(real_of((scale & 7) + (exponent > 0 ? 8 : 0)), std::max(exponent, 1) - 11);
+  const float half_scale =
+      scale == 127 ? 0 : std::ldexp(real_of((scale & 7) + (exponent > 0 ? 8 : 0)), std::max(exponent, 1) - 11);
   return half_scale * doubled_float4(e.code(4, 4, 8));
 }
 
@@ -81,62 +83,82 @@ constexpr auto kBlockFormats = std::to_array<BlockFormat>({
     {"gguf:q2_0", 64, 18, [](BlockElement e) { return e.half(0) * real_of(e.code(2, 2, 1) - 1); }},
     {"gguf:q4_0", 32, 18, [](BlockElement e) { return e.half(0) * real_of(e.code(2, 4, 16) - 8); }},
     {"gguf:q4_1", 32, 20, [](BlockElement e) { return e.half(0) * real_of(e.code(4, 4, 16)) + e.half(2); }},
-    {"gguf:q5_0", 32, 22, [](BlockElement e) { return e.half(0) * real_of(e.code(6, 4, 16) + 16 * e.code(2, 1, 1) - 16); }},
-    {"gguf:q5_1", 32, 24, [](BlockElement e) { return e.half(0) * real_of(e.code(8, 4, 16) + 16 * e.code(4, 1, 1)) + e.half(2); }},
+    {"gguf:q5_0", 32, 22,
+     [](BlockElement e) { return e.half(0) * real_of(e.code(6, 4, 16) + 16 * e.code(2, 1, 1) - 16); }},
+    {"gguf:q5_1", 32, 24,
+     [](BlockElement e) { return e.half(0) * real_of(e.code(8, 4, 16) + 16 * e.code(4, 1, 1)) + e.half(2); }},
     {"gguf:q8_0", 32, 34, [](BlockElement e) { return e.half(0) * e.signed_byte(2 + e.index); }},
     {"gguf:q8_1", 32, 36, [](BlockElement e) { return e.half(0) * e.signed_byte(4 + e.index); }},
-    {"gguf:q2_k", 256, 84, [](BlockElement e) {
+    {"gguf:q2_k", 256, 84,
+     [](BlockElement e) {
        const int pair = e.block[e.index / 16];
        return e.half(80) * real_of(pair & 15) * real_of(e.code(16, 2, 32)) - e.half(82) * real_of(pair >> 4);
      }},
-    {"gguf:q3_k", 256, 110, [](BlockElement e) {
+    {"gguf:q3_k", 256, 110,
+     [](BlockElement e) {
        const int scale = e.code(96, 4, 8, e.index / 16) + 16 * e.code(104, 2, 4, e.index / 16) - 32;
        return e.half(108) * real_of(scale) * real_of(e.code(32, 2, 32) + 4 * e.code(0, 1, 32) - 4);
      }},
     {"gguf:q4_k", 256, 144, [](BlockElement e) { return with_scale_and_minimum(e, e.code(16, 4, 32)); }},
-    {"gguf:q5_k", 256, 176, [](BlockElement e) { return with_scale_and_minimum(e, e.code(48, 4, 32) + 16 * e.code(16, 1, 32)); }},
-    {"gguf:q6_k", 256, 210, [](BlockElement e) { return e.half(208) * e.signed_byte(192 + e.index / 16) * real_of(e.code(0, 4, 64) + 16 * e.code(128, 2, 32) - 32); }},
-    {"gguf:q8_k", 256, 292, [](BlockElement e) {
+    {"gguf:q5_k", 256, 176,
+     [](BlockElement e) { return with_scale_and_minimum(e, e.code(48, 4, 32) + 16 * e.code(16, 1, 32)); }},
+    {"gguf:q6_k", 256, 210,
+     [](BlockElement e) {
+       return e.half(208) * e.signed_byte(192 + e.index / 16) *
+              real_of(e.code(0, 4, 64) + 16 * e.code(128, 2, 32) - 32);
+     }},
+    {"gguf:q8_k", 256, 292,
+     [](BlockElement e) {
        float scale = 0;
        std::memcpy(&scale, e.block, sizeof scale);
        return scale * e.signed_byte(4 + e.index);
      }},
     {"gguf:iq4_nl", 32, 18, [](BlockElement e) { return e.half(0) * non_linear(e.code(2, 4, 16)); }},
-    {"gguf:iq4_xs", 256, 136, [](BlockElement e) {
-       return e.half(0) * real_of(e.code(4, 4, 1, e.index / 32) + 16 * e.code(2, 2, 1, e.index / 32) - 32) * non_linear(e.code(8, 4, 16));
+    {"gguf:iq4_xs", 256, 136,
+     [](BlockElement e) {
+       return e.half(0) * real_of(e.code(4, 4, 1, e.index / 32) + 16 * e.code(2, 2, 1, e.index / 32) - 32) *
+              non_linear(e.code(8, 4, 16));
      }},
     {"gguf:tq1_0", 256, 54, decode_ternary},
     {"gguf:tq2_0", 256, 66, [](BlockElement e) { return e.half(64) * real_of(e.code(0, 2, 32) - 1); }},
-    {"gguf:mxfp4", 32, 17, [](BlockElement e) { return std::ldexp(doubled_float4(e.code(1, 4, 16)), e.block[0] - 128); }},
+    {"gguf:mxfp4", 32, 17,
+     [](BlockElement e) { return std::ldexp(doubled_float4(e.code(1, 4, 16)), e.block[0] - 128); }},
     {"gguf:nvfp4", 64, 36, decode_nvfp4},
 });
 
 class DequantizePacked final : public Operator {
  public:
   explicit DequantizePacked(const Node& node)
-      : type_(node.attributes.element_type("output_dtype", ElementType::Float32)), shape_(node.attributes.get<Shape>("shape")) {
+      : type_(node.attributes.element_type("output_dtype", ElementType::Float32)),
+        shape_(node.attributes.get<Shape>("shape")) {
     const std::string& name = node.attributes.get<std::string>("format");
     format_ = std::ranges::find(kBlockFormats, name, &BlockFormat::name);
-    if (format_ == kBlockFormats.end()) fail_graph("the format {} is not one that Loadstone decodes. Use another, such as \"gguf:q4_k\".", in_quotes(name));
+    if (format_ == kBlockFormats.end())
+      fail_graph("the format {} is not one that Loadstone decodes. Use another, such as \"gguf:q4_k\".",
+                 in_quotes(name));
     if (!kFloats.has(type_) || shape_.empty() || shape_.back() % format_->elements != 0) {
-      fail_graph("its output would be {}{}, but must be floats in rows of whole blocks of {}.", type_, shape_, format_->elements);
+      fail_graph("its output would be {}{}, but must be floats in rows of whole blocks of {}.", type_, shape_,
+                 format_->elements);
     }
   }
 
   void prepare(Planning& plan) const override {
-    require_shape(plan.input(0, {ElementType::Uint8}), "the input", {Shape{shape_.element_count() / format_->elements, format_->bytes}.element_count()});
+    require_shape(plan.input(0, {ElementType::Uint8}), "the input",
+                  {Shape{shape_.element_count() / format_->elements, format_->bytes}.element_count()});
     plan.set_output(0, type_, shape_);
   }
 
   void run(Context& context) const override {
     Tensor values = type_ == ElementType::Float32 ? context.output(0) : Tensor(ElementType::Float32, shape_);
-    context.threads().for_ranges(values.size() / format_->elements, int64_t{16} * format_->elements, [&](int64_t first, int64_t last) {
-      for (int64_t block = first; block < last; ++block) {
-        for (int i = 0; i < format_->elements; ++i) {
-          values.data<float>()[block * format_->elements + i] = format_->decode({context.input(0).data<uint8_t>() + block * format_->bytes, i});
-        }
-      }
-    });
+    context.threads().for_ranges(
+        values.size() / format_->elements, int64_t{16} * format_->elements, [&](int64_t first, int64_t last) {
+          for (int64_t block = first; block < last; ++block) {
+            for (int i = 0; i < format_->elements; ++i) {
+              values.data<float>()[block * format_->elements + i] =
+                  format_->decode({context.input(0).data<uint8_t>() + block * format_->bytes, i});
+            }
+          }
+        });
     convert(values, context.output(0));
   }
 

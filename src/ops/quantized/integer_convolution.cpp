@@ -15,27 +15,32 @@ namespace {
 // The weights have the standard's layout, whichever the images have.
 class IntegerConv final : public Operator {
  public:
-  explicit IntegerConv(const Node& node) : attributes_(node.attributes), channels_last_(node.attributes.flag("channels_last", false)), steps_(node) {}
+  explicit IntegerConv(const Node& node)
+      : attributes_(node.attributes), channels_last_(node.attributes.flag("channels_last", false)), steps_(node) {}
 
   void pack(Packing& packing) override {
     const Constant* weight = packing.constant(kRightFactor);
     if (weight == nullptr || !kBytes.has(weight->type())) return;
     const Filters filters = filters_of(weight->shape());
-    packed_ = packing.take(kRightFactor, message("bytes in {} groups of {} segments", attributes_.groups(), filters.layout.segment_count), [&] {
-      Tensor packed(ElementType::Uint8, {filters.products, filters.bytes});
-      pack_filters(packing.threads(), filters, weight->type(), weight->bytes(), packed.data());
-      return packed;
-    });
+    packed_ = packing.take(
+        kRightFactor, message("bytes in {} groups of {} segments", attributes_.groups(), filters.layout.segment_count),
+        [&] {
+          Tensor packed(ElementType::Uint8, {filters.products, filters.bytes});
+          pack_filters(packing.threads(), filters, weight->type(), weight->bytes(), packed.data());
+          return packed;
+        });
   }
 
   void prepare(Planning& plan) const override {
-    const ConvolutionGeometry geometry = attributes_.geometry_of(plan.input(kLeftFactor), channels_last_, plan.input(kRightFactor).shape());
+    const ConvolutionGeometry geometry =
+        attributes_.geometry_of(plan.input(kLeftFactor), channels_last_, plan.input(kRightFactor).shape());
     IntegerSteps::prepare(plan, geometry.output.channels, geometry.output.to_shape(channels_last_));
     for (const int input : {kLeftZeroPoint, kLeftScale}) {
       if (plan.has_input(input)) require_one_element(plan.input(input), "the input's scale or zero point");
     }
     for (const int input : {kRightZeroPoint, kRightScale}) {
-      if (plan.has_input(input) && plan.input(input).size() != 1) require_shape(plan.input(input), "the weights' scale or zero point", {geometry.output.channels});
+      if (plan.has_input(input) && plan.input(input).size() != 1)
+        require_shape(plan.input(input), "the weights' scale or zero point", {geometry.output.channels});
     }
     Scratch scratch;
     buffers_of(plan, geometry, scratch);
@@ -45,31 +50,39 @@ class IntegerConv final : public Operator {
   void run(Context& context) const override {
     const Threads& threads = context.threads();
     const Tensor& weights = context.input(kRightFactor);
-    const ConvolutionGeometry geometry = attributes_.geometry_of(context.input(kLeftFactor), channels_last_, weights.shape());
+    const ConvolutionGeometry geometry =
+        attributes_.geometry_of(context.input(kLeftFactor), channels_last_, weights.shape());
     const Filters filters = filters_of(weights.shape());
     Scratch scratch(context);
     const Buffers buffers = buffers_of(context, geometry, scratch);
     if (!is_packed()) pack_filters(threads, filters, weights.type(), weights.data(), buffers.packed);
     const IntegerParameters parameters(context);
     const uint8_t* image = readable_image(context, geometry, buffers, parameters.left_zero_point(context, 0));
-    Tensor output = channels_last_ ? context.output(0) : Tensor::borrow(context.output(0).type(), geometry.output.to_shape(true), buffers.output);
+    Tensor output = channels_last_
+                        ? context.output(0)
+                        : Tensor::borrow(context.output(0).type(), geometry.output.to_shape(true), buffers.output);
 
-    const kernels::WindowRows windows = kernels::describe_windows(geometry.window, geometry.input.batch, geometry.input.channels, filters.joins_taps, buffers.tables);
+    const kernels::WindowRows windows = kernels::describe_windows(
+        geometry.window, geometry.input.batch, geometry.input.channels, filters.joins_taps, buffers.tables);
     const int64_t columns = filters.layout.columns;
-    kernels::share_products(threads, filters.products, output.size() / filters.products * filters.layout.depth(), [&](int64_t group, const Threads& own, int) {
-      const std::byte* packed = (is_packed() ? packed_.data() : buffers.packed) + group * filters.bytes;
-      kernels::multiply(kernels::integer_table(), own,
-                        {.left = image + group * weights.shape()[1],
-                         .rows = windows.rows,
-                         .segments = windows.segments.data(),
-                         .layout = filters.layout,
-                         .packed_right = packed,
-                         .output = output.data() + group * columns * bits_of(output.type()) / 8,
-                         .output_stride = geometry.output.channels,
-                         .after = steps_.after_steps(context, parameters, {filters.layout, packed, 0, group * columns},
-                                                     buffers.steps + group * IntegerSteps::memory_size(columns))});
-    });
-    if (!channels_last_) copy_transposed(threads, output, inverse_permutation(to_channels_last(output.rank())), context.output(0));
+    kernels::share_products(
+        threads, filters.products, output.size() / filters.products * filters.layout.depth(),
+        [&](int64_t group, const Threads& own, int) {
+          const std::byte* packed = (is_packed() ? packed_.data() : buffers.packed) + group * filters.bytes;
+          kernels::multiply(
+              kernels::integer_table(), own,
+              {.left = image + group * weights.shape()[1],
+               .rows = windows.rows,
+               .segments = windows.segments.data(),
+               .layout = filters.layout,
+               .packed_right = packed,
+               .output = output.data() + group * columns * bits_of(output.type()) / 8,
+               .output_stride = geometry.output.channels,
+               .after = steps_.after_steps(context, parameters, {filters.layout, packed, 0, group * columns},
+                                           buffers.steps + group * IntegerSteps::memory_size(columns))});
+        });
+    if (!channels_last_)
+      copy_transposed(threads, output, inverse_permutation(to_channels_last(output.rank())), context.output(0));
   }
 
  private:
@@ -96,19 +109,25 @@ class IntegerConv final : public Operator {
   Filters filters_of(const Shape& weights) const {
     const kernels::Filters plain = attributes_.filters_of(weights);
     const bool depthwise = plain.groups > 1 && plain.inputs_per_group == 1 && plain.outputs_per_group == 1;
-    const bool joins_taps = plain.groups == 1 && plain.taps > 0 && attributes_.dilations(plain.spatial_rank).back() == 1;
+    const bool joins_taps =
+        plain.groups == 1 && plain.taps > 0 && attributes_.dilations(plain.spatial_rank).back() == 1;
     const int64_t joined_taps = joins_taps ? weights.back() : 1;
-    Filters filters = {{plain.taps / joined_taps, plain.inputs_per_group * joined_taps, depthwise ? plain.groups : plain.outputs_per_group, depthwise},
-                       depthwise ? 1 : plain.groups, std::max<int64_t>(plain.taps, 1), joins_taps};
+    Filters filters = {{plain.taps / joined_taps, plain.inputs_per_group * joined_taps,
+                        depthwise ? plain.groups : plain.outputs_per_group, depthwise},
+                       depthwise ? 1 : plain.groups,
+                       std::max<int64_t>(plain.taps, 1),
+                       joins_taps};
     filters.bytes = kernels::packed_bytes(kernels::integer_table(), filters.layout);
     return filters;
   }
 
-  static void pack_filters(const Threads& threads, const Filters& filters, ElementType type, const void* weights, std::byte* packed) {
+  static void pack_filters(const Threads& threads, const Filters& filters, ElementType type, const void* weights,
+                           std::byte* packed) {
     const int64_t depth = filters.layout.depth();
     for (int64_t group = 0; group < filters.products; ++group) {
       kernels::pack(kernels::integer_table(), threads, filters.layout,
-                    {static_cast<const std::byte*>(weights) + group * filters.layout.columns * depth, type == ElementType::Int8, 1, depth, filters.taps},
+                    {static_cast<const std::byte*>(weights) + group * filters.layout.columns * depth,
+                     type == ElementType::Int8, 1, depth, filters.taps},
                     packed + group * filters.bytes);
     }
   }
@@ -122,16 +141,21 @@ class IntegerConv final : public Operator {
 
   Buffers buffers_of(const Operands& operands, const ConvolutionGeometry& geometry, Scratch& scratch) const {
     const Filters filters = filters_of(operands.input(kRightFactor).shape());
-    const int64_t padded = joined(kernels::padded_extent(geometry.window), {geometry.input.batch, geometry.input.channels}).element_count();
+    const int64_t padded =
+        joined(kernels::padded_extent(geometry.window), {geometry.input.batch, geometry.input.channels})
+            .element_count();
     return {scratch.take<std::byte>(is_packed() ? 0 : checked_multiply(filters.products, filters.bytes)),
             scratch.take<std::byte>(channels_last_ ? 0 : operands.input(kLeftFactor).size()),
-            scratch.take<std::byte>(copies_image(operands, geometry.window) ? checked_add(padded, kernels::kIntegerOverread) : 0),
-            reinterpret_cast<std::byte*>(scratch.take<int32_t>(channels_last_ ? 0 : geometry.output.to_shape(true).element_count())),
+            scratch.take<std::byte>(
+                copies_image(operands, geometry.window) ? checked_add(padded, kernels::kIntegerOverread) : 0),
+            reinterpret_cast<std::byte*>(
+                scratch.take<int32_t>(channels_last_ ? 0 : geometry.output.to_shape(true).element_count())),
             scratch.take<std::byte>(kernels::window_table_bytes(geometry.window)),
             scratch.take<int32_t>(IntegerSteps::memory_size(geometry.output.channels))};
   }
 
-  const uint8_t* readable_image(const Context& context, const ConvolutionGeometry& geometry, const Buffers& buffers, uint8_t zero_point) const {
+  const uint8_t* readable_image(const Context& context, const ConvolutionGeometry& geometry, const Buffers& buffers,
+                                uint8_t zero_point) const {
     Tensor image = context.input(kLeftFactor);
     if (!channels_last_) {
       image = Tensor::borrow(image.type(), geometry.input.to_shape(true), buffers.transposed);
@@ -143,7 +167,9 @@ class IntegerConv final : public Operator {
     kernels::copy_padded(context.threads(), geometry.window, geometry.input.batch, image.data(), channels, channels,
                          static_cast<std::byte>(is_signed ? zero_point ^ 128 : zero_point), buffers.padded);
     auto* padded = reinterpret_cast<uint8_t*>(buffers.padded);
-    if (is_signed) flip_signs(context.threads(), padded, padded, geometry.input.batch * kernels::padded_extent(geometry.window).element_count() * channels);
+    if (is_signed)
+      flip_signs(context.threads(), padded, padded,
+                 geometry.input.batch * kernels::padded_extent(geometry.window).element_count() * channels);
     return padded;
   }
 
@@ -154,17 +180,26 @@ class IntegerConv final : public Operator {
 };
 
 void become_integer_conv(Expansion& e, std::vector<Variable*> inputs) {
-  e.become("loadstone.IntegerConv", std::move(inputs), e.attributes({"auto_pad", "dilations", "group", "kernel_shape", "pads", "strides"}));
+  e.become("loadstone.IntegerConv", std::move(inputs),
+           e.attributes({"auto_pad", "dilations", "group", "kernel_shape", "pads", "strides"}));
 }
 
 }  // namespace
 
 void register_integer_convolution(Registry& registry) {
-  registry.add<IntegerConv>("loadstone.IntegerConv").inputs(2, kIntegerInputCount).widens(kHalves).channels_last_as("IntegerConv");
+  registry.add<IntegerConv>("loadstone.IntegerConv")
+      .inputs(2, kIntegerInputCount)
+      .widens(kHalves)
+      .channels_last_as("IntegerConv");
   registry.expand("ConvInteger", [](Expansion& e) { become_integer_conv(e, e.node().inputs); }).since(10).inputs(2, 4);
-  registry.expand("QLinearConv", [](Expansion& e) {
-    become_integer_conv(e, {e.input(0), e.input(3), e.input(2), e.input(5), e.input(1), e.input(4), e.input(8), e.input(6), e.input(7)});
-  }).since(10).inputs(8, 9);
+  registry
+      .expand("QLinearConv",
+              [](Expansion& e) {
+                become_integer_conv(e, {e.input(0), e.input(3), e.input(2), e.input(5), e.input(1), e.input(4),
+                                        e.input(8), e.input(6), e.input(7)});
+              })
+      .since(10)
+      .inputs(8, 9);
 }
 
 }  // namespace loadstone

@@ -18,7 +18,8 @@ class IntegerMatMul final : public Operator {
   void pack(Packing& packing) override {
     const Constant* weight = packing.constant(kRightFactor);
     if (weight == nullptr || !kBytes.has(weight->type()) || weight->shape().rank() != 2) return;
-    const kernels::IntegerLayout right = {1, weight->shape()[transposed_ ? 1 : 0], weight->shape()[transposed_ ? 0 : 1]};
+    const kernels::IntegerLayout right = {1, weight->shape()[transposed_ ? 1 : 0],
+                                          weight->shape()[transposed_ ? 0 : 1]};
     packed_ = packing.take(kRightFactor, transposed_ ? "transposed bytes" : "bytes", [&] {
       Tensor packed(ElementType::Uint8, {kernels::packed_bytes(kernels::integer_table(), right)});
       pack_matrix(packing.threads(), right, weight->type(), weight->bytes(), packed.data());
@@ -32,7 +33,8 @@ class IntegerMatMul final : public Operator {
     IntegerSteps::prepare(plan, layout.columns, layout.result);
     for (const int input : {kLeftZeroPoint, kRightZeroPoint, kLeftScale, kRightScale}) {
       if (plan.has_input(input) && plan.input(input).size() != 1) {
-        require_broadcasts_to(oriented(plan.input(input), input), "a scale or zero point", parameter_shape(layout, input));
+        require_broadcasts_to(oriented(plan.input(input), input), "a scale or zero point",
+                              parameter_shape(layout, input));
       }
     }
     Scratch scratch;
@@ -48,33 +50,38 @@ class IntegerMatMul final : public Operator {
     const uint8_t* left = unsigned_left(context, buffers.left);
     const IntegerParameters parameters = parameters_of(context, layout);
     // Rows with parameters of their own are each a product.
-    const int64_t rows_at_once = parameters.left_zero_points.size() > 1 || parameters.left_scales.size() > 1 ? 1 : layout.rows;
+    const int64_t rows_at_once =
+        parameters.left_zero_points.size() > 1 || parameters.left_scales.size() > 1 ? 1 : layout.rows;
 
     const auto multiply_one = [&](int64_t index, const Threads& threads, int thread) {
       const std::byte* packed = packed_.data();
       if (!is_packed()) {
         std::byte* own = buffers.packed + thread * kernels::packed_bytes(kernels::integer_table(), right);
         const Tensor& given = context.input(kRightFactor);
-        pack_matrix(threads, right, given.type(), given.data() + offset_of(index, layout.batch, layout.right_steps) * layout.depth * layout.columns, own);
+        pack_matrix(threads, right, given.type(),
+                    given.data() + offset_of(index, layout.batch, layout.right_steps) * layout.depth * layout.columns,
+                    own);
         packed = own;
       }
       const kernels::RowLevel level = {rows_at_once, layout.depth};
       const int64_t segment = 0;
       for (int64_t row = 0; row < layout.rows; row += rows_at_once) {
         const int64_t number = index * layout.rows + row;
-        kernels::multiply(kernels::integer_table(), threads,
-                          {.left = left + (offset_of(index, layout.batch, layout.left_steps) + row) * layout.depth,
-                           .rows = {&level, 1},
-                           .segments = &segment,
-                           .layout = right,
-                           .packed_right = packed,
-                           .output = context.output(0).data() + number * layout.columns * bits_of(context.output(0).type()) / 8,
-                           .output_stride = layout.columns,
-                           .after = steps_.after_steps(context, parameters, {right, packed, number, index * layout.columns},
-                                                       buffers.steps + thread * IntegerSteps::memory_size(layout.columns))});
+        kernels::multiply(
+            kernels::integer_table(), threads,
+            {.left = left + (offset_of(index, layout.batch, layout.left_steps) + row) * layout.depth,
+             .rows = {&level, 1},
+             .segments = &segment,
+             .layout = right,
+             .packed_right = packed,
+             .output = context.output(0).data() + number * layout.columns * bits_of(context.output(0).type()) / 8,
+             .output_stride = layout.columns,
+             .after = steps_.after_steps(context, parameters, {right, packed, number, index * layout.columns},
+                                         buffers.steps + thread * IntegerSteps::memory_size(layout.columns))});
       }
     };
-    kernels::share_products(context.threads(), layout.batch.element_count(), layout.rows * layout.depth * layout.columns, multiply_one);
+    kernels::share_products(context.threads(), layout.batch.element_count(),
+                            layout.rows * layout.depth * layout.columns, multiply_one);
   }
 
  private:
@@ -90,12 +97,17 @@ class IntegerMatMul final : public Operator {
     return ProductLayout::of(operands.input(kLeftFactor).shape(), operands.input(kRightFactor).shape(), transposed_);
   }
 
-  void pack_matrix(const Threads& threads, const kernels::IntegerLayout& right, ElementType type, const void* bytes, std::byte* packed) const {
-    kernels::pack(kernels::integer_table(), threads, right,
-                  {bytes, type == ElementType::Int8, transposed_ ? 1 : right.columns, transposed_ ? right.segment_depth : 1}, packed);
+  void pack_matrix(const Threads& threads, const kernels::IntegerLayout& right, ElementType type, const void* bytes,
+                   std::byte* packed) const {
+    kernels::pack(
+        kernels::integer_table(), threads, right,
+        {bytes, type == ElementType::Int8, transposed_ ? 1 : right.columns, transposed_ ? right.segment_depth : 1},
+        packed);
   }
 
-  static bool copies_left(const Tensor& left) { return left.type() == ElementType::Int8 || left.shape().back() % 4 != 0; }
+  static bool copies_left(const Tensor& left) {
+    return left.type() == ElementType::Int8 || left.shape().back() % 4 != 0;
+  }
 
   static const uint8_t* unsigned_left(const Context& context, uint8_t* copy) {
     const Tensor& left = context.input(kLeftFactor);
@@ -111,7 +123,8 @@ class IntegerMatMul final : public Operator {
   Buffers buffers_of(const Operands& operands, const ProductLayout& layout, Scratch& scratch, int thread_count) const {
     const Tensor& left = operands.input(kLeftFactor);
     const int64_t copies = layout.batch.element_count() > 1 ? thread_count : 1;
-    const int64_t packed = is_packed() ? 0 : kernels::packed_bytes(kernels::integer_table(), {1, layout.depth, layout.columns});
+    const int64_t packed =
+        is_packed() ? 0 : kernels::packed_bytes(kernels::integer_table(), {1, layout.depth, layout.columns});
     return {scratch.take<uint8_t>(copies_left(left) ? left.size() + kernels::kIntegerOverread : 0),
             scratch.take<std::byte>(checked_multiply(copies, packed)),
             scratch.take<int32_t>(checked_multiply(copies, IntegerSteps::memory_size(layout.columns)))};
@@ -155,9 +168,13 @@ constexpr std::string_view kIntegerMatMul = "loadstone.IntegerMatMul";
 void expand_qlinear_matmul(Expansion& e) {
   const auto is_float = [&](size_t zero_point) { return kByteFloats.has(e.input(zero_point)->type()); };
   if (!is_float(2) && !is_float(5) && !is_float(7)) {
-    return e.become(kIntegerMatMul, {e.input(0), e.input(3), e.input(2), e.input(5), e.input(1), e.input(4), nullptr, e.input(6), e.input(7)}, {});
+    return e.become(
+        kIntegerMatMul,
+        {e.input(0), e.input(3), e.input(2), e.input(5), e.input(1), e.input(4), nullptr, e.input(6), e.input(7)}, {});
   }
-  const auto real = [&](size_t first, int64_t axis) { return e("DequantizeLinear", {e.input(first), e.input(first + 1), e.input(first + 2)}, {{"axis", axis}}); };
+  const auto real = [&](size_t first, int64_t axis) {
+    return e("DequantizeLinear", {e.input(first), e.input(first + 1), e.input(first + 2)}, {{"axis", axis}});
+  };
   e.give(e("QuantizeLinear", {e("MatMul", {real(0, -2), real(3, -1)}), e.input(6), e.input(7)}));
 }
 
@@ -168,12 +185,16 @@ void expand_dynamic_matmul(Expansion& e) {
 
 void expand_quantized_gemm(Expansion& e) {
   Variable* left = e.attributes().flag("transA", false) ? e("Transpose", {e.input(0)}) : e.input(0);
-  std::vector<Variable*> inputs = {left, e.input(3), e.input(2), e.input(5), e.input(1), e.input(4), e.input(6), e.input(7), e.input(8)};
-  if (e.input(6) == nullptr || e.input(6)->rank() == 1) return e.become(kIntegerMatMul, inputs, e.attributes({"alpha", "transB"}));
+  std::vector<Variable*> inputs = {left,       e.input(3), e.input(2), e.input(5), e.input(1),
+                                   e.input(4), e.input(6), e.input(7), e.input(8)};
+  if (e.input(6) == nullptr || e.input(6)->rank() == 1)
+    return e.become(kIntegerMatMul, inputs, e.attributes({"alpha", "transB"}));
   // A bias that may differ by row.
   inputs.resize(kLeftScale);
-  Variable* sums = e.cast(e("Add", {e(kIntegerMatMul, inputs, e.attributes({"transB"})), e.input(6)}), ElementType::Float32);
-  Variable* real = e("Mul", {sums, e("Mul", {e("Mul", {e.input(1), e.like(e.attributes().real("alpha", 1), sums)}), e.input(4)})});
+  Variable* sums =
+      e.cast(e("Add", {e(kIntegerMatMul, inputs, e.attributes({"transB"})), e.input(6)}), ElementType::Float32);
+  Variable* real =
+      e("Mul", {sums, e("Mul", {e("Mul", {e.input(1), e.like(e.attributes().real("alpha", 1), sums)}), e.input(4)})});
   e.give(e.input(7) != nullptr ? e("QuantizeLinear", {real, e.input(7), e.input(8)}) : real);
 }
 
@@ -181,13 +202,19 @@ void expand_quantized_gemm(Expansion& e) {
 
 void register_integer_matmul(Registry& registry) {
   registry.add<IntegerMatMul>(kIntegerMatMul).inputs(2, kIntegerInputCount).widens(kHalves);
-  registry.expand("MatMulInteger", [](Expansion& e) { e.become(kIntegerMatMul, e.node().inputs, {}); }).since(10).inputs(2, 4);
+  registry.expand("MatMulInteger", [](Expansion& e) { e.become(kIntegerMatMul, e.node().inputs, {}); })
+      .since(10)
+      .inputs(2, 4);
   registry.expand("QLinearMatMul", expand_qlinear_matmul).since(10).inputs(8);
   registry.expand("com.microsoft.DynamicQuantizeMatMul", expand_dynamic_matmul).inputs(3, 5);
   registry.expand("com.microsoft.QGemm", expand_quantized_gemm).inputs(6, 9);
-  registry.expand("com.microsoft.MatMulIntegerToFloat", [](Expansion& e) {
-    e.become(kIntegerMatMul, {e.input(0), e.input(1), e.input(4), e.input(5), e.input(2), e.input(3), e.input(6)}, {});
-  }).inputs(4, 7);
+  registry
+      .expand("com.microsoft.MatMulIntegerToFloat",
+              [](Expansion& e) {
+                e.become(kIntegerMatMul,
+                         {e.input(0), e.input(1), e.input(4), e.input(5), e.input(2), e.input(3), e.input(6)}, {});
+              })
+      .inputs(4, 7);
 }
 
 }  // namespace loadstone

@@ -8,14 +8,18 @@
 namespace loadstone {
 namespace {
 
-Tensor input_or_nothing(const Operands& operands, int input) { return operands.has_input(input) ? operands.input(input) : Tensor(); }
+Tensor input_or_nothing(const Operands& operands, int input) {
+  return operands.has_input(input) ? operands.input(input) : Tensor();
+}
 
 // Zero points and scales repeat if there are too few.
 int32_t zero_point_at(const Tensor& zero_points, int64_t index) {
   return zero_points.size() == 0 ? 0 : byte_at(zero_points, zero_points.size() == 1 ? 0 : index % zero_points.size());
 }
 
-float scale_at(const Tensor& scales, int64_t index) { return scales.data<float>()[scales.size() == 1 ? 0 : index % scales.size()]; }
+float scale_at(const Tensor& scales, int64_t index) {
+  return scales.data<float>()[scales.size() == 1 ? 0 : index % scales.size()];
+}
 
 }  // namespace
 
@@ -26,14 +30,17 @@ IntegerParameters::IntegerParameters(const Operands& operands)
       right_scales(input_or_nothing(operands, kRightScale)) {}
 
 uint8_t IntegerParameters::left_zero_point(const Operands& operands, int64_t row) const {
-  return static_cast<uint8_t>(zero_point_at(left_zero_points, row) + (operands.input(kLeftFactor).type() == ElementType::Int8 ? 128 : 0));
+  return static_cast<uint8_t>(zero_point_at(left_zero_points, row) +
+                              (operands.input(kLeftFactor).type() == ElementType::Int8 ? 128 : 0));
 }
 
-IntegerSteps::IntegerSteps(const Node& node) : alpha_(node.attributes.real("alpha", 1)), activation_(fused_activation_of(node)) {}
+IntegerSteps::IntegerSteps(const Node& node)
+    : alpha_(node.attributes.real("alpha", 1)), activation_(fused_activation_of(node)) {}
 
 void IntegerSteps::prepare(Planning& plan, int64_t columns, const Shape& result) {
   const auto check = [&](int input, std::string_view role, TypeSet types) {
-    if (plan.has_input(input) && !types.has(plan.input(input).type())) fail_argument("{} is {}, but its type must be {}.", role, plan.input(input), types);
+    if (plan.has_input(input) && !types.has(plan.input(input).type()))
+      fail_argument("{} is {}, but its type must be {}.", role, plan.input(input), types);
   };
   constexpr TypeSet kReals = kHalves | kFloat32;
   for (const int side : {0, 1}) {
@@ -44,18 +51,22 @@ void IntegerSteps::prepare(Planning& plan, int64_t columns, const Shape& result)
   check(kIntegerBias, "the bias", kReals | TypeSet{ElementType::Int32});
   check(kOutputScale, "the output's scale", kReals);
   check(kOutputZeroPoint, "the output's zero point", kBytes);
-  if (plan.has_input(kIntegerBias) && plan.input(kIntegerBias).size() != 1 && plan.input(kIntegerBias).size() != columns) {
+  if (plan.has_input(kIntegerBias) && plan.input(kIntegerBias).size() != 1 &&
+      plan.input(kIntegerBias).size() != columns) {
     require_shape(plan.input(kIntegerBias), "the bias", {columns});
   }
   for (const int input : {kOutputScale, kOutputZeroPoint}) {
     if (plan.has_input(input)) require_one_element(plan.input(input), "the output's scale or zero point");
   }
-  const int namesake = !plan.has_input(kOutputScale) ? kLeftScale : plan.has_input(kOutputZeroPoint) ? kOutputZeroPoint : kLeftFactor;
+  const int namesake = !plan.has_input(kOutputScale)      ? kLeftScale
+                       : plan.has_input(kOutputZeroPoint) ? kOutputZeroPoint
+                                                          : kLeftFactor;
   plan.set_output(0, plan.has_input(namesake) ? plan.input(namesake).type() : ElementType::Int32, result);
 }
 
 // sum of (a - za)(b - zb) = sum of ab - zb x (sum of a) - za x (sum of b - depth x zb)
-kernels::IntegerAfterSteps IntegerSteps::after_steps(const Context& context, const IntegerParameters& parameters, const Part& part, int32_t* memory) const {
+kernels::IntegerAfterSteps IntegerSteps::after_steps(const Context& context, const IntegerParameters& parameters,
+                                                     const Part& part, int32_t* memory) const {
   using Result = kernels::IntegerAfterSteps::Result;
   const int64_t columns = part.layout.columns;
   int32_t* offsets = memory;
@@ -71,8 +82,9 @@ kernels::IntegerAfterSteps IntegerSteps::after_steps(const Context& context, con
   for (int64_t i = 0; i < columns; ++i) {
     zero_points[i] = zero_point_at(parameters.right_zero_points, part.first_column + i) - flip;
     if (zero_points[i] != 0) after.right_zero_points = zero_points;
-    offsets[i] = static_cast<int32_t>(shift * sums[i] - left_zero_point * (sums[i] - part.layout.depth() * zero_points[i]) +
-                                      (has_whole_bias ? bias->data<int32_t>()[bias_index(i)] : 0));
+    offsets[i] =
+        static_cast<int32_t>(shift * sums[i] - left_zero_point * (sums[i] - part.layout.depth() * zero_points[i]) +
+                             (has_whole_bias ? bias->data<int32_t>()[bias_index(i)] : 0));
   }
   if (!context.has_input(kLeftScale)) return after;
 
@@ -88,7 +100,9 @@ kernels::IntegerAfterSteps IntegerSteps::after_steps(const Context& context, con
   after.bias = addends;
   after.result = context.has_input(kOutputScale) ? Result::Byte : Result::Float;
   if (after.result == Result::Float) after.activation = activation_;
-  after.range = Quantization{context.output(0).type(), unit, zero_point_at(input_or_nothing(context, kOutputZeroPoint), 0)}.range(activation_);
+  after.range =
+      Quantization{context.output(0).type(), unit, zero_point_at(input_or_nothing(context, kOutputZeroPoint), 0)}.range(
+          activation_);
   return after;
 }
 

@@ -48,7 +48,8 @@ class IntegerSteps {
     int64_t row;
     int64_t first_column;
   };
-  kernels::IntegerAfterSteps after_steps(const Context& context, const IntegerParameters& parameters, const Part& part, int32_t* memory) const;
+  kernels::IntegerAfterSteps after_steps(const Context& context, const IntegerParameters& parameters, const Part& part,
+                                         int32_t* memory) const;
 
  private:
   float alpha_;

@@ -32,8 +32,10 @@ class MatMulNBits final : public Operator {
         bits_(code_width(node)),
         block_size_(node.attributes.bounded("block_size", std::nullopt, 16)),
         blocks_(ceil_div(depth_, block_size_)) {
-    if (!std::has_single_bit(static_cast<uint64_t>(block_size_))) fail_graph("block_size is {}, but must be a power of two.", block_size_);
-    if (node.attributes.flag("weight_prepacked", false)) fail_graph("its weights are packed for a GPU. Export it without weight_prepacked.");
+    if (!std::has_single_bit(static_cast<uint64_t>(block_size_)))
+      fail_graph("block_size is {}, but must be a power of two.", block_size_);
+    if (node.attributes.flag("weight_prepacked", false))
+      fail_graph("its weights are packed for a GPU. Export it without weight_prepacked.");
   }
 
   void pack(Packing& packing) override {
@@ -42,9 +44,9 @@ class MatMulNBits final : public Operator {
       if (weight == nullptr || packing.has_input(kGroups)) continue;
       const Tensor given = Tensor::borrow(weight->type(), weight->shape(), weight->bytes());
       check(given, input);
-      packed_[input - kCodes] = packing.take(input, message("input {} of {} columns of {} bits", input, columns_, bits_), [&] {
-        return packed(packing.threads(), input == kCodes ? given : weight->tensor(), input);
-      });
+      packed_[input - kCodes] =
+          packing.take(input, message("input {} of {} columns of {} bits", input, columns_, bits_),
+                       [&] { return packed(packing.threads(), input == kCodes ? given : weight->tensor(), input); });
     }
   }
 
@@ -55,7 +57,8 @@ class MatMulNBits final : public Operator {
     for (const int input : {kCodes, kScales, kZeroPoints}) {
       if (plan.has_input(input)) check(plan.input(input), input);
     }
-    if (plan.has_input(kGroups) && plan.input(kGroups, kIndexTypes).size() < depth_) require_shape(plan.input(kGroups), "g_idx", {depth_});
+    if (plan.has_input(kGroups) && plan.input(kGroups, kIndexTypes).size() < depth_)
+      require_shape(plan.input(kGroups), "g_idx", {depth_});
     if (plan.has_input(kBias)) require_shape(plan.input_like_first(kBias), "the bias", {columns_});
     plan.set_output(0, plan.input(0).type(), shape);
     plan.set_scratch<float>(plan.thread_count() * kernels::code_product_scratch_size(kernels::table()));
@@ -66,7 +69,8 @@ class MatMulNBits final : public Operator {
     std::array<Tensor, 3> parts = packed_;
     for (const int input : {kCodes, kScales, kZeroPoints}) {
       Tensor& part = parts[input - kCodes];
-      if (context.has_input(input) && part.type() == ElementType::Undefined) part = packed(context.threads(), context.input(input), input);
+      if (context.has_input(input) && part.type() == ElementType::Undefined)
+        part = packed(context.threads(), context.input(input), input);
     }
     const Tensor& zeros = parts[2];
     kernels::multiply(kernels::table(), context.threads(),
@@ -88,10 +92,13 @@ class MatMulNBits final : public Operator {
 
   void check(const Tensor& given, int input) const {
     const bool is_coded = input == kCodes || (input == kZeroPoints && given.type() == ElementType::Uint8);
-    const int64_t per_column = input == kCodes ? blocks_ * (block_size_ * bits_ / 8) : is_coded ? ceil_div<int64_t>(blocks_ * bits_, 8) : blocks_;
+    const int64_t per_column = input == kCodes ? blocks_ * (block_size_ * bits_ / 8)
+                               : is_coded      ? ceil_div<int64_t>(blocks_ * bits_, 8)
+                                               : blocks_;
     const TypeSet types = is_coded ? TypeSet{ElementType::Uint8} : kHalves | kFloat32;
     if (types.has(given.type()) && given.size() == checked_multiply(columns_, per_column)) return;
-    fail_argument("input {} is {}, but must be {} with {} elements for each of {} columns.", input, given, types, per_column, columns_);
+    fail_argument("input {} is {}, but must be {} with {} elements for each of {} columns.", input, given, types,
+                  per_column, columns_);
   }
 
   // Scales as float32, and zero points as that or as one byte each.
@@ -99,13 +106,16 @@ class MatMulNBits final : public Operator {
     if (given.type() != ElementType::Uint8) return given.cast(ElementType::Float32);
     Tensor codes(ElementType::Uint8, {columns_, blocks_});
     for (int64_t column = 0; column < columns_; ++column) {
-      unpack_bits(bits_, given.data() + column * (given.size() / columns_), codes.data<uint8_t>() + column * blocks_, blocks_);
+      unpack_bits(bits_, given.data() + column * (given.size() / columns_), codes.data<uint8_t>() + column * blocks_,
+                  blocks_);
     }
     return codes;
   }
 
   Tensor packed(const Threads& threads, const Tensor& given, int input) const {
-    if (input == kCodes) return kernels::pack_by_panel(kernels::table(), threads, ElementType::Uint32, given.data(), columns_, blocks_ * block_size_ * bits_ / 32);
+    if (input == kCodes)
+      return kernels::pack_by_panel(kernels::table(), threads, ElementType::Uint32, given.data(), columns_,
+                                    blocks_ * block_size_ * bits_ / 32);
     const Tensor values = by_block(given);
     return kernels::pack_by_panel(kernels::table(), threads, values.type(), values.data(), columns_, blocks_);
   }
@@ -113,18 +123,24 @@ class MatMulNBits final : public Operator {
   // The deprecated form, in which each step of the depth names its block. It decodes all weights in each run.
   void multiply_by_groups(Context& context) const {
     const Tensor& scales = context.input(kScales);
-    const Tensor zeros = context.has_input(kZeroPoints) ? by_block(context.input(kZeroPoints)).cast(ElementType::Float32) : Tensor();
+    const Tensor zeros =
+        context.has_input(kZeroPoints) ? by_block(context.input(kZeroPoints)).cast(ElementType::Float32) : Tensor();
     const Tensor blocks(ElementType::Float32, {columns_, blocks_}, {});
     Tensor weights(ElementType::Float32, {1, columns_, depth_});
     for (int64_t i = 0; i < weights.size(); ++i) {
       const int64_t at = i / depth_ * blocks_ + position_at(context.input(kGroups), i % depth_, blocks, 1);
-      const auto code = static_cast<float>(code_at(context.input(kCodes).data(), bits_, i / depth_ * blocks_ * block_size_ + i % depth_));
-      weights.data<float>()[i] = (code - (zeros.size() > 0 ? zeros.data<float>()[at] : static_cast<float>(1 << (bits_ - 1)))) * scales.data<float>()[at];
+      const auto code = static_cast<float>(
+          code_at(context.input(kCodes).data(), bits_, i / depth_ * blocks_ * block_size_ + i % depth_));
+      weights.data<float>()[i] =
+          (code - (zeros.size() > 0 ? zeros.data<float>()[at] : static_cast<float>(1 << (bits_ - 1)))) *
+          scales.data<float>()[at];
     }
-    const Tensor left = Tensor::borrow(ElementType::Float32, {1, context.output(0).size() / columns_, depth_}, context.input(0).data());
+    const Tensor left =
+        Tensor::borrow(ElementType::Float32, {1, context.output(0).size() / columns_, depth_}, context.input(0).data());
     const Tensor product = dense_product(context.threads(), left, weights, true);
     for (int64_t i = 0; i < product.size(); ++i) {
-      context.output(0).data<float>()[i] = product.data<float>()[i] + (context.has_input(kBias) ? context.input(kBias).data<float>()[i % columns_] : 0);
+      context.output(0).data<float>()[i] =
+          product.data<float>()[i] + (context.has_input(kBias) ? context.input(kBias).data<float>()[i % columns_] : 0);
     }
   }
 
@@ -146,7 +162,8 @@ class GatherBlockQuantized final : public Operator {
         block_axis_(node.attributes.integer("quantize_axis", 1)) {}
 
   void prepare(Planning& plan) const override {
-    const Tensor& data = plan.input(0, kByteFloats | TypeSet{ElementType::Uint8, ElementType::Int4, ElementType::Uint4, ElementType::Float4E2M1});
+    const Tensor& data = plan.input(
+        0, kByteFloats | TypeSet{ElementType::Uint8, ElementType::Int4, ElementType::Uint4, ElementType::Float4E2M1});
     const Tensor& scales = plan.input(2, kHalves | kFloat32);
     const Shape shape = codes_shape(data);
     require_rank(scales, "the scales", shape.rank());
@@ -159,7 +176,8 @@ class GatherBlockQuantized final : public Operator {
       if (data.type() == ElementType::Uint8) blocks.back() = ceil_div<int64_t>(blocks.back() * bits_, 8);
       require_shape(plan.input_like_first(3), "the zero points", blocks);
     }
-    plan.set_output(0, scales.type(), taken_shape(shape, normalize_axis(gather_axis_, shape.rank()), plan.input(1, kIndexTypes).shape()));
+    plan.set_output(0, scales.type(),
+                    taken_shape(shape, normalize_axis(gather_axis_, shape.rank()), plan.input(1, kIndexTypes).shape()));
   }
 
   // As in ONNX Runtime, an index that is out of range gives zeros.
@@ -173,9 +191,12 @@ class GatherBlockQuantized final : public Operator {
     const Tensor values = values_of_codes(data.type());
     const Shape strides = strides_of(shape);
     const Shape scale_strides = broadcast_strides(context.input(2).shape(), shape.rank());
-    const Shape zero_strides = broadcast_strides(context.input(2).shape(), strides_of(codes_shape(context.input(context.has_input(3) ? 3 : 2))), shape.rank());
+    const Shape zero_strides = broadcast_strides(
+        context.input(2).shape(), strides_of(codes_shape(context.input(context.has_input(3) ? 3 : 2))), shape.rank());
     const auto decode = [&](int64_t code, int64_t scale, int64_t zero) {
-      const float origin = context.has_input(3) ? values.data<float>()[code_at(context.input(3).data(), bits, zero)] : is_packed ? static_cast<float>(1 << (bits - 1)) : 0;
+      const float origin = context.has_input(3) ? values.data<float>()[code_at(context.input(3).data(), bits, zero)]
+                           : is_packed          ? static_cast<float>(1 << (bits - 1))
+                                                : 0;
       return (values.data<float>()[code_at(data.data(), bits, code)] - origin) * context.input(2).data<float>()[scale];
     };
 
@@ -194,7 +215,9 @@ class GatherBlockQuantized final : public Operator {
           continue;
         }
         place[axis] = index < 0 ? index + shape[axis] : index;
-        const auto offset = [&](const Shape& steps) { return std::inner_product(place.begin(), place.end(), steps.begin(), int64_t{0}); };
+        const auto offset = [&](const Shape& steps) {
+          return std::inner_product(place.begin(), place.end(), steps.begin(), int64_t{0});
+        };
         const int64_t code = offset(strides);
         place[block_axis] /= block;
         const int64_t scale = offset(scale_strides);

@@ -13,8 +13,10 @@ class DigitPacking : public Operator {
  protected:
   explicit DigitPacking(const Node& node) : axis_(node.attributes.integer("axis", -1)) {
     const Attributes& attributes = node.attributes;
-    if (attributes.has("bits") == (attributes.has("radix") || attributes.has("group_size"))) fail_graph("it needs either bits, or radix and group_size.");
-    radix_ = attributes.has("bits") ? int64_t{1} << attributes.bounded("bits", std::nullopt, 1, 8) : attributes.bounded("radix", std::nullopt, 2, 256);
+    if (attributes.has("bits") == (attributes.has("radix") || attributes.has("group_size")))
+      fail_graph("it needs either bits, or radix and group_size.");
+    radix_ = attributes.has("bits") ? int64_t{1} << attributes.bounded("bits", std::nullopt, 1, 8)
+                                    : attributes.bounded("radix", std::nullopt, 2, 256);
     group_size_ = attributes.has("bits") ? 1 : attributes.bounded("group_size", std::nullopt, 1, 62);
     int64_t combinations = 1;
     for (int64_t i = 0; i < group_size_; ++i) combinations = checked_multiply(combinations, radix_);
@@ -41,7 +43,8 @@ class DigitPacking : public Operator {
 
 class Pack final : public DigitPacking {
  public:
-  explicit Pack(const Node& node) : DigitPacking(node), word_(node.attributes.element_type("output_type", ElementType::Uint8)) {
+  explicit Pack(const Node& node)
+      : DigitPacking(node), word_(node.attributes.element_type("output_type", ElementType::Uint8)) {
     if (!kWords.has(word_)) fail_graph("output_type is {}, but must be {}.", word_, kWords);
   }
 
@@ -65,7 +68,8 @@ class Pack final : public DigitPacking {
           if (digit >= radix_) fail_argument("the input holds {}, but each code must be below {}.", digit, radix_);
           number = number * radix_ + digit;
         }
-        for (int64_t i = 0; i < group_bits_; ++i, ++bit) words.data()[byte_of(words, to, line, bit)] |= static_cast<std::byte>((number >> i & 1) << bit % 8);
+        for (int64_t i = 0; i < group_bits_; ++i, ++bit)
+          words.data()[byte_of(words, to, line, bit)] |= static_cast<std::byte>((number >> i & 1) << bit % 8);
       }
     }
   }
@@ -82,7 +86,8 @@ class Unpack final : public DigitPacking {
     const Tensor& words = plan.input(0, kWords);
     const int64_t count = plan.integer(1, "the count");
     Shape shape = words.shape();
-    if (count < 0 || std::exchange(shape[normalize_axis(axis_, shape.rank())], count) != words_for(count, words.type())) {
+    if (count < 0 ||
+        std::exchange(shape[normalize_axis(axis_, shape.rank())], count) != words_for(count, words.type())) {
       fail_argument("axis {} of {} does not hold exactly {} codes.", axis_, words, count);
     }
     plan.set_output(0, ElementType::Uint8, shape);
@@ -95,7 +100,8 @@ class Unpack final : public DigitPacking {
     for (int64_t line = 0; line < to.count; ++line) {
       for (int64_t first = 0, bit = 0; first < to.length; first += group_size_) {
         int64_t number = 0;
-        for (int64_t i = 0; i < group_bits_; ++i, ++bit) number |= int64_t{words.data<uint8_t>()[byte_of(words, from, line, bit)] >> bit % 8 & 1} << i;
+        for (int64_t i = 0; i < group_bits_; ++i, ++bit)
+          number |= int64_t{words.data<uint8_t>()[byte_of(words, from, line, bit)] >> bit % 8 & 1} << i;
         for (int64_t i = first; i < std::min(first + group_size_, to.length); ++i, number /= radix_) {
           context.output(0).data<uint8_t>()[to.start(line) + i * to.step] = static_cast<uint8_t>(number % radix_);
         }

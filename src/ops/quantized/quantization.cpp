@@ -8,7 +8,8 @@ kernels::ByteRange Quantization::range(const kernels::Activation& activation) co
   const kernels::ByteRange whole = {zero_point, is_signed() ? -128 : 0, is_signed() ? 127 : 255};
   if (activation.function != kernels::Unary::Clamp) return whole;
   const auto code_of = [&](float bound) {
-    return static_cast<int32_t>(std::fmin(std::fmax(std::rint(double{bound / scale}) + zero_point, whole.low), whole.high));
+    return static_cast<int32_t>(
+        std::fmin(std::fmax(std::rint(double{bound / scale}) + zero_point, whole.low), whole.high));
   };
   return {zero_point, code_of(activation.alpha), code_of(activation.beta)};
 }

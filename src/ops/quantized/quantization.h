@@ -24,7 +24,8 @@ struct Quantization {
 
 // Element `index` of a tensor of int8 or uint8.
 inline int32_t byte_at(const Tensor& bytes, int64_t index) {
-  return bytes.type() == ElementType::Int8 ? int32_t{bytes.data<int8_t>()[index]} : int32_t{bytes.data<uint8_t>()[index]};
+  return bytes.type() == ElementType::Int8 ? int32_t{bytes.data<int8_t>()[index]}
+                                           : int32_t{bytes.data<uint8_t>()[index]};
 }
 
 // Element `index` of codes that are packed from the lowest bit up. `bits` divides 8.

@@ -12,12 +12,15 @@
 namespace loadstone {
 namespace {
 
-constexpr TypeSet kSmallIntegers = kShortIntegers | TypeSet{ElementType::Int4, ElementType::Uint4, ElementType::Int2, ElementType::Uint2};
+constexpr TypeSet kSmallIntegers =
+    kShortIntegers | TypeSet{ElementType::Int4, ElementType::Uint4, ElementType::Int2, ElementType::Uint2};
 constexpr TypeSet kQuantizedTypes = kSmallIntegers | kByteFloats | kSubByte;
 constexpr TypeSet kRealTypes = kHalves | kFloat32;
 constexpr TypeSet kScaleTypes = kRealTypes | TypeSet{ElementType::Float8E8M0, ElementType::Int32};
 
-Tensor as_float32(const Tensor& tensor) { return tensor.type() == ElementType::Float32 ? tensor : tensor.cast(ElementType::Float32); }
+Tensor as_float32(const Tensor& tensor) {
+  return tensor.type() == ElementType::Float32 ? tensor : tensor.cast(ElementType::Float32);
+}
 
 // The scale and the zero point are for the whole tensor, each position on an axis, or each block along it.
 class LinearMap : public Operator {
@@ -35,14 +38,18 @@ class LinearMap : public Operator {
       if (block_size_ > 0) shape[axis] = ceil_div(shape[axis], block_size_);
       require_shape(scale, "the scale", block_size_ > 0 ? shape : Shape{shape[axis]});
     }
-    if (plan.has_input(2) && plan.input(2).size() != scale.size()) require_shape(plan.input(2), "the zero point", scale.shape());
+    if (plan.has_input(2) && plan.input(2).size() != scale.size())
+      require_shape(plan.input(2), "the zero point", scale.shape());
   }
 
   // Empty unless the kernels apply.
   static std::optional<Quantization> whole_tensor(const Context& context, const Tensor& real, const Tensor& quantized) {
     const Tensor& scale = context.input(1);
-    if (!kBytes.has(quantized.type()) || real.type() != ElementType::Float32 || scale.type() != real.type() || scale.size() != 1) return std::nullopt;
-    return Quantization{quantized.type(), *scale.data<float>(), context.has_input(2) ? byte_at(context.input(2), 0) : 0};
+    if (!kBytes.has(quantized.type()) || real.type() != ElementType::Float32 || scale.type() != real.type() ||
+        scale.size() != 1)
+      return std::nullopt;
+    return Quantization{quantized.type(), *scale.data<float>(),
+                        context.has_input(2) ? byte_at(context.input(2), 0) : 0};
   }
 
   // value = change(value, scale, zero point), for float32 values of the input's shape.
@@ -56,7 +63,8 @@ class LinearMap : public Operator {
       for (int64_t row = first; row < last; ++row) {
         const bool is_blocked = blocks > 0 && scales.size() > 1;
         const int64_t position = row % lines.length;
-        const int64_t start = is_blocked ? (row / lines.length * blocks + position / block_size_) * lines.step : position;
+        const int64_t start =
+            is_blocked ? (row / lines.length * blocks + position / block_size_) * lines.step : position;
         for (int64_t i = 0; i < lines.step; ++i) {
           const int64_t at = is_blocked ? start + i : start;
           float& value = values.data<float>()[row * lines.step + i];
@@ -76,16 +84,20 @@ class LinearMap : public Operator {
 class QuantizeLinear final : public LinearMap {
  public:
   explicit QuantizeLinear(const Node& node)
-      : LinearMap(node), precision_(node.attributes.element_type("precision", ElementType::Undefined)), saturate_(node.attributes.flag("saturate", true)) {
-    if (output_type_ != ElementType::Undefined && !kQuantizedTypes.has(output_type_)) fail_graph("output_dtype is {}, but must be {}.", output_type_, kQuantizedTypes);
+      : LinearMap(node),
+        precision_(node.attributes.element_type("precision", ElementType::Undefined)),
+        saturate_(node.attributes.flag("saturate", true)) {
+    if (output_type_ != ElementType::Undefined && !kQuantizedTypes.has(output_type_))
+      fail_graph("output_dtype is {}, but must be {}.", output_type_, kQuantizedTypes);
   }
 
   void prepare(Planning& plan) const override {
     check_parameters(plan);
     const bool is_named = output_type_ != ElementType::Undefined;
-    const ElementType type = plan.has_input(2) ? plan.input(2, is_named ? TypeSet{output_type_} : kQuantizedTypes).type()
-                             : is_named        ? output_type_
-                                               : ElementType::Uint8;
+    const ElementType type = plan.has_input(2)
+                                 ? plan.input(2, is_named ? TypeSet{output_type_} : kQuantizedTypes).type()
+                             : is_named ? output_type_
+                                        : ElementType::Uint8;
     plan.set_output(0, type, plan.input(0, kRealTypes | TypeSet{ElementType::Int32}).shape());
   }
 
@@ -93,13 +105,17 @@ class QuantizeLinear final : public LinearMap {
     const Tensor& input = context.input(0);
     Tensor& output = context.output(0);
     const ElementType precision = precision_ != ElementType::Undefined ? precision_ : context.input(1).type();
-    if (const std::optional<Quantization> whole = whole_tensor(context, input, output); whole && !kHalves.has(precision)) {
+    if (const std::optional<Quantization> whole = whole_tensor(context, input, output);
+        whole && !kHalves.has(precision)) {
       return context.threads().for_ranges(input.size(), 2, [&](int64_t first, int64_t last) {
-        kernels::integer_table().quantize(input.data<float>() + first, whole->scale, whole->range(), output.data<uint8_t>() + first, last - first);
+        kernels::integer_table().quantize(input.data<float>() + first, whole->scale, whole->range(),
+                                          output.data<uint8_t>() + first, last - first);
       });
     }
 
-    const auto rounded = [&](const Tensor& tensor) { return (kHalves.has(precision) ? tensor.cast(precision) : tensor).cast(ElementType::Float32); };
+    const auto rounded = [&](const Tensor& tensor) {
+      return (kHalves.has(precision) ? tensor.cast(precision) : tensor).cast(ElementType::Float32);
+    };
     Tensor values = rounded(input);
     change_each(context, values, [](float value, float scale, float) { return value / scale; });
     if (kHalves.has(precision)) values = rounded(values);
@@ -121,14 +137,16 @@ class QuantizeLinear final : public LinearMap {
 class DequantizeLinear final : public LinearMap {
  public:
   explicit DequantizeLinear(const Node& node) : LinearMap(node) {
-    if (output_type_ != ElementType::Undefined && !kRealTypes.has(output_type_)) fail_graph("output_dtype is {}, but must be {}.", output_type_, kRealTypes);
+    if (output_type_ != ElementType::Undefined && !kRealTypes.has(output_type_))
+      fail_graph("output_dtype is {}, but must be {}.", output_type_, kRealTypes);
   }
 
   void prepare(Planning& plan) const override {
     check_parameters(plan);
     if (plan.has_input(2)) plan.input_like_first(2);
     const ElementType of_scale = kHalves.has(plan.input(1).type()) ? plan.input(1).type() : ElementType::Float32;
-    plan.set_output(0, output_type_ != ElementType::Undefined ? output_type_ : of_scale, plan.input(0, kQuantizedTypes | TypeSet{ElementType::Int32}).shape());
+    plan.set_output(0, output_type_ != ElementType::Undefined ? output_type_ : of_scale,
+                    plan.input(0, kQuantizedTypes | TypeSet{ElementType::Int32}).shape());
   }
 
   void run(Context& context) const override {
@@ -136,12 +154,14 @@ class DequantizeLinear final : public LinearMap {
     Tensor& output = context.output(0);
     if (const std::optional<Quantization> whole = whole_tensor(context, output, input)) {
       return context.threads().for_ranges(input.size(), 1, [&](int64_t first, int64_t last) {
-        kernels::integer_table().dequantize(input.data<uint8_t>() + first, whole->is_signed(), whole->zero_point, whole->scale, output.data<float>() + first, last - first);
+        kernels::integer_table().dequantize(input.data<uint8_t>() + first, whole->is_signed(), whole->zero_point,
+                                            whole->scale, output.data<float>() + first, last - first);
       });
     }
     Tensor values = output.type() == ElementType::Float32 ? output : Tensor(ElementType::Float32, output.shape());
     convert(input, values);
-    change_each(context, values, [](float value, float scale, float zero_point) { return (value - zero_point) * scale; });
+    change_each(context, values,
+                [](float value, float scale, float zero_point) { return (value - zero_point) * scale; });
     convert(values, output);
   }
 };
@@ -165,14 +185,17 @@ class DynamicQuantizeLinear final : public Operator {
     const auto start = [&](int64_t part) { return count * part / parts; };
     auto* bounds = context.scratch<float>();
     std::fill_n(bounds, 2 * parts, 0.0F);
-    threads.for_each(parts, [&](int64_t part, int) { table.widen_bounds(x + start(part), start(part + 1) - start(part), bounds + 2 * part); });
+    threads.for_each(parts, [&](int64_t part, int) {
+      table.widen_bounds(x + start(part), start(part + 1) - start(part), bounds + 2 * part);
+    });
     const auto [low, high] = std::ranges::minmax(std::span(bounds, static_cast<size_t>(2 * parts)));
 
     const float scale = *context.output(1).data<float>() = high > low ? (high - low) / 255 : 1;
     auto* zero_point = context.output(2).data<uint8_t>();
     table.quantize(&low, -scale, {}, zero_point, 1);
     threads.for_each(parts, [&](int64_t part, int) {
-      table.quantize(x + start(part), scale, {*zero_point}, context.output(0).data<uint8_t>() + start(part), start(part + 1) - start(part));
+      table.quantize(x + start(part), scale, {*zero_point}, context.output(0).data<uint8_t>() + start(part),
+                     start(part + 1) - start(part));
     });
   }
 

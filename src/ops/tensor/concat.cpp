@@ -115,7 +115,8 @@ class Split final : public Operator {
 void register_concat(Registry& registry) {
   registry.add<Concat>("Concat").inputs(1, CountRange::kMany).keeps_type().strided_inputs().along_axis(1);
   registry.add<Split>("Split")
-      .inputs(1, 2).keeps_type()
+      .inputs(1, 2)
+      .keeps_type()
       .outputs(1, CountRange::kMany)
       .plans_with({1})
       .along_axis(0)

@@ -35,7 +35,8 @@ class Cumulative final : public Operator {
     dispatch_number(context.input(0).type(), [&]<class T>() {
       context.threads().for_ranges(lines.count, 4 * lines.length, [&](int64_t first, int64_t last) {
         for (int64_t line = first; line < last; ++line) {
-          accumulate(context.input(0).data<T>() + lines.start(line), context.output(0).data<T>() + lines.start(line), lines);
+          accumulate(context.input(0).data<T>() + lines.start(line), context.output(0).data<T>() + lines.start(line),
+                     lines);
         }
       });
     });
@@ -73,7 +74,12 @@ class Cumulative final : public Operator {
 
 void register_cumulative(Registry& registry) {
   const auto add = [&](std::string_view name, int64_t opset, int inputs, Cumulative::Kind kind) {
-    registry.add<Cumulative>(name, kind).since(opset).inputs(inputs).plans_with({1}).keeps_type().widens(kNarrowNumbers);
+    registry.add<Cumulative>(name, kind)
+        .since(opset)
+        .inputs(inputs)
+        .plans_with({1})
+        .keeps_type()
+        .widens(kNarrowNumbers);
   };
   add("CumSum", 11, 2, Cumulative::Kind::Sum);
   add("CumProd", 26, 2, Cumulative::Kind::Product);

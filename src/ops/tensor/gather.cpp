@@ -96,7 +96,8 @@ class ReverseSequence final : public Operator {
     const Shape strides = strides_of(input.shape());
     for (int64_t item = 0; item < context.input(1).size(); ++item) {
       const int64_t length = index_at(context.input(1), item);
-      if (length < 0 || length > steps) fail_argument("sequence_lens holds {}, but the input has {} steps.", length, steps);
+      if (length < 0 || length > steps)
+        fail_argument("sequence_lens holds {}, but the input has {} steps.", length, steps);
       const auto offset = [&](int64_t step) { return item * strides[1 - time_axis_] + step * strides[time_axis_]; };
       dispatch_by_size(input.type(), [&]<class T>() {
         for (int64_t step = 0; step < steps; ++step) {

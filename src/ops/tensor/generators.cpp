@@ -56,7 +56,8 @@ class Range final : public Operator {
   template <class T>
   static int64_t count(const Planning& plan) {
     const auto scalar = [&](int index) {
-      return std::is_integral_v<T> ? static_cast<T>(plan.integer(index, "each input")) : static_cast<T>(plan.real(index, "each input"));
+      return std::is_integral_v<T> ? static_cast<T>(plan.integer(index, "each input"))
+                                   : static_cast<T>(plan.real(index, "each input"));
     };
     const T start = scalar(0);
     const T limit = scalar(1);

@@ -72,7 +72,8 @@ class TopK final : public Operator {
     const Lines lines(shape, axis_);
     shape[lines.axis] = plan.integer(1, "K");
     if (shape[lines.axis] < 0 || shape[lines.axis] > lines.length) {
-      fail_argument("K is {}, but axis {} of {} has {} elements.", shape[lines.axis], axis_, plan.input(0), lines.length);
+      fail_argument("K is {}, but axis {} of {} has {} elements.", shape[lines.axis], axis_, plan.input(0),
+                    lines.length);
     }
     plan.set_output(0, plan.input(0).type(), shape);
     plan.set_output(1, ElementType::Int64, shape);
@@ -122,7 +123,13 @@ void expand_hardmax(Expansion& e) {
 void register_ordering(Registry& registry) {
   registry.add<ArgExtreme>("ArgMax", true).widens(kNarrowNumbers);
   registry.add<ArgExtreme>("ArgMin", false).widens(kNarrowNumbers);
-  registry.add<TopK>("TopK").inputs(2).outputs(1, 2).plans_with({1}).keeps_type().widens(kNarrowNumbers).was_attribute("k", 1, 10);
+  registry.add<TopK>("TopK")
+      .inputs(2)
+      .outputs(1, 2)
+      .plans_with({1})
+      .keeps_type()
+      .widens(kNarrowNumbers)
+      .was_attribute("k", 1, 10);
   registry.expand("Hardmax", expand_hardmax);
 }
 

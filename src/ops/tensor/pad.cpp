@@ -1,9 +1,9 @@
 #include "base/arithmetic.h"
 #include "base/copy.h"
+#include "ops/expansion.h"
 #include "ops/families.h"
 #include "ops/shapes.h"
 #include "ops/strided_copy.h"
-#include "ops/expansion.h"
 
 namespace loadstone {
 namespace {
@@ -121,7 +121,8 @@ class Pad final : public Operator {
 void expand_center_crop_pad(Expansion& e) {
   Variable* sizes = e("Shape", {e.input(0)});
   Variable* axes = e.attributes().has("axes") ? e.integers(e.attributes().integers("axes")) : nullptr;
-  Variable* change = e("Sub", {e.cast(e.input(1), ElementType::Int64), axes != nullptr ? e("Gather", {sizes, axes}) : sizes});
+  Variable* change =
+      e("Sub", {e.cast(e.input(1), ElementType::Int64), axes != nullptr ? e("Gather", {sizes, axes}) : sizes});
   Variable* before = e("Div", {change, e.integer(2)});
   e.give(e("Pad", {e.input(0), e("Concat", {before, e("Sub", {change, before})}, {{"axis", 0}}), nullptr, axes}));
 }
@@ -134,7 +135,8 @@ void register_pad(Registry& registry) {
       .inputs(2, 4)
       .plans_with({1, 3})
       .along_axes_in(3, true)
-      .was_attribute("paddings", 1, 2).was_attribute("pads", 1, 11)
+      .was_attribute("paddings", 1, 2)
+      .was_attribute("pads", 1, 11)
       .was_attribute("value", 2, 11);
   registry.expand("CenterCropPad", expand_center_crop_pad).since(18).inputs(2);
 }

@@ -44,7 +44,8 @@ class Trilu final : public Operator {
 class EyeLike final : public Operator {
  public:
   explicit EyeLike(const Node& node)
-      : type_(node.attributes.element_type("dtype", ElementType::Undefined)), diagonal_(node.attributes.integer("k", 0)) {}
+      : type_(node.attributes.element_type("dtype", ElementType::Undefined)),
+        diagonal_(node.attributes.integer("k", 0)) {}
 
   void prepare(Planning& plan) const override {
     require_rank(plan.input(0), "the input", 2);

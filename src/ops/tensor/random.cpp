@@ -8,13 +8,13 @@
 #include <numbers>
 #include <random>
 
+#include <chrono>
 #include "base/convert.h"
 #include "base/platform/process.h"
 #include "ops/expansion.h"
 #include "ops/families.h"
 #include "ops/numbers.h"
 #include "ops/shapes.h"
-#include <chrono>
 
 namespace loadstone {
 namespace {
@@ -59,7 +59,8 @@ class Drawing : public Operator {
   explicit Drawing(const Node& node) {
     if (!node.attributes.has("seed")) return;
     const auto* whole = std::get_if<int64_t>(&node.attributes.entries().at("seed"));
-    seed_ = static_cast<uint32_t>(whole != nullptr ? *whole : convert_number<int64_t>(node.attributes.get<float>("seed")));
+    seed_ =
+        static_cast<uint32_t>(whole != nullptr ? *whole : convert_number<int64_t>(node.attributes.get<float>("seed")));
   }
 
   // Without a seed, each run takes a new one, so that forked processes do not repeat each other.
@@ -67,7 +68,8 @@ class Drawing : public Operator {
     if (seed_) return {*seed_, runs_++};
     const auto now = static_cast<uint64_t>(std::chrono::system_clock::now().time_since_epoch().count());
     const auto node = static_cast<uint64_t>(reinterpret_cast<uintptr_t>(this));
-    return {static_cast<uint32_t>(node ^ static_cast<uint64_t>(platform::process_number()) << 12), now + (++runs_ << 48)};
+    return {static_cast<uint32_t>(node ^ static_cast<uint64_t>(platform::process_number()) << 12),
+            now + (++runs_ << 48)};
   }
 
  private:
@@ -81,12 +83,14 @@ class RandomTensor final : public Drawing {
   RandomTensor(const Node& node, bool normal)
       : Drawing(node),
         normal_(normal),
-        type_(node.attributes.element_type("dtype", node.inputs.empty() ? ElementType::Float32 : ElementType::Undefined)),
+        type_(
+            node.attributes.element_type("dtype", node.inputs.empty() ? ElementType::Float32 : ElementType::Undefined)),
         shape_(node.inputs.empty() ? node.attributes.get<Shape>("shape") : Shape{}),
         offset_(node.attributes.real(normal ? "mean" : "low", 0)),
         scale_(normal ? node.attributes.real("scale", 1) : node.attributes.real("high", 1) - offset_) {
     shape_.element_count();
-    if (type_ != ElementType::Undefined && !kFloats.has(type_)) fail_graph("dtype is {}, but must be {}.", type_, kFloats);
+    if (type_ != ElementType::Undefined && !kFloats.has(type_))
+      fail_graph("dtype is {}, but must be {}.", type_, kFloats);
   }
 
   void prepare(Planning& plan) const override {
@@ -178,7 +182,8 @@ class Dropout final : public Drawing {
 
 void expand_dropout(Expansion& e) {
   Constant* mode = e.node().constant_input(2);
-  const bool is_off = mode != nullptr && mode->type() == ElementType::Bool && mode->size() == 1 && !*mode->tensor().data<bool>();
+  const bool is_off =
+      mode != nullptr && mode->type() == ElementType::Bool && mode->size() == 1 && !*mode->tensor().data<bool>();
   if (e.input(2) != nullptr && !is_off) return e.become("loadstone.Dropout", e.node().inputs, e.attributes({"seed"}));
   if (e.wants(1)) {
     // Before opset 10, the mask had the input's type.
@@ -191,8 +196,10 @@ void expand_dropout(Expansion& e) {
 void expand_bernoulli(Expansion& e) {
   Attributes attributes = e.attributes({"seed"});
   attributes.set("dtype", static_cast<int64_t>(ElementType::Float64));
-  Variable* hits = e("Less", {e("RandomUniformLike", {e.input(0)}, attributes), e.cast(e.input(0), ElementType::Float64)});
-  e.give(e.attributes().has("dtype") ? e.cast(hits, e.attributes().element_type("dtype")) : e("CastLike", {hits, e.input(0)}));
+  Variable* hits =
+      e("Less", {e("RandomUniformLike", {e.input(0)}, attributes), e.cast(e.input(0), ElementType::Float64)});
+  e.give(e.attributes().has("dtype") ? e.cast(hits, e.attributes().element_type("dtype"))
+                                     : e("CastLike", {hits, e.input(0)}));
 }
 
 }  // namespace
@@ -203,7 +210,13 @@ void register_random(Registry& registry) {
   registry.add<RandomTensor>("RandomNormalLike", true).random().widens(kHalves);
   registry.add<RandomTensor>("RandomUniformLike", false).random().widens(kHalves);
   registry.add<Multinomial>("Multinomial").since(7).random();
-  registry.add<Dropout>("loadstone.Dropout").inputs(3).optional_inputs({1}).outputs(1, 2).random().keeps_type().widens(kHalves);
+  registry.add<Dropout>("loadstone.Dropout")
+      .inputs(3)
+      .optional_inputs({1})
+      .outputs(1, 2)
+      .random()
+      .keeps_type()
+      .widens(kHalves);
   registry.expand("Dropout", expand_dropout).inputs(1, 3).outputs(1, 2);
   registry.expand("Bernoulli", expand_bernoulli).since(15);
 }

@@ -19,7 +19,8 @@ class Rearranging : public Operator {
 
   void run(Context& context) const final {
     const View view = view_of(context, context.input(0).shape());
-    copy_region(context.threads(), view.shape, context.input(0), view.region, context.output(0), {0, strides_of(view.shape)});
+    copy_region(context.threads(), view.shape, context.input(0), view.region, context.output(0),
+                {0, strides_of(view.shape)});
   }
 
  protected:
@@ -65,7 +66,8 @@ class Transpose final : public Rearranging {
 // swaps the last two.
 class TransposeMatrices final : public Rearranging {
  public:
-  explicit TransposeMatrices(const Node& node) : moves_first_(node.attributes.flag("batch", false)), swaps_last_(node.attributes.flag("matrix", false)) {}
+  explicit TransposeMatrices(const Node& node)
+      : moves_first_(node.attributes.flag("batch", false)), swaps_last_(node.attributes.flag("matrix", false)) {}
 
  private:
   View view_of(const Operands& /*operands*/, const Shape& shape) const override {
@@ -158,8 +160,12 @@ class BlockShuffle final : public Rearranging {
     const Shape space = {shape[0], channels, height, block_, width, block_};
     const Shape to_depth = channel_first_ ? Shape{0, 1, 3, 5, 2, 4} : Shape{0, 3, 5, 1, 2, 4};
     const Shape depth = permuted(space, to_depth);
-    if (!to_space_) return {depth, {0, permuted(strides_of(space), to_depth)}, Shape{shape[0], checked_multiply(channels, area), height, width}};
-    return {space, {0, permuted(strides_of(depth), inverse_permutation(to_depth))},
+    if (!to_space_)
+      return {depth,
+              {0, permuted(strides_of(space), to_depth)},
+              Shape{shape[0], checked_multiply(channels, area), height, width}};
+    return {space,
+            {0, permuted(strides_of(depth), inverse_permutation(to_depth))},
             Shape{shape[0], channels, checked_multiply(height, block_), checked_multiply(width, block_)}};
   }
 
@@ -173,7 +179,8 @@ class BlockShuffle final : public Rearranging {
 void register_rearrange(Registry& registry) {
   registry.add<Transpose>("Transpose").keeps_type();
   registry.add<Slice>("Slice")
-      .inputs(3, 5).keeps_type()
+      .inputs(3, 5)
+      .keeps_type()
       .plans_with({1, 2, 3, 4})
       .along_axes_in(3)
       .was_attribute("starts", 1, 10)

@@ -142,7 +142,12 @@ void remove_identity(Graph& graph, Node& node) {
 void register_reshape(Registry& registry) {
   registry.add<Reshape>("Reshape").keeps_type().inputs(2).plans_with({1}).was_attribute("shape", 1, 5);
   registry.add<Flatten>("Flatten").keeps_type();
-  registry.add<Squeeze>("Squeeze").keeps_type().inputs(1, 2).plans_with({1}).upgrade(drop_empty_axes).was_attribute("axes", 1, 13);
+  registry.add<Squeeze>("Squeeze")
+      .keeps_type()
+      .inputs(1, 2)
+      .plans_with({1})
+      .upgrade(drop_empty_axes)
+      .was_attribute("axes", 1, 13);
   registry.add<Unsqueeze>("Unsqueeze").keeps_type().inputs(2).plans_with({1}).was_attribute("axes", 1, 13);
   registry.add<ShapeOf>("Shape").shape_query();
   registry.add<SizeOf>("Size").shape_query();

@@ -2,6 +2,7 @@
 // order, so the last one wins.
 #include <unordered_map>
 
+#include "base/convert.h"
 #include "base/copy.h"
 #include "ops/families.h"
 #include "ops/indices.h"
@@ -9,7 +10,6 @@
 #include "ops/shapes.h"
 #include "ops/strided_copy.h"
 #include "ops/tensor/index_paths.h"
-#include "base/convert.h"
 
 namespace loadstone {
 namespace {
@@ -22,11 +22,13 @@ class Scatter final : public Operator {
         merge_(node.attributes.choice<Merge>("reduction", {"none", "add", "mul", "max", "min", "mean"})) {}
 
   void prepare(Planning& plan) const override {
-    const Tensor& data = merge_ == Merge::None ? plan.input(0) : plan.input(0, merge_ == Merge::Mean ? kNumbers : kNumbers | kBooleans);
+    const Tensor& data =
+        merge_ == Merge::None ? plan.input(0) : plan.input(0, merge_ == Merge::Mean ? kNumbers : kNumbers | kBooleans);
     const Tensor& indices = plan.input(1, kIndexTypes);
     require_whole_bytes(data);
     if (!by_tuples_) check_element_indices(data, indices, axis_);
-    require_shape(plan.input_like_first(2), "the updates", by_tuples_ ? picked_shape(data, indices, 0) : indices.shape());
+    require_shape(plan.input_like_first(2), "the updates",
+                  by_tuples_ ? picked_shape(data, indices, 0) : indices.shape());
     plan.set_output_like(0, data);
     if (std::ranges::count(plan.inputs(), plan.inputs()[0]) == 1) plan.may_overwrite(0);
   }
@@ -37,7 +39,8 @@ class Scatter final : public Operator {
     if (merge_ == Merge::None) {
       copy_tensor(data, output);
       return dispatch_by_size(data.type(), [&]<class T>() {
-        for_each_update(context, [&](int64_t from, int64_t to) { output.data<T>()[to] = context.input(2).data<T>()[from]; });
+        for_each_update(context,
+                        [&](int64_t from, int64_t to) { output.data<T>()[to] = context.input(2).data<T>()[from]; });
       });
     }
     // The widest type of its kind, so that a sum is rounded once, and that of a mean does not wrap.
@@ -95,7 +98,8 @@ class Scatter final : public Operator {
     for (auto& [to, share] : shares) {
       share.add(totals[to]);
       totals[to] = share.quotient;
-      if constexpr (std::is_integral_v<T>) totals[to] = wrapping_add(totals[to], floor_divide(share.remainder, share.terms));
+      if constexpr (std::is_integral_v<T>)
+        totals[to] = wrapping_add(totals[to], floor_divide(share.remainder, share.terms));
     }
   }
 

@@ -113,7 +113,7 @@ class Unique final : public SliceSelection {
   }
 
  private:
-  // Each slice as a row, in a wide type. 
+  // Each slice as a row, in a wide type.
   static Tensor comparable_rows(const Threads& threads, const Tensor& input, int64_t axis) {
     if (!(kNumbers | kBooleans | kStrings).has(input.type())) fail_argument("the elements of {} have no order.", input);
     Shape order = identity_permutation(input.rank());

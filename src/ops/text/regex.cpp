@@ -9,13 +9,16 @@ namespace {
 using RegexAction = RegexProgram::Action;
 
 bool holds_at(RegexAction assertion, std::string_view text, size_t position) {
-  const auto is_word = [&](size_t at) { return at < text.size() && (is_letter(text[at]) || is_digit(text[at]) || text[at] == '_'); };
+  const auto is_word = [&](size_t at) {
+    return at < text.size() && (is_letter(text[at]) || is_digit(text[at]) || text[at] == '_');
+  };
   switch (assertion) {
     case RegexAction::TextStart: return position == 0;
     case RegexAction::TextEnd: return position == text.size();
     case RegexAction::LineStart: return position == 0 || text[position - 1] == '\n';
     case RegexAction::LineEnd: return position == text.size() || text[position] == '\n';
-    default: return ((position > 0 && is_word(position - 1)) != is_word(position)) == (assertion == RegexAction::WordEdge);
+    default:
+      return ((position > 0 && is_word(position - 1)) != is_word(position)) == (assertion == RegexAction::WordEdge);
   }
 }
 
@@ -27,7 +30,8 @@ class Attempts {
     size_t start;
   };
 
-  Attempts(const RegexProgram& program, std::string_view text) : steps_(program.steps), text_(text), reached_at_(steps_.size() + 1, text.npos) {}
+  Attempts(const RegexProgram& program, std::string_view text)
+      : steps_(program.steps), text_(text), reached_at_(steps_.size() + 1, text.npos) {}
 
   // Follows the steps that consume nothing.
   void add(Attempt attempt, size_t position) {
@@ -36,7 +40,8 @@ class Attempts {
       pending_.pop_back();
       if (std::exchange(reached_at_[number], position) == position) continue;
       if (number == steps_.size()) {
-        if (!match || attempt.start <= static_cast<size_t>(match->data() - text_.data())) match = text_.substr(attempt.start, position - attempt.start);
+        if (!match || attempt.start <= static_cast<size_t>(match->data() - text_.data()))
+          match = text_.substr(attempt.start, position - attempt.start);
         continue;
       }
       const auto [action, argument] = steps_[number];
@@ -67,7 +72,9 @@ bool Regex::matches_whole(std::string_view text) const {
   return match && match->size() == text.size();
 }
 
-std::optional<std::string_view> Regex::search(std::string_view text, size_t from) const { return find(text, from, false); }
+std::optional<std::string_view> Regex::search(std::string_view text, size_t from) const {
+  return find(text, from, false);
+}
 
 std::optional<std::string_view> Regex::find(std::string_view text, size_t from, bool anchored) const {
   Attempts attempts(program_, text);

@@ -18,9 +18,20 @@ struct NamedClass {
 };
 
 constexpr auto kPosixClasses = std::to_array<NamedClass>({
-    {"alnum", "09AZaz"}, {"alpha", "AZaz"}, {"ascii", "\0\x7F"sv}, {"blank", "\t\t  "}, {"cntrl", "\0\x1F\x7F\x7F"sv},
-    {"digit", "09"}, {"graph", "!~"}, {"lower", "az"}, {"print", " ~"}, {"punct", "!/:@[`{~"}, {"space", "\t\r  "},
-    {"upper", "AZ"}, {"word", "09AZaz__"}, {"xdigit", "09AFaf"},
+    {"alnum", "09AZaz"},
+    {"alpha", "AZaz"},
+    {"ascii", "\0\x7F"sv},
+    {"blank", "\t\t  "},
+    {"cntrl", "\0\x1F\x7F\x7F"sv},
+    {"digit", "09"},
+    {"graph", "!~"},
+    {"lower", "az"},
+    {"print", " ~"},
+    {"punct", "!/:@[`{~"},
+    {"space", "\t\r  "},
+    {"upper", "AZ"},
+    {"word", "09AZaz__"},
+    {"xdigit", "09AFaf"},
 });
 constexpr auto kPerlClasses = std::to_array<NamedClass>({{"dD", "09"}, {"sS", "\t\n\f\r  "}, {"wW", "09AZaz__"}});
 
@@ -133,7 +144,8 @@ class RegexParser {
     const std::string_view before = rest_;
     const auto count = [&] {
       int value = -1;
-      for (; !rest_.empty() && is_digit(rest_[0]); rest_.remove_prefix(1)) value = std::min(std::max(value, 0) * 10 + rest_[0] - '0', kMostRepeats + 1);
+      for (; !rest_.empty() && is_digit(rest_[0]); rest_.remove_prefix(1))
+        value = std::min(std::max(value, 0) * 10 + rest_[0] - '0', kMostRepeats + 1);
       return value;
     };
     const int least = skip("{") ? count() : -1;
@@ -142,7 +154,8 @@ class RegexParser {
       rest_ = before;
       return std::nullopt;
     }
-    if (std::max(least, most) > kMostRepeats || (most >= 0 && most < least)) refuse(message("a count is out of order, or above {}", kMostRepeats));
+    if (std::max(least, most) > kMostRepeats || (most >= 0 && most < least))
+      refuse(message("a count is out of order, or above {}", kMostRepeats));
     return Repeat{least, most};
   }
 
@@ -263,7 +276,8 @@ class RegexParser {
     }
     const char32_t code = next_character();
     const auto ascii = static_cast<char>(code < 128 ? code : 'z');
-    if (const size_t control = "aftnrv"sv.find(ascii); control != std::string_view::npos) return U"\a\f\t\n\r\v"[control];
+    if (const size_t control = "aftnrv"sv.find(ascii); control != std::string_view::npos)
+      return U"\a\f\t\n\r\v"[control];
     if (is_digit(ascii)) refuse("RE2's syntax has no backreferences");
     if (is_letter(ascii)) refuse("a backslash comes before a letter that it gives no meaning");
     return code;
@@ -272,7 +286,8 @@ class RegexParser {
   char32_t number(std::string_view digits, int base) const {
     uint32_t code = 0;
     const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), code, base);
-    if (error != std::errc() || end != digits.data() + digits.size() || code > kLastCharacter) refuse(message("{} is no character's code", in_quotes(digits)));
+    if (error != std::errc() || end != digits.data() + digits.size() || code > kLastCharacter)
+      refuse(message("{} is no character's code", in_quotes(digits)));
     return code;
   }
 

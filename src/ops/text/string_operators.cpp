@@ -18,7 +18,8 @@ Tensor padded_pieces(const Shape& shape, const std::vector<Pieces>& all, std::st
   for (const Pieces& pieces : all) most = std::max<int64_t>(most, std::ssize(pieces));
   Tensor result(ElementType::String, joined(shape, {most}));
   auto* next = result.data<std::string>();
-  for (const Pieces& pieces : all) next = std::fill_n(std::ranges::copy(pieces, next).out, most - std::ssize(pieces), padding);
+  for (const Pieces& pieces : all)
+    next = std::fill_n(std::ranges::copy(pieces, next).out, most - std::ssize(pieces), padding);
   return result;
 }
 
@@ -32,8 +33,8 @@ class StringConcat final : public BroadcastingOperator {
   }
 
   void run(Context& context) const override {
-    map_pairs(context.threads(), loop(context), context.input(0).data<std::string>(), context.input(1).data<std::string>(),
-              context.output(0).data<std::string>(), std::plus());
+    map_pairs(context.threads(), loop(context), context.input(0).data<std::string>(),
+              context.input(1).data<std::string>(), context.output(0).data<std::string>(), std::plus());
   }
 };
 
@@ -41,11 +42,14 @@ class RegexFullMatch final : public Operator {
  public:
   explicit RegexFullMatch(const Node& node) : regex_(node.attributes.get<std::string>("pattern")) {}
 
-  void prepare(Planning& plan) const override { plan.set_output(0, ElementType::Bool, plan.input(0, kStrings).shape()); }
+  void prepare(Planning& plan) const override {
+    plan.set_output(0, ElementType::Bool, plan.input(0, kStrings).shape());
+  }
 
   void run(Context& context) const override {
     context.threads().for_ranges(context.input(0).size(), 1000, [&](int64_t first, int64_t last) {
-      for (int64_t i = first; i < last; ++i) context.output(0).data<bool>()[i] = regex_.matches_whole(context.input(0).data<std::string>()[i]);
+      for (int64_t i = first; i < last; ++i)
+        context.output(0).data<bool>()[i] = regex_.matches_whole(context.input(0).data<std::string>()[i]);
     });
   }
 
@@ -56,13 +60,15 @@ class RegexFullMatch final : public Operator {
 class StringSplit final : public DynamicOperator {
  public:
   explicit StringSplit(const Node& node)
-      : delimiter_(node.attributes.get_or<std::string>("delimiter", "")), most_splits_(node.attributes.integer("maxsplit", -1)) {}
+      : delimiter_(node.attributes.get_or<std::string>("delimiter", "")),
+        most_splits_(node.attributes.integer("maxsplit", -1)) {}
 
   void run(DynamicContext& context) const override {
     const Tensor& input = context.input(0).tensor();
     std::vector<Pieces> all;
     std::vector<int64_t> counts;
-    for (const std::string& text : input.elements<std::string>()) counts.push_back(std::ssize(all.emplace_back(pieces_of(text))));
+    for (const std::string& text : input.elements<std::string>())
+      counts.push_back(std::ssize(all.emplace_back(pieces_of(text))));
     context.set_output(0, padded_pieces(input.shape(), all, ""));
     context.set_output(1, Tensor::of(input.shape(), counts));
   }
@@ -74,7 +80,9 @@ class StringSplit final : public DynamicOperator {
     while (true) {
       if (delimiter_.empty()) rest = trim(rest, kSpaces);
       if (rest.empty() && pieces.empty()) return pieces;
-      const size_t end = std::ssize(pieces) == most_splits_ ? rest.npos : delimiter_.empty() ? rest.find_first_of(kSpaces) : rest.find(delimiter_);
+      const size_t end = std::ssize(pieces) == most_splits_ ? rest.npos
+                         : delimiter_.empty()               ? rest.find_first_of(kSpaces)
+                                                            : rest.find(delimiter_);
       pieces.push_back(rest.substr(0, end));
       if (end == rest.npos) return pieces;
       rest.remove_prefix(end + delimiter_.size());
@@ -101,7 +109,9 @@ class StringNormalizer final : public DynamicOperator {
     std::vector<std::string> kept;
     for (const std::string& text : input.elements<std::string>()) {
       if (!stop_words_.empty() && stop_words_.contains(comparable(text))) continue;
-      kept.push_back(change_ == Change::Lower ? to_lower_case(text) : change_ == Change::Upper ? to_upper_case(text) : text);
+      kept.push_back(change_ == Change::Lower   ? to_lower_case(text)
+                     : change_ == Change::Upper ? to_upper_case(text)
+                                                : text);
     }
     if (kept.empty()) kept.emplace_back();
     Shape shape = input.shape();
@@ -166,7 +176,8 @@ class Tokenizer final : public DynamicOperator {
       const std::optional<std::string_view> match = token_->search(text, from);
       if (!match) break;
       const auto start = static_cast<size_t>(match->data() - text.data());
-      from = count_characters(*match) >= least_length_ ? start + tokens.emplace_back(*match).size() : after(text, start);
+      from =
+          count_characters(*match) >= least_length_ ? start + tokens.emplace_back(*match).size() : after(text, start);
     }
     return tokens;
   }
@@ -178,7 +189,8 @@ class Tokenizer final : public DynamicOperator {
         threads.throw_if_cancelled();
         const std::string_view match = separator.search(text, from).value_or(text.substr(text.size()));
         const auto start = static_cast<size_t>(match.data() - text.data());
-        if (const std::string_view token = text.substr(from, start - from); count_characters(token) >= least_length_) tokens.push_back(token);
+        if (const std::string_view token = text.substr(from, start - from); count_characters(token) >= least_length_)
+          tokens.push_back(token);
         from = match.empty() ? after(text, start) : start + match.size();
       }
     }

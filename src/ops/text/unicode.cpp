@@ -71,7 +71,8 @@ std::optional<CharacterSet> CharacterSet::of_property(std::string_view name) {
 
 CharacterSet CharacterSet::of_ranges(std::string_view ends) {
   CharacterSet set;
-  for (size_t i = 0; i < ends.size(); i += 2) set.add(static_cast<char32_t>(ends[i]), static_cast<char32_t>(ends[i + 1]));
+  for (size_t i = 0; i < ends.size(); i += 2)
+    set.add(static_cast<char32_t>(ends[i]), static_cast<char32_t>(ends[i + 1]));
   return set;
 }
 
@@ -94,7 +95,8 @@ void CharacterSet::add_other_cases() {
   const auto is_turkish = [](char32_t code) { return code == 0x130 || code == 0x131; };
   // A second round reaches the third form of letters such as sigma.
   for (int round = 0; round < 2; ++round) {
-    for (const std::span<const CaseRun> runs : {std::span<const CaseRun>(kToLower), std::span<const CaseRun>(kToUpper)}) {
+    for (const std::span<const CaseRun> runs :
+         {std::span<const CaseRun>(kToLower), std::span<const CaseRun>(kToUpper)}) {
       for (const CaseRun& run : runs) {
         for (char32_t code = run.first; code <= run.last && !is_turkish(code); code += run.step) {
           const char32_t other = code + static_cast<char32_t>(run.difference);

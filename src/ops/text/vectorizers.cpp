@@ -19,7 +19,7 @@ class TfIdfVectorizer final : public Operator {
         shortest_(node.attributes.bounded("min_gram_length", std::nullopt, 1)),
         longest_(node.attributes.bounded("max_gram_length", std::nullopt, shortest_)),
         most_skipped_(node.attributes.bounded("max_skip_count", std::nullopt, 0)),
-        
+
         tokens_(one_list_of(node.attributes, {"pool_strings", "pool_int64s"})) {
     const Shape& columns = node.attributes.get<Shape>("ngram_indexes");
     for (const int64_t column : columns) {
@@ -27,7 +27,8 @@ class TfIdfVectorizer final : public Operator {
       width_ = std::max(width_, column + 1);
     }
     const std::vector<float> weights = node.attributes.reals("weights");
-    if (!weights.empty() && std::ssize(weights) != columns.rank()) fail_graph("there are {} weights for {} n-grams.", weights.size(), columns.rank());
+    if (!weights.empty() && std::ssize(weights) != columns.rank())
+      fail_graph("there are {} weights for {} n-grams.", weights.size(), columns.rank());
     for (int64_t i = 0; i < std::ssize(weights); ++i) weights_[columns[i]] = weights[i];
     build_trie(node.attributes.get<Shape>("ngram_counts"), columns);
   }
@@ -64,8 +65,10 @@ class TfIdfVectorizer final : public Operator {
     for (int64_t length = 1; length <= starts.rank(); ++length) {
       const int64_t first = starts[length - 1];
       const int64_t end = length < starts.rank() ? starts[length] : std::ssize(pool);
-      if (first < 0 || end < first || end > std::ssize(pool) || (end - first) % length != 0 || (end - first) / length > columns.end() - column) {
-        fail_graph("ngram_counts is {}, which does not fit a pool of {} and {} indexes.", starts, pool.size(), columns.rank());
+      if (first < 0 || end < first || end > std::ssize(pool) || (end - first) % length != 0 ||
+          (end - first) / length > columns.end() - column) {
+        fail_graph("ngram_counts is {}, which does not fit a pool of {} and {} indexes.", starts, pool.size(),
+                   columns.rank());
       }
       for (int64_t i = first, state = 0; i < end; ++i) {
         state = edges_.try_emplace({state, pool[i]}, std::ssize(column_of_)).first->second;
@@ -119,18 +122,22 @@ uint32_t murmur_hash(std::string_view bytes, uint32_t hash) {
 class MurmurHash3 final : public Operator {
  public:
   explicit MurmurHash3(const Node& node)
-      : seed_(static_cast<uint32_t>(node.attributes.integer("seed", 0))), unsigned_(node.attributes.flag("positive", true)) {}
+      : seed_(static_cast<uint32_t>(node.attributes.integer("seed", 0))),
+        unsigned_(node.attributes.flag("positive", true)) {}
 
   void prepare(Planning& plan) const override {
-    plan.set_output(0, unsigned_ ? ElementType::Uint32 : ElementType::Int32, plan.input(0, kNumbers | kStrings).shape());
+    plan.set_output(0, unsigned_ ? ElementType::Uint32 : ElementType::Int32,
+                    plan.input(0, kNumbers | kStrings).shape());
   }
 
   void run(Context& context) const override {
     const Tensor& input = context.input(0);
     const size_t size = size_of(input.type());
     for (int64_t i = 0; i < input.size(); ++i) {
-      context.output(0).data<uint32_t>()[i] = murmur_hash(
-          input.type() == ElementType::String ? input.data<std::string>()[i] : std::string_view(input.data<char>() + i * size, size), seed_);
+      context.output(0).data<uint32_t>()[i] =
+          murmur_hash(input.type() == ElementType::String ? input.data<std::string>()[i]
+                                                          : std::string_view(input.data<char>() + i * size, size),
+                      seed_);
     }
   }
 

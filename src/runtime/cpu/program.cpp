@@ -19,7 +19,8 @@ std::unordered_set<const Node*> find_shape_arithmetic(const Graph& graph, const 
   };
   for (const Node& node : graph.nodes) {
     const OperatorDefinition& definition = registry.at(node);
-    if (definition.create && !definition.is_random && (definition.is_shape_query || std::ranges::all_of(node.inputs, is_free)))
+    if (definition.create && !definition.is_random &&
+        (definition.is_shape_query || std::ranges::all_of(node.inputs, is_free)))
       free_of_data.insert(&node);
   }
 
