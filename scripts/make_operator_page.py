@@ -35,7 +35,7 @@ DOMAINS = {
 def families() -> dict[str, Path]:
     """The file that registers each operator."""
     supported = loadstone.get_supported_operators()
-    found = {}
+    found: dict[str, Path] = {}
     for file in sorted((ROOT / "src" / "ops").glob("*/*.cpp")):
         registrations = file.read_text(encoding="utf-8").partition("\nvoid register_")[2]
         # An operator's name is the first or second argument of a call, and not that of a node in an expansion.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 import shlex
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
@@ -10,7 +11,7 @@ from pathlib import Path
 
 from devtools import cmake, environments, hosts
 from devtools.environments import python_tool
-from devtools.shell import ROOT, announce, job_count, output_of, run
+from devtools.shell import ROOT, SetupError, announce, job_count, output_of, run
 
 CPP_FOLDERS = ("include", "src", "python", "tests", "examples")
 
@@ -30,16 +31,27 @@ def _clang_flags(command: str) -> tuple[str, ...]:
     return (*flags, *(f"-isystem{words[i + 1]}" for i, word in enumerate(words) if word == "-isystem"))
 
 
+def _own_sources(compiled: Path) -> list[str]:
+    """The files of ours that this one is, or that it joins if CMake made it for a unity build."""
+    if compiled.parent.name == "Unity":
+        return re.findall(r'^#include "(.+)"', compiled.read_text(encoding="utf-8"), re.MULTILINE)
+    return [str(compiled)] if compiled.resolve() in _cpp_files() else []
+
+
 def _tidy_units(build: Path) -> list[tuple[Path, tuple[str, ...]]]:
     """One file for each target, which includes all its sources. That parses the library headers far fewer times."""
     sources: dict[str, list[str]] = defaultdict(list)
     flags: dict[str, dict[str, None]] = defaultdict(dict)
     for entry in json.loads((build / "compile_commands.json").read_text(encoding="utf-8")):
-        if Path(entry["file"]).resolve() not in _cpp_files():
+        if not (files := _own_sources(Path(entry["file"]))):
             continue
         target = next(part for part in Path(entry["output"]).parts if part.endswith(".dir")).removesuffix(".dir")
-        sources[target].append(entry["file"])
+        sources[target].extend(files)
         flags[target].update(dict.fromkeys(_clang_flags(entry["command"])))
+
+    missed = set((ROOT / "src").rglob("*.cpp")) - {Path(file).resolve() for files in sources.values() for file in files}
+    if missed:
+        raise SetupError(f"clang-tidy would not see {min(missed)}.")
 
     units = []
     (build / "tidy").mkdir(exist_ok=True)

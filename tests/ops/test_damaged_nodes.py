@@ -1,4 +1,4 @@
-"""Each valid one-node case, with one or two things about it made wrong, gives an error that names the node, or a result.
+"""Each valid one-node case, with one or two things made wrong, gives an error that names the node, or a result.
 
 A crash ends the test run. Under the sanitizers, so does a read out of bounds or an overflow.
 """

@@ -121,7 +121,8 @@ def test_a_rewrite_does_not_assume_float32(dtype):
 
 def test_a_branch_reads_an_initializer_that_no_outer_node_uses():
     model = parse(
-        """g (bool c) => (y) { y = If(c) <then_branch = a () => (r) { r = Neg(w) }, else_branch = b () => (s) { s = Identity(w) }> }""",
+        """g (bool c) => (y) { y = If(c) <then_branch = a () => (r) { r = Neg(w) },
+                                         else_branch = b () => (s) { s = Identity(w) }> }""",
         w=ramp(2),
     )
     for optimize, condition in itertools.product([False, True], repeat=2):
@@ -132,7 +133,8 @@ def test_a_branch_reads_an_initializer_that_no_outer_node_uses():
 
 def test_a_loop_state_needs_no_declared_type():
     model = parse(
-        """g (float[1] x) => (y) { y = Loop(three, , x) <body = b (i, c, s) => (d, t) { d = Identity(c)  t = Concat<axis = 0>(s, s) }> }""",
+        """g (float[1] x) => (y) { y = Loop(three, , x) <body = b (i, c, s) => (d, t) {
+            d = Identity(c)  t = Concat<axis = 0>(s, s) }> }""",
         three=np.int64(3),
     )
     assert_same(run_loadstone(model, {"x": f32([2])}), [f32([2] * 8)])

@@ -78,7 +78,8 @@ def test_case_changes_as_in_python_and_needs_no_locale(tmp_path):
 
     model, _ = one_node("StringNormalizer", strings("", ""), case_change_action="UPPER", stopwords=["ÉTÉ"])
     (tmp_path / "model.onnx").write_bytes(model.SerializeToString())
-    program = "import loadstone; print(ascii(loadstone.InferenceSession('model.onnx').run(None, {'x0': ['\\xe9t\\xe9', '\\xf1']})[0][0]))"
+    program = "import loadstone; session = loadstone.InferenceSession('model.onnx'); "
+    program += "print(ascii(session.run(None, {'x0': ['\\xe9t\\xe9', '\\xf1']})[0][0]))"
     settings = with_package(LC_ALL="xx_XX.nowhere")
     assert subprocess.check_output(
         [sys.executable, "-c", program], cwd=tmp_path, env=settings, text=True
