@@ -1,7 +1,7 @@
 # Where Zig differs from the Clang that CMake takes it for.
 
-# CMAKE_AR cannot carry an argument, so the rules name Zig's archiver themselves.
-set(CMAKE_CXX_CREATE_STATIC_LIBRARY "\"${zig}\" ar qcs <TARGET> <OBJECTS>")
+# CMAKE_AR cannot carry an argument, so the rules name Zig's archiver themselves. It appends, so the old archive goes first.
+set(CMAKE_CXX_CREATE_STATIC_LIBRARY "<CMAKE_COMMAND> -E rm -f <TARGET>" "\"${zig}\" ar qcs <TARGET> <OBJECTS>")
 
 # Zig cannot link a Mach-O bundle. dlopen takes a dynamic library just as well.
 if(APPLE)

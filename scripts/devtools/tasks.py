@@ -92,6 +92,7 @@ def test_full(arguments: list[str]) -> None:
     preloaded = " ".join(environments.runtime_library(name) for name in ("libasan.so", "libstdc++.so"))
     settings = {"LD_PRELOAD": preloaded, "ASAN_OPTIONS": "detect_leaks=0:allocator_may_return_null=1"}
     folders = [f"tests/{name}" for name in ("cli", "conformance", "onnx", "ops", "optimize", "python", "runtime")]
+    folders += [f"tests/models/test_{name}.py" for name in ("classical", "ort_tools", "suite")]
     folders += [f"tests/doctor/test_{name}.py" for name in SANITIZED_DOCTOR_TESTS]
     _pytest("address", "-m", "not full", "--capture=sys", *folders, environment=settings)
 

@@ -97,9 +97,13 @@ void load_wide(ElementType type, const std::byte* data, Wide* wide, int64_t coun
 }
 
 // The standard leaves a float that is out of an integer type's range undefined. As in other engines, the small and
-// unsigned types keep the low bits of its whole part. The others saturate.
+// unsigned types keep the low bits of its whole part. The others saturate. NaN gives the least int32 or int64, as in
+// ONNX Runtime on x86: converted encoders rely on its being no category.
 template <class T, class Wide>
 T narrow_number(Wide number) {
+  if constexpr (std::is_floating_point_v<Wide> && (std::is_same_v<T, int32_t> || std::is_same_v<T, int64_t>)) {
+    if (std::isnan(number)) return std::numeric_limits<T>::min();
+  }
   if constexpr (std::is_integral_v<T> && !std::is_same_v<T, bool> && !std::is_same_v<T, int32_t> &&
                 sizeof(T) < sizeof(int64_t)) {
     return static_cast<T>(convert_number<int64_t>(number));

@@ -39,6 +39,14 @@ bool make_integer_product(const Match& match) {
   if (root.input(2) != nullptr && !is_constant_vector(root.inputs[2], right->constant_input(0), column_axis))
     return false;
 
+  // Beyond this depth, a sum could overflow the int32 that the float product does not have.
+  constexpr int64_t kDeepest = INT32_MAX / (255 * 255);
+  if (const Constant* weights = right->constant_input(0); weights != nullptr && right_rank > 0) {
+    const Shape& shape = weights->shape();
+    const int64_t depth = column_axis == 0 ? shape.product(1, right_rank) : shape[std::max<int64_t>(right_rank - 2, 0)];
+    if (depth > kDeepest) return false;
+  }
+
   Node product = make_node(root.is("Conv") ? "IntegerConv" : "IntegerMatMul",
                            {left->inputs[0], right->inputs[0], left->input(2), right->input(2), left->inputs[1],
                             right->inputs[1], root.input(2)},

@@ -56,7 +56,7 @@ class LayoutPass {
 
   bool convert_image_node(Node& node) {
     const std::string_view form = registry_.at(node).channels_last_form;
-    const int64_t rank = form.empty() ? 0 : image_rank(node, form);
+    const int64_t rank = form.empty() || node.attributes.flag("channels_last", false) ? 0 : image_rank(node, form);
     if (rank < 3 || !may_have_rank(node.inputs[0], rank)) return false;
     Node image = copy_of(node);
     inherit_name(image, node);

@@ -8,7 +8,6 @@
 #include "ops/strided_copy.h"
 #include "optimize/matcher.h"
 #include "optimize/passes.h"
-#include "optimize/quantized_values.h"
 
 namespace loadstone::passes {
 namespace {
@@ -37,48 +36,83 @@ Tensor by_column(const Tensor& source, const Shape& strides, int64_t columns, in
   return packed;
 }
 
+// Null unless the value is constant codes, dequantized with constant parameters for this one reader. Shared weights
+// would be converted once for each.
+const Node* weight_dequantizer_of(const Variable* value) {
+  if (value->readers.size() > 1 || value->producer == nullptr) return nullptr;
+  const Node& node = *value->producer;
+  if (node.is("Widen", kFusedDomain)) return weight_dequantizer_of(node.inputs[0]);
+  if (!node.is("DequantizeLinear") ||
+      !std::ranges::all_of(node.reads(), [](const Variable* input) { return input->constant != nullptr; }))
+    return nullptr;
+  const Constant& codes = *node.constant_input(0);
+  const Variable* zero_points = node.input(2);
+  const bool fits = zero_points == nullptr || (zero_points->type() == codes.type() &&
+                                               zero_points->constant->size() == node.constant_input(1)->size());
+  return fits && kLowBitTypes.has(codes.type()) && codes.shape().rank() == 2 && codes.size() > 0 ? &node : nullptr;
+}
+
+// How to walk the scales and zero points as [column][block].
+struct BlockLayout {
+  int64_t block_size;
+  Shape strides;
+};
+
+// A scale for a whole column is repeated, in blocks that are large enough to cost little.
+std::optional<BlockLayout> block_layout_of(const Node& dequantizer, int64_t depth_axis) {
+  constexpr int64_t kRepeatedBlock = 128;
+  const Shape& shape = dequantizer.constant_input(0)->shape();
+  const Shape& scales = dequantizer.constant_input(1)->shape();
+  const int64_t axis = dequantizer.attributes.integer("axis", 1);
+  const int64_t block_size = dequantizer.attributes.integer("block_size", 0);
+  const auto names = [&](int64_t wanted) { return axis == wanted || axis == wanted - 2; };
+  if (scales.element_count() == 1) return BlockLayout{kRepeatedBlock, {0, 0}};
+  if (block_size == 0 && names(1 - depth_axis) && scales == Shape{shape[1 - depth_axis]})
+    return BlockLayout{kRepeatedBlock, {1, 0}};
+  if (block_size < 16 || !names(depth_axis)) return std::nullopt;
+  Shape blocks = shape;
+  blocks[depth_axis] = ceil_div(shape[depth_axis], block_size);
+  if (scales != blocks) return std::nullopt;
+  if (blocks[depth_axis] == 1) return BlockLayout{kRepeatedBlock, {1, 0}};
+  if (!std::has_single_bit(static_cast<uint64_t>(block_size))) return std::nullopt;
+  return BlockLayout{block_size, permuted(strides_of(blocks), {1 - depth_axis, depth_axis})};
+}
+
+// For MatMul, and for a Gemm that is one with a bias.
 bool make_low_bit_product(const Match& match) {
-  const Node* dequantizer = dequantizer_of(match["weights"]);
-  Constant* codes = dequantizer != nullptr ? dequantizer->constant_input(0) : nullptr;
-  // Shared weights would be converted once for each reader.
-  if (codes == nullptr || !kLowBitTypes.has(codes->type()) || codes->shape().rank() != 2 || codes->size() == 0 ||
-      match["weights"]->readers.size() > 1)
+  const Node& root = match.root();
+  const Node* dequantizer = weight_dequantizer_of(match["weights"]);
+  const int64_t depth_axis = root.attributes.flag("transB", false) ? 1 : 0;
+  const std::optional<BlockLayout> layout =
+      dequantizer != nullptr ? block_layout_of(*dequantizer, depth_axis) : std::nullopt;
+  if (!layout || root.attributes.flag("transA", false) || root.attributes.real("alpha", 1) != 1 ||
+      root.attributes.real("beta", 1) != 1)
     return false;
-  const int64_t depth = codes->shape()[0];
-  const int64_t columns = codes->shape()[1];
-  const Tensor& scales = dequantizer->constant_input(1)->tensor();
-  const int64_t axis = dequantizer->attributes.integer("axis", 1);
+  const Constant& codes = *dequantizer->constant_input(0);
+  const int64_t depth = codes.shape()[depth_axis];
+  const int64_t columns = codes.shape()[1 - depth_axis];
+  if (root.input(2) != nullptr &&
+      (root.constant_input(2) == nullptr || root.constant_input(2)->shape() != Shape{columns}))
+    return false;
+  if (!(kHalves | kFloat32).has(dequantizer->inputs[1]->type()) || std::max(depth, columns) > INT32_MAX) return false;
 
-  // One scale for a whole column is repeated in blocks that are large enough to cost little.
-  int64_t block_size = dequantizer->attributes.integer("block_size", 0);
-  Shape strides = {scales.size() == 1 ? 0 : 1, block_size > 0 && scales.size() > 1 ? columns : 0};
-  const bool is_blocked = block_size >= 16 && block_size <= INT32_MAX &&
-                          std::has_single_bit(static_cast<uint64_t>(block_size)) && (axis == 0 || axis == -2) &&
-                          scales.shape() == Shape{ceil_div(depth, block_size), columns};
-  const bool is_by_column =
-      scales.size() == 1 || (block_size == 0 && (axis == 1 || axis == -1) && scales.shape() == Shape{columns});
-  if (!is_blocked && !is_by_column) return false;
-  if (!is_blocked || block_size > 128 + depth) block_size = 128;
-  if (is_blocked && scales.shape()[0] == 1) strides[1] = 0;
-
-  Tensor zero_points(codes->type(), scales.shape());
+  const Tensor scales = dequantizer->constant_input(1)->tensor().cast(ElementType::Float32);
+  Tensor zero_points(codes.type(), scales.shape());
   fill_with_zeros(zero_points);
   if (Constant* given = dequantizer->constant_input(2)) zero_points = given->tensor();
-  if (zero_points.type() != codes->type()) return false;
-
-  const int bits = bits_of(codes->type());
-  const int64_t blocks = ceil_div(depth, block_size);
-  const auto constant = [&](Tensor tensor) {
-    return match.graph().add_constant(match["weights"]->name, std::move(tensor));
+  const int bits = bits_of(codes.type());
+  const int64_t blocks = ceil_div(depth, layout->block_size);
+  const auto converted = [&](const Tensor& source, const Shape& strides, int64_t count, int64_t padded) {
+    return match.graph().add_constant(match["weights"]->name, by_column(source, strides, columns, count, padded));
   };
-  Node product =
-      make_node("MatMulNBits",
-                {match["x"],
-                 constant(by_column(Tensor::borrow(codes->type(), codes->shape(), codes->bytes()), {1, columns},
-                                    columns, depth, blocks * block_size)),
-                 constant(by_column(scales, strides, columns, blocks, blocks)),
-                 constant(by_column(zero_points, strides, columns, blocks, round_up<int64_t>(blocks, 8 / bits)))},
-                {{"K", depth}, {"N", columns}, {"bits", int64_t{bits}}, {"block_size", block_size}});
+  Node product = make_node(
+      "MatMulNBits",
+      {match["x"],
+       converted(Tensor::borrow(codes.type(), codes.shape(), codes.bytes()),
+                 permuted(strides_of(codes.shape()), {1 - depth_axis, depth_axis}), depth, blocks * layout->block_size),
+       converted(scales, layout->strides, blocks, blocks),
+       converted(zero_points, layout->strides, blocks, round_up<int64_t>(blocks, 8 / bits)), nullptr, root.input(2)},
+      {{"K", depth}, {"N", columns}, {"bits", int64_t{bits}}, {"block_size", layout->block_size}});
   product.domain = "com.microsoft";
   return match.replace_with(std::move(product));
 }
@@ -86,7 +120,9 @@ bool make_low_bit_product(const Match& match) {
 }  // namespace
 
 RewriteCounts keep_weights_low_bit(Graph& graph, const Registry& /*registry*/) {
-  const std::vector<Rule> rules = {{"product", op("MatMul", {any("x"), any("weights")}), make_low_bit_product}};
+  const std::vector<Pattern> factors = {any("x"), any("weights")};
+  const std::vector<Rule> rules = {
+      {"product", one_of({op("MatMul", factors), op("Gemm", factors).open()}), make_low_bit_product}};
   return apply_rules(graph, rules);
 }
 

@@ -169,12 +169,14 @@ def test_text_pipeline(steps):
 def test_columns_with_categories_and_gaps():
     rows = np.where(floats(300, 6, seed=2) > 1, np.float32("nan"), X)
     rows[:, 5] = np.digitize(X[:, 5], [-1, 0, 1])
+    new = rows.copy()
+    new[:3, 5] = np.nan, 9, -1  # None is a known category.
     columns = compose.make_column_transformer(
         (make_pipeline(impute.SimpleImputer(), preprocessing.StandardScaler()), [0, 1, 2]),
         (preprocessing.OneHotEncoder(handle_unknown="ignore"), [5]),
     )
     estimator = make_pipeline(columns, linear_model.LogisticRegression()).fit(rows, LABELS["named"])
-    check_classifier(estimator, convert(estimator, data_types.FloatTensorType([None, 6])), rows)
+    check_classifier(estimator, convert(estimator, data_types.FloatTensorType([None, 6])), new)
 
 
 def test_strings_and_dictionaries_as_features():

@@ -63,7 +63,7 @@ def test_special_values(op_type):
         ),
         (call("Cast", np.array(["9007199254740993", "100.5"], object), to=7), ints(9007199254740993, 100)),
         (call("Cast", np.float32([0.1, -np.inf, np.nan, 3]), to=8), np.array(["0.1", "-INF", "NaN", "3"])),
-        (call("Cast", np.float32([np.nan, 1e30, -1e30, -1.9]), to=7), ints(0, I64.max, I64.min, -1)),
+        (call("Cast", np.float32([np.nan, 1e30, -1e30, -1.9]), to=7), ints(I64.min, I64.max, I64.min, -1)),
         (call("Clip", np.float32([np.inf]), opset=6, min=0.0), np.float32([np.finfo("f").max])),
         (call("Cast", np.float32([-np.inf, np.inf]), to=6), np.int32([-(2**31), 2**31 - 1])),
         (call("Cast", np.int16([200, 256]), to=3), np.int8([-56, 0])),

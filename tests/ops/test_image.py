@@ -133,6 +133,8 @@ def test_grid_sample(mode, padding, corners):
         (call("MeanVarianceNormalization", IMAGE, across_channels=1, opset=8), (IMAGE - IMAGE.mean()) / IMAGE.std()),
         (call("ThresholdedRelu", IMAGE, alpha=0.5, opset=8), IMAGE * (IMAGE > 0.5)),
         (call("LpNormalization", np.float32([[0, 0], [3, 4]])), np.float32([[0, 0], [0.6, 0.8]])),
+        (call("Resize", ramp(5), None, np.float32([1.1]), mode="linear"), ramp(5)),
+        (call("PRelu", -ramp(1, 2, 2), np.float32([1, 10]), opset=6), np.float32([[[0, -1], [-20, -30]]])),
     ],
 )
 def test_case(case, expected):

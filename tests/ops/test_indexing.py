@@ -99,6 +99,7 @@ def test_einsum(equation, sizes, dtype):
         (call("BitShift", np.uint8([255, 1]), np.uint8([8, 7]), direction="LEFT"), np.uint8([0, 128])),
         (call("BitCast", np.uint8([0, 2]), to=9, opset=26), np.array([False, True])),
         (call("Sign", np.uint64([0, 2**64 - 1])), np.uint64([0, 1])),
+        (call("Hardmax", ramp(2, 0)), ramp(2, 0)),
     ],
 )
 def test_case(case, expected):

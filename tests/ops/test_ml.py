@@ -190,6 +190,19 @@ def svm(classes, **attributes):
             for x in (WORDS, ints(1, 6))
         ),
         (ml("LabelEncoder", WITH_NAN, keys_floats=[np.nan, 0, 1], values_strings=list("nzo"), opset=4), run_ort),
+        (ml("OneHotEncoder", np.float32([np.nan]), cats_int64s=[0, 1]), np.float32([[0, 0]])),
+        (ml("Scaler", np.float64([[1700000001], [1700000050]]), offset=[1.7e9], scale=[0.1]), np.float32([[0.1], [5]])),
+        (
+            ml(
+                "TreeEnsembleClassifier",
+                np.float32([[-1, 0, 0]]),
+                classlabels_int64s=[0, 1],
+                base_values=[0.1, 9],
+                outputs=2,
+                **forest("class", [0] * 5),
+            ),
+            [ints(1), np.float32([[-0.5, 0.5]])],
+        ),
     ],
 )
 def test_case(case, expected):
@@ -231,7 +244,8 @@ def test_maps(op_type, given, attributes, expected):
         (ml("OneHotEncoder", WORDS, cats_strings=list("ab"), zeros=0), 'category "x"'),
         (ml("LabelEncoder", ints(1), keys_strings=["a"], values_int64s=[1], opset=2), "must be string"),
         (ml("LabelEncoder", WORDS, keys_strings=["a"], values_int64s=[1, 2], opset=2), "do not fit"),
-        (ml("Scaler", X, offset=reals(2), scale=reals(2)), "do not broadcast"),
+        (ml("Scaler", X, offset=reals(2), scale=reals(2)), "needs 2 features"),
+        (ml("Imputer", X[:, :1], imputed_value_floats=reals(2)), "cannot be reshaped"),
         (ml("ArrayFeatureExtractor", X, ints(3)), "index 3 is out of range"),
     ],
 )

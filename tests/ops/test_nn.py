@@ -205,3 +205,9 @@ def test_outputs_that_are_left_out_do_not_select_training_mode():
 def test_a_mean_over_a_plain_background_does_not_drift(axis):
     x = np.moveaxis(np.full((16000, 20), 0.1, np.float32), 0, axis)
     check(call("ReduceMean", x, ints(axis), keepdims=0), np.full(20, 0.1, np.float32), 1e-6)
+
+
+def test_batch_norm_with_is_test_uses_the_given_statistics_though_it_names_outputs_for_others():
+    model, feed = call("BatchNormalization", ramp(1, 2, 2), *[ramp(2) + 1] * 4, is_test=1, outputs=5, opset=6).build()
+    del model.graph.output[1:]
+    assert_same(run_loadstone(model, feed), [np.float32([[[0, 1], [2, 2 + 2**0.5]]])], atol=1e-4)

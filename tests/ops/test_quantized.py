@@ -10,8 +10,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from support.build import codes, floats, ints, ramp
-from support.engines import run_ort, run_reference, with_package
+from support.build import Builder, codes, floats, ints, ramp
+from support.compare import assert_same
+from support.engines import run_loadstone, run_ort, run_reference, with_package
 from support.tables import call, check, check_refusal, microsoft, table
 
 byte_types = st.sampled_from([np.uint8, np.int8])
@@ -212,6 +213,13 @@ INT4 = ml_dtypes.int4
             for bits in (2, 4, 8)
         ),
         (microsoft("GatherBlockQuantized", codes(u8, 6, 16), ints(1), floats(6, 2), block_size=16), run_ort),
+        (
+            microsoft(
+                "QLinearConv", IMAGE, *MAP, codes(i8, 4, 6, 2, 2) // 2, SCALES[:4], i8(0), *OTHER, channels_last=1
+            ),
+            run_ort,
+        ),
+        (microsoft("NhwcMaxPool", IMAGE, kernel_shape=[2, 3], pads=[1, 0, 0, 1]), run_ort),
     ],
 )
 def test_case(case, expected):
@@ -275,3 +283,21 @@ def test_the_products_are_as_exact_without_vnni(cap):
     subprocess.run(
         [sys.executable, "-m", "pytest", __file__, "-k", chosen], env=with_package(LOADSTONE_ISA=cap), check=True
     )
+
+
+def test_products_of_different_depths_may_share_their_zero_points():
+    g = Builder()
+    zero_points = g.constant(codes(u8, 64, 2))
+    sizes = {"N": 64, "block_size": 32, "domain": "com.microsoft"}
+    results = [
+        g.MatMulNBits(
+            g.input(floats(3, 32 * blocks)),
+            codes(u8, 64, blocks, 16),
+            floats(64, blocks),
+            zero_points,
+            K=32 * blocks,
+            **sizes,
+        )
+        for blocks in (3, 4)
+    ]
+    assert_same(run_loadstone(g.model(*results), g.feed), run_ort(g.model(*results), g.feed), 1e-4, 1e-4)

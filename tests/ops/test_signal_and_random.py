@@ -89,3 +89,7 @@ def test_bernoulli_and_multinomial_follow_their_probabilities():
 )
 def test_refusal(case, phrase):
     check_refusal(case, phrase)
+
+
+def test_stft_of_a_complex_signal_is_one_sided_by_default():
+    check(call("STFT", floats(1, 16, 2), np.int64(4), floats(8)), run_ort, 1e-4)

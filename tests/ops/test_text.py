@@ -126,6 +126,8 @@ HASHED = ["", "a", "ab", "abc", "abcd", "héllo wörld"]
         ),
         (microsoft("MurmurHash3", ints(-1, 2**40), positive=0), run_ort),
         (microsoft("MurmurHash3", np.float32([1.5])), run_ort),
+        (tokenizer(strings("a\nb c"), tokenexp="."), run_ort),
+        (tokenizer(strings("", "!"), tokenexp="a", mark=1), run_ort),
     ],
 )
 def test_case(case, expected):

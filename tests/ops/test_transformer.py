@@ -228,6 +228,29 @@ def test_fused_matmul(flags):
         ),
         (microsoft("CDist", X[0], X[1, :3], metric="euclidean"), run_ort),
         (microsoft("CDist", np.float64(X[0]), np.float64(X[1]), metric="sqeuclidean"), run_ort),
+        (multi_head(None, np.int32([3, 1, 0, 5, 10, 0, 5, 10])), run_ort),
+        (group_query(3, [3], 0, COS, SIN, ints(*range(4, 11))[None], do_rotary=1), run_ort),
+        *(
+            (
+                microsoft(
+                    "GroupQueryAttention",
+                    floats(1, steps, 64),
+                    *[ramp(1, 0, 32)] * 2,
+                    floats(1, 2, 5, 16),
+                    floats(1, 2, 5, 16, seed=1),
+                    np.int32([4]),
+                    np.int32(5),
+                    COS,
+                    SIN,
+                    num_heads=4,
+                    kv_num_heads=2,
+                    do_rotary=1,
+                    outputs=3,
+                ),
+                run_ort,
+            )
+            for steps in (1, 5)
+        ),
     ],
 )
 def test_case(case, expected):

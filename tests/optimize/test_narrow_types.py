@@ -102,3 +102,34 @@ def test_float16_converts_as_numpy_does_at_every_value_and_tie():
     for values, target, dtype in ((halves, TensorProto.FLOAT, np.float32), (singles, TensorProto.FLOAT16, np.float16)):
         g = Builder()
         assert_same(run_loadstone(g.model(g.Cast(g.input(values), to=target)), g.feed), [values.astype(dtype)])
+
+
+@pytest.mark.parametrize(("blocks", "layout"), [((5,), {"axis": 0}), ((5, 3), {"axis": 1, "block_size": 16})], ids=str)
+def test_a_gemm_keeps_its_weights_low_bit(blocks, layout):
+    g = Builder()
+    weights = g.DequantizeLinear(codes(np.int8, 5, 40).astype(ml_dtypes.int4), floats(*blocks) / 9, **layout)
+    assert optimized(g, g.Gemm(g.input(floats(3, 40)), weights, floats(5), transB=1)) == {
+        "com.microsoft.MatMulNBits": 1
+    }
+
+
+def test_a_float16_model_keeps_its_weights_low_bit():
+    g = Builder()
+    nibbles, scales, x = (
+        codes(np.int8, 32, 5).astype(ml_dtypes.int4),
+        np.float16(floats(2, 5)),
+        np.float16(floats(3, 32)),
+    )
+    session = loadstone_session(
+        g.model(g.MatMul(g.input(x), g.DequantizeLinear(nibbles, scales, axis=0, block_size=16)))
+    )
+    assert session.get_operator_counts() == {"loadstone.Widen": 1, "com.microsoft.MatMulNBits": 1, "Cast": 1}
+    expected = np.float32(x) @ (np.float32(nibbles) * np.float32(scales).repeat(16, axis=0))
+    assert_same(session.run(None, g.feed), [np.float16(expected)], 1e-3)
+
+
+def test_a_product_too_deep_for_int32_stays_float():
+    g = Builder()
+    factors = g.input(np.full((1, 70000), 255, np.uint8)), np.full((70000, 1), 127, np.int8)
+    model = g.model(g.MatMul(*(g.DequantizeLinear(factor, 1 / 128) for factor in factors)))
+    assert_same(run_loadstone(model, g.feed), [np.float32([[70000 * 255 * 127 / 128**2]])], 1e-3)

@@ -1,5 +1,6 @@
 // ONNX Runtime's attention for text generation. Each item of the batch has its own length, and its keys and values
-// lie at the start of a cache that may have room to spare.
+// lie at the start of a cache that may have room to spare. A layer that shares another's cache has no new keys or
+// values.
 #include "kernels/dispatch.h"
 #include "ops/attention/heads.h"
 #include "ops/families.h"
@@ -55,8 +56,10 @@ class GroupQueryAttention final : public Operator {
       if (plan.input(kCosines).shape()[1] > queries.back() / 2)
         fail_argument("cos_cache is {}, but a head has only {} features.", plan.input(kCosines), queries.back());
     }
-    if (plan.has_input(kPositions))
-      require_shape(plan.input(kPositions, {ElementType::Int64}), "position_ids", {queries[0], queries[2]});
+    // Of a first prompt, only the first position counts.
+    const bool is_first_prompt = queries[2] == parts.attention.keys.shape[2];
+    if (plan.has_input(kPositions) && (plan.input(kPositions, {ElementType::Int64}).size() == 0 || !is_first_prompt))
+      require_shape(plan.input(kPositions), "position_ids", {queries[0], queries[2]});
     if (plan.has_input(kSinks)) require_shape(plan.input(kSinks), "head_sink", {heads_});
     for (const int input : {kQueryNorm, kKeyNorm}) {
       if (plan.has_input(input)) require_shape(plan.input(input), "a norm's weight", {queries.back()});
@@ -82,12 +85,13 @@ class GroupQueryAttention final : public Operator {
     if (adjusts) copy_heads(context.threads(), attention.queries, queries);
 
     for (int64_t item = 0; item < batch; ++item) {
-      const int64_t past = span_of(context, item, steps, total).first;
+      const auto [past, end] = span_of(context, item, steps, total);
       for (const int which : {0, 1})
-        fill_cache(context, kPastKey + which, parts.recent[which], caches[which], item, past);
+        fill_cache(context, kPastKey + which, parts.recent[which], caches[which], item,
+                   shares_cache(context) ? end : past);
       if (!adjusts) continue;
       adjust(context, kQueryNorm, queries, item, past);
-      adjust(context, kKeyNorm, caches[0].part(Heads::kPosition, past, steps), item, past);
+      if (!shares_cache(context)) adjust(context, kKeyNorm, caches[0].part(Heads::kPosition, past, steps), item, past);
     }
 
     attention.queries = queries;
@@ -136,6 +140,10 @@ class GroupQueryAttention final : public Operator {
     float* scratch;
   };
 
+  static bool shares_cache(const Operands& operands) {
+    return operands.has_input(kKey) && operands.input(kKey).size() == 0;
+  }
+
   Parts parts_of(const Operands& operands, Scratch& scratch, int thread_count) const {
     Parts parts = {{.scale = scale_, .softcap = softcap_, .biases = {operands.optional_input(kBias)}, .stage = stage_}};
     HeadAttention& attention = parts.attention;
@@ -151,7 +159,8 @@ class GroupQueryAttention final : public Operator {
       const Heads& recent = parts.recent[which] =
           is_packed ? first.part(Heads::kHead, heads_ + which * key_heads_, key_heads_)
                     : Heads::of(operands.input_operand(kKey + which), "the key or value", key_heads_);
-      if (recent.shape != first.part(Heads::kHead, 0, key_heads_).shape)
+      if (recent.shape !=
+          Shape{first.shape[0], key_heads_, shares_cache(operands) ? 0 : first.shape[2], first.shape[3]})
         fail_argument("the query is {}, which does not fit a key or value of {}.", first.tensor, recent.tensor);
       const Tensor* past = operands.optional_input(kPastKey + which);
       appended_shape(past, "the past", recent);
@@ -171,7 +180,7 @@ class GroupQueryAttention final : public Operator {
     const int64_t end = int64_t{context.input(kLastPositions).data<int32_t>()[item]} + 1;
     const int64_t first = steps == total ? 0 : end - steps;
     const int64_t stored = context.has_input(kPastKey) ? context.input(kPastKey).shape()[Heads::kPosition] : 0;
-    if (end < 0 || end > total || first < 0 || first > stored) {
+    if (end < 0 || end > total || first < 0 || (shares_cache(context) ? end : first) > stored) {
       fail_argument("seqlens_k holds {}, which does not fit {} new tokens, a past of {} and a total of {}.", end - 1,
                     steps, stored, total);
     }

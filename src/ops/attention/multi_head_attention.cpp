@@ -110,12 +110,13 @@ class MultiHeadAttention final : public Operator {
     return Heads::of({sum}, "", heads_);
   }
 
-  // The mask is each item's end, perhaps followed by each one's start, or a flag for each key or score.
+  // The mask is each item's end, perhaps followed by each one's start or by offsets for a GPU, or a flag for each key
+  // or score.
   static Shape padding_shape(const Tensor& mask, const Shape& scores) {
     const int64_t batch = scores[0];
     if (mask.shape() == Shape{batch, scores[2], scores[3]}) return {batch, 1, scores[2], scores[3]};
-    if (mask.shape() != Shape{batch} && mask.shape() != Shape{2 * batch} && mask.shape() != Shape{batch, scores[3]} &&
-        mask.shape() != Shape{batch, 1}) {
+    if (mask.shape() != Shape{batch} && mask.shape() != Shape{2 * batch} && mask.shape() != Shape{3 * batch + 2} &&
+        mask.shape() != Shape{batch, scores[3]} && mask.shape() != Shape{batch, 1}) {
       fail_argument("the mask is {}, but must have the shape [{}], [{}], [{},{}] or [{},{},{}].", mask, batch,
                     2 * batch, batch, scores[3], batch, scores[2], scores[3]);
     }
@@ -130,7 +131,7 @@ class MultiHeadAttention final : public Operator {
       const int64_t row = i / keys;
       const bool kept = mask.rank() > 1
                             ? given[mask.shape().back() == keys ? i : row] > 0
-                            : i % keys < given[row] && (mask.size() == batch || i % keys >= given[batch + row]);
+                            : i % keys < given[row] && (mask.size() != 2 * batch || i % keys >= given[batch + row]);
       padding.data<float>()[i] = kept ? 0 : filter_;
     }
   }

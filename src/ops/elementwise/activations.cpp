@@ -92,13 +92,11 @@ class Clip final : public Operator {
 
 class PRelu final : public BroadcastingOperator {
  public:
-  using BroadcastingOperator::BroadcastingOperator;
+  explicit PRelu(const Node& node) : BroadcastingOperator(node, true) {}
 
   // Before opset 7, a vector of slopes went along the channels.
   static void upgrade(Graph& /*graph*/, Node& node) {
-    const Variable* slope = node.input(1);
-    if (node.opset < 7 && slope != nullptr && slope->rank() == 1 && slope->constant->size() > 1)
-      node.attributes.set("axis", int64_t{1});
+    if (node.opset < 7) node.attributes.set("axis", int64_t{1});
   }
 
   void prepare(Planning& plan) const override {
@@ -109,8 +107,7 @@ class PRelu final : public BroadcastingOperator {
   void run(Context& context) const override {
     dispatch_number(context.input(0).type(), [&]<class T>() {
       map_pairs(context.threads(), loop(context), context.input(0).data<T>(), context.input(1).data<T>(),
-                context.output(0).data<T>(),
-                [](T x, T slope) { return x > 0 || x == 0 ? x : wrapping_multiply(x, slope); });
+                context.output(0).data<T>(), [](T x, T slope) { return x > 0 ? x : wrapping_multiply(x, slope); });
     });
   }
 };

@@ -4,7 +4,8 @@
 
 namespace loadstone {
 
-BroadcastingOperator::BroadcastingOperator(const Node& node) {
+BroadcastingOperator::BroadcastingOperator(const Node& node, bool axis_is_for_vectors)
+    : axis_is_for_vectors_(axis_is_for_vectors) {
   if (node.opset < 7 && node.attributes.has("axis")) axis_ = node.attributes.get<int64_t>("axis");
 }
 
@@ -15,8 +16,8 @@ void BroadcastingOperator::upgrade(Graph& /*graph*/, Node& node) {
 
 Shape BroadcastingOperator::second_shape(const Operands& operands) const {
   const Shape& shape = operands.input(1).shape();
-  if (!axis_) return shape;
   const int64_t rank = operands.input(0).rank();
+  if (!axis_ || (axis_is_for_vectors_ && (shape.rank() != 1 || rank < 2))) return shape;
   const int64_t trailing = rank - normalize_axis(*axis_, rank) - shape.rank();
   if (trailing < 0)
     fail_argument("{} does not fit into {} from axis {}.", operands.input(1), operands.input(0), *axis_);

@@ -11,7 +11,7 @@ namespace loadstone {
 
 class BroadcastingOperator : public Operator {
  public:
-  explicit BroadcastingOperator(const Node& node);
+  explicit BroadcastingOperator(const Node& node, bool axis_is_for_vectors = false);
 
   // Before opset 7, broadcasting was asked for by attribute. Without an axis, it meant what it means today.
   static void upgrade(Graph& graph, Node& node);
@@ -27,6 +27,7 @@ class BroadcastingOperator : public Operator {
   Shape second_shape(const Operands& operands) const;
 
   std::optional<int64_t> axis_;  // Before opset 7: where input 1's axes start among input 0's.
+  bool axis_is_for_vectors_;
 };
 
 // y = function(a, b) over a loop of three views, of which the last is dense.

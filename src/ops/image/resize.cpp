@@ -181,12 +181,15 @@ class Resize final : public Operator {
   // which leaves the long copies for the large stages. Without `scratch`, the results are allocated.
   std::vector<Stage> stages_of(Scratch* scratch, ElementType type, Shape shape,
                                const std::vector<ResizedAxis>& axes) const {
+    // As in PyTorch and ONNX Runtime, scales that change no size change nothing.
+    const bool keeps_shape =
+        std::ranges::all_of(axes, [](const ResizedAxis& axis) { return axis.output == axis.input; });
     std::vector<Stage> stages;
     for (const bool shrinks : {true, false}) {
       for (int64_t i = shape.rank() - 1; i >= 0; --i) {
         const ResizedAxis& axis = axes[i];
-        const bool is_idle =
-            axis.output == axis.input && axis.scale.value_or(1) == 1 && axis.start == 0 && axis.end == 1;
+        const bool is_idle = axis.output == axis.input && (keeps_shape || axis.scale.value_or(1) == 1) &&
+                             axis.start == 0 && axis.end == 1;
         if (is_idle || (axis.output < axis.input) != shrinks) continue;
         if (!stages.empty())
           stages.back().result = scratch != nullptr ? scratch->take(type, shape) : Tensor(type, shape);

@@ -130,8 +130,7 @@ class Stft final : public Operator {
     // PyTorch's exporter leaves out the last axis of a real signal.
     const Tensor& signal = plan.input(0, kFloats);
     require_rank(signal, "the signal", 2, 3);
-    if (signal.rank() == 3 && check_signal(plan) && one_sided_)
-      fail_argument("a one-sided transform needs a real signal, not {}.", signal);
+    if (signal.rank() == 3) check_signal(plan);
     const int64_t length = frame_length(plan);
     if (plan.has_input(2)) require_shape(plan.input_like_first(2), "the window", {length});
     if (length < 1 || length > signal.shape()[1])

@@ -45,13 +45,42 @@ class Normalizer final : public Operator {
   Norm norm_;
 };
 
-void expand_scaler(Expansion& e) {
-  const std::vector<float> offsets = e.attributes().reals("offset");
-  const std::vector<float> scales = e.attributes().reals("scale");
-  Variable* x = e.cast(e.input(0), ElementType::Float32);
-  if (!offsets.empty()) x = e("Sub", {x, e.floats(offsets)});
-  e.give(scales.empty() ? x : e("Mul", {x, e.floats(scales)}));
-}
+// (x - offset) x scale, with one of each for every feature or for all. Only float64 is computed in float64.
+class Scaler final : public Operator {
+ public:
+  explicit Scaler(const Node& node)
+      : offsets_(node.attributes.get_or("offset", std::vector<float>{0})),
+        scales_(node.attributes.get_or("scale", std::vector<float>{1})) {}
+
+  void prepare(Planning& plan) const override {
+    const Tensor& input = plan.input(0, kNumbers);
+    require_rank_at_least(input, "the input", 1);
+    for (const int64_t count : {std::ssize(offsets_), std::ssize(scales_)}) {
+      if (count != 1 && count != input.shape().back())
+        fail_argument("the input is {}, but the model needs {} features in each row.", input, count);
+    }
+    plan.set_output(0, ElementType::Float32, input.shape());
+  }
+
+  void run(Context& context) const override {
+    const Tensor& input = context.input(0);
+    const int64_t width = input.shape().back();
+    dispatch_number(input.type(), [&]<class T>() {
+      using Real = std::conditional_t<std::is_same_v<T, double>, double, float>;
+      for (int64_t start = 0; start < input.size(); start += width) {
+        for (int64_t i = 0; i < width; ++i) {
+          const Real centred = static_cast<Real>(input.data<T>()[start + i]) - offsets_[offsets_.size() > 1 ? i : 0];
+          context.output(0).data<float>()[start + i] =
+              static_cast<float>(centred * scales_[scales_.size() > 1 ? i : 0]);
+        }
+      }
+    });
+  }
+
+ private:
+  std::vector<float> offsets_;
+  std::vector<float> scales_;
+};
 
 void expand_binarizer(Expansion& e) {
   Variable* x = e.cast(e.input(0), ElementType::Float64);
@@ -68,7 +97,9 @@ void expand_imputer(Expansion& e) {
   } else {
     missing = std::isnan(real) ? e("IsNaN", {x}) : e("Equal", {x, e.like(real, x)});
   }
-  e.give(e("Where", {missing, e("CastLike", {e.constant(values), x}), x}));
+  // The Reshape refuses more values than there are features.
+  e.give(e("Reshape", {e("Where", {missing, e("CastLike", {e.constant(values), x}), x}), e("Shape", {x})},
+           {{"allowzero", 1}}));
 }
 
 void expand_feature_extractor(Expansion& e) {
@@ -96,7 +127,7 @@ void expand_feature_vectorizer(Expansion& e) {
 
 void register_features(Registry& registry) {
   registry.add<Normalizer>("ai.onnx.ml.Normalizer").widens(kNarrowNumbers);
-  registry.expand("ai.onnx.ml.Scaler", expand_scaler);
+  registry.add<Scaler>("ai.onnx.ml.Scaler").widens(kNarrowNumbers);
   registry.expand("ai.onnx.ml.Binarizer", expand_binarizer);
   registry.expand("ai.onnx.ml.Imputer", expand_imputer);
   registry.expand("ai.onnx.ml.ArrayFeatureExtractor", expand_feature_extractor).inputs(2);

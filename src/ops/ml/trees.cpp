@@ -25,7 +25,7 @@ class TreeEnsemble final : public Predictor {
     }
     if (base_.size() > 1 && base_.size() != score_count_)
       fail_graph("it has {} base values for {} scores.", base_.size(), score_count_);
-    if (classifies && score_count_ == 2 && base_.size() < 2) recognize_single_score();
+    if (classifies && score_count_ == 2) recognize_single_score();
     least_features_ = forest_.feature_count;
     takes_more_features_ = true;
     row_cost_ = 40 * std::ssize(forest_.roots) + score_count_;
@@ -36,7 +36,8 @@ class TreeEnsemble final : public Predictor {
   // probability if nothing can make it negative and no transform follows, and otherwise a margin.
   void recognize_single_score() {
     const auto differ = [](const Forest::Vote& a, const Forest::Vote& b) { return a.target != b.target; };
-    if (std::ranges::adjacent_find(forest_.votes, differ) != forest_.votes.end()) return;
+    if (std::ranges::adjacent_find(forest_.votes, differ) != forest_.votes.end() || forest_.votes.empty()) return;
+    if (base_.size() == 2) base_ = Tensor::of<double>({1}, {base_.data<double>()[forest_.votes[0].target]});
     const bool is_probability =
         (transform_ == Transform::None || transform_ == Transform::Probit) &&
         std::ranges::all_of(forest_.votes, [](const Forest::Vote& vote) { return vote.weight >= 0; });

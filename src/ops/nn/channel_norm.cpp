@@ -24,8 +24,14 @@ class BatchNormalization final : public Operator {
       fail_graph("it has {} outputs, but outside training mode only one.", node.outputs.size());
   }
 
-  // Before opset 14, asking for the statistics is what selected training mode.
+  // Before opset 14, asking for the statistics is what selected training mode, unless "is_test" said otherwise.
   static void upgrade(Graph& /*graph*/, Node& node) {
+    const auto is_unread = [](const Variable* output) { return output == nullptr || !output->is_used(); };
+    if (node.attributes.flag("is_test", false)) {
+      if (!std::all_of(node.outputs.begin() + 1, node.outputs.end(), is_unread))
+        fail_graph("its statistics are read, but is_test is set.");
+      node.outputs.resize(1);
+    }
     node.attributes.erase("is_test");
     if (node.opset < 14 && node.outputs.size() > 1) node.attributes.set("training_mode", int64_t{1});
   }

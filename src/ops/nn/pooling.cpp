@@ -224,6 +224,8 @@ void register_pooling(Registry& registry) {
   registry.add<AveragePool>("AveragePool").keeps_type().widens(kHalves).channels_last_as("AveragePool");
   registry.add<LpPool>("LpPool").keeps_type().widens(kHalves);
   registry.expand("GlobalLpPool", expand_global_lp_pool);
+  registry.expand("com.microsoft.NhwcMaxPool",
+                  [](Expansion& e) { e.become("loadstone.MaxPool", e.node().inputs, e.attributes()); });
   registry.add<MaxPool>("loadstone.MaxPool").widens(kHalves).strided_inputs({0}).strided_outputs();
   registry.add<AveragePool>("loadstone.AveragePool").widens(kHalves).strided_inputs({0}).strided_outputs();
 }

@@ -181,7 +181,12 @@ class IntegerConv final : public Operator {
 
 void become_integer_conv(Expansion& e, std::vector<Variable*> inputs) {
   e.become("loadstone.IntegerConv", std::move(inputs),
-           e.attributes({"auto_pad", "dilations", "group", "kernel_shape", "pads", "strides"}));
+           e.attributes({"auto_pad", "dilations", "group", "kernel_shape", "pads", "strides", "channels_last"}));
+}
+
+void expand_qlinear_conv(Expansion& e) {
+  become_integer_conv(
+      e, {e.input(0), e.input(3), e.input(2), e.input(5), e.input(1), e.input(4), e.input(8), e.input(6), e.input(7)});
 }
 
 }  // namespace
@@ -192,14 +197,8 @@ void register_integer_convolution(Registry& registry) {
       .widens(kHalves)
       .channels_last_as("IntegerConv");
   registry.expand("ConvInteger", [](Expansion& e) { become_integer_conv(e, e.node().inputs); }).since(10).inputs(2, 4);
-  registry
-      .expand("QLinearConv",
-              [](Expansion& e) {
-                become_integer_conv(e, {e.input(0), e.input(3), e.input(2), e.input(5), e.input(1), e.input(4),
-                                        e.input(8), e.input(6), e.input(7)});
-              })
-      .since(10)
-      .inputs(8, 9);
+  registry.expand("QLinearConv", expand_qlinear_conv).since(10).inputs(8, 9);
+  registry.expand("com.microsoft.QLinearConv", expand_qlinear_conv).inputs(8, 9);
 }
 
 }  // namespace loadstone

@@ -44,9 +44,9 @@ class MatMulNBits final : public Operator {
       if (weight == nullptr || packing.has_input(kGroups)) continue;
       const Tensor given = Tensor::borrow(weight->type(), weight->shape(), weight->bytes());
       check(given, input);
-      packed_[input - kCodes] =
-          packing.take(input, message("input {} of {} columns of {} bits", input, columns_, bits_),
-                       [&] { return packed(packing.threads(), input == kCodes ? given : weight->tensor(), input); });
+      packed_[input - kCodes] = packing.take(
+          input, message("input {} of {} x {} blocks of {} x {} bits", input, columns_, blocks_, block_size_, bits_),
+          [&] { return packed(packing.threads(), input == kCodes ? given : weight->tensor(), input); });
     }
   }
 

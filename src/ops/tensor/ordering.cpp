@@ -3,13 +3,28 @@
 #include <numeric>
 
 #include "base/arithmetic.h"
-#include "ops/expansion.h"
+#include "base/copy.h"
 #include "ops/families.h"
 #include "ops/numbers.h"
 #include "ops/tensor/lines.h"
 
 namespace loadstone {
 namespace {
+
+template <class T>
+int64_t find_extreme(const T* x, const Lines& lines, bool largest, bool last_wins) {
+  const int64_t direction = last_wins ? -1 : 1;
+  int64_t best = last_wins ? lines.length - 1 : 0;
+  T record = x[best * lines.step];
+  for (int64_t i = best, left = lines.length; left > 0; i += direction, --left) {
+    const T value = x[i * lines.step];
+    if (largest ? value <= record : value >= record) continue;
+    if (std::isnan(value)) return i;
+    record = value;
+    best = i;
+  }
+  return best;
+}
 
 class ArgExtreme final : public Operator {
  public:
@@ -33,28 +48,14 @@ class ArgExtreme final : public Operator {
     dispatch_number(context.input(0).type(), [&]<class T>() {
       context.threads().for_ranges(lines.count, 2 * lines.length, [&](int64_t first, int64_t last) {
         for (int64_t line = first; line < last; ++line) {
-          context.output(0).data<int64_t>()[line] = find(context.input(0).data<T>() + lines.start(line), lines);
+          context.output(0).data<int64_t>()[line] =
+              find_extreme(context.input(0).data<T>() + lines.start(line), lines, largest_, last_wins_);
         }
       });
     });
   }
 
  private:
-  template <class T>
-  int64_t find(const T* x, const Lines& lines) const {
-    const int64_t direction = last_wins_ ? -1 : 1;
-    int64_t best = last_wins_ ? lines.length - 1 : 0;
-    T record = x[best * lines.step];
-    for (int64_t i = best, left = lines.length; left > 0; i += direction, --left) {
-      const T value = x[i * lines.step];
-      if (largest_ ? value <= record : value >= record) continue;
-      if (std::isnan(value)) return i;
-      record = value;
-      best = i;
-    }
-    return best;
-  }
-
   bool largest_;
   int64_t axis_;
   bool keep_axis_;
@@ -107,16 +108,37 @@ class TopK final : public Operator {
 };
 
 // Before opset 13, it works on all axes from "axis" on, as one.
-void expand_hardmax(Expansion& e) {
-  const bool joins = e.node().opset < 13;
-  const int64_t given = e.attributes().integer("axis", joins ? 1 : -1);
-  const Attributes axis = {{"axis", joins ? 1 : given}};
-  Variable* x = joins ? e("Flatten", {e.input(0)}, {{"axis", given}}) : e.input(0);
-  Variable* winners = e("ArgMax", {x}, axis);
-  Variable* zeros = e("Expand", {e.like(0, x), e("Shape", {x})});
-  Variable* marked = e("ScatterElements", {zeros, winners, e("Expand", {e.like(1, x), e("Shape", {winners})})}, axis);
-  e.give(joins ? e("Reshape", {marked, e("Shape", {e.input(0)})}, {{"allowzero", 1}}) : marked);
-}
+class Hardmax final : public Operator {
+ public:
+  explicit Hardmax(const Node& node)
+      : joins_(node.opset < 13), axis_(node.attributes.integer("axis", joins_ ? 1 : -1)) {}
+
+  void prepare(Planning& plan) const override {
+    lines_of(plan.input(0, kFloats).shape());
+    plan.set_output_like(0, plan.input(0));
+  }
+
+  void run(Context& context) const override {
+    const Lines lines = lines_of(context.input(0).shape());
+    fill_with_zeros(context.output(0));
+    dispatch_float(context.input(0).type(), [&]<class T>() {
+      for (int64_t line = 0; line < lines.count; ++line) {
+        const int64_t start = lines.start(line);
+        context.output(0)
+            .data<T>()[start + lines.step * find_extreme(context.input(0).data<T>() + start, lines, true, false)] = 1;
+      }
+    });
+  }
+
+ private:
+  Lines lines_of(const Shape& shape) const {
+    const int64_t axis = normalize_axis(axis_, shape.rank());
+    return joins_ ? Lines({shape.product(0, axis), shape.product(axis, shape.rank())}, 1) : Lines(shape, axis);
+  }
+
+  bool joins_;
+  int64_t axis_;
+};
 
 }  // namespace
 
@@ -130,7 +152,7 @@ void register_ordering(Registry& registry) {
       .keeps_type()
       .widens(kNarrowNumbers)
       .was_attribute("k", 1, 10);
-  registry.expand("Hardmax", expand_hardmax);
+  registry.add<Hardmax>("Hardmax").keeps_type().widens(kHalves);
 }
 
 }  // namespace loadstone

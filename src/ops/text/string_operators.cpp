@@ -139,7 +139,8 @@ class Tokenizer final : public DynamicOperator {
     const std::vector<std::string> separators = node.attributes.strings("separators");
     const auto token = node.attributes.get_or<std::string>("tokenexp", "");
     if (separators.empty() == token.empty()) fail_graph("it needs either separators or tokenexp.");
-    if (separators == std::vector<std::string>{""}) {
+    // Both mean single characters, line breaks included.
+    if (separators == std::vector<std::string>{""} || token == ".") {
       token_.emplace("(?s).");
     } else if (separators.empty()) {
       token_.emplace(token);
@@ -156,7 +157,10 @@ class Tokenizer final : public DynamicOperator {
       count_characters(text);
       Pieces& tokens = all.emplace_back(token_ ? matches_in(context.threads(), text) : Pieces{text});
       for (const Regex& separator : separators_) tokens = separated(context.threads(), tokens, separator);
-      if (!marks_) continue;
+    }
+    const bool has_tokens = !std::ranges::all_of(all, [](const Pieces& tokens) { return tokens.empty(); });
+    for (Pieces& tokens : all) {
+      if (!marks_ || !has_tokens) break;
       tokens.insert(tokens.begin(), "\x02");
       tokens.emplace_back("\x03");
     }
