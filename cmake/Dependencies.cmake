@@ -4,6 +4,7 @@ set(THREADS_PREFER_PTHREAD_FLAG ON)
 find_package(Threads REQUIRED)
 
 function(loadstone_headers_of package imported_target)
+  set(CMAKE_SIZEOF_VOID_P "")  # A package for 64 bits would turn down a 32-bit build, though its headers serve both.
   find_package(${package} ${ARGN} CONFIG REQUIRED)
   get_target_property(folders ${imported_target} INTERFACE_INCLUDE_DIRECTORIES)
   add_library(headers::${package} INTERFACE IMPORTED)

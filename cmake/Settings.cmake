@@ -9,9 +9,10 @@ set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
-# A Clang that imitates MSVC would link the Visual C++ runtime, which Windows does not include.
-if(NOT CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang" OR MSVC OR CMAKE_CXX_SIMULATE_ID STREQUAL "MSVC")
-  message(FATAL_ERROR "Loadstone is built with GCC or Clang, and for Windows with their MinGW targets.")
+# A Clang that imitates MSVC would link the Visual C++ runtime, which Windows does not include. GCC has no __try.
+if(NOT CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang" OR CMAKE_CXX_SIMULATE_ID STREQUAL "MSVC"
+   OR (WIN32 AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU"))
+  message(FATAL_ERROR "Loadstone is built with GCC or Clang, and for Windows with Clang's MinGW target.")
 endif()
 
 # The hot loops are vectorized by hand, so -O3 would only add size and build time.
@@ -40,7 +41,7 @@ endif()
 function(loadstone_link_standalone target)
   if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND NOT LOADSTONE_SANITIZERS)
     target_link_options(${target} PRIVATE ${LOADSTONE_STANDALONE_LINK_OPTIONS} $<$<CONFIG:Release>:LINKER:--strip-debug>
-      $<IF:$<BOOL:${WIN32}>,-static,-static-libstdc++ -shared-libgcc LINKER:--exclude-libs$<COMMA>ALL>)
+      -static-libstdc++ -shared-libgcc LINKER:--exclude-libs,ALL)
   endif()
 endfunction()
 
@@ -48,7 +49,7 @@ endfunction()
 function(loadstone_component name)
   cmake_parse_arguments(PARSE_ARGV 1 component "" "" "USES")
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cpp)
-  list(FILTER sources EXCLUDE REGEX "/kernels/simd/")
+  list(FILTER sources EXCLUDE REGEX "/kernels/simd/|/ort_api/library/")
   add_library(loadstone_${name} STATIC ${sources})
   list(TRANSFORM component_USES PREPEND loadstone_)
   target_link_libraries(loadstone_${name} PUBLIC loadstone_settings ${component_USES})

@@ -6,14 +6,21 @@ loadstone_component(ops USES kernels graph)
 loadstone_component(optimize USES ops)
 loadstone_component(runtime USES optimize onnx)
 loadstone_component(doctor USES base)
+loadstone_component(ort_api USES runtime doctor)
 
 target_link_libraries(loadstone_base PUBLIC headers::fmt Threads::Threads ${CMAKE_DL_LIBS})
 target_link_libraries(loadstone_doctor PRIVATE headers::nlohmann_json)
 # Their many small files spend most of their time in the same headers.
-set_target_properties(loadstone_onnx loadstone_ops loadstone_optimize loadstone_doctor PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 8)
+set_target_properties(loadstone_onnx loadstone_ops loadstone_optimize loadstone_doctor loadstone_ort_api PROPERTIES
+  UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 8)
 target_compile_options(loadstone_doctor PRIVATE $<$<CONFIG:Release>:-Os>)
+target_compile_definitions(loadstone_ort_api PRIVATE LOADSTONE_VERSION="${PROJECT_VERSION}")
+if(WIN32)
+  set_source_files_properties(base/platform/foreign_call.cpp PROPERTIES COMPILE_OPTIONS -fms-extensions)
+endif()
 set_source_files_properties(runtime/inspect.cpp PROPERTIES COMPILE_DEFINITIONS LOADSTONE_VERSION="${PROJECT_VERSION}")
 include(kernels/variants.cmake)
+include(ort_api/library/targets.cmake)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(loadstone_cli ${cli_sources})

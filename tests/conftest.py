@@ -1,9 +1,15 @@
 import os
+import shutil
 import subprocess
+import tempfile
 from pathlib import Path
 
 import hypothesis
 import pytest
+
+from devtools.shell import CACHE
+from doctor import wine
+from doctor.files import require_x64
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
 hypothesis.settings.load_profile("seeded")
@@ -30,3 +36,36 @@ def command(build_folder, tmp_path):
         return result
 
     return run
+
+
+@pytest.fixture(scope="session")
+def our_library(build_folder):
+    return build_folder / "lib" / "loadstone" / "libonnxruntime.so"
+
+
+@pytest.fixture(scope="session")
+def large_scratch():
+    """On the same disk as the downloads, so that they can be linked rather than copied."""
+    CACHE.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=CACHE, prefix="scratch-") as folder:
+        yield Path(folder)
+
+
+@pytest.fixture(scope="session")
+def plain_wine(large_scratch):
+    require_x64()
+    if not wine.WINE.exists():
+        pytest.skip("Wine is not installed")
+    machine = wine.WindowsMachine(large_scratch / "wine")
+    machine.boot()
+    yield machine
+    machine.stop()
+
+
+@pytest.fixture
+def windows(plain_wine, large_scratch):
+    """Windows 10 with no Visual C++ runtime."""
+    machine = plain_wine.clone(large_scratch / "machine")
+    yield machine
+    machine.stop()
+    shutil.rmtree(machine.prefix)

@@ -18,6 +18,7 @@ enum class ErrorCode {
   NotImplemented = 9,
   InvalidGraph = 10,
   ProviderFail = 11,
+  LoadCancelled = 12,
 };
 
 // Every failure that Loadstone reports. The message says what was found, what was expected and what to do.

@@ -36,6 +36,16 @@ LOADSTONE_API std::string_view instruction_set();
 
 LOADSTONE_API std::vector<std::string> available_providers();
 
+// Of tensors, packed weights and workspaces on the host, over the whole process. Sizes are in bytes.
+struct MemoryStatistics {
+  int64_t in_use = 0;
+  int64_t peak = 0;
+  int64_t allocations = 0;
+  int64_t largest_allocation = 0;
+};
+
+LOADSTONE_API MemoryStatistics memory_statistics();
+
 // Outside the default domain, an operator is spelled "domain.Name".
 LOADSTONE_API std::vector<std::string> supported_operators();
 

@@ -1,8 +1,11 @@
 // The whole C++ API.
 #pragma once
 
+#include "loadstone/binding.h"
 #include "loadstone/error.h"
 #include "loadstone/inspect.h"
+#include "loadstone/job_queue.h"
+#include "loadstone/log.h"
 #include "loadstone/profile.h"
 #include "loadstone/session.h"
 #include "loadstone/tensor_file.h"

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <string>
+#include <vector>
 
 namespace loadstone {
 
@@ -17,6 +18,8 @@ struct ModelMetadata {
   std::string description;
   int64_t version = 0;
   std::map<std::string, std::string> properties;
+  std::string graph_description;
+  std::vector<std::string> external_files;  // As the model names them.
 };
 
 }  // namespace loadstone

@@ -1,12 +1,16 @@
 #pragma once
 
 #include <atomic>
+#include <filesystem>
 #include <functional>
+#include <map>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "loadstone/custom_operator.h"
 #include "loadstone/export.h"
 
 namespace loadstone {
@@ -26,6 +30,24 @@ LOADSTONE_API std::shared_ptr<ThreadPool> make_thread_pool(int count);
 // The names that SessionOptions::disabled_passes takes, in the order in which they run.
 LOADSTONE_API std::vector<std::string> pass_names();
 
+// What a program changes in a model as it is read.
+struct ModelOverrides {
+  struct Initializer {
+    Tensor tensor;          // Of the type and shape in the file. Borrowed memory must outlive the session.
+    bool required = false;  // It is an error if the model has no initializer of this name.
+  };
+  std::map<std::string, Initializer> initializers;
+
+  // Fixed sizes for the free axes that have these names, or these denotations in any letter case.
+  std::map<std::string, int64_t> named_dimensions;
+  std::map<std::string, int64_t> denoted_dimensions;
+
+  // Files of external data, by the names that the model gives them. The bytes are not needed afterwards.
+  std::map<std::string, std::span<const std::byte>> external_files;
+  // Where the other files are, if the model is given as bytes.
+  std::filesystem::path external_folder;
+};
+
 struct SessionOptions {
   // The threads that one run may use, the caller included. 0 means one for each processor that the process may use.
   int threads = 0;
@@ -44,6 +66,13 @@ struct SessionOptions {
 
   // Receives warnings while the session is made. Without it, they go to standard error.
   std::function<void(std::string_view)> on_warning;
+
+  ModelOverrides overrides;
+  // They take the place of built-in operators of the same name.
+  std::vector<CustomOperator> custom_operators;
+
+  // Setting this flag from another thread makes the constructor give up, with ErrorCode::LoadCancelled.
+  const std::atomic<bool>* cancel = nullptr;
 };
 
 struct RunOptions {

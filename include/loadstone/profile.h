@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <filesystem>
+#include <mutex>
 #include <string>
 #include <vector>
 
@@ -26,6 +27,33 @@ class LOADSTONE_API Profile {
 
   // Writes the JSON that chrome://tracing and Perfetto open.
   void write_chrome_trace(const std::filesystem::path& path) const;
+};
+
+// Gathers the profiles of runs from any number of threads, for one file in ONNX Runtime's form.
+class LOADSTONE_API ProfileRecorder {
+ public:
+  // Runs after this many events are left out.
+  static constexpr size_t kMostEvents = 1'000'000;
+
+  // The file's name is the prefix, the time and ".json".
+  explicit ProfileRecorder(std::filesystem::path prefix);
+
+  std::chrono::system_clock::time_point start_time() const { return start_time_; }
+
+  // For a run that has just ended.
+  void add(const Profile& profile, std::chrono::steady_clock::time_point start);
+
+  // Writes the file and returns its path. Later calls write nothing, and return an empty path.
+  std::filesystem::path finish();
+
+ private:
+  std::filesystem::path prefix_;
+  std::chrono::system_clock::time_point start_time_ = std::chrono::system_clock::now();
+  std::chrono::steady_clock::time_point origin_ = std::chrono::steady_clock::now();
+  std::mutex mutex_;
+  std::string entries_;
+  size_t event_count_ = 0;
+  bool finished_ = false;
 };
 
 }  // namespace loadstone

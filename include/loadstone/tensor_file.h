@@ -22,6 +22,9 @@ LOADSTONE_API std::vector<NamedTensor> read_tensors(const std::filesystem::path&
 // The format is told from the extension. Only .npz holds more than one tensor.
 LOADSTONE_API void write_tensors(const std::filesystem::path& path, std::span<const NamedTensor> tensors);
 
+// The parameters in one of ONNX Runtime's LoRA adapters, an .onnx_adapter file. They are inputs for a run.
+LOADSTONE_API std::vector<NamedTensor> read_adapter(std::span<const std::byte> file);
+
 // Whether .npy and .npz files can hold this type. .pb files hold every type.
 LOADSTONE_API bool numpy_has(ElementType type);
 

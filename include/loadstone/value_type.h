@@ -15,6 +15,7 @@ namespace loadstone {
 struct Dimension {
   int64_t size = -1;
   std::string name;
+  std::string denotation;  // What it stands for, such as "DATA_BATCH".
 
   bool is_fixed() const { return size >= 0; }
 };
@@ -27,6 +28,7 @@ struct ValueType {
   ElementType element = ElementType::Undefined;  // Of a tensor's elements, or a map's keys.
   std::optional<std::vector<Dimension>> shape;   // Of a tensor, when its rank is declared.
   std::shared_ptr<const ValueType> inner;        // Of a sequence's items, a map's values or an optional's content.
+  std::string denotation;                        // What it stands for, such as "IMAGE".
 };
 
 struct ValueInfo {

@@ -7,7 +7,7 @@ from pathlib import Path
 from devtools import environments
 from devtools.shell import BUILD, announce, job_count, run
 
-CROSS_PRESETS = ("windows-x64", "linux-arm64")
+ZIG_PRESETS = ("windows-x64", "windows-x86", "windows-arm64", "macos-arm64", "linux-musl-x64", "linux-musl-arm64")
 
 
 def program() -> Path:
@@ -17,8 +17,10 @@ def program() -> Path:
 def configure(preset: str, *definitions: str) -> Path:
     """Returns the preset's build folder."""
     environments.native_toolchain()
-    if preset in CROSS_PRESETS:
+    if preset in ZIG_PRESETS:
         environments.zig()
+    elif preset == "linux-arm64":
+        environments.arm64_gcc()
     else:
         environments.python()
     run(program(), "--preset", preset, "--log-level=WARNING", "-Wno-unused-cli", *definitions)

@@ -86,12 +86,20 @@ def _pypi_environment(name: str, packages: list[str]) -> Path:
     return _install_once(folder, packages, install)
 
 
-def libraries() -> Path:
-    """The C++ libraries. Only their headers are used, so the packages for Linux serve every host and target."""
-    folder = CACHE / "environments" / "libraries"
-    packages = ["libhwy=1.4", "fmt=12.2", "cli11=2.7", "nlohmann_json=3.12"]
+def _files_of(name: str, packages: list[str]) -> Path:
+    folder = CACHE / "environments" / name
     options = ["--platform", "linux-64", "--files-only"]
     return _install_once(folder, packages, lambda: _install_conda_packages(folder, packages, options))
+
+
+def libraries() -> Path:
+    """The C++ libraries. Only their headers are used, so the packages for Linux serve every host and target."""
+    return _files_of("libraries", ["libhwy=1.4", "fmt=12.2", "cli11=2.7", "nlohmann_json=3.12"])
+
+
+def ort_headers() -> Path:
+    """Microsoft's C and C++ headers, which the tests' programs are written against."""
+    return next(_files_of("ort-headers", ["onnxruntime-cpp=1.24.2"]).rglob("onnxruntime_cxx_api.h")).parent
 
 
 def build_tools() -> Path:
@@ -111,6 +119,11 @@ def cmake() -> Path:
 def compiler() -> Path:
     """GCC, which only Linux has."""
     return build_tools() / "bin" / f"{platform.machine()}-conda-linux-gnu-g++"
+
+
+def arm64_gcc() -> Path:
+    """The folder of a GCC for arm64 Linux that runs on x86-64. Its glibc is in aarch64-conda-linux-gnu/sysroot."""
+    return conda_environment("gcc-arm64", ["gxx_linux-aarch64=15.2", "sysroot_linux-aarch64=2.17"])
 
 
 def runtime_library(name: str) -> str:

@@ -9,7 +9,7 @@ from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from devtools import cmake, environments, hosts
+from devtools import cmake, environments, hosts, slots_page
 from devtools.environments import python_tool
 from devtools.shell import ROOT, SetupError, announce, job_count, output_of, run
 
@@ -64,8 +64,14 @@ def _tidy_units(build: Path) -> list[tuple[Path, tuple[str, ...]]]:
     return units
 
 
+def _client_programs() -> list[tuple[Path, tuple[str, ...]]]:
+    """The tests compile these themselves, with several compilers."""
+    flags = ("-std=c++20", f"-I{ROOT / 'include'}", f"-I{ROOT / 'src'}", f"-isystem{environments.ort_headers()}")
+    return [(file, flags) for file in sorted((ROOT / "tests" / "ort_api" / "programs").glob("*.cpp"))]
+
+
 def _clang_tidy() -> None:
-    units = _tidy_units(cmake.configure("release"))
+    units = [*_tidy_units(cmake.configure("release")), *_client_programs()]
     compiler = environments.compiler()
     toolchain = [
         f"--target={output_of(compiler, '-dumpmachine')}",
@@ -96,7 +102,8 @@ def check(_: list[str]) -> None:
 
 
 def reformat(_: list[str]) -> None:
-    """Reformat all C++ and Python."""
+    """Reformat all C++ and Python, and write the page of the C ABI's functions."""
+    slots_page.write()
     run(python_tool("clang-format"), "-i", *_cpp_files())
     run(python_tool("ruff"), "check", "--quiet", "--select=I", "--fix")
     run(python_tool("ruff"), "format", "--quiet")

@@ -37,6 +37,7 @@ ZIG_RUNTIME = (
     Component("Zig's compiler runtime", environments.zig_licence),
 )
 MINGW = _part_of_zig("MinGW-w64", "libc/mingw/COPYING")
+MUSL = _part_of_zig("musl", "libc/musl/COPYRIGHT")
 
 
 def text(components: Iterable[Component]) -> str:

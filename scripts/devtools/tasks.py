@@ -40,7 +40,7 @@ def _build_for_tests() -> None:
     cmake.build("release")
     if platform.machine() == "x86_64" and system_packages.GOOGLETEST_SOURCES.is_dir():
         sources = f"-DLOADSTONE_GOOGLETEST_SOURCES={system_packages.GOOGLETEST_SOURCES}"
-        cmake.build("linux-arm64", "kernel_tests", definitions=("-DLOADSTONE_BUILD_TESTS=ON", sources))
+        cmake.build("linux-musl-arm64", "kernel_tests", definitions=("-DLOADSTONE_BUILD_TESTS=ON", sources))
 
 
 def _pytest(preset: str, *arguments: str, environment: dict[str, str] | None = None) -> None:
@@ -116,7 +116,7 @@ def bench_doctor(_: list[str]) -> None:
 
 
 def distribute(targets: list[str]) -> None:
-    """Put the command and its licences in dist/TARGET/, for the named targets or all."""
+    """Put the command and the libraries in dist/, for the named targets or all."""
     for name in dist.choose(targets):
         announce(f"Wrote {dist.assemble(name).relative_to(ROOT)}")
 

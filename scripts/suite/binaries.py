@@ -43,20 +43,25 @@ def wheel(requirement: str, platforms: list[str] = WINDOWS, python: str = "3.11"
     return folder
 
 
-def onnxruntime_node(version: str) -> Path:
-    """Microsoft's libraries, in a folder for each system and architecture, such as win32/x64."""
-    folder = FOLDER / f"onnxruntime-node-{version}"
+def npm_package(name: str, version: str) -> Path:
+    """The package, unpacked and not installed."""
+    folder = FOLDER / f"npm-{name}-{version}"
     if not folder.exists():
         FOLDER.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=FOLDER) as draft:
             try:
-                run("npm", "pack", "--silent", "--pack-destination", draft, f"onnxruntime-node@{version}")
+                run("npm", "pack", "--silent", "--pack-destination", draft, f"{name}@{version}")
             except (OSError, subprocess.CalledProcessError) as error:
-                raise Unavailable(f"npm could not download onnxruntime-node {version}") from error
+                raise Unavailable(f"npm could not download {name} {version}") from error
             with tarfile.open(next(Path(draft).glob("*.tgz"))) as archive:
                 archive.extractall(draft, filter="data")
-            next(Path(draft).glob("package/bin/napi-*")).rename(folder)
+            (Path(draft) / "package").rename(folder)
     return folder
+
+
+def onnxruntime_node(version: str) -> Path:
+    """Microsoft's libraries, in a folder for each system and architecture, such as win32/x64."""
+    return next(npm_package("onnxruntime-node", version).glob("bin/napi-*"))
 
 
 def conda(name: str, packages: list[str], platform: str | None = None) -> Path:

@@ -1,12 +1,29 @@
 #include "base/allocator.h"
 
+#include <atomic>
 #include <cstdlib>
 #include <limits>
 
 #include "base/format.h"
 #include "base/platform/memory.h"
+#include "loadstone/inspect.h"
 
 namespace loadstone {
+namespace {
+
+constinit struct {
+  std::atomic<int64_t> in_use = 0, peak = 0, allocations = 0, largest = 0;
+} counters;
+
+void raise_to(std::atomic<int64_t>& most, int64_t value) {
+  int64_t seen = most.load(std::memory_order_relaxed);
+  while (seen < value && !most.compare_exchange_weak(seen, value, std::memory_order_relaxed)) {
+  }
+}
+
+}  // namespace
+
+MemoryStatistics memory_statistics() { return {counters.in_use, counters.peak, counters.allocations, counters.largest}; }
 
 std::shared_ptr<void> allocate(size_t bytes) {
   // Aligning by hand keeps small requests on malloc's fast path, which the aligned allocators leave.
@@ -16,7 +33,15 @@ std::shared_ptr<void> allocate(size_t bytes) {
   void* aligned = block;
   std::align(kAlignment, bytes, aligned, space);
   platform::prefer_large_pages(aligned, bytes);
-  return {aligned, [block](void*) { std::free(block); }};
+  const auto size = static_cast<int64_t>(bytes);
+  counters.allocations.fetch_add(1, std::memory_order_relaxed);
+  raise_to(counters.peak, counters.in_use.fetch_add(size, std::memory_order_relaxed) + size);
+  raise_to(counters.largest, size);
+  const auto release = [block, size](void*) {
+    counters.in_use.fetch_sub(size, std::memory_order_relaxed);
+    std::free(block);
+  };
+  return {aligned, release};
 }
 
 }  // namespace loadstone

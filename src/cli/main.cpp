@@ -4,6 +4,7 @@
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/doctor.h"
+#include "cli/swap.h"
 #include "doctor/probe/probe_child.h"
 #include "loadstone/loadstone.h"
 
@@ -43,23 +44,19 @@ void add_session_options(CLI::App& command, Arguments& arguments) {
   add_list(command, "--disable-pass", arguments.disabled_passes, "NAME", "Switch one optimization pass off");
 }
 
-CLI::App& add_doctor(CLI::App& app, DoctorArguments& arguments, bool& json) {
-  CLI::App& command = *app.add_subcommand("doctor", "Say why a native library will not load, and fix it");
-  doctor::Options& options = arguments.options;
-  const auto add_text = [&](const char* flag, std::string& value, const char* form, const char* description) {
-    const auto not_empty = [](const std::string& text) { return std::string(text.empty() ? "it is empty" : ""); };
-    return command.add_option(flag, value, description)->check(not_empty)->option_text(form);
-  };
-  const auto add_optional = [&](const char* flag, std::optional<std::string>& value, const char* form,
-                                const char* description) {
-    command.add_option_function<std::string>(
-               flag, [&value](const std::string& text) { value = text; }, description)
-        ->type_name(form);
-  };
-  add_text("TARGET", options.target, " ",
-           "A library, a program, an application's folder, a Python environment or an unpacked wheel. Without it, this "
-           "machine");
-  add_optional("--error", options.error, "TEXT|-", "A pasted error message or stack trace. - reads standard input");
+CLI::Option* add_text(CLI::App& command, const char* flag, std::string& value, const char* form, const char* description) {
+  const auto not_empty = [](const std::string& text) { return std::string(text.empty() ? "it is empty" : ""); };
+  return command.add_option(flag, value, description)->check(not_empty)->option_text(form);
+}
+
+void add_optional(CLI::App& command, const char* flag, std::optional<std::string>& value, const char* form,
+                  const char* description) {
+  command.add_option_function<std::string>(flag, [&value](const std::string& text) { value = text; }, description)
+      ->type_name(form);
+}
+
+// What loads the library, and on which machine.
+void add_host_options(CLI::App& command, doctor::Options& options) {
   const std::vector<std::string> hosts(std::begin(doctor::kHostNames), std::end(doctor::kHostNames));
   const auto set_host = [&options, hosts](const std::string& name) {
     options.host = static_cast<doctor::HostKind>(std::ranges::find(hosts, name) - hosts.begin());
@@ -69,14 +66,24 @@ CLI::App& add_doctor(CLI::App& app, DoctorArguments& arguments, bool& json) {
                                         "What loads it: exe, python, dotnet, dotnet-framework, node, java or packaged")
       ->check(CLI::IsMember(hosts))
       ->option_text("KIND");
-  add_text("--exe", options.program, "FILE", "The program that loads it");
+  add_text(command, "--exe", options.program, "FILE", "The program that loads it");
   add_list(command, "--dll-directory", options.added_folders, "DIR",
            "A folder that the program adds with os.add_dll_directory or SetDllDirectory");
-  add_text("--root", options.root, "DIR", "Check another machine, whose system drive or root folder is here");
-  add_optional("--path", options.path, "LIST", "That machine's PATH or LD_LIBRARY_PATH, as it spells it");
+  add_text(command, "--root", options.root, "DIR", "Check another machine, whose system drive or root folder is here");
+  add_optional(command, "--path", options.path, "LIST", "That machine's PATH or LD_LIBRARY_PATH, as it spells it");
+}
+
+CLI::App& add_doctor(CLI::App& app, DoctorArguments& arguments, bool& json) {
+  CLI::App& command = *app.add_subcommand("doctor", "Say why a native library will not load, and fix it");
+  doctor::Options& options = arguments.options;
+  add_text(command, "TARGET", options.target, " ",
+           "A library, a program, an application's folder, a Python environment or an unpacked wheel. Without it, this "
+           "machine");
+  add_optional(command, "--error", options.error, "TEXT|-", "A pasted error message or stack trace. - reads standard input");
+  add_host_options(command, options);
   command.add_flag("--clean", options.clean, "Check as if on a new machine, and list what must ship");
   command.add_flag("--tree", arguments.tree, "Show what resolved where, and why");
-  CLI::Option* html = add_text("--html", arguments.html, "FILE", "Write a page with the dependency graph");
+  CLI::Option* html = add_text(command, "--html", arguments.html, "FILE", "Write a page with the dependency graph");
   command.add_flag("--json", json, "Print JSON instead of text");
   CLI::Option* probe =
       command.add_flag("--probe", arguments.probe, "Really load it, in a child process. This runs its code");
@@ -84,7 +91,7 @@ CLI::App& add_doctor(CLI::App& app, DoctorArguments& arguments, bool& json) {
       ->check(CLI::Range(1, 3600))
       ->needs(probe)
       ->option_text("S");
-  CLI::Option* script = add_text("--script", arguments.script, "FILE", "Write a script that installs what is missing");
+  CLI::Option* script = add_text(command, "--script", arguments.script, "FILE", "Write a script that installs what is missing");
   CLI::Option* fix =
       command.add_flag("--fix", arguments.fix, "Cure what files already on the machine can, after asking");
   command.add_flag("-y,--yes", arguments.yes, "Do not ask");
@@ -95,8 +102,21 @@ CLI::App& add_doctor(CLI::App& app, DoctorArguments& arguments, bool& json) {
   return command;
 }
 
+const CLI::App& add_swap(CLI::App& app, SwapArguments& arguments, bool& json) {
+  CLI::App& command = *app.add_subcommand("swap", "Put Loadstone in place of ONNX Runtime in an application");
+  add_text(command, "TARGET", arguments.options.target, " ", "An application's folder, its program, or one library")->required();
+  CLI::Option* from = add_text(command, "--from", arguments.from, "DIR", "A folder with Loadstone's libraries for other platforms");
+  CLI::Option* dry_run = command.add_flag("--dry-run", arguments.dry_run, "Show the plan, and change nothing");
+  command.add_flag("-y,--yes", arguments.yes, "Do not ask");
+  command.add_flag("--undo", arguments.undo, "Put the originals back")->excludes(from, dry_run)->option_text(" ");
+  dry_run->option_text(" ");
+  command.add_flag("--json", json, "Print JSON instead of text");
+  add_host_options(command, arguments.options);
+  return command;
+}
+
 int parse_and_run(int argc, char** argv, Arguments& arguments) {
-  CLI::App app("Runs ONNX models, and says why a native library will not load.", "loadstone");
+  CLI::App app("Runs ONNX models, takes the place of ONNX Runtime, and says why a native library will not load.", "loadstone");
   app.set_version_flag("--version", "loadstone " + std::string(version()));
   app.require_subcommand(0, 1);
 
@@ -127,6 +147,8 @@ int parse_and_run(int argc, char** argv, Arguments& arguments) {
 
   DoctorArguments doctor_arguments;
   const CLI::App& doctor = add_doctor(app, doctor_arguments, arguments.json);
+  SwapArguments swap_arguments;
+  const CLI::App& swap = add_swap(app, swap_arguments, arguments.json);
 
   argv = app.ensure_utf8(argv);
   if (argc > 1 && argv[1] == doctor::kProbeCommand) doctor::obey_probe_orders({argv + 2, argv + argc});
@@ -142,6 +164,7 @@ int parse_and_run(int argc, char** argv, Arguments& arguments) {
   if (inspect.parsed()) return inspect_command(arguments);
   if (bench.parsed()) return bench_command(arguments);
   if (doctor.parsed()) return doctor_command(doctor_arguments, arguments.json);
+  if (swap.parsed()) return swap_command(swap_arguments, arguments.json);
   print_aside(app.help());
   return kWrongCall;
 }

@@ -16,6 +16,8 @@ bool lies_under(const fs::path& real_file, const fs::path& folder) {
   return !error && std::ranges::mismatch(real_folder, real_file).in1 == real_folder.end();
 }
 
+std::string key_of_file(const std::string& location) { return location.substr(location.starts_with("./") ? 2 : 0); }
+
 uint64_t number_entry(const std::map<std::string, std::string>& entries, const std::string& key, uint64_t fallback) {
   const auto found = entries.find(key);
   if (found == entries.end()) return fallback;
@@ -36,6 +38,10 @@ ExternalData::ExternalData(fs::path folder, fs::path real_folder)
 ExternalData ExternalData::beside(const fs::path& model) {
   std::error_code ignored;
   return {model.has_parent_path() ? model.parent_path() : ".", fs::canonical(model, ignored).parent_path()};
+}
+
+void ExternalData::supply(const std::string& location, std::span<const std::byte> bytes) {
+  files_[key_of_file(location)] = {.bytes = bytes};
 }
 
 platform::FileBytes ExternalData::open(const std::string& location) const {
@@ -70,8 +76,12 @@ platform::FileBytes ExternalData::open(const std::string& location) const {
 platform::FileBytes ExternalData::find(const std::map<std::string, std::string>& entries, size_t size) {
   const auto location = entries.find("location");
   if (location == entries.end()) fail_graph("its external data has no location.");
-  if (!files_.contains(location->second)) files_[location->second] = open(location->second);
-  platform::FileBytes part = files_[location->second];
+  const std::string key = key_of_file(location->second);
+  if (!files_.contains(key)) {
+    files_[key] = open(location->second);
+    opened_.push_back(location->second);
+  }
+  platform::FileBytes part = files_[key];
 
   const uint64_t offset = number_entry(entries, "offset", 0);
   const uint64_t length = number_entry(entries, "length", size);

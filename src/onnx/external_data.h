@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "base/platform/files.h"
 
@@ -20,6 +21,12 @@ class ExternalData {
 
   static ExternalData beside(const std::filesystem::path& model);
 
+  // This file is not looked up. Parts of it have no owner, and are good only while the model is being loaded.
+  void supply(const std::string& location, std::span<const std::byte> bytes);
+
+  // The files that have been looked up.
+  const std::vector<std::string>& opened() const { return opened_; }
+
   // The `size` bytes that a tensor's "location", "offset" and "length" entries refer to.
   platform::FileBytes find(const std::map<std::string, std::string>& entries, size_t size);
 
@@ -29,6 +36,7 @@ class ExternalData {
   std::optional<std::filesystem::path> folder_;
   std::filesystem::path real_folder_;
   std::map<std::string, platform::FileBytes> files_;
+  std::vector<std::string> opened_;
 };
 
 }  // namespace loadstone::onnx

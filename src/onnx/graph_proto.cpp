@@ -19,6 +19,7 @@ enum GraphField : uint32_t {
   kGraphNode = 1,
   kGraphName = 2,
   kGraphInitializer = 5,
+  kGraphDescription = 10,
   kGraphInput = 11,
   kGraphOutput = 12,
   kGraphSparseInitializer = 15,
@@ -77,17 +78,14 @@ class Scope {
   Scope& operator=(const Scope&) = delete;
   ~Scope() { --reading_.depth; }
 
-  // Returns the graph's name.
-  std::string read_graph(Bytes message) {
-    std::string name;
+  void read_graph(Bytes message) {
     std::vector<NodeProto> nodes;
     std::vector<ValueInfo> inputs;
     std::vector<ValueInfo> outputs;
     for_each_field(message, [&](const Field& field) {
       switch (field.number()) {
         case kGraphNode: nodes.push_back(read_node(field.bytes())); break;
-        case kGraphName: name = field.text(); break;
-        case kGraphInitializer: define_constant(read_tensor(field.bytes(), reading_.source)); break;
+        case kGraphInitializer: define_constant(read_initializer(field.bytes(), reading_.source)); break;
         case kGraphSparseInitializer: define_constant(read_sparse_tensor(field.bytes(), reading_.source)); break;
         case kGraphInput: inputs.push_back(read_value_info(field.bytes())); break;
         case kGraphOutput: outputs.push_back(read_value_info(field.bytes())); break;
@@ -105,7 +103,6 @@ class Scope {
       if (!binding.variable->is_used()) binding.variable->constant.reset();
     }
     target_.graph->sort();
-    return name;
   }
 
  private:
@@ -188,8 +185,8 @@ class Scope {
     for (const Opsets* opsets : {opsets_, &reading_.metadata.opsets}) {
       if (const auto found = opsets->find(domain); found != opsets->end()) return found->second;
     }
-    // ONNX Runtime's tools do not always name their own domain, which has one version.
-    if (domain == "com.microsoft") return 1;
+    // The tools of ONNX Runtime and of its extensions do not always name their domains, which have one version.
+    if (domain != "ai.onnx" && domain != "ai.onnx.ml") return 1;
     fail_graph("{} is in the domain {}, for which the model names no opset.", node, in_quotes(domain));
   }
 
@@ -251,7 +248,11 @@ class Scope {
 std::unique_ptr<Graph> read_graph(Bytes message, Source& source, const Functions& functions, ModelMetadata& metadata) {
   Reading reading = {source, metadata, functions};
   Target target = {nullptr};
-  metadata.graph_name = Scope(reading, target, nullptr).read_graph(message);
+  Scope(reading, target, nullptr).read_graph(message);
+  for_each_field(message, [&](const Field& field) {
+    if (field.number() == kGraphName) metadata.graph_name = field.text();
+    if (field.number() == kGraphDescription) metadata.graph_description = field.text();
+  });
   return std::move(target.graph);
 }
 

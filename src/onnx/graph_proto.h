@@ -9,8 +9,8 @@
 
 namespace loadstone::onnx {
 
-// Reads a model's main graph, given its IR version and opsets, and fills in the graph's name. Each call of a function
-// is written out.
+// Reads a model's main graph, given its IR version and opsets, and fills in the graph's name and description. Each
+// call of a function is written out.
 std::unique_ptr<Graph> read_graph(Bytes message, Source& source, const Functions& functions, ModelMetadata& metadata);
 
 }  // namespace loadstone::onnx

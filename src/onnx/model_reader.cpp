@@ -1,6 +1,7 @@
 #include "onnx/model_reader.h"
 
 #include "base/format.h"
+#include "base/utf8.h"
 #include "onnx/foreign_formats.h"
 #include "onnx/graph_proto.h"
 
@@ -45,10 +46,11 @@ Model parse_model(Source& source) {
   if (metadata.ir_version < 3) metadata.opsets.emplace("ai.onnx", 1);
   if (metadata.opsets.empty()) fail(ErrorCode::InvalidProtobuf, "it is cut short, or names no opset");
   model.graph = read_graph(*graph, source, functions, metadata);
+  metadata.external_files = source.external.opened();
   return model;
 }
 
-Model read_source(Source source) {
+Model parse_or_explain(Source& source) {
   try {
     return parse_model(source);
   } catch (const Error& error) {
@@ -62,12 +64,46 @@ Model read_source(Source source) {
   }
 }
 
-}  // namespace
-
-Model read_model(const std::filesystem::path& path) {
-  return read_source({platform::open_file(path), ExternalData::beside(path)});
+void fix_dimensions(std::vector<Port>& ports, const ModelOverrides& overrides) {
+  const auto fix = [](const Port& port, Dimension& dimension, int64_t size) {
+    if (size < 0 || (dimension.is_fixed() && dimension.size != size))
+      fail_graph("an axis of {}, which is {}, cannot be given the size {}.", in_quotes(port.info.name), port.info.type, size);
+    dimension = {size, "", dimension.denotation};
+  };
+  for (Port& port : ports) {
+    if (!port.info.type.shape) continue;
+    for (Dimension& dimension : *port.info.type.shape) {
+      const auto named = overrides.named_dimensions.find(dimension.name);
+      if (named != overrides.named_dimensions.end() && !dimension.name.empty()) fix(port, dimension, named->second);
+      for (const auto& [denotation, size] : overrides.denoted_dimensions) {
+        if (!denotation.empty() && lower_case(denotation) == lower_case(dimension.denotation)) fix(port, dimension, size);
+      }
+    }
+  }
 }
 
-Model read_model(Bytes bytes) { return read_source({{.bytes = bytes}, {}}); }
+Model read_source(Source source, const ModelOverrides& overrides) {
+  source.replacements = overrides.initializers;
+  for (const auto& [location, bytes] : overrides.external_files) source.external.supply(location, bytes);
+  Model model = parse_or_explain(source);
+  for (const auto& [name, initializer] : overrides.initializers) {
+    if (initializer.required && !source.replaced.contains(name))
+      fail_graph("a tensor is given for the initializer {}, but the model has none of that name.", in_quotes(name));
+  }
+  fix_dimensions(model.graph->inputs, overrides);
+  fix_dimensions(model.graph->outputs, overrides);
+  return model;
+}
+
+}  // namespace
+
+Model read_model(const std::filesystem::path& path, const ModelOverrides& overrides) {
+  return read_source({platform::open_file(path), ExternalData::beside(path)}, overrides);
+}
+
+Model read_model(Bytes bytes, const ModelOverrides& overrides) {
+  const std::filesystem::path& folder = overrides.external_folder;
+  return read_source({{.bytes = bytes}, folder.empty() ? ExternalData() : ExternalData(folder, folder)}, overrides);
+}
 
 }  // namespace loadstone::onnx

@@ -5,6 +5,7 @@
 
 #include "graph/graph.h"
 #include "loadstone/metadata.h"
+#include "loadstone/options.h"
 #include "onnx/wire.h"
 
 namespace loadstone::onnx {
@@ -16,9 +17,9 @@ struct Model {
 };
 
 // Errors leave it to the caller to name the model.
-Model read_model(const std::filesystem::path& path);
+Model read_model(const std::filesystem::path& path, const ModelOverrides& overrides = {});
 
 // The model's constants refer to `bytes` until each is packed or asked for its tensor.
-Model read_model(Bytes bytes);
+Model read_model(Bytes bytes, const ModelOverrides& overrides = {});
 
 }  // namespace loadstone::onnx

@@ -87,8 +87,8 @@ ConstantHandle constant_from_fields(const TensorFields& fields, Source& source) 
     return make_constant(Tensor::of(fields.shape, fields.strings));
   }
   if (fields.external) {
-    return std::make_shared<Constant>(*type, fields.shape,
-                                      source.external.find(fields.external_entries, layout.byte_size()), true);
+    const platform::FileBytes part = source.external.find(fields.external_entries, layout.byte_size());
+    return std::make_shared<Constant>(*type, fields.shape, part, part.owner != nullptr);
   }
   if (!fields.integers.empty()) return make_constant(tensor_from_integers(fields.integers, layout));
 
@@ -135,15 +135,36 @@ Tensor scatter_values(const Tensor& values, const Tensor& indices, const Shape& 
   return dense;
 }
 
-}  // namespace
+ConstantHandle replacement_for(const TensorFields& fields, const Tensor& given) {
+  if (static_cast<int64_t>(given.type()) != fields.type_number || given.shape() != fields.shape) {
+    fail_graph("it is {}{}, but the tensor given in its place is {}. Give one of the same type and shape.",
+               element_type_from_onnx(fields.type_number).value_or(ElementType::Undefined), fields.shape, given);
+  }
+  const bool is_usable = given.storage().device == nullptr && reinterpret_cast<uintptr_t>(given.data()) % 8 == 0;
+  return make_constant(is_usable ? given : given.clone());
+}
 
-NamedConstant read_tensor(Bytes message, Source& source) {
-  const TensorFields fields = read_tensor_fields(message);
+NamedConstant named_constant(const TensorFields& fields, Source& source, const Tensor* replacement) {
   try {
-    return {fields.name, with_valid_booleans(constant_from_fields(fields, source))};
+    return {fields.name, with_valid_booleans(replacement != nullptr ? replacement_for(fields, *replacement)
+                                                                    : constant_from_fields(fields, source))};
   } catch (const Error& error) {
     throw error.within("tensor " + in_quotes(fields.name));
   }
+}
+
+}  // namespace
+
+NamedConstant read_tensor(Bytes message, Source& source) {
+  return named_constant(read_tensor_fields(message), source, nullptr);
+}
+
+NamedConstant read_initializer(Bytes message, Source& source) {
+  const TensorFields fields = read_tensor_fields(message);
+  const auto found = source.replacements.find(fields.name);
+  if (found == source.replacements.end()) return named_constant(fields, source, nullptr);
+  source.replaced.insert(fields.name);
+  return named_constant(fields, source, &found->second.tensor);
 }
 
 NamedConstant read_sparse_tensor(Bytes message, Source& source) {

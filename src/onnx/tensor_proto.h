@@ -1,9 +1,11 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <utility>
 
 #include "graph/constant.h"
+#include "loadstone/options.h"
 #include "onnx/external_data.h"
 #include "onnx/wire.h"
 
@@ -13,6 +15,8 @@ namespace loadstone::onnx {
 struct Source {
   platform::FileBytes file;
   ExternalData external;
+  std::map<std::string, ModelOverrides::Initializer> replacements;
+  std::set<std::string> replaced;
 };
 
 struct NamedConstant {
@@ -21,6 +25,9 @@ struct NamedConstant {
 };
 
 NamedConstant read_tensor(Bytes message, Source& source);
+
+// The same, but one that the source has a replacement for is not read.
+NamedConstant read_initializer(Bytes message, Source& source);
 
 // Gives the dense form.
 NamedConstant read_sparse_tensor(Bytes message, Source& source);

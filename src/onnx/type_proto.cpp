@@ -8,7 +8,7 @@ namespace {
 // The standard's deepest type is an optional sequence of maps of tensors.
 constexpr int kDeepestType = 16;
 
-enum TypeField : uint32_t { kTypeTensor = 1, kTypeSequence = 4, kTypeMap = 5, kTypeOptional = 9 };
+enum TypeField : uint32_t { kTypeTensor = 1, kTypeSequence = 4, kTypeMap = 5, kTypeDenotation = 6, kTypeOptional = 9 };
 
 ElementType read_element_type(const Field& field) {
   if (field.integer() == 0) return ElementType::Undefined;
@@ -26,6 +26,7 @@ std::vector<Dimension> read_dimensions(Bytes message) {
     for_each_field(entry.bytes(), [&](const Field& field) {
       if (field.number() == 1) dimension.size = field.integer() >= 0 ? field.integer() : -1;
       if (field.number() == 2) dimension.name = field.text();
+      if (field.number() == 3) dimension.denotation = field.text();
     });
   });
   return dimensions;
@@ -38,7 +39,9 @@ ValueType read_nested_type(Bytes message, int depth) {
     type.inner = std::make_shared<ValueType>(read_nested_type(field.bytes(), depth + 1));
   };
   for_each_field(message, [&](const Field& kind) {
-    if (kind.number() == kTypeTensor || kind.number() == kTypeMap) {
+    if (kind.number() == kTypeDenotation) {
+      type.denotation = kind.text();
+    } else if (kind.number() == kTypeTensor || kind.number() == kTypeMap) {
       type.kind = kind.number() == kTypeTensor ? ValueType::Kind::Tensor : ValueType::Kind::Map;
       for_each_field(kind.bytes(), [&](const Field& field) {
         if (field.number() == 1) type.element = read_element_type(field);

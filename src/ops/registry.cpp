@@ -190,8 +190,11 @@ Registry Registry::built_in() {
 
 OperatorDefinition& Registry::declare(std::string_view name) {
   const size_t dot = name.rfind('.');
-  return definitions_[{std::string(name.substr(0, dot == name.npos ? 0 : dot)), std::string(name.substr(dot + 1))}] =
-             {};
+  return declare(name.substr(0, dot == name.npos ? 0 : dot), name.substr(dot + 1));
+}
+
+OperatorDefinition& Registry::declare(std::string_view domain, std::string_view op_type) {
+  return definitions_[{std::string(domain), std::string(op_type)}] = {};
 }
 
 OperatorDefinition& Registry::expand(std::string_view name, void (*write)(Expansion&)) {

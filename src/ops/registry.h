@@ -44,6 +44,7 @@ struct OperatorDefinition {
   bool is_elementwise = false;
   bool is_shape_query = false;
   bool is_random = false;
+  bool is_custom = false;  // Making it may be slow or have effects, so that is done only once.
   bool has_scalar_parameters = false;
   std::optional<size_t> type_source;
   uint32_t strided_input_bits = 0;
@@ -128,6 +129,7 @@ class Registry {
 
   // Starts an empty definition, in place of any earlier one.
   OperatorDefinition& declare(std::string_view name);
+  OperatorDefinition& declare(std::string_view domain, std::string_view op_type);
 
   // Null if there is none.
   const OperatorDefinition* find(const Node& node) const;

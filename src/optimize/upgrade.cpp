@@ -38,7 +38,7 @@ void upgrade_node(Graph& graph, Node& node, const Registry& registry) {
 
   // Making the operator checks the attributes.
   if (definition.create) definition.create(node);
-  if (definition.create_dynamic) definition.create_dynamic(node);
+  if (definition.create_dynamic && !definition.is_custom) definition.create_dynamic(node);
 }
 
 void upgrade_graph(Graph& graph, const Registry& registry) {

@@ -4,6 +4,7 @@
 
 #include "base/format.h"
 #include "base/platform/files.h"
+#include "base/platform/process.h"
 
 namespace loadstone {
 namespace {
@@ -16,6 +17,16 @@ std::string json_string(std::string_view text) {
     json += letter;
   }
   return json + '"';
+}
+
+// 2026-01-31_23-59-59_999, in UTC.
+std::string file_time(std::chrono::system_clock::time_point time) {
+  const auto day = std::chrono::floor<std::chrono::days>(time);
+  const std::chrono::year_month_day date(day);
+  const std::chrono::hh_mm_ss clock(std::chrono::floor<std::chrono::milliseconds>(time - day));
+  return message("{}-{:02}-{:02}_{:02}-{:02}-{:02}_{:03}", int{date.year()}, unsigned{date.month()},
+                 unsigned{date.day()}, clock.hours().count(), clock.minutes().count(), clock.seconds().count(),
+                 clock.subseconds().count());
 }
 
 }  // namespace
@@ -32,6 +43,38 @@ void Profile::write_chrome_trace(const std::filesystem::path& path) const {
                 json_string(event.node), json_string(event.output));
   }
   platform::write_file(path, json + "\n]}\n");
+}
+
+ProfileRecorder::ProfileRecorder(std::filesystem::path prefix) : prefix_(std::move(prefix)) {}
+
+void ProfileRecorder::add(const Profile& profile, std::chrono::steady_clock::time_point start) {
+  const std::chrono::nanoseconds duration = std::chrono::steady_clock::now() - start;
+  const std::scoped_lock lock(mutex_);
+  if (finished_ || event_count_ >= kMostEvents) return;
+  event_count_ += profile.events.size() + 1;
+  const auto add_entry = [&](const char* category, const std::string& name, std::chrono::nanoseconds from,
+                             std::chrono::nanoseconds length, const std::string& details) {
+    entries_ += message(R"({}{{"cat":"{}","pid":{},"tid":{},"dur":{},"ts":{},"ph":"X","name":{},"args":{{{}}}}})",
+                        entries_.empty() ? "" : ",\n", category, platform::process_number(), platform::thread_number(),
+                        length.count() / 1000, from.count() / 1000, json_string(name), details);
+  };
+  for (const Profile::Event& event : profile.events) {
+    add_entry("Node", event.node + "_kernel_time", event.start - origin_, event.duration,
+              message(R"("op_name":{},"provider":"CPUExecutionProvider","output":{})", json_string(event.op_type),
+                      json_string(event.output)));
+  }
+  add_entry("Session", "model_run", start - origin_, duration, "");
+}
+
+std::filesystem::path ProfileRecorder::finish() {
+  const std::scoped_lock lock(mutex_);
+  if (std::exchange(finished_, true)) return {};
+  std::filesystem::path path;
+  std::error_code error;
+  for (auto time = start_time_; path.empty() || std::filesystem::exists(path, error); time += std::chrono::milliseconds(1))
+    path = std::filesystem::path(prefix_) += "_" + file_time(time) + ".json";
+  platform::write_file(path, "[\n" + std::exchange(entries_, {}) + "\n]\n");
+  return path;
 }
 
 }  // namespace loadstone

@@ -1,11 +1,11 @@
 #include "runtime/provider_requests.h"
 
-#include <cstdio>
-
 #include "base/format.h"
 #include "base/platform/process.h"
+#include "base/strings.h"
 #include "base/utf8.h"
 #include "loadstone/inspect.h"
+#include "loadstone/log.h"
 
 namespace loadstone {
 
@@ -16,7 +16,7 @@ std::vector<std::shared_ptr<const Provider>> accelerators_for(const SessionOptio
   for (const std::string& name : options.providers) {
     // The CPU takes every node, so nothing after it would get one.
     if (lower_case(name) == "cpu" || name == kCpuProviderName) break;
-    unavailable.push_back(in_quotes(name));
+    add_once(unavailable, in_quotes(name));
   }
   if (unavailable.empty()) return {};
 
@@ -30,8 +30,7 @@ std::vector<std::shared_ptr<const Provider>> accelerators_for(const SessionOptio
   if (options.on_warning) {
     options.on_warning(warning);
   } else {
-    std::fputs(("loadstone: warning: " + warning + "\n").c_str(), stderr);
-    std::fflush(stderr);
+    Logger().write(LogLevel::Warning, warning);
   }
   return {};
 }

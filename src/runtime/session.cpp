@@ -5,6 +5,7 @@
 #include "onnx/model_reader.h"
 #include "optimize/upgrade.h"
 #include "runtime/cpu/cpu_provider.h"
+#include "runtime/custom_operators.h"
 #include "runtime/model_errors.h"
 #include "runtime/partition.h"
 #include "runtime/results.h"
@@ -35,23 +36,34 @@ struct Session::State {
     const Optimizer optimizer(registry, options, rewrite_counts);
     const std::vector<std::shared_ptr<const Provider>> accelerators = accelerators_for(options);
 
-    loading_model(name, [&] {
-      onnx::Model model = read();
-      Graph& graph = *model.graph;
-      metadata = std::move(model.metadata);
-      check_and_upgrade(graph, registry);
-      signature = Signature(graph);
-      optimizer.simplify_and_fuse(graph);
-      for (const std::shared_ptr<const Provider>& accelerator : accelerators) {
-        assign_to_provider(graph, accelerator, registry);
-        providers.emplace_back(accelerator->name());
-      }
-      const cpu::CpuProvider cpu(registry, optimizer, Threads(pool.get()), [&](const Graph& tuned) {
-        for_each_node(tuned, [&](const Node& node) { ++operator_counts[qualified_name(node.domain, node.op_type)]; });
-      });
-      providers.emplace_back(cpu.name());
-      executable = cpu.compile(graph);
+    try {
+      loading_model(name, [&] { load(read(), optimizer, accelerators, Threads(pool.get(), options.cancel), options); });
+    } catch (const Error&) {
+      if (options.cancel == nullptr || !*options.cancel) throw;
+      fail(ErrorCode::LoadCancelled, "{}: loading was cancelled.", name);
+    }
+  }
+
+  void load(onnx::Model model, const Optimizer& optimizer, std::span<const std::shared_ptr<const Provider>> accelerators,
+            const Threads& threads, const SessionOptions& options) {
+    Graph& graph = *model.graph;
+    metadata = std::move(model.metadata);
+    adopt_custom_operators(options.custom_operators, graph, registry);
+    check_and_upgrade(graph, registry);
+    signature = Signature(graph);
+    threads.throw_if_cancelled();
+    optimizer.simplify_and_fuse(graph);
+    signature.complete_outputs(graph);
+    threads.throw_if_cancelled();
+    for (const std::shared_ptr<const Provider>& accelerator : accelerators) {
+      assign_to_provider(graph, accelerator, registry);
+      providers.emplace_back(accelerator->name());
+    }
+    const cpu::CpuProvider cpu(registry, optimizer, threads, [&](const Graph& tuned) {
+      for_each_node(tuned, [&](const Node& node) { ++operator_counts[qualified_name(node.domain, node.op_type)]; });
     });
+    providers.emplace_back(cpu.name());
+    executable = cpu.compile(graph);
   }
 
   void run(const std::vector<NamedValue>& inputs, std::span<NamedValue> outputs, const RunOptions& options) const {
@@ -91,10 +103,10 @@ struct Session::State {
 
 Session::Session(const std::filesystem::path& model, const SessionOptions& options)
     : state_(std::make_shared<State>(printable(platform::text_of_path(model)), options,
-                                     [&] { return onnx::read_model(model); })) {}
+                                     [&] { return onnx::read_model(model, options.overrides); })) {}
 
 Session Session::from_bytes(std::span<const std::byte> model, const SessionOptions& options) {
-  return Session(std::make_shared<State>("model in memory", options, [&] { return onnx::read_model(model); }));
+  return Session(std::make_shared<State>("model in memory", options, [&] { return onnx::read_model(model, options.overrides); }));
 }
 
 const std::vector<ValueInfo>& Session::inputs() const { return state_->signature.required_inputs(); }

@@ -70,7 +70,15 @@ Value borrowed(const Value& value) {
   return sequence;
 }
 
+bool has_fixed_shape(const ValueInfo& info) {
+  return info.type.shape && std::ranges::all_of(*info.type.shape, &Dimension::is_fixed);
+}
+
 }  // namespace
+
+void fail_unknown_name(std::string_view role, const std::string& name, const std::vector<ValueInfo>& known) {
+  fail_argument("the model has no {0} named {1}. Its {0}s are {2}.", role, in_quotes(name), list_names(known));
+}
 
 Signature::Signature(const Graph& graph) {
   for (const Port& input : graph.inputs) {
@@ -89,13 +97,30 @@ Signature::Signature(const Graph& graph) {
   }
 }
 
+void Signature::complete_outputs(const Graph& graph) {
+  const bool sizes_are_certain = std::ranges::all_of(all_inputs_, has_fixed_shape);
+  for (size_t i = 0; i < outputs_.size(); ++i) {
+    const Variable& variable = *graph.outputs[i].variable;
+    ValueType& type = outputs_[i].type;
+    if (variable.type() == ElementType::Undefined) continue;
+    if (type.kind == ValueType::Kind::Unknown) type.kind = ValueType::Kind::Tensor;
+    if (type.kind != ValueType::Kind::Tensor) continue;
+    if (type.element == ElementType::Undefined) type.element = variable.type();
+    if (!type.shape && variable.rank() >= 0) type.shape.emplace(static_cast<size_t>(variable.rank()));
+    if (!sizes_are_certain || !type.shape || std::ssize(*type.shape) != variable.rank()) continue;
+    const Shape& shape = variable.constant ? variable.constant->shape() : *variable.hint.shape;
+    for (int64_t axis = 0; axis < shape.rank(); ++axis) {
+      Dimension& dimension = (*type.shape)[axis];
+      if (!dimension.is_fixed() && shape[axis] >= 0) dimension = {shape[axis], "", dimension.denotation};
+    }
+  }
+}
+
 std::vector<Value> Signature::arrange_inputs(const std::vector<NamedValue>& given) const {
   std::vector<Value> values(all_inputs_.size());
   for (const auto& [name, value] : given) {
     const auto found = input_indices_.find(name);
-    if (found == input_indices_.end()) {
-      fail_argument("the model has no input named {}. Its inputs are {}.", in_quotes(name), list_names(required_));
-    }
+    if (found == input_indices_.end()) fail_unknown_name("input", name, required_);
     const ValueType& type = all_inputs_[found->second].type;
     if (const std::string advice = mismatch(value, type); !advice.empty()) {
       fail_argument("input {} is {}, but the model expects {}.\n{}", in_quotes(name), value, type, advice);
@@ -117,9 +142,7 @@ std::vector<Value> Signature::arrange_inputs(const std::vector<NamedValue>& give
 
 size_t Signature::output_index(const std::string& name) const {
   const auto found = output_indices_.find(name);
-  if (found == output_indices_.end()) {
-    fail_argument("the model has no output named {}. Its outputs are {}.", in_quotes(name), list_names(outputs_));
-  }
+  if (found == output_indices_.end()) fail_unknown_name("output", name, outputs_);
   return found->second;
 }
 

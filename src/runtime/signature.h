@@ -9,11 +9,17 @@
 
 namespace loadstone {
 
+// `role` is "input" or "output".
+[[noreturn]] void fail_unknown_name(std::string_view role, const std::string& name, const std::vector<ValueInfo>& known);
+
 // A model's inputs and outputs, and the checks on what a caller gives for them.
 class Signature {
  public:
   Signature() = default;
   explicit Signature(const Graph& graph);
+
+  // Adds what the optimizer is certain of to what the model declares, since programs allocate outputs by it.
+  void complete_outputs(const Graph& graph);
 
   const std::vector<ValueInfo>& required_inputs() const { return required_; }
   const std::vector<ValueInfo>& overridable_inputs() const { return overridable_; }

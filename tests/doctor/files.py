@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import platform
 import shutil
 
 import pytest
@@ -15,6 +16,11 @@ def fetched(source, *arguments):
         return source(*arguments)
     except Unavailable as reason:
         pytest.skip(str(reason))
+
+
+def require_x64():
+    if platform.machine() != "x86_64":
+        pytest.skip("the test's binaries are for x86-64")
 
 
 def plain_environment():

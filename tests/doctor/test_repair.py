@@ -69,15 +69,6 @@ def test_undo_leaves_a_file_that_has_changed_since(doctor, fix, app):
     assert snapshot(app) == before
 
 
-@pytest.fixture
-def interrupt(doctor):
-    """Gives the wrapper that does this at the nth such system call."""
-    strace = shutil.which("strace")
-    if not strace or doctor.run("--help", wrapper=[strace, "-o", "/dev/null"]).returncode != 0:
-        pytest.skip("strace cannot run here")
-    return lambda call, action, nth: [strace, "-o", "/dev/null", "-e", f"inject=/^{call}:{action}:when={nth}"]
-
-
 @pytest.mark.parametrize("call", ["rename", "mkdir", "fsync", "unlink", "write", "fchmod"])
 def test_a_fix_that_is_killed_at_any_point_is_undone(doctor, fix, app, interrupt, call):
     before = snapshot(app)

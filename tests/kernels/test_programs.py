@@ -46,7 +46,7 @@ def test_kernels_on_every_instruction_set_of_this_processor(build_folder):
 @x86_only
 @needs("qemu-aarch64")
 def test_kernels_on_arm64(build_folder):
-    program = build_folder.with_name("linux-arm64") / "bin" / "kernel_tests"
+    program = build_folder.with_name("linux-musl-arm64") / "bin" / "kernel_tests"
     if not program.exists():
         pytest.skip("the arm64 tests were not built, which needs GoogleTest's sources (Debian: googletest)")
     assert run_program("qemu-aarch64", program) == {"plain", "neon", "dotprod"}

@@ -195,12 +195,18 @@ def test_damaged_bytes_give_an_error_or_a_result():
         ("y = Neg(ghost)", 'reads "ghost", which is no input'),
         ("z = Neg(x)", 'nothing in the graph makes its output "y"'),
         ("y = Neg(x) \n y = Abs(x)", '"y" is defined twice'),
-        ("y = vendor.Neg(x)", '"vendor", for which the model names no opset'),
     ],
 )
 def test_graphs_that_break_the_standard(body, phrase):
     with pytest.raises(loadstone.InvalidGraph, match=phrase):
         run_loadstone(parse(f"g (float[2] x) => (y) {{ {body} }}"), {})
+
+
+def test_a_domain_of_the_standard_needs_an_opset():
+    model = parse("g (float[2] x) => (y) { y = ai.onnx.ml.Binarizer(x) }")
+    del model.opset_import[1]
+    with pytest.raises(loadstone.InvalidGraph, match=r'"ai\.onnx\.ml", for which the model names no opset'):
+        run_loadstone(model, {})
 
 
 def test_all_missing_operators_are_named_at_once():

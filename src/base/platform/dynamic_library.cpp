@@ -5,6 +5,8 @@
 
 #ifdef _WIN32
 #include <windows.h>
+
+#include <psapi.h>
 #else
 #include <dlfcn.h>
 #endif
@@ -23,6 +25,19 @@ void* find_symbol(void* library, const std::string& name) {
   return reinterpret_cast<void*>(GetProcAddress(static_cast<HMODULE>(library), name.c_str()));
 }
 
+void unload_library(void* library) { FreeLibrary(static_cast<HMODULE>(library)); }
+
+void* find_loaded_symbol(const std::string& name) {
+  std::vector<HMODULE> modules(4096);
+  DWORD bytes = 0;
+  K32EnumProcessModules(GetCurrentProcess(), modules.data(), static_cast<DWORD>(modules.size() * sizeof(HMODULE)), &bytes);
+  modules.resize(std::min<size_t>(modules.size(), bytes / sizeof(HMODULE)));
+  for (HMODULE module : modules) {
+    if (void* symbol = find_symbol(module, name)) return symbol;
+  }
+  return nullptr;
+}
+
 void set_library_folder(const std::string& folder) {
   SetDllDirectoryW(path_from_text(folder).make_preferred().c_str());
 }
@@ -37,6 +52,10 @@ LoadResult load_library(const std::string& name, const LoadSettings& settings) {
 }
 
 void* find_symbol(void* library, const std::string& name) { return dlsym(library, name.c_str()); }
+
+void unload_library(void* library) { dlclose(library); }
+
+void* find_loaded_symbol(const std::string& name) { return dlsym(RTLD_DEFAULT, name.c_str()); }
 
 void set_library_folder(const std::string&) {}
 

@@ -17,11 +17,15 @@ struct LoadResult {
   std::string error;  // The system's words, when there is no handle.
 };
 
-// Loads a library, by path or by bare name, for the life of the process.
+// Loads a library, by path or by bare name.
 LoadResult load_library(const std::string& name, const LoadSettings& settings);
+void unload_library(void* library);
 
 // Null if the library has no such symbol.
 void* find_symbol(void* library, const std::string& name);
+
+// Looks in the program and in the libraries that it has loaded. Null if none has the symbol.
+void* find_loaded_symbol(const std::string& name);
 
 // SetDllDirectory and AddDllDirectory. Other systems have neither, and there they do nothing.
 void set_library_folder(const std::string& folder);

@@ -152,6 +152,17 @@ void write_to_disk(const fs::path& path, std::string_view content) {
   throw fs::filesystem_error("write", path, error);
 }
 
+bool is_locked([[maybe_unused]] const fs::path& path) {
+#ifdef _WIN32
+  constexpr DWORD kShareAll = FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE;
+  HANDLE file = CreateFileW(path.c_str(), GENERIC_WRITE | DELETE, kShareAll, nullptr, OPEN_EXISTING,
+                            FILE_FLAG_OPEN_REPARSE_POINT, nullptr);
+  if (file == INVALID_HANDLE_VALUE) return GetLastError() == ERROR_SHARING_VIOLATION;
+  CloseHandle(file);
+#endif
+  return false;
+}
+
 std::string read_standard_input(size_t limit) {
 #ifdef _WIN32
   _setmode(_fileno(stdin), _O_BINARY);

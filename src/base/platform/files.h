@@ -48,6 +48,9 @@ void flush_to_disk(const std::filesystem::path& path);
 // Writes a new file in place and flushes it. Throws std::filesystem::filesystem_error, and then leaves no file.
 void write_to_disk(const std::filesystem::path& path, std::string_view content);
 
+// Whether a running program keeps the file from being replaced, as one that has loaded it does on Windows.
+bool is_locked(const std::filesystem::path& path);
+
 // Everything up to the end of standard input, or the first `limit` bytes.
 std::string read_standard_input(size_t limit);
 

@@ -1,8 +1,10 @@
 #include "base/platform/memory.h"
 
+#include <cstdlib>
 #include <memory>
 
 #ifdef _WIN32
+#include <malloc.h>
 #include <windows.h>
 #else
 #include <sys/mman.h>
@@ -20,6 +22,19 @@ bool shrink_to_pages(void*& start, size_t& bytes, size_t page) {
 }
 
 }  // namespace
+
+#ifdef _WIN32
+void* allocate_aligned(size_t bytes, size_t alignment) { return _aligned_malloc(bytes, alignment); }
+
+void free_aligned(void* memory) { _aligned_free(memory); }
+#else
+void* allocate_aligned(size_t bytes, size_t alignment) {
+  void* memory = nullptr;
+  return posix_memalign(&memory, alignment, bytes) == 0 ? memory : nullptr;
+}
+
+void free_aligned(void* memory) { std::free(memory); }
+#endif
 
 void prefer_large_pages([[maybe_unused]] void* start, [[maybe_unused]] size_t bytes) {
 #ifdef __linux__

@@ -4,6 +4,10 @@
 
 namespace loadstone::platform {
 
+// Memory for a program to hold by its address alone. Null if there is none. Except on Windows, `free` takes it too.
+void* allocate_aligned(size_t bytes, size_t alignment);
+void free_aligned(void* memory);
+
 // Asks for large pages under this memory, which saves page faults and TLB misses. Only advice.
 void prefer_large_pages(void* start, size_t bytes);
 

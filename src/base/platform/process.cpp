@@ -55,6 +55,14 @@ int64_t process_number() {
 #endif
 }
 
+uint32_t thread_number() { return std::hash<std::thread::id>()(std::this_thread::get_id()) & INT32_MAX; }
+
+void write_to_debugger([[maybe_unused]] std::string_view text) {
+#ifdef _WIN32
+  OutputDebugStringW(path_from_text(text).c_str());
+#endif
+}
+
 int usable_processors() {
   auto processors = static_cast<int>(std::thread::hardware_concurrency());
 #if defined(__linux__)

@@ -11,6 +11,12 @@ namespace loadstone::platform {
 // Never 0, and different in a forked child.
 int64_t process_number();
 
+// Tells apart the threads that are alive.
+uint32_t thread_number();
+
+// To an attached debugger, on Windows. Elsewhere it does nothing.
+void write_to_debugger(std::string_view text);
+
 // The processors that this process may use, given its affinity and its container's quota. At least 1.
 int usable_processors();
 

@@ -51,6 +51,8 @@ class Simulation {
     const Module module = process_.modules[index];
     if (module.binary == nullptr || module.system) return;
     const Identity identity = identify(base_name(module.path));
+    // Our own library loads no providers, whichever lie beside it.
+    if (is_loadstone(*module.binary) && !contains(scenario_.provider, "/")) return;
     if (identity.role() == Role::Ort && !followed_providers_) load_providers(index, folder_of(module.path));
     load_mentioned(index, identity);
     for (const Import& import : module.binary->imports) {

@@ -21,4 +21,10 @@ std::string file_digest(const std::string& path) {
   return hash.finish();
 }
 
+std::string digest_of(std::string_view content) {
+  Sha256 hash;
+  hash.add(content);
+  return hash.finish();
+}
+
 }  // namespace loadstone::doctor

@@ -14,6 +14,7 @@ namespace fs = std::filesystem;
 using platform::path_from_text;
 
 constexpr std::string_view kAsideSuffix = ".loadstone-aside";
+constexpr auto kLibraryPermissions = static_cast<fs::perms>(0755);
 
 // A broken link counts.
 bool is_taken(const std::string& path) {
@@ -21,7 +22,7 @@ bool is_taken(const std::string& path) {
   return fs::exists(fs::symlink_status(path_from_text(path), error));
 }
 
-fs::path part_of(const Change& change) { return path_from_text(change.path + ".loadstone-part"); }
+fs::path part_of(const std::string& path) { return path_from_text(path + ".loadstone-part"); }
 
 [[noreturn]] void fail_on_file(const Machine& machine, const fs::filesystem_error& error, std::string_view state) {
   const fs::path& path = error.path2().empty() ? error.path1() : error.path2();
@@ -41,7 +42,13 @@ void add_change(const Disk& disk, const Step& step, UndoRecord& record) {
       change.aside = aside;
     }
   }
-  if (!step.source.empty()) {
+  if (platform::is_locked(path_from_text(change.path))) {
+    fail_argument("{} is in use. Close the programs that have loaded it, and try again. Nothing was changed.",
+                  in_quotes(disk.spell(change.path)));
+  }
+  if (!step.content.empty()) {
+    change.sha256 = hexadecimal(digest_of(step.content));
+  } else if (!step.source.empty()) {
     change.sha256 = hexadecimal(file_digest(disk.look(step.source).physical));
     if (change.sha256.empty())
       fail_argument("{} cannot be read. Nothing was changed.", in_quotes(disk.spell(step.source)));
@@ -54,19 +61,65 @@ void add_change(const Disk& disk, const Step& step, UndoRecord& record) {
   record.changes.push_back(std::move(change));
 }
 
+void write_part(const Disk& disk, const Step& step, const Change& change) {
+  const fs::path source = path_from_text(disk.look(step.source).physical);
+  fs::create_directories(path_from_text(folder_of(change.path)));
+  fs::remove(part_of(change.path));
+  if (step.content.empty()) {
+    fs::copy_file(source, part_of(change.path));
+    platform::flush_to_disk(part_of(change.path));
+  } else {
+    platform::write_to_disk(part_of(change.path), step.content);
+    fs::permissions(part_of(change.path), kLibraryPermissions);
+  }
+}
+
+// Gives the original its second name. It keeps the first, where a rename can then take that in one step.
+void set_aside(const Change& change) {
+  const fs::path original = path_from_text(change.path);
+  const fs::path aside = path_from_text(change.aside);
+  const fs::file_status status = fs::symlink_status(original);
+  // Windows renames nothing over a read-only file.
+  const bool in_the_way = platform::this_system() == System::Windows &&
+                          (status.permissions() & fs::perms::owner_write) == fs::perms::none;
+  if (change.sha256.empty() || in_the_way || fs::is_directory(status)) return fs::rename(original, aside);
+  if (fs::is_symlink(status)) return fs::copy_symlink(original, aside);
+  std::error_code no_links_here;
+  fs::create_hard_link(original, aside, no_links_here);
+  if (!no_links_here) return;
+  fs::copy_file(original, part_of(change.aside), fs::copy_options::overwrite_existing);
+  fs::last_write_time(part_of(change.aside), fs::last_write_time(original));
+  platform::flush_to_disk(part_of(change.aside));
+  fs::rename(part_of(change.aside), aside);
+}
+
+bool are_alike(const std::string& a, const std::string& b) {
+  std::error_code no_link;
+  const fs::path target = fs::read_symlink(path_from_text(a), no_link);
+  if (target != fs::read_symlink(path_from_text(b), no_link)) return false;
+  const std::string digest = target.empty() ? file_digest(a) : "";
+  return !target.empty() || (!digest.empty() && digest == file_digest(b));
+}
+
 // False if the file is no longer the one that we put there.
 bool undo_change(const Change& change, Undone& undone) {
-  fs::remove(part_of(change));
-  if (!change.aside.empty() && !is_taken(change.aside)) return true;
-  if (is_taken(change.path)) {
-    if (change.sha256.empty() || hexadecimal(file_digest(change.path)) != change.sha256) return false;
-    fs::remove(path_from_text(change.path));
-    if (change.aside.empty()) undone.removed.push_back(change.path);
-  }
+  const fs::path path = path_from_text(change.path);
+  fs::remove(part_of(change.path));
   if (!change.aside.empty()) {
-    fs::rename(path_from_text(change.aside), path_from_text(change.path));
-    undone.restored.push_back(change.path);
+    fs::remove(part_of(change.aside));
+    if (!is_taken(change.aside)) return true;
+    // The change was cut short, or a build has put the same file back.
+    if (are_alike(change.path, change.aside)) return fs::remove(path_from_text(change.aside));
   }
+  const bool present = is_taken(change.path);
+  if (present && (change.sha256.empty() || hexadecimal(file_digest(change.path)) != change.sha256)) return false;
+  if (change.aside.empty()) {
+    if (fs::remove(path)) undone.removed.push_back(change.path);
+    return true;
+  }
+  if (fs::is_directory(fs::symlink_status(path_from_text(change.aside)))) fs::remove(path);
+  fs::rename(path_from_text(change.aside), path);
+  undone.restored.push_back(change.path);
   return true;
 }
 
@@ -109,15 +162,11 @@ void apply_steps(const Machine& machine, const std::string& folder, const std::v
   try {
     // All the slow work that can fail comes before the first change that the application would see.
     for (size_t i = 0; i < steps.size(); ++i) {
-      if (steps[i].source.empty()) continue;
-      fs::create_directories(path_from_text(folder_of(changes[i].path)));
-      fs::remove(part_of(changes[i]));
-      fs::copy_file(path_from_text(machine.disk.look(steps[i].source).physical), part_of(changes[i]));
-      platform::flush_to_disk(part_of(changes[i]));
+      if (!steps[i].source.empty()) write_part(machine.disk, steps[i], changes[i]);
     }
     for (const Change& change : changes) {
-      if (!change.aside.empty()) fs::rename(path_from_text(change.path), path_from_text(change.aside));
-      if (!change.sha256.empty()) fs::rename(part_of(change), path_from_text(change.path));
+      if (!change.aside.empty()) set_aside(change);
+      if (!change.sha256.empty()) fs::rename(part_of(change.path), path_from_text(change.path));
     }
   } catch (const fs::filesystem_error& error) {
     try {

@@ -1,5 +1,5 @@
 // Changes to an application's files that can be undone, also after the process was killed in the middle of one.
-// An original is only ever renamed, within its folder.
+// An original keeps its content and stays in its folder, under another name. Each file is replaced in one step.
 #pragma once
 
 #include "doctor/machine/machine.h"

@@ -24,7 +24,8 @@ Json finding_json(const Machine& machine, const Problem& problem, const Culprit&
           {"needed_by", culprit.needed_by},
           {"found", found},
           {"message", trim(problem.headline + " " + problem.message + " " + copies)},
-          {"fix", problem.commands.empty() ? problem.fix : problem.fix + "\n" + join(problem.commands, "\n")}};
+          {"fix", problem.commands.empty() ? problem.fix : problem.fix + "\n" + join(problem.commands, "\n")},
+          {"second_fix", problem.swap_command.empty() ? Json() : Json(message("{}\n{}", kSwapAdvice, problem.swap_command))}};
 }
 
 Json loads_json(const Machine& machine, const Diagnosis& diagnosis) {

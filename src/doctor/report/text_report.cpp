@@ -21,6 +21,8 @@ std::string problem_text(const Machine& machine, const Problem& problem, bool co
   if (shown < copies.size()) text += message("    and {} more\n", copies.size() - shown);
   text += message("\n  {} {}\n", styled_if(colour, "Fix:", Style::Heading), printable(as_sentence(problem.fix)));
   for (const std::string& command : problem.commands) text += "    " + command + "\n";
+  if (!problem.swap_command.empty())
+    text += message("  {} {}\n    {}\n", styled_if(colour, "Or:", Style::Heading), kSwapAdvice, problem.swap_command);
   return text;
 }
 

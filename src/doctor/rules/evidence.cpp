@@ -90,6 +90,24 @@ std::string list_some(const std::vector<std::string>& names, size_t most) {
                  names.size() - most);
 }
 
+namespace {
+
+// Repairing CUDA keeps the GPU, so that stays the first fix.
+void offer_swap(const Evidence& evidence, std::vector<Problem>& problems) {
+  const auto is_provider = [](const std::string& name) { return role_of(name) == Role::Provider; };
+  const auto is_for_gpu = [&](const Culprit& culprit) {
+    return is_provider(culprit.library) || std::ranges::any_of(culprit.needed_by, is_provider);
+  };
+  const Application& application = evidence.application;
+  if (application.host.kind == HostKind::Python || application.folder.empty()) return;
+  for (Problem& problem : problems) {
+    if (problem.is_error() && std::ranges::any_of(problem.culprits, is_for_gpu))
+      problem.swap_command = evidence.command({"loadstone", "swap", evidence.spell(application.folder)});
+  }
+}
+
+}  // namespace
+
 std::vector<Problem> find_problems(const Evidence& evidence) {
   std::vector<Problem> problems;
   for (const auto rule : {check_unusable_files, check_absent_libraries, check_vc_runtime, check_shadowing,
@@ -105,6 +123,7 @@ std::vector<Problem> find_problems(const Evidence& evidence) {
     });
   }
   std::erase_if(problems, [](const Problem& problem) { return problem.culprits.empty(); });
+  offer_swap(evidence, problems);
   return problems;
 }
 

@@ -89,7 +89,9 @@ void check_deps_json(const Evidence& evidence, const DepsJson& deps, std::vector
   for (auto& [path, packages] : owners) {
     std::ranges::sort(packages);
     packages.erase(std::ranges::unique(packages).begin(), packages.end());
-    if (packages.size() < 2 || has(reported, packages)) continue;
+    // Whichever package lost, our library has taken its place.
+    const bool settled = contains(path, "onnxruntime") && has_loadstone(evidence.disk(), evidence.application);
+    if (packages.size() < 2 || settled || has(reported, packages)) continue;
     reported.push_back(packages);
     problems.push_back({Kind::PackageConflict,
                         Severity::Error,

@@ -45,6 +45,7 @@ struct Culprit {
 struct Step {
   std::string path;
   std::string source;
+  std::string content;  // If not empty, it is written instead of the source's own.
 
   friend bool operator==(const Step&, const Step&) = default;
 };
@@ -69,6 +70,7 @@ struct Problem {
   std::vector<std::string> commands;  // For the machine's shell.
   std::vector<Step> steps;
   Installs installs;
+  std::string swap_command;  // Not empty where replacing ONNX Runtime is a second fix.
 
   bool is_error() const { return severity == Severity::Error; }
 };

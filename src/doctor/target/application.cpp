@@ -150,6 +150,13 @@ class ScenarioPlanner {
     return matches(lower_case(file), "*.dll|*.pyd|*.exe") == machine_.windows() || file.ends_with(".node");
   }
 
+  // Once Loadstone has taken the place of ONNX Runtime, nothing loads the providers or NVIDIA's libraries for them.
+  bool is_left_over(const std::string& file) const {
+    const Role role = role_of(file);
+    if (role == Role::Provider && !ort_in(folder_of(file)).empty()) return is_loadstone(disk_.binary(ort_in(folder_of(file))));
+    return serves_the_gpu(role) && has_loadstone(disk_, application_);
+  }
+
   // The libraries that nothing above has led to. Something may load them while it runs, and we cannot know how.
   void plan_unreached() {
     std::set<std::string> reached;
@@ -180,7 +187,7 @@ class ScenarioPlanner {
       return role == Role::Provider || role == Role::Cudnn || imported.contains(fold_case(base_name(file)));
     });
     for (const std::string& file : files) {
-      if (reached.contains(disk_.look(file).physical)) continue;
+      if (reached.contains(disk_.look(file).physical) || is_left_over(file)) continue;
       if (role_of(file) == Role::Provider) {
         plan_library(file);
       } else {
@@ -280,6 +287,11 @@ Application find_application(const Machine& machine, const Question& question) {
         message("The folder holds over {} files, and the rest were not checked.", kMostScannedNames));
   }
   return application;
+}
+
+bool has_loadstone(const Disk& disk, const Application& application) {
+  const auto is_ours = [&](const std::string& file) { return role_of(file) == Role::Ort && is_loadstone(disk.binary(file)); };
+  return is_ours(application.file) || std::ranges::any_of(application.scan.libraries, is_ours);
 }
 
 std::optional<System> system_of_target(const std::string& path, System preferred) {

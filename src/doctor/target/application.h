@@ -32,6 +32,9 @@ struct Application {
 
 Application find_application(const Machine& machine, const Question& question);
 
+// Whether one of its files is our replacement for ONNX Runtime.
+bool has_loadstone(const Disk& disk, const Application& application);
+
 // The system that the binaries at a path are for. Where there are several, `preferred` if it is among them.
 std::optional<System> system_of_target(const std::string& path, System preferred);
 

@@ -11,7 +11,7 @@ namespace {
 
 // Nearly all the files of a large environment. Their names alone save asking the disk about each.
 constexpr std::string_view kNeverBinary =
-    "*.py|*.pyc|*.pyi|*.h|*.hpp|*.cuh|*.c|*.cpp|*.ts|*.map|*.md|*.txt|*.html|*.png|*.pdb|*.lib|*.a|*.onnx|"
+    "*.py|*.pyc|*.pyi|*.h|*.hpp|*.cuh|*.c|*.cpp|*.ts|*.map|*.md|*.txt|*.html|*.png|*.pdb|*.lib|*.a|"
     "__pycache__|.git|*.loadstone-*";
 
 }  // namespace
@@ -31,7 +31,10 @@ Scan scan_folder(const Disk& disk, const std::string& folder, int most_names) {
       }
       if (matches(lower_case(name), kNeverBinary)) continue;
       const Disk::Entry& entry = disk.look(current, name);
-      if (entry.kind == Disk::Kind::File) (has_library_name(name) ? scan.libraries : scan.others).push_back(entry.path);
+      if (entry.kind == Disk::Kind::File) {
+        const bool is_model = matches(lower_case(name), "*.onnx|*.ort");
+        (is_model ? scan.models : has_library_name(name) ? scan.libraries : scan.others).push_back(entry.path);
+      }
       if (entry.kind != Disk::Kind::Folder) continue;
       // A link to a folder above would bring in everything beside the target.
       const std::string real = disk.real_path(entry.path);

@@ -13,6 +13,7 @@ inline constexpr int kMostScannedNames = 300'000;
 struct Scan {
   std::vector<std::string> libraries;  // By their names.
   std::vector<std::string> others;
+  std::vector<std::string> models;
   std::vector<std::string> unreadable_folders;
   bool complete = true;
 };

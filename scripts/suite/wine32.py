@@ -1,0 +1,48 @@
+"""Debian's 32-bit Wine, unpacked into .cache/. Installing it would change the machine's C library."""
+
+from __future__ import annotations
+
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+from devtools.shell import CACHE, announce
+from devtools.system_packages import WINE
+from suite.wheels import Unavailable
+
+FOLDER = CACHE / "environments" / "wine32"
+PACKAGES = ["wine32", "libwine", "libc6", "libgcc-s1"]
+
+
+def _download(folder: Path) -> None:
+    (folder / "lists" / "partial").mkdir(parents=True)
+    settings = [f"Dir::State::Lists={folder}/lists", f"Dir::Cache={folder}", "APT::Architectures::=i386"]
+    apt = ["apt-get", "-qq", *(word for setting in settings for word in ("-o", setting))]
+    for words in (["update"], ["download", *(f"{name}:i386" for name in PACKAGES)]):
+        subprocess.run([*apt, *words], cwd=folder, check=True, capture_output=True)
+
+
+def _unpack(draft: Path) -> Path:
+    root = draft / "root"
+    for package in draft.glob("*.deb"):
+        subprocess.run(["dpkg", "-x", package, root], check=True)
+    programs = root / "usr" / "lib" / "wine"
+    shutil.copy(WINE.with_name("wineserver64"), programs / "wineserver")
+    shutil.copytree("/usr/share/wine", root / "usr" / "share" / "wine", dirs_exist_ok=True)
+    shutil.copy("/usr/i686-w64-mingw32/lib/zlib1.dll", root / "usr/lib/i386-linux-gnu/wine/i386-windows")
+    return root
+
+
+def loader() -> Path:
+    """The program `wine`. Its server is beside it."""
+    if not FOLDER.exists():
+        announce("Unpacking 32-bit Wine")
+        FOLDER.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=FOLDER.parent) as draft:
+            try:
+                _download(Path(draft))
+                _unpack(Path(draft)).rename(FOLDER)
+            except (OSError, subprocess.CalledProcessError) as error:
+                raise Unavailable("Debian's 32-bit Wine could not be unpacked") from error
+    return FOLDER / "usr" / "lib" / "wine" / "wine"

@@ -1,0 +1,222 @@
+#include "doctor/swap/plan.h"
+
+#include "base/format.h"
+#include "base/platform/files.h"
+#include "base/strings.h"
+#include "doctor/machine/paths.h"
+#include "doctor/question.h"
+#include "doctor/swap/disguise.h"
+#include "doctor/swap/packaging.h"
+#include "doctor/vendors/products.h"
+
+namespace loadstone::doctor {
+namespace {
+
+bool names_ort(std::string_view name) { return identify(base_name(name)).stem == "onnxruntime"; }
+
+// Other libraries may contain ONNX Runtime and export its entry too, but they are more than that.
+bool is_ort_library(const Disk& disk, const std::string& file) {
+  if (!has_library_name(file) || !contains(fold_case(base_name(file)), "onnxruntime")) return false;
+  const Binary& binary = disk.binary(file);
+  if (names_ort(file)) return !binary.managed && !matches(file, "*.node|*.pyd");
+  const bool is_binding = binary.exports.has_prefix("PyInit_") || binary.exports.has_prefix("Java_") || file.ends_with(".node");
+  return !is_binding && (binary.exports.has("OrtGetApiBase") || binary.exports.has("_OrtGetApiBase"));
+}
+
+std::string gpu_of(const Disk& disk, const std::string& file) {
+  const Binary& binary = disk.binary(file);
+  if (is_loadstone(binary)) return "";
+  const auto offers = [&](std::string_view suffix, std::string_view provider) {
+    return binary.exports.has(message("OrtSessionOptionsAppendExecutionProvider_{}", suffix)) ||
+           !disk.match(folder_of(file), message("*onnxruntime_providers_{}.*", provider)).empty();
+  };
+  if (offers("CUDA", "cuda")) return "CUDA";
+  if (offers("DML", "dml")) return "DirectML";
+  if (offers("ROCM", "rocm") || offers("MIGraphX", "migraphx")) return "ROCm";
+  return "";
+}
+
+// Empty if it is no link.
+std::string target_of_link(const std::string& path) {
+  std::error_code no_link;
+  const std::filesystem::path link = platform::path_from_text(path);
+  const std::filesystem::path target = std::filesystem::read_symlink(link, no_link);
+  return no_link ? "" : absolute_path(platform::text_of_path(link.parent_path() / target));
+}
+
+class SwapPlanner {
+ public:
+  SwapPlanner(const Options& options, const Supply& supply, SwapPlan& plan)
+      : supply_(supply), plan_(plan), machine_(*plan.machine), disk_(machine_.disk) {
+    std::vector<std::string> notes;  // Doctor gives them afterwards.
+    question_ = question_for(machine_, options, notes);
+    refuse_signed_package(machine_, question_.target);
+    look();
+    folder_ = application_.folder;
+  }
+
+  void plan() {
+    const Scan scan = scan_folder(disk_, folder_);
+    const bool one_file = is_ort_library(disk_, application_.file);
+    for (const std::string& file : one_file ? std::vector{application_.file} : scan.libraries) {
+      if (is_ort_library(disk_, file)) originals_.push_back(file);
+    }
+    plan_.models = scan.models;
+    plan_.project = project_that_builds(disk_, folder_);
+
+    for (const std::string& file : originals_) {
+      // A link to another of these files then leads to ours.
+      const std::string target = target_of_link(file);
+      if (target.empty() || !has(originals_, disk_.look(target).path)) replace(file);
+    }
+    // A place must be compared with what is really there, so the steps are pretended only while loads are followed.
+    while (const std::optional<Need> need = first_unmet_need()) add(*need);
+    if (std::ranges::count(plan_.placements, Placement::Action::Leave, &Placement::action) == std::ssize(plan_.placements))
+      fail_for_want_of_places();
+  }
+
+ private:
+  // A load of ONNX Runtime that would not get ours.
+  struct Need {
+    std::string name;
+    std::string platform;
+    std::string folder;  // Empty if the host searches none that we may write to.
+    std::string winner;  // The copy that would load, if one would.
+  };
+
+  void look() {
+    application_ = find_application(machine_, question_);
+    trials_.clear();
+    for (const Scenario& scenario : application_.scenarios) {
+      if (!scenario.alternative) trials_.push_back(simulate(machine_, scenario));
+    }
+  }
+
+  std::string platform_for(const Trial& trial) const {
+    const Architecture architecture = trial.process.architecture;
+    if (machine_.system != System::Linux) return platform_name(machine_.binary_format(), architecture);
+    const std::string& interpreter = disk_.binary(trial.scenario.host.program).interpreter;
+    return platform_name(Format::Elf, architecture, machine_.linux_loader(architecture, interpreter).library);
+  }
+
+  // That of the process which tries this file. Empty if none does.
+  std::string platform_of_loader(const std::string& file) const {
+    for (const Trial& trial : trials_) {
+      const auto is_it = [&](const std::string& path) { return !path.empty() && disk_.same(path, file); };
+      const auto tries_it = [&](const Link& link) {
+        return is_it(link.module != kNone ? trial.process.modules[link.module].path : link.file) ||
+               (link.module == kNone && std::ranges::any_of(link.other_architectures, is_it));
+      };
+      if (std::ranges::any_of(trial.process.links, tries_it)) return platform_for(trial);
+    }
+    return "";
+  }
+
+  void replace(const std::string& file) {
+    const std::string loader = platform_of_loader(file);
+    const std::string platform = loader.empty() ? platform_of(disk_.binary(file)) : loader;
+    if (loader.empty() && !supply_.contains(platform)) {
+      plan_.placements.push_back({Placement::Action::Leave, file, platform});
+    } else {
+      place({Placement::Action::Replace, file, platform, gpu_of(disk_, file)}, file);
+    }
+  }
+
+  // `model` is the file whose ordinals or SONAME the program expects.
+  void place(Placement placement, const std::string& model) {
+    const std::string spelled = in_quotes(disk_.spell(placement.path));
+    const auto source = supply_.find(placement.platform);
+    if (source == supply_.end()) {
+      fail_argument("{0} must be for {1}, and this copy of Loadstone has no library for that. Unpack the archive for "
+                    "{1}, and name its folder with --from.",
+                    spelled, placement.platform);
+    }
+    refuse_signed_package(machine_, folder_of(placement.path));
+    if (machine_.protects(placement.path))
+      fail_argument("{} belongs to the system, so nothing was changed. Name the application that loads it.", spelled);
+    const std::string real_folder = disk_.real_path(folder_of(placement.path));
+    if (is_within(placement.path, folder_) && !is_within(real_folder, disk_.real_path(folder_))) {
+      fail_argument("{} is reached through a link to {}, which other applications may share, so nothing was changed. "
+                    "Put a copy in the link's place, and swap again.",
+                    spelled, in_quotes(disk_.spell(real_folder)));
+    }
+    std::string content = library_in_place_of(disk_, source->second, model, last_name(placement.path));
+    if (is_loadstone(disk_.binary(placement.path)) && disk_.read(placement.path) == content) {
+      placement.action = Placement::Action::Keep;
+    } else {
+      plan_.steps.push_back({placement.path, source->second, std::move(content)});
+    }
+    plan_.placements.push_back(std::move(placement));
+  }
+
+  std::optional<Need> first_unmet_need() {
+    for (const Step& step : plan_.steps) disk_.pretend(step.path, step.source);
+    look();
+    const Evidence evidence{machine_, application_, trials_};
+    std::optional<Need> need;
+    evidence.for_each_site([&](const Site& site) {
+      const Link& link = site.link();
+      const Module* module = site.module();
+      if (need || !names_ort(link.name) || link.abandoned) return;
+      if (module != nullptr && module->binary != nullptr && is_loadstone(*module->binary)) return;
+      // With one file as the target, the application's other copies are none of our business.
+      const std::string winner = module != nullptr ? module->path : "";
+      if (is_ort_library(disk_, application_.file) && is_within(winner, folder_)) return;
+      need = {site.library(), platform_for(site.trial), evidence.destination(link.searched), winner};
+    });
+    disk_.stop_pretending();
+    return need;
+  }
+
+  void add(const Need& need) {
+    const std::string path = join_path(need.folder, need.name);
+    const auto is_there = [&](const Placement& placement) { return fold_case(placement.path) == fold_case(path); };
+    if (need.folder.empty() || std::ranges::any_of(plan_.placements, is_there)) {
+      fail_argument("the program looks for {} in no folder of its own{}, so nothing was changed. Put Loadstone's "
+                    "library in a folder under that name, and add the folder to {}.",
+                    in_quotes(need.name), need.winner.empty() ? "" : " before it finds " + printable(disk_.spell(need.winner)),
+                    machine_.path_name());
+    }
+    // The program was built against the copy that it ships, if there is one.
+    const auto shipped = std::ranges::find_if(originals_, [&](const std::string& file) {
+      return fold_case(base_name(file)) == fold_case(need.name) && disk_.binary(file).sound();
+    });
+    const std::string model = shipped != originals_.end() ? *shipped : need.winner;
+    place({disk_.is_file(path) ? Placement::Action::Replace : Placement::Action::Add, path, need.platform,
+           need.winner.empty() ? "" : gpu_of(disk_, need.winner)},
+          machine_.windows() ? model : "");
+  }
+
+  [[noreturn]] void fail_for_want_of_places() const {
+    const std::string folder = in_quotes(disk_.spell(folder_));
+    if (plan_.placements.empty()) {
+      fail_argument("{} has no ONNX Runtime library, and no program in it asks for one. Name the application's folder.",
+                    folder);
+    }
+    std::vector<std::string> platforms;
+    for (const Placement& placement : plan_.placements) add_once(platforms, placement.platform.empty() ? "an unknown system" : placement.platform);
+    fail_argument("the libraries in {} are for {}, and this copy of Loadstone has none for that. Unpack the right archive, "
+                  "and name its folder with --from.",
+                  folder, join_words(platforms));
+  }
+
+  const Supply& supply_;
+  SwapPlan& plan_;
+  Machine& machine_;
+  Disk& disk_;
+  Question question_;
+  Application application_;
+  std::vector<Trial> trials_;
+  std::string folder_;
+  std::vector<std::string> originals_;
+};
+
+}  // namespace
+
+SwapPlan plan_swap(const Options& options, const Supply& supply) {
+  SwapPlan plan{machine_for(options)};
+  SwapPlanner(options, supply, plan).plan();
+  return plan;
+}
+
+}  // namespace loadstone::doctor

@@ -1,0 +1,24 @@
+// The builds of our library that a swap can draw on.
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "doctor/binary/binary.h"
+#include "doctor/machine/machine.h"
+
+namespace loadstone::doctor {
+
+// As `make dist` names its targets: "windows-x86", "linux-musl-x64" and so on.
+std::string platform_name(Format format, Architecture architecture, CLibrary library = CLibrary::Glibc);
+
+// The platform that a library is for. Empty if the file does not show it.
+std::string platform_of(const Binary& library);
+
+// Files by platform.
+using Supply = std::map<std::string, std::string>;
+
+// Those in `folder`, if that is not empty, and then those that came with this program. Throws if the folder has none.
+Supply find_supply(const std::string& folder);
+
+}  // namespace loadstone::doctor

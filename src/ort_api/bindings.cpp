@@ -1,0 +1,76 @@
+#include "loadstone/binding.h"
+#include "ort_api/memory.h"
+#include "ort_api/run_options.h"
+#include "ort_api/table.h"
+#include "ort_api/values.h"
+
+namespace loadstone::ort_api {
+namespace {
+
+// OrtIoBinding.
+struct BindingHandle {
+  Session session;
+  Binding binding = Binding(session);
+};
+
+// One buffer with all the names, without terminators.
+size_t give_output_names(const Binding& binding, Allocator& allocator, char*& names, size_t*& lengths) {
+  std::string joined;
+  for (const NamedValue& output : binding.outputs()) joined += output.name;
+  ClientMemory memory(allocator);
+  char* text = binding.outputs().empty() ? nullptr : memory.text(joined);
+  lengths = memory.array<size_t>(binding.outputs().size());
+  names = text;
+  std::ranges::transform(binding.outputs(), lengths, [](const NamedValue& output) { return output.name.size(); });
+  memory.hand_over();
+  return binding.outputs().size();
+}
+
+size_t give_output_values(const BindingHandle& handle, Allocator& allocator, ValueHandle**& values) {
+  std::vector<std::unique_ptr<ValueHandle>> made;
+  for (const NamedValue& output : handle.binding.outputs())
+    made.push_back(make_output_handle(output, handle.session.outputs()));
+  ClientMemory memory(allocator);
+  values = memory.array<ValueHandle*>(made.size());
+  for (size_t i = 0; i < made.size(); ++i) values[i] = made[i].release();
+  memory.hand_over();
+  return made.size();
+}
+
+}  // namespace
+
+void add_binding_functions(Table& table) {
+  table.add<Slot::CreateIoBinding>(
+      [](const SessionHandle& handle) { return std::make_unique<BindingHandle>(BindingHandle{handle.session}); });
+  table.release<Slot::ReleaseIoBinding, BindingHandle>();
+  table.add<Slot::BindInput>([](BindingHandle& handle, std::string_view name, const ValueHandle& input) {
+    handle.binding.bind_input(std::string(name), input.value);
+  });
+  table.add<Slot::BindOutput>([](BindingHandle& handle, std::string_view name, const ValueHandle& output) {
+    handle.binding.bind_output(std::string(name), output.value.is_tensor() ? output.value : Value());
+  });
+  // The result is on the host whichever device is named, and its memory information says so.
+  table.add<Slot::BindOutputToDevice>([](BindingHandle& handle, std::string_view name, const MemoryInfo&) {
+    handle.binding.bind_output(std::string(name));
+  });
+  table.add<Slot::ClearBoundInputs>([](BindingHandle& handle) { handle.binding.clear_inputs(); });
+  table.add<Slot::ClearBoundOutputs>([](BindingHandle& handle) { handle.binding.clear_outputs(); });
+  table.ignore<Slot::SynchronizeBoundInputs, Slot::SynchronizeBoundOutputs>();
+
+  table.add<Slot::RunWithBinding>([](const SessionHandle& session, const RunSettings* settings, BindingHandle& handle) {
+    if (&session.session.inputs() != &handle.session.inputs()) fail_argument("the binding was made for another session.");
+    if (handle.binding.outputs().empty()) fail_argument("no output is bound. Bind at least one.");
+    run_with(session, settings, [&](const RunOptions& options, const std::vector<NamedValue>& more_inputs) {
+      handle.binding.run(options, more_inputs);
+    });
+  });
+  table.add<Slot::GetBoundOutputNames>(
+      [](const BindingHandle& handle, Allocator& allocator, char*& names, size_t*& lengths) {
+        return give_output_names(handle.binding, allocator, names, lengths);
+      });
+  table.add<Slot::GetBoundOutputValues>([](const BindingHandle& handle, Allocator& allocator, ValueHandle**& values) {
+    return give_output_values(handle, allocator, values);
+  });
+}
+
+}  // namespace loadstone::ort_api

@@ -1,0 +1,86 @@
+// Registering custom operators: one by one, from a function, or from a library.
+
+#include "ort_api/custom/domains.h"
+
+#include "base/platform/dynamic_library.h"
+#include "base/platform/files.h"
+#include "ort_api/api.h"
+#include "ort_api/custom/kernels.h"
+#include "ort_api/custom/library.h"
+#include "ort_api/table.h"
+
+namespace loadstone::ort_api {
+namespace {
+
+// OrtCustomOpDomain. Session options share its content, so it may be released before them.
+struct Domain {
+  std::shared_ptr<DomainContent> content;
+};
+
+void register_with(Options& options, void* function) {
+  const size_t earlier = options.domains.size();
+  try {
+    throw_if_failed(call_client(reinterpret_cast<RegisterFunction>(function), &options, api_base()));
+  } catch (...) {
+    options.domains.resize(earlier);
+    throw;
+  }
+}
+
+Library register_library(Options& options, const std::string& name) {
+  Library library = open_library(name);
+  void* function = platform::find_symbol(library.get(), "RegisterCustomOps");
+  if (function == nullptr)
+    fail(ErrorCode::Fail, "{} exports no RegisterCustomOps, so it is not a library of custom operators.", printable(name));
+  try {
+    register_with(options, function);
+  } catch (const Error& error) {
+    throw error.within(message("{}: RegisterCustomOps", printable(name)));
+  }
+  return library;
+}
+
+}  // namespace
+
+std::vector<CustomOperator> custom_operators_of(const Options& options, const Logger& logger) {
+  std::map<std::pair<std::string, std::string>, std::vector<const CustomOp*>> overloads;
+  for (const auto& domain : options.domains) {
+    for (const CustomOp* op : domain->operators) {
+      const char* name = call_client(op->name, op);
+      if (name == nullptr) fail_argument("a custom operator in the domain {} has no name.", in_quotes(domain->name));
+      overloads[{domain->name == "ai.onnx" ? "" : domain->name, name}].push_back(op);
+    }
+  }
+  if (overloads.empty()) return {};
+  const auto host = std::make_shared<KernelHost>(KernelHost{options.libraries, logger, options.configuration});
+  std::vector<CustomOperator> operators;
+  for (const auto& [key, ops] : overloads)
+    operators.push_back({key.first, key.second, [host, ops](const CustomNode& node) { return make_kernel(ops, node, host); }});
+  return operators;
+}
+
+void add_custom_domain_functions(Table& table) {
+  table.add<Slot::CreateCustomOpDomain>([](std::string_view name) {
+    return std::make_unique<Domain>(Domain{std::make_shared<DomainContent>(DomainContent{std::string(name)})});
+  });
+  table.release<Slot::ReleaseCustomOpDomain, Domain>();
+  table.add<Slot::CustomOpDomain_Add>([](Domain& domain, const CustomOp& op) {
+    require_complete(op);
+    domain.content->operators.push_back(&op);
+  });
+  table.add<Slot::AddCustomOpDomain>([](Options& options, Domain& domain) { options.domains.push_back(domain.content); });
+
+  // The caller unloads the library.
+  table.add<Slot::RegisterCustomOpsLibrary>(
+      [](Options& options, std::string_view name) { return register_library(options, std::string(name)).release(); });
+  table.add<Slot::RegisterCustomOpsLibrary_V2>([](Options& options, const std::filesystem::path& name) {
+    options.libraries.emplace_back(register_library(options, platform::text_of_path(name)));
+  });
+  table.add<Slot::RegisterCustomOpsUsingFunction>([](Options& options, std::string_view name) {
+    void* function = platform::find_loaded_symbol(std::string(name));
+    if (function == nullptr) fail(ErrorCode::Fail, "neither the program nor a loaded library exports {}.", in_quotes(name));
+    register_with(options, function);
+  });
+}
+
+}  // namespace loadstone::ort_api

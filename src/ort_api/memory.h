@@ -1,0 +1,33 @@
+// Allocators, and descriptions of where memory is. Every value of ours is on the host.
+#pragma once
+
+#include <array>
+
+#include "ort_api/abi.h"
+
+namespace loadstone::ort_api {
+
+struct MemoryInfo {
+  std::array<char, 64> name;
+  AllocatorType allocator_type = AllocatorType::Device;
+  MemoryType memory_type = MemoryType::Default;
+  DeviceType device_type = DeviceType::Cpu;
+  DeviceMemoryType device_memory_type = DeviceMemoryType::Default;
+  int32_t device_id = 0;
+  uint32_t vendor_id = 0;
+};
+
+inline constexpr MemoryInfo kHostMemory = {{"Cpu"}};
+
+// Throws if the memory is another device's, whose pointers must not be read.
+void require_host_memory(const MemoryInfo& info);
+
+// It is never released, and serves every request for an allocator.
+Allocator& host_allocator();
+
+const MemoryInfo& memory_of(Allocator& allocator);
+
+// Never null. Throws if the allocator fails, or is another device's.
+void* allocate_on_host(Allocator& allocator, size_t bytes);
+
+}  // namespace loadstone::ort_api

@@ -1,0 +1,139 @@
+// Requests for ORT's execution providers. The engine decides what runs in their place, and warns.
+
+#include "base/strings.h"
+#include "base/utf8.h"
+#include "loadstone/inspect.h"
+#include "ort_api/api.h"
+#include "ort_api/memory.h"
+#include "ort_api/options.h"
+#include "ort_api/table.h"
+
+namespace loadstone::ort_api {
+namespace {
+
+constexpr std::string_view kProviderSuffix = "ExecutionProvider";
+constexpr std::string_view kAccelerators[] = {"CUDA",  "Tensorrt", "NvTensorRTRTX", "Dml",      "ROCM",    "MIGraphX",
+                                              "WebGpu", "WebNN",    "Js",            "CoreML",   "Nnapi",   "OpenVINO",
+                                              "QNN",   "SNPE",     "VitisAI",       "VSINPU",   "Rknpu",   "CANN"};
+// These too would run the model on the CPU, or not run it at all, so there is nothing to warn of.
+constexpr std::string_view kOthers = "xnnpack|dnnl|acl|armnn|azure";
+
+// The options of one provider. They are kept only to be read back.
+struct ProviderOptions {
+  // The struct is opaque in ORT's public header, but its Node binding writes the device's number into the first field.
+  std::array<std::byte, 1024> fields{};
+  Settings texts;
+  std::map<std::string, void*, std::less<>> pointers;
+};
+
+template <Slot Create, Slot Update, Slot AsString, Slot Release>
+void add_provider_options(Table& table) {
+  table.add<Create>([] { return std::make_unique<ProviderOptions>(); });
+  table.add<Update>([](ProviderOptions& options, const char* const* keys, const char* const* values, size_t count) {
+    for (const auto& [key, value] : settings_of(keys, values, count)) options.texts[key] = value;
+  });
+  table.add<AsString>([](const ProviderOptions& options, Allocator& allocator) {
+    std::vector<std::string> pairs;
+    for (const auto& [key, value] : options.texts) pairs.push_back(message("{}={}", key, value));
+    return copy_for_client(join(pairs, ";"), allocator);
+  });
+  table.release<Release, ProviderOptions>();
+}
+
+template <Slot Set, Slot Get>
+void add_pointer_options(Table& table) {
+  table.add<Set>(
+      [](ProviderOptions& options, std::string_view key, void* value) { options.pointers[std::string(key)] = value; });
+  table.add<Get>([](const ProviderOptions& options, std::string_view key) {
+    const auto found = options.pointers.find(key);
+    return found != options.pointers.end() ? found->second : nullptr;
+  });
+}
+
+void add_provider_option_functions(Table& table) {
+  add_provider_options<Slot::CreateCUDAProviderOptions, Slot::UpdateCUDAProviderOptions,
+                       Slot::GetCUDAProviderOptionsAsString, Slot::ReleaseCUDAProviderOptions>(table);
+  add_provider_options<Slot::CreateTensorRTProviderOptions, Slot::UpdateTensorRTProviderOptions,
+                       Slot::GetTensorRTProviderOptionsAsString, Slot::ReleaseTensorRTProviderOptions>(table);
+  add_provider_options<Slot::CreateROCMProviderOptions, Slot::UpdateROCMProviderOptions,
+                       Slot::GetROCMProviderOptionsAsString, Slot::ReleaseROCMProviderOptions>(table);
+  add_provider_options<Slot::CreateCANNProviderOptions, Slot::UpdateCANNProviderOptions,
+                       Slot::GetCANNProviderOptionsAsString, Slot::ReleaseCANNProviderOptions>(table);
+  add_provider_options<Slot::CreateDnnlProviderOptions, Slot::UpdateDnnlProviderOptions,
+                       Slot::GetDnnlProviderOptionsAsString, Slot::ReleaseDnnlProviderOptions>(table);
+  add_pointer_options<Slot::UpdateCUDAProviderOptionsWithValue, Slot::GetCUDAProviderOptionsByName>(table);
+  add_pointer_options<Slot::UpdateTensorRTProviderOptionsWithValue, Slot::GetTensorRTProviderOptionsByName>(table);
+}
+
+// "SessionOptionsAppendExecutionProvider_CUDA_V2" asks for CUDA.
+template <Slot Which>
+constexpr std::string_view provider_of_slot() {
+  std::string_view name = kSlots[index_of(Which)].name;
+  name.remove_prefix(name.find('_') + 1);
+  return name.substr(0, name.find_first_of("_12"));
+}
+
+template <Slot... Which>
+void add_requests_with_struct(Table& table) {
+  (table.add<Which>([](Options& options, const void*) { request_provider(options, provider_of_slot<Which>()); }), ...);
+}
+
+void add_request_functions(Table& table) {
+  table.add<Slot::SessionOptionsAppendExecutionProvider>(
+      [](Options& options, std::string_view name, const char* const*, const char* const*, size_t) {
+        request_provider(options, name);
+      });
+  add_requests_with_struct<
+      Slot::SessionOptionsAppendExecutionProvider_CUDA, Slot::SessionOptionsAppendExecutionProvider_CUDA_V2,
+      Slot::SessionOptionsAppendExecutionProvider_TensorRT, Slot::SessionOptionsAppendExecutionProvider_TensorRT_V2,
+      Slot::SessionOptionsAppendExecutionProvider_ROCM, Slot::SessionOptionsAppendExecutionProvider_MIGraphX,
+      Slot::SessionOptionsAppendExecutionProvider_OpenVINO, Slot::SessionOptionsAppendExecutionProvider_CANN,
+      Slot::SessionOptionsAppendExecutionProvider_Dnnl, Slot::SessionOptionsAppendExecutionProvider_DML2>(table);
+  table.add<Slot::SessionOptionsAppendExecutionProvider_OpenVINO_V2>(
+      [](Options& options, const char* const*, const char* const*, size_t) { request_provider(options, "OpenVINO"); });
+  table.add<Slot::SessionOptionsAppendExecutionProvider_VitisAI>(
+      [](Options& options, const char* const*, const char* const*, size_t) { request_provider(options, "VitisAI"); });
+  table.add<Slot::SessionOptionsAppendExecutionProvider_DML>(
+      [](Options& options, int) { request_provider(options, "DML"); });
+  table.add<Slot::SessionOptionsAppendExecutionProvider_DML1>(
+      [](Options& options, void*, void*) { request_provider(options, "DML"); });
+  table.add<Slot::GetExecutionProviderApi>([](std::string_view name, uint32_t) {
+    if (name != "DML") fail_argument("the provider {} has no API of its own. Only \"DML\" has.", in_quotes(name));
+    return directml_api();
+  });
+}
+
+}  // namespace
+
+void request_provider(Options& options, std::string_view name) {
+  std::string short_name = lower_case(name);
+  if (short_name.ends_with(lower_case(kProviderSuffix))) short_name.resize(name.size() - kProviderSuffix.size());
+  if (short_name == "directml") short_name = "dml";
+  if (matches(short_name, kOthers)) return;
+  if (short_name == "cpu") return add_once(options.engine.providers, "cpu");
+  const auto* known = std::ranges::find(kAccelerators, short_name, lower_case);
+  if (known == std::end(kAccelerators))
+    fail_argument("{} is not the name of an execution provider. Try \"CPU\", \"CUDA\" or \"DML\".", in_quotes(name));
+  add_once(options.engine.providers, message("{}{}", *known, kProviderSuffix));
+}
+
+void add_provider_functions(Table& table) {
+  // Java's binding throws on a name that is not Microsoft's, so no provider of our own is listed.
+  table.add<Slot::GetAvailableProviders>([](char**& names, int& count) {
+    names = copy_for_client(std::array{message("CPU{}", kProviderSuffix)}, host_allocator());
+    count = 1;
+  });
+  table.add<Slot::ReleaseAvailableProviders>([](char** names, int count) {
+    Allocator& allocator = host_allocator();
+    for (int i = 0; names != nullptr && i < count; ++i) allocator.free(&allocator, names[i]);
+    allocator.free(&allocator, names);
+  });
+  table.add<Slot::GetCurrentGpuDeviceId>([] { return 0; });
+  table.ignore<Slot::SetCurrentGpuDeviceId, Slot::SessionOptionsSetEpSelectionPolicy,
+               Slot::SessionOptionsSetEpSelectionPolicyDelegate, Slot::SetEpDynamicOptions,
+               Slot::SessionReleaseCapturedGraph>();
+  add_request_functions(table);
+  add_provider_option_functions(table);
+}
+
+}  // namespace loadstone::ort_api

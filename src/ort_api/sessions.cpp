@@ -1,0 +1,133 @@
+#include "ort_api/sessions.h"
+
+#include "base/platform/files.h"
+#include "ort_api/custom/domains.h"
+#include "ort_api/key_values.h"
+#include "ort_api/table.h"
+
+namespace loadstone::ort_api {
+namespace {
+
+// A file, or else bytes.
+struct ModelSource {
+  std::filesystem::path file;
+  std::optional<std::span<const std::byte>> bytes;
+};
+
+Logger session_logger(const Environment& environment, const Options& options) {
+  LogTarget target = options.log_target.function != nullptr ? options.log_target : environment.log_target;
+  target.id = options.log_target.id.empty() ? environment.log_target.id : options.log_target.id;
+  return make_logger(options.log_level.value_or(environment.log_level), target);
+}
+
+SessionOptions engine_options(const Environment& environment, const Options& options, const Logger& logger) {
+  SessionOptions engine = options.engine;
+  if (options.uses_shared_threads) engine.thread_pool = environment.shared_threads;
+  engine.on_warning = [&logger](std::string_view text) { logger.write(LogLevel::Warning, text); };
+  engine.cancel = options.cancel_loading.get();
+  engine.custom_operators = custom_operators_of(options, logger);
+  // ORT lets the caller free external initializers once the session exists.
+  for (auto& [name, initializer] : engine.overrides.initializers) {
+    if (initializer.required) initializer.tensor = initializer.tensor.clone();
+  }
+  const Settings& configuration = options.configuration;
+  if (const char* flush = find_setting(configuration, "session.set_denormal_as_zero"))
+    engine.flush_denormals = std::string_view(flush) != "0";
+  if (const char* folder = find_setting(configuration, "session.model_external_initializers_file_folder_path"))
+    engine.overrides.external_folder = platform::path_from_text(folder);
+  return engine;
+}
+
+// Our optimized graph has no form as a file. Programs load what they saved, so they get the model as it was.
+void save_model(const ModelSource& source, const Session& session, const std::filesystem::path& path,
+                const Logger& logger) {
+  std::error_code unknown;
+  if (!source.bytes && std::filesystem::equivalent(source.file, path, unknown)) return;
+  const platform::FileBytes file = source.bytes ? platform::FileBytes{*source.bytes} : platform::open_file(source.file);
+  platform::write_file(path, {reinterpret_cast<const char*>(file.bytes.data()), file.bytes.size()});
+  if (session.metadata().external_files.empty()) return;
+  logger.write(LogLevel::Warning, message("{} is a copy of the model, and needs its files of external data beside it.",
+                                          printable(platform::text_of_path(path))));
+}
+
+SharedProfile start_profile(const std::filesystem::path& prefix, const Logger& logger) {
+  return SharedProfile(new ProfileRecorder(prefix), [logger](ProfileRecorder* recorder) {
+    const std::unique_ptr<ProfileRecorder> owner(recorder);
+    try {
+      recorder->finish();
+    } catch (const std::exception& error) {
+      logger.write(LogLevel::Error, error.what());
+    }
+  });
+}
+
+std::unique_ptr<SessionHandle> create_session(const Environment& environment, const ModelSource& source,
+                                              const Options* given) {
+  const Options defaults;
+  const Options& options = given != nullptr ? *given : defaults;
+  const Logger logger = session_logger(environment, options);
+  const SessionOptions engine = engine_options(environment, options, logger);
+  Session session = source.bytes ? Session::from_bytes(*source.bytes, engine) : Session(source.file, engine);
+  if (!options.saved_model.empty()) save_model(source, session, options.saved_model, logger);
+  SharedProfile profile = options.profile_prefix ? start_profile(*options.profile_prefix, logger) : nullptr;
+  return std::unique_ptr<SessionHandle>(new SessionHandle{std::move(session), std::move(profile)});
+}
+
+ModelSource in_memory(const std::byte* bytes, size_t size) { return {{}, array_of(bytes, size, "bytes of the model")}; }
+
+using PortList = const std::vector<ValueInfo>& (Session::*)() const;
+
+const ValueInfo& port_at(const std::vector<ValueInfo>& ports, size_t index) {
+  check_index(index, ports.size(), "entries in that list of the session");
+  return ports[index];
+}
+
+template <PortList List, Slot Count, Slot Name, Slot Type>
+void add_port_functions(Table& table) {
+  table.add<Count>([](const SessionHandle& handle) { return (handle.session.*List)().size(); });
+  table.add<Name>([](const SessionHandle& handle, size_t index, Allocator& allocator) {
+    return copy_for_client(port_at((handle.session.*List)(), index).name, allocator);
+  });
+  table.add<Type>([](const SessionHandle& handle, size_t index) {
+    return std::make_unique<ValueType>(port_at((handle.session.*List)(), index).type);
+  });
+}
+
+}  // namespace
+
+void add_session_functions(Table& table) {
+  using Path = const std::filesystem::path&;
+  table.add<Slot::CreateSession>([](const Environment& environment, Path file, const Options* options) {
+    return create_session(environment, {file}, options);
+  });
+  table.add<Slot::CreateSessionWithPrepackedWeightsContainer>(
+      [](const Environment& environment, Path file, const Options* options, void*) {
+        return create_session(environment, {file}, options);
+      });
+  table.add<Slot::CreateSessionFromArray>(
+      [](const Environment& environment, const std::byte* bytes, size_t size, const Options* options) {
+        return create_session(environment, in_memory(bytes, size), options);
+      });
+  table.add<Slot::CreateSessionFromArrayWithPrepackedWeightsContainer>(
+      [](const Environment& environment, const std::byte* bytes, size_t size, const Options* options, void*) {
+        return create_session(environment, in_memory(bytes, size), options);
+      });
+  table.release<Slot::ReleaseSession, SessionHandle>();
+
+  add_port_functions<&Session::inputs, Slot::SessionGetInputCount, Slot::SessionGetInputName,
+                     Slot::SessionGetInputTypeInfo>(table);
+  add_port_functions<&Session::outputs, Slot::SessionGetOutputCount, Slot::SessionGetOutputName,
+                     Slot::SessionGetOutputTypeInfo>(table);
+  add_port_functions<&Session::overridable_inputs, Slot::SessionGetOverridableInitializerCount,
+                     Slot::SessionGetOverridableInitializerName, Slot::SessionGetOverridableInitializerTypeInfo>(table);
+
+  table.add<Slot::SessionEndProfiling>([](SessionHandle& handle, Allocator& allocator) {
+    return copy_for_client(handle.profile ? platform::text_of_path(handle.profile->finish()) : "", allocator);
+  });
+  table.add<Slot::SessionGetProfilingStartTimeNs>([](const SessionHandle& handle) -> int64_t {
+    if (!handle.profile) return 0;
+    return std::chrono::duration_cast<std::chrono::nanoseconds>(handle.profile->start_time().time_since_epoch()).count();
+  });
+}
+
+}  // namespace loadstone::ort_api

@@ -1,0 +1,159 @@
+#include "base/copy.h"
+#include "ort_api/arguments.h"
+#include "ort_api/memory.h"
+#include "ort_api/table.h"
+#include "ort_api/types.h"
+#include "ort_api/values.h"
+
+namespace loadstone::ort_api {
+namespace {
+
+ElementType defined_element_type(int32_t number) {
+  if (number == 0) fail_argument("a tensor needs an element type, but was given the undefined one.");
+  return element_type_from_client(number);
+}
+
+void free_with(Allocator& allocator, Tensor& tensor) {
+  tensor.storage().owner.reset(tensor.storage().buffer,
+                               [&allocator](void* memory) { notify_client(allocator.free, &allocator, memory); });
+}
+
+Tensor allocate_with(Allocator& allocator, ElementType type, Shape shape) {
+  if (&allocator == &host_allocator() || type == ElementType::String || shape.element_count() == 0)
+    return Tensor(type, std::move(shape));
+  Tensor tensor(type, std::move(shape), Storage());
+  tensor.storage().buffer = allocate_on_host(allocator, tensor.byte_size());
+  free_with(allocator, tensor);
+  return tensor;
+}
+
+Tensor borrow_from_client(const MemoryInfo& memory, void* data, size_t bytes, const int64_t* sizes, size_t rank,
+                          int32_t element) {
+  require_host_memory(memory);
+  const ElementType type = defined_element_type(element);
+  if (type == ElementType::String)
+    fail_argument("a tensor of strings cannot use the caller's memory. Make it with CreateTensorAsOrtValue, and fill it.");
+  const Tensor tensor = Tensor::borrow(type, shape_of(sizes, rank), data);
+  if (bytes < tensor.byte_size())
+    fail_argument("a tensor of {} needs {} bytes, but the buffer has {}.", tensor, tensor.byte_size(), bytes);
+  if (data == nullptr && tensor.size() > 0) fail_argument("the data of a tensor of {} is a null pointer.", tensor);
+  return tensor;
+}
+
+void* element_at(Tensor& tensor, std::span<const int64_t> position) {
+  if (tensor.type() == ElementType::String || bits_of(tensor.type()) < 8)
+    fail_argument("an element of {} has no address.", tensor.type());
+  if (std::ssize(position) != tensor.rank())
+    fail_argument("the position has {} indices, but the tensor is {}.", position.size(), tensor);
+  int64_t offset = 0;
+  for (int64_t axis = 0; axis < tensor.rank(); ++axis) {
+    if (position[axis] < 0 || position[axis] >= tensor.shape()[axis])
+      fail_argument("position {} is outside the tensor, which is {}.", Shape(position), tensor);
+    offset = offset * tensor.shape()[axis] + position[axis];
+  }
+  return tensor.data() + offset * (bits_of(tensor.type()) / 8);
+}
+
+void copy_tensors(std::span<const ValueHandle* const> sources, std::span<ValueHandle* const> targets) {
+  for (size_t i = 0; i < sources.size(); ++i) {
+    const Tensor& source = sources[i]->value.tensor();
+    const Tensor& target = targets[i]->value.tensor();
+    if (source.type() != target.type() || source.size() != target.size())
+      fail_argument("source {} is {}, but its target is {}.", i, source, target);
+  }
+  for (size_t i = 0; i < sources.size(); ++i) copy_tensor(sources[i]->value.tensor(), targets[i]->value.tensor());
+}
+
+void add_value_functions(Table& table) {
+  table.release<Slot::ReleaseValue, ValueHandle>();
+  table.add<Slot::HasValue>([](const ValueHandle& handle) { return !handle.value.is_none(); });
+  table.add<Slot::IsTensor>([](const ValueHandle& handle) {
+    return handle.value.is_none() ? handle.type().kind == ValueType::Kind::Tensor : handle.value.is_tensor();
+  });
+  table.add<Slot::IsSparseTensor>([](const ValueHandle&) { return false; });
+  table.add<Slot::GetValueType>([](const ValueHandle& handle) {
+    return handle.value.is_tensor() ? OnnxType::Tensor : onnx_type_of(handle.type().kind);
+  });
+  table.add<Slot::GetTypeInfo>([](const ValueHandle& handle) { return std::make_unique<ValueType>(handle.type()); });
+}
+
+}  // namespace
+
+ValueType ValueHandle::type() const { return declared ? *declared : type_of(value); }
+
+std::unique_ptr<ValueHandle> make_handle(Value value) {
+  return std::make_unique<ValueHandle>(ValueHandle{std::move(value)});
+}
+
+std::unique_ptr<ValueHandle> make_output_handle(NamedValue output, const std::vector<ValueInfo>& declared) {
+  std::unique_ptr<ValueHandle> handle = make_handle(std::move(output.value));
+  const Value& value = handle->value;
+  if (value.is_none() || (value.kind() == Value::Kind::Sequence && value.sequence().items.empty())) {
+    const auto info = std::ranges::find(declared, output.name, &ValueInfo::name);
+    if (info == declared.end()) return handle;
+    const ValueType& type = info->type;
+    if (type.kind == ValueType::Kind::Optional) {
+      handle->declared = type.inner;
+    } else if (type.kind != ValueType::Kind::Unknown) {
+      handle->declared = std::make_shared<ValueType>(type);
+    }
+  }
+  return handle;
+}
+
+Shape shape_of(const int64_t* sizes, size_t rank) {
+  Shape shape(array_of(sizes, rank, "dimensions"));
+  if (std::ranges::any_of(shape, [](int64_t size) { return size < 0; }))
+    fail_argument("the shape {} has a negative size. Give each axis its real size.", shape);
+  return shape;
+}
+
+Tensor copy_with(Allocator& allocator, const Tensor& tensor) {
+  Tensor copy = allocate_with(allocator, tensor.type(), tensor.shape());
+  copy_tensor(tensor, copy);
+  return copy;
+}
+
+void add_tensor_functions(Table& table) {
+  table.add<Slot::CreateTensorAsOrtValue>([](Allocator& allocator, const int64_t* sizes, size_t rank, int32_t element) {
+    return make_handle(allocate_with(allocator, defined_element_type(element), shape_of(sizes, rank)));
+  });
+  table.add<Slot::CreateTensorWithDataAsOrtValue>(
+      [](const MemoryInfo& memory, void* data, size_t bytes, const int64_t* sizes, size_t rank, int32_t element) {
+        return make_handle(borrow_from_client(memory, data, bytes, sizes, rank, element));
+      });
+  table.add<Slot::CreateTensorWithDataAndDeleterAsOrtValue>(
+      [](Allocator& deleter, void* data, size_t bytes, const int64_t* sizes, size_t rank, int32_t element) {
+        auto handle = make_handle(borrow_from_client(memory_of(deleter), data, bytes, sizes, rank, element));
+        free_with(deleter, handle->value.tensor());
+        return handle;
+      });
+
+  table.add<Slot::GetTensorMutableData>([](ValueHandle& handle) { return handle.value.tensor().data(); });
+  table.add<Slot::GetTensorData>([](const ValueHandle& handle) { return handle.value.tensor().data(); });
+  table.add<Slot::TensorAt>([](ValueHandle& handle, const int64_t* position, size_t rank) {
+    return element_at(handle.value.tensor(), array_of(position, rank, "indices"));
+  });
+  table.add<Slot::GetTensorSizeInBytes>([](const ValueHandle& handle) {
+    const Tensor& tensor = handle.value.tensor();
+    if (tensor.type() == ElementType::String) fail_argument("a tensor of strings has no size in bytes.");
+    return tensor.byte_size();
+  });
+  table.add<Slot::GetTensorTypeAndShape>(
+      [](const ValueHandle& handle) { return std::make_unique<ValueType>(type_of(handle.value.tensor())); });
+  table.add<Slot::GetTensorElementTypeAndShapeDataReference>(
+      [](const ValueHandle& handle, int32_t& element, const int64_t*& sizes) {
+        const Tensor& tensor = handle.value.tensor();
+        element = element_type_for_client(tensor.type());
+        sizes = tensor.rank() > 0 ? tensor.shape().begin() : nullptr;
+        return tensor.rank();
+      });
+  table.add<Slot::GetTensorMemoryInfo>([](const ValueHandle&) { return &kHostMemory; });
+  table.add<Slot::CopyTensors>(
+      [](const void*, const ValueHandle* const* sources, ValueHandle* const* targets, void*, size_t count) {
+        copy_tensors(pointers_of(sources, count, "sources"), pointers_of(targets, count, "targets"));
+      });
+  add_value_functions(table);
+}
+
+}  // namespace loadstone::ort_api

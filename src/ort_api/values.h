@@ -1,0 +1,31 @@
+#pragma once
+
+#include <memory>
+
+#include "loadstone/value.h"
+#include "loadstone/value_type.h"
+#include "ort_api/abi.h"
+
+namespace loadstone::ort_api {
+
+// OrtValue.
+struct ValueHandle {
+  Value value;
+  // The model's type for it, kept only if the value cannot show its own.
+  std::shared_ptr<const ValueType> declared;
+
+  ValueType type() const;
+};
+
+std::unique_ptr<ValueHandle> make_handle(Value value);
+
+// For the value of one of these outputs.
+std::unique_ptr<ValueHandle> make_output_handle(NamedValue output, const std::vector<ValueInfo>& declared);
+
+// Throws if a size is negative.
+Shape shape_of(const int64_t* sizes, size_t rank);
+
+// A copy in the allocator's memory. Strings are always in ours.
+Tensor copy_with(Allocator& allocator, const Tensor& tensor);
+
+}  // namespace loadstone::ort_api

@@ -1,0 +1,162 @@
+// Compiles only if our declarations match Microsoft's header: each slot's position and signature, each struct's
+// layout, and each number. It prints how many of our slots the header has, and how many slots the header has.
+#include <onnxruntime_c_api.h>
+
+#include <cstdio>
+
+#include "loadstone/element_type.h"
+#include "loadstone/error.h"
+#include "loadstone/log.h"
+#include "ort_api/abi.h"
+#include "ort_api/slots.h"
+
+namespace {
+
+using namespace loadstone;
+using namespace loadstone::ort_api;
+
+// Only a function of the system's convention matches.
+template <class Result, class... Args>
+constexpr bool fits(Result(LOADSTONE_SYSTEM_CALL*)(Args...), SlotDescription slot) {
+  size_t index = 0;
+  const bool result_fits = std::is_same_v<Result, OrtStatus*> ? slot.result() == 's' : has_letter<Result>(slot.result());
+  return result_fits && slot.arguments().size() == sizeof...(Args) && (has_letter<Args>(slot.arguments()[index++]) && ...);
+}
+
+#define LOADSTONE_SLOT(name, signature)                                                  \
+  if constexpr (requires { &Api::name; }) {                                              \
+    static_assert(offsetof(Api, name) == (index_of(Slot::name) - First) * sizeof(void*)); \
+    static_assert(fits(decltype(Api::name)(), {#name, signature}));                      \
+    ++count;                                                                             \
+  }
+
+template <class Api, size_t First>
+size_t check_main_table() {
+  size_t count = 0;
+#include "ort_api/api_slots.inc"
+  return count;
+}
+
+template <class Api, size_t First>
+size_t check_compile_table() {
+  size_t count = 0;
+#include "ort_api/compile_slots.inc"
+  return count;
+}
+
+template <class A, class B>
+constexpr bool alike(A*, B*) {
+  if constexpr (std::is_void_v<A> || std::is_void_v<B>) {
+    return std::is_same_v<A, B>;
+  } else {
+    return sizeof(A) == sizeof(B) && std::is_pointer_v<A> == std::is_pointer_v<B>;
+  }
+}
+
+template <class T>
+constexpr T* kNull = nullptr;
+
+template <class ResultA, class... A, class ResultB, class... B>
+constexpr bool same_call(ResultA(LOADSTONE_SYSTEM_CALL*)(A...), ResultB(LOADSTONE_SYSTEM_CALL*)(B...)) {
+  return alike(kNull<ResultA>, kNull<ResultB>) && (alike(kNull<A>, kNull<B>) && ...);
+}
+
+#define SAME_FIELD(Theirs, theirs, Ours, ours)                                                 \
+  static_assert(offsetof(Theirs, theirs) == offsetof(Ours, ours) &&                            \
+                alike(kNull<decltype(Theirs::theirs)>, kNull<decltype(Ours::ours)>))
+#define SAME_FUNCTION(Theirs, theirs, Ours, ours) \
+  static_assert(offsetof(Theirs, theirs) == offsetof(Ours, ours) && same_call(decltype(Theirs::theirs)(), decltype(Ours::ours)()))
+#define SAME_NUMBER(theirs, ours) static_assert(static_cast<int>(theirs) == static_cast<int>(ours))
+
+static_assert(sizeof(OrtApiBase) == sizeof(ApiBase));
+SAME_FUNCTION(OrtApiBase, GetApi, ApiBase, get_api);
+SAME_FUNCTION(OrtApiBase, GetVersionString, ApiBase, get_version_string);
+
+SAME_FIELD(OrtAllocator, version, Allocator, version);
+SAME_FUNCTION(OrtAllocator, Alloc, Allocator, allocate);
+SAME_FUNCTION(OrtAllocator, Free, Allocator, free);
+SAME_FUNCTION(OrtAllocator, Info, Allocator, info);
+SAME_FUNCTION(OrtAllocator, Reserve, Allocator, reserve);
+SAME_FUNCTION(OrtAllocator, GetStats, Allocator, get_statistics);
+SAME_FUNCTION(OrtAllocator, AllocOnStream, Allocator, allocate_on_stream);
+#if ORT_API_VERSION > 24  // The linter has an older header.
+SAME_FUNCTION(OrtAllocator, Shrink, Allocator, shrink);
+static_assert(sizeof(OrtAllocator) == sizeof(Allocator));
+#endif
+
+SAME_FIELD(OrtCustomOp, version, CustomOp, version);
+SAME_FUNCTION(OrtCustomOp, CreateKernel, CustomOp, create_kernel);
+SAME_FUNCTION(OrtCustomOp, GetName, CustomOp, name);
+SAME_FUNCTION(OrtCustomOp, GetExecutionProviderType, CustomOp, provider);
+SAME_FUNCTION(OrtCustomOp, GetInputType, CustomOp, input_type);
+SAME_FUNCTION(OrtCustomOp, GetInputTypeCount, CustomOp, input_count);
+SAME_FUNCTION(OrtCustomOp, GetOutputType, CustomOp, output_type);
+SAME_FUNCTION(OrtCustomOp, GetOutputTypeCount, CustomOp, output_count);
+SAME_FUNCTION(OrtCustomOp, KernelCompute, CustomOp, compute);
+SAME_FUNCTION(OrtCustomOp, KernelDestroy, CustomOp, destroy_kernel);
+SAME_FUNCTION(OrtCustomOp, GetInputCharacteristic, CustomOp, input_presence);
+SAME_FUNCTION(OrtCustomOp, GetOutputCharacteristic, CustomOp, output_presence);
+SAME_FUNCTION(OrtCustomOp, GetInputMemoryType, CustomOp, input_memory_type);
+SAME_FUNCTION(OrtCustomOp, GetVariadicInputMinArity, CustomOp, least_variadic_inputs);
+SAME_FUNCTION(OrtCustomOp, GetVariadicInputHomogeneity, CustomOp, variadic_inputs_are_alike);
+SAME_FUNCTION(OrtCustomOp, GetVariadicOutputMinArity, CustomOp, least_variadic_outputs);
+SAME_FUNCTION(OrtCustomOp, GetVariadicOutputHomogeneity, CustomOp, variadic_outputs_are_alike);
+SAME_FUNCTION(OrtCustomOp, CreateKernelV2, CustomOp, create_kernel_or_fail);
+SAME_FUNCTION(OrtCustomOp, KernelComputeV2, CustomOp, compute_or_fail);
+SAME_FUNCTION(OrtCustomOp, InferOutputShapeFn, CustomOp, infer_shapes);
+SAME_FUNCTION(OrtCustomOp, GetStartVersion, CustomOp, start_version);
+SAME_FUNCTION(OrtCustomOp, GetEndVersion, CustomOp, end_version);
+
+static_assert(sizeof(OrtEnvCreationOptions) == sizeof(EnvironmentOptions));
+SAME_FIELD(OrtEnvCreationOptions, version, EnvironmentOptions, version);
+SAME_FIELD(OrtEnvCreationOptions, logging_severity_level, EnvironmentOptions, log_level);
+SAME_FIELD(OrtEnvCreationOptions, log_id, EnvironmentOptions, log_id);
+SAME_FUNCTION(OrtEnvCreationOptions, custom_logging_function, EnvironmentOptions, logging_function);
+SAME_FIELD(OrtEnvCreationOptions, custom_logging_param, EnvironmentOptions, logging_state);
+SAME_FIELD(OrtEnvCreationOptions, threading_options, EnvironmentOptions, threading);
+SAME_FIELD(OrtEnvCreationOptions, config_entries, EnvironmentOptions, configuration);
+
+static_assert(same_call(RegisterCustomOpsFn(), RegisterFunction()));
+static_assert(std::is_same_v<RunAsyncCallbackFn, void (*)(void*, OrtValue**, size_t, OrtStatus*)>);
+static_assert(std::is_same_v<RunCallback, void (*)(void*, ValueHandle**, size_t, Status*)>);
+static_assert(std::is_same_v<ORTCHAR_T, PathCharacter>);
+
+SAME_NUMBER(ORT_FAIL, ErrorCode::Fail);
+SAME_NUMBER(ORT_INVALID_ARGUMENT, ErrorCode::InvalidArgument);
+SAME_NUMBER(ORT_NO_SUCHFILE, ErrorCode::NoSuchFile);
+SAME_NUMBER(ORT_RUNTIME_EXCEPTION, ErrorCode::RuntimeException);
+SAME_NUMBER(ORT_INVALID_PROTOBUF, ErrorCode::InvalidProtobuf);
+SAME_NUMBER(ORT_NOT_IMPLEMENTED, ErrorCode::NotImplemented);
+SAME_NUMBER(ORT_INVALID_GRAPH, ErrorCode::InvalidGraph);
+SAME_NUMBER(ORT_EP_FAIL, ErrorCode::ProviderFail);
+SAME_NUMBER(ORT_MODEL_LOAD_CANCELED, ErrorCode::LoadCancelled);
+SAME_NUMBER(ORT_LOGGING_LEVEL_VERBOSE, LogLevel::Verbose);
+SAME_NUMBER(ORT_LOGGING_LEVEL_WARNING, LogLevel::Warning);
+SAME_NUMBER(ORT_LOGGING_LEVEL_FATAL, LogLevel::Fatal);
+SAME_NUMBER(ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT, ElementType::Float32);
+SAME_NUMBER(ONNX_TENSOR_ELEMENT_DATA_TYPE_STRING, ElementType::String);
+SAME_NUMBER(ONNX_TENSOR_ELEMENT_DATA_TYPE_BFLOAT16, ElementType::Bfloat16);
+SAME_NUMBER(ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT4E2M1, ElementType::Float4E2M1);
+SAME_NUMBER(ONNX_TYPE_TENSOR, OnnxType::Tensor);
+SAME_NUMBER(ONNX_TYPE_SEQUENCE, OnnxType::Sequence);
+SAME_NUMBER(ONNX_TYPE_MAP, OnnxType::Map);
+SAME_NUMBER(ONNX_TYPE_OPTIONAL, OnnxType::Optional);
+SAME_NUMBER(OrtMemoryInfoDeviceType_CPU, DeviceType::Cpu);
+SAME_NUMBER(OrtMemoryInfoDeviceType_GPU, DeviceType::Gpu);
+SAME_NUMBER(OrtMemoryInfoDeviceType_NPU, DeviceType::Npu);
+SAME_NUMBER(OrtHardwareDeviceType_CPU, DeviceType::Cpu);
+SAME_NUMBER(OrtDeviceAllocator, AllocatorType::Device);
+SAME_NUMBER(OrtArenaAllocator, AllocatorType::Arena);
+SAME_NUMBER(OrtMemTypeCPUInput, MemoryType::CpuInput);
+SAME_NUMBER(OrtMemTypeCPUOutput, MemoryType::CpuOutput);
+SAME_NUMBER(OrtMemTypeDefault, MemoryType::Default);
+SAME_NUMBER(OrtDeviceMemoryType_HOST_ACCESSIBLE, DeviceMemoryType::HostAccessible);
+SAME_NUMBER(INPUT_OUTPUT_OPTIONAL, Presence::Optional);
+SAME_NUMBER(INPUT_OUTPUT_VARIADIC, Presence::Variadic);
+
+}  // namespace
+
+int main() {
+  std::printf("%d %zu %zu %zu %zu\n", ORT_API_VERSION, check_main_table<OrtApi, 0>(), sizeof(OrtApi) / sizeof(void*),
+              check_compile_table<OrtCompileApi, kFirstCompileSlot>(), sizeof(OrtCompileApi) / sizeof(void*));
+}

@@ -1,0 +1,160 @@
+// A library of custom operators in the domain "test", written against Microsoft's C++ header.
+#define ORT_API_MANUAL_INIT
+#include <onnxruntime_cxx_api.h>
+
+#include <climits>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+namespace {
+
+constexpr auto kFloat = ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT;
+constexpr auto kInt64 = ONNX_TENSOR_ELEMENT_DATA_TYPE_INT64;
+constexpr auto kString = ONNX_TENSOR_ELEMENT_DATA_TYPE_STRING;
+constexpr auto kAny = ONNX_TENSOR_ELEMENT_DATA_TYPE_UNDEFINED;
+
+struct Operand {
+  ONNXTensorElementDataType type;
+  OrtCustomOpInputOutputCharacteristic presence = INPUT_OUTPUT_REQUIRED;
+};
+
+// NOLINTBEGIN(readability-identifier-naming): the header requires these names.
+template <class Kernel>
+struct Operator : Ort::CustomOpBase<Operator<Kernel>, Kernel> {
+  Operator(const char* op_name, std::vector<Operand> takes, Operand gives, const char* device = nullptr)
+      : name(op_name), inputs(std::move(takes)), output(gives), provider(device) {}
+
+  void* CreateKernel(const OrtApi&, const OrtKernelInfo* info) const { return new Kernel(Ort::ConstKernelInfo(info)); }
+  const char* GetName() const { return name; }
+  const char* GetExecutionProviderType() const { return provider; }
+  size_t GetInputTypeCount() const { return inputs.size(); }
+  ONNXTensorElementDataType GetInputType(size_t index) const { return inputs[index].type; }
+  OrtCustomOpInputOutputCharacteristic GetInputCharacteristic(size_t index) const { return inputs[index].presence; }
+  size_t GetOutputTypeCount() const { return 1; }
+  ONNXTensorElementDataType GetOutputType(size_t) const { return output.type; }
+
+  const char* name;
+  std::vector<Operand> inputs;
+  Operand output;
+  const char* provider;
+};
+
+// y = x * factor + bias, where the bias is an optional input.
+template <class T>
+struct Scale {
+  explicit Scale(Ort::ConstKernelInfo info) : factor(info.GetAttribute<int64_t>("factor")) {}
+
+  void Compute(OrtKernelContext* handle) const {
+    const Ort::KernelContext context(handle);
+    const Ort::ConstValue x = context.GetInput(0);
+    const Ort::ConstValue bias = context.GetInputCount() > 1 ? context.GetInput(1) : Ort::ConstValue(nullptr);
+    struct Loop {
+      const T* x;
+      T* y;
+      T factor, bias;
+    } loop = {x.GetTensorData<T>(), context.GetOutput(0, x.GetTensorTypeAndShapeInfo().GetShape()).GetTensorMutableData<T>(),
+              static_cast<T>(factor), bias != nullptr ? *bias.GetTensorData<T>() : T()};
+    const auto body = [](void* state, size_t i) {
+      const Loop& of = *static_cast<Loop*>(state);
+      if (of.x[i] == 666) throw std::runtime_error("a worker met 666");
+      of.y[i] = of.x[i] * of.factor + of.bias;
+    };
+    context.ParallelFor(body, x.GetTensorTypeAndShapeInfo().GetElementCount(), 0, &loop);
+  }
+
+  int64_t factor;
+};
+
+// The first element of each input, of 4 bytes whatever its type.
+struct Heads {
+  explicit Heads(Ort::ConstKernelInfo) {}
+
+  void Compute(OrtKernelContext* handle) const {
+    const Ort::KernelContext context(handle);
+    auto* heads = context.GetOutput(0, {static_cast<int64_t>(context.GetInputCount())}).GetTensorMutableData<int32_t>();
+    for (size_t i = 0; i < context.GetInputCount(); ++i) heads[i] = *context.GetInput(i).GetTensorData<int32_t>();
+  }
+};
+
+// What it learned about its node, as strings. It also logs.
+struct Describe {
+  explicit Describe(Ort::ConstKernelInfo info) {
+    int is_constant = 0;
+    const Ort::ConstValue constant = info.GetTensorConstantInput(1, &is_constant);
+    facts = {info.GetNodeName(),
+             info.GetInputName(0) + ">" + info.GetOutputName(0),
+             info.GetAttribute<std::string>("text"),
+             std::to_string(info.GetAttribute<float>("number")),
+             std::to_string(info.GetAttributes<int64_t>("list").back()),
+             std::to_string(*info.GetTensorAttribute("table", Ort::AllocatorWithDefaultOptions()).GetTensorData<int64_t>()),
+             is_constant != 0 ? std::to_string(*constant.GetTensorData<int64_t>()) : "variable"};
+  }
+
+  void Compute(OrtKernelContext* handle) const {
+    const Ort::KernelContext context(handle);
+    Ort::UnownedValue output = context.GetOutput(0, {static_cast<int64_t>(facts.size()) + 1});
+    for (size_t i = 0; i < facts.size(); ++i) output.FillStringTensorElement(facts[i].c_str(), i);
+    output.FillStringTensorElement(context.GetInput(0).GetStringTensorElement(0).c_str(), facts.size());
+    ORT_CXX_LOG(context.GetLogger(), ORT_LOGGING_LEVEL_ERROR, "described");
+  }
+
+  std::vector<std::string> facts;
+};
+
+int objects_left = 0;
+
+struct Counted {
+  Counted() { ++objects_left; }
+  ~Counted() { --objects_left; }
+};
+
+// Its input says how it fails. With 0, it gives how many objects earlier throws have left undestroyed.
+struct Fail {
+  explicit Fail(Ort::ConstKernelInfo) {}
+
+  void Compute(OrtKernelContext* handle) const {
+    const Ort::KernelContext context(handle);
+    const int left = objects_left;
+    const Counted on_the_stack;
+    const float mode = *context.GetInput(0).GetTensorData<float>();
+    if (mode == 1) throw std::out_of_range("thrown by the plug-in");
+    if (mode == 2) throw 42;
+    if (mode != 3) *context.GetOutput(0, {1}).GetTensorMutableData<float>() = static_cast<float>(left);
+  }
+};
+
+// As a library of the first API version has it. Where later fields would be, there is a trap for Loadstone.
+void make_version_1(OrtCustomOp& op) {
+  op.version = 1;
+  if (Ort::GetBuildInfoString().find("Loadstone") == std::string::npos) return;
+  std::fill(reinterpret_cast<char*>(&op.GetInputCharacteristic), reinterpret_cast<char*>(&op + 1), '\x01');
+}
+
+}  // namespace
+
+#ifdef _WIN32
+#define EXPORT __declspec(dllexport)
+#else
+#define EXPORT __attribute__((visibility("default")))
+#endif
+
+extern "C" EXPORT OrtStatus* ORT_API_CALL RegisterCustomOps(OrtSessionOptions* options, const OrtApiBase* base) {
+  Ort::InitApi(base->GetApi(ORT_API_VERSION));
+  static const Operator<Scale<float>> scale("Scale", {{kFloat}, {kFloat, INPUT_OUTPUT_OPTIONAL}}, {kFloat});
+  static const Operator<Scale<int64_t>> scale_integers("Scale", {{kInt64}, {kInt64, INPUT_OUTPUT_OPTIONAL}}, {kInt64});
+  static const Operator<Scale<float>> on_gpu("OnGpu", {{kFloat}}, {kFloat}, "CUDAExecutionProvider");
+  static const Operator<Heads> heads("Heads", {{kAny, INPUT_OUTPUT_VARIADIC}}, {kAny});
+  static const Operator<Describe> describe("Describe", {{kString}, {kInt64}}, {kString});
+  static const Operator<Fail> fail("Fail", {{kFloat}}, {kFloat});
+  static Operator<Scale<float>> old("Old", {{kFloat}}, {kFloat});
+  make_version_1(old);
+  static const Ort::CustomOpDomain domain = [] {
+    Ort::CustomOpDomain made("test");
+    for (const OrtCustomOp* op : std::initializer_list<const OrtCustomOp*>{&scale, &scale_integers, &on_gpu, &heads, &describe, &fail, &old})
+      made.Add(op);
+    return made;
+  }();
+  return Ort::GetApi().AddCustomOpDomain(options, domain);
+}
+// NOLINTEND(readability-identifier-naming)
