@@ -1,13 +1,15 @@
 import os
 import shutil
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
 import hypothesis
 import pytest
 
-from devtools.shell import CACHE
+from devtools import dist
+from devtools.shell import CACHE, ROOT, output_of
 from doctor import wine
 from doctor.files import require_x64
 
@@ -32,7 +34,7 @@ def command(build_folder, tmp_path):
             capture_output=True,
             text=True,
         )
-        assert result.returncode == status, result.stderr
+        assert status is None or result.returncode == status, result.stderr
         return result
 
     return run
@@ -69,3 +71,13 @@ def windows(plain_wine, large_scratch):
     yield machine
     machine.stop()
     shutil.rmtree(machine.prefix)
+
+
+@pytest.fixture(scope="session")
+def released():
+    """dist/, after `make dist`."""
+    require_x64()
+    (dist.DIST / "linux-x64").mkdir(parents=True, exist_ok=True)
+    (dist.DIST / "linux-x64" / "stale.txt").touch()
+    output_of(sys.executable, ROOT / "scripts" / "dev.py", "dist")
+    return dist.DIST

@@ -12,6 +12,7 @@ from devtools.shell import announce, run
 
 GOOGLETEST_SOURCES = Path("/usr/src/googletest")
 WINE = Path("/usr/lib/wine/wine64")
+MUSL_LOADER = Path("/lib/ld-musl-x86_64.so.1")
 
 
 def _missing() -> dict[str, str]:
@@ -28,6 +29,8 @@ def _missing() -> dict[str, str]:
             missing["wine"] = missing["wine64"] = "to compare doctor with a loader for Windows"
         if not (shutil.which("qemu-aarch64") and shutil.which("qemu-x86_64")):
             missing["qemu-user"] = "to run the kernels on arm64 and on old x86 processors"
+        if not MUSL_LOADER.exists():
+            missing["musl"] = "to run the library for musl"
         if not GOOGLETEST_SOURCES.is_dir():
             missing["googletest"] = "to compile the tests for arm64"
     return missing

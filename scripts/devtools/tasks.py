@@ -15,7 +15,7 @@ PORTABLE_TESTS = [f"tests/{name}" for name in ("conformance", "onnx", "ops", "op
 
 
 # The others wrap the command in other programs, or spend their time in Wine.
-SANITIZED_DOCTOR_TESTS = ("readers", "pasted_errors", "reports", "windows_rules", "macos_rules")
+SANITIZED_DOCTOR_TESTS = ("readers", "pasted_errors", "reports", "windows_rules", "macos_rules", "swap")
 
 
 def _with_package(preset: str) -> dict[str, str]:
@@ -77,10 +77,11 @@ def test(arguments: list[str]) -> None:
 
 
 def test_full(arguments: list[str]) -> None:
-    """Also run the slow tests, build for Windows, and test under the sanitizers."""
+    """Also run the slow tests, build every target, and test under the sanitizers."""
     _require_linux("test-full")
     _build_for_tests()
-    cmake.build("windows-x64")
+    for target in dist.choose([]):
+        dist.assemble(target)
     _pytest("release", *arguments)
 
     run(cmake.build("thread", "engine_tests") / "bin" / "engine_tests", "--gtest_brief=1")
@@ -91,7 +92,7 @@ def test_full(arguments: list[str]) -> None:
     # Python itself is not instrumented, and never frees some of its memory.
     preloaded = " ".join(environments.runtime_library(name) for name in ("libasan.so", "libstdc++.so"))
     settings = {"LD_PRELOAD": preloaded, "ASAN_OPTIONS": "detect_leaks=0:allocator_may_return_null=1"}
-    folders = [f"tests/{name}" for name in ("cli", "conformance", "onnx", "ops", "optimize", "python", "runtime")]
+    folders = [f"tests/{name}" for name in ("cli", "conformance", "onnx", "ops", "optimize", "ort_api", "python", "runtime")]
     folders += [f"tests/models/test_{name}.py" for name in ("classical", "ort_tools", "suite")]
     folders += [f"tests/doctor/test_{name}.py" for name in SANITIZED_DOCTOR_TESTS]
     _pytest("address", "-m", "not full", "--capture=sys", *folders, environment=settings)

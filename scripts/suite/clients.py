@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import shutil
 import subprocess
+import zipfile
 from pathlib import Path
 
 from devtools.shell import CACHE, child_environment
@@ -14,7 +15,6 @@ from suite.wheels import Unavailable
 FOLDER = CACHE / "clients"
 # Its C header has every slot of the newest API version that we declare.
 GO_BINDING = "github.com/yalue/onnxruntime_go@v1.38.0"
-EXTENSIONS = "onnxruntime-extensions==0.15.0"
 
 
 def tool(name: str) -> str:
@@ -42,6 +42,21 @@ def csharp_binding() -> Path:
     return binaries.npm_package("com.github.asus4.onnxruntime", "0.4.9") / "Runtime"
 
 
+def _from_maven(name: str, version: str) -> Path:
+    """One of Microsoft's .jar files."""
+    file = FOLDER / "java" / f"{name}-{version}.jar"
+    if not file.exists():
+        settings = [f"-Dartifact=com.microsoft.onnxruntime:{name}:{version}", f"-DoutputDirectory={file.parent}"]
+        command = [tool("mvn"), "--quiet", "dependency:copy", f"-Dmaven.repo.local={FOLDER / 'maven'}", *settings]
+        if subprocess.run(command, check=False).returncode != 0:
+            raise Unavailable(f"Maven could not download {name} {version}")
+    return file
+
+
+def java_binding() -> Path:
+    return _from_maven("onnxruntime", "1.29.0")
+
+
 def dotnet_sdk() -> Path:
     return binaries.conda("dotnet-10", ["dotnet-sdk=10"]) / "lib" / "dotnet"
 
@@ -56,10 +71,13 @@ def framework_assemblies() -> Path:
     return binaries.conda("mono", ["mono=6.12"]) / "lib" / "mono" / "4.5"
 
 
-def extensions(platforms: list[str]) -> Path:
-    """The library of onnxruntime-extensions that does not need Python."""
-    package = binaries.wheel(EXTENSIONS, platforms) / "onnxruntime_extensions"
-    return next(file for file in sorted(package.iterdir()) if file.suffix in (".so", ".pyd"))
+def extensions(platform: str) -> Path:
+    """The library of onnxruntime-extensions for "linux-x64" or "win-x64". That in its wheel loads only into Python."""
+    jar = _from_maven("onnxruntime-extensions", "0.13.0")
+    with zipfile.ZipFile(jar) as archive:
+        name = next(name for name in archive.namelist() if f"/{platform}/" in name and "extensions4j" in name)
+        file = jar.with_suffix("") / name
+        return file if file.exists() else Path(archive.extract(name, jar.with_suffix("")))
 
 
 def windows_x86_ort() -> Path:

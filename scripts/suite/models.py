@@ -123,6 +123,11 @@ def piper() -> Path:
     return _from_hub("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx", sha256)
 
 
+def piper_settings() -> Path:
+    sha256 = "141d612cc0a95ed7efc1ca936b845c2364967f2e9217c5dbfcf69fc4d6c65860"
+    return _from_hub("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx.json", sha256)
+
+
 def kokoro() -> Path:
     sha256 = "8fbea51ea711f2af382e88c833d9e288c6dc82ce5e98421ea61c058ce21a34cb"
     return _from_hub("onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model.onnx", sha256)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from devtools.shell import CACHE, announce
 from devtools.system_packages import WINE
+from suite import binaries
 from suite.wheels import Unavailable
 
 FOLDER = CACHE / "environments" / "wine32"
@@ -29,8 +30,16 @@ def _unpack(draft: Path) -> Path:
         subprocess.run(["dpkg", "-x", package, root], check=True)
     programs = root / "usr" / "lib" / "wine"
     shutil.copy(WINE.with_name("wineserver64"), programs / "wineserver")
+    # The machine may have no 32-bit C library of its own.
+    libraries = FOLDER / "lib" / "i386-linux-gnu"
+    patchelf = binaries.conda("patchelf", ["patchelf=0.17"]) / "bin" / "patchelf"
+    changes = ["--set-interpreter", f"{libraries}/ld-linux.so.2", "--force-rpath", "--set-rpath", str(libraries)]
+    subprocess.run([patchelf, *changes, programs / "wine"], check=True)
     shutil.copytree("/usr/share/wine", root / "usr" / "share" / "wine", dirs_exist_ok=True)
-    shutil.copy("/usr/i686-w64-mingw32/lib/zlib1.dll", root / "usr/lib/i386-linux-gnu/wine/i386-windows")
+    # As the package's own script does. Wine takes a DLL in its folder only with this mark.
+    zlib = bytearray(Path("/usr/i686-w64-mingw32/lib/zlib1.dll").read_bytes())
+    zlib[64:96] = b"Wine builtin DLL".ljust(32, b"\0")
+    (root / "usr/lib/i386-linux-gnu/wine/i386-windows/zlib1.dll").write_bytes(zlib)
     return root
 
 

@@ -1,6 +1,7 @@
 """Checks that a binary needs only what its operating system has."""
 
 import re
+import struct
 from pathlib import Path
 
 import pefile
@@ -19,15 +20,34 @@ WINDOWS_10_LIBRARIES = {
     *(f"api-ms-win-crt-{name}-l1-1-0.dll" for name in UNIVERSAL_C_RUNTIME.split()),
     "api-ms-win-core-synch-l1-2-0.dll",
 }
+# Plain, weak and re-exported.
+DYLIB_COMMANDS = (0xC, 0x80000018, 0x8000001F)
 
 
 def assert_stands_alone(binary):
     names = [Path(line.split()[0]).name.split(".so")[0] for line in output_of("ldd", binary).splitlines()]
     assert [name for name in names if not SYSTEM_LIBRARIES.fullmatch(name)] == []
+    assert elf_imports(binary)[1] <= (2, 17)
+
+
+def elf_imports(binary):
+    """The libraries that it needs, and the newest version of glibc's symbols, for any architecture."""
     readelf = str(environments.compiler()).replace("g++", "readelf")
-    assert not re.search("RPATH|RUNPATH", output_of(readelf, "--dynamic", binary))
-    versions = re.findall(r"GLIBC_(\d+)\.(\d+)", output_of(readelf, "--version-info", binary))
-    assert max((int(major), int(minor)) for major, minor in versions) <= (2, 17)
+    text = output_of(readelf, "--dynamic", "--version-info", binary)
+    assert not re.search("RPATH|RUNPATH", text)
+    versions = [(int(major), int(minor)) for major, minor in re.findall(r"GLIBC_(\d+)\.(\d+)", text)]
+    return set(re.findall(r"Shared library: \[(.+)\]", text)), max(versions, default=(0, 0))
+
+
+def mach_o_imports(binary):
+    content = binary.read_bytes()
+    names, offset = set(), 32
+    for _ in range(struct.unpack_from("<I", content, 16)[0]):
+        command, size, name = struct.unpack_from("<3I", content, offset)
+        if command in DYLIB_COMMANDS:
+            names.add(content[offset + name : offset + size].rstrip(b"\0").decode())
+        offset += size
+    return names
 
 
 def windows_imports(binary):

@@ -13,9 +13,11 @@ import pytest
 from clients.imports import assert_stands_alone
 from devtools import cmake, environments
 from devtools.shell import ROOT, child_environment
+from doctor.files import put
 from suite import models
 from suite.wheels import Unavailable
 from support.build import parse
+from support.native import microsoft_library
 
 
 def output_of(*command, cwd=None, environment=None):
@@ -37,13 +39,15 @@ def assert_installs(python, requirement, folder):
     script = "import loadstone as ort; print(ort.InferenceSession('model.onnx').run(None, {'x': [1, 2, 3]})[0])"
     assert output_of(programs / "python", "-c", script, cwd=folder) == "[-1. -2. -3.]\n"
     assert "[-2.0,5.0,-1.0]" in output_of(programs / "loadstone", "run", "model.onnx", "-i", "x=x.npy", cwd=folder)
+    put(folder / "app" / "libonnxruntime.so", microsoft_library())
+    assert "Replace" in output_of(programs / "loadstone", "swap", "app", cwd=folder)
     (package,) = (folder / "venv").glob("lib/*/site-packages/loadstone")
     assert (package / "py.typed").exists()
     for binary in (programs / "loadstone", *package.glob("*.so")):
         assert_stands_alone(binary)
 
 
-@pytest.mark.parametrize("pattern", ["bin/loadstone", "python/loadstone/_native*.so", "libloadstone.so"])
+@pytest.mark.parametrize("pattern", ["bin/loadstone", "python/loadstone/_native*.so", "libloadstone.so", "lib/loadstone/libonnxruntime.so"])
 def test_binaries_need_only_the_c_library(build_folder, pattern):
     (binary,) = build_folder.glob(pattern)
     assert_stands_alone(binary)

@@ -1,4 +1,4 @@
-"""Running `loadstone doctor`."""
+"""Running `loadstone doctor` and `loadstone swap`."""
 
 import json
 import os
@@ -33,10 +33,13 @@ class Doctor:
         self.program = program
         self.folder = folder
 
-    def run(self, *arguments, status=None, answer=b"", folder=None, environment=None, wrapper=()):
+    def swap(self, *arguments, **options):
+        return self.run(*arguments, command="swap", **options)
+
+    def run(self, *arguments, command="doctor", status=None, answer=b"", folder=None, environment=None, wrapper=()):
         kept = {name: value for name, value in os.environ.items() if name in ("LD_PRELOAD", "ASAN_OPTIONS")}
         result = subprocess.run(
-            [*wrapper, self.program, "doctor", *arguments],
+            [*wrapper, self.program, command, *arguments],
             cwd=folder or self.folder,
             env=kept | (environment or {}),
             input=answer,

@@ -93,7 +93,7 @@ def test_an_undo_that_is_killed_can_be_run_again(doctor, fix, app, interrupt, ca
     assert nth > 1
 
 
-@pytest.mark.parametrize(("call", "nth"), [("mkdir", 2), ("rename", 1), ("rename", 3), ("rename", 4)])
+@pytest.mark.parametrize(("call", "nth"), [("mkdir", 2), ("rename", 1), ("rename", 2), ("rename", 3)])
 def test_a_fix_that_fails_changes_nothing(fix, app, interrupt, call, nth):
     before = snapshot(app)
     error = fix("--yes", wrapper=interrupt(call, "error=ENOSPC", nth), status=2).stderr

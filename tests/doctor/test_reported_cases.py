@@ -9,13 +9,13 @@ from doctor.command import Report
 from doctor.elf_files import for_arm64
 from doctor.files import fetched, put, put_files, snapshot
 from doctor.pe_files import pe_file
+from doctor.reported import ORT_CALL, dotnet_application
 from suite import binaries
 from support.build import parse
 
 NUMPY = "numpy==1.26.4"
 CUDA_11 = ["cublasLt64_11.dll", "cublas64_11.dll", "cufft64_10.dll", "cudart64_110.dll", "cudnn64_8.dll"]
 ALTERED_SEARCH = 0x8
-ORT_CALL = [("onnxruntime", "OrtGetApiBase")]
 NOT_LOADED = """Unhandled Exception: System.TypeInitializationException: The type initializer for
 'Microsoft.ML.OnnxRuntime.NativeMethods' threw an exception. ---> System.DllNotFoundException: Unable to load DLL
 'onnxruntime': The specified module could not be found. (Exception from HRESULT: 0x8007007E)
@@ -116,17 +116,6 @@ def with_cuda(examiner, version, **options):
     install.install_cuda(folder, int(version[:2]), examiner.real and not options, **options)
     examiner.path = examiner.windows.spell(folder)
     return folder
-
-
-def dotnet_application(
-    windows, dotnet, files, calls=ORT_CALL, package="Microsoft.ML.OnnxRuntime.Gpu/1.14.1", **options
-):
-    folder = windows.drive / "project" / "bin" / "Debug" / "net6.0"
-    put(windows.drive / "project" / "App.csproj", "<Project />")
-    put_files(folder / "runtimes" / "win-x64" / "native", files)
-    dotnet.application(folder, calls, {package: [f"runtimes/win-x64/native/{file.name}" for file in files]}, **options)
-    put(folder / "App.exe", pe_file({"kernel32.dll": ["Sleep"]}, program=True))
-    return folder, folder / "runtimes" / "win-x64" / "native"
 
 
 def test_condas_old_runtime_wins_over_the_systems(examiner, windows):

@@ -7,13 +7,15 @@ from pathlib import Path
 from devtools.system_packages import WINE
 from doctor.files import plain_environment, put, put_files
 
-SERVER = WINE.with_name("wineserver64")
 VC_RUNTIME = "msvcp140,msvcp140_1,msvcp140_2,msvcp140_atomic_wait,vcruntime140,vcruntime140_1,concrt140,vcomp140"
 
 
 class WindowsMachine:
-    def __init__(self, prefix):
+    def __init__(self, prefix, wine=WINE):
+        """`wine` is the system's 64-bit loader, or a 32-bit one."""
         self.prefix = prefix
+        self.wine = wine
+        self.server = wine.with_name("wineserver64" if wine == WINE else "wineserver")
         self.drive = prefix / "drive_c"
         self.system32 = self.drive / "windows" / "system32"
         self.started = False
@@ -23,7 +25,7 @@ class WindowsMachine:
         """Without pipes, which Wine's own processes would inherit and hold open."""
         quiet = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         self.started = True
-        for words in ([SERVER, "-p"], [WINE, *command]):
+        for words in ([self.server, "-p"], [self.wine, *command]):
             subprocess.run(words, env=self.environment(), check=True, timeout=300, **quiet)
 
     def boot(self):
@@ -40,7 +42,7 @@ class WindowsMachine:
         )
         for registry in self.prefix.glob("*.reg"):
             put(prefix / registry.name, registry.read_bytes())
-        machine = WindowsMachine(prefix)
+        machine = WindowsMachine(prefix, self.wine)
         machine.overrides += f";{VC_RUNTIME}=n"
         machine.install_runtime([])
         return machine
@@ -60,6 +62,8 @@ class WindowsMachine:
             if name not in ("DISPLAY", "VIRTUAL_ENV", "CONDA_PREFIX")
         }
         own = {"WINEPREFIX": str(self.prefix), "WINEDEBUG": "-all", "WINEDLLOVERRIDES": self.overrides}
+        if self.wine != WINE:
+            own |= {"WINEARCH": "win32", "WINESERVER": str(self.server)}
         return variables | own | {"LC_ALL": "C.UTF-8", "ORT_DISABLE_TELEMETRY": "1"} | (extra or {})
 
     def run(self, program, *arguments, folder=None, environment=None):
@@ -67,7 +71,7 @@ class WindowsMachine:
         if not self.started:
             self.start("cmd", "/c", "exit")
         result = subprocess.run(
-            [WINE, self.spell(program) if isinstance(program, Path) else program, *map(str, arguments)],
+            [self.wine, self.spell(program) if isinstance(program, Path) else program, *map(str, arguments)],
             cwd=folder or self.drive,
             env=self.environment(environment),
             input="",
@@ -88,6 +92,6 @@ class WindowsMachine:
 
     def stop(self):
         if self.started:
-            subprocess.run([SERVER, "-k"], env=self.environment(), check=False)
-            subprocess.run([SERVER, "-w"], env=self.environment(), check=False)
+            subprocess.run([self.server, "-k"], env=self.environment(), check=False)
+            subprocess.run([self.server, "-w"], env=self.environment(), check=False)
         self.started = False

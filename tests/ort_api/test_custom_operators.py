@@ -9,7 +9,7 @@ from doctor.elf_files import Linker
 from doctor.files import fetched
 from ort_api import binding
 from ort_api.binding import OUT, Failure
-from suite import binaries, clients
+from suite import binaries
 from support.build import parse
 from support.native import compile_program, gcc
 
@@ -153,7 +153,8 @@ def test_a_library_that_does_not_load_gets_doctors_diagnosis(ours, tmp_path):
 
 def test_onnxruntime_extensions(api, tmp_path):
     options = api.CreateSessionOptions(OUT)
-    api.RegisterCustomOpsLibrary(options, shutil.copy(fetched(clients.extensions, binaries.LINUX), tmp_path), OUT)
+    (library,) = fetched(binaries.wheel, "onnxruntime-extensions==0.15.2", binaries.LINUX, "3.12").rglob("*.so")
+    api.RegisterCustomOpsLibrary(options, shutil.copy(library, tmp_path), OUT)
     model = model_of(
         """g (string[N] x) => (string[N] y, string[M] words) {
             y = ai.onnx.contrib.StringUpper(x)

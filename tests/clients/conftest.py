@@ -1,0 +1,56 @@
+import shutil
+
+import pytest
+
+from doctor import wine
+from doctor.files import fetched, put
+from suite import clients, wine32
+from support.native import execute
+
+
+@pytest.fixture
+def swap(build_folder):
+    def run(target, *options, status=0):
+        return execute(build_folder / "bin" / "loadstone", "swap", target, "--yes", *options, status=status).stdout
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def dotnet_sdk(tmp_path_factory):
+    """Runs `dotnet` in a folder, with no package source but `feed`."""
+    program, home = fetched(clients.dotnet_sdk) / "dotnet", tmp_path_factory.mktemp("dotnet-home")
+    settings = {
+        "DOTNET_CLI_HOME": home,
+        "DOTNET_CLI_TELEMETRY_OPTOUT": 1,
+        "DOTNET_CLI_WORKLOAD_UPDATE_NOTIFY_DISABLE": 1,
+        "DOTNET_GENERATE_ASPNET_CERTIFICATE": "false",
+        "DOTNET_NOLOGO": 1,
+        "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": 1,
+        "DOTNET_EnableDiagnostics": 0,
+    }
+
+    def run(folder, *arguments, feed=None, status=0):
+        if arguments[0] in ("build", "publish"):
+            source = f'<add key="local" value="{feed}" />' if feed else ""
+            put(folder.parent / "nuget.config", f"<configuration><packageSources><clear />{source}</packageSources></configuration>")
+            arguments = (*arguments, "--disable-build-servers")
+        return execute(program, *arguments, folder=folder, environment=settings, status=status)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def plain_wine_x86(large_scratch, plain_wine):
+    machine = wine.WindowsMachine(large_scratch / "wine-x86", fetched(wine32.loader))
+    machine.boot()
+    return machine
+
+
+@pytest.fixture
+def windows_x86(plain_wine_x86, large_scratch):
+    """32-bit Windows 10 with no Visual C++ runtime."""
+    machine = plain_wine_x86.clone(large_scratch / "machine-x86")
+    yield machine
+    machine.stop()
+    shutil.rmtree(machine.prefix)
