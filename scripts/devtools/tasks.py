@@ -35,12 +35,16 @@ def _require_linux(task: str) -> None:
         raise SetupError(f"{task} runs only on Linux.")
 
 
+def _cross_build_kernel_tests(preset: str) -> None:
+    if platform.machine() == "x86_64" and system_packages.GOOGLETEST_SOURCES.is_dir():
+        sources = f"-DLOADSTONE_GOOGLETEST_SOURCES={system_packages.GOOGLETEST_SOURCES}"
+        cmake.build(preset, "kernel_tests", definitions=("-DLOADSTONE_BUILD_TESTS=ON", sources))
+
+
 def _build_for_tests() -> None:
     system_packages.install_for_tests()
     cmake.build("release")
-    if platform.machine() == "x86_64" and system_packages.GOOGLETEST_SOURCES.is_dir():
-        sources = f"-DLOADSTONE_GOOGLETEST_SOURCES={system_packages.GOOGLETEST_SOURCES}"
-        cmake.build("linux-musl-arm64", "kernel_tests", definitions=("-DLOADSTONE_BUILD_TESTS=ON", sources))
+    _cross_build_kernel_tests("linux-musl-arm64")
 
 
 def _pytest(preset: str, *arguments: str, environment: dict[str, str] | None = None) -> None:
@@ -82,6 +86,7 @@ def test_full(arguments: list[str]) -> None:
     _build_for_tests()
     for target in dist.choose([]):
         dist.assemble(target)
+    _cross_build_kernel_tests("windows-x86")
     _pytest("release", *arguments)
 
     run(cmake.build("thread", "engine_tests") / "bin" / "engine_tests", "--gtest_brief=1")
@@ -92,7 +97,9 @@ def test_full(arguments: list[str]) -> None:
     # Python itself is not instrumented, and never frees some of its memory.
     preloaded = " ".join(environments.runtime_library(name) for name in ("libasan.so", "libstdc++.so"))
     settings = {"LD_PRELOAD": preloaded, "ASAN_OPTIONS": "detect_leaks=0:allocator_may_return_null=1"}
-    folders = [f"tests/{name}" for name in ("cli", "conformance", "onnx", "ops", "optimize", "ort_api", "python", "runtime")]
+    folders = [
+        f"tests/{name}" for name in ("cli", "conformance", "onnx", "ops", "optimize", "ort_api", "python", "runtime")
+    ]
     folders += [f"tests/models/test_{name}.py" for name in ("classical", "ort_tools", "suite")]
     folders += [f"tests/doctor/test_{name}.py" for name in SANITIZED_DOCTOR_TESTS]
     _pytest("address", "-m", "not full", "--capture=sys", *folders, environment=settings)
@@ -114,6 +121,13 @@ def bench_doctor(_: list[str]) -> None:
     """Time doctor on real GPU installations, which takes 6 GB of downloads."""
     _require_linux("bench-doctor")
     _run_with_product(ROOT / "bench" / "doctor_cost.py", [])
+
+
+def bench_windows(_: list[str]) -> None:
+    """Time the Windows builds under Wine beside the Linux build."""
+    _require_linux("bench-windows")
+    system_packages.install_for_tests()
+    _run_with_product(ROOT / "bench" / "windows.py", [])
 
 
 def distribute(targets: list[str]) -> None:

@@ -23,7 +23,9 @@ void raise_to(std::atomic<int64_t>& most, int64_t value) {
 
 }  // namespace
 
-MemoryStatistics memory_statistics() { return {counters.in_use, counters.peak, counters.allocations, counters.largest}; }
+MemoryStatistics memory_statistics() {
+  return {counters.in_use, counters.peak, counters.allocations, counters.largest};
+}
 
 std::shared_ptr<void> allocate(size_t bytes) {
   // Aligning by hand keeps small requests on malloc's fast path, which the aligned allocators leave.

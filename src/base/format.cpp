@@ -5,6 +5,13 @@
 
 #include <fmt/format.h>
 
+#if FMT_VERSION / 100 == 1202 && !FMT_USE_INT128
+// {fmt} 12.2 uses this operator on 32-bit targets, and does not define it.
+namespace fmt::detail {
+constexpr uint128 operator~(const uint128& value) { return {~value.high(), ~value.low()}; }
+}  // namespace fmt::detail
+#endif
+
 namespace loadstone {
 
 std::string detail::format_erased(fmt::string_view pattern, fmt::format_args args) {

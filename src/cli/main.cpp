@@ -44,14 +44,16 @@ void add_session_options(CLI::App& command, Arguments& arguments) {
   add_list(command, "--disable-pass", arguments.disabled_passes, "NAME", "Switch one optimization pass off");
 }
 
-CLI::Option* add_text(CLI::App& command, const char* flag, std::string& value, const char* form, const char* description) {
+CLI::Option* add_text(CLI::App& command, const char* flag, std::string& value, const char* form,
+                      const char* description) {
   const auto not_empty = [](const std::string& text) { return std::string(text.empty() ? "it is empty" : ""); };
   return command.add_option(flag, value, description)->check(not_empty)->option_text(form);
 }
 
 void add_optional(CLI::App& command, const char* flag, std::optional<std::string>& value, const char* form,
                   const char* description) {
-  command.add_option_function<std::string>(flag, [&value](const std::string& text) { value = text; }, description)
+  command.add_option_function<std::string>(
+             flag, [&value](const std::string& text) { value = text; }, description)
       ->type_name(form);
 }
 
@@ -79,7 +81,8 @@ CLI::App& add_doctor(CLI::App& app, DoctorArguments& arguments, bool& json) {
   add_text(command, "TARGET", options.target, " ",
            "A library, a program, an application's folder, a Python environment or an unpacked wheel. Without it, this "
            "machine");
-  add_optional(command, "--error", options.error, "TEXT|-", "A pasted error message or stack trace. - reads standard input");
+  add_optional(command, "--error", options.error, "TEXT|-",
+               "A pasted error message or stack trace. - reads standard input");
   add_host_options(command, options);
   command.add_flag("--clean", options.clean, "Check as if on a new machine, and list what must ship");
   command.add_flag("--tree", arguments.tree, "Show what resolved where, and why");
@@ -91,7 +94,8 @@ CLI::App& add_doctor(CLI::App& app, DoctorArguments& arguments, bool& json) {
       ->check(CLI::Range(1, 3600))
       ->needs(probe)
       ->option_text("S");
-  CLI::Option* script = add_text(command, "--script", arguments.script, "FILE", "Write a script that installs what is missing");
+  CLI::Option* script =
+      add_text(command, "--script", arguments.script, "FILE", "Write a script that installs what is missing");
   CLI::Option* fix =
       command.add_flag("--fix", arguments.fix, "Cure what files already on the machine can, after asking");
   command.add_flag("-y,--yes", arguments.yes, "Do not ask");
@@ -104,8 +108,10 @@ CLI::App& add_doctor(CLI::App& app, DoctorArguments& arguments, bool& json) {
 
 const CLI::App& add_swap(CLI::App& app, SwapArguments& arguments, bool& json) {
   CLI::App& command = *app.add_subcommand("swap", "Put Loadstone in place of ONNX Runtime in an application");
-  add_text(command, "TARGET", arguments.options.target, " ", "An application's folder, its program, or one library")->required();
-  CLI::Option* from = add_text(command, "--from", arguments.from, "DIR", "A folder with Loadstone's libraries for other platforms");
+  add_text(command, "TARGET", arguments.options.target, " ", "An application's folder, its program, or one library")
+      ->required();
+  CLI::Option* from =
+      add_text(command, "--from", arguments.from, "DIR", "A folder with Loadstone's libraries for other platforms");
   CLI::Option* dry_run = command.add_flag("--dry-run", arguments.dry_run, "Show the plan, and change nothing");
   command.add_flag("-y,--yes", arguments.yes, "Do not ask");
   command.add_flag("--undo", arguments.undo, "Put the originals back")->excludes(from, dry_run)->option_text(" ");
@@ -116,7 +122,8 @@ const CLI::App& add_swap(CLI::App& app, SwapArguments& arguments, bool& json) {
 }
 
 int parse_and_run(int argc, char** argv, Arguments& arguments) {
-  CLI::App app("Runs ONNX models, takes the place of ONNX Runtime, and says why a native library will not load.", "loadstone");
+  CLI::App app("Runs ONNX models, takes the place of ONNX Runtime, and says why a native library will not load.",
+               "loadstone");
   app.set_version_flag("--version", "loadstone " + std::string(version()));
   app.require_subcommand(0, 1);
 

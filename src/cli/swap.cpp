@@ -32,15 +32,16 @@ struct ModelCheck {
 bool is_custom(const std::string& qualified_operator) {
   const std::string name = qualified_operator.substr(0, qualified_operator.find(' '));
   const size_t dot = name.rfind('.');
-  return dot != name.npos &&
-         !matches(name.substr(0, dot), "ai.onnx.ml|ai.onnx.preview*|com.microsoft|com.microsoft.nchwc|com.ms.internal*");
+  return dot != name.npos && !matches(name.substr(0, dot),
+                                      "ai.onnx.ml|ai.onnx.preview*|com.microsoft|com.microsoft.nchwc|com.ms.internal*");
 }
 
 ModelCheck check_model(const doctor::Disk& disk, const std::string& path) {
   ModelCheck check{disk.spell(path)};
   try {
     const ModelSummary summary = inspect_model(platform::path_from_text(disk.look(path).physical));
-    const bool only_custom = !summary.missing_operators.empty() && std::ranges::all_of(summary.missing_operators, is_custom);
+    const bool only_custom =
+        !summary.missing_operators.empty() && std::ranges::all_of(summary.missing_operators, is_custom);
     if (only_custom) {
       check.custom_operators = summary.missing_operators;
     } else {
@@ -57,7 +58,9 @@ ModelCheck check_model(const doctor::Disk& disk, const std::string& path) {
 class SwapRun {
  public:
   SwapRun(const SwapArguments& arguments, bool json)
-      : arguments_(arguments), json_(json), plan_(doctor::plan_swap(arguments.options, doctor::find_supply(arguments.from))) {
+      : arguments_(arguments),
+        json_(json),
+        plan_(doctor::plan_swap(arguments.options, doctor::find_supply(arguments.from))) {
     for (const std::string& path : plan_.models) models_.push_back(check_model(disk(), path));
   }
 
@@ -129,9 +132,10 @@ class SwapRun {
       if (!placement.gpu.empty() && placement.action != Action::Keep) add_once(kinds, placement.gpu);
     }
     if (kinds.empty()) return "";
-    return message("\n{} This ONNX Runtime is a GPU build ({}). With Loadstone, models will run on this machine's CPU, "
-                   "which may be slower.\n",
-                   styled("Warning:", Style::Doubtful), join_words(kinds));
+    return message(
+        "\n{} This ONNX Runtime is a GPU build ({}). With Loadstone, models will run on this machine's CPU, "
+        "which may be slower.\n",
+        styled("Warning:", Style::Doubtful), join_words(kinds));
   }
 
   std::string project_text() const {
@@ -139,13 +143,15 @@ class SwapRun {
     const std::string project = disk().spell(plan_.project);
     const bool has_packages_config = !disk().match(doctor::folder_of(plan_.project), "packages.config").empty();
     const std::string command =
-        has_packages_config ? message("Install-Package Loadstone.Native -Version {}", version())
-                            : doctor::shell_command(plan_.machine->system, {"dotnet", "add", project, "package", "Loadstone.Native",
-                                                                           "--version", std::string(version())});
-    return message("\nThis folder is the output of {}, so the next build will undo the swap. To make it last, add the "
-                   "NuGet package:\n    {}\nor put this in an <ItemGroup> of the project:\n"
-                   "    <PackageReference Include=\"Loadstone.Native\" Version=\"{}\" />\n",
-                   printable(project), command, version());
+        has_packages_config
+            ? message("Install-Package Loadstone.Native -Version {}", version())
+            : doctor::shell_command(plan_.machine->system, {"dotnet", "add", project, "package", "Loadstone.Native",
+                                                            "--version", std::string(version())});
+    return message(
+        "\nThis folder is the output of {}, so the next build will undo the swap. To make it last, add the "
+        "NuGet package:\n    {}\nor put this in an <ItemGroup> of the project:\n"
+        "    <PackageReference Include=\"Loadstone.Native\" Version=\"{}\" />\n",
+        printable(project), command, version());
   }
 
   int finish(const std::string& text, int status) const {
@@ -161,8 +167,10 @@ class SwapRun {
                                      {"gpu", or_null(gpu)}});
     }
     for (const auto& [path, refusal, custom_operators] : models_) {
-      report["models"].push_back(
-          {{"path", path}, {"can_run", refusal.empty()}, {"refusal", or_null(refusal)}, {"custom_operators", custom_operators}});
+      report["models"].push_back({{"path", path},
+                                  {"can_run", refusal.empty()},
+                                  {"refusal", or_null(refusal)},
+                                  {"custom_operators", custom_operators}});
     }
     report["project"] = plan_.project.empty() ? Json() : Json(disk().spell(plan_.project));
     report["doctor"] = verdict_;

@@ -48,6 +48,8 @@ std::vector<Variant> built_variants() {
 #ifdef LOADSTONE_X86_KERNELS
       {&sse2::kTable, &sse2::kIntegerTable, processor().sse2},
       {&avx2::kTable, &avx2::kIntegerTable, processor().avx2},
+#endif
+#ifdef LOADSTONE_AVX512_KERNELS
       {&avx512::kTable, &avx512::kIntegerTable, processor().avx512},
       {&avx512::kTable, &avx512vnni::kIntegerTable, processor().avx512_vnni},
 #endif

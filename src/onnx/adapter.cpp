@@ -59,7 +59,8 @@ NamedTensor read_adapter_parameter(const FlatBuffer& buffer, int64_t table) {
   NamedTensor parameter = {std::string(reinterpret_cast<const char*>(name.data()), name.size())};
   const Bytes dims = buffer.vector(table, kParameterDims, sizeof(int64_t));
   Shape shape;
-  for (int64_t at = 0; at < std::ssize(dims); at += sizeof(int64_t)) shape.push_back(FlatBuffer(dims).number<int64_t>(at));
+  for (int64_t at = 0; at < std::ssize(dims); at += sizeof(int64_t))
+    shape.push_back(FlatBuffer(dims).number<int64_t>(at));
   const std::optional<ElementType> type = element_type_from_onnx(buffer.integer(table, kParameterType));
   const Bytes data = buffer.vector(table, kParameterData, 1);
   if (!type || type == ElementType::String || Tensor(*type, shape, {}).byte_size() != data.size())

@@ -67,7 +67,8 @@ Model parse_or_explain(Source& source) {
 void fix_dimensions(std::vector<Port>& ports, const ModelOverrides& overrides) {
   const auto fix = [](const Port& port, Dimension& dimension, int64_t size) {
     if (size < 0 || (dimension.is_fixed() && dimension.size != size))
-      fail_graph("an axis of {}, which is {}, cannot be given the size {}.", in_quotes(port.info.name), port.info.type, size);
+      fail_graph("an axis of {}, which is {}, cannot be given the size {}.", in_quotes(port.info.name), port.info.type,
+                 size);
     dimension = {size, "", dimension.denotation};
   };
   for (Port& port : ports) {
@@ -76,7 +77,8 @@ void fix_dimensions(std::vector<Port>& ports, const ModelOverrides& overrides) {
       const auto named = overrides.named_dimensions.find(dimension.name);
       if (named != overrides.named_dimensions.end() && !dimension.name.empty()) fix(port, dimension, named->second);
       for (const auto& [denotation, size] : overrides.denoted_dimensions) {
-        if (!denotation.empty() && lower_case(denotation) == lower_case(dimension.denotation)) fix(port, dimension, size);
+        if (!denotation.empty() && lower_case(denotation) == lower_case(dimension.denotation))
+          fix(port, dimension, size);
       }
     }
   }

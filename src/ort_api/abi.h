@@ -69,7 +69,8 @@ struct CustomOp {
   int(LOADSTONE_SYSTEM_CALL* variadic_inputs_are_alike)(const CustomOp*);
   int(LOADSTONE_SYSTEM_CALL* least_variadic_outputs)(const CustomOp*);
   int(LOADSTONE_SYSTEM_CALL* variadic_outputs_are_alike)(const CustomOp*);
-  Status*(LOADSTONE_SYSTEM_CALL* create_kernel_or_fail)(const CustomOp*, const void* api, const KernelInfo*, void** kernel);
+  Status*(LOADSTONE_SYSTEM_CALL* create_kernel_or_fail)(const CustomOp*, const void* api, const KernelInfo*,
+                                                        void** kernel);
   Status*(LOADSTONE_SYSTEM_CALL* compute_or_fail)(void* kernel, KernelContext*);
   Status*(LOADSTONE_SYSTEM_CALL* infer_shapes)(const CustomOp*, void* context);
   int(LOADSTONE_SYSTEM_CALL* start_version)(const CustomOp*);

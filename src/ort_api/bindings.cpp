@@ -58,7 +58,8 @@ void add_binding_functions(Table& table) {
   table.ignore<Slot::SynchronizeBoundInputs, Slot::SynchronizeBoundOutputs>();
 
   table.add<Slot::RunWithBinding>([](const SessionHandle& session, const RunSettings* settings, BindingHandle& handle) {
-    if (&session.session.inputs() != &handle.session.inputs()) fail_argument("the binding was made for another session.");
+    if (&session.session.inputs() != &handle.session.inputs())
+      fail_argument("the binding was made for another session.");
     if (handle.binding.outputs().empty()) fail_argument("no output is bound. Bind at least one.");
     run_with(session, settings, [&](const RunOptions& options, const std::vector<NamedValue>& more_inputs) {
       handle.binding.run(options, more_inputs);

@@ -33,7 +33,8 @@ Tensor elements_at(const Tensor& tensor, std::span<const int64_t> positions) {
 }
 
 Map make_map(std::span<const ValueHandle* const> parts) {
-  if (parts.size() != kPartsOfMap) fail_argument("a map is made of 2 tensors, keys and values, not of {}.", parts.size());
+  if (parts.size() != kPartsOfMap)
+    fail_argument("a map is made of 2 tensors, keys and values, not of {}.", parts.size());
   const Tensor keys = parts[0]->value.tensor().clone();  // The copy is aligned, whatever the caller's memory.
   const Tensor& values = parts[1]->value.tensor();
   if (keys.type() != ElementType::Int64 && keys.type() != ElementType::String)

@@ -39,7 +39,8 @@ void add_device_functions(Table& table) {
   table.add<Slot::SessionOptionsAppendExecutionProvider_V2>([](Options& options, const Environment&,
                                                                const Processor* const* devices, size_t count,
                                                                const char* const*, const char* const*, size_t) {
-    if (pointers_of(devices, count, "devices").empty()) fail_argument("no device was given. Take one from GetEpDevices.");
+    if (pointers_of(devices, count, "devices").empty())
+      fail_argument("no device was given. Take one from GetEpDevices.");
     request_provider(options, "CPU");
   });
 
@@ -57,18 +58,21 @@ void add_device_functions(Table& table) {
   table.add<Slot::HardwareDevice_DeviceId>([](const Processor&) { return 0; });
   table.add<Slot::HardwareDevice_Metadata>([](const Processor&) { return no_pairs(); });
 
-  table.add<Slot::SessionGetMemoryInfoForInputs>([](const SessionHandle& handle, const MemoryInfo** infos, size_t room) {
-    fill_all(infos, room, handle.session.inputs().size(), &kHostMemory);
-  });
-  table.add<Slot::SessionGetMemoryInfoForOutputs>([](const SessionHandle& handle, const MemoryInfo** infos, size_t room) {
-    fill_all(infos, room, handle.session.outputs().size(), &kHostMemory);
-  });
+  table.add<Slot::SessionGetMemoryInfoForInputs>(
+      [](const SessionHandle& handle, const MemoryInfo** infos, size_t room) {
+        fill_all(infos, room, handle.session.inputs().size(), &kHostMemory);
+      });
+  table.add<Slot::SessionGetMemoryInfoForOutputs>(
+      [](const SessionHandle& handle, const MemoryInfo** infos, size_t room) {
+        fill_all(infos, room, handle.session.outputs().size(), &kHostMemory);
+      });
   table.add<Slot::SessionGetEpDeviceForInputs>([](const SessionHandle& handle, const Processor** devices, size_t room) {
     fill_all(devices, room, handle.session.inputs().size(), &kProcessor);
   });
-  table.add<Slot::SessionGetEpDeviceForOutputs>([](const SessionHandle& handle, const Processor** devices, size_t room) {
-    fill_all(devices, room, handle.session.outputs().size(), &kProcessor);
-  });
+  table.add<Slot::SessionGetEpDeviceForOutputs>(
+      [](const SessionHandle& handle, const Processor** devices, size_t room) {
+        fill_all(devices, room, handle.session.outputs().size(), &kProcessor);
+      });
 }
 
 }  // namespace loadstone::ort_api

@@ -31,8 +31,8 @@ LogLevel log_level_of(int32_t number) {
 Logger make_logger(LogLevel least_level, const LogTarget& target) {
   if (target.function == nullptr) return {least_level};
   return {least_level, [target](LogLevel level, std::string_view text) {
-            notify_client(target.function, target.state, static_cast<int32_t>(level), "loadstone", target.id.c_str(), "",
-                          std::string(text).c_str());
+            notify_client(target.function, target.state, static_cast<int32_t>(level), "loadstone", target.id.c_str(),
+                          "", std::string(text).c_str());
           }};
 }
 
@@ -63,10 +63,9 @@ void add_environment_functions(Table& table) {
                Slot::SetGlobalIntraOpThreadAffinity, Slot::SetGlobalCustomCreateThreadFn,
                Slot::SetGlobalCustomThreadCreationOptions, Slot::SetGlobalCustomJoinThreadFn>();
 
-  table.add<Slot::Logger_LogMessage>(
-      [](const Logger& logger, int32_t level, std::string_view text, const PathCharacter*, int, const char*) {
-        logger.write(log_level_of(level), text);
-      });
+  table.add<Slot::Logger_LogMessage>([](const Logger& logger, int32_t level, std::string_view text,
+                                        const PathCharacter*, int,
+                                        const char*) { logger.write(log_level_of(level), text); });
   table.add<Slot::Logger_GetLoggingSeverityLevel>([](const Logger& logger) { return logger.least_level; });
 }
 

@@ -41,7 +41,8 @@ std::unique_ptr<MemoryInfo> make_memory_info(std::string_view name, MemoryInfo i
 std::unique_ptr<MemoryInfo> named_memory_info(std::string_view name, AllocatorType allocator, int id, MemoryType type) {
   for (const NamedMemory& known : kNamedMemories) {
     if (!matches(name, known.names)) continue;
-    return make_memory_info(name, {{}, allocator, type, known.device_type, known.device_memory_type, id, known.vendor_id});
+    return make_memory_info(name,
+                            {{}, allocator, type, known.device_type, known.device_memory_type, id, known.vendor_id});
   }
   fail_argument("{} is no kind of memory. Use \"Cpu\".", in_quotes(name));
 }
@@ -77,8 +78,9 @@ void* LOADSTONE_SYSTEM_CALL host_allocate_on_stream(Allocator* allocator, size_t
 
 Status* LOADSTONE_SYSTEM_CALL host_shrink(Allocator*) noexcept { return nullptr; }
 
-constinit Allocator the_host_allocator = {kApiVersion,   host_allocate,   host_free,               host_info,
-                                          host_allocate, host_statistics, host_allocate_on_stream, host_shrink};
+constinit Allocator the_host_allocator = {
+    kApiVersion,     host_allocate,           host_free,  host_info, host_allocate,
+    host_statistics, host_allocate_on_stream, host_shrink};
 
 Allocator& complete(Allocator& allocator) {
   if (allocator.allocate == nullptr || allocator.free == nullptr || allocator.info == nullptr)
@@ -145,7 +147,8 @@ void add_allocator_functions(Table& table) {
   });
 
   table.add<Slot::CreateArenaCfg>([](size_t, int, int, int) { return std::make_unique<Token>(); });
-  table.add<Slot::CreateArenaCfgV2>([](const char* const*, const size_t*, size_t) { return std::make_unique<Token>(); });
+  table.add<Slot::CreateArenaCfgV2>(
+      [](const char* const*, const size_t*, size_t) { return std::make_unique<Token>(); });
   table.release<Slot::ReleaseArenaCfg, Token>();
   table.add<Slot::CreatePrepackedWeightsContainer>([] { return std::make_unique<Token>(); });
   table.release<Slot::ReleasePrepackedWeightsContainer, Token>();
@@ -157,8 +160,9 @@ void add_allocator_functions(Table& table) {
 
 void require_host_memory(const MemoryInfo& info) {
   if (info.device_type == DeviceType::Cpu || info.device_memory_type == DeviceMemoryType::HostAccessible) return;
-  fail_argument("the memory is of the kind {}, which Loadstone cannot read. Copy the data to the host, and pass it as \"Cpu\".",
-                in_quotes(info.name.data()));
+  fail_argument(
+      "the memory is of the kind {}, which Loadstone cannot read. Copy the data to the host, and pass it as \"Cpu\".",
+      in_quotes(info.name.data()));
 }
 
 Allocator& host_allocator() { return the_host_allocator; }

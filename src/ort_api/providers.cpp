@@ -12,9 +12,9 @@ namespace loadstone::ort_api {
 namespace {
 
 constexpr std::string_view kProviderSuffix = "ExecutionProvider";
-constexpr std::string_view kAccelerators[] = {"CUDA",  "Tensorrt", "NvTensorRTRTX", "Dml",      "ROCM",    "MIGraphX",
-                                              "WebGpu", "WebNN",    "Js",            "CoreML",   "Nnapi",   "OpenVINO",
-                                              "QNN",   "SNPE",     "VitisAI",       "VSINPU",   "Rknpu",   "CANN"};
+constexpr std::string_view kAccelerators[] = {
+    "CUDA",   "Tensorrt", "NvTensorRTRTX", "Dml", "ROCM", "MIGraphX", "WebGpu", "WebNN", "Js",
+    "CoreML", "Nnapi",    "OpenVINO",      "QNN", "SNPE", "VitisAI",  "VSINPU", "Rknpu", "CANN"};
 // These too would run the model on the CPU, or not run it at all, so there is nothing to warn of.
 constexpr std::string_view kOthers = "xnnpack|dnnl|acl|armnn|azure";
 
@@ -79,10 +79,9 @@ void add_requests_with_struct(Table& table) {
 }
 
 void add_request_functions(Table& table) {
-  table.add<Slot::SessionOptionsAppendExecutionProvider>(
-      [](Options& options, std::string_view name, const char* const*, const char* const*, size_t) {
-        request_provider(options, name);
-      });
+  table.add<Slot::SessionOptionsAppendExecutionProvider>([](Options& options, std::string_view name, const char* const*,
+                                                            const char* const*,
+                                                            size_t) { request_provider(options, name); });
   add_requests_with_struct<
       Slot::SessionOptionsAppendExecutionProvider_CUDA, Slot::SessionOptionsAppendExecutionProvider_CUDA_V2,
       Slot::SessionOptionsAppendExecutionProvider_TensorRT, Slot::SessionOptionsAppendExecutionProvider_TensorRT_V2,

@@ -55,11 +55,13 @@ void add_run_option_functions(Table& table) {
       [](RunSettings& settings, const std::filesystem::path& prefix) { settings.profile_prefix = prefix; });
   table.add<Slot::RunOptionsDisableProfiling>([](RunSettings& settings) { settings.profile_prefix.reset(); });
 
-  table.add<Slot::RunOptionsSetRunLogSeverityLevel>([](RunSettings& settings, int level) { settings.log_level = level; });
+  table.add<Slot::RunOptionsSetRunLogSeverityLevel>(
+      [](RunSettings& settings, int level) { settings.log_level = level; });
   table.add<Slot::RunOptionsGetRunLogSeverityLevel>([](const RunSettings& settings) { return settings.log_level; });
   table.add<Slot::RunOptionsSetRunLogVerbosityLevel>(
       [](RunSettings& settings, int level) { settings.log_verbosity = level; });
-  table.add<Slot::RunOptionsGetRunLogVerbosityLevel>([](const RunSettings& settings) { return settings.log_verbosity; });
+  table.add<Slot::RunOptionsGetRunLogVerbosityLevel>(
+      [](const RunSettings& settings) { return settings.log_verbosity; });
   table.add<Slot::RunOptionsSetRunTag>(
       [](RunSettings& settings, const char* tag) { settings.tag = tag != nullptr ? tag : ""; });
   table.add<Slot::RunOptionsGetRunTag>([](const RunSettings& settings) { return settings.tag.c_str(); });

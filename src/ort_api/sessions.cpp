@@ -126,7 +126,8 @@ void add_session_functions(Table& table) {
   });
   table.add<Slot::SessionGetProfilingStartTimeNs>([](const SessionHandle& handle) -> int64_t {
     if (!handle.profile) return 0;
-    return std::chrono::duration_cast<std::chrono::nanoseconds>(handle.profile->start_time().time_since_epoch()).count();
+    return std::chrono::duration_cast<std::chrono::nanoseconds>(handle.profile->start_time().time_since_epoch())
+        .count();
   });
 }
 

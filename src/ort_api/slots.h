@@ -70,9 +70,9 @@ using TypeOfLetter = std::conditional_t<
     Letter == 'v', void,
     std::conditional_t<
         Letter == 'z', size_t,
-        std::conditional_t<
-            Letter == 'i', int32_t,
-            std::conditional_t<Letter == 'l', int64_t,
-                               std::conditional_t<Letter == 'f', float, std::conditional_t<Letter == 'b', bool, void*>>>>>>;
+        std::conditional_t<Letter == 'i', int32_t,
+                           std::conditional_t<Letter == 'l', int64_t,
+                                              std::conditional_t<Letter == 'f', float,
+                                                                 std::conditional_t<Letter == 'b', bool, void*>>>>>>;
 
 }  // namespace loadstone::ort_api

@@ -46,7 +46,8 @@ void add_string_functions(Table& table) {
     return text.data();
   });
 
-  table.add<Slot::GetStringTensorDataLength>([](const ValueHandle& handle) { return total_length(strings_of(handle)); });
+  table.add<Slot::GetStringTensorDataLength>(
+      [](const ValueHandle& handle) { return total_length(strings_of(handle)); });
   table.add<Slot::GetStringTensorContent>(
       [](const ValueHandle& handle, void* buffer, size_t room, size_t* offsets, size_t offset_count) {
         const std::span<const std::string> strings = strings_of(handle);

@@ -32,7 +32,8 @@ Tensor borrow_from_client(const MemoryInfo& memory, void* data, size_t bytes, co
   require_host_memory(memory);
   const ElementType type = defined_element_type(element);
   if (type == ElementType::String)
-    fail_argument("a tensor of strings cannot use the caller's memory. Make it with CreateTensorAsOrtValue, and fill it.");
+    fail_argument(
+        "a tensor of strings cannot use the caller's memory. Make it with CreateTensorAsOrtValue, and fill it.");
   const Tensor tensor = Tensor::borrow(type, shape_of(sizes, rank), data);
   if (bytes < tensor.byte_size())
     fail_argument("a tensor of {} needs {} bytes, but the buffer has {}.", tensor, tensor.byte_size(), bytes);

@@ -115,8 +115,10 @@ void add_type_functions(Table& table) {
   });
   table.add<Slot::CastTypeInfoToTensorInfo>([](const ValueType& type) { return if_of_kind(type, Kind::Tensor); });
   table.add<Slot::CastTypeInfoToMapTypeInfo>([](const ValueType& type) { return if_of_kind(type, Kind::Map); });
-  table.add<Slot::CastTypeInfoToSequenceTypeInfo>([](const ValueType& type) { return if_of_kind(type, Kind::Sequence); });
-  table.add<Slot::CastTypeInfoToOptionalTypeInfo>([](const ValueType& type) { return if_of_kind(type, Kind::Optional); });
+  table.add<Slot::CastTypeInfoToSequenceTypeInfo>(
+      [](const ValueType& type) { return if_of_kind(type, Kind::Sequence); });
+  table.add<Slot::CastTypeInfoToOptionalTypeInfo>(
+      [](const ValueType& type) { return if_of_kind(type, Kind::Optional); });
   // Only the casts give these views, and their type information owns them.
   table.ignore<Slot::ReleaseMapTypeInfo, Slot::ReleaseSequenceTypeInfo>();
   table.add<Slot::GetMapKeyType>([](const ValueType& type) { return element_type_for_client(type.element); });

@@ -71,7 +71,8 @@ std::filesystem::path ProfileRecorder::finish() {
   if (std::exchange(finished_, true)) return {};
   std::filesystem::path path;
   std::error_code error;
-  for (auto time = start_time_; path.empty() || std::filesystem::exists(path, error); time += std::chrono::milliseconds(1))
+  for (auto time = start_time_; path.empty() || std::filesystem::exists(path, error);
+       time += std::chrono::milliseconds(1))
     path = std::filesystem::path(prefix_) += "_" + file_time(time) + ".json";
   platform::write_file(path, "[\n" + std::exchange(entries_, {}) + "\n]\n");
   return path;

@@ -44,8 +44,9 @@ struct Session::State {
     }
   }
 
-  void load(onnx::Model model, const Optimizer& optimizer, std::span<const std::shared_ptr<const Provider>> accelerators,
-            const Threads& threads, const SessionOptions& options) {
+  void load(onnx::Model model, const Optimizer& optimizer,
+            std::span<const std::shared_ptr<const Provider>> accelerators, const Threads& threads,
+            const SessionOptions& options) {
     Graph& graph = *model.graph;
     metadata = std::move(model.metadata);
     adopt_custom_operators(options.custom_operators, graph, registry);
@@ -106,7 +107,8 @@ Session::Session(const std::filesystem::path& model, const SessionOptions& optio
                                      [&] { return onnx::read_model(model, options.overrides); })) {}
 
 Session Session::from_bytes(std::span<const std::byte> model, const SessionOptions& options) {
-  return Session(std::make_shared<State>("model in memory", options, [&] { return onnx::read_model(model, options.overrides); }));
+  return Session(
+      std::make_shared<State>("model in memory", options, [&] { return onnx::read_model(model, options.overrides); }));
 }
 
 const std::vector<ValueInfo>& Session::inputs() const { return state_->signature.required_inputs(); }

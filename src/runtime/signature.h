@@ -10,7 +10,8 @@
 namespace loadstone {
 
 // `role` is "input" or "output".
-[[noreturn]] void fail_unknown_name(std::string_view role, const std::string& name, const std::vector<ValueInfo>& known);
+[[noreturn]] void fail_unknown_name(std::string_view role, const std::string& name,
+                                    const std::vector<ValueInfo>& known);
 
 // A model's inputs and outputs, and the checks on what a caller gives for them.
 class Signature {

@@ -33,7 +33,10 @@ def dotnet_sdk(tmp_path_factory):
     def run(folder, *arguments, feed=None, status=0):
         if arguments[0] in ("build", "publish"):
             source = f'<add key="local" value="{feed}" />' if feed else ""
-            put(folder.parent / "nuget.config", f"<configuration><packageSources><clear />{source}</packageSources></configuration>")
+            put(
+                folder.parent / "nuget.config",
+                f"<configuration><packageSources><clear />{source}</packageSources></configuration>",
+            )
             arguments = (*arguments, "--disable-build-servers")
         return execute(program, *arguments, folder=folder, environment=settings, status=status)
 

@@ -24,7 +24,9 @@ FULL = pytest.mark.full
 @pytest.fixture(scope="module", params=["", pytest.param("NETSTANDARD2_0", marks=FULL)], ids=["net", "netstandard"])
 def built(request, dotnet_sdk, tmp_path_factory):
     """NETSTANDARD2_0 selects the code that .NET Framework runs."""
-    project = shutil.copytree(ROOT / "tests/clients/projects/csharp", tmp_path_factory.mktemp("csharp") / "solution") / "App"
+    project = (
+        shutil.copytree(ROOT / "tests/clients/projects/csharp", tmp_path_factory.mktemp("csharp") / "solution") / "App"
+    )
     settings = [f"-p:Binding={fetched(clients.csharp_binding)}", f"-p:DefineConstants={request.param}"]
     dotnet_sdk(project, "build", *settings)
     return project / "bin" / "Debug" / "net10.0"
@@ -38,7 +40,9 @@ def tokenizer(vocabulary=None):
     model = parse("g (string[N] text) => (int64[N, 77] ids) { ids, mask = ai.onnx.contrib.CLIPTokenizer(text) }")
     model.opset_import.add(domain="ai.onnx.contrib", version=1)
     attributes = {
-        "vocab": json.dumps({piece: number for number, piece in enumerate(pieces)}) if vocabulary is None else vocabulary,
+        "vocab": json.dumps({piece: number for number, piece in enumerate(pieces)})
+        if vocabulary is None
+        else vocabulary,
         "merges": "\n".join(["#version: 0.2", *merges]),
         "padding_length": 77,
     }
@@ -96,7 +100,9 @@ def test_a_real_model(on_linux):
 
 def test_a_classifier_shared_by_8_threads(on_linux, expected_classes, tmp_path):
     assert set(expected_classes[0][::4]) == {10, 20, 30}
-    np.testing.assert_allclose(numbers(on_linux("ours", "classify", tmp_path / "iris.onnx").stdout), expected_classes, atol=1e-6)
+    np.testing.assert_allclose(
+        numbers(on_linux("ours", "classify", tmp_path / "iris.onnx").stdout), expected_classes, atol=1e-6
+    )
 
 
 @pytest.mark.parametrize("provider", ["cuda", "directml"])
@@ -116,7 +122,9 @@ def test_on_windows(built, windows, swap, released, expected_classes, expected_p
     windows.overrides = windows.overrides.replace("mscoree,", "")
 
     def run(*arguments):
-        return windows.run(runtime / "dotnet.exe", "App.dll", *arguments, folder=app, environment={"DOTNET_EnableWriteXorExecute": "0"})
+        return windows.run(
+            runtime / "dotnet.exe", "App.dll", *arguments, folder=app, environment={"DOTNET_EnableWriteXorExecute": "0"}
+        )
 
     put_classifier(app / "iris.onnx")
     status, output = run("classify", "iris.onnx")

@@ -67,7 +67,14 @@ def test_an_archive_holds_the_command_the_libraries_and_the_licences(released, t
     folder = tmp_path / name
     others = {f"windows-{kind}/onnxruntime.dll" for kind in ("x64", "x86") if "windows" in name and kind not in name}
     files = {file.relative_to(folder).as_posix() for file in folder.rglob("*") if file.is_file()}
-    assert files == {program_of(name), target.library, "static/libonnxruntime.a", "LICENSE", "THIRD-PARTY-NOTICES.txt", *others}
+    assert files == {
+        program_of(name),
+        target.library,
+        "static/libonnxruntime.a",
+        "LICENSE",
+        "THIRD-PARTY-NOTICES.txt",
+        *others,
+    }
     assert (folder / "LICENSE").read_bytes() == (ROOT / "LICENSE").read_bytes()
     holders = LIBRARY_HOLDERS + ([] if name in ("linux-x64", "linux-arm64") else ZIG_HOLDERS)
     holders += ["mingw-w64 project"] * ("windows" in name) + ["Rich Felker"] * ("musl" in name)

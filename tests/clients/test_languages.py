@@ -22,7 +22,9 @@ PROJECTS = ROOT / "tests" / "clients" / "projects"
 
 def test_cpp_linked_with_microsofts_library(tmp_path, swap):
     library = put(tmp_path / "libonnxruntime.so.1", microsoft_library())
-    program = compile_program(gcc(), "embed.cpp", tmp_path / "embed", library, "-Wl,-rpath,$ORIGIN,--allow-shlib-undefined")
+    program = compile_program(
+        gcc(), "embed.cpp", tmp_path / "embed", library, "-Wl,-rpath,$ORIGIN,--allow-shlib-undefined"
+    )
     assert not execute(program, sentence.model()).stdout.startswith("Loadstone")
     swap(tmp_path)
     result = execute(program, sentence.model())
@@ -51,7 +53,9 @@ def node_project(folder, script, **packages):
     return [fetched(clients.tool, "node"), put(folder / script, (PROJECTS / script).read_bytes())]
 
 
-@pytest.mark.parametrize("version", ["1.14.0", *(pytest.param(v, marks=pytest.mark.full) for v in ("1.20.1", "1.31.1"))])
+@pytest.mark.parametrize(
+    "version", ["1.14.0", *(pytest.param(v, marks=pytest.mark.full) for v in ("1.20.1", "1.31.1"))]
+)
 def test_node(large_scratch, swap, version):
     folder = large_scratch / f"node-{version}"
     command = node_project(folder, "embed.js", **{"onnxruntime-node": version, "onnxruntime-common": version})
@@ -63,7 +67,9 @@ def piper_for_sherpa(folder):
     settings = json.loads(fetched(models.piper_settings).read_text(encoding="utf-8"))
     model = onnx.load(fetched(models.piper))
     facts = {"model_type": "vits", "comment": "piper", "language": "English", "voice": "en-us", "has_espeak": "1"}
-    onnx.helper.set_model_props(model, facts | {"n_speakers": "1", "sample_rate": str(settings["audio"]["sample_rate"])})
+    onnx.helper.set_model_props(
+        model, facts | {"n_speakers": "1", "sample_rate": str(settings["audio"]["sample_rate"])}
+    )
     tokens = "".join(f"{symbol} {ids[0]}\n" for symbol, ids in settings["phoneme_id_map"].items() if symbol != "\n")
     return put(folder / "voice.onnx", model.SerializeToString()), put(folder / "tokens.txt", tokens)
 
@@ -99,7 +105,9 @@ def test_rust(tmp_path, our_library):
 def test_java(tmp_path, our_library):
     library = shutil.copy(our_library, tmp_path)
     choice = f"-Donnxruntime.native.onnxruntime.path={library}"
-    assert_answers_on_loadstone(fetched(clients.tool, "java"), "-cp", fetched(clients.java_binding), choice, PROJECTS / "Embed.java")
+    assert_answers_on_loadstone(
+        fetched(clients.tool, "java"), "-cp", fetched(clients.java_binding), choice, PROJECTS / "Embed.java"
+    )
 
 
 @pytest.mark.full

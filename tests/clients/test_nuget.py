@@ -54,9 +54,17 @@ def feed(tmp_path_factory):
 
 
 def write_project(folder, packages, references=(), **properties):
-    properties = {"OutputType": "Exe", "TargetFramework": "net10.0", "UseAppHost": "false", "NuGetAudit": "false"} | properties
+    properties = {
+        "OutputType": "Exe",
+        "TargetFramework": "net10.0",
+        "UseAppHost": "false",
+        "NuGetAudit": "false",
+    } | properties
     if properties["TargetFramework"] == "net48":
-        properties |= {"AutomaticallyUseReferenceAssemblyPackages": "false", "FrameworkPathOverride": fetched(clients.framework_assemblies)}
+        properties |= {
+            "AutomaticallyUseReferenceAssemblyPackages": "false",
+            "FrameworkPathOverride": fetched(clients.framework_assemblies),
+        }
     settings = "".join(f"<{name}>{value}</{name}>" for name, value in properties.items())
     items = "".join(f'<PackageReference Include="{name}" Version="1.0.0" />' for name in packages)
     items += "".join(f'<ProjectReference Include="{project}" />' for project in references)
@@ -109,7 +117,8 @@ def full(*values):
 @pytest.mark.parametrize("package", [CPU, full(DIRECTML), full("Some.Library")])
 def test_any_cpu(outputs, package):
     expected = {
-        f"runtimes/{nuget.runtime_identifier(name)}/native/{target.library}": name for name, target in dist.TARGETS.items()
+        f"runtimes/{nuget.runtime_identifier(name)}/native/{target.library}": name
+        for name, target in dist.TARGETS.items()
     }
     expected["runtimes/osx-x64/native/libonnxruntime.dylib"] = "microsoft"
     assert outputs(lambda app, ours: write_project(app, [package, *ours])) == expected
@@ -137,7 +146,14 @@ def test_one_runtime(outputs, identifier, package, file, target):
         ({"PlatformTarget": "x86"}, "windows-x86"),
         ({"PlatformTarget": "x64"}, "windows-x64"),
         # As the SDK starts out on Windows, when the project names no platform.
-        ({"RuntimeIdentifier": "win-x86", "_UsingDefaultRuntimeIdentifier": "true", "_UsingDefaultPlatformTarget": "true"}, "windows-x64"),
+        (
+            {
+                "RuntimeIdentifier": "win-x86",
+                "_UsingDefaultRuntimeIdentifier": "true",
+                "_UsingDefaultPlatformTarget": "true",
+            },
+            "windows-x64",
+        ),
     ],
 )
 def test_dotnet_framework(outputs, command, tmp_path, settings, target):
@@ -151,11 +167,24 @@ def test_dotnet_framework(outputs, command, tmp_path, settings, target):
 @pytest.mark.parametrize("framework", ["net10.0", "net48"])
 def test_both_packages_come_through_a_project(outputs, tmp_path, framework):
     def write(app, ours):
-        library = write_project(tmp_path / "Library", [GPU, *ours], OutputType="Library", TargetFramework=framework, PlatformTarget="AnyCPU")
-        write_project(app, [], [library], TargetFramework=framework, PlatformTarget="AnyCPU", Prefer32Bit=str(framework == "net48"))
+        library = write_project(
+            tmp_path / "Library", [GPU, *ours], OutputType="Library", TargetFramework=framework, PlatformTarget="AnyCPU"
+        )
+        write_project(
+            app,
+            [],
+            [library],
+            TargetFramework=framework,
+            PlatformTarget="AnyCPU",
+            Prefer32Bit=str(framework == "net48"),
+        )
 
     found = outputs(write)
-    assert found == {"onnxruntime.dll": "windows-x86"} if framework == "net48" else list(found.values()).count("microsoft") == 1
+    assert (
+        found == {"onnxruntime.dll": "windows-x86"}
+        if framework == "net48"
+        else list(found.values()).count("microsoft") == 1
+    )
 
 
 @pytest.mark.full

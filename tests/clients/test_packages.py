@@ -47,7 +47,9 @@ def assert_installs(python, requirement, folder):
         assert_stands_alone(binary)
 
 
-@pytest.mark.parametrize("pattern", ["bin/loadstone", "python/loadstone/_native*.so", "libloadstone.so", "lib/loadstone/libonnxruntime.so"])
+@pytest.mark.parametrize(
+    "pattern", ["bin/loadstone", "python/loadstone/_native*.so", "libloadstone.so", "lib/loadstone/libonnxruntime.so"]
+)
 def test_binaries_need_only_the_c_library(build_folder, pattern):
     (binary,) = build_folder.glob(pattern)
     assert_stands_alone(binary)

@@ -1,6 +1,8 @@
 """The files of `make dist`, under Wine, qemu and musl."""
 
+import re
 import shutil
+from pathlib import Path
 
 import onnx
 import pefile
@@ -54,7 +56,9 @@ def linked_by_ordinal(folder, architecture, dll):
         image.parse_data_directories([pefile.DIRECTORY_ENTRY["IMAGE_DIRECTORY_ENTRY_EXPORT"]])
         ordinals = {symbol.name.decode(): symbol.ordinal for symbol in image.DIRECTORY_ENTRY_EXPORT.symbols}
     stacks = {"OrtGetApiBase": 0, "OrtSessionOptionsAppendExecutionProvider_CPU": 8}
-    lines = [f"{name}{f'@{size}' if architecture == 'x86' else ''} @{ordinals[name]} NONAME" for name, size in stacks.items()]
+    lines = [
+        f"{name}{f'@{size}' if architecture == 'x86' else ''} @{ordinals[name]} NONAME" for name, size in stacks.items()
+    ]
     library = import_library(folder, architecture, "onnxruntime.dll", lines)
     return compile_program(zig_for(ZIG_TARGETS[architecture]), "embed.cpp", folder / "embed.exe", "-municode", library)
 
@@ -63,11 +67,31 @@ def visual_cpp_thrower(folder, architecture):
     x86 = architecture == "x86"
     runtime = import_library(folder, architecture, "ucrtbase.dll", ["_CxxThrowException" + "@8" * x86, "_purecall"])
     target = f"{'x86' if x86 else 'x86_64'}-windows-msvc"
-    zig("clang", "-target", target.replace("x86-", "i686-"), "-O1", "-fno-rtti", "-c", PROGRAMS / "visual_cpp_thrower.cpp", "-o", folder / "thrower.obj")
+    zig(
+        "clang",
+        "-target",
+        target.replace("x86-", "i686-"),
+        "-O1",
+        "-fno-rtti",
+        "-c",
+        PROGRAMS / "visual_cpp_thrower.cpp",
+        "-o",
+        folder / "thrower.obj",
+    )
     exports = ["/export:RegisterCustomOps=_RegisterCustomOps@8"] if x86 else []
     # No type's table is ever read.
     stand_in = f"/alternatename:??_7type_info@@6B@={'_' * x86}__ImageBase"
-    zig("lld-link", "/dll", "/noentry", "/safeseh:no", stand_in, *exports, folder / "thrower.obj", runtime, f"/out:{folder / 'thrower.dll'}")
+    zig(
+        "lld-link",
+        "/dll",
+        "/noentry",
+        "/safeseh:no",
+        stand_in,
+        *exports,
+        folder / "thrower.obj",
+        runtime,
+        f"/out:{folder / 'thrower.dll'}",
+    )
     return folder / "thrower.dll"
 
 
@@ -125,12 +149,25 @@ def test_the_dll_unloads_catches_and_speaks_to_the_debugger(machine, released, t
     assert "needs absent.dll" in run("fail.onnx", "absent.dll", status=1)
 
 
+def test_the_kernels_for_32_bits(windows_x86, build_folder):
+    program = build_folder.with_name("windows-x86") / "bin" / "kernel_tests.exe"
+    if not program.exists():
+        pytest.skip("the tests were not built for windows-x86, which needs GoogleTest's sources (Debian: googletest)")
+    status, output = windows_x86.run(put(windows_x86.drive / program.name, program))
+    assert status == 0, output[-4000:]
+    has_avx2 = "avx2" in Path("/proc/cpuinfo").read_text().split()
+    assert set(re.findall(r" OK \] \w+\.\w+/(\w+)", output)) == {"plain", "sse2", *["avx2"] * has_avx2}
+
+
 def test_a_dll_that_is_in_use_is_left_alone(windows, released, tmp_path):
     app = windows.drive / "app"
     tool = put_tree(windows.drive / "tools", released / "windows-x64") / "loadstone.exe"
     windows.install_runtime(install.vc_runtime())
     put(app / "onnxruntime.dll", install.old_ort())
-    holder = put(tmp_path / "hold.c", '#include <windows.h>\nint main(int n, char** a) { LoadLibraryA("onnxruntime.dll"); return system(a[1]); }')
+    holder = put(
+        tmp_path / "hold.c",
+        '#include <windows.h>\nint main(int n, char** a) { LoadLibraryA("onnxruntime.dll"); return system(a[1]); }',
+    )
     zig("cc", "-target", ZIG_TARGETS["x64"], "-s", holder, "-o", app / "hold.exe")
     before = snapshot(app)
     status, output = windows.run(app / "hold.exe", f"{windows.spell(tool)} swap {windows.spell(app)} --yes")
@@ -166,14 +203,18 @@ def test_arm64_under_qemu(released, tmp_path):
     sentence.assert_ours_answers(execute(*qemu, embed_on(compiler, library, tmp_path), sentence.model()).stdout)
 
     put_models(tmp_path)
-    operators = compile_program(zig_for("aarch64-linux-gnu.2.17"), "operators.cpp", tmp_path / "libops.so", "-shared", "-fPIC")
+    operators = compile_program(
+        zig_for("aarch64-linux-gnu.2.17"), "operators.cpp", tmp_path / "libops.so", "-shared", "-fPIC"
+    )
     program = compile_program(compiler, "oldest.cpp", tmp_path / "oldest", "-ldl")
     assert_ran_twice(execute(*qemu, program, library, tmp_path / "fail.onnx", operators).stdout, FAILURES)
 
 
 def test_a_processor_without_avx_under_qemu(released, tmp_path):
     program = embed_on(gcc(), released / "linux-x64" / "libonnxruntime.so", tmp_path)
-    sentence.assert_ours_answers(execute(fetched(clients.tool, "qemu-x86_64"), "-cpu", "core2duo", program, sentence.model()).stdout)
+    sentence.assert_ours_answers(
+        execute(fetched(clients.tool, "qemu-x86_64"), "-cpu", "core2duo", program, sentence.model()).stdout
+    )
 
 
 def test_musl(released, tmp_path):

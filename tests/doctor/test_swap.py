@@ -31,7 +31,10 @@ def soname_of(path):
 
 
 def actions(result):
-    return {item["path"].replace("\\", "/").split("/app/")[1]: item["action"] for item in json.loads(result.stdout)["libraries"]}
+    return {
+        item["path"].replace("\\", "/").split("/app/")[1]: item["action"]
+        for item in json.loads(result.stdout)["libraries"]
+    }
 
 
 @pytest.fixture
@@ -129,8 +132,20 @@ def test_libraries_for_other_platforms_are_named_and_left(doctor, app, linker):
     linker.library(app / "lib" / "libonnxruntime_binding.so", defines=["OrtGetApiBase", "Java_run"])
     renamed = their_library(linker, app / "lib" / "libonnxruntime-8a3f.so.1")
     found = actions(doctor.swap(app, "--json", status=0))
-    assert found == {"arm64/libonnxruntime.so": "leave", "lib/libonnxruntime.so.1.20.1": "replace", f"lib/{renamed.name}": "replace"}
+    assert found == {
+        "arm64/libonnxruntime.so": "leave",
+        "lib/libonnxruntime.so.1.20.1": "replace",
+        f"lib/{renamed.name}": "replace",
+    }
     assert "--from" in doctor.swap(app / "arm64", status=2).stderr
+
+
+def test_a_library_that_nothing_is_known_to_load_keeps_its_platform(doctor, app, linker):
+    linker.library(app / "musl" / "libonnxruntime.so", ["libc.musl-x86_64.so.1"], defines=["OrtGetApiBase"])
+    linker.program(app / "tool")
+    for_arm64(their_library(linker, app / "libonnxruntime_arm64.so"))
+    found = actions(doctor.swap(app, "--json"))
+    assert (found["musl/libonnxruntime.so"], found["libonnxruntime_arm64.so"]) == ("leave", "leave")
 
 
 @pytest.mark.parametrize(("answer", "status"), [(b"", 2), (b"n\n", 2), (b"yes\n", 0)])
@@ -150,7 +165,10 @@ def test_models_are_checked_first(doctor, app):
 
     save("good.onnx", "Relu", "unused")
     save("tokenizer.onnx", "ai.onnx.contrib.BertTokenizer", "ai.onnx.contrib")
-    assert "needs the application to register ai.onnx.contrib.BertTokenizer" in doctor.swap(app, "--dry-run", status=0).stdout
+    assert (
+        "needs the application to register ai.onnx.contrib.BertTokenizer"
+        in doctor.swap(app, "--dry-run", status=0).stdout
+    )
     save("\x1b[31mrare.onnx", "com.microsoft.Rare", "com.microsoft")
     put(app / "cut.onnx", b"version https://git-lfs.github.com/spec/v1\n")
     before = snapshot(app)
@@ -163,19 +181,27 @@ def test_models_are_checked_first(doctor, app):
     assert [model["can_run"] for model in models] == [False, False, True, True]
 
 
-@pytest.mark.parametrize(("marker", "lines"), [("", "dotnet add "), ("packages.config", "Install-Package Loadstone.Native")])
+@pytest.mark.parametrize(
+    ("marker", "lines"), [("", "dotnet add "), ("packages.config", "Install-Package Loadstone.Native")]
+)
 def test_on_a_builds_output_it_points_to_the_nuget_package(doctor, linker, tmp_path, marker, lines):
     put(tmp_path / "My App" / "My App.csproj", "<Project />")
     put(tmp_path / "My App" / (marker or "Program.cs"), "")
     output = their_library(linker, tmp_path / "My App" / "bin" / "Release" / "net8.0" / "libonnxruntime.so").parent
     text = doctor.swap(output, status=0).stdout
-    assert all(phrase in text for phrase in ("the next build will undo", lines, '<PackageReference Include="Loadstone.Native"'))
+    assert all(
+        phrase in text for phrase in ("the next build will undo", lines, '<PackageReference Include="Loadstone.Native"')
+    )
     assert marker or f"'{tmp_path}/My App/My App.csproj' package Loadstone.Native" in text
 
 
 @pytest.mark.parametrize(
     ("signature", "reason"),
-    [("AppxSignature.p7x", "Windows checks"), (".signature.p7s", "NuGet's cache"), ("Contents/_CodeSignature/CodeResources", "macOS checks")],
+    [
+        ("AppxSignature.p7x", "Windows checks"),
+        (".signature.p7s", "NuGet's cache"),
+        ("Contents/_CodeSignature/CodeResources", "macOS checks"),
+    ],
 )
 def test_a_signed_package_is_refused(doctor, app, signature, reason):
     put(app / signature, "")
@@ -215,7 +241,14 @@ def windows_supply(tmp_path_factory, zig):
     for architecture in ("x86_64", "i686"):
         compiled = put(folder / architecture / "ours.obj", b"")
         zig("clang", "-target", f"{architecture}-windows-msvc", "-c", source, "-o", compiled)
-        zig("lld-link", "/dll", "/noentry", f"/def:{definition}", compiled, f"/out:{compiled.with_name('onnxruntime.dll')}")
+        zig(
+            "lld-link",
+            "/dll",
+            "/noentry",
+            f"/def:{definition}",
+            compiled,
+            f"/out:{compiled.with_name('onnxruntime.dll')}",
+        )
     return folder
 
 
@@ -232,7 +265,9 @@ def test_a_dll_gets_the_ordinals_of_the_one_replaced(doctor, windows_supply, tmp
     theirs, plain = ordinals_of(library), ordinals_of(windows_supply / "x86_64" / "onnxruntime.dll")
     doctor.swap(library, "--yes", "--from", windows_supply, status=0)
     ours = ordinals_of(library)
-    assert {name: symbol.address for name, symbol in ours.items()} == {name: symbol.address for name, symbol in plain.items()}
+    assert {name: symbol.address for name, symbol in ours.items()} == {
+        name: symbol.address for name, symbol in plain.items()
+    }
     by_ordinal = {symbol.ordinal: name for name, symbol in ours.items()}
     assert len(by_ordinal) == len(ours)
     assert all(by_ordinal.get(symbol.ordinal) == (name if name in ours else None) for name, symbol in theirs.items())

@@ -77,8 +77,13 @@ def test_gpu_failures(cure, windows, gpu_application, case):
 def test_system32s_copy_wins(cure, windows, dotnet):
     windows.install_runtime(install.vc_runtime())
     folder = windows.drive / "app"
-    dotnet.assembly(folder / "App.exe", [("onnxruntime", "OrtSessionOptionsAppendExecutionProvider_CUDA")], platform="x64")
-    put(folder / "runtimes/win-x64/native/onnxruntime.dll", install.native_files(install.GPU_WHEELS[12]) / "onnxruntime.dll")
+    dotnet.assembly(
+        folder / "App.exe", [("onnxruntime", "OrtSessionOptionsAppendExecutionProvider_CUDA")], platform="x64"
+    )
+    put(
+        folder / "runtimes/win-x64/native/onnxruntime.dll",
+        install.native_files(install.GPU_WHEELS[12]) / "onnxruntime.dll",
+    )
     put(windows.system32 / "onnxruntime.dll", install.old_ort())
     assert cure(folder, "onnxruntime.dll", flags=0) == [("replace", "windows-x64"), ("add", "windows-x64")]
 
@@ -98,14 +103,21 @@ def test_a_server_without_the_visual_cpp_runtime(cure, windows, dotnet):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize(("loader", "platform"), [("ld-musl-x86_64.so.1", "linux-musl-x64"), ("ld-linux-aarch64.so.1", "linux-arm64")])
-def test_a_container_that_lacks_the_file_for_its_architecture_or_c_library(doctor, dotnet, linker, released, tmp_path, loader, platform):
+@pytest.mark.parametrize(
+    ("loader", "platform"), [("ld-musl-x86_64.so.1", "linux-musl-x64"), ("ld-linux-aarch64.so.1", "linux-arm64")]
+)
+def test_a_container_that_lacks_the_file_for_its_architecture_or_c_library(
+    doctor, dotnet, linker, released, tmp_path, loader, platform
+):
     root, native = tmp_path / "image", "runtimes/linux-x64/native/libonnxruntime.so"
     linker.library(root / "lib" / loader)
     if "aarch64" in loader:
         for_arm64(root / "lib" / loader)
     put(root / "etc" / "os-release", "")
-    put(root / "app" / native, fetched(binaries.onnxruntime_node, "1.14.0") / "linux" / "x64" / "libonnxruntime.so.1.14.0")
+    put(
+        root / "app" / native,
+        fetched(binaries.onnxruntime_node, "1.14.0") / "linux" / "x64" / "libonnxruntime.so.1.14.0",
+    )
     dotnet.application(root / "app", ORT_CALL, {"Microsoft.ML.OnnxRuntime/1.14.0": [native]})
     assert doctor("/app", "--root", root).errors
     report = json.loads(doctor.swap("/app", "--root", root, "--from", released, "--json", status=0).stdout)

@@ -13,7 +13,9 @@ def app(tmp_path, linker):
     folder = tmp_path / "app"
     linker.library(folder / "a" / "libonnxruntime.so", defines=["OrtGetApiBase"])
     (folder / "b").mkdir()
-    (folder / "b" / "libonnxruntime.so").symlink_to(linker.library(tmp_path / "cache" / "libonnxruntime.so", defines=["OrtGetApiBase"]))
+    (folder / "b" / "libonnxruntime.so").symlink_to(
+        linker.library(tmp_path / "cache" / "libonnxruntime.so", defines=["OrtGetApiBase"])
+    )
     linker.program(folder / "tool", ["libonnxruntime.so.1"], runpath="$ORIGIN/lib")
     return folder
 
@@ -40,7 +42,14 @@ def test_a_swap_that_is_killed_at_any_point_leaves_whole_files_and_is_undone(doc
 
 @pytest.mark.parametrize(
     ("call", "error", "nth"),
-    [("write", "ENOSPC", 2), ("write", "ENOSPC", 4), ("mkdir", "EROFS", 1), ("symlink", "EACCES", 1), ("rename", "EACCES", 1), ("rename", "EBUSY", 4)],
+    [
+        ("write", "ENOSPC", 2),
+        ("write", "ENOSPC", 4),
+        ("mkdir", "EROFS", 1),
+        ("symlink", "EACCES", 1),
+        ("rename", "EACCES", 1),
+        ("rename", "EBUSY", 4),
+    ],
 )
 def test_a_swap_that_fails_changes_nothing(doctor, app, interrupt, call, error, nth):
     before = snapshot(app)

@@ -109,7 +109,9 @@ class Api(Table):
     def logging_env(self, level=2):
         """An environment, and the list that receives its (level, id, text) triples."""
         lines = []
-        self.kept.append(Logging(lambda _, level, __, name, ___, text: lines.append((level, name.decode(), text.decode()))))
+        self.kept.append(
+            Logging(lambda _, level, __, name, ___, text: lines.append((level, name.decode(), text.decode())))
+        )
         return self.CreateEnvWithCustomLogger(self.kept[-1], None, level, "app", OUT), lines
 
     def taken(self, address):
@@ -151,7 +153,9 @@ class Api(Table):
             return None
         kind = self.GetValueType(value, OUT)
         if kind != TENSOR:
-            parts = [self.read(self.GetValue(value, i, self.allocator, OUT)) for i in range(self.GetValueCount(value, OUT))]
+            parts = [
+                self.read(self.GetValue(value, i, self.allocator, OUT)) for i in range(self.GetValueCount(value, OUT))
+            ]
             return parts if kind == SEQUENCE else dict(zip(parts[0].tolist(), parts[1].tolist(), strict=True))
         info = self.GetTensorTypeAndShape(value, OUT)
         element, shape = self.GetTensorElementType(info, OUT), self.dimensions(info)
@@ -174,7 +178,9 @@ class Api(Table):
         """Type information as nested tuples."""
         kind = self.GetOnnxTypeFromTypeInfo(info, OUT)
         if kind == SEQUENCE:
-            return "seq", self.describe(self.GetSequenceElementType(self.CastTypeInfoToSequenceTypeInfo(info, OUT), OUT))
+            return "seq", self.describe(
+                self.GetSequenceElementType(self.CastTypeInfoToSequenceTypeInfo(info, OUT), OUT)
+            )
         if kind == OPTIONAL:
             view = self.CastTypeInfoToOptionalTypeInfo(info, OUT)
             return "optional", self.describe(self.GetOptionalContainedTypeInfo(view, OUT))

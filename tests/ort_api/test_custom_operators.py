@@ -52,7 +52,9 @@ def test_operators_of_one_name_are_chosen_by_type(api, load):
 
 
 def test_a_type_that_only_another_custom_operator_knows(api, load):
-    model = model_of("g (int64[N] x) => (int64[N] y) { a = test.Scale<factor = 2>(x) \n y = test.Scale<factor = 3>(a) }")
+    model = model_of(
+        "g (int64[N] x) => (int64[N] y) { a = test.Scale<factor = 2>(x) \n y = test.Scale<factor = 3>(a) }"
+    )
     assert api.run(load(api, model), {"x": np.int64([1, 2])})[0].tolist() == [6, 12]
 
 
@@ -113,7 +115,11 @@ def test_a_node_that_no_operator_fits_is_refused_at_load(ours, load, node, phras
 
 def test_an_exception_becomes_a_status(ours, load):
     session = load(ours, model_of("g (float[1] x) => (float[1] y) { y = test.Fail(x) }"))
-    for mode, phrase in [(1, "Fail.*: thrown by the plug-in"), (2, "threw an exception"), (3, "did not make its output 0")]:
+    for mode, phrase in [
+        (1, "Fail.*: thrown by the plug-in"),
+        (2, "threw an exception"),
+        (3, "did not make its output 0"),
+    ]:
         with pytest.raises(Failure, match=phrase):
             ours.run(session, {"x": np.float32([mode])})
     assert ours.run(session, {"x": np.float32([0])})[0].tolist() == [0]

@@ -79,8 +79,14 @@ def test_metadata(api):
     texts = [api.taken(getattr(api, f"ModelMetadataGet{part}")(metadata, api.allocator, OUT)) for part in parts]
     assert texts == ["maker", "g", "example", "about", "of the graph"]
     assert api.ModelMetadataGetVersion(metadata, OUT) == 7
-    keys = [api.taken(key) for key in words_at(*api.ModelMetadataGetCustomMetadataMapKeys(metadata, api.allocator, OUT, OUT))]
-    found = {key: api.taken(api.ModelMetadataLookupCustomMetadataMap(metadata, api.allocator, key, OUT)) for key in [*keys, "c"]}
+    keys = [
+        api.taken(key)
+        for key in words_at(*api.ModelMetadataGetCustomMetadataMapKeys(metadata, api.allocator, OUT, OUT))
+    ]
+    found = {
+        key: api.taken(api.ModelMetadataLookupCustomMetadataMap(metadata, api.allocator, key, OUT))
+        for key in [*keys, "c"]
+    }
     assert found == {"a": "", "b": "ü", "c": None}
 
 
@@ -128,7 +134,10 @@ def test_external_data_for_a_model_in_memory(api, tmp_path):
     content = np.float32([1, 2])
     api.AddExternalInitializersFromFilesInMemory(from_memory, ["w.bin"], [content.ctypes.data], np.uintp([8]), 1)
     api.AddSessionConfigEntry(from_folder, "session.model_external_initializers_file_folder_path", tmp_path)
-    assert [api.run(api.session(model, options), {"x": X})[0].tolist() for options in (from_memory, from_folder)] == [[2, 0], [11, 18]]
+    assert [api.run(api.session(model, options), {"x": X})[0].tolist() for options in (from_memory, from_folder)] == [
+        [2, 0],
+        [11, 18],
+    ]
 
 
 def test_overrides_that_do_not_fit(ours):
@@ -176,7 +185,10 @@ def test_run_options_read_back(api):
     api.RunOptionsSetRunTag(settings, "tag")
     api.RunOptionsSetRunLogSeverityLevel(settings, 3)
     api.AddRunConfigEntry(settings, "key", "value")
-    assert (text_at(api.RunOptionsGetRunTag(settings, OUT)), api.RunOptionsGetRunLogSeverityLevel(settings, OUT)) == ("tag", 3)
+    assert (text_at(api.RunOptionsGetRunTag(settings, OUT)), api.RunOptionsGetRunLogSeverityLevel(settings, OUT)) == (
+        "tag",
+        3,
+    )
     assert [text_at(api.GetRunConfigEntry(settings, key)) for key in ("key", "other")] == ["value", None]
 
 
@@ -223,7 +235,9 @@ def test_binding(api):
     api.BindOutput(bound, "y", api.tensor(target))
     for source[0] in (1, 5):
         api.RunWithBinding(session, None, bound)
-        values = [api.read(value).tolist() for value in words_at(*api.GetBoundOutputValues(bound, api.allocator, OUT, OUT))]
+        values = [
+            api.read(value).tolist() for value in words_at(*api.GetBoundOutputValues(bound, api.allocator, OUT, OUT))
+        ]
         assert values == [(-source).tolist(), target.tolist()] == [[-source[0], 2], [source[0] + 10, 18]]
     names, lengths, count = api.GetBoundOutputNames(bound, api.allocator, OUT, OUT, OUT)
     assert (ctypes.string_at(names, 2), words_at(lengths, count, ctypes.c_size_t)) == (b"zy", [1, 1])
@@ -295,7 +309,10 @@ REQUESTS = [
     ("CUDA", lambda api, o: api.SessionOptionsAppendExecutionProvider_CUDA_V2(o, with_options(api, "CUDA"))),
     ("CUDA", lambda api, o: api.library.OrtSessionOptionsAppendExecutionProvider_CUDA(ctypes.c_void_p(o), 0)),
     ("Tensorrt", lambda api, o: api.SessionOptionsAppendExecutionProvider_TensorRT(o, np.zeros(32))),
-    ("Tensorrt", lambda api, o: api.SessionOptionsAppendExecutionProvider_TensorRT_V2(o, with_options(api, "TensorRT"))),
+    (
+        "Tensorrt",
+        lambda api, o: api.SessionOptionsAppendExecutionProvider_TensorRT_V2(o, with_options(api, "TensorRT")),
+    ),
     ("Dml", lambda api, o: directml(api).SessionOptionsAppendExecutionProvider_DML(o, 0)),
     ("Dml", lambda api, o: directml(api).SessionOptionsAppendExecutionProvider_DML1(o, 8, 8)),
     ("Dml", lambda api, o: directml(api).SessionOptionsAppendExecutionProvider_DML2(o, np.zeros(1))),

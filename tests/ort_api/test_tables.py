@@ -83,7 +83,18 @@ def test_a_status_keeps_its_code_and_text(api):
 
 def test_the_exports_ask_for_their_providers(our_library):
     api = Api(our_library)
-    for suffix in ("_CPU", "_CUDA", "_Tensorrt", "_DML", "Ex_DML", "_ROCM", "_MIGraphX", "_Dnnl", "_OpenVINO", "_CoreML"):
+    for suffix in (
+        "_CPU",
+        "_CUDA",
+        "_Tensorrt",
+        "_DML",
+        "Ex_DML",
+        "_ROCM",
+        "_MIGraphX",
+        "_Dnnl",
+        "_OpenVINO",
+        "_CoreML",
+    ):
         export = getattr(api.library, f"OrtSessionOptionsAppendExecutionProvider{suffix}")
         export.restype = ctypes.c_void_p
         assert export(ctypes.c_void_p(api.CreateSessionOptions(OUT)), None, None) is None

@@ -192,7 +192,9 @@ def test_a_clients_allocator_gets_back_what_it_gave(api):
     assert list(own.blocks) == [api.GetTensorMutableData(value, OUT)]
     api.ReleaseValue(value)
     assert not own.blocks
-    api.ReleaseValue(api.CreateTensorWithDataAndDeleterAsOrtValue(own.struct, own.allocate(0, 4), 4, np.int64([1]), 1, 1, OUT))
+    api.ReleaseValue(
+        api.CreateTensorWithDataAndDeleterAsOrtValue(own.struct, own.allocate(0, 4), 4, np.int64([1]), 1, 1, OUT)
+    )
     assert not own.blocks
 
 

@@ -42,5 +42,16 @@ def compile_program(compiler, source, output, *options):
     """Against Microsoft's headers."""
     output.parent.mkdir(parents=True, exist_ok=True)
     headers = fetched(environments.ort_headers)
-    execute(*compiler, "-std=c++17", "-O1", "-fvisibility=hidden", "-isystem", headers, PROGRAMS / source, "-o", output, *options)
+    execute(
+        *compiler,
+        "-std=c++17",
+        "-O1",
+        "-fvisibility=hidden",
+        "-isystem",
+        headers,
+        PROGRAMS / source,
+        "-o",
+        output,
+        *options,
+    )
     return output

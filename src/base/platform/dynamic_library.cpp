@@ -30,7 +30,8 @@ void unload_library(void* library) { FreeLibrary(static_cast<HMODULE>(library));
 void* find_loaded_symbol(const std::string& name) {
   std::vector<HMODULE> modules(4096);
   DWORD bytes = 0;
-  K32EnumProcessModules(GetCurrentProcess(), modules.data(), static_cast<DWORD>(modules.size() * sizeof(HMODULE)), &bytes);
+  K32EnumProcessModules(GetCurrentProcess(), modules.data(), static_cast<DWORD>(modules.size() * sizeof(HMODULE)),
+                        &bytes);
   modules.resize(std::min<size_t>(modules.size(), bytes / sizeof(HMODULE)));
   for (HMODULE module : modules) {
     if (void* symbol = find_symbol(module, name)) return symbol;

@@ -133,7 +133,8 @@ EXCEPTION_DISPOSITION on_exception(EXCEPTION_RECORD* record, HandlerLink* link, 
 [[gnu::noinline]] void call_guarded(FunctionRef<void()> call, Thrown& thrown) {
   __try {
     call_catching(call, thrown);
-  } __except (take_visual_cpp_exception(*static_cast<EXCEPTION_POINTERS*>(_exception_info())->ExceptionRecord, thrown)) {
+  } __except (
+      take_visual_cpp_exception(*static_cast<EXCEPTION_POINTERS*>(_exception_info())->ExceptionRecord, thrown)) {
   }
 }
 
@@ -160,7 +161,8 @@ _Unwind_Reason_Code stop_unwinding(int, _Unwind_Action actions, uint64_t, _Unwin
   std::longjmp(innermost_catcher->resume, 1);
 }
 
-__attribute__((noinline, no_sanitize("address", "thread", "undefined"))) void catching_frame(FunctionRef<void()>* call) {
+__attribute__((noinline, no_sanitize("address", "thread", "undefined"))) void catching_frame(
+    FunctionRef<void()>* call) {
   __asm__ volatile(".cfi_personality 0x1b, loadstone_stop_unwinding");
   (*call)();
   __asm__ volatile("");  // A tail call would take the frame away.

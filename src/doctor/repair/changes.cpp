@@ -24,6 +24,11 @@ bool is_taken(const std::string& path) {
 
 fs::path part_of(const std::string& path) { return path_from_text(path + ".loadstone-part"); }
 
+// On a read-only disk, removing fails even for a file that is not there.
+void remove_part_of(const std::string& path) {
+  if (is_taken(platform::text_of_path(part_of(path)))) fs::remove(part_of(path));
+}
+
 [[noreturn]] void fail_on_file(const Machine& machine, const fs::filesystem_error& error, std::string_view state) {
   const fs::path& path = error.path2().empty() ? error.path1() : error.path2();
   fail_argument("{} cannot be written: {}. {}",
@@ -64,7 +69,7 @@ void add_change(const Disk& disk, const Step& step, UndoRecord& record) {
 void write_part(const Disk& disk, const Step& step, const Change& change) {
   const fs::path source = path_from_text(disk.look(step.source).physical);
   fs::create_directories(path_from_text(folder_of(change.path)));
-  fs::remove(part_of(change.path));
+  remove_part_of(change.path);
   if (step.content.empty()) {
     fs::copy_file(source, part_of(change.path));
     platform::flush_to_disk(part_of(change.path));
@@ -80,8 +85,8 @@ void set_aside(const Change& change) {
   const fs::path aside = path_from_text(change.aside);
   const fs::file_status status = fs::symlink_status(original);
   // Windows renames nothing over a read-only file.
-  const bool in_the_way = platform::this_system() == System::Windows &&
-                          (status.permissions() & fs::perms::owner_write) == fs::perms::none;
+  const bool in_the_way =
+      platform::this_system() == System::Windows && (status.permissions() & fs::perms::owner_write) == fs::perms::none;
   if (change.sha256.empty() || in_the_way || fs::is_directory(status)) return fs::rename(original, aside);
   if (fs::is_symlink(status)) return fs::copy_symlink(original, aside);
   std::error_code no_links_here;
@@ -104,9 +109,9 @@ bool are_alike(const std::string& a, const std::string& b) {
 // False if the file is no longer the one that we put there.
 bool undo_change(const Change& change, Undone& undone) {
   const fs::path path = path_from_text(change.path);
-  fs::remove(part_of(change.path));
+  remove_part_of(change.path);
   if (!change.aside.empty()) {
-    fs::remove(part_of(change.aside));
+    remove_part_of(change.aside);
     if (!is_taken(change.aside)) return true;
     // The change was cut short, or a build has put the same file back.
     if (are_alike(change.path, change.aside)) return fs::remove(path_from_text(change.aside));
@@ -114,7 +119,7 @@ bool undo_change(const Change& change, Undone& undone) {
   const bool present = is_taken(change.path);
   if (present && (change.sha256.empty() || hexadecimal(file_digest(change.path)) != change.sha256)) return false;
   if (change.aside.empty()) {
-    if (fs::remove(path)) undone.removed.push_back(change.path);
+    if (present && fs::remove(path)) undone.removed.push_back(change.path);
     return true;
   }
   if (fs::is_directory(fs::symlink_status(path_from_text(change.aside)))) fs::remove(path);

@@ -67,7 +67,8 @@ std::string html_table(std::string_view title, const std::vector<std::vector<std
 std::string problem_html(const Machine& machine, const Problem& problem, bool with_heading) {
   const std::string heading = problem.is_error() ? problem.headline : "Warning: " + problem.headline;
   const std::string second_fix =
-      problem.swap_command.empty() ? "" : message("<p><b>Or:</b> {}</p>{}", kSwapAdvice, html_lines({problem.swap_command}));
+      problem.swap_command.empty() ? ""
+                                   : message("<p><b>Or:</b> {}</p>{}", kSwapAdvice, html_lines({problem.swap_command}));
   return message("<section class=\"{}\">{}<p>{}</p>{}<p><b>Fix:</b> {}</p>{}{}</section>\n",
                  problem.is_error() ? "error" : "warning", with_heading ? "<h3>" + html_text(heading) + "</h3>" : "",
                  html_text(message_under_headline(problem)), html_lines(copies_in(machine, problem)),

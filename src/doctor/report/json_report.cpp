@@ -25,7 +25,8 @@ Json finding_json(const Machine& machine, const Problem& problem, const Culprit&
           {"found", found},
           {"message", trim(problem.headline + " " + problem.message + " " + copies)},
           {"fix", problem.commands.empty() ? problem.fix : problem.fix + "\n" + join(problem.commands, "\n")},
-          {"second_fix", problem.swap_command.empty() ? Json() : Json(message("{}\n{}", kSwapAdvice, problem.swap_command))}};
+          {"second_fix",
+           problem.swap_command.empty() ? Json() : Json(message("{}\n{}", kSwapAdvice, problem.swap_command))}};
 }
 
 Json loads_json(const Machine& machine, const Diagnosis& diagnosis) {

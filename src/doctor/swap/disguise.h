@@ -8,7 +8,8 @@
 
 namespace loadstone::doctor {
 
-// The content of our library `ours`, to go by the file name `name`. `original` may be empty, damaged or of another kind.
+// The content of our library `ours`, to go by the file name `name`. `original` may be empty, damaged or of another
+// kind.
 std::string library_in_place_of(const Disk& disk, const std::string& ours, const std::string& original,
                                 const std::string& name);
 

@@ -19,7 +19,8 @@ bool is_ort_library(const Disk& disk, const std::string& file) {
   if (!has_library_name(file) || !contains(fold_case(base_name(file)), "onnxruntime")) return false;
   const Binary& binary = disk.binary(file);
   if (names_ort(file)) return !binary.managed && !matches(file, "*.node|*.pyd");
-  const bool is_binding = binary.exports.has_prefix("PyInit_") || binary.exports.has_prefix("Java_") || file.ends_with(".node");
+  const bool is_binding =
+      binary.exports.has_prefix("PyInit_") || binary.exports.has_prefix("Java_") || file.ends_with(".node");
   return !is_binding && (binary.exports.has("OrtGetApiBase") || binary.exports.has("_OrtGetApiBase"));
 }
 
@@ -71,7 +72,8 @@ class SwapPlanner {
     }
     // A place must be compared with what is really there, so the steps are pretended only while loads are followed.
     while (const std::optional<Need> need = first_unmet_need()) add(*need);
-    if (std::ranges::count(plan_.placements, Placement::Action::Leave, &Placement::action) == std::ssize(plan_.placements))
+    if (std::ranges::count(plan_.placements, Placement::Action::Leave, &Placement::action) ==
+        std::ssize(plan_.placements))
       fail_for_want_of_places();
   }
 
@@ -99,11 +101,16 @@ class SwapPlanner {
     return platform_name(Format::Elf, architecture, machine_.linux_loader(architecture, interpreter).library);
   }
 
-  // That of the process which tries this file. Empty if none does.
+  // That of the process which tries this file. Empty if none does, or if doctor only guesses that one might.
   std::string platform_of_loader(const std::string& file) const {
     for (const Trial& trial : trials_) {
+      const Host& host = trial.scenario.host;
+      const bool host_is_known = !host.program.empty() || !host.assembly_folder.empty();
+      const bool in_usual_place = names_ort(file) && (folder_of(file) == host.program_folder || has(host.native_folders, folder_of(file)));
       const auto is_it = [&](const std::string& path) { return !path.empty() && disk_.same(path, file); };
       const auto tries_it = [&](const Link& link) {
+        const bool is_certain = host_is_known && (in_usual_place || !contains(link.name, "/"));
+        if (!is_certain && disk_.binary(file).sound()) return false;
         return is_it(link.module != kNone ? trial.process.modules[link.module].path : link.file) ||
                (link.module == kNone && std::ranges::any_of(link.other_architectures, is_it));
       };
@@ -127,18 +134,20 @@ class SwapPlanner {
     const std::string spelled = in_quotes(disk_.spell(placement.path));
     const auto source = supply_.find(placement.platform);
     if (source == supply_.end()) {
-      fail_argument("{0} must be for {1}, and this copy of Loadstone has no library for that. Unpack the archive for "
-                    "{1}, and name its folder with --from.",
-                    spelled, placement.platform);
+      fail_argument(
+          "{0} must be for {1}, and this copy of Loadstone has no library for that. Unpack the archive for "
+          "{1}, and name its folder with --from.",
+          spelled, placement.platform);
     }
     refuse_signed_package(machine_, folder_of(placement.path));
     if (machine_.protects(placement.path))
       fail_argument("{} belongs to the system, so nothing was changed. Name the application that loads it.", spelled);
     const std::string real_folder = disk_.real_path(folder_of(placement.path));
     if (is_within(placement.path, folder_) && !is_within(real_folder, disk_.real_path(folder_))) {
-      fail_argument("{} is reached through a link to {}, which other applications may share, so nothing was changed. "
-                    "Put a copy in the link's place, and swap again.",
-                    spelled, in_quotes(disk_.spell(real_folder)));
+      fail_argument(
+          "{} is reached through a link to {}, which other applications may share, so nothing was changed. "
+          "Put a copy in the link's place, and swap again.",
+          spelled, in_quotes(disk_.spell(real_folder)));
     }
     std::string content = library_in_place_of(disk_, source->second, model, last_name(placement.path));
     if (is_loadstone(disk_.binary(placement.path)) && disk_.read(placement.path) == content) {
@@ -157,7 +166,12 @@ class SwapPlanner {
     evidence.for_each_site([&](const Site& site) {
       const Link& link = site.link();
       const Module* module = site.module();
-      if (need || !names_ort(link.name) || link.abandoned) return;
+      // A load by path, or of a file that has been dealt with, is not helped by another copy.
+      const auto is_planned = [&](const std::string& file) {
+        return std::ranges::any_of(originals_, [&](const std::string& other) { return disk_.same(other, file); });
+      };
+      if (need || !names_ort(link.name) || contains(link.name, "/") || link.abandoned) return;
+      if (is_planned(module != nullptr ? module->path : link.file)) return;
       if (module != nullptr && module->binary != nullptr && is_loadstone(*module->binary)) return;
       // With one file as the target, the application's other copies are none of our business.
       const std::string winner = module != nullptr ? module->path : "";
@@ -172,10 +186,11 @@ class SwapPlanner {
     const std::string path = join_path(need.folder, need.name);
     const auto is_there = [&](const Placement& placement) { return fold_case(placement.path) == fold_case(path); };
     if (need.folder.empty() || std::ranges::any_of(plan_.placements, is_there)) {
-      fail_argument("the program looks for {} in no folder of its own{}, so nothing was changed. Put Loadstone's "
-                    "library in a folder under that name, and add the folder to {}.",
-                    in_quotes(need.name), need.winner.empty() ? "" : " before it finds " + printable(disk_.spell(need.winner)),
-                    machine_.path_name());
+      fail_argument(
+          "the program looks for {} in no folder of its own{}, so nothing was changed. Put Loadstone's "
+          "library in a folder under that name, and add the folder to {}.",
+          in_quotes(need.name), need.winner.empty() ? "" : " before it finds " + printable(disk_.spell(need.winner)),
+          machine_.path_name());
     }
     // The program was built against the copy that it ships, if there is one.
     const auto shipped = std::ranges::find_if(originals_, [&](const std::string& file) {
@@ -194,10 +209,12 @@ class SwapPlanner {
                     folder);
     }
     std::vector<std::string> platforms;
-    for (const Placement& placement : plan_.placements) add_once(platforms, placement.platform.empty() ? "an unknown system" : placement.platform);
-    fail_argument("the libraries in {} are for {}, and this copy of Loadstone has none for that. Unpack the right archive, "
-                  "and name its folder with --from.",
-                  folder, join_words(platforms));
+    for (const Placement& placement : plan_.placements)
+      add_once(platforms, placement.platform.empty() ? "an unknown system" : placement.platform);
+    fail_argument(
+        "the libraries in {} are for {}, and this copy of Loadstone has none for that. Unpack the right archive, "
+        "and name its folder with --from.",
+        folder, join_words(platforms));
   }
 
   const Supply& supply_;

@@ -10,10 +10,10 @@
 namespace loadstone::doctor {
 
 std::string platform_name(Format format, Architecture architecture, CLibrary library) {
-  const char* system = format == Format::Pe          ? "windows"
-                       : format == Format::MachO     ? "macos"
+  const char* system = format == Format::Pe         ? "windows"
+                       : format == Format::MachO    ? "macos"
                        : library == CLibrary::Glibc ? "linux"
-                                                     : "linux-musl";
+                                                    : "linux-musl";
   return message("{}-{}", system, architecture_name(architecture));
 }
 
@@ -42,7 +42,8 @@ Supply find_supply(const std::string& folder) {
     if (!disk.is_folder(absolute_path(folder))) fail_argument("--from {} is not a folder.", in_quotes(folder));
     take(scan_folder(disk, absolute_path(folder)).libraries);
     if (supply.empty())
-      fail_argument("--from {} holds no library of Loadstone's. Name a folder with an unpacked archive.", in_quotes(folder));
+      fail_argument("--from {} holds no library of Loadstone's. Name a folder with an unpacked archive.",
+                    in_quotes(folder));
   }
   // An archive has them beside the command, and an installation or a wheel in lib/loadstone.
   const std::string own = folder_of(absolute_path(platform::text_of_path(platform::own_program())));

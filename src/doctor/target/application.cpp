@@ -153,7 +153,8 @@ class ScenarioPlanner {
   // Once Loadstone has taken the place of ONNX Runtime, nothing loads the providers or NVIDIA's libraries for them.
   bool is_left_over(const std::string& file) const {
     const Role role = role_of(file);
-    if (role == Role::Provider && !ort_in(folder_of(file)).empty()) return is_loadstone(disk_.binary(ort_in(folder_of(file))));
+    if (role == Role::Provider && !ort_in(folder_of(file)).empty())
+      return is_loadstone(disk_.binary(ort_in(folder_of(file))));
     return serves_the_gpu(role) && has_loadstone(disk_, application_);
   }
 
@@ -290,7 +291,9 @@ Application find_application(const Machine& machine, const Question& question) {
 }
 
 bool has_loadstone(const Disk& disk, const Application& application) {
-  const auto is_ours = [&](const std::string& file) { return role_of(file) == Role::Ort && is_loadstone(disk.binary(file)); };
+  const auto is_ours = [&](const std::string& file) {
+    return role_of(file) == Role::Ort && is_loadstone(disk.binary(file));
+  };
   return is_ours(application.file) || std::ranges::any_of(application.scan.libraries, is_ours);
 }
 

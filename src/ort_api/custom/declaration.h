@@ -30,7 +30,9 @@ class Declaration {
   using Operands = std::vector<Operand>;
 
   // The last operand stands for all further ones.
-  static const Operand& at(const Operands& operands, size_t index) { return operands[std::min(index, operands.size() - 1)]; }
+  static const Operand& at(const Operands& operands, size_t index) {
+    return operands[std::min(index, operands.size() - 1)];
+  }
   static bool takes(const Operands& operands, size_t count);
 
   std::string provider_;

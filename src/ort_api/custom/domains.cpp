@@ -31,7 +31,8 @@ Library register_library(Options& options, const std::string& name) {
   Library library = open_library(name);
   void* function = platform::find_symbol(library.get(), "RegisterCustomOps");
   if (function == nullptr)
-    fail(ErrorCode::Fail, "{} exports no RegisterCustomOps, so it is not a library of custom operators.", printable(name));
+    fail(ErrorCode::Fail, "{} exports no RegisterCustomOps, so it is not a library of custom operators.",
+         printable(name));
   try {
     register_with(options, function);
   } catch (const Error& error) {
@@ -55,7 +56,8 @@ std::vector<CustomOperator> custom_operators_of(const Options& options, const Lo
   const auto host = std::make_shared<KernelHost>(KernelHost{options.libraries, logger, options.configuration});
   std::vector<CustomOperator> operators;
   for (const auto& [key, ops] : overloads)
-    operators.push_back({key.first, key.second, [host, ops](const CustomNode& node) { return make_kernel(ops, node, host); }});
+    operators.push_back(
+        {key.first, key.second, [host, ops](const CustomNode& node) { return make_kernel(ops, node, host); }});
   return operators;
 }
 
@@ -68,7 +70,8 @@ void add_custom_domain_functions(Table& table) {
     require_complete(op);
     domain.content->operators.push_back(&op);
   });
-  table.add<Slot::AddCustomOpDomain>([](Options& options, Domain& domain) { options.domains.push_back(domain.content); });
+  table.add<Slot::AddCustomOpDomain>(
+      [](Options& options, Domain& domain) { options.domains.push_back(domain.content); });
 
   // The caller unloads the library.
   table.add<Slot::RegisterCustomOpsLibrary>(
@@ -78,7 +81,8 @@ void add_custom_domain_functions(Table& table) {
   });
   table.add<Slot::RegisterCustomOpsUsingFunction>([](Options& options, std::string_view name) {
     void* function = platform::find_loaded_symbol(std::string(name));
-    if (function == nullptr) fail(ErrorCode::Fail, "neither the program nor a loaded library exports {}.", in_quotes(name));
+    if (function == nullptr)
+      fail(ErrorCode::Fail, "neither the program nor a loaded library exports {}.", in_quotes(name));
     register_with(options, function);
   });
 }

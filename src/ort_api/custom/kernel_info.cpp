@@ -19,8 +19,8 @@ template <class T>
 std::span<const T> attribute_of(const KernelInfo& info, std::string_view name, int64_t rank) {
   const Tensor& tensor = attribute_of(info, name);
   if (tensor.type() != kElementTypeOf<T> || tensor.rank() != rank) {
-    fail(ErrorCode::Fail, "the attribute {} is {}, not {} {}.", in_quotes(name), tensor, rank == 0 ? "one" : "a list of",
-         kElementTypeOf<T>);
+    fail(ErrorCode::Fail, "the attribute {} is {}, not {} {}.", in_quotes(name), tensor,
+         rank == 0 ? "one" : "a list of", kElementTypeOf<T>);
   }
   return tensor.elements<T>();
 }
@@ -47,9 +47,10 @@ void add_attribute_functions(Table& table) {
         *copies = copy_for_client(texts, *detail::non_null(allocator, Slot::KernelInfoGetAttributeArray_string, 2));
         return texts.size();
       });
-  table.add<Slot::KernelInfoGetAttribute_tensor>([](const KernelInfo& info, std::string_view name, Allocator& allocator) {
-    return make_handle(copy_with(allocator, attribute_of(info, name)));
-  });
+  table.add<Slot::KernelInfoGetAttribute_tensor>(
+      [](const KernelInfo& info, std::string_view name, Allocator& allocator) {
+        return make_handle(copy_with(allocator, attribute_of(info, name)));
+      });
 }
 
 using OperandList = std::vector<CustomNode::Operand> CustomNode::*;
@@ -74,7 +75,8 @@ void add_operand_functions(Table& table) {
 
 template <Slot Which, std::string CustomNode::* Text>
 void add_node_text(Table& table) {
-  table.add<Which>([](const KernelInfo& info, char* buffer, size_t& size) { copy_to_buffer(info.node.*Text, buffer, size); });
+  table.add<Which>(
+      [](const KernelInfo& info, char* buffer, size_t& size) { copy_to_buffer(info.node.*Text, buffer, size); });
 }
 
 }  // namespace

@@ -66,7 +66,8 @@ class NodeKernel {
  public:
   NodeKernel(std::span<const CustomOp* const> ops, const CustomNode& node, std::shared_ptr<const KernelHost> host)
       : info_{std::move(host), node} {
-    for (const CustomNode::Operand& input : node.inputs) info_.constants.push_back({input.constant ? *input.constant : Value()});
+    for (const CustomNode::Operand& input : node.inputs)
+      info_.constants.push_back({input.constant ? *input.constant : Value()});
     std::vector<std::string> objections;
     for (const CustomOp* op : ops) {
       Declaration declaration(*op);
@@ -99,7 +100,8 @@ class NodeKernel {
     overload.compute(context);
     for (int i = 0; i < std::ssize(node.outputs); ++i) {
       if (!node.outputs[i].is_used) continue;
-      if (context.outputs[i].value.is_none()) fail(ErrorCode::Fail, "the custom operator did not make its output {}.", i);
+      if (context.outputs[i].value.is_none())
+        fail(ErrorCode::Fail, "the custom operator did not make its output {}.", i);
       call.set_output(i, std::move(context.outputs[i].value));
     }
   }
@@ -131,7 +133,9 @@ void require_complete(const CustomOp& op) {
 
 CustomKernel make_kernel(std::span<const CustomOp* const> overloads, const CustomNode& node,
                          std::shared_ptr<const KernelHost> host) {
-  return [kernel = std::make_shared<NodeKernel>(overloads, node, std::move(host))](CustomCall& call) { kernel->run(call); };
+  return [kernel = std::make_shared<NodeKernel>(overloads, node, std::move(host))](CustomCall& call) {
+    kernel->run(call);
+  };
 }
 
 }  // namespace loadstone::ort_api

@@ -26,10 +26,10 @@ LOADSTONE_C_EXPORT const char* LOADSTONE_SYSTEM_CALL LoadstoneGetVersion() noexc
 
 LOADSTONE_C_EXPORT void* LOADSTONE_SYSTEM_CALL OrtGetWinMLAdapter(uint32_t) noexcept { return nullptr; }
 
-#define LOADSTONE_PROVIDER_EXPORT(suffix, provider, ...)                                                             \
-  LOADSTONE_C_EXPORT Status* LOADSTONE_SYSTEM_CALL OrtSessionOptionsAppendExecutionProvider##suffix(Options* options, \
-                                                                                                    __VA_ARGS__) noexcept { \
-    return request_by_export(options, provider);                                                                     \
+#define LOADSTONE_PROVIDER_EXPORT(suffix, provider, ...)                                             \
+  LOADSTONE_C_EXPORT Status* LOADSTONE_SYSTEM_CALL OrtSessionOptionsAppendExecutionProvider##suffix( \
+      Options* options, __VA_ARGS__) noexcept {                                                      \
+    return request_by_export(options, provider);                                                     \
   }
 
 LOADSTONE_PROVIDER_EXPORT(_CPU, "CPU", int)

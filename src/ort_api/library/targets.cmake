@@ -45,6 +45,16 @@ if(SKBUILD)
 endif()
 install(FILES $<TARGET_FILE:onnxruntime> DESTINATION ${folder})
 
+# So that the command in a wheel can swap in 32-bit programs too.
+if(SKBUILD AND WIN32 AND LOADSTONE_ZIG)
+  include(ExternalProject)
+  ExternalProject_Add(onnxruntime_x86 SOURCE_DIR ${PROJECT_SOURCE_DIR} BINARY_DIR ${made}/x86 INSTALL_COMMAND ""
+    CMAKE_ARGS --toolchain ${CMAKE_TOOLCHAIN_FILE} -DCMAKE_MAKE_PROGRAM=${CMAKE_MAKE_PROGRAM}
+      -DLOADSTONE_ZIG_TARGET=x86-windows-gnu -DLOADSTONE_BUILD_LIBRARY=OFF
+    BUILD_COMMAND ${CMAKE_COMMAND} --build . --target onnxruntime)
+  install(FILES ${made}/x86/lib/loadstone/onnxruntime.dll DESTINATION ${folder}/windows-x86)
+endif()
+
 set(parts base kernels graph onnx ops optimize runtime doctor ort_api ort_exports)
 list(TRANSFORM parts REPLACE "(.+)" "$<TARGET_OBJECTS:loadstone_\\1>" OUTPUT_VARIABLE objects)
 get_target_property(variant_objects loadstone_kernels LOADSTONE_VARIANT_OBJECTS)

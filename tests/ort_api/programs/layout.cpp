@@ -19,15 +19,17 @@ using namespace loadstone::ort_api;
 template <class Result, class... Args>
 constexpr bool fits(Result(LOADSTONE_SYSTEM_CALL*)(Args...), SlotDescription slot) {
   size_t index = 0;
-  const bool result_fits = std::is_same_v<Result, OrtStatus*> ? slot.result() == 's' : has_letter<Result>(slot.result());
-  return result_fits && slot.arguments().size() == sizeof...(Args) && (has_letter<Args>(slot.arguments()[index++]) && ...);
+  const bool result_fits =
+      std::is_same_v<Result, OrtStatus*> ? slot.result() == 's' : has_letter<Result>(slot.result());
+  return result_fits && slot.arguments().size() == sizeof...(Args) &&
+         (has_letter<Args>(slot.arguments()[index++]) && ...);
 }
 
-#define LOADSTONE_SLOT(name, signature)                                                  \
-  if constexpr (requires { &Api::name; }) {                                              \
+#define LOADSTONE_SLOT(name, signature)                                                   \
+  if constexpr (requires { &Api::name; }) {                                               \
     static_assert(offsetof(Api, name) == (index_of(Slot::name) - First) * sizeof(void*)); \
-    static_assert(fits(decltype(Api::name)(), {#name, signature}));                      \
-    ++count;                                                                             \
+    static_assert(fits(decltype(Api::name)(), {#name, signature}));                       \
+    ++count;                                                                              \
   }
 
 template <class Api, size_t First>
@@ -61,11 +63,12 @@ constexpr bool same_call(ResultA(LOADSTONE_SYSTEM_CALL*)(A...), ResultB(LOADSTON
   return alike(kNull<ResultA>, kNull<ResultB>) && (alike(kNull<A>, kNull<B>) && ...);
 }
 
-#define SAME_FIELD(Theirs, theirs, Ours, ours)                                                 \
-  static_assert(offsetof(Theirs, theirs) == offsetof(Ours, ours) &&                            \
+#define SAME_FIELD(Theirs, theirs, Ours, ours)                      \
+  static_assert(offsetof(Theirs, theirs) == offsetof(Ours, ours) && \
                 alike(kNull<decltype(Theirs::theirs)>, kNull<decltype(Ours::ours)>))
-#define SAME_FUNCTION(Theirs, theirs, Ours, ours) \
-  static_assert(offsetof(Theirs, theirs) == offsetof(Ours, ours) && same_call(decltype(Theirs::theirs)(), decltype(Ours::ours)()))
+#define SAME_FUNCTION(Theirs, theirs, Ours, ours)                   \
+  static_assert(offsetof(Theirs, theirs) == offsetof(Ours, ours) && \
+                same_call(decltype(Theirs::theirs)(), decltype(Ours::ours)()))
 #define SAME_NUMBER(theirs, ours) static_assert(static_cast<int>(theirs) == static_cast<int>(ours))
 
 static_assert(sizeof(OrtApiBase) == sizeof(ApiBase));

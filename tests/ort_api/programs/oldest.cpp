@@ -17,7 +17,9 @@ namespace {
 
 #ifdef _WIN32
 void* load(const wchar_t* path) { return LoadLibraryW(path); }
-void* find(void* library, const char* name) { return reinterpret_cast<void*>(GetProcAddress(static_cast<HMODULE>(library), name)); }
+void* find(void* library, const char* name) {
+  return reinterpret_cast<void*>(GetProcAddress(static_cast<HMODULE>(library), name));
+}
 void unload(void* library) { FreeLibrary(static_cast<HMODULE>(library)); }
 bool is_loaded(const wchar_t* path) { return GetModuleHandleW(path) != nullptr; }
 #else
@@ -49,7 +51,8 @@ void run(float x) {
   const char *input_name = "x", *output_name = "y";
   void* y = nullptr;
   require(api->CreateCpuMemoryInfo(OrtArenaAllocator, OrtMemTypeDefault, &memory));
-  require(api->CreateTensorWithDataAsOrtValue(memory, &x, sizeof x, &size, 1, ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT, &input));
+  require(
+      api->CreateTensorWithDataAsOrtValue(memory, &x, sizeof x, &size, 1, ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT, &input));
   if (succeeds(api->Run(session, nullptr, &input_name, &input, 1, &output_name, 1, &output))) {
     require(api->GetTensorMutableData(output, &y));
     std::printf("%g\n", *static_cast<float*>(y));
@@ -84,7 +87,8 @@ void* start(void* library, const ORTCHAR_T* model, const std::string& operators)
 
 int MAIN(int count, ORTCHAR_T** arguments) {  // NOLINT(readability-identifier-naming)
   std::string operators;
-  for (const ORTCHAR_T* at = count > 3 ? arguments[3] : ORT_TSTR(""); *at != 0; ++at) operators += static_cast<char>(*at);
+  for (const ORTCHAR_T* at = count > 3 ? arguments[3] : ORT_TSTR(""); *at != 0; ++at)
+    operators += static_cast<char>(*at);
   for (const bool is_last : {false, true}) {
     void* library = load(arguments[1]);
     if (library == nullptr) return 2;

@@ -53,7 +53,8 @@ struct Scale {
       const T* x;
       T* y;
       T factor, bias;
-    } loop = {x.GetTensorData<T>(), context.GetOutput(0, x.GetTensorTypeAndShapeInfo().GetShape()).GetTensorMutableData<T>(),
+    } loop = {x.GetTensorData<T>(),
+              context.GetOutput(0, x.GetTensorTypeAndShapeInfo().GetShape()).GetTensorMutableData<T>(),
               static_cast<T>(factor), bias != nullptr ? *bias.GetTensorData<T>() : T()};
     const auto body = [](void* state, size_t i) {
       const Loop& of = *static_cast<Loop*>(state);
@@ -82,13 +83,14 @@ struct Describe {
   explicit Describe(Ort::ConstKernelInfo info) {
     int is_constant = 0;
     const Ort::ConstValue constant = info.GetTensorConstantInput(1, &is_constant);
-    facts = {info.GetNodeName(),
-             info.GetInputName(0) + ">" + info.GetOutputName(0),
-             info.GetAttribute<std::string>("text"),
-             std::to_string(info.GetAttribute<float>("number")),
-             std::to_string(info.GetAttributes<int64_t>("list").back()),
-             std::to_string(*info.GetTensorAttribute("table", Ort::AllocatorWithDefaultOptions()).GetTensorData<int64_t>()),
-             is_constant != 0 ? std::to_string(*constant.GetTensorData<int64_t>()) : "variable"};
+    facts = {
+        info.GetNodeName(),
+        info.GetInputName(0) + ">" + info.GetOutputName(0),
+        info.GetAttribute<std::string>("text"),
+        std::to_string(info.GetAttribute<float>("number")),
+        std::to_string(info.GetAttributes<int64_t>("list").back()),
+        std::to_string(*info.GetTensorAttribute("table", Ort::AllocatorWithDefaultOptions()).GetTensorData<int64_t>()),
+        is_constant != 0 ? std::to_string(*constant.GetTensorData<int64_t>()) : "variable"};
   }
 
   void Compute(OrtKernelContext* handle) const {
@@ -151,7 +153,8 @@ extern "C" EXPORT OrtStatus* ORT_API_CALL RegisterCustomOps(OrtSessionOptions* o
   make_version_1(old);
   static const Ort::CustomOpDomain domain = [] {
     Ort::CustomOpDomain made("test");
-    for (const OrtCustomOp* op : std::initializer_list<const OrtCustomOp*>{&scale, &scale_integers, &on_gpu, &heads, &describe, &fail, &old})
+    for (const OrtCustomOp* op :
+         std::initializer_list<const OrtCustomOp*>{&scale, &scale_integers, &on_gpu, &heads, &describe, &fail, &old})
       made.Add(op);
     return made;
   }();
