@@ -48,7 +48,9 @@ def main() -> None:
         wines = {"release": None, "windows-x64": WINE, "windows-x86": wine32.loader()}
         builds = [Build(preset, wine, Path(scratch)) for preset, wine in wines.items()]
         print(f"{describe_machine()}. Each figure is the best median of {ROUNDS} rounds.\n")
-        print("| Model | Threads | Linux, ms | Windows x64, times that | Windows x86, times that |\n|---|--:|--:|--:|--:|")
+        print(
+            "| Model | Threads | Linux, ms | Windows x64, times that | Windows x86, times that |\n|---|--:|--:|--:|--:|"
+        )
         try:
             for title, (model, dimensions) in CASES.items():
                 for threads in ("1", "2"):

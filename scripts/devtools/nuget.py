@@ -44,4 +44,7 @@ def pack(folder: Path, version: str, libraries: Mapping[str, Path], notices: str
         files[f"{place}/{NAME}.targets"] = (SOURCES / f"{NAME}.targets").read_bytes()
     for target, library in libraries.items():
         files[f"runtimes/{runtime_identifier(target)}/native/{library.name}"] = library.read_bytes()
+    # Without these, .NET would give Android the library for Linux.
+    for system in ("android", "linux-bionic"):
+        files |= {f"runtimes/{system}-{architecture}/native/_._": b"" for architecture in ("x64", "arm64")}
     return write_package(folder, NAME, version, files)

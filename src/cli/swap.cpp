@@ -74,11 +74,15 @@ class SwapRun {
       applied_ = true;
       say("\nDone. The originals are kept, and --undo puts them back.\n");
     }
-    doctor::Examination examination(arguments_.options);
-    const doctor::Diagnosis diagnosis = examination.diagnose();
-    if (json_) verdict_ = doctor::json_report(examination.machine(), diagnosis, false);
-    const std::string report = doctor::text_report(examination.machine(), diagnosis, platform::wants_colour(stdout));
-    return finish(json_ ? "" : "\n" + report, diagnosis.loads() ? kSuccess : kModelAtFault);
+    try {
+      doctor::Examination examination(arguments_.options);
+      const doctor::Diagnosis diagnosis = examination.diagnose();
+      if (json_) verdict_ = doctor::json_report(examination.machine(), diagnosis, false);
+      const std::string report = doctor::text_report(examination.machine(), diagnosis, platform::wants_colour(stdout));
+      return finish(json_ ? "" : "\n" + report, diagnosis.loads() ? kSuccess : kModelAtFault);
+    } catch (const Error& error) {
+      return finish(message("\nDoctor could not check the result on this machine: {}\n", error.what()), kSuccess);
+    }
   }
 
  private:
@@ -148,10 +152,12 @@ class SwapRun {
             : doctor::shell_command(plan_.machine->system, {"dotnet", "add", project, "package", "Loadstone.Native",
                                                             "--version", std::string(version())});
     return message(
-        "\nThis folder is the output of {}, so the next build will undo the swap. To make it last, add the "
-        "NuGet package:\n    {}\nor put this in an <ItemGroup> of the project:\n"
+        "\nThis is the output of {}, so the next build will undo the swap. To make it last, add the NuGet package, "
+        "from a "
+        "source that has Loadstone.Native.{}.nupkg:\n    dotnet nuget add source FOLDER\n    {}\n"
+        "or, for the second line, put this in an <ItemGroup> of the project:\n"
         "    <PackageReference Include=\"Loadstone.Native\" Version=\"{}\" />\n",
-        printable(project), command, version());
+        printable(project), version(), command, version());
   }
 
   int finish(const std::string& text, int status) const {

@@ -3,16 +3,11 @@
 #include "base/platform/files.h"
 #include "ort_api/custom/domains.h"
 #include "ort_api/key_values.h"
+#include "ort_api/saved_model.h"
 #include "ort_api/table.h"
 
 namespace loadstone::ort_api {
 namespace {
-
-// A file, or else bytes.
-struct ModelSource {
-  std::filesystem::path file;
-  std::optional<std::span<const std::byte>> bytes;
-};
 
 Logger session_logger(const Environment& environment, const Options& options) {
   LogTarget target = options.log_target.function != nullptr ? options.log_target : environment.log_target;
@@ -38,18 +33,6 @@ SessionOptions engine_options(const Environment& environment, const Options& opt
   return engine;
 }
 
-// Our optimized graph has no form as a file. Programs load what they saved, so they get the model as it was.
-void save_model(const ModelSource& source, const Session& session, const std::filesystem::path& path,
-                const Logger& logger) {
-  std::error_code unknown;
-  if (!source.bytes && std::filesystem::equivalent(source.file, path, unknown)) return;
-  const platform::FileBytes file = source.bytes ? platform::FileBytes{*source.bytes} : platform::open_file(source.file);
-  platform::write_file(path, {reinterpret_cast<const char*>(file.bytes.data()), file.bytes.size()});
-  if (session.metadata().external_files.empty()) return;
-  logger.write(LogLevel::Warning, message("{} is a copy of the model, and needs its files of external data beside it.",
-                                          printable(platform::text_of_path(path))));
-}
-
 SharedProfile start_profile(const std::filesystem::path& prefix, const Logger& logger) {
   return SharedProfile(new ProfileRecorder(prefix), [logger](ProfileRecorder* recorder) {
     const std::unique_ptr<ProfileRecorder> owner(recorder);
@@ -68,7 +51,7 @@ std::unique_ptr<SessionHandle> create_session(const Environment& environment, co
   const Logger logger = session_logger(environment, options);
   const SessionOptions engine = engine_options(environment, options, logger);
   Session session = source.bytes ? Session::from_bytes(*source.bytes, engine) : Session(source.file, engine);
-  if (!options.saved_model.empty()) save_model(source, session, options.saved_model, logger);
+  if (!options.saved_model.empty()) save_model(source, engine.overrides, session.metadata(), options.saved_model);
   SharedProfile profile = options.profile_prefix ? start_profile(*options.profile_prefix, logger) : nullptr;
   return std::unique_ptr<SessionHandle>(new SessionHandle{std::move(session), std::move(profile)});
 }

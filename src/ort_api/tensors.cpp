@@ -121,7 +121,8 @@ void add_tensor_functions(Table& table) {
   });
   table.add<Slot::CreateTensorWithDataAsOrtValue>(
       [](const MemoryInfo& memory, void* data, size_t bytes, const int64_t* sizes, size_t rank, int32_t element) {
-        return make_handle(borrow_from_client(memory, data, bytes, sizes, rank, element));
+        return std::make_unique<ValueHandle>(
+            ValueHandle{borrow_from_client(memory, data, bytes, sizes, rank, element), {}, memory});
       });
   table.add<Slot::CreateTensorWithDataAndDeleterAsOrtValue>(
       [](Allocator& deleter, void* data, size_t bytes, const int64_t* sizes, size_t rank, int32_t element) {
@@ -149,7 +150,7 @@ void add_tensor_functions(Table& table) {
         sizes = tensor.rank() > 0 ? tensor.shape().begin() : nullptr;
         return tensor.rank();
       });
-  table.add<Slot::GetTensorMemoryInfo>([](const ValueHandle&) { return &kHostMemory; });
+  table.add<Slot::GetTensorMemoryInfo>([](const ValueHandle& handle) { return &handle.memory; });
   table.add<Slot::CopyTensors>(
       [](const void*, const ValueHandle* const* sources, ValueHandle* const* targets, void*, size_t count) {
         copy_tensors(pointers_of(sources, count, "sources"), pointers_of(targets, count, "targets"));

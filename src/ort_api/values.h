@@ -4,7 +4,7 @@
 
 #include "loadstone/value.h"
 #include "loadstone/value_type.h"
-#include "ort_api/abi.h"
+#include "ort_api/memory.h"
 
 namespace loadstone::ort_api {
 
@@ -13,6 +13,7 @@ struct ValueHandle {
   Value value;
   // The model's type for it, kept only if the value cannot show its own.
   std::shared_ptr<const ValueType> declared;
+  MemoryInfo memory = kHostMemory;  // As the client described it.
 
   ValueType type() const;
 };

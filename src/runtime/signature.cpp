@@ -84,6 +84,7 @@ Signature::Signature(const Graph& graph) {
   for (const Port& input : graph.inputs) {
     input_indices_[input.info.name] = all_inputs_.size();
     all_inputs_.push_back(input.info);
+    may_be_absent_.push_back(input.info.type.kind == ValueType::Kind::Optional || !input.variable->is_used());
     defaults_.push_back(input.default_value ? Value(input.default_value->tensor()) : Value());
     if (input.default_value && !mismatch(defaults_.back(), input.info.type).empty()) {
       fail_graph("input {} is declared as {}, but its initializer is {}.", in_quotes(input.info.name), input.info.type,
@@ -99,6 +100,11 @@ Signature::Signature(const Graph& graph) {
 
 void Signature::complete_outputs(const Graph& graph) {
   const bool sizes_are_certain = std::ranges::all_of(all_inputs_, has_fixed_shape);
+  const auto names_an_input_axis = [&](const std::string& name) {
+    return !name.empty() && std::ranges::any_of(all_inputs_, [&](const ValueInfo& input) {
+      return input.type.shape && std::ranges::count(*input.type.shape, name, &Dimension::name) > 0;
+    });
+  };
   for (size_t i = 0; i < outputs_.size(); ++i) {
     const Variable& variable = *graph.outputs[i].variable;
     ValueType& type = outputs_[i].type;
@@ -107,11 +113,16 @@ void Signature::complete_outputs(const Graph& graph) {
     if (type.kind != ValueType::Kind::Tensor) continue;
     if (type.element == ElementType::Undefined) type.element = variable.type();
     if (!type.shape && variable.rank() >= 0) type.shape.emplace(static_cast<size_t>(variable.rank()));
-    if (!sizes_are_certain || !type.shape || std::ssize(*type.shape) != variable.rank()) continue;
+    if (!type.shape || std::ssize(*type.shape) != variable.rank()) continue;
     const Shape& shape = variable.constant ? variable.constant->shape() : *variable.hint.shape;
     for (int64_t axis = 0; axis < shape.rank(); ++axis) {
       Dimension& dimension = (*type.shape)[axis];
-      if (!dimension.is_fixed() && shape[axis] >= 0) dimension = {shape[axis], "", dimension.denotation};
+      // With free axes, a size is only what the stand-in sizes agreed on. That is trusted for a width, which
+      // exporters often fail to declare, unless the model ties it to an input.
+      const bool is_width =
+          axis > 0 && axis == shape.rank() - 1 && shape[axis] > 1 && !names_an_input_axis(dimension.name);
+      if (!dimension.is_fixed() && shape[axis] >= 0 && (sizes_are_certain || is_width))
+        dimension = {shape[axis], "", dimension.denotation};
     }
   }
 }
@@ -132,7 +143,7 @@ std::vector<Value> Signature::arrange_inputs(const std::vector<NamedValue>& give
   std::vector<std::string> missing;
   for (size_t i = 0; i < values.size(); ++i) {
     if (values[i].is_none()) values[i] = defaults_[i];
-    if (!values[i].is_none() || all_inputs_[i].type.kind == ValueType::Kind::Optional) continue;
+    if (!values[i].is_none() || may_be_absent_[i]) continue;
     missing.push_back(message("{} ({})", in_quotes(all_inputs_[i].name), all_inputs_[i].type));
   }
   if (missing.size() == 1) fail_argument("input {} is missing. Give a value for it.", missing[0]);

@@ -19,7 +19,7 @@ class Signature {
   Signature() = default;
   explicit Signature(const Graph& graph);
 
-  // Adds what the optimizer is certain of to what the model declares, since programs allocate outputs by it.
+  // Adds what the optimizer has found to what the model declares, since programs allocate outputs by it.
   void complete_outputs(const Graph& graph);
 
   const std::vector<ValueInfo>& required_inputs() const { return required_; }
@@ -35,6 +35,7 @@ class Signature {
  private:
   std::vector<ValueInfo> all_inputs_;
   std::vector<Value> defaults_;
+  std::vector<bool> may_be_absent_;  // It is optional, or nothing reads it.
   std::vector<ValueInfo> required_;
   std::vector<ValueInfo> overridable_;
   std::vector<ValueInfo> outputs_;

@@ -63,7 +63,7 @@ def program_of(name):
 def test_an_archive_holds_the_command_the_libraries_and_the_licences(released, tmp_path, name):
     target = dist.TARGETS[name]
     (archive,) = released.glob(f"loadstone-*-{name}.*")
-    shutil.unpack_archive(archive, tmp_path)
+    shutil.unpack_archive(archive, tmp_path, **({} if archive.suffix == ".zip" else {"filter": "data"}))
     folder = tmp_path / name
     others = {f"windows-{kind}/onnxruntime.dll" for kind in ("x64", "x86") if "windows" in name and kind not in name}
     files = {file.relative_to(folder).as_posix() for file in folder.rglob("*") if file.is_file()}

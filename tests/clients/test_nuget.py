@@ -138,6 +138,16 @@ def test_one_runtime(outputs, identifier, package, file, target):
 
 
 @pytest.mark.full
+@pytest.mark.parametrize("identifier", ["android-arm64", "linux-bionic-x64"])
+def test_android_does_not_get_the_library_for_linux(dotnet_sdk, feed, tmp_path, identifier):
+    write_project(
+        tmp_path / "App", [OURS], RuntimeIdentifier=identifier, SelfContained="false", EnableRuntimePackDownload="false"
+    )
+    dotnet_sdk(tmp_path / "App", "build", *FOLDERS, feed=feed)
+    assert libraries_in(tmp_path / "App" / "out") == {}
+
+
+@pytest.mark.full
 @pytest.mark.parametrize(
     ("settings", "target"),
     [

@@ -112,7 +112,7 @@ def test_a_program_linked_against_microsofts_dll_runs_after_a_swap(machine, rele
     model = windows.spell(put(app / "модель.onnx", sentence.model()))
     before = snapshot(app)
     tool = put_tree(windows.drive / "tools", released / f"windows-{architecture}") / "loadstone.exe"
-    assert windows.run(program, model)[0] != 0
+    assert "Loadstone" not in windows.run(program, model)[1]
 
     status, output = windows.run(tool, "swap", windows.spell(app), "--yes")
     assert status == 0, output
@@ -143,7 +143,7 @@ def test_the_dll_unloads_catches_and_speaks_to_the_debugger(machine, released, t
         return result[1]
 
     assert_ran_twice(run("neg.onnx"), NEGATIONS)
-    assert "so the model runs on the CPU" in run("neg.onnx", environment={"WINEDEBUG": "-all,warn+debugstr"})
+    assert "so the model runs on the CPU" in run("neg.onnx", environment={"ECHO_DEBUG_OUTPUT": "1"})
     assert_ran_twice(run("fail.onnx", "operators.dll"), FAILURES)
     assert "it threw an exception: thrown by Visual C++" in run("fail.onnx", "thrower.dll", status=1)
     assert "needs absent.dll" in run("fail.onnx", "absent.dll", status=1)
@@ -197,8 +197,9 @@ def embed_on(compiler, library, folder):
 def test_arm64_under_qemu(released, tmp_path):
     toolchain = environments.arm64_gcc()
     compiler = [toolchain / "bin" / "aarch64-conda-linux-gnu-g++", "-static-libstdc++", "-pthread"]
+    libgcc = next(toolchain.glob("lib/gcc/aarch64-*/*/libgcc_s.so.1"))
     system = toolchain / "aarch64-conda-linux-gnu"
-    qemu = [fetched(clients.tool, "qemu-aarch64"), "-L", system / "sysroot", "-E", f"LD_LIBRARY_PATH={system / 'lib'}"]
+    qemu = [fetched(clients.tool, "qemu-aarch64"), "-L", system / "sysroot", "-E", f"LD_LIBRARY_PATH={libgcc.parent}"]
     library = released / "linux-arm64" / "libonnxruntime.so"
     sentence.assert_ours_answers(execute(*qemu, embed_on(compiler, library, tmp_path), sentence.model()).stdout)
 

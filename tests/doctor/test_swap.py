@@ -74,6 +74,54 @@ def test_a_swapped_library_can_supply_another_swap(doctor, app, linker, tmp_path
     assert soname_of(other) == "libonnxruntime.so.1.9"
 
 
+def test_naming_a_link_swaps_the_file_behind_it(doctor, app):
+    assert actions(doctor.swap(app / "lib" / "libonnxruntime.so", "--json", status=0)) == {
+        "lib/libonnxruntime.so.1.20.1": "replace"
+    }
+
+
+def test_undo_finds_the_record_however_the_application_is_named(doctor, app, linker):
+    program = linker.program(app / "bin" / "tool", ["libonnxruntime.so"], runpath="$ORIGIN/../lib")
+    before = snapshot(app)
+    assert actions(doctor.swap(program, "--json", status=0)) == {"lib/libonnxruntime.so.1.20.1": "replace"}
+    doctor.swap(app, "--undo", status=0)
+    assert snapshot(app) == before
+    doctor.swap(app, status=0)
+    assert f'recorded in "{app}"' in doctor.swap(program, "--undo", status=2).stderr
+
+
+@pytest.mark.parametrize("beside", ["nothing", "a program", ".NET"])
+def test_an_application_for_another_machine_gets_that_machines_library(doctor, linker, dotnet, tmp_path, beside):
+    library = their_library(linker, tmp_path / "app" / "libonnxruntime.so")
+    supply = linker.library(
+        tmp_path / "supply" / "libonnxruntime.so",
+        soname="libonnxruntime.so.1.20.1",
+        defines=["LoadstoneGetVersion", "OrtGetApiBase"],
+    )
+    for file in (library, supply, *[linker.program(tmp_path / "app" / "tool")] * (beside == "a program")):
+        for_arm64(file)
+    if beside != "a program":
+        (tmp_path / "app" / "tool").unlink()
+    if beside == ".NET":
+        dotnet.application(library.parent, [("onnxruntime", "OrtGetApiBase")], {}, platform="arm64")
+    assert "archive for linux-arm64" in doctor.swap(library.parent, status=2).stderr
+    for target in (library.parent, library):
+        result = doctor.swap(target, "--json", "--from", supply.parent)
+        assert result.returncode != 2
+        assert [item["platform"] for item in json.loads(result.stdout)["libraries"]] == ["linux-arm64"]
+
+
+@pytest.mark.parametrize(
+    ("file", "advice"),
+    [("onnxruntime_pybind11_state.so", "import loadstone"), ("onnxruntime-1.20.jar", "-Donnxruntime")],
+)
+def test_ort_inside_another_file_is_explained(doctor, linker, tmp_path, file, advice):
+    linker.library(tmp_path / "app" / file)
+    if file.endswith(".so"):
+        their_library(linker, tmp_path / "app" / "libonnxruntime.so.1.20.1")
+    assert advice in doctor.swap(tmp_path / "app", status=2).stderr
+
+
 def test_undo_keeps_a_file_that_was_updated_since(doctor, app, linker):
     library = app / "lib" / "libonnxruntime.so.1.20.1"
     doctor.swap(app, status=0)
@@ -188,6 +236,7 @@ def test_on_a_builds_output_it_points_to_the_nuget_package(doctor, linker, tmp_p
     put(tmp_path / "My App" / "My App.csproj", "<Project />")
     put(tmp_path / "My App" / (marker or "Program.cs"), "")
     output = their_library(linker, tmp_path / "My App" / "bin" / "Release" / "net8.0" / "libonnxruntime.so").parent
+    assert "the next build will undo" in doctor.swap(tmp_path / "My App", "--dry-run", status=0).stdout
     text = doctor.swap(output, status=0).stdout
     assert all(
         phrase in text for phrase in ("the next build will undo", lines, '<PackageReference Include="Loadstone.Native"')

@@ -4,9 +4,10 @@ import json
 
 import pytest
 
+from devtools import environments
+from devtools.system_packages import MUSL_LOADER
 from doctor import installations as install
-from doctor.elf_files import for_arm64
-from doctor.files import fetched, put, put_tree, snapshot
+from doctor.files import fetched, put, put_files, put_tree, snapshot
 from doctor.reported import ORT_CALL, dotnet_application
 from suite import binaries
 
@@ -107,12 +108,20 @@ def test_a_server_without_the_visual_cpp_runtime(cure, windows, dotnet):
     ("loader", "platform"), [("ld-musl-x86_64.so.1", "linux-musl-x64"), ("ld-linux-aarch64.so.1", "linux-arm64")]
 )
 def test_a_container_that_lacks_the_file_for_its_architecture_or_c_library(
-    doctor, dotnet, linker, released, tmp_path, loader, platform
+    doctor, dotnet, released, tmp_path, loader, platform
 ):
     root, native = tmp_path / "image", "runtimes/linux-x64/native/libonnxruntime.so"
-    linker.library(root / "lib" / loader)
     if "aarch64" in loader:
-        for_arm64(root / "lib" / loader)
+        toolchain = environments.arm64_gcc()
+        files = [
+            *toolchain.glob("aarch64-*/sysroot/lib64/*.so.?"),
+            *toolchain.glob("lib/gcc/aarch64-*/*/libgcc_s.so.1"),
+        ]
+        put_files(root / "lib", files)
+    elif MUSL_LOADER.exists():
+        put(root / "lib" / loader, MUSL_LOADER)
+    else:
+        pytest.skip("musl is not installed")
     put(root / "etc" / "os-release", "")
     put(
         root / "app" / native,

@@ -166,6 +166,35 @@ def test_a_saved_model_loads_again(api, options, tmp_path):
     assert api.run(api.CreateSession(api.env, tmp_path / "saved.onnx", None, OUT), {"x": X})[0].tolist() == [11, 18]
 
 
+def test_a_saved_model_has_its_external_data(ours, tmp_path):
+    with_external_weight(tmp_path)
+    options, saved = ours.CreateSessionOptions(OUT), tmp_path / "cache" / "saved.onnx"
+    ours.SetOptimizedModelFilePath(options, saved)
+    for _ in range(2):
+        ours.CreateSession(ours.env, tmp_path / "m.onnx", options, OUT)
+    assert ours.run(ours.CreateSession(ours.env, saved, None, OUT), {"x": X})[0].tolist() == [11, 18]
+    saved.with_name("w.bin").write_bytes(b"another's")
+    failure_of(ours.CreateSession, ours.env, tmp_path / "m.onnx", options, OUT, match="where another file is")
+    assert saved.with_name("w.bin").read_bytes() == b"another's"
+
+
+def test_an_outputs_width_is_inferred(api):
+    model = parse(
+        "g (float[n, 3] x, float[n, m] v) => (float[n, unknown] y, float[n, m] z) { y = MatMul(x, w) \n z = Neg(v) }",
+        w=np.ones((3, 5), np.float32),
+    )
+    session = api.session(model)
+    assert [api.describe(api.SessionGetOutputTypeInfo(session, i, OUT))[1] for i in range(2)] == [[-1, 5], [-1, -1]]
+
+
+@pytest.mark.parametrize("level", [0, 99])
+def test_an_input_that_nothing_reads_may_be_left_out(api, options, level):
+    api.SetSessionGraphOptimizationLevel(options, level)
+    session = api.session(parse("g (int64[N] unread, float[2] x) => (float[2] y) { y = Neg(x) }"), options)
+    assert api.run(session, {"x": X})[0].tolist() == [-1, 2]
+    failure_of(api.run, session, {"unread": np.int64([1])})
+
+
 def test_loading_can_be_cancelled(api, options):
     api.SessionOptionsSetLoadCancellationFlag(options, True)
     assert failure_of(api.session, adder(), options) == binding.LOAD_CANCELLED

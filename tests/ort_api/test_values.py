@@ -31,7 +31,7 @@ def test_a_tensor_uses_the_callers_memory(api):
     assert api.GetTensorSizeInBytes(value, OUT) == 24
     element, sizes, rank = api.GetTensorElementTypeAndShapeDataReference(value, OUT, OUT, OUT)
     assert (element, words_at(sizes, rank, ctypes.c_int64)) == (6, [2, 3])
-    assert text_at(api.MemoryInfoGetName(api.GetTensorMemoryInfo(value, OUT), OUT)) == "Cpu"
+    assert api.CompareMemoryInfo(api.GetTensorMemoryInfo(value, OUT), api.cpu, OUT) == 0
     refused(api.TensorAt, value, np.int64([1, 3]), 2, OUT)
     refused(api.TensorAt, value, np.int64([1]), 1, OUT)
 

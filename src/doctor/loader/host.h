@@ -21,7 +21,9 @@ struct Host {
   std::string reason;  // Why doctor takes it for this kind.
   Architecture architecture = Architecture::Unknown;
   bool architecture_known = false;  // If not, it is the likeliest.
-  std::string program;              // Empty if it is not known.
+  // What the program or its entry assembly is built for, even if this machine cannot run that.
+  Architecture built_for = Architecture::Unknown;
+  std::string program;  // Empty if it is not known.
   std::string program_folder;
   // From AddDllDirectory in Python, and otherwise from SetDllDirectory.
   std::vector<std::string> added_folders;

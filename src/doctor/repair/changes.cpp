@@ -6,6 +6,7 @@
 #include "doctor/machine/file_digest.h"
 #include "doctor/machine/paths.h"
 #include "doctor/repair/undo_record.h"
+#include "doctor/target/scan.h"
 
 namespace loadstone::doctor {
 namespace {
@@ -151,6 +152,22 @@ Undone undo_down_to(const std::string& folder, UndoRecord record, const UndoReco
   return undone;
 }
 
+Undone undo_record_in(const Machine& machine, const std::string& home) {
+  const UndoRecord record = read_undo_record(home);
+  try {
+    for (const Change& change : record.changes) {
+      const bool beside = change.aside.empty() || (change.aside.starts_with(change.path + std::string(kAsideSuffix)) &&
+                                                   folder_of(change.aside) == folder_of(change.path));
+      if (beside && !machine.protects(change.path)) continue;
+      fail_argument("{} has a change to {} that Loadstone would not have made. Nothing was changed.",
+                    in_quotes(machine.disk.spell(undo_record_path(home))), in_quotes(machine.disk.spell(change.path)));
+    }
+    return undo_down_to(home, record, {});
+  } catch (const fs::filesystem_error& error) {
+    fail_on_file(machine, error, "Close the programs that use it, and run --undo again.");
+  }
+}
+
 }  // namespace
 
 void apply_steps(const Machine& machine, const std::string& folder, const std::vector<Step>& steps) {
@@ -184,24 +201,27 @@ void apply_steps(const Machine& machine, const std::string& folder, const std::v
 }
 
 Undone undo_changes(const Machine& machine, const std::string& folder) {
-  const std::string home = machine.disk.real_path(folder);
-  const UndoRecord record = read_undo_record(home);
-  try {
-    if (record.changes.empty() && record.folders.empty()) {
-      write_undo_record(home, record);
-      fail_argument("there is nothing to undo in {}.", in_quotes(machine.disk.spell(folder)));
-    }
-    for (const Change& change : record.changes) {
-      const bool beside = change.aside.empty() || (change.aside.starts_with(change.path + std::string(kAsideSuffix)) &&
-                                                   folder_of(change.aside) == folder_of(change.path));
-      if (beside && !machine.protects(change.path)) continue;
-      fail_argument("{} has a change to {} that Loadstone would not have made. Nothing was changed.",
-                    in_quotes(machine.disk.spell(undo_record_path(home))), in_quotes(machine.disk.spell(change.path)));
-    }
-    return undo_down_to(home, record, {});
-  } catch (const fs::filesystem_error& error) {
-    fail_on_file(machine, error, "Close the programs that use it, and run --undo again.");
+  const Disk& disk = machine.disk;
+  const std::string home = disk.real_path(folder);
+  // A change that was asked for by a program's name has its record beside that program.
+  std::vector<std::string> homes = {home};
+  for (const std::string& below : scan_folder(disk, home).changed_folders) {
+    if (is_within(disk.real_path(below), home)) add_once(homes, disk.real_path(below));
   }
+  const bool has_record = homes.size() > 1 || is_taken(undo_record_path(home));
+  Undone all;
+  for (const std::string& place : homes) {
+    const Undone undone = undo_record_in(machine, place);
+    for (const auto list : {&Undone::restored, &Undone::removed, &Undone::changed_since})
+      (all.*list).insert((all.*list).end(), (undone.*list).begin(), (undone.*list).end());
+  }
+  if (has_record) return all;
+  std::string above = home;
+  while (above != folder_of(above) && !is_taken(undo_record_path(above))) above = folder_of(above);
+  fail_argument("there is nothing to undo in {}.{}", in_quotes(disk.spell(folder)),
+                is_taken(undo_record_path(above))
+                    ? message(" Changes are recorded in {}: name that folder.", in_quotes(disk.spell(above)))
+                    : "");
 }
 
 }  // namespace loadstone::doctor

@@ -17,7 +17,7 @@ struct Undone {
   std::vector<std::string> changed_since;
 };
 
-// Undoes everything in the folder's record. Throws if there is none.
+// Undoes everything in the records of the folder and of those below it. Throws if there is none.
 Undone undo_changes(const Machine& machine, const std::string& folder);
 
 }  // namespace loadstone::doctor

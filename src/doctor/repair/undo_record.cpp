@@ -9,6 +9,7 @@
 #include "base/utf8.h"
 #include "doctor/machine/disk.h"
 #include "doctor/machine/paths.h"
+#include "doctor/target/scan.h"
 
 namespace loadstone::doctor {
 namespace {
@@ -44,7 +45,7 @@ std::string restore_path(std::string_view stored, const std::string& folder) {
 
 }  // namespace
 
-std::string undo_record_path(const std::string& folder) { return join_path(folder, ".loadstone-undo.json"); }
+std::string undo_record_path(const std::string& folder) { return join_path(folder, kUndoRecordName); }
 
 UndoRecord read_undo_record(const std::string& folder) {
   const Disk disk(platform::this_system(), "", true);

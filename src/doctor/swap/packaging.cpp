@@ -44,8 +44,8 @@ void refuse_signed_package(const Machine& machine, const std::string& path) {
 }
 
 std::string project_that_builds(const Disk& disk, const std::string& folder) {
-  // As deep as bin/x64/Release/net8.0/win-x64/publish.
-  constexpr int kDeepestOutput = 6;
+  // As deep as bin/x64/Release/net8.0/publish/runtimes/win-x64/native.
+  constexpr int kDeepestOutput = 8;
   std::string output = folder;
   for (int depth = 0; depth < kDeepestOutput; ++depth, output = folder_of(output)) {
     if (lower_case(last_name(output)) != "bin") continue;

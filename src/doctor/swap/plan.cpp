@@ -12,11 +12,15 @@
 namespace loadstone::doctor {
 namespace {
 
+constexpr std::string_view kPythonExtension = "onnxruntime_pybind11_state*";
+
 bool names_ort(std::string_view name) { return identify(base_name(name)).stem == "onnxruntime"; }
 
 // Other libraries may contain ONNX Runtime and export its entry too, but they are more than that.
 bool is_ort_library(const Disk& disk, const std::string& file) {
   if (!has_library_name(file) || !contains(fold_case(base_name(file)), "onnxruntime")) return false;
+  // The Python extension has ONNX Runtime linked in, and does not load the library beside it.
+  if (!disk.match(folder_of(file), kPythonExtension).empty()) return false;
   const Binary& binary = disk.binary(file);
   if (names_ort(file)) return !binary.managed && !matches(file, "*.node|*.pyd");
   const bool is_binding =
@@ -45,6 +49,23 @@ std::string target_of_link(const std::string& path) {
   return no_link ? "" : absolute_path(platform::text_of_path(link.parent_path() / target));
 }
 
+// Programs ask for a library by any of the names that are links to it, in its folder.
+std::string file_behind(const Disk& disk, std::string path) {
+  constexpr int kMostLinks = 8;
+  for (int links = 0; links < kMostLinks; ++links) {
+    const std::string target = target_of_link(path);
+    if (target.empty() || !disk.is_file(target) || !disk.same(folder_of(target), folder_of(path))) break;
+    path = disk.look(target).path;
+  }
+  return path;
+}
+
+std::string advice_to_get(const std::string& platform) {
+  return is_released_platform(platform)
+             ? message("Unpack Loadstone's archive for {}, and name its folder with --from.", platform)
+             : "Loadstone is not built for that.";
+}
+
 class SwapPlanner {
  public:
   SwapPlanner(const Options& options, const Supply& supply, SwapPlan& plan)
@@ -59,11 +80,10 @@ class SwapPlanner {
   void plan() {
     const Scan scan = scan_folder(disk_, folder_);
     const bool one_file = is_ort_library(disk_, application_.file);
-    for (const std::string& file : one_file ? std::vector{application_.file} : scan.libraries) {
+    for (const std::string& file : one_file ? std::vector{file_behind(disk_, application_.file)} : scan.libraries) {
       if (is_ort_library(disk_, file)) originals_.push_back(file);
     }
     plan_.models = scan.models;
-    plan_.project = project_that_builds(disk_, folder_);
 
     for (const std::string& file : originals_) {
       // A link to another of these files then leads to ours.
@@ -74,7 +94,7 @@ class SwapPlanner {
     while (const std::optional<Need> need = first_unmet_need()) add(*need);
     if (std::ranges::count(plan_.placements, Placement::Action::Leave, &Placement::action) ==
         std::ssize(plan_.placements))
-      fail_for_want_of_places();
+      fail_for_want_of_places(scan);
   }
 
  private:
@@ -94,11 +114,17 @@ class SwapPlanner {
     }
   }
 
-  std::string platform_for(const Trial& trial) const {
-    const Architecture architecture = trial.process.architecture;
+  // An application may be prepared here for another machine, so what it is built for comes before what this one runs.
+  std::string platform_for(const Trial& trial, const Binary& replaced) const {
+    const Host& host = trial.scenario.host;
+    const Binary& program = disk_.binary(host.program).slice_for(trial.process.architecture);
+    Architecture architecture = program.managed ? Architecture::Unknown : program.architecture;
+    if (architecture == Architecture::Unknown) architecture = host.built_for;
+    if (architecture == Architecture::Unknown) architecture = trial.process.architecture;
     if (machine_.system != System::Linux) return platform_name(machine_.binary_format(), architecture);
-    const std::string& interpreter = disk_.binary(trial.scenario.host.program).interpreter;
-    return platform_name(Format::Elf, architecture, machine_.linux_loader(architecture, interpreter).library);
+    const bool for_musl = program.interpreter.empty() && machine_.live && contains(platform_of(replaced), "musl");
+    return platform_name(Format::Elf, architecture,
+                         for_musl ? CLibrary::Musl : machine_.linux_loader(architecture, program.interpreter).library);
   }
 
   // That of the process which tries this file. Empty if none does, or if doctor only guesses that one might.
@@ -106,7 +132,8 @@ class SwapPlanner {
     for (const Trial& trial : trials_) {
       const Host& host = trial.scenario.host;
       const bool host_is_known = !host.program.empty() || !host.assembly_folder.empty();
-      const bool in_usual_place = names_ort(file) && (folder_of(file) == host.program_folder || has(host.native_folders, folder_of(file)));
+      const bool in_usual_place =
+          names_ort(file) && (folder_of(file) == host.program_folder || has(host.native_folders, folder_of(file)));
       const auto is_it = [&](const std::string& path) { return !path.empty() && disk_.same(path, file); };
       const auto tries_it = [&](const Link& link) {
         const bool is_certain = host_is_known && (in_usual_place || !contains(link.name, "/"));
@@ -114,14 +141,15 @@ class SwapPlanner {
         return is_it(link.module != kNone ? trial.process.modules[link.module].path : link.file) ||
                (link.module == kNone && std::ranges::any_of(link.other_architectures, is_it));
       };
-      if (std::ranges::any_of(trial.process.links, tries_it)) return platform_for(trial);
+      if (std::ranges::any_of(trial.process.links, tries_it)) return platform_for(trial, disk_.binary(file));
     }
     return "";
   }
 
   void replace(const std::string& file) {
     const std::string loader = platform_of_loader(file);
-    const std::string platform = loader.empty() ? platform_of(disk_.binary(file)) : loader;
+    const std::string platform =
+        loader.empty() ? platform_of(disk_.binary(file).slice_for(machine_.architecture)) : loader;
     if (loader.empty() && !supply_.contains(platform)) {
       plan_.placements.push_back({Placement::Action::Leave, file, platform});
     } else {
@@ -134,10 +162,8 @@ class SwapPlanner {
     const std::string spelled = in_quotes(disk_.spell(placement.path));
     const auto source = supply_.find(placement.platform);
     if (source == supply_.end()) {
-      fail_argument(
-          "{0} must be for {1}, and this copy of Loadstone has no library for that. Unpack the archive for "
-          "{1}, and name its folder with --from.",
-          spelled, placement.platform);
+      fail_argument("{} must be for {}, and there is no such library here. {}", spelled, placement.platform,
+                    advice_to_get(placement.platform));
     }
     refuse_signed_package(machine_, folder_of(placement.path));
     if (machine_.protects(placement.path))
@@ -149,6 +175,7 @@ class SwapPlanner {
           "Put a copy in the link's place, and swap again.",
           spelled, in_quotes(disk_.spell(real_folder)));
     }
+    if (plan_.project.empty()) plan_.project = project_that_builds(disk_, folder_of(placement.path));
     std::string content = library_in_place_of(disk_, source->second, model, last_name(placement.path));
     if (is_loadstone(disk_.binary(placement.path)) && disk_.read(placement.path) == content) {
       placement.action = Placement::Action::Keep;
@@ -176,14 +203,15 @@ class SwapPlanner {
       // With one file as the target, the application's other copies are none of our business.
       const std::string winner = module != nullptr ? module->path : "";
       if (is_ort_library(disk_, application_.file) && is_within(winner, folder_)) return;
-      need = {site.library(), platform_for(site.trial), evidence.destination(link.searched), winner};
+      need = {site.library(), platform_for(site.trial, disk_.binary(link.file)), evidence.destination(link.searched),
+              winner};
     });
     disk_.stop_pretending();
     return need;
   }
 
   void add(const Need& need) {
-    const std::string path = join_path(need.folder, need.name);
+    const std::string path = file_behind(disk_, join_path(need.folder, need.name));
     const auto is_there = [&](const Placement& placement) { return fold_case(placement.path) == fold_case(path); };
     if (need.folder.empty() || std::ranges::any_of(plan_.placements, is_there)) {
       fail_argument(
@@ -202,19 +230,27 @@ class SwapPlanner {
           machine_.windows() ? model : "");
   }
 
-  [[noreturn]] void fail_for_want_of_places() const {
-    const std::string folder = in_quotes(disk_.spell(folder_));
-    if (plan_.placements.empty()) {
-      fail_argument("{} has no ONNX Runtime library, and no program in it asks for one. Name the application's folder.",
-                    folder);
+  [[noreturn]] void fail_for_want_of_places(const Scan& scan) const {
+    for (const Placement& placement : plan_.placements) {
+      if (placement.platform.empty()) continue;
+      fail_argument("{} is for {}, and there is no such library here. {}", in_quotes(disk_.spell(placement.path)),
+                    placement.platform, advice_to_get(placement.platform));
     }
-    std::vector<std::string> platforms;
-    for (const Placement& placement : plan_.placements)
-      add_once(platforms, placement.platform.empty() ? "an unknown system" : placement.platform);
-    fail_argument(
-        "the libraries in {} are for {}, and this copy of Loadstone has none for that. Unpack the right archive, "
-        "and name its folder with --from.",
-        folder, join_words(platforms));
+    const std::string folder = in_quotes(disk_.spell(folder_));
+    const auto holds = [](const std::vector<std::string>& files, std::string_view pattern) {
+      return std::ranges::any_of(files, [&](const std::string& file) { return matches(last_name(file), pattern); });
+    };
+    if (holds(scan.libraries, kPythonExtension))
+      fail_argument("in {}, ONNX Runtime is part of a Python extension. Use `import loadstone as ort` instead.",
+                    folder);
+    if (holds(scan.others, "onnxruntime*.jar")) {
+      fail_argument(
+          "in {}, ONNX Runtime is inside a .jar file. Start Java with -Donnxruntime.native.onnxruntime.path=FILE, "
+          "where FILE is Loadstone's library.",
+          folder);
+    }
+    fail_argument("{} has no ONNX Runtime library, and no program in it asks for one. Name the application's folder.",
+                  folder);
   }
 
   const Supply& supply_;

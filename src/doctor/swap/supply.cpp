@@ -28,6 +28,10 @@ std::string platform_of(const Binary& library) {
                        imports("libc.so|libc.musl-*") ? CLibrary::Musl : CLibrary::Glibc);
 }
 
+bool is_released_platform(const std::string& platform) {
+  return matches(platform, "linux-x64|linux-musl-x64|linux-arm64|windows-x64|windows-x86|windows-arm64|macos-arm64");
+}
+
 Supply find_supply(const std::string& folder) {
   const Disk disk(platform::this_system(), "", true);
   Supply supply;

@@ -15,6 +15,8 @@ std::string platform_name(Format format, Architecture architecture, CLibrary lib
 // The platform that a library is for. Empty if the file does not show it.
 std::string platform_of(const Binary& library);
 
+bool is_released_platform(const std::string& platform);
+
 // Files by platform.
 using Supply = std::map<std::string, std::string>;
 

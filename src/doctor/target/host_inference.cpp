@@ -201,6 +201,7 @@ void infer_host(const Machine& machine, const Question& question, Application& a
       host.kind == HostKind::Python &&
       (holds(disk, host.program_folder, "python37.dll") || holds(disk, host.program_folder, "python36.dll"));
 
+  host.built_for = host.architecture;
   host.architecture_known = host.architecture != Architecture::Unknown;
   if (!host.architecture_known || !machine.runs(host.architecture))
     host.architecture = likely_architecture(machine, application);

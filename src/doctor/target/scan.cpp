@@ -29,6 +29,7 @@ Scan scan_folder(const Disk& disk, const std::string& folder, int most_names) {
         scan.complete = false;
         return scan;
       }
+      if (name == kUndoRecordName) scan.changed_folders.push_back(current);
       if (matches(lower_case(name), kNeverBinary)) continue;
       const Disk::Entry& entry = disk.look(current, name);
       if (entry.kind == Disk::Kind::File) {

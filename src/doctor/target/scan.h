@@ -7,6 +7,7 @@
 
 namespace loadstone::doctor {
 
+inline constexpr std::string_view kUndoRecordName = ".loadstone-undo.json";
 inline constexpr int kMostScannedNames = 300'000;
 
 // The files below a folder that may be binaries or describe an application. Nearer ones come first.
@@ -14,6 +15,7 @@ struct Scan {
   std::vector<std::string> libraries;  // By their names.
   std::vector<std::string> others;
   std::vector<std::string> models;
+  std::vector<std::string> changed_folders;  // Those with an undo record.
   std::vector<std::string> unreadable_folders;
   bool complete = true;
 };

@@ -22,6 +22,15 @@ void* find(void* library, const char* name) {
 }
 void unload(void* library) { FreeLibrary(static_cast<HMODULE>(library)); }
 bool is_loaded(const wchar_t* path) { return GetModuleHandleW(path) != nullptr; }
+
+// Without a debugger, OutputDebugString's text passes by as an exception.
+LONG WINAPI echo(EXCEPTION_POINTERS* raised) {
+  const EXCEPTION_RECORD& record = *raised->ExceptionRecord;
+  if (record.ExceptionCode == DBG_PRINTEXCEPTION_C)
+    std::printf("%s", reinterpret_cast<char*>(record.ExceptionInformation[1]));
+  return EXCEPTION_CONTINUE_SEARCH;
+}
+const void* const kEcho = std::getenv("ECHO_DEBUG_OUTPUT") != nullptr ? AddVectoredExceptionHandler(1, echo) : nullptr;
 #else
 void* load(const char* path) { return dlopen(path, RTLD_NOW); }
 void* find(void* library, const char* name) { return dlsym(library, name); }

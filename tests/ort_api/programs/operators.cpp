@@ -19,20 +19,37 @@ struct Operand {
   OrtCustomOpInputOutputCharacteristic presence = INPUT_OUTPUT_REQUIRED;
 };
 
-// NOLINTBEGIN(readability-identifier-naming): the header requires these names.
+// The header's CustomOpBase does not compile for 32-bit MinGW, whose lambdas cannot be stdcall.
 template <class Kernel>
-struct Operator : Ort::CustomOpBase<Operator<Kernel>, Kernel> {
+struct Operator : OrtCustomOp {
   Operator(const char* op_name, std::vector<Operand> takes, Operand gives, const char* device = nullptr)
-      : name(op_name), inputs(std::move(takes)), output(gives), provider(device) {}
+      : OrtCustomOp{14,          create,       get_name,     get_provider, input_type,     input_count,
+                    output_type, one_output,   compute,      destroy,      input_presence, output_presence,
+                    memory_type, at_least_one, at_least_one, at_least_one, at_least_one},
+        name(op_name),
+        inputs(std::move(takes)),
+        output(gives),
+        provider(device) {}
 
-  void* CreateKernel(const OrtApi&, const OrtKernelInfo* info) const { return new Kernel(Ort::ConstKernelInfo(info)); }
-  const char* GetName() const { return name; }
-  const char* GetExecutionProviderType() const { return provider; }
-  size_t GetInputTypeCount() const { return inputs.size(); }
-  ONNXTensorElementDataType GetInputType(size_t index) const { return inputs[index].type; }
-  OrtCustomOpInputOutputCharacteristic GetInputCharacteristic(size_t index) const { return inputs[index].presence; }
-  size_t GetOutputTypeCount() const { return 1; }
-  ONNXTensorElementDataType GetOutputType(size_t) const { return output.type; }
+  using Op = const OrtCustomOp*;
+  static const Operator& self(Op op) { return *static_cast<const Operator*>(op); }
+  static void* ORT_API_CALL create(Op, const OrtApi*, const OrtKernelInfo* info) {
+    return new Kernel(Ort::ConstKernelInfo(info));
+  }
+  static const char* ORT_API_CALL get_name(Op op) { return self(op).name; }
+  static const char* ORT_API_CALL get_provider(Op op) { return self(op).provider; }
+  static auto ORT_API_CALL input_type(Op op, size_t index) { return self(op).inputs[index].type; }
+  static size_t ORT_API_CALL input_count(Op op) { return self(op).inputs.size(); }
+  static auto ORT_API_CALL output_type(Op op, size_t) { return self(op).output.type; }
+  static size_t ORT_API_CALL one_output(Op) { return 1; }
+  static void ORT_API_CALL compute(void* kernel, OrtKernelContext* context) {
+    static_cast<Kernel*>(kernel)->compute(context);
+  }
+  static void ORT_API_CALL destroy(void* kernel) { delete static_cast<Kernel*>(kernel); }
+  static auto ORT_API_CALL input_presence(Op op, size_t index) { return self(op).inputs[index].presence; }
+  static auto ORT_API_CALL output_presence(Op op, size_t) { return self(op).output.presence; }
+  static OrtMemType ORT_API_CALL memory_type(Op, size_t) { return OrtMemTypeDefault; }
+  static int ORT_API_CALL at_least_one(Op) { return 1; }
 
   const char* name;
   std::vector<Operand> inputs;
@@ -45,7 +62,7 @@ template <class T>
 struct Scale {
   explicit Scale(Ort::ConstKernelInfo info) : factor(info.GetAttribute<int64_t>("factor")) {}
 
-  void Compute(OrtKernelContext* handle) const {
+  void compute(OrtKernelContext* handle) const {
     const Ort::KernelContext context(handle);
     const Ort::ConstValue x = context.GetInput(0);
     const Ort::ConstValue bias = context.GetInputCount() > 1 ? context.GetInput(1) : Ort::ConstValue(nullptr);
@@ -71,7 +88,7 @@ struct Scale {
 struct Heads {
   explicit Heads(Ort::ConstKernelInfo) {}
 
-  void Compute(OrtKernelContext* handle) const {
+  void compute(OrtKernelContext* handle) const {
     const Ort::KernelContext context(handle);
     auto* heads = context.GetOutput(0, {static_cast<int64_t>(context.GetInputCount())}).GetTensorMutableData<int32_t>();
     for (size_t i = 0; i < context.GetInputCount(); ++i) heads[i] = *context.GetInput(i).GetTensorData<int32_t>();
@@ -93,7 +110,7 @@ struct Describe {
         is_constant != 0 ? std::to_string(*constant.GetTensorData<int64_t>()) : "variable"};
   }
 
-  void Compute(OrtKernelContext* handle) const {
+  void compute(OrtKernelContext* handle) const {
     const Ort::KernelContext context(handle);
     Ort::UnownedValue output = context.GetOutput(0, {static_cast<int64_t>(facts.size()) + 1});
     for (size_t i = 0; i < facts.size(); ++i) output.FillStringTensorElement(facts[i].c_str(), i);
@@ -115,7 +132,7 @@ struct Counted {
 struct Fail {
   explicit Fail(Ort::ConstKernelInfo) {}
 
-  void Compute(OrtKernelContext* handle) const {
+  void compute(OrtKernelContext* handle) const {
     const Ort::KernelContext context(handle);
     const int left = objects_left;
     const Counted on_the_stack;
@@ -141,6 +158,7 @@ void make_version_1(OrtCustomOp& op) {
 #define EXPORT __attribute__((visibility("default")))
 #endif
 
+// NOLINTNEXTLINE(readability-identifier-naming): ORT requires this name.
 extern "C" EXPORT OrtStatus* ORT_API_CALL RegisterCustomOps(OrtSessionOptions* options, const OrtApiBase* base) {
   Ort::InitApi(base->GetApi(ORT_API_VERSION));
   static const Operator<Scale<float>> scale("Scale", {{kFloat}, {kFloat, INPUT_OUTPUT_OPTIONAL}}, {kFloat});
@@ -160,4 +178,3 @@ extern "C" EXPORT OrtStatus* ORT_API_CALL RegisterCustomOps(OrtSessionOptions* o
   }();
   return Ort::GetApi().AddCustomOpDomain(options, domain);
 }
-// NOLINTEND(readability-identifier-naming)
