@@ -14,7 +14,8 @@ from suite import clients
 PROPS = """<Project><ItemGroup>{}</ItemGroup></Project>""".format(
     "".join(
         f"""<None Include="$(MSBuildThisFileDirectory)../runtimes/win-{architecture}/native/onnxruntime.dll"
-        Condition="'$(PlatformTarget)' == '{architecture}' Or ('$(PlatformTarget)' == 'AnyCPU' And '$(Prefer32Bit)' {test} 'true')">
+        Condition="'$(PlatformTarget)' == '{architecture}'
+            Or ('$(PlatformTarget)' == 'AnyCPU' And '$(Prefer32Bit)' {test} 'true')">
         <Link>onnxruntime.dll</Link><CopyToOutputDirectory>PreserveNewest</CopyToOutputDirectory></None>"""
         for architecture, test in (("x64", "!="), ("x86", "=="))
     )
@@ -69,8 +70,8 @@ def write_project(folder, packages, references=(), **properties):
     items = "".join(f'<PackageReference Include="{name}" Version="1.0.0" />' for name in packages)
     items += "".join(f'<ProjectReference Include="{project}" />' for project in references)
     put(folder / "Program.cs", PROGRAM)
-    text = f'<Project Sdk="Microsoft.NET.Sdk"><PropertyGroup>{settings}</PropertyGroup><ItemGroup>{items}</ItemGroup></Project>'
-    return put(folder / f"{folder.name}.csproj", text)
+    groups = f"<PropertyGroup>{settings}</PropertyGroup><ItemGroup>{items}</ItemGroup>"
+    return put(folder / f"{folder.name}.csproj", f'<Project Sdk="Microsoft.NET.Sdk">{groups}</Project>')
 
 
 def libraries_in(folder):

@@ -3,7 +3,6 @@
 import hashlib
 import itertools
 import json
-import shutil
 
 import pytest
 

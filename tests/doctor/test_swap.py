@@ -98,10 +98,10 @@ def test_an_application_for_another_machine_gets_that_machines_library(doctor, l
         soname="libonnxruntime.so.1.20.1",
         defines=["LoadstoneGetVersion", "OrtGetApiBase"],
     )
-    for file in (library, supply, *[linker.program(tmp_path / "app" / "tool")] * (beside == "a program")):
-        for_arm64(file)
-    if beside != "a program":
-        (tmp_path / "app" / "tool").unlink()
+    for_arm64(library)
+    for_arm64(supply)
+    if beside == "a program":
+        for_arm64(linker.program(tmp_path / "app" / "tool"))
     if beside == ".NET":
         dotnet.application(library.parent, [("onnxruntime", "OrtGetApiBase")], {}, platform="arm64")
     assert "archive for linux-arm64" in doctor.swap(library.parent, status=2).stderr

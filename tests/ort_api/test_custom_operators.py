@@ -60,7 +60,8 @@ def test_a_type_that_only_another_custom_operator_knows(api, load):
 
 def test_in_a_loop(api, load):
     model = model_of(
-        """g (float[3] x) => (float[3] y) { y = Loop(n, yes, x) <body = b (int64 i, bool c, float[3] a) => (bool d, float[3] e)
+        """g (float[3] x) => (float[3] y) {
+        y = Loop(n, yes, x) <body = b (int64 i, bool c, float[3] a) => (bool d, float[3] e)
         { d = Identity(c) \n e = test.Scale<factor = 2>(a) }> }""",
         n=np.int64(3),
         yes=True,

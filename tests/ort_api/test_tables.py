@@ -64,12 +64,9 @@ def test_every_function_survives_null_arguments_and_is_as_the_page_says(tables):
             if signature[0] != "s" or name == "CreateStatus":
                 assert SUPPORT[name] != slots_page.LACKING or not result
                 continue
-            try:
-                table.check(result)
-                outcomes[name] = 0
-            except Failure as failure:
-                outcomes[name] = failure.code
-                assert SUPPORT[name] != slots_page.LACKING or str(failure).startswith(f"{name}: ")
+            outcomes[name] = table.errors.GetErrorCode(result)
+            text = text_at(table.errors.GetErrorMessage(result))
+            assert SUPPORT[name] != slots_page.LACKING or text.startswith(f"{name}: ")
     codes = {slots_page.LACKING: NOT_IMPLEMENTED, slots_page.IGNORED: 0, slots_page.IMPLEMENTED: INVALID_ARGUMENT}
     unexpected = {name for name, code in outcomes.items() if code != codes[SUPPORT[name]]}
     assert unexpected == {"ReleaseAvailableProviders", "CopyTensors", "CreateSharedAllocator"}
