@@ -76,8 +76,8 @@ void release() {
   api->ReleaseSession(session);
 }
 
-// Returns the library of operators, if there is one.
-void* start(void* library, const ORTCHAR_T* model, const std::string& operators) {
+// The library of operators stays loaded. One that Zig has linked would leave its exit handlers behind.
+void start(void* library, const ORTCHAR_T* model, const std::string& operators) {
   api = reinterpret_cast<decltype(&OrtGetApiBase)>(find(library, "OrtGetApiBase"))()->GetApi(1);
   using Append = decltype(&OrtSessionOptionsAppendExecutionProvider_CUDA);
   OrtSessionOptions* options = nullptr;
@@ -89,7 +89,6 @@ void* start(void* library, const ORTCHAR_T* model, const std::string& operators)
   if (!operators.empty()) require(api->RegisterCustomOpsLibrary(options, operators.c_str(), &handle));
   require(api->CreateSession(env, model, options, &session));
   api->ReleaseSessionOptions(options);
-  return handle;
 }
 
 }  // namespace
@@ -101,11 +100,10 @@ int MAIN(int count, ORTCHAR_T** arguments) {  // NOLINT(readability-identifier-n
   for (const bool is_last : {false, true}) {
     void* library = load(arguments[1]);
     if (library == nullptr) return 2;
-    void* plug_in = start(library, arguments[2], operators);
+    start(library, arguments[2], operators);
     for (const float x : {1.0f, 2.0f, 0.0f}) run(x);
     if (is_last) break;
     release();
-    if (plug_in != nullptr) unload(plug_in);
     unload(library);
     std::puts(is_loaded(arguments[1]) ? "still loaded" : "unloaded");
   }

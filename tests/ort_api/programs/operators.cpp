@@ -169,12 +169,10 @@ extern "C" EXPORT OrtStatus* ORT_API_CALL RegisterCustomOps(OrtSessionOptions* o
   static const Operator<Fail> fail("Fail", {{kFloat}}, {kFloat});
   static Operator<Scale<float>> old("Old", {{kFloat}}, {kFloat});
   make_version_1(old);
-  static const Ort::CustomOpDomain domain = [] {
-    Ort::CustomOpDomain made("test");
-    for (const OrtCustomOp* op :
-         std::initializer_list<const OrtCustomOp*>{&scale, &scale_integers, &on_gpu, &heads, &describe, &fail, &old})
-      made.Add(op);
-    return made;
-  }();
-  return Ort::GetApi().AddCustomOpDomain(options, domain);
+  // It is never released, since this library may outlive the runtime that made it.
+  Ort::CustomOpDomain domain("test");
+  for (const OrtCustomOp* op :
+       std::initializer_list<const OrtCustomOp*>{&scale, &scale_integers, &on_gpu, &heads, &describe, &fail, &old})
+    domain.Add(op);
+  return Ort::GetApi().AddCustomOpDomain(options, domain.release());
 }
