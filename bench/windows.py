@@ -13,11 +13,11 @@ from devtools.shell import child_environment
 from devtools.system_packages import WINE
 from suite import models, wine32
 
-ROUNDS = 5
+ROUNDS = 3
 CASES = {
     "MiniLM, 1x128": (models.minilm, ["--dim", "batch_size=1", "--dim", "sequence_length=128"]),
     "MiniLM int8, 1x128": (models.minilm_int8, ["--dim", "batch_size=1", "--dim", "sequence_length=128"]),
-    "ResNet-50": (models.resnet50, []),
+    "ResNet-50": (models.resnet50, ["--dim", "height=224", "--dim", "width=224"]),
     "Whisper encoder": (models.whisper_encoder, []),
 }
 
@@ -28,13 +28,22 @@ class Build:
         self.command = [str(part) for part in (wine, program) if part]
         self.server = wine and wine.with_name("wineserver64" if wine == WINE else "wineserver")
         settings = {"WINEPREFIX": str(scratch / preset), "WINEDEBUG": "-all", "WINESERVER": str(self.server)}
+        settings["WINEARCH"] = "win64" if wine == WINE else "win32"
         self.environment = child_environment(settings | {"WINEDLLOVERRIDES": "mscoree,mshtml=;winemenubuilder.exe=d"})
         self.output = scratch / "output.json"
 
-    def milliseconds(self, arguments: list[str]) -> float:
+    def milliseconds(self, model: Path, arguments: list[str]) -> float:
         # Wine's own processes would hold a pipe open.
         with self.output.open("wb") as output:
-            command = [*self.command, "bench", *arguments, "--seconds", "1", "--json"]
+            command = [
+                *self.command,
+                "bench",
+                f"Z:{model}" if self.server else str(model),
+                *arguments,
+                "--seconds",
+                "1",
+                "--json",
+            ]
             subprocess.run(command, env=self.environment, stdout=output, stderr=subprocess.DEVNULL, check=True)
         return float(json.loads(self.output.read_bytes())["latency_ms"]["p50"])
 
@@ -54,8 +63,8 @@ def main() -> None:
         try:
             for title, (model, dimensions) in CASES.items():
                 for threads in ("1", "2"):
-                    arguments = [str(model()), *dimensions, "--threads", threads]
-                    rounds = [[build.milliseconds(arguments) for build in builds] for _ in range(ROUNDS)]
+                    arguments = [*dimensions, "--threads", threads]
+                    rounds = [[build.milliseconds(model(), arguments) for build in builds] for _ in range(ROUNDS)]
                     linux, x64, x86 = (min(times) for times in zip(*rounds, strict=True))
                     print(f"| {title} | {threads} | {linux:.1f} | {x64 / linux:.2f} | {x86 / linux:.2f} |", flush=True)
         finally:
