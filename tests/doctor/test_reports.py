@@ -45,7 +45,8 @@ def test_json_has_the_stated_fields(doctor, arguments):
     report = doctor(*arguments)
     assert report["format"] == 1
     (finding,) = report["findings"]
-    assert list(finding) == ["kind", "severity", "library", "needed_by", "found", "message", "fix"]
+    assert list(finding) == ["kind", "severity", "library", "needed_by", "found", "message", "fix", "second_fix"]
+    assert finding["second_fix"] is None, "there is no ONNX Runtime to replace"
     assert finding["needed_by"] == ["onnxruntime_providers_cuda.dll"]
 
 

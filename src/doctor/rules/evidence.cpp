@@ -96,7 +96,9 @@ namespace {
 void offer_swap(const Evidence& evidence, std::vector<Problem>& problems) {
   const auto is_provider = [](const std::string& name) { return role_of(name) == Role::Provider; };
   const auto is_for_gpu = [&](const Culprit& culprit) {
-    return is_provider(culprit.library) || std::ranges::any_of(culprit.needed_by, is_provider);
+    const auto is_ort = [](const Module& module) { return identify(base_name(module.path)).stem == "onnxruntime"; };
+    return (is_provider(culprit.library) || std::ranges::any_of(culprit.needed_by, is_provider)) &&
+           culprit.trial != kNone && std::ranges::any_of(evidence.trials[culprit.trial].process.modules, is_ort);
   };
   const Application& application = evidence.application;
   if (application.host.kind == HostKind::Python || application.folder.empty()) return;
