@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -60,6 +61,11 @@ struct SessionOptions {
   // In order of preference, such as "cpu" or "CPUExecutionProvider". The CPU always takes what is left. One that is
   // not available gives a warning, or an error under LOADSTONE_STRICT_PROVIDER=1.
   std::vector<std::string> providers;
+  // By the names in `providers`. The warning names those of a provider that is not available.
+  std::map<std::string, std::map<std::string, std::string>> provider_options;
+
+  // For the nodes that draw random numbers and have no seed. Without it, they draw others in each session.
+  std::optional<int64_t> seed;
 
   // Treats numbers under about 1e-38 as zero during a run. They can make a model many times slower.
   bool flush_denormals = true;
@@ -73,6 +79,8 @@ struct SessionOptions {
 
   // Setting this flag from another thread makes the constructor give up, with ErrorCode::LoadCancelled.
   const std::atomic<bool>* cancel = nullptr;
+  // As in RunOptions.
+  std::function<bool()> should_stop;
 };
 
 struct RunOptions {
@@ -80,6 +88,8 @@ struct RunOptions {
   const std::atomic<bool>* cancel = nullptr;
   // Receives the time of each node.
   Profile* profile = nullptr;
+  // Called on the caller's thread, about ten times a second. True cancels the run. It must not throw.
+  std::function<bool()> should_stop;
 };
 
 }  // namespace loadstone

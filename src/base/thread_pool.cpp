@@ -14,6 +14,7 @@
 #include "base/platform/cpu.h"
 #include "base/platform/float_mode.h"
 #include "base/platform/process.h"
+#include "base/stop_poller.h"
 
 namespace loadstone {
 namespace {
@@ -201,5 +202,9 @@ void Threads::for_ranges(int64_t count, int64_t item_cost, FunctionRef<void(int6
 }
 
 void Threads::throw_cancelled() { fail(ErrorCode::Fail, "the run was cancelled."); }
+
+void Threads::throw_if_told_to_stop() const {
+  if (poller_->wants_stop()) throw_cancelled();
+}
 
 }  // namespace loadstone

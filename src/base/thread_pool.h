@@ -8,6 +8,8 @@
 
 namespace loadstone {
 
+class StopPoller;
+
 // Receives a task's number and that of the thread that runs it, which is below the pool's size.
 using Task = FunctionRef<void(int64_t task, int thread)>;
 
@@ -38,13 +40,13 @@ class ThreadPool {
 class Threads {
  public:
   Threads() = default;
-  explicit Threads(ThreadPool* pool, const std::atomic<bool>* cancelled = nullptr)
-      : pool_(pool), cancelled_(cancelled) {}
+  explicit Threads(ThreadPool* pool, const std::atomic<bool>* cancelled = nullptr, StopPoller* poller = nullptr)
+      : pool_(pool), cancelled_(cancelled), poller_(poller) {}
 
   int count() const { return pool_ != nullptr ? pool_->size() : 1; }
 
   // For work inside a task, or too small to share.
-  Threads alone() const { return Threads(nullptr, cancelled_); }
+  Threads alone() const { return Threads(nullptr, cancelled_, poller_); }
 
   // `cost` is the whole work, in units of about one float added to another in cache.
   Threads for_cost(int64_t cost) const { return cost < kCostWorthSharing ? alone() : *this; }
@@ -58,6 +60,7 @@ class Threads {
 
   void throw_if_cancelled() const {
     if (cancelled_ != nullptr && cancelled_->load(std::memory_order_relaxed)) throw_cancelled();
+    if (poller_ != nullptr) throw_if_told_to_stop();
   }
 
  private:
@@ -65,9 +68,11 @@ class Threads {
   static constexpr int64_t kCostWorthSharing = 32768;
 
   [[noreturn]] static void throw_cancelled();
+  void throw_if_told_to_stop() const;
 
   ThreadPool* pool_ = nullptr;
   const std::atomic<bool>* cancelled_ = nullptr;
+  StopPoller* poller_ = nullptr;
 };
 
 }  // namespace loadstone

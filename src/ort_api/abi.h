@@ -9,9 +9,8 @@
 
 namespace loadstone::ort_api {
 
-// The newest version whose functions are all in the table, and the release of ORT that has it.
+// The newest version whose functions are all in the table. kOrtRelease is the release that has it.
 inline constexpr uint32_t kApiVersion = 31;
-inline constexpr char kVersionString[] = "1.31.0";
 
 using PathCharacter = std::filesystem::path::value_type;
 

@@ -1,6 +1,7 @@
 #include "ort_api/api.h"
 
 #include "base/format.h"
+#include "base/ort_release.h"
 #include "ort_api/table.h"
 
 namespace loadstone::ort_api {
@@ -71,7 +72,7 @@ const Tables& tables() {
 }
 
 const void* LOADSTONE_SYSTEM_CALL get_api(uint32_t) noexcept { return main_api(); }
-const char* LOADSTONE_SYSTEM_CALL get_version_string() noexcept { return kVersionString; }
+const char* LOADSTONE_SYSTEM_CALL get_version_string() noexcept { return kOrtRelease; }
 
 }  // namespace
 

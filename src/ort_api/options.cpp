@@ -8,13 +8,6 @@
 namespace loadstone::ort_api {
 namespace {
 
-OptimizationLevel optimization_level_of(int32_t number) {
-  if (number == 0) return OptimizationLevel::None;
-  if (number == 1) return OptimizationLevel::Basic;
-  if (number == 2 || number == 3 || number == 99) return OptimizationLevel::All;
-  fail_argument("the graph optimization level is {}, and must be 0, 1, 2, 3 or 99.", number);
-}
-
 int64_t checked_dimension(std::string_view name, int64_t size) {
   if (size < 0) fail_argument("the dimension {} cannot have the size {}.", in_quotes(name), size);
   return size;
@@ -88,6 +81,13 @@ void add_reporting_functions(Table& table) {
 }
 
 }  // namespace
+
+OptimizationLevel optimization_level_of(int32_t number) {
+  if (number == 0) return OptimizationLevel::None;
+  if (number == 1) return OptimizationLevel::Basic;
+  if (number == 2 || number == 3 || number == 99) return OptimizationLevel::All;
+  fail_argument("the graph optimization level is {}, and must be 0, 1, 2, 3 or 99.", number);
+}
 
 void add_option_functions(Table& table) {
   table.add<Slot::CreateSessionOptions>([] { return std::make_unique<Options>(); });

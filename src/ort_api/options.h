@@ -36,6 +36,11 @@ struct Options {
 };
 
 // Takes any of ORT's names for a provider, short or long. Throws for a name that is none.
-void request_provider(Options& options, std::string_view name);
+void request_provider(Options& options, std::string_view name, const Settings& settings = {});
+
+bool is_provider_name(std::string_view name);
+
+// Takes the numbers of ORT's GraphOptimizationLevel.
+OptimizationLevel optimization_level_of(int32_t number);
 
 }  // namespace loadstone::ort_api

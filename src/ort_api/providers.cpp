@@ -102,18 +102,35 @@ void add_request_functions(Table& table) {
   });
 }
 
-}  // namespace
-
-void request_provider(Options& options, std::string_view name) {
+std::string short_provider_name(std::string_view name) {
   std::string short_name = lower_case(name);
   if (short_name.ends_with(lower_case(kProviderSuffix))) short_name.resize(name.size() - kProviderSuffix.size());
-  if (short_name == "directml") short_name = "dml";
-  if (matches(short_name, kOthers)) return;
-  if (short_name == "cpu") return add_once(options.engine.providers, "cpu");
+  return short_name == "directml" ? "dml" : short_name;
+}
+
+// Null if it is none.
+const std::string_view* find_accelerator(const std::string& short_name) {
   const auto* known = std::ranges::find(kAccelerators, short_name, lower_case);
-  if (known == std::end(kAccelerators))
+  return known != std::end(kAccelerators) ? known : nullptr;
+}
+
+}  // namespace
+
+bool is_provider_name(std::string_view name) {
+  const std::string short_name = short_provider_name(name);
+  return short_name == "cpu" || matches(short_name, kOthers) || find_accelerator(short_name) != nullptr;
+}
+
+void request_provider(Options& options, std::string_view name, const Settings& settings) {
+  if (!is_provider_name(name))
     fail_argument("{} is not the name of an execution provider. Try \"CPU\", \"CUDA\" or \"DML\".", in_quotes(name));
-  add_once(options.engine.providers, message("{}{}", *known, kProviderSuffix));
+  const std::string short_name = short_provider_name(name);
+  if (short_name == "cpu") add_once(options.engine.providers, "cpu");
+  const std::string_view* accelerator = find_accelerator(short_name);
+  if (accelerator == nullptr) return;
+  const std::string full_name = message("{}{}", *accelerator, kProviderSuffix);
+  add_once(options.engine.providers, full_name);
+  options.engine.provider_options[full_name].insert(settings.begin(), settings.end());
 }
 
 void add_provider_functions(Table& table) {

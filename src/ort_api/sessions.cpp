@@ -3,7 +3,6 @@
 #include "base/platform/files.h"
 #include "ort_api/custom/domains.h"
 #include "ort_api/key_values.h"
-#include "ort_api/saved_model.h"
 #include "ort_api/table.h"
 
 namespace loadstone::ort_api {
@@ -18,7 +17,8 @@ Logger session_logger(const Environment& environment, const Options& options) {
 SessionOptions engine_options(const Environment& environment, const Options& options, const Logger& logger) {
   SessionOptions engine = options.engine;
   if (options.uses_shared_threads) engine.thread_pool = environment.shared_threads;
-  engine.on_warning = [&logger](std::string_view text) { logger.write(LogLevel::Warning, text); };
+  if (!engine.on_warning)
+    engine.on_warning = [&logger](std::string_view text) { logger.write(LogLevel::Warning, text); };
   engine.cancel = options.cancel_loading.get();
   engine.custom_operators = custom_operators_of(options, logger);
   // ORT lets the caller free external initializers once the session exists.
@@ -44,18 +44,6 @@ SharedProfile start_profile(const std::filesystem::path& prefix, const Logger& l
   });
 }
 
-std::unique_ptr<SessionHandle> create_session(const Environment& environment, const ModelSource& source,
-                                              const Options* given) {
-  const Options defaults;
-  const Options& options = given != nullptr ? *given : defaults;
-  const Logger logger = session_logger(environment, options);
-  const SessionOptions engine = engine_options(environment, options, logger);
-  Session session = source.bytes ? Session::from_bytes(*source.bytes, engine) : Session(source.file, engine);
-  if (!options.saved_model.empty()) save_model(source, engine.overrides, session.metadata(), options.saved_model);
-  SharedProfile profile = options.profile_prefix ? start_profile(*options.profile_prefix, logger) : nullptr;
-  return std::unique_ptr<SessionHandle>(new SessionHandle{std::move(session), std::move(profile)});
-}
-
 ModelSource in_memory(const std::byte* bytes, size_t size) { return {{}, array_of(bytes, size, "bytes of the model")}; }
 
 using PortList = const std::vector<ValueInfo>& (Session::*)() const;
@@ -77,6 +65,18 @@ void add_port_functions(Table& table) {
 }
 
 }  // namespace
+
+std::unique_ptr<SessionHandle> create_session(const Environment& environment, const ModelSource& source,
+                                              const Options* given) {
+  const Options defaults;
+  const Options& options = given != nullptr ? *given : defaults;
+  const Logger logger = session_logger(environment, options);
+  const SessionOptions engine = engine_options(environment, options, logger);
+  Session session = source.bytes ? Session::from_bytes(*source.bytes, engine) : Session(source.file, engine);
+  if (!options.saved_model.empty()) save_model(source, engine.overrides, session.metadata(), options.saved_model);
+  SharedProfile profile = options.profile_prefix ? start_profile(*options.profile_prefix, logger) : nullptr;
+  return std::unique_ptr<SessionHandle>(new SessionHandle{std::move(session), std::move(profile)});
+}
 
 void add_session_functions(Table& table) {
   using Path = const std::filesystem::path&;

@@ -6,6 +6,7 @@
 #include "loadstone/profile.h"
 #include "loadstone/session.h"
 #include "ort_api/options.h"
+#include "ort_api/saved_model.h"
 
 namespace loadstone::ort_api {
 
@@ -18,5 +19,9 @@ struct SessionHandle {
   SharedProfile profile;  // May be null.
   JobQueue asynchronous_runs;
 };
+
+// Null options mean the defaults.
+std::unique_ptr<SessionHandle> create_session(const Environment& environment, const ModelSource& source,
+                                              const Options* given);
 
 }  // namespace loadstone::ort_api

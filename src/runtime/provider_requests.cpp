@@ -13,10 +13,14 @@ std::vector<std::string> available_providers() { return {std::string(kCpuProvide
 
 std::vector<std::shared_ptr<const Provider>> accelerators_for(const SessionOptions& options) {
   std::vector<std::string> unavailable;
+  std::vector<std::string> unused_options;
   for (const std::string& name : options.providers) {
     // The CPU takes every node, so nothing after it would get one.
     if (lower_case(name) == "cpu" || name == kCpuProviderName) break;
     add_once(unavailable, in_quotes(name));
+    const auto given = options.provider_options.find(name);
+    if (given == options.provider_options.end()) continue;
+    for (const auto& [key, value] : given->second) add_once(unused_options, in_quotes(key));
   }
   if (unavailable.empty()) return {};
 
@@ -26,7 +30,8 @@ std::vector<std::shared_ptr<const Provider>> accelerators_for(const SessionOptio
     fail(ErrorCode::ProviderFail,
          "{}, and LOADSTONE_STRICT_PROVIDER=1 forbids the CPU instead. Ask for the CPU, or unset it.", problem);
   }
-  const std::string warning = problem + ", so the model runs on the CPU.";
+  std::string warning = problem + ", so the model runs on the CPU.";
+  if (!unused_options.empty()) warning += message(" These options have no effect: {}.", join_words(unused_options));
   if (options.on_warning) {
     options.on_warning(warning);
   } else {

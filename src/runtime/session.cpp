@@ -1,6 +1,7 @@
 #include "loadstone/session.h"
 
 #include "base/platform/float_mode.h"
+#include "base/stop_poller.h"
 #include "kernels/dispatch.h"
 #include "onnx/model_reader.h"
 #include "optimize/upgrade.h"
@@ -9,6 +10,7 @@
 #include "runtime/model_errors.h"
 #include "runtime/partition.h"
 #include "runtime/results.h"
+#include "runtime/seeds.h"
 #include "runtime/signature.h"
 
 namespace loadstone {
@@ -36,10 +38,12 @@ struct Session::State {
     const Optimizer optimizer(registry, options, rewrite_counts);
     const std::vector<std::shared_ptr<const Provider>> accelerators = accelerators_for(options);
 
+    StopPoller poller(options.should_stop);
+    const Threads threads(pool.get(), options.cancel, options.should_stop ? &poller : nullptr);
     try {
-      loading_model(name, [&] { load(read(), optimizer, accelerators, Threads(pool.get(), options.cancel), options); });
+      loading_model(name, [&] { load(read(), optimizer, accelerators, threads, options); });
     } catch (const Error&) {
-      if (options.cancel == nullptr || !*options.cancel) throw;
+      if (!poller.has_stopped() && (options.cancel == nullptr || !*options.cancel)) throw;
       fail(ErrorCode::LoadCancelled, "{}: loading was cancelled.", name);
     }
   }
@@ -50,6 +54,7 @@ struct Session::State {
     Graph& graph = *model.graph;
     metadata = std::move(model.metadata);
     adopt_custom_operators(options.custom_operators, graph, registry);
+    if (options.seed) seed_random_nodes(graph, *options.seed);
     check_and_upgrade(graph, registry);
     signature = Signature(graph);
     threads.throw_if_cancelled();
@@ -78,7 +83,9 @@ struct Session::State {
     }
     {
       const platform::DenormalMode mode(flush_denormals);
-      executable->run(arguments, results, {Threads(pool.get(), options.cancel), options.profile});
+      StopPoller poller(options.should_stop);
+      const Threads threads(pool.get(), options.cancel, options.should_stop ? &poller : nullptr);
+      executable->run(arguments, results, {threads, options.profile});
     }
 
     // Every result is made safe before the first is delivered, which may overwrite an input that others borrow.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cstdlib>
+#include <ctime>
 #include <thread>
 
 #include "base/arithmetic.h"
@@ -56,6 +57,20 @@ int64_t process_number() {
 }
 
 uint32_t thread_number() { return std::hash<std::thread::id>()(std::this_thread::get_id()) & INT32_MAX; }
+
+int64_t coarse_milliseconds() {
+#ifdef _WIN32
+  return static_cast<int64_t>(GetTickCount64());
+#else
+  timespec now{};
+#ifdef __APPLE__
+  clock_gettime(CLOCK_MONOTONIC_RAW_APPROX, &now);
+#else
+  clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+#endif
+  return int64_t{now.tv_sec} * 1000 + now.tv_nsec / 1'000'000;
+#endif
+}
 
 void write_to_debugger([[maybe_unused]] std::string_view text) {
 #ifdef _WIN32

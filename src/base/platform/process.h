@@ -14,6 +14,9 @@ int64_t process_number();
 // Tells apart the threads that are alive.
 uint32_t thread_number();
 
+// A steady clock that may be 16 ms behind, and costs only a few nanoseconds to read.
+int64_t coarse_milliseconds();
+
 // To an attached debugger, on Windows. Elsewhere it does nothing.
 void write_to_debugger(std::string_view text);
 

@@ -43,6 +43,10 @@ Library register_library(Options& options, const std::string& name) {
 
 }  // namespace
 
+void add_custom_library(Options& options, const std::filesystem::path& library) {
+  options.libraries.emplace_back(register_library(options, platform::text_of_path(library)));
+}
+
 std::vector<CustomOperator> custom_operators_of(const Options& options, const Logger& logger) {
   std::map<std::pair<std::string, std::string>, std::vector<const CustomOp*>> overloads;
   for (const auto& domain : options.domains) {
@@ -76,9 +80,8 @@ void add_custom_domain_functions(Table& table) {
   // The caller unloads the library.
   table.add<Slot::RegisterCustomOpsLibrary>(
       [](Options& options, std::string_view name) { return register_library(options, std::string(name)).release(); });
-  table.add<Slot::RegisterCustomOpsLibrary_V2>([](Options& options, const std::filesystem::path& name) {
-    options.libraries.emplace_back(register_library(options, platform::text_of_path(name)));
-  });
+  table.add<Slot::RegisterCustomOpsLibrary_V2>(
+      [](Options& options, const std::filesystem::path& name) { add_custom_library(options, name); });
   table.add<Slot::RegisterCustomOpsUsingFunction>([](Options& options, std::string_view name) {
     void* function = platform::find_loaded_symbol(std::string(name));
     if (function == nullptr)
