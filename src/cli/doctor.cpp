@@ -77,6 +77,8 @@ class DoctorRun {
   static doctor::Options options_from(const DoctorArguments& arguments) {
     doctor::Options options = arguments.options;
     if (options.error == "-") options.error = platform::read_standard_input(doctor::kLongestPastedError + 1);
+    if (options.target.empty() && !options.error && options.program.empty() && options.root.empty())
+      options.target = arguments.environment;
     return options;
   }
 

@@ -8,6 +8,7 @@ namespace loadstone::cli {
 
 struct DoctorArguments {
   doctor::Options options;  // An `error` of "-" stands for standard input.
+  std::string environment;  // The target, unless an option leads to another. `python -m loadstone` gives it.
   bool tree = false;
   std::string html;
   bool probe = false;

@@ -84,6 +84,7 @@ CLI::App& add_doctor(CLI::App& app, DoctorArguments& arguments, bool& json) {
   add_optional(command, "--error", options.error, "TEXT|-",
                "A pasted error message or stack trace. - reads standard input");
   add_host_options(command, options);
+  add_text(command, "--environment", arguments.environment, "DIR", "")->group("");
   command.add_flag("--clean", options.clean, "Check as if on a new machine, and list what must ship");
   command.add_flag("--tree", arguments.tree, "Show what resolved where, and why");
   CLI::Option* html = add_text(command, "--html", arguments.html, "FILE", "Write a page with the dependency graph");
@@ -108,7 +109,8 @@ CLI::App& add_doctor(CLI::App& app, DoctorArguments& arguments, bool& json) {
 
 const CLI::App& add_swap(CLI::App& app, SwapArguments& arguments, bool& json) {
   CLI::App& command = *app.add_subcommand("swap", "Put Loadstone in place of ONNX Runtime in an application");
-  add_text(command, "TARGET", arguments.options.target, " ", "An application's folder, its program, or one library")
+  add_text(command, "TARGET", arguments.options.target, " ",
+           "An application's folder, its program, one library, or a Python environment")
       ->required();
   CLI::Option* from =
       add_text(command, "--from", arguments.from, "DIR", "A folder with Loadstone's libraries for other platforms");

@@ -10,6 +10,7 @@
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/doctor.h"
+#include "cli/swap_python.h"
 #include "doctor/machine/paths.h"
 #include "doctor/repair/changes.h"
 #include "doctor/report/report.h"
@@ -65,7 +66,8 @@ class SwapRun {
   }
 
   int run() {
-    say(models_text() + placements_text() + gpu_text() + project_text());
+    say(models_text() + placements_text() + (plan_.python ? python_swap_text(disk(), *plan_.python) : "") + gpu_text() +
+        project_text());
     if (arguments_.dry_run) return finish("\nThis was a dry run, so nothing was changed.\n", kSuccess);
     if (needs_consent() && !arguments_.yes && !confirm("Swap anyway?"))
       return finish("Nothing was changed. --yes swaps without asking.\n", kWrongCall);
@@ -131,7 +133,7 @@ class SwapRun {
   }
 
   std::string gpu_text() const {
-    std::vector<std::string> kinds;
+    std::vector<std::string> kinds = plan_.python ? plan_.python->gpus : std::vector<std::string>();
     for (const doctor::Placement& placement : plan_.placements) {
       if (!placement.gpu.empty() && placement.action != Action::Keep) add_once(kinds, placement.gpu);
     }
@@ -178,6 +180,7 @@ class SwapRun {
                                   {"refusal", or_null(refusal)},
                                   {"custom_operators", custom_operators}});
     }
+    report["python"] = plan_.python ? python_swap_json(disk(), *plan_.python) : Json();
     report["project"] = plan_.project.empty() ? Json() : Json(disk().spell(plan_.project));
     report["doctor"] = verdict_;
     print_json(report);

@@ -27,4 +27,16 @@ std::string digest_of(std::string_view content) {
   return hash.finish();
 }
 
+std::string record_hash(std::string_view digest) {
+  constexpr std::string_view kDigits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_";
+  std::string text = "sha256=";
+  uint32_t bits = 0;
+  int count = 0;
+  for (const char byte : digest) {
+    bits = bits << 8 | static_cast<uint8_t>(byte);
+    for (count += 8; count >= 6; count -= 6) text += kDigits[bits >> (count - 6) & 63];
+  }
+  return count > 0 ? text + kDigits[bits << (6 - count) & 63] : text;
+}
+
 }  // namespace loadstone::doctor

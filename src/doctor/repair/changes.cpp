@@ -76,7 +76,7 @@ void write_part(const Disk& disk, const Step& step, const Change& change) {
     platform::flush_to_disk(part_of(change.path));
   } else {
     platform::write_to_disk(part_of(change.path), step.content);
-    fs::permissions(part_of(change.path), kLibraryPermissions);
+    if (!step.source.empty()) fs::permissions(part_of(change.path), kLibraryPermissions);
   }
 }
 
@@ -107,6 +107,25 @@ bool are_alike(const std::string& a, const std::string& b) {
   return !target.empty() || (!digest.empty() && digest == file_digest(b));
 }
 
+// What Python has compiled from a file that we added goes with it.
+void remove_bytecode_of(const std::string& path) {
+  if (!path.ends_with(".py")) return;
+  const fs::path cache = path_from_text(join_path(folder_of(path), "__pycache__"));
+  const std::string start = last_name(path.substr(0, path.size() - 2));
+  std::error_code absent;
+  bool removed = false;
+  for (const fs::path& file : std::vector<fs::path>(fs::directory_iterator(cache, absent), {})) {
+    if (platform::text_of_path(file.filename()).starts_with(start)) removed = fs::remove(file) || removed;
+  }
+  if (removed && fs::is_empty(cache)) fs::remove(cache);
+}
+
+// Metadata must not come back to describe a package that pip has put another in place of.
+bool must_wait(const Change& change, const Undone& undone) {
+  return change.path.ends_with(".dist-info") &&
+         has(undone.changed_since, join_path(folder_of(change.path), "onnxruntime"));
+}
+
 // False if the file is no longer the one that we put there.
 bool undo_change(const Change& change, Undone& undone) {
   const fs::path path = path_from_text(change.path);
@@ -120,6 +139,7 @@ bool undo_change(const Change& change, Undone& undone) {
   const bool present = is_taken(change.path);
   if (present && (change.sha256.empty() || hexadecimal(file_digest(change.path)) != change.sha256)) return false;
   if (change.aside.empty()) {
+    remove_bytecode_of(change.path);
     if (present && fs::remove(path)) undone.removed.push_back(change.path);
     return true;
   }
@@ -134,6 +154,7 @@ Undone undo_down_to(const std::string& folder, UndoRecord record, const UndoReco
   Undone undone;
   for (size_t index = record.changes.size(); index-- > kept.changes.size();) {
     const Change& change = record.changes[index];
+    if (must_wait(change, undone)) continue;
     if (has(undone.changed_since, change.path) || !undo_change(change, undone)) {
       add_once(undone.changed_since, change.path);
       continue;
@@ -143,11 +164,12 @@ Undone undo_down_to(const std::string& folder, UndoRecord record, const UndoReco
     record.changes.erase(record.changes.begin() + static_cast<ptrdiff_t>(index));
     if (repeated) write_undo_record(folder, record);
   }
-  for (; undone.changed_since.empty() && record.folders.size() > kept.folders.size(); record.folders.pop_back()) {
+  for (size_t index = record.folders.size(); index-- > kept.folders.size();) {
     std::error_code not_empty;
-    const fs::path made = path_from_text(record.folders.back());
+    const fs::path made = path_from_text(record.folders[index]);
     if (fs::is_directory(fs::symlink_status(made, not_empty))) fs::remove(made, not_empty);
   }
+  if (undone.changed_since.empty()) record.folders = kept.folders;
   write_undo_record(folder, record);
   return undone;
 }
@@ -184,7 +206,7 @@ void apply_steps(const Machine& machine, const std::string& folder, const std::v
   try {
     // All the slow work that can fail comes before the first change that the application would see.
     for (size_t i = 0; i < steps.size(); ++i) {
-      if (!steps[i].source.empty()) write_part(machine.disk, steps[i], changes[i]);
+      if (!changes[i].sha256.empty()) write_part(machine.disk, steps[i], changes[i]);
     }
     for (const Change& change : changes) {
       if (!change.aside.empty()) set_aside(change);

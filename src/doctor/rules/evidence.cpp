@@ -101,7 +101,8 @@ void offer_swap(const Evidence& evidence, std::vector<Problem>& problems) {
            culprit.trial != kNone && std::ranges::any_of(evidence.trials[culprit.trial].process.modules, is_ort);
   };
   const Application& application = evidence.application;
-  if (application.host.kind == HostKind::Python || application.folder.empty()) return;
+  const bool in_environment = application.python && application.python->is_installation();
+  if ((application.host.kind == HostKind::Python && !in_environment) || application.folder.empty()) return;
   for (Problem& problem : problems) {
     if (problem.is_error() && std::ranges::any_of(problem.culprits, is_for_gpu))
       problem.swap_command = evidence.command({"loadstone", "swap", evidence.spell(application.folder)});

@@ -1,4 +1,6 @@
 // Two packages that claim the same files.
+#include <functional>
+
 #include "base/format.h"
 #include "base/strings.h"
 #include "base/utf8.h"
@@ -8,19 +10,6 @@
 
 namespace loadstone::doctor {
 namespace {
-
-// As a wheel's RECORD has it: URL-safe base64 without padding.
-std::string record_hash(std::string_view digest) {
-  constexpr std::string_view kDigits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_";
-  std::string text = "sha256=";
-  uint32_t bits = 0;
-  int count = 0;
-  for (const char byte : digest) {
-    bits = bits << 8 | static_cast<uint8_t>(byte);
-    for (count += 8; count >= 6; count -= 6) text += kDigits[bits >> (count - 6) & 63];
-  }
-  return count > 0 ? text + kDigits[bits << (6 - count) & 63] : text;
-}
 
 // The distribution whose RECORD describes the file that is there. Null if none does.
 const Distribution* owner_of(const Disk& disk, const std::vector<Distribution>& distributions,
@@ -38,8 +27,21 @@ const Distribution* owner_of(const Disk& disk, const std::vector<Distribution>& 
   return nullptr;
 }
 
+Problem overridden_swap(const Evidence& evidence, const PythonEnvironment& python, const Distribution& later) {
+  return {Kind::PackageConflict,
+          Severity::Warning,
+          "",
+          {{"onnxruntime"}},
+          message("{} {} was installed after the swap, so Python imports it rather than Loadstone.",
+                  later.spelled_name(), later.version),
+          "swap again, if you want Loadstone",
+          {evidence.command({"loadstone", "swap", evidence.spell(python.prefix)})}};
+}
+
 void check_distributions(const Evidence& evidence, const PythonEnvironment& python, std::vector<Problem>& problems) {
-  const std::vector<Distribution> distributions = python.ort_distributions(evidence.disk());
+  std::vector<Distribution> distributions = python.ort_distributions(evidence.disk());
+  const bool was_swapped = std::erase_if(distributions, std::mem_fn(&Distribution::is_stand_in)) > 0;
+  if (was_swapped && !distributions.empty()) problems.push_back(overridden_swap(evidence, python, distributions[0]));
   if (distributions.size() < 2) return;
   const std::vector<std::string> cores =
       evidence.disk().match(python.packages, "onnxruntime/capi/onnxruntime_pybind11_state*");
@@ -52,25 +54,24 @@ void check_distributions(const Evidence& evidence, const PythonEnvironment& pyth
                                : special != distributions.end()                   ? *special
                                                                                   : distributions.back();
 
-  const auto name_of = [](const Distribution& distribution) { return replace_all(distribution.name, "_", "-"); };
   Problem problem{Kind::PackageConflict, winner == &wanted ? Severity::Warning : Severity::Error};
   Culprit culprit{cores.empty() ? "onnxruntime" : base_name(cores[0])};
   std::vector<std::string> names;
   std::vector<std::string> uninstall{"uninstall", "--yes"};
   for (const Distribution& distribution : distributions) {
-    names.push_back(message("{} {}", name_of(distribution), distribution.version));
-    add_once(uninstall, name_of(distribution));
+    names.push_back(message("{} {}", distribution.spelled_name(), distribution.version));
+    add_once(uninstall, distribution.spelled_name());
     culprit.found.push_back(distribution.info_folder);
   }
   problem.culprits = {culprit};
   problem.headline =
-      problem.is_error() ? message("{} is not the ONNX Runtime that Python will import.", name_of(wanted)) : "";
-  problem.message = message(
-      "{} are installed over each other, and {}:", join_words(names),
-      winner != nullptr ? message("the files of {} won", name_of(*winner)) : "doctor cannot tell whose files won");
-  problem.fix = message("remove them all, since they share their files, and install only {}", name_of(wanted));
+      problem.is_error() ? message("{} is not the ONNX Runtime that Python will import.", wanted.spelled_name()) : "";
+  problem.message = message("{} are installed over each other, and {}:", join_words(names),
+                            winner != nullptr ? message("the files of {} won", winner->spelled_name())
+                                              : "doctor cannot tell whose files won");
+  problem.fix = message("remove them all, since they share their files, and install only {}", wanted.spelled_name());
   problem.commands = {evidence.pip(uninstall),
-                      evidence.pip({"install", "--no-deps", name_of(wanted) + "==" + wanted.version})};
+                      evidence.pip({"install", "--no-deps", wanted.spelled_name() + "==" + wanted.version})};
   problem.installs.commands = problem.commands;
   problems.push_back(std::move(problem));
 }

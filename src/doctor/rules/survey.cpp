@@ -107,8 +107,10 @@ class Survey {
     }
     if (const auto& python = evidence_.application.python) {
       for (const Distribution& distribution : python->ort_distributions(disk_)) {
-        found_.push_back({replace_all(distribution.name, "_", "-"), distribution.version, python->packages,
-                          distribution.name == "onnxruntime" || needs.empty() ? "" : "built for " + join_words(needs)});
+        found_.push_back({distribution.spelled_name(), distribution.version, python->packages,
+                          distribution.is_stand_in()                            ? "Loadstone, in its place"
+                          : distribution.name == "onnxruntime" || needs.empty() ? ""
+                                                                                : "built for " + join_words(needs)});
       }
     }
     for (const std::string& path : disk_.match(evidence_.machine.windows_folder, "System32/onnxruntime.dll")) {

@@ -66,6 +66,21 @@ std::string advice_to_get(const std::string& platform) {
              : "Loadstone is not built for that.";
 }
 
+// Not the whole prefix, where conda keeps its cache and other environments.
+Scan scan_environment(const Disk& disk, const PythonEnvironment& python) {
+  Scan scan = scan_folder(disk, python.packages);
+  for (const char* pattern : {"*onnxruntime*", "lib/*onnxruntime*", "Library/bin/*onnxruntime*"}) {
+    for (const std::string& file : disk.match(python.prefix, pattern)) {
+      if (disk.is_file(file) && !contains(last_name(file), ".loadstone-")) scan.libraries.push_back(file);
+    }
+  }
+  std::erase_if(scan.models, [&](const std::string& model) {
+    return is_within(model, join_path(python.packages, "onnxruntime")) ||
+           is_within(model, join_path(python.packages, "onnx/backend/test"));
+  });
+  return scan;
+}
+
 class SwapPlanner {
  public:
   SwapPlanner(const Options& options, const Supply& supply, SwapPlan& plan)
@@ -78,7 +93,8 @@ class SwapPlanner {
   }
 
   void plan() {
-    const Scan scan = scan_folder(disk_, folder_);
+    const std::optional<PythonEnvironment> python = whole_environment();
+    const Scan scan = python ? scan_environment(disk_, *python) : scan_folder(disk_, folder_);
     const bool one_file = is_ort_library(disk_, application_.file);
     for (const std::string& file : one_file ? std::vector{file_behind(disk_, application_.file)} : scan.libraries) {
       if (is_ort_library(disk_, file)) originals_.push_back(file);
@@ -92,9 +108,14 @@ class SwapPlanner {
     }
     // A place must be compared with what is really there, so the steps are pretended only while loads are followed.
     while (const std::optional<Need> need = first_unmet_need()) add(*need);
-    if (std::ranges::count(plan_.placements, Placement::Action::Leave, &Placement::action) ==
-        std::ssize(plan_.placements))
+    const bool places_none = std::ranges::count(plan_.placements, Placement::Action::Leave, &Placement::action) ==
+                             std::ssize(plan_.placements);
+    if (python && (places_none || has_ort_package(disk_, *python))) {
+      plan_.python = plan_python_swap(machine_, *python, supply_);
+      plan_.steps.insert(plan_.steps.end(), plan_.python->steps.begin(), plan_.python->steps.end());
+    } else if (places_none) {
       fail_for_want_of_places(scan);
+    }
   }
 
  private:
@@ -105,6 +126,13 @@ class SwapPlanner {
     std::string folder;  // Empty if the host searches none that we may write to.
     std::string winner;  // The copy that would load, if one would.
   };
+
+  std::optional<PythonEnvironment> whole_environment() const {
+    const std::optional<PythonEnvironment>& python = application_.python;
+    if (!python || !python->is_installation()) return std::nullopt;
+    const std::vector names = {python->prefix, python->packages, join_path(python->packages, "onnxruntime")};
+    return has(names, question_.target) ? python : std::nullopt;
+  }
 
   void look() {
     application_ = find_application(machine_, question_);
@@ -150,7 +178,7 @@ class SwapPlanner {
     const std::string loader = platform_of_loader(file);
     const std::string platform =
         loader.empty() ? platform_of(disk_.binary(file).slice_for(machine_.architecture)) : loader;
-    if (loader.empty() && !supply_.contains(platform)) {
+    if (loader.empty() && !supply_.libraries.contains(platform)) {
       plan_.placements.push_back({Placement::Action::Leave, file, platform});
     } else {
       place({Placement::Action::Replace, file, platform, gpu_of(disk_, file)}, file);
@@ -160,8 +188,8 @@ class SwapPlanner {
   // `model` is the file whose ordinals or SONAME the program expects.
   void place(Placement placement, const std::string& model) {
     const std::string spelled = in_quotes(disk_.spell(placement.path));
-    const auto source = supply_.find(placement.platform);
-    if (source == supply_.end()) {
+    const auto source = supply_.libraries.find(placement.platform);
+    if (source == supply_.libraries.end()) {
       fail_argument("{} must be for {}, and there is no such library here. {}", spelled, placement.platform,
                     advice_to_get(placement.platform));
     }
@@ -241,8 +269,10 @@ class SwapPlanner {
       return std::ranges::any_of(files, [&](const std::string& file) { return matches(last_name(file), pattern); });
     };
     if (holds(scan.libraries, kPythonExtension))
-      fail_argument("in {}, ONNX Runtime is part of a Python extension. Use `import loadstone as ort` instead.",
-                    folder);
+      fail_argument(
+          "in {}, ONNX Runtime is part of a Python extension. Name the whole environment. For a frozen program, swap "
+          "in the environment that it is built from.",
+          folder);
     if (holds(scan.others, "onnxruntime*.jar")) {
       fail_argument(
           "in {}, ONNX Runtime is inside a .jar file. Start Java with -Donnxruntime.native.onnxruntime.path=FILE, "

@@ -2,12 +2,13 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "doctor/options.h"
 #include "doctor/rules/problem.h"
-#include "doctor/swap/supply.h"
+#include "doctor/swap/python_plan.h"
 
 namespace loadstone::doctor {
 
@@ -23,6 +24,7 @@ struct Placement {
 struct SwapPlan {
   std::unique_ptr<Machine> machine;
   std::vector<Placement> placements;
+  std::optional<PythonSwap> python;
   std::vector<Step> steps;
   std::vector<std::string> models;
   std::string project;  // The .NET project whose next build will undo the swap, if there is one.

@@ -1,8 +1,9 @@
-// The builds of our library that a swap can draw on.
+// The builds of our library and our Python package that a swap can draw on.
 #pragma once
 
 #include <map>
 #include <string>
+#include <vector>
 
 #include "doctor/binary/binary.h"
 #include "doctor/machine/machine.h"
@@ -17,8 +18,11 @@ std::string platform_of(const Binary& library);
 
 bool is_released_platform(const std::string& platform);
 
-// Files by platform.
-using Supply = std::map<std::string, std::string>;
+struct Supply {
+  std::map<std::string, std::string> libraries;  // By platform.
+  std::vector<std::string> python_extensions;    // Each is in a whole package.
+  std::string command;
+};
 
 // Those in `folder`, if that is not empty, and then those that came with this program. Throws if the folder has none.
 Supply find_supply(const std::string& folder);

@@ -187,8 +187,7 @@ void infer_host(const Machine& machine, const Question& question, Application& a
       host.own_folders.push_back(keeps_libraries_beside_bin ? folder_of(host.program_folder) : host.program_folder);
     }
   } else if (host.kind == HostKind::Python) {
-    if (application.python && application.python->prefix != application.python->packages &&
-        !application.python->virtual_environment) {
+    if (application.python && application.python->is_installation() && !application.python->virtual_environment) {
       host.program_folder = application.python->prefix;
     }
     application.notes.emplace_back(

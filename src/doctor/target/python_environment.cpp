@@ -56,6 +56,8 @@ PythonEnvironment describe_environment(const Machine& machine, const std::string
 
 }  // namespace
 
+std::string Distribution::spelled_name() const { return replace_all(name, "_", "-"); }
+
 std::vector<Distribution> PythonEnvironment::ort_distributions(const Disk& disk) const {
   std::vector<Distribution> found;
   for (const std::string& folder : disk.match(packages, "*-*.dist-info")) {

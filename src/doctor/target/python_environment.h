@@ -9,9 +9,16 @@ namespace loadstone::doctor {
 
 // An installed wheel.
 struct Distribution {
+  // Ends the version of one that swap installed in place of ONNX Runtime.
+  static constexpr std::string_view kStandInLabel = "+loadstone";
+
   std::string name;  // In lower case, with underscores.
   std::string version;
   std::string info_folder;
+
+  // With hyphens, as pip shows it.
+  std::string spelled_name() const;
+  bool is_stand_in() const { return version.ends_with(kStandInLabel); }
 };
 
 // An installation, a virtual or conda environment, or an unpacked wheel, which has only `packages`.
@@ -23,6 +30,7 @@ struct PythonEnvironment {
   std::string conda_prefix;
   bool virtual_environment = false;
 
+  bool is_installation() const { return prefix != packages; }
   std::vector<Distribution> ort_distributions(const Disk& disk) const;
 };
 

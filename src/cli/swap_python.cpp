@@ -1,0 +1,52 @@
+#include "cli/swap_python.h"
+
+#include <nlohmann/json.hpp>
+
+#include "base/format.h"
+#include "base/strings.h"
+
+namespace loadstone::cli {
+namespace {
+
+std::string names_text(const std::vector<doctor::Distribution>& distributions) {
+  std::vector<std::string> names;
+  names.reserve(distributions.size());
+  for (const auto& distribution : distributions)
+    names.push_back(distribution.spelled_name() + " " + distribution.version);
+  return printable(join_words(names));
+}
+
+Json names_json(const std::vector<doctor::Distribution>& distributions) {
+  Json names = Json::array();
+  for (const auto& distribution : distributions)
+    names.push_back({{"name", distribution.spelled_name()}, {"version", distribution.version}});
+  return names;
+}
+
+}  // namespace
+
+std::string python_swap_text(const doctor::Disk& disk, const doctor::PythonSwap& swap) {
+  const std::string packages = printable(disk.spell(swap.packages));
+  if (swap.steps.empty()) return message("Keep onnxruntime in {}, which is this Loadstone already\n", packages);
+  std::string text;
+  if (!swap.replaced.empty()) text += message("Replace {} in {}\n", names_text(swap.replaced), packages);
+  text += message("Add Loadstone to {} as {}\n", packages, names_text(swap.stand_ins));
+  if (!swap.copied_package.empty())
+    text += message("Copy Loadstone's package there from {}\n", printable(disk.spell(swap.copied_package)));
+  if (!swap.losses.empty()) {
+    text += message("\nThe environment will lose {}{}.\n", printable(join_words(swap.losses)),
+                    has(swap.losses, "onnxruntime.transformers") ? ", but keep TypeHelper" : "");
+  }
+  return text;
+}
+
+Json python_swap_json(const doctor::Disk& disk, const doctor::PythonSwap& swap) {
+  return {{"packages", disk.spell(swap.packages)},
+          {"replaced", names_json(swap.replaced)},
+          {"stand_ins", names_json(swap.stand_ins)},
+          {"copied_from", swap.copied_package.empty() ? Json() : Json(disk.spell(swap.copied_package))},
+          {"loses", swap.losses},
+          {"gpu", swap.gpus}};
+}
+
+}  // namespace loadstone::cli

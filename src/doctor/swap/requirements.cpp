@@ -1,0 +1,45 @@
+#include "doctor/swap/requirements.h"
+
+#include "base/strings.h"
+#include "base/utf8.h"
+
+namespace loadstone::doctor {
+namespace {
+
+bool satisfies_clause(const Version& version, std::string_view clause) {
+  const Version bound = Version::in(clause);
+  const bool equal = (clause.ends_with(".*") ? version.first(bound.count) : version) == bound;
+  if (clause.starts_with("==")) return equal;
+  if (clause.starts_with("!=")) return !equal;
+  if (clause.starts_with("~="))
+    return bound.count > 1 && version >= bound && version.first(bound.count - 1) == bound.first(bound.count - 1);
+  if (clause.starts_with("<")) return version < bound || (equal && clause.starts_with("<="));
+  if (clause.starts_with(">")) return version > bound || (equal && clause.starts_with(">="));
+  return true;
+}
+
+}  // namespace
+
+std::vector<std::string> specifiers_for(const Disk& disk, const std::string& packages,
+                                        const std::string& distribution) {
+  constexpr std::string_view kField = "requires-dist:";
+  std::vector<std::string> specifiers;
+  for (const std::string& file : disk.match(packages, "*.dist-info/METADATA")) {
+    const std::string metadata = disk.read(file);
+    for (const std::string& line : split(lower_case(metadata.substr(0, metadata.find("\n\n"))), "\n")) {
+      if (!line.starts_with(kField)) continue;
+      const std::string_view text = trim(std::string_view(line).substr(0, line.find(';')).substr(kField.size()));
+      const size_t name_end = std::min(text.find_first_of(" ([<>=!~@"), text.size());
+      if (replace_all(replace_all(text.substr(0, name_end), "-", "_"), ".", "_") != distribution) continue;
+      specifiers.emplace_back(trim(text.substr(contains(text, "]") ? text.find(']') + 1 : name_end), " ()"));
+    }
+  }
+  return specifiers;
+}
+
+bool satisfies(const Version& version, const std::string& specifier) {
+  return std::ranges::all_of(split(specifier, ","),
+                             [&](const std::string& clause) { return satisfies_clause(version, trim(clause)); });
+}
+
+}  // namespace loadstone::doctor
