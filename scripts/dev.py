@@ -19,6 +19,7 @@ TASKS = {
     "bench": tasks.bench,
     "bench-diffusion": tasks.bench_diffusion,
     "bench-doctor": tasks.bench_doctor,
+    "bench-python": tasks.bench_python,
     "bench-windows": tasks.bench_windows,
     "dist": tasks.distribute,
     "wheel": tasks.wheel,

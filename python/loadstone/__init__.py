@@ -1,6 +1,27 @@
 """Loadstone runs ONNX models. Its API is spelled as ONNX Runtime's: ``import loadstone as ort``."""
 
+import importlib as _importlib
+from typing import TYPE_CHECKING as _TYPE_CHECKING
+
 from loadstone import _native
+from loadstone._devices import (
+    OrtAllocatorType,
+    OrtArenaCfg,
+    OrtDevice,
+    OrtDeviceMemoryType,
+    OrtDeviceVendorId,
+    OrtEpDevice,
+    OrtExecutionProviderDevicePolicy,
+    OrtHardwareDevice,
+    OrtHardwareDeviceType,
+    OrtMemoryInfo,
+    OrtMemoryInfoDeviceType,
+    OrtMemType,
+    create_and_register_allocator,
+    create_and_register_allocator_v2,
+    get_ep_devices,
+)
+from loadstone._doctor import Diagnosis, Finding, doctor
 from loadstone._errors import (
     EPFail,
     Error,
@@ -8,51 +29,126 @@ from loadstone._errors import (
     InvalidArgument,
     InvalidGraph,
     InvalidProtobuf,
+    ModelLoadCanceled,
     NoSuchFile,
     NotImplemented,
     RuntimeException,
 )
-from loadstone._options import GraphOptimizationLevel, SessionOptions
-from loadstone._session import InferenceSession
-from loadstone._types import NodeArg
+from loadstone._library import (
+    disable_telemetry_events,
+    enable_telemetry_events,
+    get_all_providers,
+    get_available_providers,
+    get_build_info,
+    get_device,
+    get_instruction_set,
+    get_pass_names,
+    get_supported_operators,
+    get_version_string,
+    has_collective_ops,
+    preload_dlls,
+    print_debug_info,
+    set_global_thread_pool_sizes,
+    set_seed,
+)
+from loadstone._logging import set_default_logger_callback, set_default_logger_severity, set_default_logger_verbosity
+from loadstone._options import (
+    ExecutionMode,
+    ExecutionOrder,
+    GraphOptimizationLevel,
+    LoraAdapter,
+    RunOptions,
+    SessionOptions,
+)
+from loadstone._replace import replace_onnxruntime
+from loadstone._types import ModelMetadata, NodeArg
 
-__version__ = _native.version()
+__version__ = version = _native.version()
+package_name = "loadstone"
+cuda_version = ""
 
 # NotImplemented is left out, so that a star import does not hide Python's own.
 __all__ = [
+    "Diagnosis",
     "EPFail",
     "Error",
+    "ExecutionMode",
+    "ExecutionOrder",
     "Fail",
+    "Finding",
     "GraphOptimizationLevel",
+    "IOBinding",
     "InferenceSession",
     "InvalidArgument",
     "InvalidGraph",
     "InvalidProtobuf",
+    "LoraAdapter",
+    "ModelLoadCanceled",
+    "ModelMetadata",
     "NoSuchFile",
     "NodeArg",
+    "OrtAllocatorType",
+    "OrtArenaCfg",
+    "OrtDevice",
+    "OrtDeviceMemoryType",
+    "OrtDeviceVendorId",
+    "OrtEpDevice",
+    "OrtExecutionProviderDevicePolicy",
+    "OrtHardwareDevice",
+    "OrtHardwareDeviceType",
+    "OrtMemType",
+    "OrtMemoryInfo",
+    "OrtMemoryInfoDeviceType",
+    "OrtValue",
+    "RunOptions",
     "RuntimeException",
     "SessionOptions",
+    "copy_tensors",
+    "create_and_register_allocator",
+    "create_and_register_allocator_v2",
+    "disable_telemetry_events",
+    "doctor",
+    "enable_telemetry_events",
+    "get_all_providers",
     "get_available_providers",
+    "get_build_info",
+    "get_device",
+    "get_ep_devices",
     "get_instruction_set",
     "get_pass_names",
     "get_supported_operators",
+    "get_version_string",
+    "has_collective_ops",
+    "preload_dlls",
+    "print_debug_info",
+    "replace_onnxruntime",
+    "set_default_logger_callback",
+    "set_default_logger_severity",
+    "set_default_logger_verbosity",
+    "set_global_thread_pool_sizes",
+    "set_seed",
 ]
 
+if _TYPE_CHECKING:
+    from loadstone import capi
+    from loadstone._binding import IOBinding
+    from loadstone._ort_value import OrtValue, copy_tensors
+    from loadstone._session import InferenceSession
+else:
+    # These wait for their first use, so that doctor works in an environment where NumPy does not load.
+    _NEED_NUMPY = {
+        "InferenceSession": "_session",
+        "IOBinding": "_binding",
+        "OrtValue": "_ort_value",
+        "copy_tensors": "_ort_value",
+        "capi": "capi",
+    }
 
-def get_available_providers() -> list[str]:
-    return _native.available_providers()
+    def __getattr__(name: str) -> object:
+        if name not in _NEED_NUMPY:
+            raise AttributeError(f"module 'loadstone' has no attribute {name!r}")
+        module = _importlib.import_module(f"loadstone.{_NEED_NUMPY[name]}")
+        return globals().setdefault(name, module if name == "capi" else getattr(module, name))
 
-
-def get_instruction_set() -> str:
-    """The kernels in use: "avx512", "avx2", "sse2", "neon" or "plain"."""
-    return _native.instruction_set()
-
-
-def get_pass_names() -> list[str]:
-    """The names that InferenceSession's ``disabled_optimizers`` takes."""
-    return _native.pass_names()
-
-
-def get_supported_operators() -> list[str]:
-    """Outside the default domain, an operator is spelled "domain.Name"."""
-    return _native.supported_operators()
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *_NEED_NUMPY})

@@ -1,35 +1,72 @@
-from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, TypeAlias, TypedDict
 
-# Kind, element type, shape and inner type, as in the C++ ValueType.
-_Type: TypeAlias = tuple[int, int, list[int | str | None] | None, _Type | None]
+# Kind, element type, shape and inner type, as in the C++ ValueType, and how the engine's messages spell it.
+_Type: TypeAlias = tuple[int, int, list[int | str | None] | None, _Type | None, str]
+
+class Flag:
+    value: bool
+
+class OperatorLibrary:
+    def __init__(self, path: str, /) -> None: ...
+
+class SharedThreads:
+    def __init__(self, count: int, /) -> None: ...
+
+class _Request(TypedDict):
+    threads: int
+    shared_threads: SharedThreads | None
+    level: int
+    disabled_passes: list[str]
+    seed: int | None
+    providers: dict[str, dict[str, str]]
+    configuration: dict[str, str]
+    named_dimensions: dict[str, int]
+    denoted_dimensions: dict[str, int]
+    # Each is encoded, with whether the model must have it. One that it need not have must outlive the session.
+    initializers: dict[str, tuple[object, bool]]
+    external_files: dict[str, Any]
+    libraries: list[OperatorLibrary]
+    profile_prefix: str | None
+    saved_model: str
+    log_level: int
+    log_id: str
+    cancel: Flag
 
 class Session:
     def inputs(self) -> list[tuple[str, _Type]]: ...
     def overridable_inputs(self) -> list[tuple[str, _Type]]: ...
     def outputs(self) -> list[tuple[str, _Type]]: ...
+    def metadata(self) -> tuple[str, str, str, str, str, int, dict[str, str]]: ...
     def providers(self) -> list[str]: ...
+    def thread_count(self) -> int: ...
     def operator_counts(self) -> dict[str, int]: ...
     def rewrite_counts(self) -> dict[str, int]: ...
+    def profile_start(self) -> int: ...
+    def end_profile(self) -> str: ...
+    # A dict of outputs gives each one's encoded memory, or None. The result is None for those that have memory.
     def run(
         self,
-        output_names: list[str],
+        outputs: Mapping[str, object] | Iterable[str] | None,
         feed: dict[str, Any],
+        cancel: Flag | None,
         encode_input: Callable[[str, Any], object],
-        decode_output: Callable[[Any], object],
+        decode_output: Callable[[Any], object] | None,
         /,
     ) -> list[Any]: ...
 
-def open_session(
-    model: str | bytes,
-    threads: int,
-    level: int,
-    flush_denormals: bool,
-    disabled_passes: Sequence[str],
-    providers: Sequence[str],
-    /,
-) -> tuple[Session, list[str]]: ...
+# With the session's warnings.
+def open_session(model: str | bytes, request: _Request, /) -> tuple[Session, list[str]]: ...
+
+# The owner, the kind of device, the address, whether it is writable, the shape, the strides and the type.
+def open_dlpack(capsule: object, /) -> tuple[object, int, int, bool, list[int], list[int], tuple[int, int, int]]: ...
+def dlpack_exporter(
+    owner: object, address: int, writable: bool, shape: Sequence[int], code: int, bits: int, /
+) -> Any: ...
+def set_main_thread(identity: int, /) -> None: ...
+def read_adapter(file: bytes, /) -> dict[str, object]: ...
 def version() -> str: ...
+def ort_version() -> str: ...
 def instruction_set() -> str: ...
 def available_providers() -> list[str]: ...
 def supported_operators() -> list[str]: ...

@@ -2,12 +2,16 @@ from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NoReturn
 
-from loadstone import _errors, _native, _values
-from loadstone._options import GraphOptimizationLevel, SessionOptions
-from loadstone._types import DeclaredType, Kind, NodeArg
+from loadstone import _devices, _errors, _library, _logging, _native, _threads, _values
+from loadstone._binding import IOBinding, target_of
+from loadstone._options import RunOptions, SessionOptions
+from loadstone._ort_value import OrtValue, OrtValueVector
+from loadstone._pickles import PICKLE_FORMAT, absolute, check_format
+from loadstone._providers import ProviderOptions, Providers, requests_of
+from loadstone._types import DeclaredType, Kind, ModelMetadata, NodeArg
 
 if TYPE_CHECKING:
     from loadstone._native import _Type
@@ -25,92 +29,291 @@ def _node_args(ports: list[tuple[str, _Type]]) -> list[NodeArg]:
 def _names(names: Iterable[str] | None, parameter: str) -> list[str]:
     if isinstance(names, str):
         raise TypeError(f"{parameter} is a string, but must be a list of them: write [{names!r}].")
-    return list(names or ())
+    return [] if names is None else list(names)
+
+
+class _Loaded:
+    """The engine's session, with what was made from it. A change of providers replaces all of it at once."""
+
+    def __init__(self, engine: _native.Session) -> None:
+        self.engine = engine
+        required = _declarations(engine.inputs())
+        self.inputs = required | _declarations(engine.overridable_inputs())
+        self.outputs = _declarations(engine.outputs())
+        self.required = {name for name, declared in required.items() if declared.kind != Kind.OPTIONAL}
 
 
 class InferenceSession:
-    """A model that is ready to run. Any number of threads may run it at once."""
+    """A model that is ready to run. Any number of threads may run it at once.
+
+    It keeps working in a forked child. It pickles as its path, or the bytes that it was given, and its options.
+    """
+
+    __module__ = "loadstone"
 
     def __init__(
         self,
         path_or_bytes: str | bytes | os.PathLike[str],
         sess_options: SessionOptions | None = None,
-        providers: Sequence[str | tuple[str, Mapping[str, Any]]] | None = None,
-        provider_options: Sequence[Mapping[str, Any]] | None = None,
-        *,
-        disabled_optimizers: Iterable[str] | None = None,
+        providers: Providers | None = None,
+        provider_options: ProviderOptions | None = None,
+        **kwargs: Any,
     ) -> None:
         """Loads a model from a file or from its bytes.
 
-        A provider that is not available gives a warning, and the CPU runs the model. The CPU has no options.
+        A provider that is not available gives a warning, and the CPU runs the model. So does a mistake in the list
+        of them, unless `enable_fallback` is 0. The only other keyword with an effect is `disabled_optimizers`.
         """
         if not isinstance(path_or_bytes, str | bytes | os.PathLike):
             raise TypeError(f"the model is of type {type(path_or_bytes).__name__}, but must be a path or bytes.")
-        requests = [providers] if isinstance(providers, str) else list(providers or ())
-        if provider_options is not None and len(provider_options) != len(requests):
-            raise ValueError("provider_options must have one entry for each of providers.")
-        options = sess_options or SessionOptions()
-        level = GraphOptimizationLevel(options.graph_optimization_level)
+        if not isinstance(sess_options, SessionOptions | None):
+            raise TypeError(f"sess_options is of type {type(sess_options).__name__}, but must be SessionOptions.")
+        # Other packages read these three, as they are named in ONNX Runtime.
+        self._model_path = None if isinstance(path_or_bytes, bytes) else os.fsdecode(path_or_bytes)
+        self._model_bytes = path_or_bytes if isinstance(path_or_bytes, bytes) else None
+        self._sess_options = (sess_options or SessionOptions())._snapshot()
 
-        self._session, notes = _native.open_session(
-            path_or_bytes if isinstance(path_or_bytes, bytes) else os.fsdecode(path_or_bytes),
-            options.intra_op_num_threads,
-            min(level, GraphOptimizationLevel.ORT_ENABLE_EXTENDED).value,
-            options._entries.get("session.set_denormal_as_zero") != "0",
-            _names(disabled_optimizers, "disabled_optimizers"),
-            [request if isinstance(request, str) else request[0] for request in requests],
-        )
+        self._absolute_path = self._model_path and absolute(self._model_path)
+        # The names with capitals are those of ONNX Runtime's optimizers.
+        disabled = _names(kwargs.get("disabled_optimizers"), "disabled_optimizers")
+        self._disabled_passes = [name for name in disabled if name.islower()]
+        self._seed = _library.seed
+        try:
+            requests = requests_of(providers, provider_options)
+        except ValueError as error:
+            # Programs with such a mistake run on ONNX Runtime.
+            if not int(kwargs.get("enable_fallback", 1)) or os.environ.get("LOADSTONE_STRICT_PROVIDER") == "1":
+                raise
+            warnings.warn(f"{error} The model runs on the CPU.", UserWarning, stacklevel=2)
+            requests = {"CPUExecutionProvider": {}}
+        self._load(self._model_path, requests)
+
+    def _load(self, path: str | None, requests: dict[str, dict[str, str]], saves: bool = True) -> None:
+        options = self._sess_options
+        request = options._request(requests, self._disabled_passes, self._seed)
+        if not saves:
+            request["saved_model"] = ""
+        engine, notes = _native.open_session(self._model_bytes or b"" if path is None else path, request)
+        self._loaded, self._requests = _Loaded(engine), requests
+        self._providers = engine.providers()
+        self._provider_options: dict[str, dict[str, str]] = {name: {} for name in self._providers}
         for note in notes:
-            warnings.warn(note, UserWarning, stacklevel=2)
-        required = _declarations(self._session.inputs())
-        self._declared = required | _declarations(self._session.overridable_inputs())
-        self._required = {name for name, declared in required.items() if declared.kind != Kind.OPTIONAL}
+            if _logging.receiver is not None and options._severity() <= _logging.WARNING:
+                _logging.write(_logging.WARNING, options.logid, note)
+            warnings.warn(note, UserWarning, stacklevel=3)
+
+    def __getstate__(self) -> dict[str, Any]:
+        remade = ("_loaded", "_providers", "_provider_options")
+        return {"format": PICKLE_FORMAT, "attributes": {k: v for k, v in vars(self).items() if k not in remade}}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        check_format(state)
+        vars(self).update(state["attributes"])
+        self._model_path = self._absolute_path
+        self._load(self._absolute_path, self._requests, saves=False)
 
     def get_inputs(self) -> list[NodeArg]:
-        return _node_args(self._session.inputs())
+        return _node_args(self._loaded.engine.inputs())
 
     def get_outputs(self) -> list[NodeArg]:
-        return _node_args(self._session.outputs())
+        return _node_args(self._loaded.engine.outputs())
 
     def get_overridable_initializers(self) -> list[NodeArg]:
         """The inputs for which the model has a default value."""
-        return _node_args(self._session.overridable_inputs())
+        return _node_args(self._loaded.engine.overridable_inputs())
+
+    def get_modelmeta(self) -> ModelMetadata:
+        return ModelMetadata(*self._loaded.engine.metadata())
+
+    def get_session_options(self) -> SessionOptions:
+        return self._sess_options
 
     def get_providers(self) -> list[str]:
         """The providers that run the model."""
-        return self._session.providers()
+        return list(self._providers)
+
+    def get_provider_options(self) -> dict[str, dict[str, str]]:
+        return self._provider_options
+
+    def set_providers(
+        self, providers: Providers | None = None, provider_options: ProviderOptions | None = None
+    ) -> None:
+        """Loads the model again. If that fails, the session stays as it was."""
+        self._load(self._absolute_path, requests_of(providers, provider_options), saves=False)
+
+    def get_input_memory_infos(self) -> list[_devices.OrtMemoryInfo]:
+        return [_devices.host_memory() for _ in self._loaded.engine.inputs()]
+
+    def get_output_memory_infos(self) -> list[_devices.OrtMemoryInfo]:
+        return [_devices.host_memory() for _ in self._loaded.engine.outputs()]
+
+    def get_input_epdevices(self) -> list[_devices.OrtEpDevice]:
+        return [_devices.get_ep_devices()[0] for _ in self._loaded.engine.inputs()]
+
+    def get_thread_count(self) -> int:
+        """The threads that one run may use, the caller included."""
+        return self._loaded.engine.thread_count()
 
     def get_operator_counts(self) -> dict[str, int]:
         """How many nodes of each operator are left after optimization."""
-        return self._session.operator_counts()
+        return self._loaded.engine.operator_counts()
 
     def get_rewrite_counts(self) -> dict[str, int]:
         """How often each of the optimizer's rewrites applied. The names may change between releases."""
-        return self._session.rewrite_counts()
+        return self._loaded.engine.rewrite_counts()
+
+    def end_profiling(self) -> str:
+        """Writes the profile and returns its path, or "" if there is none to write."""
+        return self._loaded.engine.end_profile()
+
+    def get_profiling_start_time_ns(self) -> int:
+        return self._loaded.engine.profile_start()
 
     def run(
-        self, output_names: Sequence[str] | None, input_feed: Mapping[str, Any], run_options: None = None
+        self, output_names: Sequence[str] | None, input_feed: Mapping[str, Any], run_options: RunOptions | None = None
     ) -> list[Any]:
-        """Returns the named outputs, or with None all of them. Other Python threads run meanwhile.
+        """Returns the named outputs, or with None all of them. Other Python threads run meanwhile, and Ctrl-C works.
 
         A tensor is a NumPy array, a sequence is a list, a map is a dict, and an empty optional is None. Arrays must
         have the model's element type, and must not be changed during the call. Lists are converted to it.
         """
-        if run_options is not None:
-            raise _errors.NotImplemented("run_options is not supported. Pass None.")
-        feed = input_feed if isinstance(input_feed, dict) else dict(input_feed)
-        try:
-            return self._session.run(_names(output_names, "output_names"), feed, self._encode_input, _values.decode)
-        except _errors.InvalidArgument as error:
-            # ONNX Runtime's callers expect this class for a missing input.
-            if not self._required <= feed.keys():
-                raise ValueError(str(error)) from None
-            raise
+        loaded = self._loaded
+        if output_names is not None and type(output_names) is not list:
+            output_names = _names(output_names, "output_names")
+        feed = input_feed if type(input_feed) is dict else dict(input_feed)
+        if not feed.keys() >= loaded.required:
+            self._fail_for_missing(feed)
+        if run_options is None:
+            return loaded.engine.run(output_names, feed, None, self._encode_input, _values.decode)
+        return self._run(output_names, feed, run_options, _values.decode)
+
+    def run_async(
+        self,
+        output_names: Sequence[str] | None,
+        input_feed: Mapping[str, Any],
+        callback: Callable[[list[Any], Any, str], object],
+        user_data: Any,
+        run_options: RunOptions | None = None,
+    ) -> None:
+        """Calls ``callback(outputs, user_data, error)`` on another thread. The error is "" or a message."""
+        names, feed = _names(output_names, "output_names"), dict(input_feed)
+        if not callable(callback):
+            raise TypeError(f"the callback is of type {type(callback).__name__}, but must be callable.")
+        if not feed.keys() >= self._loaded.required:
+            self._fail_for_missing(feed)
+
+        def job() -> None:
+            try:
+                outputs, problem = self._run(names, feed, run_options, _values.decode), ""
+            except Exception as error:
+                outputs, problem = [], str(error) or type(error).__name__
+            callback(outputs, user_data, problem)
+
+        _threads.run_in_background(job)
+
+    def run_with_ort_values(
+        self,
+        output_names: Sequence[str] | None,
+        input_dict_ort_values: Mapping[str, OrtValue],
+        run_options: RunOptions | None = None,
+    ) -> list[OrtValue]:
+        names, feed = _names(output_names, "output_names") or list(self._loaded.outputs), dict(input_dict_ort_values)
+        if not feed.keys() >= self._loaded.required:
+            self._fail_for_missing(feed)
+        results = zip(names, self._run(names, feed, run_options, None), strict=True)
+        return [OrtValue._of(encoded, self._loaded.outputs[name]) for name, encoded in results]
+
+    def run_with_ortvaluevector(
+        self,
+        run_options: RunOptions | None,
+        feed_names: Sequence[str],
+        feeds: Sequence[OrtValue],
+        fetch_names: Sequence[str],
+        fetches: OrtValueVector,
+        fetch_devices: object,
+    ) -> None:
+        """Fills the tensors in `fetches`, or if it is empty, appends new values to it."""
+        if len(feed_names) != len(feeds) or len(fetches) not in (0, len(fetch_names)):
+            raise _errors.InvalidArgument("there must be one value for each name.")
+        given = dict(zip(fetch_names, fetches, strict=False))
+        targets = {name: target_of(name, given[name]) if given else None for name in fetch_names}
+        given |= self._run_into(targets, dict(zip(feed_names, feeds, strict=True)), run_options)
+        fetches[:] = [given[name] for name in fetch_names]
+
+    def io_binding(self) -> IOBinding:
+        return IOBinding(self)
+
+    def run_with_iobinding(self, iobinding: IOBinding, run_options: RunOptions | None = None) -> None:
+        iobinding._run(self, run_options)
+
+    def create_ortvalue_from_shape_and_type(
+        self, shape: Sequence[int], element_type: Any, device_type: str, device_id: int = 0, vendor_id: int = -1
+    ) -> OrtValue:
+        return OrtValue.ortvalue_from_shape_and_type(shape, element_type, device_type, device_id, vendor_id)
+
+    def enable_fallback(self) -> None:
+        """Has no effect: the CPU always takes what no other provider can run."""
+
+    def disable_fallback(self) -> None:
+        """Has no effect. LOADSTONE_STRICT_PROVIDER=1 forbids the CPU in place of a GPU."""
+
+    def set_ep_dynamic_options(self, options: Mapping[str, str]) -> None:
+        """Has no effect."""
+
+    def release_captured_graph(self, graph_annotation_id: int = 0) -> None:
+        """Has no effect."""
+
+    def get_tuning_results(self) -> list[dict[str, Any]]:
+        """Always empty, since nothing is tuned at run time."""
+        return []
+
+    def set_tuning_results(self, results: object, *, error_on_invalid: bool = False) -> None:
+        if results and error_on_invalid:
+            raise _errors.InvalidArgument("the tuning results are for providers that Loadstone does not have.")
+
+    def _run(
+        self,
+        outputs: Iterable[str] | None,
+        feed: dict[str, Any],
+        options: RunOptions | None,
+        decode: Callable[[Any], object] | None,
+    ) -> list[Any]:
+        if not isinstance(options, RunOptions | None):
+            raise TypeError(f"run_options is of type {type(options).__name__}, but must be RunOptions.")
+        for adapter in options._adapters if options else ():
+            if twice := feed.keys() & adapter._parameters.keys():
+                raise _errors.InvalidArgument(f'input "{min(twice)}" is given twice, once by an adapter.')
+            feed = feed | {name: _values.Encoded(encoded) for name, encoded in adapter._parameters.items()}
+        return self._loaded.engine.run(outputs, feed, options._cancel if options else None, self._encode_input, decode)
+
+    def _run_into(
+        self, targets: dict[str, object], feed: dict[str, Any], options: RunOptions | None
+    ) -> dict[str, OrtValue]:
+        """Returns the values of the outputs whose target is None."""
+        results = zip(targets.items(), self._run(targets, feed, options, None), strict=False)
+        declared = self._loaded.outputs
+        return {name: OrtValue._of(encoded, declared[name]) for (name, target), encoded in results if target is None}
+
+    def _require_input(self, name: str) -> None:
+        if name not in self._loaded.inputs:
+            known = ", ".join(f'"{port}"' for port, _ in self._loaded.engine.inputs()) or "none"
+            raise _errors.InvalidArgument(f'the model has no input named "{name}". Its inputs are {known}.')
+
+    def _fail_for_missing(self, feed: dict[str, Any]) -> NoReturn:
+        """ONNX Runtime's callers expect this class, also where a name is misspelled."""
+        loaded = self._loaded
+        absent = loaded.required - feed.keys()
+        missing = [f'"{name}" ({declared.spelling})' for name, declared in loaded.inputs.items() if name in absent]
+        unknown = ", ".join(f'"{name}"' for name in feed if name not in loaded.inputs)
+        raise ValueError(
+            (f"input {missing[0]} is missing." if len(missing) == 1 else f"inputs {', '.join(missing)} are missing.")
+            + (f" The model has no input named {unknown}." if unknown else " Give a value for each input.")
+        )
 
     def _encode_input(self, name: str, value: object) -> object:
-        declared = self._declared.get(name, DeclaredType())
+        declared = self._loaded.inputs.get(name, DeclaredType())
         try:
-            return _values.encode(value, declared)
+            return _values.encode(value, declared, f'input "{name}"')
         except (ValueError, TypeError, OverflowError) as error:
             reason = str(error).rstrip(".")
             raise _errors.InvalidArgument(

@@ -1,47 +1,53 @@
-"""The types that a model declares."""
+"""What a model declares: its types, its ports and its metadata."""
 
 from __future__ import annotations
 
 import enum
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     from loadstone._native import _Type
 
 
+class Choice(enum.IntEnum):
+    """Prints by name, as ONNX Runtime's enumerations do."""
+
+    __str__ = enum.Enum.__str__
+
+
 class Element(NamedTuple):
     onnx_name: str
     numpy_name: str
     bits: int
+    dlpack_code: int | None = None
 
 
 # By ONNX's number. From bfloat16 on, the NumPy types are those of the ml_dtypes package.
 ELEMENTS = {
-    1: Element("float", "float32", 32),
-    2: Element("uint8", "uint8", 8),
-    3: Element("int8", "int8", 8),
-    4: Element("uint16", "uint16", 16),
-    5: Element("int16", "int16", 16),
-    6: Element("int32", "int32", 32),
-    7: Element("int64", "int64", 64),
+    1: Element("float", "float32", 32, 2),
+    2: Element("uint8", "uint8", 8, 1),
+    3: Element("int8", "int8", 8, 0),
+    4: Element("uint16", "uint16", 16, 1),
+    5: Element("int16", "int16", 16, 0),
+    6: Element("int32", "int32", 32, 0),
+    7: Element("int64", "int64", 64, 0),
     8: Element("string", "object", 0),
-    9: Element("bool", "bool", 8),
-    10: Element("float16", "float16", 16),
-    11: Element("double", "float64", 64),
-    12: Element("uint32", "uint32", 32),
-    13: Element("uint64", "uint64", 64),
-    14: Element("complex64", "complex64", 64),
-    15: Element("complex128", "complex128", 128),
-    16: Element("bfloat16", "bfloat16", 16),
-    17: Element("float8e4m3fn", "float8_e4m3fn", 8),
-    18: Element("float8e4m3fnuz", "float8_e4m3fnuz", 8),
-    19: Element("float8e5m2", "float8_e5m2", 8),
-    20: Element("float8e5m2fnuz", "float8_e5m2fnuz", 8),
+    9: Element("bool", "bool", 8, 6),
+    10: Element("float16", "float16", 16, 2),
+    11: Element("double", "float64", 64, 2),
+    12: Element("uint32", "uint32", 32, 1),
+    13: Element("uint64", "uint64", 64, 1),
+    14: Element("complex64", "complex64", 64, 5),
+    15: Element("complex128", "complex128", 128, 5),
+    16: Element("bfloat16", "bfloat16", 16, 4),
+    17: Element("float8e4m3fn", "float8_e4m3fn", 8, 10),
+    18: Element("float8e4m3fnuz", "float8_e4m3fnuz", 8, 11),
+    19: Element("float8e5m2", "float8_e5m2", 8, 12),
+    20: Element("float8e5m2fnuz", "float8_e5m2fnuz", 8, 13),
     21: Element("uint4", "uint4", 4),
     22: Element("int4", "int4", 4),
     23: Element("float4e2m1", "float4_e2m1fn", 4),
-    24: Element("float8e8m0", "float8_e8m0fnu", 8),
+    24: Element("float8e8m0", "float8_e8m0fnu", 8, 14),
     25: Element("uint2", "uint2", 2),
     26: Element("int2", "int2", 2),
     27: Element("float6e2m3", "float6_e2m3fn", 6),
@@ -57,17 +63,19 @@ class Kind(enum.IntEnum):
     OPTIONAL = 4
 
 
-@dataclass(frozen=True)
-class DeclaredType:
+class DeclaredType(NamedTuple):
     kind: Kind = Kind.UNKNOWN
     element: int = 0
     shape: tuple[int | str | None, ...] = ()
     inner: DeclaredType | None = None
+    spelling: str = ""  # As in the engine's messages, with the shape.
 
     @staticmethod
     def decode(encoded: _Type) -> DeclaredType:
-        kind, element, shape, inner = encoded
-        return DeclaredType(Kind(kind), element, tuple(shape or ()), DeclaredType.decode(inner) if inner else None)
+        kind, element, shape, inner, spelling = encoded
+        return DeclaredType(
+            Kind(kind), element, tuple(shape or ()), DeclaredType.decode(inner) if inner else None, spelling
+        )
 
     def __str__(self) -> str:
         element = ELEMENTS[self.element].onnx_name if self.element else "undefined"
@@ -80,10 +88,22 @@ class DeclaredType:
         }[self.kind]
 
 
-@dataclass(frozen=True)
-class NodeArg:
+class NodeArg(NamedTuple):
     """An input or output. In its shape, a free axis is its name, or None if it has none."""
 
     name: str
     type: str
     shape: list[int | str | None]
+
+    def __hash__(self) -> int:
+        return hash(self.name)
+
+
+class ModelMetadata(NamedTuple):
+    producer_name: str
+    graph_name: str
+    domain: str
+    description: str
+    graph_description: str
+    version: int
+    custom_metadata_map: dict[str, str]

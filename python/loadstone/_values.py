@@ -1,14 +1,15 @@
-"""Python's values to and from the tuples that cross to the native module.
+"""Python's values to and from the encoded form that crosses to the native module.
 
-The tuples are ("bytes", shape, uint8 array, element type), ("strings", shape, list), ("sequence", items) and
-("map", keys, values). Dense arrays of NumPy's own number types do not come this way.
+That is None, a dense array of one of NumPy's own number types, or a tuple: ("bytes", shape, uint8 array, element type),
+("strings", shape, list), ("sequence", items) or ("map", keys, values).
 """
 
 from __future__ import annotations
 
+import copy
 import importlib
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,14 +19,55 @@ from loadstone import _errors
 from loadstone._types import ELEMENTS, DeclaredType, Kind
 
 _NUMBERS = {element.numpy_name: number for number, element in ELEMENTS.items()}
-_STRING = _NUMBERS["object"]
+STRING = _NUMBERS["object"]
 _FIRST_ML_DTYPE = _NUMBERS["bfloat16"]
+_NUMPY_TYPES = {number: np.dtype(name) for name, number in _NUMBERS.items() if number < _FIRST_ML_DTYPE}
+_NUMBERS_BY_TYPE = {dtype: number for number, dtype in _NUMPY_TYPES.items()}
+_KINDS = {"bytes": Kind.TENSOR, "strings": Kind.TENSOR, "sequence": Kind.SEQUENCE, "map": Kind.MAP}
+# By DLPack's numbers: the CPU's memory, and that which CUDA and ROCm have pinned there.
+_HOST_DEVICES = (1, 3, 11)
+_DEVICE_NAMES = {2: "CUDA", 8: "Metal", 10: "ROCm", 13: "CUDA"}
 
 
-def _numpy_type(number: int) -> np.dtype[Any]:
+class Encoded:
+    """A value that has been encoded already."""
+
+    def __init__(self, encoded: Any) -> None:
+        self.encoded = encoded
+
+    @staticmethod
+    def for_feed(encoded: object) -> object:
+        """An array stays bare, since the native module then takes it without a call back."""
+        return encoded if isinstance(encoded, np.ndarray) else Encoded(encoded)
+
+
+def device_memory_error(what: str, device: str) -> _errors.InvalidArgument:
+    return _errors.InvalidArgument(
+        f"{what} is in {device} memory, which Loadstone cannot read. Copy it to the host first, as with .cpu()."
+    )
+
+
+def refuse_dlpack_device(device: int, what: str) -> None:
+    if device not in _HOST_DEVICES:
+        raise device_memory_error(what, _DEVICE_NAMES.get(device, "a device's"))
+
+
+def refuse_device_memory(value: Any, what: str) -> None:
+    if hasattr(value, "__dlpack_device__"):
+        refuse_dlpack_device(int(value.__dlpack_device__()[0]), what)
+    elif hasattr(value, "__cuda_array_interface__"):
+        raise device_memory_error(what, "CUDA")
+
+
+def number_of(dtype: np.dtype[Any]) -> int:
+    """ONNX's, or 0 if it has no such type."""
+    return _NUMBERS_BY_TYPE.get(dtype) or _NUMBERS.get(dtype.name, 0)
+
+
+def numpy_type(number: int) -> np.dtype[Any]:
+    if number in _NUMPY_TYPES:
+        return _NUMPY_TYPES[number]
     name = ELEMENTS[number].numpy_name
-    if number < _FIRST_ML_DTYPE:
-        return np.dtype(name)
     try:
         scalar_type: type[np.generic] = getattr(importlib.import_module("ml_dtypes"), name)
     except (ImportError, AttributeError) as error:
@@ -42,16 +84,23 @@ def _unpack_codes(packed: npt.NDArray[np.uint8], bits: int, count: int) -> npt.N
     return np.packbits(stream.reshape(count, bits), axis=1, bitorder="little")
 
 
+def from_bytes(data: npt.NDArray[np.uint8], number: int, shape: Sequence[int]) -> object:
+    """An encoded tensor that shares the bytes."""
+    if number in _NUMPY_TYPES and (array := data.view(_NUMPY_TYPES[number])).flags.aligned:
+        return array.reshape(shape)
+    return "bytes", shape, data, number
+
+
 def _as_array(value: object, element: int) -> npt.NDArray[Any]:
     """An array keeps its type. Python's own numbers and lists take the declared one, unless that changes them."""
     if not element or hasattr(value, "__array__"):
         return np.asarray(value)
-    if element == _STRING:
+    if element == STRING:
         return np.asarray(value, dtype=object)
     given = np.asarray(value)
     if given.dtype.kind not in "biufc":
         raise ValueError("it holds something other than numbers")
-    target = _numpy_type(element)
+    target = numpy_type(element)
     converted = np.asarray(value, dtype=target)
     if ("int" in target.name or target.kind == "b") and not np.array_equal(converted.astype(given.dtype), given):
         raise ValueError(f"it holds numbers that {target.name} cannot")
@@ -65,27 +114,46 @@ def _encode_tensor(value: object, element: int) -> object:
         if not all(isinstance(item, str | bytes) for item in strings):
             raise ValueError("it holds objects other than strings")
         return "strings", array.shape, strings
-    if array.dtype.name not in _NUMBERS:
+    number = number_of(array.dtype)
+    if not number:
         raise ValueError(f"ONNX has no type {array.dtype}")
-    number = _NUMBERS[array.dtype.name]
-    native = array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
-    data = np.ascontiguousarray(native).reshape(-1).view(np.uint8)
+    if not (array.dtype.isnative and array.flags.c_contiguous and array.flags.aligned):
+        array = array.astype(array.dtype.newbyteorder("="), order="C")
+    data = array.reshape(-1).view(np.uint8)
     bits = ELEMENTS[number].bits
-    return "bytes", array.shape, _pack_codes(data, bits) if bits < 8 else data, number
+    return from_bytes(_pack_codes(data, bits) if bits < 8 else data, number, array.shape)
 
 
-def encode(value: object, declared: DeclaredType) -> object:
+def encode_array(array: object, what: str) -> object:
+    """Raises InvalidArgument unless it is NumPy's, and of one of ONNX's types."""
+    if not isinstance(array, np.ndarray | np.generic):
+        refuse_device_memory(array, what)
+        raise _errors.InvalidArgument(f"{what} is of type {type(array).__name__}, but must be a NumPy array.")
+    try:
+        return _encode_tensor(array, 0)
+    except ValueError as error:
+        raise _errors.InvalidArgument(f"{what} cannot be a tensor: {error}.") from None
+
+
+def encode(value: object, declared: DeclaredType, what: str) -> object:
     """Raises ValueError, TypeError or OverflowError if the value cannot be converted."""
+    if isinstance(value, Encoded):
+        return value.encoded
     inner = declared.inner or DeclaredType()
     if value is None:
         return None
     if declared.kind == Kind.OPTIONAL:
-        return encode(value, inner)
+        return encode(value, inner, what)
     if isinstance(value, Mapping):
         keys = _encode_tensor(list(value), declared.element if declared.kind == Kind.MAP else 0)
         return "map", keys, _encode_tensor(list(value.values()), inner.element)
-    if declared.kind == Kind.SEQUENCE and isinstance(value, list | tuple):
-        return "sequence", [encode(item, inner) for item in value]
+    if isinstance(value, list | tuple):
+        if declared.kind == Kind.SEQUENCE:
+            return "sequence", [encode(item, inner, what) for item in value]
+        # ONNX Runtime's callers may give a map as a list of one dict.
+        if declared.kind == Kind.MAP and len(value) == 1:
+            return encode(value[0], declared, what)
+    refuse_device_memory(value, what)
     return _encode_tensor(value, declared.element)
 
 
@@ -100,6 +168,36 @@ def decode(encoded: Any) -> Any:
         case ("bytes", shape, data, number):
             bits = ELEMENTS[number].bits
             codes = _unpack_codes(data, bits, math.prod(shape)) if bits < 8 else data
-            return codes.view(_numpy_type(number)).reshape(shape)
+            return codes.view(numpy_type(number)).reshape(shape)
         case _:
             return encoded
+
+
+def copy_of(encoded: object) -> object:
+    return copy.deepcopy(encoded)
+
+
+def kind_of(encoded: Any) -> Kind:
+    if isinstance(encoded, tuple):
+        return _KINDS[encoded[0]]
+    return Kind.UNKNOWN if encoded is None else Kind.TENSOR
+
+
+def type_of(encoded: Any, declared: DeclaredType) -> DeclaredType:
+    """`declared` serves where the value does not show its type, as an empty sequence does not."""
+    if declared.kind == Kind.OPTIONAL:
+        declared = declared.inner or DeclaredType()
+    inner = declared.inner or DeclaredType()
+    match encoded:
+        case np.ndarray():
+            return DeclaredType(Kind.TENSOR, number_of(encoded.dtype))
+        case ("bytes", _, _, number):
+            return DeclaredType(Kind.TENSOR, number)
+        case ("strings", _, _):
+            return DeclaredType(Kind.TENSOR, STRING)
+        case ("map", keys, values):
+            return DeclaredType(Kind.MAP, type_of(keys, inner).element, inner=type_of(values, inner))
+        case ("sequence", [first, *_]):
+            return DeclaredType(Kind.SEQUENCE, inner=type_of(first, inner))
+        case _:
+            return declared

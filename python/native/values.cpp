@@ -73,6 +73,19 @@ nb::object encode_tensor(const Tensor& tensor) {
   return nb::make_tuple("strings", shape, strings);
 }
 
+// Looked up at first use, so that doctor works where NumPy does not load. The GIL guards it.
+nb::handle array_type() {
+  static constinit PyObject* type = nullptr;
+  if (type == nullptr) type = nb::object(nb::module_::import_("numpy").attr("ndarray")).release().ptr();
+  return type;
+}
+
+Shape shape_from(nb::handle sizes) {
+  Shape shape;
+  for (const nb::handle size : sizes) shape.push_back(nb::cast<int64_t>(size));
+  return shape;
+}
+
 // NumPy allows a bool to hold any byte, and C++ does not.
 Tensor with_valid_booleans(Tensor tensor) {
   const std::span bytes(tensor.data<uint8_t>(), tensor.byte_size());
@@ -88,47 +101,69 @@ Borrower::~Borrower() {
 }
 
 const Py_buffer* Borrower::try_buffer(nb::handle object, int flags) {
-  if (PyObject_GetBuffer(object.ptr(), &buffers_.emplace_back(), flags) == 0) return &buffers_.back();
-  buffers_.pop_back();
+  if (PyObject_GetBuffer(object.ptr(), &buffers_.emplace_front(), flags) == 0) return &buffers_.front();
+  buffers_.pop_front();
   PyErr_Clear();
   return nullptr;
 }
 
-std::optional<Tensor> Borrower::try_array(nb::handle object) {
+std::optional<Tensor> Borrower::try_dense(nb::handle object, int flags) {
   // NumPy's scalars of rare types, like bytes objects, would pass for arrays of uint8.
-  if (std::string_view(Py_TYPE(object.ptr())->tp_name) != "numpy.ndarray") return std::nullopt;
-  const Py_buffer* buffer = try_buffer(object, PyBUF_C_CONTIGUOUS | PyBUF_FORMAT);
+  if (!object.type().is(array_type())) return std::nullopt;
+  const Py_buffer* buffer = try_buffer(object, PyBUF_C_CONTIGUOUS | PyBUF_FORMAT | flags);
   const std::optional<ElementType> type =
       buffer != nullptr ? native_type_of(buffer->format, buffer->itemsize) : std::nullopt;
   if (!type) return std::nullopt;
   Shape shape;
   for (int axis = 0; axis < buffer->ndim; ++axis) shape.push_back(buffer->shape[axis]);
-  return with_valid_booleans(Tensor::borrow(*type, std::move(shape), buffer->buf));
+  return Tensor::borrow(*type, std::move(shape), buffer->buf);
+}
+
+std::optional<Tensor> Borrower::try_array(nb::handle object) {
+  std::optional<Tensor> array = try_dense(object, 0);
+  if (array && array->type() == ElementType::Bool) return with_valid_booleans(std::move(*array));
+  return array;
+}
+
+Tensor Borrower::decode_numbers(nb::handle encoded, int flags) {
+  if (std::optional<Tensor> array = try_dense(encoded, flags)) return std::move(*array);
+  const Py_buffer* buffer = try_buffer(nb::cast<nb::tuple>(encoded)[2], flags);
+  const std::optional<ElementType> type = element_type_from_onnx(nb::cast<int64_t>(encoded[3]));
+  if (buffer == nullptr || !type || type == ElementType::String) throw nb::type_error("not an encoded tensor");
+  Tensor tensor = Tensor::borrow(*type, shape_from(encoded[1]), buffer->buf);
+  if (std::cmp_not_equal(tensor.byte_size(), buffer->len)) throw nb::value_error("the bytes do not fit the shape");
+  return tensor;
 }
 
 Value Borrower::decode(nb::handle encoded) {
   if (encoded.is_none()) return {};
-  const auto kind = nb::cast<std::string_view>(encoded[0]);
+  const auto kind = nb::isinstance<nb::tuple>(encoded) ? nb::cast<std::string_view>(encoded[0]) : "";
   if (kind == "map") return Map{decode(encoded[1]).tensor(), decode(encoded[2]).tensor()};
   if (kind == "sequence") {
     Sequence sequence;
     for (const nb::handle item : encoded[1]) sequence.items.push_back(decode(item));
     return sequence;
   }
-
-  Shape shape;
-  for (const nb::handle size : encoded[1]) shape.push_back(nb::cast<int64_t>(size));
   if (kind == "strings") {
     std::vector<std::string> strings;
     for (const nb::handle text : encoded[2]) strings.push_back(from_python_text(text));
-    return Tensor::of(std::move(shape), strings);
+    return Tensor::of(shape_from(encoded[1]), strings);
   }
-  const Py_buffer* buffer = try_buffer(encoded[2], PyBUF_SIMPLE);
-  const std::optional<ElementType> type = element_type_from_onnx(nb::cast<int64_t>(encoded[3]));
-  if (buffer == nullptr || !type || type == ElementType::String) throw nb::type_error("not an encoded tensor");
-  Tensor tensor = Tensor::borrow(*type, std::move(shape), buffer->buf);
-  if (std::cmp_not_equal(tensor.byte_size(), buffer->len)) throw nb::value_error("the bytes do not fit the shape");
-  return with_valid_booleans(std::move(tensor));
+  return with_valid_booleans(decode_numbers(encoded, 0));
+}
+
+Value Borrower::decode_target(nb::handle encoded) {
+  return encoded.is_none() ? Value() : Value(decode_numbers(encoded, PyBUF_WRITABLE));
+}
+
+std::span<const std::byte> Borrower::bytes(nb::handle buffer) {
+  const Py_buffer* view = try_buffer(buffer, PyBUF_SIMPLE);
+  if (view == nullptr) throw nb::type_error("not a contiguous buffer");
+  return {static_cast<const std::byte*>(view->buf), static_cast<size_t>(view->len)};
+}
+
+std::span<const std::byte> bytes_of(const nb::bytes& bytes) {
+  return {static_cast<const std::byte*>(bytes.data()), bytes.size()};
 }
 
 nb::object encode(const Value& value) {
@@ -148,8 +183,9 @@ nb::str to_python_text(std::string_view text) {
 }
 
 std::string from_python_text(nb::handle text) {
+  if (std::string_view plain; nb::try_cast(text, plain, false)) return std::string(plain);
   if (!nb::isinstance<nb::bytes>(text) && !nb::isinstance<nb::str>(text)) {
-    throw nb::type_error((std::string("expected a str, but found ") + Py_TYPE(text.ptr())->tp_name).c_str());
+    throw nb::type_error((std::string("expected a str, but found ") + nb::inst_name(text).c_str()).c_str());
   }
   const nb::object bytes = nb::isinstance<nb::bytes>(text)
                                ? nb::borrow(text)

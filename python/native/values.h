@@ -6,8 +6,9 @@
 
 #include <nanobind/nanobind.h>
 
-#include <deque>
+#include <forward_list>
 #include <optional>
+#include <span>
 
 #include "loadstone/loadstone.h"
 
@@ -26,16 +27,26 @@ class Borrower {
   // Empty unless the object is a dense array of a native number type.
   std::optional<Tensor> try_array(nb::handle object);
 
+  // Takes such an array too.
   Value decode(nb::handle encoded);
+
+  // The same for a tensor of numbers that a run will fill, or None. It is never a copy.
+  Value decode_target(nb::handle encoded);
+
+  std::span<const std::byte> bytes(nb::handle buffer);
 
  private:
   const Py_buffer* try_buffer(nb::handle object, int flags);
+  std::optional<Tensor> try_dense(nb::handle object, int flags);
+  Tensor decode_numbers(nb::handle encoded, int flags);
 
-  std::deque<Py_buffer> buffers_;
+  std::forward_list<Py_buffer> buffers_;
 };
 
 // A NumPy array that shares the tensor's memory, or else a tuple.
 nb::object encode(const Value& value);
+
+std::span<const std::byte> bytes_of(const nb::bytes& bytes);
 
 // Bytes that are not UTF-8 survive the trip there and back, as they do in file names.
 nb::str to_python_text(std::string_view text);

@@ -30,6 +30,10 @@ class Target:
     def is_for_windows(self) -> bool:
         return self.library.endswith(".dll")
 
+    @property
+    def program(self) -> str:
+        return "loadstone.exe" if self.is_for_windows else "loadstone"
+
     def builds_here(self) -> bool:
         return self.host in (None, hosts.current().conda_platform)
 
@@ -87,9 +91,8 @@ def choose(names: list[str]) -> list[str]:
 def _fill_folder(name: str) -> Path:
     target = TARGETS[name]
     built = cmake.build(target.preset, "loadstone_cli", "onnxruntime", "onnxruntime_static")
-    program = "loadstone.exe" if target.is_for_windows else "loadstone"
     files = {
-        program: built / "bin" / program,
+        target.program: built / "bin" / target.program,
         target.library: built / "lib" / "loadstone" / target.library,
         "static/libonnxruntime.a": built / "lib" / "static" / "libonnxruntime.a",
         "LICENSE": ROOT / "LICENSE",
@@ -112,9 +115,9 @@ def _pack_nuget() -> Path:
     return nuget.pack(DIST, version(), libraries, notices.text(contents))
 
 
-def _write_checksums() -> None:
+def write_checksums() -> None:
     """In the form that `sha256sum --check` reads."""
-    archives = sorted(file for file in DIST.iterdir() if file.name.endswith((".zip", ".tar.gz", ".nupkg")))
+    archives = sorted(file for file in DIST.iterdir() if file.name.endswith((".zip", ".tar.gz", ".nupkg", ".whl")))
     lines = [f"{hashlib.sha256(file.read_bytes()).hexdigest()}  {file.name}\n" for file in archives]
     (DIST / "SHA256SUMS").write_bytes("".join(lines).encode())
 
@@ -127,5 +130,5 @@ def assemble(name: str) -> Path:
         kind = "zip" if TARGETS[name].is_for_windows else "gztar"
         stem = DIST / f"loadstone-{version()}-{name}"
         archive = Path(shutil.make_archive(str(stem), kind, DIST, _fill_folder(name).name, owner="root", group="root"))
-    _write_checksums()
+    write_checksums()
     return archive

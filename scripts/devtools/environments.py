@@ -86,9 +86,9 @@ def _pypi_environment(name: str, packages: list[str]) -> Path:
     return _install_once(folder, packages, install)
 
 
-def _files_of(name: str, packages: list[str]) -> Path:
+def _files_of(name: str, packages: list[str], platform: str = "linux-64") -> Path:
     folder = CACHE / "environments" / name
-    options = ["--platform", "linux-64", "--files-only"]
+    options = ["--platform", platform, "--files-only"]
     return _install_once(folder, packages, lambda: _install_conda_packages(folder, packages, options))
 
 
@@ -100,6 +100,12 @@ def libraries() -> Path:
 def ort_headers() -> Path:
     """Microsoft's C and C++ headers, which the tests' programs are written against."""
     return next(_files_of("ort-headers", ["onnxruntime-cpp=1.24.2"]).rglob("onnxruntime_cxx_api.h")).parent
+
+
+def python_headers(platform: str, minor_versions: Sequence[int]) -> Path:
+    """A folder with each Python for this conda platform, in 3.10/ and so on. Only its files to build against serve."""
+    folders = [_files_of(f"headers-{platform}/3.{minor}", [f"python=3.{minor}"], platform) for minor in minor_versions]
+    return folders[0].parent
 
 
 def build_tools() -> Path:
@@ -177,6 +183,22 @@ def python_tool(name: str) -> Path:
     """A program from requirements.txt."""
     host = hosts.current()
     return (python().parent / "Scripts" if host.is_windows else python().parent) / host.program_name(name)
+
+
+def nanobind() -> Path:
+    return Path(output_of(python(), "-m", "nanobind", "--include_dir")).parent
+
+
+def virtual_environment(name: str, base: Path, packages: list[str], options: Sequence[str] = ()) -> Path:
+    """The folder of one with these packages from PyPI. `options` are those of venv."""
+    folder = CACHE / "environments" / name
+
+    def install() -> None:
+        announce(f"Installing {', '.join(packages)}")
+        run(base, "-m", "venv", *options, folder)
+        run(folder / "bin" / "python", "-m", "pip", "install", "--quiet", *packages)
+
+    return _install_once(folder, [str(base), *options, *packages], install)
 
 
 def export_python() -> Path:

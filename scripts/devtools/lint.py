@@ -46,6 +46,8 @@ def _tidy_units(build: Path) -> list[tuple[Path, tuple[str, ...]]]:
         if not (files := _own_sources(Path(entry["file"]))):
             continue
         target = next(part for part in Path(entry["output"]).parts if part.endswith(".dir")).removesuffix(".dir")
+        if target.startswith("extension_"):  # The same sources as _native, for the wheels.
+            continue
         sources[target].extend(files)
         flags[target].update(dict.fromkeys(_clang_flags(entry["command"])))
 

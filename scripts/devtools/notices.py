@@ -36,14 +36,21 @@ ZIG_RUNTIME = (
     _part_of_zig("LLVM libunwind", "libunwind/LICENSE.TXT"),
     Component("Zig's compiler runtime", environments.zig_licence),
 )
+PYTHON_BINDING = (
+    Component("nanobind", lambda: next(environments.nanobind().parent.glob("nanobind-*.dist-info/licenses/LICENSE"))),
+    Component("robin-map", lambda: environments.nanobind() / "ext" / "robin_map" / "include" / "tsl" / "robin_map.h"),
+)
 MINGW = _part_of_zig("MinGW-w64", "libc/mingw/COPYING")
 MUSL = _part_of_zig("musl", "libc/musl/COPYRIGHT")
 
 
+def _licence_in(file: Path) -> str:
+    """A header's is its first comment."""
+    content = file.read_text(encoding="utf-8")
+    return content[: content.index("*/") + 2] if file.suffix == ".h" else content.rstrip()
+
+
 def text(components: Iterable[Component]) -> str:
     rule = "=" * 80
-    sections = [
-        f"{rule}\n{component.name}\n{rule}\n\n{component.licence().read_text(encoding='utf-8').rstrip()}\n"
-        for component in components
-    ]
+    sections = [f"{rule}\n{component.name}\n{rule}\n\n{_licence_in(component.licence())}\n" for component in components]
     return "\n".join(["Loadstone's binaries contain parts of the following works.\n", *sections])

@@ -6,7 +6,7 @@ import os
 import platform
 from pathlib import Path
 
-from devtools import cmake, dist, environments, hosts, system_packages
+from devtools import cmake, dist, environments, hosts, system_packages, wheels
 from devtools.shell import BUILD, ROOT, SetupError, announce, run
 
 PRODUCT = ("loadstone_cli", "_native")
@@ -123,6 +123,12 @@ def bench_doctor(_: list[str]) -> None:
     _run_with_product(ROOT / "bench" / "doctor_cost.py", [])
 
 
+def bench_python(_: list[str]) -> None:
+    """Time a call on a one-node model, and the import, beside ONNX Runtime's."""
+    _require_linux("bench-python")
+    _run_with_product(ROOT / "bench" / "python_overhead.py", [])
+
+
 def bench_windows(_: list[str]) -> None:
     """Time the Windows builds under Wine beside the Linux build."""
     _require_linux("bench-windows")
@@ -136,6 +142,10 @@ def distribute(targets: list[str]) -> None:
         announce(f"Wrote {dist.assemble(name).relative_to(ROOT)}")
 
 
-def wheel(_: list[str]) -> None:
-    """Build a wheel for the pinned Python into dist/."""
-    run(environments.python(), "-m", "build", "--wheel", "--outdir", ROOT / "dist")
+def wheel(platforms: list[str]) -> None:
+    """Put the source distribution in dist/, and the wheels for the named platforms or all."""
+    chosen = wheels.choose(platforms)
+    sources = wheels.source_distribution()
+    for name in chosen:
+        wheels.build(name, sources)
+    dist.write_checksums()

@@ -76,8 +76,8 @@ def vc_runtime(version: str) -> list[Path]:
     return sorted(conda(f"vc-{version}", [f"vc14_runtime={version}"], "win-64").glob("*140*.dll"))
 
 
-def windows_python() -> Path:
-    return conda("windows-python", ["python=3.11"], "win-64")
+def windows_python(version: str = "3.11") -> Path:
+    return conda(f"windows-python-{version}", [f"python={version}"], "win-64")
 
 
 def dotnet() -> Path:

@@ -12,6 +12,11 @@ from devtools.shell import CACHE, run
 from suite.wheels import Unavailable, downloaded_wheel
 
 FOLDER = CACHE / "models"
+_MINILM_SETTINGS = {
+    "config.json": "7135149f7cffa1a573466c6e4d8423ed73b62fd2332c575bf738a0d033f70df7",
+    "tokenizer_config.json": "9261e7d79b44c8195c1cada2b453e55b00aeb81e907a6664974b4d7776172ab3",
+    "special_tokens_map.json": "b6d346be366a7d1d48332dbc9fdf3bf8960b5d879522b7799ddba59e76237ee3",
+}
 
 
 def _verified(path: Path, sha256: str) -> Path:
@@ -68,6 +73,14 @@ def minilm_int8() -> Path:
     return _from_hub("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx", sha256)
 
 
+def minilm_folder() -> Path:
+    """With the settings that Hugging Face's libraries read."""
+    for name, sha256 in _MINILM_SETTINGS.items():
+        _from_hub("Xenova/all-MiniLM-L6-v2", name, sha256)
+    minilm()
+    return minilm_tokenizer().parent
+
+
 def minilm_tokenizer() -> Path:
     sha256 = "da0e79933b9ed51798a3ae27893d3c5fa4a201126cef75586296df9b4d2c62a0"
     return _from_hub("Xenova/all-MiniLM-L6-v2", "tokenizer.json", sha256)
@@ -84,12 +97,18 @@ def vit() -> Path:
     return _exported("vit", "vit", lambda: _weights_from_hub("google/vit-base-patch16-224", config, weights))
 
 
-def distilgpt2() -> Path:
+def distilgpt2_folder() -> Path:
+    """As it is published, for PyTorch."""
     config = "4ec5947c1d59fee6212cdf3b0ec1a53eac02092554c5ff0a733488cbd2c64f3a"
     weights = "e1ff18884359fe8beb795a5f414feb85a6ce3d929ad019c0d958c039d2b94a1b"
-    return _exported(
-        "distilgpt2", "text_generator", lambda: _weights_from_hub("distilbert/distilgpt2", config, weights)
+    _from_hub(
+        "distilbert/distilgpt2", "tokenizer.json", "8414cab924d8b9b33013f0d221c5862f365ee9be39c5c2bfae8a5a9e970478a6"
     )
+    return _weights_from_hub("distilbert/distilgpt2", config, weights)
+
+
+def distilgpt2() -> Path:
+    return _exported("distilgpt2", "text_generator", distilgpt2_folder)
 
 
 def whisper_encoder() -> Path:

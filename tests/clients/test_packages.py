@@ -4,7 +4,6 @@ import os
 import shutil
 import subprocess
 import sys
-import zipfile
 
 import numpy as np
 import onnx
@@ -13,11 +12,9 @@ import pytest
 from clients.imports import assert_stands_alone
 from devtools import cmake, environments
 from devtools.shell import ROOT, child_environment
-from doctor.files import put
 from suite import models
 from suite.wheels import Unavailable
 from support.build import parse
-from support.native import microsoft_library
 
 
 def output_of(*command, cwd=None, environment=None):
@@ -30,21 +27,6 @@ def folder(tmp_path):
     onnx.save(parse("g (float[3] x) => (float[3] y) { y = Neg(x) }"), tmp_path / "model.onnx")
     np.save(tmp_path / "x.npy", np.float32([2, -5, 1]))
     return tmp_path
-
-
-def assert_installs(python, requirement, folder):
-    output_of(python, "-m", "venv", folder / "venv")
-    programs = folder / "venv" / "bin"
-    output_of(programs / "pip", "install", requirement, cwd=folder)
-    script = "import loadstone as ort; print(ort.InferenceSession('model.onnx').run(None, {'x': [1, 2, 3]})[0])"
-    assert output_of(programs / "python", "-c", script, cwd=folder) == "[-1. -2. -3.]\n"
-    assert "[-2.0,5.0,-1.0]" in output_of(programs / "loadstone", "run", "model.onnx", "-i", "x=x.npy", cwd=folder)
-    put(folder / "app" / "libonnxruntime.so", microsoft_library())
-    assert "Replace" in output_of(programs / "loadstone", "swap", "app", cwd=folder)
-    (package,) = (folder / "venv").glob("lib/*/site-packages/loadstone")
-    assert (package / "py.typed").exists()
-    for binary in (programs / "loadstone", *package.glob("*.so")):
-        assert_stands_alone(binary)
 
 
 @pytest.mark.parametrize(
@@ -96,19 +78,3 @@ def test_the_offline_demo_draws_a_set_that_is_symmetric_about_the_real_axis():
     assert picture == picture[::-1]
     assert picture[14].count("@") > 55
     assert "@" not in picture[0]
-
-
-@pytest.mark.full
-def test_a_built_wheel_installs(folder):
-    output_of(sys.executable, "-m", "build", "--wheel", "--outdir", folder / "dist", ROOT)
-    (wheel,) = (folder / "dist").iterdir()
-    with zipfile.ZipFile(wheel) as archive:
-        assert "loadstone/_native.pyi" in archive.namelist()
-    assert_installs(sys.executable, wheel, folder)
-
-
-@pytest.mark.full
-def test_pip_installs_from_git_with_the_machines_own_python(folder):
-    if not (ROOT / ".git").exists():
-        pytest.skip("this is not a git checkout")
-    assert_installs(shutil.which("python3") or sys.executable, f"git+{ROOT.as_uri()}", folder)

@@ -159,8 +159,8 @@ def test_wrong_calls():
         session.run("y", {"x": ramp(1, 3)})
     with pytest.raises(TypeError, match="must be a path or bytes"):
         loadstone.InferenceSession(NEGATE)
-    with pytest.raises(loadstone.InvalidArgument, match="-1 threads"):
-        loadstone_session(NEGATE, threads=-1)
+    with pytest.raises(loadstone.InvalidArgument, match="5000 threads"):
+        loadstone_session(NEGATE, threads=5000)
     with pytest.raises(loadstone.InvalidArgument, match="numbers that int64 cannot"):
         loadstone_session(parse("g (int64[1] x) => (x) {}")).run(None, {"x": [1.5]})
 

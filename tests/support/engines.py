@@ -1,6 +1,9 @@
 """Loadstone and its two oracles, each as a function from a model and a feed to the outputs."""
 
 import os
+import subprocess
+import sys
+import textwrap
 from pathlib import Path
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -49,3 +52,11 @@ def run_reference(model, feed):
 def with_package(**settings):
     """The environment for another Python that imports this Loadstone, from any folder."""
     return os.environ | {"PYTHONPATH": str(Path(loadstone.__file__).resolve().parents[1])} | settings
+
+
+def run_python(script, folder, *options, status=0):
+    """Returns what another Python prints, or if it is to fail, its errors."""
+    command = [sys.executable, *options, "-c", textwrap.dedent(script)]
+    result = subprocess.run(command, cwd=folder, env=with_package(), capture_output=True, text=True, timeout=300)
+    assert result.returncode == status, result.stderr
+    return result.stderr if status else result.stdout

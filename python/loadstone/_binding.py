@@ -1,0 +1,107 @@
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from loadstone import _devices, _memory, _values
+from loadstone._errors import InvalidArgument
+from loadstone._ort_value import OrtValue, OrtValueVector, checked
+from loadstone._types import ELEMENTS
+
+if TYPE_CHECKING:
+    from loadstone._options import RunOptions
+    from loadstone._session import InferenceSession
+
+
+def _tensor_at(what: str, device_type: str, address: int, element_type: Any, shape: Sequence[int]) -> OrtValue:
+    if not _devices.is_host(device_type):
+        raise _values.device_memory_error(what, device_type.upper())
+    return OrtValue._of(_memory.tensor_at(address, element_type, shape))
+
+
+def target_of(name: str, value: OrtValue) -> object:
+    """The encoded memory that a run will fill, or None if the run is to make the value."""
+    if not value.is_tensor() or value.element_type() == _values.STRING:
+        return None
+    if _memory.address_of(value._writable_bytes()) % min(max(ELEMENTS[value.element_type()].bits // 8, 1), 8):
+        raise InvalidArgument(f'the memory of output "{name}" is not aligned for {value.data_type()}.')
+    return value.encoded
+
+
+class IOBinding:
+    """A session's inputs and outputs, given once for many runs. Only one thread at a time may use it."""
+
+    __module__ = "loadstone"
+
+    def __init__(self, session: InferenceSession) -> None:
+        self._session = session
+        self._inputs: dict[str, object] = {}
+        self._targets: dict[str, object] = {}
+        self._results: dict[str, OrtValue] = {}
+
+    def bind_cpu_input(self, name: str, arr_on_cpu: Any) -> None:
+        """Each run reads a dense array anew. Anything else is copied now."""
+        self._session._require_input(name)
+        self._inputs[name] = _values.Encoded.for_feed(self._session._encode_input(name, arr_on_cpu))
+
+    def bind_input(
+        self, name: str, device_type: str, device_id: int, element_type: Any, shape: Sequence[int], buffer_ptr: int
+    ) -> None:
+        """The memory must be the host's, and must stay there until the last run."""
+        self.bind_cpu_input(name, _tensor_at(f'input "{name}"', device_type, buffer_ptr, element_type, shape))
+
+    def bind_ortvalue_input(self, name: str, ortvalue: OrtValue) -> None:
+        self.bind_cpu_input(name, checked(ortvalue, f'input "{name}"'))
+
+    def bind_output(
+        self,
+        name: str,
+        device_type: str = "cpu",
+        device_id: int = 0,
+        element_type: Any = None,
+        shape: Sequence[int] | None = None,
+        buffer_ptr: int | None = None,
+    ) -> None:
+        """Without `buffer_ptr`, each run makes a new value on the host, whatever device is named."""
+        if buffer_ptr is None:
+            _devices.is_host(device_type)
+            self.bind_ortvalue_output(name, OrtValue._of(None))
+        elif element_type is None or shape is None:
+            raise ValueError("element_type and shape must be given with buffer_ptr.")
+        else:
+            self.bind_ortvalue_output(
+                name, _tensor_at(f'output "{name}"', device_type, buffer_ptr, element_type, shape)
+            )
+
+    def bind_ortvalue_output(self, name: str, ortvalue: OrtValue) -> None:
+        """Each run fills the tensor, which must have the result's type and shape."""
+        self._targets[name] = target_of(name, checked(ortvalue, f'output "{name}"'))
+        self._results[name] = ortvalue
+
+    def get_outputs(self) -> list[OrtValue]:
+        """In the order of binding."""
+        return list(self._results.values())
+
+    def get_outputs_as_ortvaluevector(self) -> OrtValueVector:
+        return OrtValueVector(self._results.values())
+
+    def copy_outputs_to_cpu(self) -> list[Any]:
+        return [_values.decode(_values.copy_of(value.encoded)) for value in self._results.values()]
+
+    def clear_binding_inputs(self) -> None:
+        self._inputs.clear()
+
+    def clear_binding_outputs(self) -> None:
+        self._targets.clear()
+        self._results.clear()
+
+    def synchronize_inputs(self) -> None:
+        """Has no effect, since all memory is the host's."""
+
+    def synchronize_outputs(self) -> None:
+        """Has no effect, since a run is complete when it returns."""
+
+    def _run(self, session: InferenceSession, run_options: RunOptions | None) -> None:
+        if not self._targets:
+            raise InvalidArgument("no output is bound. Call bind_output for at least one.")
+        self._results.update(session._run_into(self._targets, self._inputs, run_options))

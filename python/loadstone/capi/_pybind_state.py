@@ -1,0 +1,1 @@
+from loadstone.capi.onnxruntime_pybind11_state import *

@@ -1,0 +1,214 @@
+#include "sessions.h"
+
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/unique_ptr.h>
+#include <nanobind/stl/vector.h>
+
+#include "base/platform/files.h"
+#include "interpreter.h"
+#include "ort_api/custom/domains.h"
+#include "ort_api/run_options.h"
+#include "values.h"
+
+namespace loadstone::python {
+namespace {
+
+using ort_api::SessionHandle;
+using Path = std::filesystem::path;
+
+// Set on one thread, to cancel work on another.
+struct Flag {
+  std::shared_ptr<std::atomic<bool>> value = std::make_shared<std::atomic<bool>>();
+};
+
+// A loaded library of custom operators, with what it has registered.
+struct OperatorLibrary {
+  explicit OperatorLibrary(const Path& path) { ort_api::add_custom_library(registered, path); }
+
+  ort_api::Options registered;
+};
+
+struct SharedThreads {
+  explicit SharedThreads(int count) : pool(make_thread_pool(count)) {}
+
+  std::shared_ptr<ThreadPool> pool;
+};
+
+nb::object encode_type(const ValueType& type) {
+  nb::object shape = nb::none();
+  if (type.shape) {
+    nb::list axes;
+    for (const Dimension& axis : *type.shape) {
+      axes.append(axis.is_fixed()     ? nb::cast(axis.size)
+                  : axis.name.empty() ? nb::object(nb::none())
+                                      : to_python_text(axis.name));
+    }
+    shape = axes;
+  }
+  return nb::make_tuple(static_cast<int>(type.kind), static_cast<int>(type.element), shape,
+                        type.inner ? encode_type(*type.inner) : nb::none(), to_python_text(to_string(type)));
+}
+
+template <const std::vector<ValueInfo>& (Session::*List)() const>
+nb::list encode_ports(const SessionHandle& handle) {
+  nb::list encoded;
+  for (const auto& [name, type] : (handle.session.*List)())
+    encoded.append(nb::make_tuple(to_python_text(name), encode_type(type)));
+  return encoded;
+}
+
+nb::tuple encode_metadata(const SessionHandle& handle) {
+  const ModelMetadata& model = handle.session.metadata();
+  nb::dict properties;
+  for (const auto& [key, value] : model.properties) properties[to_python_text(key)] = to_python_text(value);
+  return nb::make_tuple(to_python_text(model.producer_name), to_python_text(model.graph_name),
+                        to_python_text(model.domain), to_python_text(model.description),
+                        to_python_text(model.graph_description), model.version, properties);
+}
+
+ort_api::Settings settings_from(nb::handle pairs) {
+  ort_api::Settings settings;
+  for (const auto& [key, value] : nb::cast<nb::dict>(pairs)) settings[from_python_text(key)] = from_python_text(value);
+  return settings;
+}
+
+ModelOverrides overrides_from(nb::handle request, Borrower& borrower) {
+  using Sizes = std::map<std::string, int64_t>;
+  ModelOverrides overrides = {.named_dimensions = nb::cast<Sizes>(request["named_dimensions"]),
+                              .denoted_dimensions = nb::cast<Sizes>(request["denoted_dimensions"])};
+  for (const auto& [name, entry] : nb::cast<nb::dict>(request["initializers"]))
+    overrides.initializers[from_python_text(name)] = {borrower.decode(entry[0]).tensor(), nb::cast<bool>(entry[1])};
+  for (const auto& [name, file] : nb::cast<nb::dict>(request["external_files"]))
+    overrides.external_files[from_python_text(name)] = borrower.bytes(file);
+  return overrides;
+}
+
+ort_api::Options options_from(nb::handle request, Borrower& borrower) {
+  ort_api::Options options = {
+      .engine = {.threads = nb::cast<int>(request["threads"]),
+                 .optimization = ort_api::optimization_level_of(nb::cast<int32_t>(request["level"])),
+                 .disabled_passes = nb::cast<std::vector<std::string>>(request["disabled_passes"]),
+                 .seed = nb::cast<std::optional<int64_t>>(request["seed"]),
+                 .overrides = overrides_from(request, borrower)},
+      .configuration = settings_from(request["configuration"]),
+      .profile_prefix = nb::cast<std::optional<Path>>(request["profile_prefix"]),
+      .saved_model = nb::cast<Path>(request["saved_model"]),
+      .log_level = ort_api::log_level_of(nb::cast<int32_t>(request["log_level"])),
+      .cancel_loading = nb::cast<const Flag&>(request["cancel"]).value};
+  if (const nb::object shared = request["shared_threads"]; !shared.is_none())
+    options.engine.thread_pool = nb::cast<const SharedThreads&>(shared).pool;
+  for (const auto& [key, settings] : nb::cast<nb::dict>(request["providers"])) {
+    const std::string name = from_python_text(key);
+    // ONNX Runtime's Python API only warns of a name that is no provider's.
+    if (ort_api::is_provider_name(name)) {
+      ort_api::request_provider(options, name, settings_from(settings));
+    } else {
+      options.engine.providers.push_back(name);
+    }
+  }
+  for (const nb::handle library : request["libraries"]) {
+    const ort_api::Options& registered = nb::cast<const OperatorLibrary&>(library).registered;
+    options.domains.insert(options.domains.end(), registered.domains.begin(), registered.domains.end());
+    options.libraries.insert(options.libraries.end(), registered.libraries.begin(), registered.libraries.end());
+  }
+  return options;
+}
+
+nb::tuple open_session(nb::handle model, const nb::dict& request) {
+  Borrower borrower;
+  ort_api::Options options = options_from(request, borrower);
+  std::vector<std::string> warnings;
+  options.engine.on_warning = [&](std::string_view text) { warnings.emplace_back(text); };
+  const ort_api::Environment environment = {LogLevel::Warning, python_log_target(from_python_text(request["log_id"]))};
+  const ort_api::ModelSource source = nb::isinstance<nb::bytes>(model)
+                                          ? ort_api::ModelSource{{}, bytes_of(nb::borrow<nb::bytes>(model))}
+                                          : ort_api::ModelSource{nb::cast<Path>(model)};
+  std::unique_ptr<SessionHandle> handle;
+  run_unlocked([&](const std::function<bool()>& should_stop) {
+    options.engine.should_stop = should_stop;
+    handle = ort_api::create_session(environment, source, &options);
+  });
+  nb::list texts;
+  for (const std::string& warning : warnings) texts.append(to_python_text(warning));
+  return nb::make_tuple(std::move(handle), texts);
+}
+
+// From a dict of each output's memory, a sequence of names, or None for all.
+std::vector<NamedValue> outputs_from(nb::handle wanted, const Session& session, Borrower& borrower) {
+  std::vector<NamedValue> outputs;
+  if (nb::isinstance<nb::dict>(wanted)) {
+    for (const auto& [name, target] : nb::borrow<nb::dict>(wanted))
+      outputs.push_back({from_python_text(name), borrower.decode_target(target)});
+  } else if (!wanted.is_none()) {
+    for (const nb::handle name : wanted) outputs.push_back({from_python_text(name)});
+  }
+  if (outputs.empty()) {
+    for (const ValueInfo& output : session.outputs()) outputs.push_back({output.name});
+  }
+  return outputs;
+}
+
+nb::list run_session(const SessionHandle& handle, nb::handle wanted, const nb::dict& feed, const Flag* cancel,
+                     nb::handle encode_input, nb::handle decode_output) {
+  Borrower borrower;
+  std::vector<NamedValue> inputs;
+  inputs.reserve(feed.size());
+  for (const auto& [name, object] : feed) {
+    std::optional<Tensor> array = borrower.try_array(object);
+    inputs.push_back(
+        {from_python_text(name), array ? Value(std::move(*array)) : borrower.decode(encode_input(name, object))});
+  }
+  std::vector<NamedValue> outputs = outputs_from(wanted, handle.session, borrower);
+
+  run_unlocked([&](const std::function<bool()>& should_stop) {
+    ort_api::run_with(handle, nullptr, [&](const RunOptions& given, const std::vector<NamedValue>&) {
+      handle.session.run_into(inputs, outputs,
+                              {cancel != nullptr ? cancel->value.get() : nullptr, given.profile, should_stop});
+    });
+  });
+  nb::list results;
+  for (const auto& [name, value] : outputs) {
+    const bool is_callers = value.is_tensor() && value.tensor().storage().owner == nullptr;
+    const nb::object encoded = is_callers ? nb::none() : encode(value);
+    results.append(nb::isinstance<nb::tuple>(encoded) && !decode_output.is_none() ? decode_output(encoded) : encoded);
+  }
+  return results;
+}
+
+int64_t profile_start(const SessionHandle& handle) {
+  if (!handle.profile) return 0;
+  return std::chrono::duration_cast<std::chrono::nanoseconds>(handle.profile->start_time().time_since_epoch()).count();
+}
+
+nb::str end_profile(const SessionHandle& handle) {
+  return to_python_text(handle.profile ? platform::text_of_path(handle.profile->finish()) : "");
+}
+
+}  // namespace
+
+void define_sessions(nb::module_& module) {
+  nb::class_<Flag>(module, "Flag")
+      .def(nb::init<>())
+      .def_prop_rw(
+          "value", [](const Flag& flag) { return flag.value->load(); }, [](Flag& flag, bool on) { *flag.value = on; });
+  nb::class_<OperatorLibrary>(module, "OperatorLibrary").def(nb::init<const Path&>());
+  nb::class_<SharedThreads>(module, "SharedThreads").def(nb::init<int>());
+  nb::class_<SessionHandle>(module, "Session")
+      .def("inputs", encode_ports<&Session::inputs>)
+      .def("overridable_inputs", encode_ports<&Session::overridable_inputs>)
+      .def("outputs", encode_ports<&Session::outputs>)
+      .def("metadata", encode_metadata)
+      .def("providers", [](const SessionHandle& handle) { return handle.session.providers(); })
+      .def("thread_count", [](const SessionHandle& handle) { return handle.session.thread_count(); })
+      .def("operator_counts", [](const SessionHandle& handle) { return handle.session.operator_counts(); })
+      .def("rewrite_counts", [](const SessionHandle& handle) { return handle.session.rewrite_counts(); })
+      .def("profile_start", profile_start)
+      .def("end_profile", end_profile)
+      .def("run", run_session, nb::arg().none(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg().none());
+  module.def("open_session", open_session);
+}
+
+}  // namespace loadstone::python
