@@ -4,7 +4,8 @@
     python batch_inference.py model.onnx rows/ scored/ --workers 2
     python batch_inference.py model.onnx s3://bucket/rows s3://bucket/scored --address auto --workers 8 --cpus 4
 
-Each input of the model is the column of its name, and each output becomes one. Their first axis is the row.
+Each input of the model is the column of its name, and each output becomes one, with "_output" after a name that is
+taken. Their first axis is the row.
 """
 
 from __future__ import annotations
@@ -24,9 +25,10 @@ Batch = dict[str, npt.NDArray[Any]]
 
 
 def column_as_input(column: npt.NDArray[Any], port: ort.NodeArg) -> npt.NDArray[Any]:
-    """A column of lists comes as an array of arrays, and Parquet's reals are often wider than the model's."""
+    """A column of lists comes as an array of arrays, and Parquet's numbers often have another width than the model's."""
     rows = np.stack(list(column)) if column.dtype == object and np.ndim(column[0]) > 0 else column
-    return rows.astype(np.float32, copy=False) if port.type == "tensor(float)" else rows
+    wanted = {"tensor(float)": np.float32, "tensor(int64)": np.int64}.get(port.type, rows.dtype)
+    return rows.astype(wanted, casting="same_kind", copy=False)
 
 
 class Predictor:
@@ -45,7 +47,9 @@ class Predictor:
             if port.name not in batch:
                 raise ValueError(f'the model needs a column "{port.name}", but there are only {", ".join(batch)}.')
             feed[port.name] = column_as_input(batch[port.name], port)
-        return batch | dict(zip(self.output_names, self.session.run(None, feed), strict=True))
+        # A classifier's "label" must not overwrite the true one.
+        names = [f"{name}_output" if name in batch else name for name in self.output_names]
+        return batch | dict(zip(names, self.session.run(None, feed), strict=True))
 
 
 def main() -> None:

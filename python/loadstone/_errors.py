@@ -9,8 +9,8 @@ class Fail(Error):
     """A failure that has no class of its own, such as running out of memory."""
 
 
-class InvalidArgument(Error):
-    """An input or option is wrong."""
+class InvalidArgument(Fail):
+    """An input or option is wrong. It is a Fail too, which ONNX Runtime raises where a node finds the fault."""
 
 
 class NoSuchFile(Error):
@@ -25,8 +25,8 @@ class InvalidProtobuf(Error):
     """The file is not an ONNX model, or is damaged."""
 
 
-class NotImplemented(Error):
-    """The model needs something that Loadstone lacks."""
+class NotImplemented(Fail):
+    """The model needs something that Loadstone lacks. It is a Fail too, as an unknown operator is in ONNX Runtime."""
 
 
 class InvalidGraph(Error):

@@ -8,7 +8,8 @@ import sys
 
 from loadstone import _native
 
-_ORT_PROVIDERS = "Tensorrt CUDA MIGraphX OpenVINO Dnnl VitisAI QNN Nnapi VSINPU Js CoreML Dml Rknpu WebNN WebGpu Xnnpack CANN Azure CPU"
+_ORT_PROVIDERS = """Tensorrt CUDA MIGraphX OpenVINO Dnnl VitisAI QNN Nnapi VSINPU Js CoreML Dml Rknpu WebNN WebGpu
+    Xnnpack CANN Azure CPU"""
 
 seed: int | None = None
 _shared_threads: _native.SharedThreads | None = None

@@ -45,6 +45,7 @@ class Session:
     def profile_start(self) -> int: ...
     def end_profile(self) -> str: ...
     # A dict of outputs gives each one's encoded memory, or None. The result is None for those that have memory.
+    # An input that is encoded as ... is left out.
     def run(
         self,
         outputs: Mapping[str, object] | Iterable[str] | None,

@@ -1,10 +1,10 @@
 from __future__ import annotations
 
-import importlib.util
 import os
 import sys
 from collections.abc import Iterator
 from importlib.machinery import ModuleSpec
+from types import ModuleType
 from typing import Any
 
 from loadstone import _native
@@ -35,24 +35,40 @@ class _DistributionFinder:
         yield StandIn()
 
 
+class _ModuleFinder:
+    """Answers before Microsoft's package could, also when the module is reloaded."""
+
+    @classmethod
+    def find_spec(cls, name: str, *_: object) -> ModuleSpec | None:
+        return ModuleSpec(name, cls, is_package=True) if name == "onnxruntime" else None  # type: ignore[arg-type]
+
+    @staticmethod
+    def create_module(_: ModuleSpec) -> None:
+        return None
+
+    @staticmethod
+    def exec_module(module: ModuleType) -> None:
+        from loadstone import _as_onnxruntime
+
+        # The second folder has capi and backend.
+        folders = [*_as_onnxruntime.__path__, os.path.dirname(__file__)]
+        vars(module).setdefault("__file__", _as_onnxruntime.__file__)
+        vars(module).update(_as_onnxruntime.NAMES, __path__=folders, __package__="onnxruntime")
+        if module.__spec__ is not None:
+            module.__spec__.submodule_search_locations = folders
+
+
 def replace_onnxruntime() -> None:
     """Makes ``import onnxruntime`` give Loadstone, in this process. Call it before anything imports that.
 
     Raises Fail if Microsoft's is imported already, since part of the program would go on using it.
     """
     earlier = sys.modules.get("onnxruntime")
-    if getattr(earlier, "is_loadstone", False):
-        return
-    # The module that `loadstone swap` installs calls this while it is being imported.
-    if hasattr(earlier, "__path__"):
+    if hasattr(earlier, "__path__") and not hasattr(earlier, "is_loadstone"):
         raise Fail("onnxruntime is imported already. Call loadstone.replace_onnxruntime() before anything imports it.")
-    from loadstone import _as_onnxruntime
-
-    spec = ModuleSpec("onnxruntime", None, origin=_as_onnxruntime.__file__, is_package=True)
-    # The second folder has capi and backend.
-    spec.submodule_search_locations = [*_as_onnxruntime.__path__, os.path.dirname(__file__)]
-    module = importlib.util.module_from_spec(spec)
-    vars(module).update(_as_onnxruntime.NAMES, __file__=spec.origin)
-    sys.modules["onnxruntime"] = module
-    # Last, so that a distribution that is really there answers first.
-    sys.meta_path.append(_DistributionFinder)
+    # The module that `loadstone swap` installs calls this while it is being imported, and other threads may hold it.
+    if earlier is not None:
+        _ModuleFinder.exec_module(earlier)
+    if _ModuleFinder not in sys.meta_path:
+        # A distribution that is really there answers before ours.
+        sys.meta_path[:] = [_ModuleFinder, *sys.meta_path, _DistributionFinder]

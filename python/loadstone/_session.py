@@ -201,6 +201,8 @@ class InferenceSession:
             raise TypeError(f"the callback is of type {type(callback).__name__}, but must be callable.")
         if not feed.keys() >= self._loaded.required:
             self._fail_for_missing(feed)
+        # What has to be copied is copied now, since the caller may reuse it.
+        feed = {name: _values.Encoded.for_feed(self._encode_input(name, value)) for name, value in feed.items()}
 
         def job() -> None:
             try:
@@ -294,6 +296,14 @@ class InferenceSession:
         declared = self._loaded.outputs
         return {name: OrtValue._of(encoded, declared[name]) for (name, target), encoded in results if target is None}
 
+    @property
+    def _inputs_meta(self) -> list[NodeArg]:
+        return self.get_inputs()
+
+    @property
+    def _outputs_meta(self) -> list[NodeArg]:
+        return self.get_outputs()
+
     def _require_input(self, name: str) -> None:
         if name not in self._loaded.inputs:
             known = ", ".join(f'"{port}"' for port, _ in self._loaded.engine.inputs()) or "none"
@@ -312,6 +322,8 @@ class InferenceSession:
 
     def _encode_input(self, name: str, value: object) -> object:
         declared = self._loaded.inputs.get(name, DeclaredType())
+        if value is None and name not in self._loaded.required and declared.kind != Kind.OPTIONAL:
+            return ...
         try:
             return _values.encode(value, declared, f'input "{name}"')
         except (ValueError, TypeError, OverflowError) as error:

@@ -19,10 +19,6 @@ _background: ThreadPoolExecutor | None = None
 def run_in_background(job: Callable[[], None]) -> None:
     """Python waits for every job before it exits. There are at least two threads, so one job can wait for another."""
     global _background
-    if _background is None:
-        from concurrent.futures import ThreadPoolExecutor
-
-        _background = ThreadPoolExecutor(max(os.cpu_count() or 1, 2), "loadstone")
 
     def reporting() -> None:
         try:
@@ -30,7 +26,15 @@ def run_in_background(job: Callable[[], None]) -> None:
         except BaseException as error:
             sys.excepthook(type(error), error, error.__traceback__)
 
-    _background.submit(reporting)
+    try:
+        if _background is None:
+            from concurrent.futures import ThreadPoolExecutor
+
+            _background = ThreadPoolExecutor(max(os.cpu_count() or 1, 2), "loadstone")
+        _background.submit(reporting)
+    except RuntimeError:
+        # Python takes no more jobs once the main thread has ended, though other threads may go on.
+        reporting()
 
 
 def _start_afresh() -> None:

@@ -112,7 +112,10 @@ def _encode_tensor(value: object, element: int) -> object:
     if array.dtype.kind in "OUST":
         strings = array.ravel().tolist()
         if not all(isinstance(item, str | bytes) for item in strings):
-            raise ValueError("it holds objects other than strings")
+            if element != STRING or any(isinstance(item, list | tuple | np.ndarray) for item in strings):
+                raise ValueError("it holds objects other than strings")
+            # Models from scikit-learn know a missing value by what ONNX Runtime makes of it, such as "nan".
+            strings = [item if isinstance(item, bytes) else str(item) for item in strings]
         return "strings", array.shape, strings
     number = number_of(array.dtype)
     if not number:

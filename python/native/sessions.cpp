@@ -157,9 +157,11 @@ nb::list run_session(const SessionHandle& handle, nb::handle wanted, const nb::d
   std::vector<NamedValue> inputs;
   inputs.reserve(feed.size());
   for (const auto& [name, object] : feed) {
-    std::optional<Tensor> array = borrower.try_array(object);
-    inputs.push_back(
-        {from_python_text(name), array ? Value(std::move(*array)) : borrower.decode(encode_input(name, object))});
+    if (std::optional<Tensor> array = borrower.try_array(object)) {
+      inputs.push_back({from_python_text(name), std::move(*array)});
+    } else if (const nb::object encoded = encode_input(name, object); !encoded.is(nb::ellipsis())) {
+      inputs.push_back({from_python_text(name), borrower.decode(encoded)});
+    }
   }
   std::vector<NamedValue> outputs = outputs_from(wanted, handle.session, borrower);
 

@@ -67,8 +67,17 @@ class DoctorRun {
     list("restored", "Restored", undone.restored);
     list("removed", "Removed", undone.removed);
     list("changed_since", "Left alone, since it has changed:", undone.changed_since);
-    text +=
-        undone.changed_since.empty() ? "Everything is as it was.\n" : "Move those files away, and run --undo again.\n";
+    const auto is_package = [](const std::string& path) { return path.ends_with("-packages/onnxruntime"); };
+    if (std::ranges::any_of(undone.changed_since, is_package)) {
+      text +=
+          "Another ONNX Runtime has been installed there. For the one from before the swap, uninstall this one with "
+          "pip, "
+          "and run --undo again. To keep it, delete the folders named *.loadstone-aside and the file "
+          ".loadstone-undo.json.\n";
+    } else {
+      text += undone.changed_since.empty() ? "Everything is as it was.\n"
+                                           : "Move those files away, and run --undo again.\n";
+    }
     json_ ? print_json(report) : print(text);
     return undone.changed_since.empty() ? kSuccess : kWrongCall;
   }

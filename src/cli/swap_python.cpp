@@ -33,6 +33,14 @@ std::string python_swap_text(const doctor::Disk& disk, const doctor::PythonSwap&
   text += message("Add Loadstone to {} as {}\n", packages, names_text(swap.stand_ins));
   if (!swap.copied_package.empty())
     text += message("Copy Loadstone's package there from {}\n", printable(disk.spell(swap.copied_package)));
+  for (const doctor::Distribution& old : swap.replaced) {
+    const auto stand_in = std::ranges::find(swap.stand_ins, old.name, &doctor::Distribution::name);
+    if (doctor::Version::in(stand_in->version) == doctor::Version::in(old.version)) continue;
+    text += message(
+        "\nThe version is raised, for packages that need a newer one. Installing {}=={} would bring Microsoft's "
+        "back.\n",
+        printable(old.spelled_name()), printable(old.version));
+  }
   if (!swap.losses.empty()) {
     text += message("\nThe environment will lose {}{}.\n", printable(join_words(swap.losses)),
                     has(swap.losses, "onnxruntime.transformers") ? ", but keep TypeHelper" : "");

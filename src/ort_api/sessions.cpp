@@ -73,6 +73,9 @@ std::unique_ptr<SessionHandle> create_session(const Environment& environment, co
   const Logger logger = session_logger(environment, options);
   const SessionOptions engine = engine_options(environment, options, logger);
   Session session = source.bytes ? Session::from_bytes(*source.bytes, engine) : Session(source.file, engine);
+  const char* no_fallback = find_setting(options.configuration, "session.disable_cpu_ep_fallback");
+  if (no_fallback != nullptr && std::string_view(no_fallback) == "1" && session.providers().size() == 1)
+    fail(ErrorCode::Fail, "the model would run on the CPU, which session.disable_cpu_ep_fallback forbids. Unset it.");
   if (!options.saved_model.empty()) save_model(source, engine.overrides, session.metadata(), options.saved_model);
   SharedProfile profile = options.profile_prefix ? start_profile(*options.profile_prefix, logger) : nullptr;
   return std::unique_ptr<SessionHandle>(new SessionHandle{std::move(session), std::move(profile)});

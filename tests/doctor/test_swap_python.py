@@ -94,9 +94,26 @@ def test_a_gpu_package_that_is_installed_later_wins_and_doctor_says_so(doctor, s
     assert small.python("-B", "-c", WHICH).stdout == "True\n"
     assert versions_in(small) == ["onnxruntime-1.31.0+loadstone", "onnxruntime_gpu-1.32.0+loadstone"]
 
-    assert "Left alone" in doctor.swap(small.prefix, "--undo", status=2).stdout
+    assert "uninstall this one with pip" in doctor.swap(small.prefix, "--undo", status=2).stdout
     assert (small.packages / "onnxruntime" / "__init__.py").read_text() == "later = True\n"
     assert versions_in(small) == ["onnxruntime_gpu-1.32.0"]
+
+
+def test_threads_that_import_at_once_all_get_the_whole_module(doctor, small):
+    doctor.swap(small.prefix, status=0)
+    script = """
+from concurrent.futures import ThreadPoolExecutor
+print(set(ThreadPoolExecutor(4).map(lambda _: __import__("onnxruntime").get_device(), range(4))))"""
+    assert small.python("-B", "-c", script).stdout == "{'CPU'}\n"
+
+
+def test_a_build_under_another_name_is_known_by_its_files(doctor, small):
+    for name, file in (("onnxruntime_webgpu", "onnxruntime"), ("onnxruntime_extensions", "onnxruntime_extensions")):
+        small.describe(name, "1.32")
+        put(small.packages / f"{name}-1.32.dist-info" / "RECORD", f"{file}/__init__.py,,\n")
+    plan = doctor.swap(small.prefix, status=2).stdout
+    assert "Replace onnxruntime 1.17.3 and onnxruntime-webgpu 1.32 in" in plan
+    assert all(text in plan for text in ("GPU build (WebGPU)", "onnxruntime==1.17.3 would bring Microsoft's back"))
 
 
 def test_an_installed_loadstone_is_required_rather_than_copied(doctor, small):

@@ -57,6 +57,10 @@ def test_the_classes_of_errors(ort, tmp_path):
     stopped.terminate = True
     cancelled = ort.SessionOptions()
     cancelled.set_load_cancellation_flag(True)
+    no_cpu = ort.SessionOptions()
+    no_cpu.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
+    unknown = parse("g (float[1] x) => (float[1] y) { y = test.Unknown(x) }")
+    unknown.opset_import.add(domain="test", version=1)
     for error, use in [
         (errors.InvalidArgument, lambda: session.run(None, feed | {"x": ramp(3)})),
         (errors.InvalidArgument, lambda: session.run(None, feed | {"x": np.int64([1, 2])})),
@@ -64,6 +68,9 @@ def test_the_classes_of_errors(ort, tmp_path):
         (errors.InvalidArgument, lambda: session.run(["other"], feed)),
         (ValueError, lambda: session.run(None, {"x": ramp(2)})),
         (errors.Fail, lambda: ort.InferenceSession(ADD_BYTES).run(None, ZEROS, stopped)),
+        (errors.Fail, lambda: ort.InferenceSession(ADD_BYTES).run(None, {"x": ramp(3)})),
+        (errors.Fail, lambda: ort.InferenceSession(unknown.SerializeToString())),
+        (errors.Fail, lambda: ort.InferenceSession(ADD_BYTES, no_cpu)),
         (errors.ModelLoadCanceled, lambda: ort.InferenceSession(ADD_BYTES, cancelled)),
         (errors.NoSuchFile, lambda: ort.InferenceSession(tmp_path / "absent.onnx")),
         (errors.InvalidProtobuf, lambda: ort.InferenceSession(b"no model")),
@@ -83,6 +90,15 @@ def test_the_classes_of_errors(ort, tmp_path):
 def test_a_mistake_in_the_providers_falls_back_to_the_cpu(ort):
     session = ort.InferenceSession(ADD_BYTES, providers=["CUDAExecutionProvider"], provider_options={"device_id": 0})
     assert session.get_providers() == ["CPUExecutionProvider"]
+
+
+def test_none_is_left_out_and_objects_become_strings(ort):
+    model = parse(
+        "g (string[3] s, float[1] w) => (string[3] t, float[1] y) { t = Identity(s) \n y = Neg(w) }", w=np.float32([1])
+    )
+    feed = {"s": np.array(["a", None, np.nan], object), "w": None, "unknown": None}
+    outputs = ort.InferenceSession(model.SerializeToString()).run(None, feed)
+    assert_same(outputs, [np.array(["a", "None", "nan"]), np.float32([-1])])
 
 
 def test_initializers_can_be_replaced(ort):
@@ -145,6 +161,12 @@ def test_asynchronous_runs(ort):
     outputs, user_data, error, thread = calls.get(timeout=60)
     assert_same(outputs, [np.float32([1, 2])])
     assert (user_data, error, thread != threading.get_ident()) == ("mine", "", True)
+    columns = np.zeros((2, 2), "f")
+    for step in range(8):
+        columns[:] = step
+        session.run_async(["y"], {"x": columns[:, 0]}, callback, step)
+    for outputs, step, *_ in (calls.get(timeout=60) for _ in range(8)):
+        assert_same(outputs, [np.float32([1, 2]) + step])
     session.run_async(["y"], {"x": np.int64([1, 2])}, callback, None)
     outputs, _, error, _ = calls.get(timeout=60)
     assert (outputs, "int64" in error) == ([], True)

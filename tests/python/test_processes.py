@@ -151,3 +151,16 @@ def test_the_interpreter_exits_cleanly_while_daemon_threads_run_and_waits_for_ca
         session.run_async(None, feed, lambda outputs, *_: (time.sleep(0.1), print(outputs[0])), None)
     """
     assert run_python(script, tmp_path) == "[1. 2.]\n"
+
+
+def test_a_thread_that_outlives_the_main_one_can_still_run_asynchronously(tmp_path):
+    onnx.save(ADD, tmp_path / "model.onnx")
+    script = """
+        import threading, loadstone
+        session = loadstone.InferenceSession("model.onnx")
+        def serve():
+            threading.main_thread().join()
+            session.run_async(None, {"x": [0, 0]}, lambda outputs, *_: print(outputs[0]), None)
+        threading.Thread(target=serve).start()
+    """
+    assert run_python(script, tmp_path) == "[1. 2.]\n"

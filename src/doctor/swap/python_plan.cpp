@@ -21,6 +21,7 @@ constexpr Accelerator kPythonAccelerators[] = {
     {"CUDA", "*_gpu", "*providers_cuda.*"},
     {"DirectML", "*_directml", "DirectML.dll"},
     {"ROCm", "*_rocm|*_migraphx", "*providers_migraphx.*"},
+    {"WebGPU", "*_webgpu", "*providers_webgpu.*"},
     {"OpenVINO", "*_openvino", "*providers_openvino.*"},
     {"QNN", "*_qnn", "*providers_qnn.*"},
 };

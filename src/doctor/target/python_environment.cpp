@@ -63,7 +63,12 @@ std::vector<Distribution> PythonEnvironment::ort_distributions(const Disk& disk)
   for (const std::string& folder : disk.match(packages, "*-*.dist-info")) {
     const std::string text = lower_case(base_name(folder.substr(0, folder.rfind('.'))));
     const std::string name = replace_all(text.substr(0, text.rfind('-')), "-", "_");
-    if (matches(name, kOrtDistributions)) found.push_back({name, text.substr(text.rfind('-') + 1), folder});
+    const Distribution distribution{name, text.substr(text.rfind('-') + 1), folder};
+    // Each new provider brings another name for the same files.
+    const bool is_other_build = name.starts_with("onnxruntime_") &&
+                                (distribution.is_stand_in() ||
+                                 contains("\n" + disk.read(join_path(folder, "RECORD")), "\nonnxruntime/__init__.py,"));
+    if (matches(name, kOrtDistributions) || is_other_build) found.push_back(distribution);
   }
   return found;
 }
