@@ -25,7 +25,7 @@ Batch = dict[str, npt.NDArray[Any]]
 
 
 def column_as_input(column: npt.NDArray[Any], port: ort.NodeArg) -> npt.NDArray[Any]:
-    """A column of lists comes as an array of arrays, and Parquet's numbers often have another width than the model's."""
+    """A column of lists comes as an array of arrays, and Parquet's numbers may have another width."""
     rows = np.stack(list(column)) if column.dtype == object and np.ndim(column[0]) > 0 else column
     wanted = {"tensor(float)": np.float32, "tensor(int64)": np.int64}.get(port.type, rows.dtype)
     return rows.astype(wanted, casting="same_kind", copy=False)

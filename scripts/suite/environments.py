@@ -41,4 +41,5 @@ def ray() -> Path:
 
 def conda_python(version: str, *packages: str) -> Path:
     name = "-".join(["python", version, *(package.split()[0] for package in packages)])
-    return binaries.conda(name, [f"python-gil={version}", "pip", *packages])
+    with_gil = f"python_abi {version}.* *_cp{version.replace('.', '')}"
+    return binaries.conda(name, [f"python={version}", with_gil, "pip", *packages])

@@ -101,6 +101,8 @@ def windows_environment(windows, version):
     put_files(folder, [conda / "python.exe", *conda.glob("python3*.dll"), *conda.glob("zlib*.dll"), *old_runtime])
     for part in ("Lib", "DLLs"):
         put_tree(folder / part, conda / part)
+    # Wine 8 aborts in this, and Python does without it.
+    (folder / "DLLs" / "_wmi.pyd").unlink(missing_ok=True)
     put_files(folder / "DLLs", (conda / "Library" / "bin").glob("*.dll"))
     for requirement in ("numpy==1.26.4", "onnxruntime==1.23.2"):
         put_tree(folder / "Lib" / "site-packages", fetched(binaries.wheel, requirement, binaries.WINDOWS, version))
