@@ -84,7 +84,10 @@ def test_an_archive_holds_the_command_the_libraries_and_the_licences(released, t
 
 @pytest.mark.full
 def test_the_checksums_cover_every_archive(released):
-    assert execute("sha256sum", "--check", "SHA256SUMS", folder=released).stdout.count(": OK") == len(dist.TARGETS) + 1
+    archives = sorted(file.name for file in released.iterdir() if file.is_file() and file.name != "SHA256SUMS")
+    assert len(archives) > len(dist.TARGETS)
+    checked = execute("sha256sum", "--check", "SHA256SUMS", folder=released).stdout.splitlines()
+    assert checked == [f"{name}: OK" for name in archives]
 
 
 @pytest.mark.full
