@@ -33,9 +33,9 @@ for name, feed, error in (("endless.onnx", {}, KeyboardInterrupt), ("model.onnx"
         ort.InferenceSession(name).run(None, feed)
     except error:
         print(error.__name__)
-print(ort.doctor(ort._native.__file__))
+print(ort.doctor(ort._native.__file__).loads)
 """
-EXERCISED = ["[-1. -2. -3.]", "KeyboardInterrupt", "InvalidArgument", "[]"]
+EXERCISED = ["[-1. -2. -3.]", "KeyboardInterrupt", "InvalidArgument", "True"]
 
 
 @pytest.fixture(scope="module")
