@@ -113,7 +113,7 @@ def test_an_application_for_another_machine_gets_that_machines_library(doctor, l
 
 @pytest.mark.parametrize(
     ("file", "advice"),
-    [("onnxruntime_pybind11_state.so", "import loadstone"), ("onnxruntime-1.20.jar", "-Donnxruntime")],
+    [("onnxruntime_pybind11_state.so", "Name the whole environment"), ("onnxruntime-1.20.jar", "-Donnxruntime")],
 )
 def test_ort_inside_another_file_is_explained(doctor, linker, tmp_path, file, advice):
     linker.library(tmp_path / "app" / file)
