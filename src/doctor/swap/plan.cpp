@@ -3,6 +3,7 @@
 #include "base/format.h"
 #include "base/platform/files.h"
 #include "base/strings.h"
+#include "doctor/machine/file_digest.h"
 #include "doctor/machine/paths.h"
 #include "doctor/question.h"
 #include "doctor/swap/disguise.h"
@@ -205,7 +206,8 @@ class SwapPlanner {
     }
     if (plan_.project.empty()) plan_.project = project_that_builds(disk_, folder_of(placement.path));
     std::string content = library_in_place_of(disk_, source->second, model, last_name(placement.path));
-    if (is_loadstone(disk_.binary(placement.path)) && disk_.read(placement.path) == content) {
+    if (is_loadstone(disk_.binary(placement.path)) &&
+        file_digest(disk_.look(placement.path).physical) == digest_of(content)) {
       placement.action = Placement::Action::Keep;
     } else {
       plan_.steps.push_back({placement.path, source->second, std::move(content)});
