@@ -280,21 +280,25 @@ class InferenceSession:
         options: RunOptions | None,
         decode: Callable[[Any], object] | None,
     ) -> list[Any]:
-        if not isinstance(options, RunOptions | None):
+        if options is None:
+            return self._loaded.engine.run(outputs, feed, None, self._encode_input, decode)
+        if not isinstance(options, RunOptions):
             raise TypeError(f"run_options is of type {type(options).__name__}, but must be RunOptions.")
-        for adapter in options._adapters if options else ():
+        for adapter in options._adapters:
             if twice := feed.keys() & adapter._parameters.keys():
                 raise _errors.InvalidArgument(f'input "{min(twice)}" is given twice, once by an adapter.')
             feed = feed | {name: _values.Encoded(encoded) for name, encoded in adapter._parameters.items()}
-        return self._loaded.engine.run(outputs, feed, options._cancel if options else None, self._encode_input, decode)
+        return self._loaded.engine.run(outputs, feed, options._cancel, self._encode_input, decode)
 
     def _run_into(
         self, targets: dict[str, object], feed: dict[str, Any], options: RunOptions | None
     ) -> dict[str, OrtValue]:
         """Returns the values of the outputs whose target is None."""
-        results = zip(targets.items(), self._run(targets, feed, options, None), strict=False)
-        declared = self._loaded.outputs
-        return {name: OrtValue._of(encoded, declared[name]) for (name, target), encoded in results if target is None}
+        declared, values = self._loaded.outputs, {}
+        for name, encoded in zip(targets, self._run(targets, feed, options, None)):  # noqa: B905 (the keyword is slow)
+            if targets[name] is None:
+                values[name] = OrtValue._of(encoded, declared[name])
+        return values
 
     @property
     def _inputs_meta(self) -> list[NodeArg]:
