@@ -8,10 +8,8 @@ from __future__ import annotations
 import tempfile
 from pathlib import Path
 
-import numpy as np
-
-from compare import ENGINES, describe_machine, largest_disagreement, start_worker
 from suite import inputs, models
+from workers import ORT, OURS, describe_machine, outputs_of, save_feed, start_worker
 
 THREADS = 2
 PARTS = {"Text encoder": "text_encoder", "UNet": "unet", "VAE decoder": "decoder"}
@@ -19,13 +17,16 @@ PARTS = {"Text encoder": "text_encoder", "UNet": "unet", "VAE decoder": "decoder
 
 def measure(part: str, folder: Path) -> list[str]:
     model = models.stable_diffusion(part, "full")
-    np.savez(folder / "inputs.npz", allow_pickle=False, **inputs.diffusion(part, 512, 768))
+    save_feed(folder / "inputs.npz", inputs.diffusion(part, 512, 768))
     figures = []
-    for engine in ENGINES:
+    for engine in (OURS, ORT):
         with start_worker(engine, model, THREADS, folder) as worker:
-            figures.append((worker.first_result, worker.ask("once"), worker.ask("memory") / 1e9))
+            figures.append((worker.first_result, worker.ask("latency", 0), worker.ask("memory") / 1e9))
     pairs = [f"{ours:.2f} / {theirs:.2f}" for ours, theirs in zip(*figures, strict=True)]
-    return [*pairs, f"{largest_disagreement(part, folder):.0e}"]
+    difference = max(map(inputs.disagreement, outputs_of(OURS, folder), outputs_of(ORT, folder)))
+    if difference > inputs.TOLERANCE:
+        raise SystemExit(f"error: {part}: the outputs differ by {difference:.2g} of the largest value.")
+    return [*pairs, f"{difference:.0e}"]
 
 
 def main() -> None:

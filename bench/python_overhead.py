@@ -18,7 +18,7 @@ import onnx.parser
 import onnxruntime
 
 import loadstone
-from compare import describe_machine
+from workers import describe_machine
 
 ROUNDS = 15
 CALLS = 10_000

@@ -7,11 +7,11 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from compare import describe_machine
 from devtools import cmake
 from devtools.shell import child_environment
 from devtools.system_packages import WINE
 from suite import models, wine32
+from workers import describe_machine
 
 ROUNDS = 3
 CASES = {

@@ -1,8 +1,13 @@
 """Runs one engine on one model, in a process of its own: worker.py ENGINE MODEL INPUTS THREADS OUTPUTS
 
 It loads the model, runs it once, saves the outputs, and prints the seconds that this took. Then it answers each line
-of standard input: for a number of seconds, the median seconds per run over that long; for "once", the seconds of one
-run; for "memory", its peak bytes.
+of standard input with a number:
+
+    latency SECONDS           the median seconds of a run, over that long
+    throughput SECONDS N      the runs per second of N callers together, over that long
+    stream FOLDER             the seconds of one run on each feed in the folder
+    idle SECONDS              the processor seconds that it uses in that long, just after a run
+    memory                    its peak bytes
 """
 
 from __future__ import annotations
@@ -12,53 +17,97 @@ import statistics
 import sys
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-
-def peak_memory() -> int:
-    """The process's own high-water mark. That of getrusage would include its parent's at the fork."""
-    lines = Path("/proc/self/status").read_text(encoding="utf-8").splitlines()
-    return 1024 * next(int(line.split()[1]) for line in lines if line.startswith("VmHWM:"))
+Run = Callable[[dict[str, Any]], list[Any]]
 
 
-def seconds_of(run: Callable[[], object]) -> float:
+def with_ort_api(engine: Any, model: str, threads: int) -> Run:
+    options = engine.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 3
+    session = engine.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    return lambda feed: session.run(None, feed)
+
+
+def with_openvino(engine: Any, model: str, threads: int) -> Run:
+    """By default, it would compute in bfloat16 where it can, and round activations and caches to bytes."""
+    settings = {
+        "INFERENCE_NUM_THREADS": threads,
+        "PERFORMANCE_HINT": "LATENCY",
+        "INFERENCE_PRECISION_HINT": "f32",
+        "KV_CACHE_PRECISION": "f32",
+        "DYNAMIC_QUANTIZATION_GROUP_SIZE": 0,
+    }
+    request = engine.Core().compile_model(model, "CPU", settings).create_infer_request()
+    return lambda feed: list(request.infer(feed, share_inputs=True, share_outputs=True).values())
+
+
+def seconds_of(work: Callable[[], object]) -> float:
     start = time.perf_counter()
-    run()
+    work()
     return time.perf_counter() - start
 
 
-def median_seconds(run: Callable[[], object], duration: float) -> float:
-    run()  # Wakes the threads and refills the caches.
-    times: list[float] = []
-    end = time.perf_counter() + duration
-    while len(times) < 3 or time.perf_counter() < end:
-        times.append(seconds_of(run))
-    return statistics.median(times)
+class Requests:
+    def __init__(self, run: Run, feed: dict[str, Any]) -> None:
+        self._run, self._feed = run, feed
+
+    def _times(self, duration: float) -> list[float]:
+        times: list[float] = []
+        end = time.perf_counter() + duration
+        while not times or time.perf_counter() < end:
+            times.append(seconds_of(lambda: self._run(self._feed)))
+        return times
+
+    def latency(self, duration: str) -> float:
+        # The first run wakes the threads and refills the caches, which matters little to a long one.
+        (first,) = self._times(0)
+        return first if first > float(duration) else statistics.median(self._times(float(duration)))
+
+    def throughput(self, duration: str, callers: str) -> float:
+        with ThreadPoolExecutor(int(callers)) as pool:
+            return sum(len(times) / sum(times) for times in pool.map(self._times, [float(duration)] * int(callers)))
+
+    def stream(self, folder: str) -> float:
+        feeds = [dict(np.load(file)) for file in sorted(Path(folder).glob("*.npz"))]
+        return seconds_of(lambda: [len(self._run(feed)) for feed in feeds])
+
+    def idle(self, duration: str) -> float:
+        self._run(self._feed)
+        start = time.process_time()
+        time.sleep(float(duration))
+        return time.process_time() - start
+
+    def memory(self) -> float:
+        """The process's own high-water mark. That of getrusage would include its parent's at the fork."""
+        lines = Path("/proc/self/status").read_text(encoding="utf-8").splitlines()
+        return 1024 * next(int(line.split()[1]) for line in lines if line.startswith("VmHWM:"))
 
 
 def main(engine_name: str, model: str, inputs: str, threads: str, outputs: str) -> None:
     engine = importlib.import_module(engine_name)
+    load = with_openvino if engine_name == "openvino" else with_ort_api
+    if load is with_ort_api:
+        engine.InferenceSession  # noqa: B018 (Loadstone imports its parts at first need, which is no part of a load.)
     feed = dict(np.load(inputs))
-    options = engine.SessionOptions()
-    options.intra_op_num_threads = int(threads)
 
     start = time.perf_counter()
-    session = engine.InferenceSession(model, options, providers=["CPUExecutionProvider"])
-    results = session.run(None, feed)
+    run = load(engine, model, int(threads))
+    results = run(feed)
     first_result = time.perf_counter() - start
     np.savez(outputs, *results)
+    del results
     print(first_result, flush=True)
 
-    def run() -> object:
-        return session.run(None, feed)
-
-    for request in map(str.strip, sys.stdin):
-        if request == "memory":
-            print(peak_memory(), flush=True)
-        else:
-            print(seconds_of(run) if request == "once" else median_seconds(run, float(request)), flush=True)
+    requests = Requests(run, feed)
+    for line in sys.stdin:
+        name, *arguments = line.rstrip("\n").split("\t")
+        print(getattr(requests, name)(*arguments), flush=True)
 
 
 if __name__ == "__main__":

@@ -17,6 +17,8 @@ TASKS = {
     "test": tasks.test,
     "test-full": tasks.test_full,
     "bench": tasks.bench,
+    "bench-kernels": tasks.bench_kernels,
+    "bench-scaling": tasks.bench_scaling,
     "bench-diffusion": tasks.bench_diffusion,
     "bench-doctor": tasks.bench_doctor,
     "bench-python": tasks.bench_python,

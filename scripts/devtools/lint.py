@@ -13,7 +13,7 @@ from devtools import cmake, environments, hosts, slots_page
 from devtools.environments import python_tool
 from devtools.shell import ROOT, SetupError, announce, job_count, output_of, run
 
-CPP_FOLDERS = ("include", "src", "python", "tests", "examples")
+CPP_FOLDERS = ("include", "src", "python", "tests", "examples", "bench")
 
 
 def _cpp_files() -> list[Path]:

@@ -106,9 +106,21 @@ def test_full(arguments: list[str]) -> None:
 
 
 def bench(arguments: list[str]) -> None:
-    """Time the suite beside ONNX Runtime. --write updates docs/performance.md."""
+    """Time the suite beside ONNX Runtime and OpenVINO. --write updates docs/performance.md."""
     _require_linux("bench")
     _run_with_product(ROOT / "bench" / "compare.py", arguments)
+
+
+def bench_kernels(arguments: list[str]) -> None:
+    """Give each hot kernel's share of the processor's peak. An argument picks those whose name contains it."""
+    _require_linux("bench-kernels")
+    run(cmake.build("release", "kernel_bench") / "bin" / "kernel_bench", *arguments)
+
+
+def bench_scaling(arguments: list[str]) -> None:
+    """Time ever-new shapes, large graphs, callers that share a session, and an idle one."""
+    _require_linux("bench-scaling")
+    _run_with_product(ROOT / "bench" / "scaling.py", arguments)
 
 
 def bench_diffusion(_: list[str]) -> None:

@@ -63,13 +63,59 @@ def distilgpt2_4bit(output: Path) -> None:
 
 
 @made_once
-def boosted_trees(output: Path) -> None:
+def smollm2_4bit(output: Path) -> None:
+    quantize_weights(models.smollm2(), output, is_symmetric=True)
+
+
+def with_unsigned_weights(source: Callable[[], Path]) -> Path:
+    """The same model, for one whose only int8 tensors are weights and their zero points."""
+
+    def write(output: Path) -> None:
+        model = onnx.load(source())
+        for tensor in model.graph.initializer:
+            if tensor.data_type == onnx.TensorProto.INT8:
+                moved = onnx.numpy_helper.to_array(tensor).view(np.uint8) ^ np.uint8(128)
+                tensor.CopyFrom(onnx.numpy_helper.from_array(np.asarray(moved), tensor.name))
+        del model.graph.value_info[:]
+        onnx.save(model, output)
+
+    write.__name__ = f"{source.__name__}_unsigned"
+    return made_once(write)()
+
+
+def _labelled_rows() -> tuple[Any, Any]:
+    rows = inputs.table_rows(20000, seed=1)["input"]
+    return rows, (np.sin(3 * rows[:, :10]).sum(axis=1) + rows[:, 10] * rows[:, 11] > 0).astype(np.int64)
+
+
+def _boost(output: Path, trees: int) -> None:
     import lightgbm
     import onnxmltools
     from onnxmltools.convert.common.data_types import FloatTensorType
 
-    rows = inputs.table_rows(20000, seed=1)["input"]
-    labels = (np.sin(3 * rows[:, :10]).sum(axis=1) + rows[:, 10] * rows[:, 11] > 0).astype(np.int64)
-    model = lightgbm.LGBMClassifier(n_estimators=300, random_state=0, verbose=-1).fit(rows, labels)
+    rows, labels = _labelled_rows()
+    model = lightgbm.LGBMClassifier(n_estimators=trees, random_state=0, verbose=-1).fit(rows, labels)
     types = [("input", FloatTensorType([None, rows.shape[1]]))]
     onnx.save(onnxmltools.convert_lightgbm(model, initial_types=types, zipmap=False), output)
+
+
+@made_once
+def boosted_trees(output: Path) -> None:
+    _boost(output, 300)
+
+
+@made_once
+def many_boosted_trees(output: Path) -> None:
+    _boost(output, 3000)
+
+
+@made_once
+def random_forest(output: Path) -> None:
+    import skl2onnx
+    from skl2onnx.common.data_types import FloatTensorType
+    from sklearn.ensemble import RandomForestRegressor
+
+    rows, labels = _labelled_rows()
+    model = RandomForestRegressor(50, max_features=5, min_samples_leaf=5, random_state=0).fit(rows, labels)
+    types = [("input", FloatTensorType([None, rows.shape[1]]))]
+    onnx.save(skl2onnx.convert_sklearn(model, initial_types=types), output)

@@ -21,6 +21,7 @@ CLIENT_PACKAGES = [
     "optimum-onnx==0.1.0",
     "onnxruntime-extensions==0.15.2",
 ]
+OPENVINO_VERSION = "2026.5.1"
 
 
 def _venv(name: str, base: Path, packages: list[str], options: tuple[str, ...] = ()) -> Path:
@@ -33,6 +34,11 @@ def _venv(name: str, base: Path, packages: list[str], options: tuple[str, ...] =
 def client_packages() -> Path:
     """A virtual environment that takes PyTorch and transformers from the one that exports models."""
     return _venv("clients", environments.export_python(), CLIENT_PACKAGES, ("--system-site-packages",))
+
+
+def openvino() -> Path:
+    """Without its dependencies, since the only other one is the package that sends its telemetry."""
+    return _venv("openvino", environments.python(), ["--no-deps", f"openvino=={OPENVINO_VERSION}", "numpy==2.4.6"])
 
 
 def ray() -> Path:

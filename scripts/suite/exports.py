@@ -1,6 +1,6 @@
 """Exports a model with PyTorch's own exporters: exports.py KIND SOURCE OUTPUT
 
-SOURCE is the downloaded weights, or for a model with seeded weights its size: "small" or "full".
+SOURCE is the downloaded weights, or for a model with seeded weights its architecture or size: "small" or "full".
 """
 
 from __future__ import annotations
@@ -50,6 +50,19 @@ def resnet50(source: str, file: Path) -> None:
     model = timm.create_model("resnet50.a1_in1k", pretrained=True, pretrained_cfg_overlay={"file": source})
     image = torch.zeros(2, 3, 224, 224), {0: "batch", 2: "height", 3: "width"}
     trace(model, {"image": image}, {"logits": {0: "batch"}}, file)
+
+
+def classifier(architecture: str, file: Path) -> None:
+    """One of timm's, with seeded weights. Each branch gets a real scale, and each batch norm real statistics."""
+    import timm
+
+    model = timm.create_model(architecture)
+    for name, parameter in model.named_parameters():
+        if parameter.ndim == 1 and name.endswith(("weight", "gamma")):
+            parameter.uniform_(0.5, 1)
+    blocks = torch.nn.functional.interpolate(torch.randn(4, 3, 14, 14), (224, 224))
+    torch.optim.swa_utils.update_bn([blocks + torch.randn(4, 3, 224, 224) / 2], model)
+    trace(model, {"image": (torch.zeros(2, 3, 224, 224), {0: "batch"})}, {"logits": {0: "batch"}}, file)
 
 
 def vit(source: str, file: Path) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import numpy.typing as npt
+import onnx
 
 Feed = dict[str, npt.NDArray[Any]]
 
@@ -100,6 +101,17 @@ def text_step(ids: npt.NDArray[np.int64], past: Feed) -> Feed:
     positions = np.tile(np.arange(seen, seen + ids.shape[1]), (len(ids), 1))
     mask = np.ones((len(ids), seen + ids.shape[1]), np.int64)
     return {"input_ids": ids, "attention_mask": mask, "position_ids": positions} | past
+
+
+def next_token(model: Path, past: int) -> Feed:
+    """One token after a seeded cache, which has the model's layers and heads."""
+    generator = np.random.default_rng(0)
+    cache: Feed = {}
+    for port in onnx.load(model, load_external_data=False).graph.input:
+        if port.name.startswith("past"):
+            _, heads, _, size = (axis.dim_value for axis in port.type.tensor_type.shape.dim)
+            cache[port.name] = generator.standard_normal((1, heads, past, size), np.float32)
+    return text_step(np.array([[995]]), cache)
 
 
 def diffusion(part: str, pixels: int, text_width: int) -> Feed:

@@ -91,6 +91,11 @@ def resnet50() -> Path:
     return _exported("resnet50", "resnet50", lambda: _from_hub("timm/resnet50.a1_in1k", "model.safetensors", sha256))
 
 
+def classifier(architecture: str) -> Path:
+    """An image classifier by its name in timm, with seeded weights."""
+    return _exported(architecture, "classifier", lambda: architecture)
+
+
 def vit() -> Path:
     config = "abdf73cc4ce79495a83f32a8c9265daa7a1363f5a3efa4704c88a6e7f45ad19d"
     weights = "1cea07110a4a47edc51420b2dda6f3b8b58e7256e8f44b4ea6aa9696162ccb5d"

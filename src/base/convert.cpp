@@ -162,6 +162,12 @@ void convert(const Tensor& source, Tensor& target, NarrowRounding rounding) {
                            [](float value) { return float_to_float16(value); });
     return;
   }
+  // The usual way from a mask or an image to floats. Processors have no vector instruction for the way through int64.
+  if (target.type() == ElementType::Float32 &&
+      (source.type() == ElementType::Bool || source.type() == ElementType::Uint8)) {
+    std::copy_n(source.data<uint8_t>(), source.size(), target.data<float>());
+    return;
+  }
   // A conversion is exact where it can be, even inside a run that flushes denormals.
   const platform::DenormalMode keep_denormals(false);
   const ElementType deciding = source.type() == ElementType::String ? target.type() : source.type();

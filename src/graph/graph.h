@@ -22,10 +22,11 @@ struct Node;
 inline constexpr std::string_view kFusedDomain = "loadstone";
 
 // What the optimizer has inferred. The type and rank are certain where present. Sizes are only likely, and -1 where
-// they vary.
+// they vary, unless they are fixed.
 struct Hint {
   ElementType type = ElementType::Undefined;
   std::optional<Shape> shape;
+  bool sizes_are_fixed = false;
 };
 
 // A named value of a graph: an input, a capture, a constant or the output of one node.

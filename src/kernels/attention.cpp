@@ -1,16 +1,20 @@
 #include "kernels/attention.h"
 
 #include <algorithm>
+#include <array>
 
 #include "base/allocator.h"
 #include "base/arithmetic.h"
+#include "kernels/dispatch.h"
 #include "kernels/matrix_product.h"
 
 namespace loadstone::kernels {
 namespace {
 
-// Enough tiles to pay for a pass over the keys and values, and few enough that their scores stay in cache.
-constexpr int64_t kQueriesPerBlock = int64_t{8} * kTileRows;
+// More gain nothing.
+constexpr int64_t kMostQueriesPerBlock = int64_t{8} * kTileRows;
+// Packing the keys and values costs about as much as reading them unpacked for this many queries.
+constexpr int64_t kMostUnpackedQueries = 3;
 
 // One cache line more than needed, so that the rows of a tile do not share a cache set at 1024 keys.
 int64_t score_stride(int64_t key_count) {
@@ -18,54 +22,74 @@ int64_t score_stride(int64_t key_count) {
   return round_up(key_count, kLine) + kLine;
 }
 
+// Few enough that their scores leave the cache to the keys and values, but enough to pay for a pass over those.
+int64_t queries_per_block(int64_t key_count) {
+  const int64_t fitting = processor().level2_bytes / 8 / (score_stride(key_count) * int64_t{sizeof(float)});
+  return std::clamp(fitting - fitting % kTileRows, kMostQueriesPerBlock / 2, kMostQueriesPerBlock);
+}
+
+// One side of the attention: rows times the keys or the values.
+class Factor {
+ public:
+  Factor(const KernelTable& kernels, const MatrixSource& source, int64_t rows, float* scratch)
+      : kernels_(kernels),
+        source_(source),
+        packed_(rows > kMostUnpackedQueries || !can_multiply_unpacked(kernels, source) ? scratch : nullptr) {
+    if (packed_ != nullptr) pack(kernels, Threads(), source, scratch);
+  }
+
+  void multiply_into(const float* left, const RowLevel& rows, float* output, int64_t output_stride) const {
+    if (packed_ == nullptr) {
+      for (int64_t row = 0; row < rows.count; ++row)
+        multiply_unpacked(kernels_, Threads(), left + row * rows.step, source_, output + row * output_stride);
+      return;
+    }
+    multiply(kernels_, Threads(),
+             {left, {&rows, 1}, {}, source_.depth, packed_, source_.columns, output, output_stride});
+  }
+
+ private:
+  const KernelTable& kernels_;
+  const MatrixSource& source_;
+  const float* packed_;
+};
+
 }  // namespace
 
 int64_t attention_scratch_size(const KernelTable& kernels, int64_t head_size, int64_t key_count, int64_t value_size) {
   return checked_add(checked_add(packed_size(kernels, head_size, std::max<int64_t>(key_count, 1)),
                                  packed_size(kernels, key_count, value_size)),
-                     checked_multiply(kQueriesPerBlock, score_stride(key_count)));
+                     checked_multiply(queries_per_block(key_count), score_stride(key_count)));
 }
 
 void attend(const KernelTable& kernels, const AttentionHead& head, float* scratch,
-            FunctionRef<void(int64_t, float*)> weigh) {
+            FunctionRef<float(int64_t, float*)> weigh) {
   const int64_t key_count = head.values.depth;
   const int64_t stride = score_stride(key_count);
-  float* keys = scratch;
-  float* values = keys + packed_size(kernels, head.keys.depth, head.keys.columns);
-  float* scores = values + packed_size(kernels, key_count, head.values.columns);
+  float* packed_values = scratch + packed_size(kernels, head.keys.depth, head.keys.columns);
+  float* scores = packed_values + packed_size(kernels, key_count, head.values.columns);
+  const Factor keys(kernels, head.keys, head.query_count, scratch);
+  const Factor values(kernels, head.values, head.query_count, packed_values);
 
-  const Threads alone;
-  pack(kernels, alone, head.keys, keys);
-  pack(kernels, alone, head.values, values);
-
-  const int64_t blocks = ceil_div(head.query_count, kQueriesPerBlock);
+  const int64_t tiles = ceil_div<int64_t>(head.query_count, kTileRows);
+  const int64_t blocks = ceil_div(head.query_count, queries_per_block(key_count));
   for (int64_t block = 0; block < blocks; ++block) {
-    const int64_t first = head.query_count * block / blocks;
-    const int64_t count = head.query_count * (block + 1) / blocks - first;
-    const RowLevel query_rows = {count, head.query_stride};
-    multiply(kernels, alone,
-             {.left = head.queries + first * head.query_stride,
-              .rows = {&query_rows, 1},
-              .segment_depth = head.keys.depth,
-              .packed_right = keys,
-              .columns = head.keys.columns,
-              .output = scores,
-              .output_stride = stride});
+    const int64_t first = tiles * block / blocks * kTileRows;
+    const int64_t count = std::min(tiles * (block + 1) / blocks * kTileRows, head.query_count) - first;
+    keys.multiply_into(head.queries + first * head.query_stride, {count, head.query_stride}, scores, stride);
 
-    for (int64_t row = 0; row < count && key_count > 0; ++row) {
-      if (head.keys.columns == 1) std::fill_n(scores + row * stride + 1, key_count - 1, scores[row * stride]);
-      weigh(first + row, scores + row * stride);
+    // The outputs are fewer than the weights, so they take the division.
+    std::array<float, kMostQueriesPerBlock> shares;
+    for (int64_t row = 0; row < count; ++row) {
+      if (head.keys.columns == 1 && key_count > 1)
+        std::fill_n(scores + row * stride + 1, key_count - 1, scores[row * stride]);
+      shares[row] = key_count > 0 ? 1 / weigh(first + row, scores + row * stride) : 1;
     }
 
-    const RowLevel score_rows = {count, stride};
-    multiply(kernels, alone,
-             {.left = scores,
-              .rows = {&score_rows, 1},
-              .segment_depth = key_count,
-              .packed_right = values,
-              .columns = head.values.columns,
-              .output = head.output + first * head.output_stride,
-              .output_stride = head.output_stride});
+    float* output = head.output + first * head.output_stride;
+    values.multiply_into(scores, {count, stride}, output, head.output_stride);
+    kernels.binary(Binary::Mul, {output, head.output_stride}, {shares.data(), 1, 0},
+                   {output, head.output_stride, count, head.values.columns});
   }
 }
 

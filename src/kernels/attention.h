@@ -22,9 +22,9 @@ struct AttentionHead {
 int64_t attention_scratch_size(const KernelTable& kernels, int64_t head_size, int64_t key_count, int64_t value_size);
 
 // Runs on the calling thread. `scratch` must be aligned to a cache line. `weigh` turns one query's products into
-// weights in place.
+// weights in place, times any factor, which it returns.
 void attend(const KernelTable& kernels, const AttentionHead& head, float* scratch,
-            FunctionRef<void(int64_t query, float* row)> weigh);
+            FunctionRef<float(int64_t query, float* row)> weigh);
 
 // Deals out heads, or ranges of their queries. The cut ignores the number of threads, so that the result does too.
 void share_heads(const Threads& threads, int64_t heads, int64_t queries, int64_t multiply_adds_per_query,

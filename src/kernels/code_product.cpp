@@ -1,12 +1,15 @@
 // Few rows are bound by memory, and decode the weights in registers. More rows share a decoded slice of each panel,
-// which the float tiles then multiply.
+// which the float tiles then multiply. With 4-bit weights, the few rows are split into bytes, which keeps float32's
+// 24 bits and is faster still. Rows that may be rounded become one row of bytes each, however many they are.
 #include "kernels/code_product.h"
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 
 #include "base/arithmetic.h"
 #include "base/copy.h"
+#include "kernels/matrix_product.h"
 
 namespace loadstone::kernels {
 namespace {
@@ -26,6 +29,65 @@ CodePanel panel_of(const KernelTable& kernels, const CodeProduct& product, int64
   if (panel.zero_codes != nullptr) panel.zero_codes += offset;
   if (panel.zero_points != nullptr) panel.zero_points += offset;
   return panel;
+}
+
+int64_t decoded_size(const KernelTable& kernels) { return kSliceDepth * kernels.panel_width; }
+
+// How many rows of bytes each row becomes, or 0 if it stays float.
+int64_t digits_of(const CodeProduct& product) {
+  // A block's sum of products must stay exact as a float.
+  constexpr int64_t kLargestBlock = 4096;
+  if (product.first_panel.bits != 4 || product.first_panel.block_size > kLargestBlock) return 0;
+  return product.may_round_left ? 1 : product.rows <= kMostRowsInRegisters ? kDigitRows : 0;
+}
+
+int64_t digit_row_size(const CodeProduct& product) { return product.blocks * (2 + product.first_panel.block_size / 4); }
+
+std::array<DigitRow, kDigitRows> digit_rows(const CodeProduct& product, float* scratch, int64_t first, int64_t count) {
+  std::array<DigitRow, kDigitRows> rows{};
+  for (int64_t i = 0; i < count; ++i) {
+    float* row = scratch + (first + i) * digit_row_size(product);
+    rows[i] = {reinterpret_cast<int8_t*>(row + 2 * product.blocks), row, row + product.blocks};
+  }
+  return rows;
+}
+
+// Returns false, having written no output, if the left side is not finite.
+bool multiply_digits(const KernelTable& kernels, const IntegerTable& integers, const Threads& threads,
+                     const CodeProduct& product, float* scratch) {
+  const int64_t digits = digits_of(product);
+  std::atomic<bool> is_finite = true;
+  threads.for_ranges(product.rows, 4 * product.depth, [&](int64_t first, int64_t last) {
+    for (int64_t row = first; row < last; ++row) {
+      if (!integers.split_into_digits(product.left + row * product.depth, product.depth, product.first_panel.block_size,
+                                      digit_rows(product, scratch, row * digits, digits).data(),
+                                      static_cast<int>(digits)))
+        is_finite = false;
+    }
+  });
+  if (!is_finite) return false;
+
+  const int64_t width = kernels.panel_width;
+  const int64_t rows_at_once = kDigitRows / digits;
+  const auto multiply_block = [&](const ProductBlock& block) {
+    for (int64_t number = block.first_panel; number < block.end_panel; ++number) {
+      const CodePanel panel = panel_of(kernels, product, number);
+      const int64_t columns = std::min(width, product.columns - number * width);
+      for (int64_t row = block.first_row, end = row + block.row_count; row < end; row += rows_at_once) {
+        const int64_t count = std::min(rows_at_once, end - row);
+        std::array<float, int64_t{kDigitRows} * kWidestPanel> sums;
+        integers.multiply_nibbles(panel, product.blocks,
+                                  digit_rows(product, scratch, row * digits, count * digits).data(),
+                                  static_cast<int>(count * digits), sums.data());
+        if (digits > 1) kernels.fold_columns(Fold::Sum, {sums.data() + width, width}, digits - 1, sums.data(), columns);
+        kernels.finish_rows({sums.data(), width}, after_steps_from({.bias = product.bias}, 0, number * width),
+                            {product.output + row * product.columns + number * width, product.columns, count, columns});
+      }
+    }
+  };
+  for_each_block(threads, product.rows, product.depth, ceil_div(product.columns, width),
+                 (product.rows + 2) * product.depth * product.columns, multiply_block);
+  return true;
 }
 
 }  // namespace
@@ -50,9 +112,14 @@ Tensor pack_by_panel(const KernelTable& kernels, const Threads& threads, Element
   return packed;
 }
 
-int64_t code_product_scratch_size(const KernelTable& kernels) { return kSliceDepth * kernels.panel_width; }
+int64_t code_product_scratch_size(const KernelTable& kernels, const CodeProduct& product, int thread_count) {
+  return std::max(thread_count * decoded_size(kernels),
+                  checked_multiply(product.rows * digits_of(product), digit_row_size(product)));
+}
 
-void multiply(const KernelTable& kernels, const Threads& threads, const CodeProduct& product, float* scratch) {
+void multiply(const KernelTable& kernels, const IntegerTable& integers, const Threads& threads,
+              const CodeProduct& product, float* scratch) {
+  if (digits_of(product) > 0 && multiply_digits(kernels, integers, threads, product, scratch)) return;
   const int64_t panels = ceil_div(product.columns, kernels.panel_width);
   const int64_t blocks = ceil_div(product.rows, kRowsPerDecoding);
   threads.for_cost((product.rows + 2) * product.depth * product.columns / 4)
@@ -64,7 +131,7 @@ void multiply(const KernelTable& kernels, const Threads& threads, const CodeProd
         const int64_t row_count = product.rows * (task / panels + 1) / blocks - first_row;
         const float* bias = product.bias != nullptr ? product.bias + column : nullptr;
         float* output = product.output + first_row * product.columns + column;
-        float* decoded = scratch + thread * code_product_scratch_size(kernels);
+        float* decoded = scratch + thread * decoded_size(kernels);
 
         std::array<const float*, kRowsPerDecoding> rows;
         for (int64_t row = 0; row < row_count; ++row) rows[row] = product.left + (first_row + row) * product.depth;

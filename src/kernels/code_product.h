@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/thread_pool.h"
-#include "kernels/kernel_table.h"
+#include "kernels/integer_table.h"
 #include "loadstone/tensor.h"
 
 namespace loadstone::kernels {
@@ -21,11 +21,14 @@ struct CodeProduct {
   int64_t columns;
   const float* bias;  // May be null.
   float* output;
+  bool may_round_left = false;  // To 8 bits of each block's largest value.
 };
 
-// In floats, for each thread.
-int64_t code_product_scratch_size(const KernelTable& kernels);
+// In floats. It reads only the product's sizes.
+int64_t code_product_scratch_size(const KernelTable& kernels, const CodeProduct& product, int thread_count);
 
-void multiply(const KernelTable& kernels, const Threads& threads, const CodeProduct& product, float* scratch);
+// The two tables must have one panel width.
+void multiply(const KernelTable& kernels, const IntegerTable& integers, const Threads& threads,
+              const CodeProduct& product, float* scratch);
 
 }  // namespace loadstone::kernels

@@ -4,15 +4,96 @@
 
 #include "base/allocator.h"
 #include "base/arithmetic.h"
+#include "kernels/dispatch.h"
 #include "kernels/matrix_product.h"
 #include "kernels/packing.h"
 #include "kernels/window_rows.h"
+#include "kernels/winograd.h"
 
 namespace loadstone::kernels {
 namespace {
 
 int64_t packed_group_size(const KernelTable& kernels, const Filters& filters) {
   return packed_size(kernels, filters.inputs_per_group * filters.taps, filters.outputs_per_group);
+}
+
+int64_t padded_bytes(const Filters& filters, const Window& window, int64_t batch) {
+  Shape padded = padded_extent(window);
+  padded.append(Shape{batch, filters.groups, filters.inputs_per_group, sizeof(float)});
+  return padded.element_count();
+}
+
+// The tables that describe the windows, and then the padded image.
+int64_t product_scratch_bytes(const Filters& filters, const Window& window, int64_t batch) {
+  return checked_add(window_table_bytes(window),
+                     padded_extent(window) != window.input ? padded_bytes(filters, window, batch) : 0);
+}
+
+// The outputs from `first` up to `end` on the first axis, with just the input that they read.
+Window band_of(Window window, int64_t first, int64_t end) {
+  const WindowAxis down = window.axis(0);
+  const int64_t low = down.position(first, 0);
+  const int64_t high = down.position(end - 1, down.taps - 1) + 1;
+  window.output[0] = end - first;
+  window.input[0] = std::clamp<int64_t>(high, 0, down.input) - std::clamp<int64_t>(low, 0, down.input);
+  window.pad_before[0] = std::clamp<int64_t>(-low, 0, high - low);
+  window.pad_after[0] = high - low - window.pad_before[0] - window.input[0];
+  return window;
+}
+
+// A large image is padded in bands, each by the thread that then multiplies it, so that the copy stays in cache.
+struct Bands {
+  int64_t count = 0;  // In each image, or 0 to pad them whole.
+  int64_t scratch_bytes = 0;
+
+  Bands(const Filters& filters, const Window& window, int64_t batch, int thread_count) {
+    if (padded_extent(window) == window.input || window.taps[0] == 0) return;
+    // A band takes about a quarter of the second-level cache, but has the rows to pay for reading the filters.
+    const int64_t wanted = std::min({padded_bytes(filters, window, 1) / (processor().level2_bytes / 4),
+                                     window.output.element_count() / kMostBlockRows, window.output[0]});
+    // With fewer, the last band would keep the other threads waiting.
+    constexpr int64_t kBandsPerThread = 4;
+    if (wanted < ceil_div(kBandsPerThread * thread_count, std::max<int64_t>(batch, 1))) return;
+    count = wanted;
+    const Window tallest = band_of(window, 0, ceil_div(window.output[0], count));
+    scratch_bytes =
+        round_up<int64_t>(checked_add(window_table_bytes(window), padded_bytes(filters, tallest, 1)), kAlignment);
+  }
+};
+
+// `copies` is the same for all bands of an image, since the copy's layout can change the order of the sums.
+void multiply_windows(const KernelTable& kernels, const Threads& threads, const Filters& filters, const Window& window,
+                      bool copies, const ImagePair& images, const float* packed, const AfterSteps& after,
+                      std::byte* scratch) {
+  const float* input = images.input;
+  int64_t pixel_stride = images.input_stride;
+  if (copies) {
+    constexpr int64_t kSize = sizeof(float);
+    std::byte* padded = scratch + window_table_bytes(window);
+    pixel_stride = filters.groups * filters.inputs_per_group;
+    copy_padded(threads, window, images.batch, reinterpret_cast<const std::byte*>(input), images.input_stride * kSize,
+                pixel_stride * kSize, std::byte{0}, padded);
+    input = reinterpret_cast<const float*>(padded);
+  }
+
+  // Adjacent taps join into one run, which matters when there are few channels.
+  const bool joins_taps = window.dilation.back() * pixel_stride == filters.inputs_per_group;
+  const WindowRows rows = describe_windows(window, images.batch, pixel_stride, joins_taps, scratch);
+  const MatrixProduct windows = {.rows = rows.rows,
+                                 .segments = rows.segments,
+                                 .segment_depth = filters.inputs_per_group * (joins_taps ? window.taps.back() : 1),
+                                 .columns = filters.outputs_per_group,
+                                 .output_stride = images.output_stride};
+  const auto multiply_group = [&](int64_t group, const Threads& group_threads, int) {
+    MatrixProduct product = windows;
+    product.left = input + group * filters.inputs_per_group;
+    product.packed_right = packed + group * packed_group_size(kernels, filters);
+    product.output = images.output + group * filters.outputs_per_group;
+    product.after = after_steps_from(after, 0, group * filters.outputs_per_group);
+    multiply(kernels, group_threads, product);
+  };
+  const int64_t group_cost = images.batch * window.output.element_count() * packed_group_size(kernels, filters);
+  share_products(threads, filters.groups, group_cost, multiply_group);
 }
 
 }  // namespace
@@ -42,51 +123,39 @@ void pack_filters(const KernelTable& kernels, const Threads& threads, const Filt
   }
 }
 
-// The tables that describe the windows, and then the padded image.
-int64_t convolution_scratch_bytes(const Filters& filters, const Window& window, int64_t batch) {
+int64_t convolution_scratch_bytes(const KernelTable& kernels, const Filters& filters, const Window& window,
+                                  int64_t batch, int thread_count) {
   if (filters.is_depthwise()) return 0;
-  Shape padded = padded_extent(window);
-  if (padded == window.input) return window_table_bytes(window);
-  padded.append(Shape{batch, filters.groups, filters.inputs_per_group, sizeof(float)});
-  return checked_add(window_table_bytes(window), padded.element_count());
+  if (const auto plan = WinogradPlan::of(kernels, filters, window, batch); plan && plan->pays(kernels))
+    return plan->scratch_bytes(kernels, thread_count);
+  const Bands bands(filters, window, batch, thread_count);
+  return bands.count > 0 ? checked_multiply(thread_count, bands.scratch_bytes)
+                         : product_scratch_bytes(filters, window, batch);
 }
 
 void convolve(const KernelTable& kernels, const Threads& threads, const Filters& filters, const Window& window,
               const ImagePair& images, const float* packed, const AfterSteps& after, std::byte* scratch) {
-  if (filters.is_depthwise()) {
-    convolve_depthwise(kernels, threads, window, images, filters.groups, packed, after);
-    return;
-  }
+  if (filters.is_depthwise())
+    return convolve_depthwise(kernels, threads, window, images, filters.groups, packed, after);
+  if (const auto plan = WinogradPlan::of(kernels, filters, window, images.batch); plan && plan->pays(kernels))
+    return convolve_by_winograd(kernels, threads, *plan, images, packed, after, reinterpret_cast<float*>(scratch));
+  const Bands bands(filters, window, images.batch, threads.count());
+  if (bands.count == 0)
+    return multiply_windows(kernels, threads, filters, window, padded_extent(window) != window.input, images, packed,
+                            after, scratch);
 
-  const float* input = images.input;
-  int64_t pixel_stride = images.input_stride;
-  if (padded_extent(window) != window.input) {
-    constexpr int64_t kSize = sizeof(float);
-    std::byte* padded = scratch + window_table_bytes(window);
-    pixel_stride = filters.groups * filters.inputs_per_group;
-    copy_padded(threads, window, images.batch, reinterpret_cast<const std::byte*>(input), images.input_stride * kSize,
-                pixel_stride * kSize, std::byte{0}, padded);
-    input = reinterpret_cast<const float*>(padded);
-  }
-
-  // Adjacent taps join into one run, which matters when there are few channels.
-  const bool joins_taps = window.dilation.back() * pixel_stride == filters.inputs_per_group;
-  const WindowRows rows = describe_windows(window, images.batch, pixel_stride, joins_taps, scratch);
-  const MatrixProduct windows = {.rows = rows.rows,
-                                 .segments = rows.segments,
-                                 .segment_depth = filters.inputs_per_group * (joins_taps ? window.taps.back() : 1),
-                                 .columns = filters.outputs_per_group,
-                                 .output_stride = images.output_stride};
-  const auto multiply_group = [&](int64_t group, const Threads& group_threads, int) {
-    MatrixProduct product = windows;
-    product.left = input + group * filters.inputs_per_group;
-    product.packed_right = packed + group * packed_group_size(kernels, filters);
-    product.output = images.output + group * filters.outputs_per_group;
-    product.after = after_steps_from(after, 0, group * filters.outputs_per_group);
-    multiply(kernels, group_threads, product);
-  };
-  const int64_t group_cost = images.batch * window.output.element_count() * packed_group_size(kernels, filters);
-  share_products(threads, filters.groups, group_cost, multiply_group);
+  const WindowAxis down = window.axis(0);
+  threads.for_each(images.batch * bands.count, [&](int64_t task, int thread) {
+    const int64_t item = task / bands.count;
+    const int64_t first = down.output * (task % bands.count) / bands.count;
+    const Window band = band_of(window, first, down.output * (task % bands.count + 1) / bands.count);
+    const int64_t input_line = item * down.input + std::clamp<int64_t>(down.position(first, 0), 0, down.input);
+    const int64_t pixel = (item * down.output + first) * window.output.product(1, window.rank());
+    multiply_windows(kernels, threads.alone(), filters, band, true,
+                     {1, images.input + input_line * window.input.product(1, window.rank()) * images.input_stride,
+                      images.input_stride, images.output + pixel * images.output_stride, images.output_stride},
+                     packed, after_steps_from(after, pixel, 0), scratch + thread * bands.scratch_bytes);
+  });
 }
 
 }  // namespace loadstone::kernels

@@ -1,7 +1,8 @@
 // Convolution of channels-last images with any number of spatial axes.
 //
 // It is a matrix product whose rows are the windows, read from the image itself: there is no column buffer.
-// Padding is the one case that copies the image. Depthwise convolution has its own loop.
+// Padding is the one case that copies the image. Depthwise convolution has its own loop, and Winograd's method takes
+// over where it pays.
 #pragma once
 
 #include <cstddef>
@@ -28,7 +29,8 @@ int64_t packed_filters_size(const KernelTable& kernels, const Filters& filters);
 void pack_filters(const KernelTable& kernels, const Threads& threads, const Filters& filters, const void* weights,
                   float* packed);
 
-int64_t convolution_scratch_bytes(const Filters& filters, const Window& window, int64_t batch);
+int64_t convolution_scratch_bytes(const KernelTable& kernels, const Filters& filters, const Window& window,
+                                  int64_t batch, int thread_count);
 
 void convolve(const KernelTable& kernels, const Threads& threads, const Filters& filters, const Window& window,
               const ImagePair& images, const float* packed, const AfterSteps& after, std::byte* scratch);

@@ -2,8 +2,6 @@
 
 #include <complex>
 #include <cstdint>
-#include <memory>
-#include <vector>
 
 namespace loadstone::kernels {
 
@@ -14,8 +12,12 @@ class Fourier {
 
   explicit Fourier(int64_t length);
 
-  // How many elements `transform` needs to work in.
-  int64_t scratch_size() const;
+  // In elements: for the tables, and for `make_tables` and `transform` to work in.
+  int64_t table_size() const { return size_ == length_ ? size_ : 2 * size_ + length_; }
+  int64_t scratch_size() const { return size_ == length_ ? size_ : 2 * size_; }
+
+  // Comes before the first transform. The tables must outlive the last.
+  void make_tables(Complex* tables, Complex* scratch);
   // In place.
   void transform(Complex* values, Complex* scratch) const;
 
@@ -24,13 +26,11 @@ class Fourier {
   void transform_by_chirp(Complex* values, Complex* scratch) const;
 
   int64_t length_;
-  std::vector<int64_t> factors_;
-  std::vector<Complex> roots_;
-
-  // A length with a large prime factor is done as a convolution, at a power of two (Bluestein's method).
-  std::unique_ptr<Fourier> padded_;
-  std::vector<Complex> chirp_;
-  std::vector<Complex> chirp_spectrum_;
+  // A length with a large prime factor is done as a convolution, at this power of two (Bluestein's method).
+  int64_t size_;
+  const Complex* roots_ = nullptr;
+  const Complex* chirp_ = nullptr;
+  const Complex* chirp_spectrum_ = nullptr;
 };
 
 }  // namespace loadstone::kernels

@@ -16,15 +16,11 @@ struct RunPlace {
   TapRange tap_columns;
 };
 
-// A window of one axis is one row high.
-WindowAxis vertical_axis(const Window& window) { return window.rank() == 2 ? window.axis(0) : WindowAxis{}; }
-WindowAxis horizontal_axis(const Window& window) { return window.axis(window.rank() - 1); }
-
 // Cuts each output row into the run whose windows lie wholly between the image's sides, and single pixels.
 void for_each_run(const Threads& threads, const Window& window, const ImagePair& images, int64_t channels,
                   FunctionRef<void(const WindowRun&, const RunPlace&)> body) {
-  const WindowAxis down = vertical_axis(window);
-  const WindowAxis across = horizontal_axis(window);
+  const WindowAxis down = window.down();
+  const WindowAxis across = window.across();
   const int64_t last_start = across.input + across.pad_before - (across.taps - 1) * across.dilation - 1;
   const int64_t inner_first = ceil_div(across.pad_before, across.stride);
   const int64_t inner_end = last_start < 0 ? 0 : std::min(last_start / across.stride + 1, across.output);
@@ -58,6 +54,42 @@ void for_each_run(const Threads& threads, const Window& window, const ImagePair&
   });
 }
 
+bool has_line_kernel(const WindowAxis& across) {
+  return (across.taps == 3 || across.taps == 5 || across.taps == 7) && across.stride <= 2 && across.dilation == 1;
+}
+
+void convolve_lines(const KernelTable& kernels, const Threads& threads, const Window& window, const ImagePair& images,
+                    int64_t channels, const float* weights, const AfterSteps& after) {
+  // Long rows are cut, so that a signal of one row can be shared too.
+  constexpr int64_t kPixelsPerPart = 256;
+  const WindowAxis down = window.down();
+  const WindowAxis across = window.across();
+  const int64_t parts = ceil_div(across.output, kPixelsPerPart);
+  const int64_t row_stride = across.input * images.input_stride;
+  const int64_t cost = std::min(across.output, kPixelsPerPart) * channels * down.taps * across.taps / 3 + 1;
+  threads.for_ranges(images.batch * down.output * parts, cost, [&](int64_t first, int64_t last) {
+    for (int64_t task = first; task < last; ++task) {
+      const int64_t line = task / parts;
+      const int64_t column = task % parts * kPixelsPerPart;
+      const int64_t pixel = line * across.output + column;
+      const TapRange taps = down.taps_inside(line % down.output);
+      const int64_t input_line = line / down.output * down.input + down.position(line % down.output, taps.first);
+      kernels.depthwise_line({.input = images.input + (taps.count() > 0 ? input_line * row_stride : 0),
+                              .tap_rows = taps.count(),
+                              .tap_row_step = down.dilation * row_stride,
+                              .input_pixels = across.input,
+                              .input_stride = images.input_stride,
+                              .weights = weights + taps.first * across.taps * channels,
+                              .taps = across.taps,
+                              .stride = across.stride,
+                              .first_column = across.position(column, 0),
+                              .output = {images.output + pixel * images.output_stride, images.output_stride,
+                                         std::min(kPixelsPerPart, across.output - column), channels}},
+                             after_steps_from(after, pixel, 0));
+    }
+  });
+}
+
 }  // namespace
 
 TapRange WindowAxis::taps_between(int64_t output_index, int64_t low, int64_t high) const {
@@ -71,6 +103,8 @@ TapRange WindowAxis::taps_between(int64_t output_index, int64_t low, int64_t hig
 
 void convolve_depthwise(const KernelTable& kernels, const Threads& threads, const Window& window,
                         const ImagePair& images, int64_t channels, const float* weights, const AfterSteps& after) {
+  if (has_line_kernel(window.across()))
+    return convolve_lines(kernels, threads, window, images, channels, weights, after);
   const int64_t weight_row_step = window.taps.back() * channels;
   for_each_run(threads, window, images, channels, [&](const WindowRun& run, const RunPlace& place) {
     kernels.depthwise(run, weights + place.tap_rows.first * weight_row_step + place.tap_columns.first * channels,
@@ -86,8 +120,8 @@ void pool_maximum(const KernelTable& kernels, const Threads& threads, const Wind
 
 void pool_average(const KernelTable& kernels, const Threads& threads, const Window& window, const ImagePair& images,
                   int64_t channels, bool count_padding) {
-  const WindowAxis down = vertical_axis(window);
-  const WindowAxis across = horizontal_axis(window);
+  const WindowAxis down = window.down();
+  const WindowAxis across = window.across();
   for_each_run(threads, window, images, channels, [&](const WindowRun& run, const RunPlace& place) {
     const int64_t count =
         count_padding ? down.taps_inside_padding(place.row).count() * across.taps_inside_padding(place.column).count()

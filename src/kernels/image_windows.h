@@ -46,6 +46,9 @@ struct Window {
   WindowAxis axis(int64_t i) const {
     return {input[i], output[i], taps[i], stride[i], dilation[i], pad_before[i], pad_after[i]};
   }
+  // For one or two axes. A window of one axis is one row high.
+  WindowAxis down() const { return rank() == 2 ? axis(0) : WindowAxis{}; }
+  WindowAxis across() const { return axis(rank() - 1); }
 };
 
 // A batch of images with the channels of each pixel together. The strides are from one pixel to the next.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <numeric>
 
 #include "base/allocator.h"
@@ -21,24 +22,64 @@ int64_t sums_bytes(const IntegerLayout& layout) {
   return round_up<int64_t>(checked_multiply(layout.columns, sizeof(int32_t)), kAlignment);
 }
 
+uint32_t word_of(const uint8_t* bytes, int64_t step) {
+  return bytes[0] | bytes[step] << 8 | bytes[2 * step] << 16 | uint32_t{bytes[3 * step]} << 24;
+}
+
+// Where a column's steps lie together in the source, as a convolution's do.
 void pack_column(const IntegerLayout& layout, const IntegerSource& source, int64_t column, int64_t width,
-                 int8_t* target, int32_t& total) {
+                 int8_t* target) {
   const auto* bytes = static_cast<const uint8_t*>(source.data) + column * source.column_step;
   const int64_t channels = layout.depth() / source.taps;
+  const int64_t step = source.taps * source.depth_step;
   const int64_t padding = layout.depthwise ? 0 : round_up<int64_t>(layout.segment_depth, 4) - layout.segment_depth;
-  const int flip = source.is_signed ? 0 : 128;
-  int64_t sum = 0;
+  const uint32_t flip = source.is_signed ? 0 : 128;
+  // The usual case moves a word at a time.
+  const bool has_whole_words = !layout.depthwise && padding == 0 && channels % 4 == 0;
   for (int64_t tap = 0, k = 0, in_segment = 0; tap < source.taps; ++tap) {
-    for (int64_t channel = 0; channel < channels; ++channel, ++k) {
-      const auto value = static_cast<int8_t>(bytes[(channel * source.taps + tap) * source.depth_step] ^ flip);
-      target[layout.depthwise ? k * width : (k & ~3) * width + (k & 3)] = value;
-      sum += value;
+    const uint8_t* from = bytes + tap * source.depth_step;
+    for (int64_t channel = 0; has_whole_words && channel < channels; channel += 4, k += 4, from += 4 * step) {
+      uint32_t word = 0;
+      if (step == 1) {
+        std::memcpy(&word, from, sizeof word);
+      } else {
+        word = word_of(from, step);
+      }
+      word ^= flip * 0x01010101;
+      std::memcpy(target + k * width, &word, sizeof word);
+    }
+    for (int64_t channel = 0; !has_whole_words && channel < channels; ++channel, ++k) {
+      target[layout.depthwise ? k * width : (k & ~3) * width + (k & 3)] =
+          static_cast<int8_t>(from[channel * step] ^ flip);
       if (++in_segment < layout.segment_depth) continue;
       in_segment = 0;
       k += padding;
     }
   }
-  total = static_cast<int32_t>(sum);
+}
+
+// Adds up a packed panel's columns, which the compiler does for a whole row at once.
+void sum_columns(const int8_t* panel, int64_t depth, int64_t width, int64_t bytes_per_column, int64_t columns,
+                 int32_t* sums) {
+  std::array<uint32_t, int64_t{4} * kWidestPanel> totals{};
+  for (int64_t row = 0, size = width * bytes_per_column; row < depth / bytes_per_column; ++row, panel += size) {
+    for (int64_t i = 0; i < size; ++i) totals[i] += static_cast<uint32_t>(int32_t{panel[i]});
+  }
+  for (int64_t i = 0; i < columns; ++i)
+    sums[i] = static_cast<int32_t>(
+        std::accumulate(&totals[i * bytes_per_column], &totals[i * bytes_per_column] + bytes_per_column, 0U));
+}
+
+// Where a step's columns lie together in the source, as a matrix's do.
+void pack_rows(const IntegerSource& source, int64_t depth, int64_t first_column, int64_t columns, int64_t width,
+               int8_t* panel) {
+  const uint32_t flip = source.is_signed ? 0 : 0x80808080;
+  for (int64_t k = 0; k < depth; k += 4) {
+    const uint8_t* from = static_cast<const uint8_t*>(source.data) + k * source.depth_step + first_column;
+    std::array<uint32_t, kWidestPanel> words;
+    for (int64_t i = 0; i < columns; ++i) words[i] = word_of(from + i, source.depth_step) ^ flip;
+    std::memcpy(panel + k * width, words.data(), columns * sizeof(uint32_t));
+  }
 }
 
 IntegerAfterSteps after_steps_from(IntegerAfterSteps after, int64_t column) {
@@ -71,24 +112,27 @@ void multiply_byte_block(const IntegerTable& kernels, const IntegerProduct& prod
       locate_rows(product.left + column, product.rows, block.first_row, block.row_count, rows.data());
     void* output =
         static_cast<std::byte*>(product.output) + (block.first_row * product.output_stride + column) * element_bytes;
+    const auto* panels = reinterpret_cast<const int8_t*>(product.packed_right) + sums_bytes(layout);
+    const int64_t next_columns = std::min(kernels.panel_width, layout.columns - column - columns);
     (layout.depthwise ? kernels.multiply_depthwise : kernels.multiply_panel)({
         .rows = rows.data(),
         .row_count = block.row_count,
         .segments = product.segments,
         .segment_count = layout.segment_count,
         .segment_depth = layout.segment_depth,
-        .panel =
-            reinterpret_cast<const int8_t*>(product.packed_right) + sums_bytes(layout) + column * padded_depth(layout),
+        .panel = panels + column * padded_depth(layout),
         .columns = columns,
         .row_sums = needs_sums ? row_sums.data() : nullptr,
         .output = output,
         .output_stride = product.output_stride,
         .after = after_steps_from(product.after, column),
+        .upcoming = panels + (column + columns) * padded_depth(layout),
+        .upcoming_bytes = next_columns * padded_depth(layout),
     });
-    for (int64_t row = 0; row < block.row_count && product.after.activation.function != Unary::Identity; ++row) {
-      float* values = static_cast<float*>(output) + row * product.output_stride;
-      table().unary(product.after.activation, values, values, columns);
-    }
+    if (product.after.activation.function == Unary::Identity) continue;
+    auto* values = static_cast<float*>(output);
+    table().unary(product.after.activation, {values, product.output_stride},
+                  {values, product.output_stride, block.row_count, columns});
   }
 }
 
@@ -103,6 +147,7 @@ int64_t packed_bytes(const IntegerTable& kernels, const IntegerLayout& layout) {
 void pack(const IntegerTable& kernels, const Threads& threads, const IntegerLayout& layout, const IntegerSource& source,
           std::byte* packed) {
   const int64_t depth = padded_depth(layout);
+  const bool by_rows = source.column_step == 1 && source.taps == 1 && !layout.depthwise && depth == layout.depth();
   threads.for_ranges(ceil_div(layout.columns, kernels.panel_width), 4 * depth * kernels.panel_width + 1,
                      [&](int64_t first, int64_t last) {
                        for (int64_t column = first * kernels.panel_width; column < last * kernels.panel_width;
@@ -111,10 +156,11 @@ void pack(const IntegerTable& kernels, const Threads& threads, const IntegerLayo
                          const int64_t width = round_up(columns, kernels.lanes);
                          int8_t* panel = reinterpret_cast<int8_t*>(packed) + sums_bytes(layout) + column * depth;
                          std::fill_n(panel, depth * width, int8_t{0});
-                         for (int64_t i = 0; i < columns; ++i) {
-                           pack_column(layout, source, column + i, width, panel + (layout.depthwise ? i : 4 * i),
-                                       reinterpret_cast<int32_t*>(packed)[column + i]);
-                         }
+                         if (by_rows) pack_rows(source, depth, column, columns, width, panel);
+                         for (int64_t i = 0; i < columns && !by_rows; ++i)
+                           pack_column(layout, source, column + i, width, panel + (layout.depthwise ? i : 4 * i));
+                         sum_columns(panel, depth, width, layout.depthwise ? 1 : 4, columns,
+                                     reinterpret_cast<int32_t*>(packed) + column);
                        }
                      });
 }

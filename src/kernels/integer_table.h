@@ -47,7 +47,29 @@ struct IntegerPanelProduct {
   void* output;
   int64_t output_stride;
   IntegerAfterSteps after;
+  const int8_t* upcoming;  // Memory to bring into cache meanwhile.
+  int64_t upcoming_bytes;
 };
+
+// Bytes with their quantization: value = (byte - zero point) x scale. The step between them is 1, or 0 to repeat one.
+struct ByteSource {
+  const uint8_t* data;
+  int64_t step;
+  bool is_signed;
+  int32_t zero_point;
+  float scale;
+};
+
+// One row of floats as signed bytes, with a scale for each block of its depth. Of each 8 steps, the even ones come
+// first, as the halves of a word of 4-bit codes have them.
+struct DigitRow {
+  int8_t* digits;
+  float* scales;
+  float* sums;  // Of each block's digits.
+};
+
+// The rows that multiply_nibbles takes at once. Their sums and totals fill the registers.
+inline constexpr int kDigitRows = 3;
 
 // Every product is exact, for all values.
 struct IntegerTable {
@@ -62,6 +84,15 @@ struct IntegerTable {
   // the right zero points are subtracted from it, so it takes no row sums.
   void (*multiply_depthwise)(const IntegerPanelProduct& product);
 
+  // Splits a row into 1 or 3 rows that add up to it, rounded to 8 or 24 bits of each block's largest value. The last
+  // block is filled with zeros. Returns false if a value is not finite.
+  bool (*split_into_digits)(const float* x, int64_t depth, int64_t block_size, const DigitRow* rows, int row_count);
+  // Up to kDigitRows rows times a panel of 4-bit codes. The output's rows are `panel_width` apart.
+  void (*multiply_nibbles)(const CodePanel& panel, int64_t blocks, const DigitRow* rows, int row_count, float* output);
+
+  // Add, Sub or Mul. The result is multiplied by `inverse_scale`.
+  void (*combine_bytes)(Binary operation, const ByteSource& a, const ByteSource& b, float inverse_scale,
+                        ByteRange range, uint8_t* y, int64_t count);
   // From x / scale.
   void (*quantize)(const float* x, float scale, ByteRange range, uint8_t* y, int64_t count);
   void (*dequantize)(const uint8_t* x, bool is_signed, int32_t zero_point, float scale, float* y, int64_t count);

@@ -20,7 +20,13 @@ enum class Unary : uint8_t {
   Gelu,
   GeluTanh,
   Erf,
+  Elu,  // beta * x, or below 0, beta * alpha * (exp(x) - 1)
+  Softplus,
+  Mish,
   Exp,
+  Log,
+  Sin,
+  Cos,
   Sqrt,
   Square,
   Reciprocal,
@@ -34,7 +40,26 @@ struct Activation {
   float beta = 0;
 };
 
-enum class Binary : uint8_t { Add, Sub, Mul, Div };
+// Max and Min pass NaN on. PRelu multiplies its first operand by the second, unless the first is above 0.
+enum class Binary : uint8_t { Add, Sub, Mul, Div, Max, Min, PRelu };
+
+// Max and Min pass NaN on.
+enum class Fold : uint8_t { Sum, Max, Min };
+
+// Rows that a kernel reads. A step of 0 repeats a row or an element. The step between elements is otherwise 1.
+struct RowSource {
+  const float* data;
+  int64_t row_step;
+  int64_t step = 1;
+};
+
+struct RowTarget {
+  float* data;
+  int64_t row_step;
+  int64_t rows;
+  int64_t count;
+  const float* upcoming = nullptr;  // `unary` and `binary` bring rows x count floats from here into cache meanwhile.
+};
 
 // Work done on a product while its tile is in cache: activation(product + bias + residual).
 // The pointers are to the output's first element. The residual may be the output's own memory.
@@ -65,6 +90,36 @@ struct PanelProduct {
   int64_t upcoming_count;
 };
 
+// Rows as in PanelProduct, times a few columns that each lie in one piece, unpacked.
+struct ColumnProduct {
+  const float* const* rows;
+  int64_t row_count;
+  const int64_t* segments;
+  int64_t segment_count;
+  int64_t segment_depth;
+  const float* right;  // [columns][depth]
+  int64_t columns;
+  float* output;
+  int64_t output_stride;
+};
+
+// One side of Winograd's method, along one axis, for filters of 2 to 5 taps. See winograd_matrices.h.
+enum class WinogradStep : uint8_t { Input, Filter, Output };
+
+// Transforms `lines` lines. Each point of a line is `count` adjacent floats, which are transformed side by side.
+struct LineTransform {
+  WinogradStep step;
+  int taps;
+  int64_t lines;
+  int64_t count;
+  const float* source;
+  int64_t source_line_step;
+  int64_t source_point_step;
+  float* target;
+  int64_t target_line_step;
+  int64_t target_point_step;
+};
+
 // One panel of weights of 2, 4 or 8 bits: weight = (code - zero point) x scale. Every row is `panel_width` wide.
 struct CodePanel {
   const uint32_t* words;  // Each holds consecutive steps of one column's depth, from the lowest bits up.
@@ -90,20 +145,40 @@ struct WindowRun {
   int64_t output_stride;
 };
 
+// One output row of a depthwise convolution that is 3, 5 or 7 taps wide, with a stride of 1 or 2 and no dilation.
+struct DepthwiseLine {
+  const float* input;  // The start of the first image row under the windows.
+  int64_t tap_rows;
+  int64_t tap_row_step;
+  int64_t input_pixels;
+  int64_t input_stride;
+  const float* weights;  // [tap rows][taps][channels]
+  int64_t taps;
+  int64_t stride;
+  int64_t first_column;  // Under the first output's first tap. Negative in the padding.
+  RowTarget output;      // A row for each pixel.
+};
+
 // The rows of a tile. With 2 vectors of columns (16 registers) or 4 (32 registers), its sums and one row of the
 // panel fill the registers, and there are enough independent sums to hide the latency of two multiply-add units.
 inline constexpr int kTileRows = 6;
 inline constexpr int kWidestPanel = 64;
 
-// An output may be the same memory as an input of the same layout, except in `transpose` and the window kernels.
+// An output may be the same memory as an input of the same layout, except in `transpose`, `transform_lines` and
+// the window kernels.
 struct KernelTable {
   const char* name;
   int64_t lanes;
   int64_t panel_width;
 
   void (*multiply_panel)(const PanelProduct& product);
-  // For a product of one row. It sums in another order.
-  void (*multiply_one_row)(const PanelProduct& product);
+  // For a product of one row. It sums in another order. The panel's rows are `panel_stride` apart, and may be
+  // unaligned.
+  void (*multiply_one_row)(const PanelProduct& product, int64_t panel_stride);
+  void (*multiply_columns)(const ColumnProduct& product);
+  void (*transform_lines)(const LineTransform& transform);
+  // y = after(sums)
+  void (*finish_rows)(const RowSource& sums, const AfterSteps& after, const RowTarget& y);
 
   // Writes steps `first`, a multiple of 16, up to `end` as a float panel of this width.
   void (*decode_panel)(const CodePanel& panel, int64_t first, int64_t end, int64_t width, float* floats);
@@ -112,17 +187,19 @@ struct KernelTable {
 
   // `weights` is [tap rows][tap columns][channels], from the run's first tap.
   void (*depthwise)(const WindowRun& run, const float* weights, int64_t weight_row_step, const AfterSteps& after);
+  void (*depthwise_line)(const DepthwiseLine& line, const AfterSteps& after);
   void (*max_pool)(const WindowRun& run);
   void (*sum_pool)(const WindowRun& run, float scale);
 
-  void (*unary)(Activation activation, const float* x, float* y, int64_t count);
-  // A step is 1, or 0 to repeat the first element. At most one is 0.
-  void (*binary)(Binary operation, const float* a, int64_t a_step, const float* b, int64_t b_step, float* y,
-                 int64_t count);
+  // Only `binary` can repeat an element.
+  void (*unary)(Activation activation, const RowSource& x, const RowTarget& y);
+  void (*binary)(Binary operation, const RowSource& a, const RowSource& b, const RowTarget& y);
 
-  float (*sum)(const float* x, int64_t count);
-  // softmax(x * scale + bias). `bias` may be null.
-  void (*softmax)(const float* x, float scale, const float* bias, float* y, int64_t count);
+  float (*fold_row)(Fold fold, const float* x, int64_t count);
+  // Folds `rows` rows into the one that `y` holds already.
+  void (*fold_columns)(Fold fold, const RowSource& x, int64_t rows, float* y, int64_t count);
+  // For the scores x * scale + bias, writes exp(score - largest score), and returns their sum. `bias` may be null.
+  float (*exponentials)(const float* x, float scale, const float* bias, float* y, int64_t count);
   // (x - mean) / sqrt(variance + epsilon) * scale + bias. `scale` and `bias` may be null. Unless it is `centred`, the
   // mean is taken to be 0. `statistics` receives the mean and the reciprocal of that root.
   void (*layer_norm)(const float* x, const float* scale, const float* bias, float epsilon, bool centred, float* y,

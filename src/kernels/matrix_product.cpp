@@ -1,5 +1,5 @@
-// The loops, from the outside in: blocks of rows, panels, slices of the depth, tiles. A block of rows stays in the
-// second-level cache while the packed matrix streams past it in storage order, one slice prefetched during the last.
+// The loops, from the outside in: blocks of rows, slices of the depth, panels, tiles. A block's slice stays in the
+// second-level cache while the packed matrix streams past it, each panel's slice prefetched during the last.
 #include "kernels/matrix_product.h"
 
 #include <algorithm>
@@ -26,7 +26,9 @@ class BlockedProduct {
         product_(product),
         segments_(product.segments.empty() ? kOneSegment : product.segments),
         depth_(std::ssize(segments_) * product.segment_depth),
-        rows_(count_rows(product.rows)) {}
+        rows_(count_rows(product.rows)),
+        stays_in_cache_(rows_ > 2 * kMostBlockRows &&
+                        depth_ * product.columns * kFloatBytes <= processor().level2_bytes / 4) {}
 
   void run(const Threads& threads) {
     if (rows_ == 0 || product_.columns == 0) return;
@@ -36,8 +38,11 @@ class BlockedProduct {
     // Reading the packed matrix costs about as much as a tile of rows, however few there are.
     const int64_t work = std::max<int64_t>(rows_, kTileRows) * depth_ * product_.columns;
     // A convolution's rows overlap, and so take less cache.
-    const int64_t new_per_row = std::clamp(product_.rows.back().step, product_.segment_depth, depth_);
-    for_each_block(threads, rows_, new_per_row * kFloatBytes, ceil_div(product_.columns, kernels_.panel_width), work,
+    const int64_t new_per_row = std::clamp(product_.rows.back().step, slice_depth_, slice_depth_ * slice_segments_);
+    // Rows that lie a large power of two apart compete for the same cache sets, as if they were half that long.
+    const int64_t step = product_.rows.back().step;
+    for_each_block(threads, rows_, std::max(new_per_row * (stays_in_cache_ ? 2 : 1), (step & -step) / 2) * kFloatBytes,
+                   ceil_div(product_.columns, kernels_.panel_width), work,
                    [&](const ProductBlock& block) { multiply_block(block); });
   }
 
@@ -47,7 +52,10 @@ class BlockedProduct {
   // additions, so it depends on the processor alone.
   void choose_slices() {
     const int64_t slice_bytes = processor().level2_bytes / 8;
-    const int64_t most = rows_ == 1 ? depth_ : std::max<int64_t>(slice_bytes / (kernels_.panel_width * kFloatBytes), 1);
+    // Deeper slices of a narrow panel gain nothing, and leave room for fewer rows.
+    constexpr int64_t kDeepest = 512;
+    const int64_t most =
+        rows_ == 1 ? depth_ : std::clamp<int64_t>(slice_bytes / (kernels_.panel_width * kFloatBytes), 1, kDeepest);
     const auto even_part = [](int64_t total, int64_t limit) { return ceil_div(total, ceil_div(total, limit)); };
     slice_depth_ = even_part(product_.segment_depth, most);
     slice_segments_ = even_part(std::ssize(segments_), std::max<int64_t>(most / product_.segment_depth, 1));
@@ -56,56 +64,82 @@ class BlockedProduct {
   void multiply_block(const ProductBlock& block) const {
     std::array<const float*, kMostBlockRows> rows;
     locate_rows(product_.left, product_.rows, block.first_row, block.row_count, rows.data());
-    for (int64_t panel = block.first_panel; panel < block.end_panel; ++panel) {
-      multiply_panel({rows.data(), static_cast<size_t>(block.row_count)}, block.first_row,
-                     panel * kernels_.panel_width);
+    if (is_packed_by_columns(kernels_, depth_, product_.columns)) return multiply_columns(rows.data(), block);
+    for (int64_t segment = 0; segment < std::ssize(segments_); segment += slice_segments_) {
+      for (int64_t k = 0; k < product_.segment_depth; k += slice_depth_) multiply_slice(rows.data(), block, segment, k);
     }
   }
 
-  void multiply_panel(std::span<const float* const> rows, int64_t first_row, int64_t column) const {
-    const int64_t columns = std::min(kernels_.panel_width, product_.columns - column);
-    const int64_t width = round_up(columns, kernels_.lanes);
-    const float* packed_end = product_.packed_right + depth_ * round_up(product_.columns, kernels_.lanes);
-    const AfterSteps after = after_steps_from(product_.after, first_row, column);
+  void multiply_columns(const float* const* rows, const ProductBlock& block) const {
+    std::array<float, kMostBlockRows * kWidestPanel / 16> sums;
+    kernels_.multiply_columns({rows, block.row_count, segments_.data(), std::ssize(segments_), product_.segment_depth,
+                               product_.packed_right, product_.columns, sums.data(), product_.columns});
+    kernels_.finish_rows({sums.data(), product_.columns}, after_steps_from(product_.after, block.first_row, 0),
+                         {product_.output + block.first_row * product_.output_stride, product_.output_stride,
+                          block.row_count, product_.columns});
+  }
 
-    for (int64_t segment = 0; segment < std::ssize(segments_); segment += slice_segments_) {
-      for (int64_t k = 0; k < product_.segment_depth; k += slice_depth_) {
-        const int64_t count = std::min(slice_segments_, std::ssize(segments_) - segment);
-        const int64_t depth = std::min(slice_depth_, product_.segment_depth - k);
-        const int64_t done = segment * product_.segment_depth + k;
-        const int64_t part_of_segment = segments_[segment] + k;
-        const float* slice = product_.packed_right + column * depth_ + done * width;
-        const float* next_slice = slice + count * depth * width;
-        PanelProduct step = {
-            .rows = rows.data(),
-            .row_count = std::ssize(rows),
-            .segments = count == 1 ? &part_of_segment : &segments_[segment],
-            .segment_count = count,
-            .segment_depth = depth,
-            .panel = slice,
-            .columns = columns,
-            .output = product_.output + first_row * product_.output_stride + column,
-            .output_stride = product_.output_stride,
-            .accumulate = done > 0,
-            // The first slice adds the residual, since it may lie where that slice's result goes.
-            .after = done == 0 ? after : AfterSteps{},
-            .upcoming = next_slice,
-            .upcoming_count = std::min<int64_t>(next_slice - slice, packed_end - next_slice),
-        };
-        step.after.activation = done + count * depth == depth_ ? after.activation : Activation{};
-        (rows_ == 1 ? kernels_.multiply_one_row : kernels_.multiply_panel)(step);
+  int64_t width_of(int64_t panel) const {
+    return std::min(kernels_.panel_width, round_up(product_.columns, kernels_.lanes) - panel * kernels_.panel_width);
+  }
+
+  const float* slice_of(int64_t panel, int64_t first_step) const {
+    return product_.packed_right + panel * kernels_.panel_width * depth_ + first_step * width_of(panel);
+  }
+
+  // Rows mostly follow each other, so the next block's lie after this one's last element. Each panel fetches a part.
+  void fetch_next_rows(const float* const* rows, const ProductBlock& block, int64_t panel, PanelProduct& step) const {
+    const float* last = rows[block.row_count - 1];
+    if (block.first_row + block.row_count == rows_ || last < rows[0]) return;
+    step.upcoming_count = (last - rows[0]) / (block.end_panel - block.first_panel);
+    step.upcoming = last + step.segments[step.segment_count - 1] + (panel - block.first_panel) * step.upcoming_count;
+  }
+
+  void multiply_slice(const float* const* rows, const ProductBlock& block, int64_t segment, int64_t k) const {
+    const int64_t count = std::min(slice_segments_, std::ssize(segments_) - segment);
+    const int64_t depth = std::min(slice_depth_, product_.segment_depth - k);
+    const int64_t done = segment * product_.segment_depth + k;
+    const int64_t rest = depth_ - done - count * depth;
+    const int64_t part_of_segment = segments_[segment] + k;
+    for (int64_t panel = block.first_panel; panel < block.end_panel; ++panel) {
+      const int64_t column = panel * kernels_.panel_width;
+      PanelProduct step = {
+          .rows = rows,
+          .row_count = block.row_count,
+          .segments = count == 1 ? &part_of_segment : &segments_[segment],
+          .segment_count = count,
+          .segment_depth = depth,
+          .panel = slice_of(panel, done),
+          .columns = std::min(kernels_.panel_width, product_.columns - column),
+          .output = product_.output + block.first_row * product_.output_stride + column,
+          .output_stride = product_.output_stride,
+          .accumulate = done > 0,
+          // The first slice adds the residual, since it may lie where that slice's result goes.
+          .after = done == 0 ? after_steps_from(product_.after, block.first_row, column) : AfterSteps{},
+          .upcoming = product_.packed_right,
+      };
+      step.after.activation = rest == 0 ? product_.after.activation : Activation{};
+      // After the block's last slice, this thread's next task most likely starts at the next panel.
+      const bool turns = panel + 1 == block.end_panel;
+      const int64_t next = turns && rest > 0 ? block.first_panel : panel + 1;
+      if (stays_in_cache_) {
+        fetch_next_rows(rows, block, panel, step);
+      } else if (width_of(next) > 0) {
+        step.upcoming = slice_of(next, !turns ? done : rest > 0 ? depth_ - rest : 0);
+        step.upcoming_count = width_of(next) * (turns && rest > 0 ? std::min(rest, count * depth) : count * depth);
       }
+      rows_ == 1 ? kernels_.multiply_one_row(step, width_of(panel)) : kernels_.multiply_panel(step);
     }
   }
 
   void apply_after_steps_to_zeros() const {
     for (int64_t row = 0; row < rows_; ++row) {
-      const AfterSteps after = after_steps_from(product_.after, row, 0);
-      float* output = product_.output + row * product_.output_stride;
-      for (int64_t i = 0; i < product_.columns; ++i) {
-        output[i] = (after.bias != nullptr ? after.bias[i] : 0) + (after.residual != nullptr ? after.residual[i] : 0);
+      for (int64_t column = 0; column < product_.columns; column += kWidestPanel) {
+        constexpr std::array<float, kWidestPanel> kZeros{};
+        kernels_.finish_rows({kZeros.data(), 0}, after_steps_from(product_.after, row, column),
+                             {product_.output + row * product_.output_stride + column, 0, 1,
+                              std::min<int64_t>(kWidestPanel, product_.columns - column)});
       }
-      kernels_.unary(after.activation, output, output, product_.columns);
     }
   }
 
@@ -114,6 +148,7 @@ class BlockedProduct {
   std::span<const int64_t> segments_;
   int64_t depth_;
   int64_t rows_;
+  bool stays_in_cache_;  // The packed matrix, from one block to the next. Then the rows are what is worth prefetching.
   int64_t slice_depth_ = 0;
   int64_t slice_segments_ = 0;
 };
@@ -152,6 +187,37 @@ void multiply(const KernelTable& kernels, const Threads& threads, const MatrixPr
   BlockedProduct(kernels, product).run(threads);
 }
 
+bool can_multiply_unpacked(const KernelTable& kernels, const MatrixSource& right) {
+  return right.depth > 0 && (right.transposed || right.columns >= kernels.lanes);
+}
+
+void multiply_unpacked(const KernelTable& kernels, const Threads& threads, const float* row, const MatrixSource& right,
+                       float* output) {
+  const auto* matrix = static_cast<const float*>(right.data);
+  const int64_t width = kernels.panel_width;
+  // The last range takes the rest, so that none is narrower than a vector.
+  const int64_t panels = std::max<int64_t>(right.columns / width, 1);
+  threads.for_ranges(panels, right.depth * width, [&](int64_t first_panel, int64_t end_panel) {
+    const int64_t end = end_panel == panels ? right.columns : end_panel * width;
+    for (int64_t done = first_panel * width; done < end;) {
+      if (right.transposed) {
+        std::array<const float*, kWidestPanel> columns;
+        const int64_t count = std::min(width, end - done);
+        for (int64_t i = 0; i < count; ++i) columns[i] = matrix + (done + i) * right.stride;
+        kernels.multiply_columns({columns.data(), count, kOneSegment.data(), 1, right.depth, row, 1, output + done, 1});
+        done += count;
+        continue;
+      }
+      // The kernel reads whole vectors, so the last one starts early and computes some columns again.
+      const int64_t first = std::min(done, end - kernels.lanes);
+      const int64_t count = std::min(width, (end - first) / kernels.lanes * kernels.lanes);
+      kernels.multiply_one_row({&row, 1, kOneSegment.data(), 1, right.depth, matrix + first, count, output + first},
+                               right.stride);
+      done = first + count;
+    }
+  });
+}
+
 void share_products(const Threads& threads, int64_t count, int64_t multiply_adds,
                     FunctionRef<void(int64_t, const Threads&, int)> product) {
   if (count % threads.count() == 0 || count >= threads.count() * kTasksPerThread / 2) {
@@ -161,12 +227,6 @@ void share_products(const Threads& threads, int64_t count, int64_t multiply_adds
   } else {
     for (int64_t index = 0; index < count; ++index) product(index, threads, 0);
   }
-}
-
-AfterSteps after_steps_from(AfterSteps after, int64_t row, int64_t column) {
-  if (after.bias != nullptr) after.bias += column;
-  if (after.residual != nullptr) after.residual += row * after.residual_stride + column;
-  return after;
 }
 
 }  // namespace loadstone::kernels

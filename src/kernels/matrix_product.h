@@ -1,11 +1,11 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <span>
 
-#include <algorithm>
 #include "base/thread_pool.h"
-#include "kernels/kernel_table.h"
+#include "kernels/packing.h"
 
 namespace loadstone::kernels {
 
@@ -68,12 +68,21 @@ struct MatrixProduct {
 // Blocks the product for the caches and shares it among the threads. The result does not depend on their number.
 void multiply(const KernelTable& kernels, const Threads& threads, const MatrixProduct& product);
 
+// One row times a matrix that is read where it lies, for when packing would cost more than the product.
+bool can_multiply_unpacked(const KernelTable& kernels, const MatrixSource& right);
+void multiply_unpacked(const KernelTable& kernels, const Threads& threads, const float* row, const MatrixSource& right,
+                       float* output);
+
 // Runs `count` independent products of `multiply_adds` each: side by side where they divide well among the threads,
 // otherwise in turn. Each is told which threads it may use, and which thread's scratch memory.
 void share_products(const Threads& threads, int64_t count, int64_t multiply_adds,
                     FunctionRef<void(int64_t index, const Threads& threads, int thread)> product);
 
 // The after-steps of the part of an output that starts at this row and column.
-AfterSteps after_steps_from(AfterSteps after, int64_t row, int64_t column);
+inline AfterSteps after_steps_from(const AfterSteps& after, int64_t row, int64_t column) {
+  return {after.bias != nullptr ? after.bias + column : nullptr,
+          after.residual != nullptr ? after.residual + row * after.residual_stride + column : nullptr,
+          after.residual_stride, after.activation};
+}
 
 }  // namespace loadstone::kernels

@@ -48,14 +48,34 @@ void pack_panel(const KernelTable& kernels, const MatrixSource& source, const Pa
   }
 }
 
+void pack_columns(const MatrixSource& source, float* packed) {
+  const int64_t channels = source.depth / source.taps;
+  const int64_t depth_step = source.transposed ? 1 : source.stride;
+  for (int64_t column = 0; column < source.columns; ++column) {
+    const int64_t start = source.transposed ? column * source.stride : column;
+    for (int64_t tap = 0; tap < source.taps; ++tap) {
+      for (int64_t channel = 0; channel < channels; ++channel)
+        std::memcpy(packed++, source_element(source, start + (channel * source.taps + tap) * depth_step),
+                    sizeof(float));
+    }
+  }
+}
+
 }  // namespace
 
+// Each column's sum ends by adding up a vector's lanes, which costs about as much as 8 steps of a tile.
+bool is_packed_by_columns(const KernelTable& kernels, int64_t depth, int64_t columns) {
+  return columns <= ceil_div<int64_t>(kernels.lanes, 4) && depth >= 16 * columns;
+}
+
 int64_t packed_size(const KernelTable& kernels, int64_t depth, int64_t columns) {
-  return round_up<int64_t>(checked_multiply(depth, round_up(columns, kernels.lanes)), kAlignment / sizeof(float));
+  const int64_t width = is_packed_by_columns(kernels, depth, columns) ? columns : round_up(columns, kernels.lanes);
+  return round_up<int64_t>(checked_multiply(depth, width), kAlignment / sizeof(float));
 }
 
 void pack(const KernelTable& kernels, const Threads& threads, const MatrixSource& source, float* packed) {
   if (source.depth == 0) return;
+  if (is_packed_by_columns(kernels, source.depth, source.columns)) return pack_columns(source, packed);
   threads.for_ranges(ceil_div(source.columns, kernels.panel_width), source.depth * kernels.panel_width,
                      [&](int64_t first, int64_t last) {
                        for (int64_t column = first * kernels.panel_width; column < last * kernels.panel_width;

@@ -1,7 +1,8 @@
 // The one packed format, for the right side of every product.
 //
 // The matrix is cut into panels of `panel_width` columns, stored one after another, each row by row. The last
-// panel is only as many whole vectors wide as it needs, and padded with zeros.
+// panel is only as many whole vectors wide as it needs, and padded with zeros. A matrix of very few columns
+// would be mostly padding, and is stored column by column instead.
 #pragma once
 
 #include <cstdint>
@@ -22,6 +23,8 @@ struct MatrixSource {
   // [taps][channels].
   int64_t taps = 1;
 };
+
+bool is_packed_by_columns(const KernelTable& kernels, int64_t depth, int64_t columns);
 
 // In floats. Always whole cache lines, so that packed matrices can follow one another.
 int64_t packed_size(const KernelTable& kernels, int64_t depth, int64_t columns);

@@ -4,10 +4,10 @@
 #include <cstddef>
 #include <cstring>
 
+#include "kernels/winograd_matrices.h"
+
 namespace loadstone::kernels::plain {
 namespace {
-
-constexpr int64_t kPanelWidth = 8;
 
 float finish(double sum, const AfterSteps& after, int64_t row, int64_t column) {
   if (after.bias != nullptr) sum += after.bias[column];
@@ -15,29 +15,65 @@ float finish(double sum, const AfterSteps& after, int64_t row, int64_t column) {
   return static_cast<float>(activate(after.activation, sum));
 }
 
-void multiply_panel(const PanelProduct& product) {
+void multiply_strided(const PanelProduct& product, int64_t stride) {
   for (int64_t row = 0; row < product.row_count; ++row) {
     for (int64_t column = 0; column < product.columns; ++column) {
       float& output = product.output[row * product.output_stride + column];
       double sum = product.accumulate ? output : 0;
       for (int64_t segment = 0; segment < product.segment_count; ++segment) {
         const float* left = product.rows[row] + product.segments[segment];
-        const float* right = product.panel + segment * product.segment_depth * product.columns + column;
-        for (int64_t k = 0; k < product.segment_depth; ++k) sum += double{left[k]} * right[k * product.columns];
+        const float* right = product.panel + segment * product.segment_depth * stride + column;
+        for (int64_t k = 0; k < product.segment_depth; ++k) sum += double{left[k]} * right[k * stride];
       }
       output = finish(sum, product.after, row, column);
     }
   }
 }
 
-float decoded_weight(const CodePanel& panel, int64_t k, int64_t column) {
-  const int64_t bit = k * panel.bits;
-  const uint32_t code = panel.words[bit / 32 * kPanelWidth + column] >> bit % 32 & ((1U << panel.bits) - 1);
-  const int64_t at = k / panel.block_size * kPanelWidth + column;
-  const auto whole_zero =
-      static_cast<float>(panel.zero_codes != nullptr ? panel.zero_codes[at] : 1 << (panel.bits - 1));
-  return (static_cast<float>(code) - (panel.zero_points != nullptr ? panel.zero_points[at] : whole_zero)) *
-         panel.scales[at];
+void multiply_panel(const PanelProduct& product) { multiply_strided(product, product.columns); }
+
+void multiply_columns(const ColumnProduct& product) {
+  const int64_t depth = product.segment_count * product.segment_depth;
+  for (int64_t row = 0; row < product.row_count; ++row) {
+    for (int64_t column = 0; column < product.columns; ++column) {
+      double sum = 0;
+      for (int64_t k = 0; k < depth; ++k) {
+        const float left = product.rows[row][product.segments[k / product.segment_depth] + k % product.segment_depth];
+        sum += double{left} * product.right[column * depth + k];
+      }
+      product.output[row * product.output_stride + column] = static_cast<float>(sum);
+    }
+  }
+}
+
+void transform_lines(const LineTransform& transform) {
+  const WinogradMatrix& matrix =
+      kWinogradMatrices[transform.taps - kFewestWinogradTaps][static_cast<int>(transform.step)];
+  for (int64_t line = 0; line < transform.lines; ++line) {
+    const float* source = transform.source + line * transform.source_line_step;
+    for (int row = 0; row < matrix.rows; ++row) {
+      for (int64_t i = 0; i < transform.count; ++i) {
+        double sum = 0;
+        for (int k = 0; k < matrix.columns; ++k)
+          sum += double{matrix.at[row][k]} * source[k * transform.source_point_step + i];
+        transform.target[line * transform.target_line_step + row * transform.target_point_step + i] =
+            static_cast<float>(sum);
+      }
+    }
+  }
+}
+
+template <class Value>
+void fill_rows(const RowTarget& y, const Value& value) {
+  for (int64_t row = 0; row < y.rows; ++row) {
+    for (int64_t i = 0; i < y.count; ++i) y.data[row * y.row_step + i] = static_cast<float>(value(row, i));
+  }
+}
+
+float element(const RowSource& x, int64_t row, int64_t i) { return x.data[row * x.row_step + i * x.step]; }
+
+void finish_rows(const RowSource& sums, const AfterSteps& after, const RowTarget& y) {
+  fill_rows(y, [&](int64_t row, int64_t i) { return finish(element(sums, row, i), after, row, i); });
 }
 
 void decode_panel(const CodePanel& panel, int64_t first, int64_t end, int64_t width, float* floats) {
@@ -45,7 +81,7 @@ void decode_panel(const CodePanel& panel, int64_t first, int64_t end, int64_t wi
 }
 
 void multiply_codes(const CodePanel& panel, const float* left, int64_t depth, float* output) {
-  for (int64_t column = 0; column < kPanelWidth; ++column) {
+  for (int64_t column = 0; column < kPlainPanelWidth; ++column) {
     double sum = 0;
     for (int64_t k = 0; k < depth; ++k) sum += double{left[k]} * decoded_weight(panel, k, column);
     output[column] = static_cast<float>(sum);
@@ -78,6 +114,19 @@ void depthwise(const WindowRun& run, const float* weights, int64_t weight_row_st
       [&](double total, int64_t pixel, int64_t channel) { return finish(total, after, pixel, channel); });
 }
 
+void depthwise_line(const DepthwiseLine& line, const AfterSteps& after) {
+  fill_rows(line.output, [&](int64_t pixel, int64_t channel) {
+    double sum = 0;
+    for (int64_t tap = 0; tap < line.tap_rows * line.taps; ++tap) {
+      const int64_t column = line.first_column + pixel * line.stride + tap % line.taps;
+      if (column < 0 || column >= line.input_pixels) continue;
+      sum += double{line.input[tap / line.taps * line.tap_row_step + column * line.input_stride + channel]} *
+             line.weights[tap * line.output.count + channel];
+    }
+    return finish(sum, after, pixel, channel);
+  });
+}
+
 void max_pool(const WindowRun& run) {
   fold_windows(
       run, -INFINITY, [](double total, double value, auto...) { return value > total ? value : total; },
@@ -90,27 +139,24 @@ void sum_pool(const WindowRun& run, float scale) {
       [&](double total, auto...) { return total * scale; });
 }
 
-void unary(Activation activation, const float* x, float* y, int64_t count) {
-  for (int64_t i = 0; i < count; ++i) y[i] = static_cast<float>(activate(activation, x[i]));
+void unary(Activation activation, const RowSource& x, const RowTarget& y) {
+  fill_rows(y, [&](int64_t row, int64_t i) { return activate(activation, element(x, row, i)); });
 }
 
-void binary(Binary operation, const float* a, int64_t a_step, const float* b, int64_t b_step, float* y, int64_t count) {
-  for (int64_t i = 0; i < count; ++i) {
-    const float left = a[i * a_step];
-    const float right = b[i * b_step];
-    switch (operation) {
-      case Binary::Add: y[i] = left + right; break;
-      case Binary::Sub: y[i] = left - right; break;
-      case Binary::Mul: y[i] = left * right; break;
-      case Binary::Div: y[i] = left / right; break;
-    }
-  }
+void binary(Binary operation, const RowSource& a, const RowSource& b, const RowTarget& y) {
+  fill_rows(y, [&](int64_t row, int64_t i) { return combine(operation, element(a, row, i), element(b, row, i)); });
 }
 
-float sum(const float* x, int64_t count) {
-  double total = 0;
-  for (int64_t i = 0; i < count; ++i) total += x[i];
+float fold_strided(Fold fold, double total, const float* x, int64_t step, int64_t count) {
+  const Binary operation = fold == Fold::Sum ? Binary::Add : fold == Fold::Max ? Binary::Max : Binary::Min;
+  for (int64_t i = 0; i < count; ++i) total = combine(operation, total, x[i * step]);
   return static_cast<float>(total);
+}
+
+float fold_row(Fold fold, const float* x, int64_t count) { return fold_strided(fold, start_of(fold), x, 1, count); }
+
+void fold_columns(Fold fold, const RowSource& x, int64_t rows, float* y, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) y[i] = fold_strided(fold, y[i], x.data + i, x.row_step, rows);
 }
 
 void transpose(const void* source, int64_t source_stride, int64_t rows, int64_t columns, void* target,
@@ -129,18 +175,23 @@ void transpose(const void* source, int64_t source_stride, int64_t rows, int64_t 
 extern constinit const KernelTable kTable = {
     .name = "plain",
     .lanes = 1,
-    .panel_width = kPanelWidth,
+    .panel_width = kPlainPanelWidth,
     .multiply_panel = multiply_panel,
-    .multiply_one_row = multiply_panel,
+    .multiply_one_row = multiply_strided,
+    .multiply_columns = multiply_columns,
+    .transform_lines = transform_lines,
+    .finish_rows = finish_rows,
     .decode_panel = decode_panel,
     .multiply_codes = multiply_codes,
     .depthwise = depthwise,
+    .depthwise_line = depthwise_line,
     .max_pool = max_pool,
     .sum_pool = sum_pool,
     .unary = unary,
     .binary = binary,
-    .sum = sum,
-    .softmax = plain_softmax<float>,
+    .fold_row = fold_row,
+    .fold_columns = fold_columns,
+    .exponentials = plain_exponentials<float>,
     .layer_norm = plain_layer_norm<float>,
     .transpose = transpose,
 };

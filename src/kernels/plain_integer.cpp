@@ -1,7 +1,9 @@
 // The plain twin of every integer kernel.
+#include <algorithm>
 #include <cmath>
 
 #include "kernels/integer_table.h"
+#include "kernels/plain.h"
 
 namespace loadstone::kernels::plain {
 namespace {
@@ -62,13 +64,62 @@ void multiply_depthwise(const IntegerPanelProduct& product) {
   });
 }
 
+// Where step `k` of the depth lies in a DigitRow.
+int64_t digit_place(int64_t k) { return k / 8 * 8 + k % 2 * 4 + k % 8 / 2; }
+
+bool split_into_digits(const float* x, int64_t depth, int64_t block_size, const DigitRow* rows, int row_count) {
+  const float limit = row_count == 1 ? 127 : 127 << 16;
+  for (int64_t block = 0, start = 0; start < depth; ++block, start += block_size) {
+    float largest = 0x1p-100F;
+    for (int64_t k = start; k < std::min(start + block_size, depth); ++k) {
+      if (!std::isfinite(x[k])) return false;
+      largest = std::fmax(largest, std::fabs(x[k]));
+    }
+    for (int row = 0; row < row_count; ++row) {
+      rows[row].scales[block] = largest / limit * static_cast<float>(1 << 8 * row);
+      rows[row].sums[block] = 0;
+    }
+    for (int64_t k = start; k < start + block_size; ++k) {
+      auto rest = static_cast<int32_t>(k < depth ? std::rint(x[k] * (limit / largest)) : 0);
+      for (int row = 0; row < row_count; ++row, rest = (rest + 128) >> 8)
+        rows[row].sums[block] += rows[row].digits[digit_place(k)] = static_cast<int8_t>(rest);
+    }
+  }
+  return true;
+}
+
+void multiply_nibbles(const CodePanel& panel, int64_t blocks, const DigitRow* rows, int row_count, float* output) {
+  for (int64_t i = 0; i < row_count * kPlainPanelWidth; ++i) {
+    const DigitRow& row = rows[i / kPlainPanelWidth];
+    double sum = 0;
+    for (int64_t k = 0; k < blocks * panel.block_size; ++k) {
+      sum += double{row.scales[k / panel.block_size]} * row.digits[digit_place(k)] *
+             decoded_weight(panel, k, i % kPlainPanelWidth);
+    }
+    output[i] = static_cast<float>(sum);
+  }
+}
+
+// Through memory, so that no compiler fuses it with a later addition.
+float value_of(const ByteSource& source, int64_t i) {
+  const uint8_t byte = source.data[i * source.step];
+  const volatile float value =
+      static_cast<float>((source.is_signed ? static_cast<int8_t>(byte) : byte) - source.zero_point) * source.scale;
+  return value;
+}
+
+void combine_bytes(Binary operation, const ByteSource& a, const ByteSource& b, float inverse_scale, ByteRange range,
+                   uint8_t* y, int64_t count) {
+  for (int64_t i = 0; i < count; ++i)
+    y[i] = to_byte(static_cast<float>(combine(operation, value_of(a, i), value_of(b, i))) * inverse_scale, range);
+}
+
 void quantize(const float* x, float scale, ByteRange range, uint8_t* y, int64_t count) {
   for (int64_t i = 0; i < count; ++i) y[i] = to_byte(x[i] / scale, range);
 }
 
 void dequantize(const uint8_t* x, bool is_signed, int32_t zero_point, float scale, float* y, int64_t count) {
-  for (int64_t i = 0; i < count; ++i)
-    y[i] = static_cast<float>((is_signed ? static_cast<int8_t>(x[i]) : x[i]) - zero_point) * scale;
+  for (int64_t i = 0; i < count; ++i) y[i] = value_of({x, 1, is_signed, zero_point, scale}, i);
 }
 
 void widen_bounds(const float* x, int64_t count, float* bounds) {
@@ -83,10 +134,13 @@ void widen_bounds(const float* x, int64_t count, float* bounds) {
 extern constinit const IntegerTable kIntegerTable = {
     .name = "plain",
     .lanes = 1,
-    .panel_width = 8,
+    .panel_width = kPlainPanelWidth,
     .left_shift = 0,
     .multiply_panel = multiply_byte_panel,
     .multiply_depthwise = multiply_depthwise,
+    .split_into_digits = split_into_digits,
+    .multiply_nibbles = multiply_nibbles,
+    .combine_bytes = combine_bytes,
     .quantize = quantize,
     .dequantize = dequantize,
     .widen_bounds = widen_bounds,

@@ -18,6 +18,7 @@ void register_activations(Registry& registry);
 void register_arithmetic(Registry& registry);
 void register_bitwise(Registry& registry);
 void register_cast(Registry& registry);
+void register_chain(Registry& registry);
 void register_logic(Registry& registry);
 void register_math(Registry& registry);
 
@@ -51,6 +52,7 @@ void register_fused_forms(Registry& registry);
 void register_layer_norm(Registry& registry);
 void register_losses(Registry& registry);
 void register_matmul(Registry& registry);
+void register_norm_factors(Registry& registry);
 void register_pooling(Registry& registry);
 void register_recurrent(Registry& registry);
 void register_reductions(Registry& registry);

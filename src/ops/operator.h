@@ -178,6 +178,8 @@ class Operator {
 
   // The kernel function that this node computes on float32, if it is one. The optimizer fuses such nodes.
   virtual std::optional<kernels::Activation> as_activation() const { return std::nullopt; }
+  // Likewise, if it has two inputs.
+  virtual std::optional<kernels::Binary> as_binary() const { return std::nullopt; }
 };
 
 // What a DynamicOperator sees. It may keep its inputs, whole or in part, as outputs.
@@ -190,9 +192,13 @@ class DynamicContext {
   virtual const Value& input(int index) const = 0;
   virtual void set_output(int index, Value value) = 0;
   virtual const Threads& threads() const = 0;
+  // Uninitialized, and in memory that earlier runs have used, if they can spare some.
+  virtual Tensor new_tensor(ElementType type, Shape shape) = 0;
 
   // Runs one of the node's subgraphs. It takes the inputs over. The outputs must be None, and are filled.
   virtual void run_subgraph(size_t index, std::span<Value> inputs, std::span<Value> outputs) = 0;
+  // Runs one that has no inputs, and makes its outputs the node's.
+  virtual void run_branch(size_t index) = 0;
 };
 
 // An operator whose outputs' sizes depend on data, or that takes or gives values other than tensors. It makes its

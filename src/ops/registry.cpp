@@ -75,6 +75,11 @@ OperatorDefinition& OperatorDefinition::strided_inputs(std::initializer_list<int
   return *this;
 }
 
+OperatorDefinition& OperatorDefinition::embeds_inputs() {
+  asks_to_embed = true;
+  return *this;
+}
+
 OperatorDefinition& OperatorDefinition::strided_outputs() {
   has_strided_outputs = true;
   return *this;
@@ -128,6 +133,7 @@ Registry Registry::built_in() {
   register_arithmetic(registry);
   register_bitwise(registry);
   register_cast(registry);
+  register_chain(registry);
   register_logic(registry);
   register_math(registry);
 
@@ -156,6 +162,7 @@ Registry Registry::built_in() {
   register_layer_norm(registry);
   register_losses(registry);
   register_matmul(registry);
+  register_norm_factors(registry);
   register_pooling(registry);
   register_recurrent(registry);
   register_reductions(registry);

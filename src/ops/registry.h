@@ -49,6 +49,7 @@ struct OperatorDefinition {
   std::optional<size_t> type_source;
   uint32_t strided_input_bits = 0;
   bool has_strided_outputs = false;
+  bool asks_to_embed = false;
   std::optional<int64_t> default_axis;
   int64_t axis_opset = 1;
   std::optional<size_t> axes_input;
@@ -84,6 +85,8 @@ struct OperatorDefinition {
   // `run` respects the Operand::row_stride of these inputs. None listed means all.
   OperatorDefinition& strided_inputs(std::initializer_list<int> indices = {});
   OperatorDefinition& strided_outputs();
+  // `prepare` asks that its inputs be made where its output lies, which saves more than making them in place.
+  OperatorDefinition& embeds_inputs();
   // The operator treats all axes alike, except that which the attribute "axis" names (from `opset` on), or those
   // that an input lists. It can then work in any layout.
   OperatorDefinition& along_axis(int64_t fallback, int64_t opset = 1);

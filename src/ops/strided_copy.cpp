@@ -27,6 +27,30 @@ void copy_runs(const Threads& threads, const StridedLoop& loop, const std::byte*
   });
 }
 
+// For a last axis as short as an image's colours. Its runs would be all overhead, and a transpose's squares mostly
+// empty.
+template <class Element>
+void interleave(const Threads& threads, const StridedLoop& loop, const std::byte* source, std::byte* target) {
+  const int64_t rank = loop.sizes().rank() - 1;
+  const StridedLoop pixels(loop.sizes().slice(0, rank),
+                           {loop.strides(0).slice(0, rank), loop.strides(1).slice(0, rank)});
+  const int64_t colours = loop.sizes().back();
+  pixels.for_each_run(threads, 2 * colours, [&](const StridedLoop::Offsets& at, int64_t count) {
+    // So that the target is still in cache for the next colour.
+    constexpr int64_t kPiece = 512;
+    const int64_t source_step = pixels.step(0);
+    const int64_t target_step = pixels.step(1);
+    for (int64_t first = 0; first < count; first += kPiece) {
+      for (int64_t colour = 0; colour < colours; ++colour) {
+        const Element* from = reinterpret_cast<const Element*>(source) + at[0] + colour * loop.step(0);
+        Element* to = reinterpret_cast<Element*>(target) + at[1] + colour * loop.step(1);
+        for (int64_t i = first, end = std::min(first + kPiece, count); i < end; ++i)
+          to[i * target_step] = from[i * source_step];
+      }
+    }
+  });
+}
+
 // Where the source is contiguous along `axis` and the target along the last, the copy is a stack of transposes.
 void transpose_planes(const Threads& threads, const StridedLoop& loop, int64_t axis, const std::byte* source,
                       std::byte* target) {
@@ -75,6 +99,9 @@ void copy_region(const Threads& threads, const Shape& shape, const Tensor& sourc
   std::byte* first_target = target.data() + to.offset * size;
   if (first_source == first_target) return;
   const StridedLoop loop(shape, {from.strides, to.strides});
+  if (const int64_t rank = loop.sizes().rank(); rank > 1 && loop.sizes().back() <= 4 && loop.sizes()[rank - 2] > 4)
+    return dispatch_by_size(source.type(),
+                            [&]<class T>() { interleave<T>(threads, loop, first_source, first_target); });
   const int64_t contiguous = std::ranges::find(loop.strides(0), 1) - loop.strides(0).begin();
   if (size == 4 && contiguous < loop.sizes().rank() - 1 && loop.step(0) > 1 && loop.step(1) == 1) {
     return transpose_planes(threads, loop, contiguous, first_source, first_target);

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <initializer_list>
+#include <span>
 
 #include "base/function_ref.h"
 #include "base/thread_pool.h"
@@ -10,13 +11,24 @@
 
 namespace loadstone {
 
-// Walks up to four strided views of one shape together, in runs that are as long as their layouts allow.
-class StridedLoop {
+// Walks up to `kMostViews` strided views of one shape together, in runs that are as long as their layouts allow.
+template <size_t kMostViews>
+class BasicStridedLoop {
  public:
-  static constexpr size_t kMostViews = 4;
   using Offsets = std::array<int64_t, kMostViews>;
 
-  StridedLoop(const Shape& shape, std::initializer_list<Shape> strides);
+  // Some runs that follow each other in every view.
+  struct Block {
+    int64_t rows;
+    int64_t count;
+    Offsets offsets;
+    Offsets row_steps;
+    Offsets steps;  // Each is 0 or 1.
+  };
+
+  BasicStridedLoop(const Shape& shape, std::span<const Shape> strides);
+  BasicStridedLoop(const Shape& shape, std::initializer_list<Shape> strides)
+      : BasicStridedLoop(shape, std::span(strides.begin(), strides.size())) {}
 
   // What is left after dropping the axes of size 1 and joining those that every view has adjacent. Never empty.
   const Shape& sizes() const { return sizes_; }
@@ -28,10 +40,18 @@ class StridedLoop {
   // Calls body(offset of each view, length of the run). `cost` is that of one element, as Threads counts it.
   void for_each_run(const Threads& threads, int64_t cost, FunctionRef<void(const Offsets&, int64_t)> body) const;
 
+  // In blocks of at most `most` elements, so that short runs cost few calls. No stride may be negative.
+  void for_each_block(const Threads& threads, int64_t cost, int64_t most, FunctionRef<void(const Block&)> body) const;
+
  private:
   size_t views_;
   Shape sizes_;
   std::array<Shape, kMostViews> strides_;
 };
+
+// The wide one is slower to set up.
+inline constexpr size_t kMostWideViews = 10;
+using StridedLoop = BasicStridedLoop<4>;
+using WideStridedLoop = BasicStridedLoop<kMostWideViews>;
 
 }  // namespace loadstone

@@ -49,12 +49,19 @@ bool absorb_bias(const Match& match) {
   return match.replace_with(std::move(product));
 }
 
+// Sizes of -1 are not known. Beside one of those, a 1 is most likely there to be broadcast.
+bool may_be_equal(const Shape& a, const Shape& b) {
+  return std::ranges::equal(a, b,
+                            [](int64_t x, int64_t y) { return x == y || (std::min(x, y) < 0 && std::max(x, y) != 1); });
+}
+
 // The fused node is right for any residual, and faster for one of the product's shape.
 bool absorb_residual(const Match& match) {
   Node product = copy_of(match.node("product"));
   const std::optional<Shape>& shape = match["product"]->hint.shape;
   const std::optional<Shape>& other = match["residual"]->hint.shape;
-  if (!is_last_step_open(product) || match["residual"]->constant || (shape && other && *shape != *other)) return false;
+  if (!is_last_step_open(product) || match["residual"]->constant || (shape && other && !may_be_equal(*shape, *other)))
+    return false;
   set_step_input(product, kResidualInput, match["residual"]);
   return match.replace_with(std::move(product));
 }
@@ -89,7 +96,9 @@ RewriteCounts fuse_activations(Graph& graph, const Registry& registry) {
     return match.replace_with(std::move(product));
   };
   const Pattern product =
-      one_of({fused_product(), one_of({fused_op("IntegerMatMul", {}), fused_op("IntegerConv", {})}).named("product")});
+      one_of({fused_product(),
+              one_of({fused_op("IntegerMatMul", {}), fused_op("IntegerConv", {}), fused_op("ConvTranspose", {})})
+                  .named("product")});
   const std::vector<Rule> rules = {{"absorb", op("", {product}).open(), absorb_activation}};
   return apply_rules(graph, rules);
 }

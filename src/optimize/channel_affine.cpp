@@ -44,23 +44,27 @@ bool split_batch_norm(const Match& match) {
   return match.replace_with(make_node("Add", {scaled, graph.add_constant("addends", addends)}));
 }
 
-// Whether the constant has one value for each of the convolution's output channels, or one for all.
-bool varies_only_by_channel(const Shape& constant, const Shape& filters) {
-  const int64_t from_channel = filters.rank() - 1;
-  if (filters.rank() < 3 || constant.rank() > filters.rank()) return false;
+// Whether the constant has one value for each of a convolution's output channels, or one for all.
+bool varies_only_by_channel(const Shape& constant, int64_t rank, int64_t channels) {
+  const int64_t from_channel = rank - 1;
+  if (constant.rank() > rank) return false;
   const int64_t count = constant.element_count();
   return count == 1 ||
-         (count == filters[0] && constant.rank() >= from_channel && constant[constant.rank() - from_channel] == count);
+         (count == channels && constant.rank() >= from_channel && constant[constant.rank() - from_channel] == count);
 }
 
 bool fold_into_convolution(const Match& match) {
   Node conv = copy_of(match.node("conv"));
   const Shape filters = match["filters"]->constant->shape();
-  if (!varies_only_by_channel(match["values"]->constant->shape(), filters)) return false;
+  // A transposed one's filters are [inputs][outputs][taps].
+  const int64_t axis = conv.is("Conv") ? 0 : 1;
+  if (filters.rank() < 3 || (axis == 1 && conv.attributes.integer("group", 1) != 1)) return false;
+  const int64_t channels = filters[axis];
+  if (!varies_only_by_channel(match["values"]->constant->shape(), filters.rank(), channels)) return false;
   const Tensor& values = match.tensor("values");
   const auto value_of = [&](int64_t channel) { return values.data<float>()[values.size() == 1 ? 0 : channel]; };
 
-  Tensor bias(ElementType::Float32, {filters[0]});
+  Tensor bias(ElementType::Float32, {channels});
   fill_with_zeros(bias);
   if (conv.input(2) != nullptr) {
     Constant* given = conv.constant_input(2);
@@ -73,17 +77,17 @@ bool fold_into_convolution(const Match& match) {
     // Scaled filters would be a second copy of shared ones.
     if (match["filters"]->readers.size() > 1) return false;
     Tensor scaled = Tensor::borrow(ElementType::Float32, filters, match["filters"]->constant->bytes()).clone();
-    const int64_t filter_size = filters.product(1, filters.rank());
-    for (int64_t channel = 0; channel < filters[0]; ++channel) {
-      const float factor = value_of(channel);
-      for (float& element : std::span(scaled.data<float>() + channel * filter_size, static_cast<size_t>(filter_size)))
+    const int64_t filter_size = filters.product(axis + 1, filters.rank());
+    for (int64_t filter = 0; filter < filters.product(0, axis + 1); ++filter) {
+      const float factor = value_of(filter % channels);
+      for (float& element : std::span(scaled.data<float>() + filter * filter_size, static_cast<size_t>(filter_size)))
         element *= factor;
     }
     // An infinite weight would make NaN of a zero in the input.
     if (!std::ranges::all_of(scaled.elements<float>(), [](float value) { return std::isfinite(value); })) return false;
     conv.inputs[1] = match.graph().add_constant(match["filters"]->name, std::move(scaled));
   }
-  for (int64_t channel = 0; channel < filters[0]; ++channel) {
+  for (int64_t channel = 0; channel < channels; ++channel) {
     float& element = bias.data<float>()[channel];
     element = multiplies ? element * value_of(channel) : element + value_of(channel);
   }
@@ -103,7 +107,8 @@ RewriteCounts split_batch_norms(Graph& graph, const Registry& /*registry*/) {
 }
 
 RewriteCounts fold_into_convolutions(Graph& graph, const Registry& /*registry*/) {
-  const Pattern conv = op("Conv", {any("x"), weight("filters")}).open().named("conv");
+  const std::vector<Pattern> factors = {any("x"), weight("filters")};
+  const Pattern conv = one_of({op("Conv", factors).open(), op("ConvTranspose", factors).open()}).named("conv");
   const std::vector<Rule> rules = {{"fold",
                                     one_of({op("Mul", {conv, weight("values")}), op("Add", {conv, weight("values")})}),
                                     fold_into_convolution}};

@@ -53,6 +53,22 @@ Rule absorb_scale(size_t index) {
           }};
 }
 
+// PyTorch's exporter computes the scale from the size of a head, in the graph.
+Rule absorb_computed_scale(size_t index) {
+  return {message("computed-scale-of-input-{}", index), attention_reading(index, op("Mul", {any("x"), any("factor")})),
+          [index](const Match& match) {
+            const Hint& factor = match["factor"]->hint;
+            if (!factor.sizes_are_fixed || *factor.shape != Shape::filled(factor.shape->rank(), 1) ||
+                factor.type != ElementType::Float32 || match["x"]->rank() < std::max<int64_t>(factor.shape->rank(), 2))
+              return false;
+            Node attention = copy_of(match.root());
+            attention.inputs[index] = match["x"];
+            attention.inputs.resize(std::max<size_t>(attention.inputs.size(), 4));
+            attention.inputs.push_back(match["factor"]);
+            return match.replace_with(std::move(attention));
+          }};
+}
+
 Rule absorb_transpose(size_t index) {
   const Pattern transposed = op("Transpose", {any("x")}).with({"perm"}).named("transposed");
   return {message("transpose-of-input-{}", index), attention_reading(index, transposed), [index](const Match& match) {
@@ -89,6 +105,8 @@ RewriteCounts fuse_attention(Graph& graph, const Registry& /*registry*/) {
       {"fuse", op("MatMul", {weights, any("values")}), make_attention},
       absorb_scale(0),
       absorb_scale(1),
+      absorb_computed_scale(0),
+      absorb_computed_scale(1),
       absorb_transpose(0),
       absorb_transpose(1),
       absorb_transpose(2),

@@ -49,7 +49,43 @@ bool add_layer_norm_bias(const Match& match) {
   return match.replace_with(std::move(norm));
 }
 
+// The mean of the squares, with nothing subtracted.
+bool make_rms_norm(const Match& match) {
+  return keeps_and_reduces_last_axis(match.node("variance"), *match["x"]) && match["scale"]->rank() == 1 &&
+         match.replace_with(
+             make_node("RMSNormalization", {match["x"], match["scale"]}, {{"epsilon", match.scalar("epsilon")}}));
+}
+
+// In opset 18, GroupNormalization had a scale and bias for each group, as this has.
+bool make_group_norm(const Match& match) {
+  const int64_t groups = match["scale"]->constant->size();
+  Constant* sizes = match["sizes"]->constant.get();
+  const std::optional<Shape>& shape = match["x"]->hint.shape;
+  if (sizes == nullptr || sizes->type() != ElementType::Int64 ||
+      Shape(sizes->tensor().elements<int64_t>()) != Shape{0, groups, -1} || groups == 0 || !shape ||
+      shape->rank() < 3 || (*shape)[1] <= 0 || (*shape)[1] % groups != 0)
+    return false;
+  Node norm =
+      make_node("GroupNormalization", {match["x"], match["scale"], match["bias"]}, match.node("norm").attributes);
+  norm.attributes.set("num_groups", groups);
+  norm.opset = 18;
+  return match.replace_with(std::move(norm));
+}
+
+// PyTorch writes "allowzero" even where it is 0.
+bool copies_zero_sizes(const Node& reshape) { return !reshape.attributes.flag("allowzero", false); }
+
 }  // namespace
+
+RewriteCounts fuse_group_norms(Graph& graph, const Registry& /*registry*/) {
+  const Pattern grouped = op("Reshape", {any("x"), any("sizes")}).with({"allowzero"}).named("grouped");
+  const Pattern norm =
+      op("InstanceNormalization", {grouped, weight("scale"), weight("bias")}).with({"epsilon"}).named("norm");
+  const std::vector<Rule> rules = {
+      {"fuse", op("Reshape", {norm, op("Shape", {any("x")})}).with({"allowzero"}),
+       [](const Match& match) { return copies_zero_sizes(match.node("grouped")) && make_group_norm(match); }}};
+  return apply_rules(graph, rules);
+}
 
 RewriteCounts fuse_gelu(Graph& graph, const Registry& /*registry*/) {
   const Pattern x = any("x");
@@ -101,10 +137,15 @@ RewriteCounts fuse_layer_norms(Graph& graph, const Registry& /*registry*/) {
   const Pattern centred = op("Sub", {x, reduced("ReduceMean", x, "mean")});
   const Pattern squared = one_of({op("Pow", {centred, scalar(2)}), op("Mul", {centred, centred})});
   const Pattern deviation = op("Sqrt", {op("Add", {reduced("ReduceMean", squared, "variance"), scalar("epsilon")})});
+  const Pattern squares = one_of({op("Pow", {x, scalar(2)}), op("Mul", {x, x})});
+  const Pattern root = op("Sqrt", {op("Add", {reduced("ReduceMean", squares, "variance"), scalar("epsilon")})});
+  const Pattern inverse_root = one_of({op("Reciprocal", {root}), op("Div", {scalar(1), root})});
   const Pattern norm =
       op("LayerNormalization", {x, weight("scale")}).with({"axis", "epsilon", "stash_type"}).named("norm");
   const std::vector<Rule> rules = {
       {"fuse", op("Mul", {op("Div", {centred, deviation}), weight("scale")}), make_layer_norm},
+      {"root-mean-square", op("Mul", {one_of({op("Div", {x, root}), op("Mul", {x, inverse_root})}), weight("scale")}),
+       make_rms_norm},
       {"bias", op("Add", {norm, weight("bias")}), add_layer_norm_bias},
   };
   return apply_rules(graph, rules);

@@ -71,6 +71,7 @@ class HintInference {
       if (!definition.create || !trace_free_axes(node, definition)) continue;
       const std::unique_ptr<Operator> op = definition.create(node);
       for (size_t probe = 0; probe < kStandInSizes.size(); ++probe) try_node(node, definition, *op, probe);
+      guess_if_unknown(node, definition, *op);
       for (Variable* output : node.outputs) {
         if (output != nullptr) conclude(output);
       }
@@ -132,6 +133,70 @@ class HintInference {
     }
   }
 
+  // The outputs for inputs of one element each, which suit most operators whatever the real sizes are. Empty if not.
+  std::vector<Operand> prepare_on_single_elements(const Node& node, const OperatorDefinition& definition,
+                                                  const Operator& op) {
+    std::vector<Operand> operands(node.inputs.size());
+    std::vector<const Operand*> inputs(node.inputs.size());
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      if (node.inputs[i] == nullptr) continue;
+      const Operand* known = any_outcome_of(node.inputs[i]);
+      if (known == nullptr) return {};
+      inputs[i] = &operands[i];
+      const Tensor& tensor = known->tensor;
+      if (!definition.plans_with_elements_of(i)) {
+        operands[i].tensor = Tensor(tensor.type(), Shape::filled(tensor.rank(), 1), {});
+      } else if (has_elements(known) && !node.is("Reshape")) {
+        operands[i] = *known;
+      } else if (tensor.size() <= kMostEvaluated && definition.axes_input != i && !node.is("Squeeze")) {
+        // Only the number of these decides a rank, unless they are axes.
+        operands[i].tensor = Tensor(ElementType::Int64, tensor.shape());
+        std::ranges::fill(operands[i].tensor.elements<int64_t>(), 1);
+        operands[i].tensor = operands[i].tensor.cast(tensor.type());
+      } else {
+        return {};
+      }
+    }
+    LooseOutputs outputs(node);
+    Planning plan({inputs, outputs.pointers}, 1);
+    op.prepare(plan);
+    return plan.rank_depends_on_sizes() ? std::vector<Operand>() : outputs.operands;
+  }
+
+  // Where no stand-in size suits a node, or its shape depends on data, its outputs still have a certain type and rank.
+  // They then get stand-in sizes of their own, so that inference goes on.
+  void guess_if_unknown(const Node& node, const OperatorDefinition& definition, const Operator& op) {
+    if (node.outputs.empty() || node.outputs[0] == nullptr || any_outcome_of(node.outputs[0]) != nullptr) return;
+    try {
+      // A window may not fit one element, but keeps the rank.
+      const bool slides = !definition.channels_last_form.empty() && definition.type_source && node.outputs.size() == 1;
+      const Operand* image = slides ? any_outcome_of(node.inputs[0]) : nullptr;
+      const std::vector<Operand> outputs =
+          image != nullptr ? std::vector{*image} : prepare_on_single_elements(node, definition, op);
+      for (size_t i = 0; i < outputs.size(); ++i) {
+        if (node.outputs[i] == nullptr) continue;
+        varying_shapes_.insert(node.outputs[i]);
+        varying_elements_.insert(node.outputs[i]);
+        for (size_t probe = 0; probe < kStandInSizes.size(); ++probe) {
+          Shape shape = Shape::filled(outputs[i].tensor.rank(), kStandInSizes[probe]);
+          if (const Constant* filters = node.constant_input(1);
+              node.is("Conv") && filters != nullptr && std::min(shape.rank(), filters->shape().rank()) > 1)
+            shape[1] = filters->shape()[0];
+          outcomes_[node.outputs[i]][probe] = Operand{Tensor(outputs[i].tensor.type(), shape, {})};
+        }
+      }
+    } catch (const Error&) {
+      return;  // Its rank stays unknown.
+    }
+  }
+
+  const Operand* any_outcome_of(Variable* variable) {
+    for (const std::optional<Operand>& outcome : outcomes_of(variable)) {
+      if (outcome) return &*outcome;
+    }
+    return nullptr;
+  }
+
   void conclude(Variable* variable) {
     std::vector<const Tensor*> seen;
     for (const std::optional<Operand>& outcome : outcomes_[variable]) {
@@ -148,6 +213,7 @@ class HintInference {
       }
     }
     variable->hint.shape = shape;
+    variable->hint.sizes_are_fixed = seen.size() > 1 && !varying_shapes_.contains(variable);
   }
 
   const Registry& registry_;

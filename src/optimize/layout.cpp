@@ -30,7 +30,7 @@ class LayoutPass {
   RewriteCounts run() {
     for (auto next = graph_.nodes.begin(); next != graph_.nodes.end();) {
       Node& node = *next++;
-      if (!convert_image_node(node)) follow_inputs(node);
+      if (!convert_image_node(node) && !convert_norm(node)) follow_inputs(node);
     }
     for (Variable* original : converted_) {
       if (original->producer != nullptr) graph_.remove_if_dead(*original->producer);
@@ -65,6 +65,41 @@ class LayoutPass {
     image.attributes.set("channels_last", int64_t{1});
     ++counts_["image"];
     replace(node, std::move(image), 1, rank);
+    return true;
+  }
+
+  // Inserts a node with new outputs of one type and rank, and returns those.
+  std::vector<Variable*> insert_before(const Node& origin, Node node, const Hint& hint, size_t output_count = 1) {
+    inherit_name(node, origin);
+    while (node.outputs.size() < output_count)
+      node.outputs.emplace_back(graph_.add_variable(origin.outputs[0]->name))->hint = hint;
+    return graph_.insert(std::move(node), &origin).outputs;
+  }
+
+  // (x - mean) * factor + bias, with those three measured for each channel.
+  bool convert_norm(Node& node) {
+    const bool is_by_channel = node.is("InstanceNormalization");
+    const auto is_float_vector = [](const Variable* input) {
+      return input->constant && input->type() == ElementType::Float32 && input->rank() == 1;
+    };
+    if ((!is_by_channel && !node.is("GroupNormalization")) || !is_made_from_twin(node.inputs[0]) ||
+        !std::all_of(node.inputs.begin() + 1, node.inputs.end(), is_float_vector) ||
+        node.inputs[1]->constant->size() == 0)
+      return false;
+    Variable* image = twins_[node.inputs[0]].variable;
+    const Hint hint = {ElementType::Float32, Shape::filled(image->rank(), -1)};
+    Node measure = make_node(
+        "NormFactors", {image, node.inputs[1], node.inputs[2]},
+        {{"groups", is_by_channel ? node.inputs[1]->constant->size() : node.attributes.get<int64_t>("num_groups")},
+         {"epsilon", node.attributes.real("epsilon", 1e-5F)}});
+    measure.domain = kFusedDomain;
+    measure.attributes.set("by_channel", int64_t{is_by_channel});
+    const std::vector<Variable*> factors = insert_before(node, std::move(measure), hint, 3);
+    Variable* centred = insert_before(node, make_node("Sub", {image, factors[0]}), hint)[0];
+    Node last = make_node("Add", {insert_before(node, make_node("Mul", {centred, factors[1]}), hint)[0], factors[2]});
+    inherit_name(last, node);
+    ++counts_["norm"];
+    replace(node, std::move(last), 0, image->rank());
     return true;
   }
 
@@ -198,8 +233,8 @@ class LayoutPass {
   const Registry& registry_;
   std::unordered_map<const Variable*, Twin> twins_;
   std::vector<Variable*> converted_;
-  RewriteCounts counts_ = {{"image", 0},       {"global-pool", 0}, {"quantizer", 0},
-                           {"elementwise", 0}, {"axis", 0},        {"axes", 0}};
+  RewriteCounts counts_ = {{"image", 0}, {"global-pool", 0}, {"quantizer", 0}, {"elementwise", 0},
+                           {"axis", 0},  {"axes", 0},        {"norm", 0}};
 };
 
 }  // namespace

@@ -23,9 +23,13 @@ const std::vector<Optimizer::Pass>& Optimizer::all_passes() {
       {"batch-norm", Phase::Fuse, passes::split_batch_norms},
       {"conv-affine", Phase::Fuse, passes::fold_into_convolutions},
       {"layer-norm", Phase::Fuse, passes::fuse_layer_norms},
+      {"group-norm", Phase::Fuse, passes::fuse_group_norms},
       {"gelu", Phase::Fuse, passes::fuse_gelu},
       {"swish", Phase::Fuse, passes::fuse_swish},
       {"softmax", Phase::Fuse, passes::fuse_softmax},
+      {"attention", Phase::Fuse, passes::fuse_attention},
+      // Not earlier, when a query of the attention's result would keep the Transpose after it from being absorbed.
+      {"shape-queries", Phase::Fuse, passes::move_shape_queries},
       {"attention", Phase::Fuse, passes::fuse_attention},
 
       {"integer-products", Phase::Cpu, passes::use_integer_products},
@@ -33,10 +37,12 @@ const std::vector<Optimizer::Pass>& Optimizer::all_passes() {
       {"low-bit-weights", Phase::Cpu, passes::keep_weights_low_bit},
       {"constants", Phase::Cpu, passes::fold_dequantized_weights},
       {"layout", Phase::Cpu, passes::use_channels_last},
+      {"shape-queries", Phase::Cpu, passes::move_shape_queries},
       {"simplify", Phase::Cpu, passes::simplify},
       {"bias", Phase::Cpu, passes::fuse_biases},
       {"residual", Phase::Cpu, passes::fuse_residuals},
       {"activation", Phase::Cpu, passes::fuse_activations},
+      {"chains", Phase::Cpu, passes::fuse_chains},
   };
   return kPasses;
 }

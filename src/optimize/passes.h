@@ -17,6 +17,7 @@ RewriteCounts compute_halves_in_float32(Graph& graph, const Registry& registry);
 
 // simplify.cpp
 RewriteCounts simplify(Graph& graph, const Registry& registry);
+RewriteCounts move_shape_queries(Graph& graph, const Registry& registry);
 
 // channel_affine.cpp
 RewriteCounts split_batch_norms(Graph& graph, const Registry& registry);
@@ -27,6 +28,7 @@ RewriteCounts fuse_gelu(Graph& graph, const Registry& registry);
 RewriteCounts fuse_swish(Graph& graph, const Registry& registry);
 RewriteCounts fuse_softmax(Graph& graph, const Registry& registry);
 RewriteCounts fuse_layer_norms(Graph& graph, const Registry& registry);
+RewriteCounts fuse_group_norms(Graph& graph, const Registry& registry);
 
 // fuse_attention.cpp
 RewriteCounts fuse_attention(Graph& graph, const Registry& registry);
@@ -50,5 +52,8 @@ RewriteCounts fuse_biases(Graph& graph, const Registry& registry);
 RewriteCounts fuse_residuals(Graph& graph, const Registry& registry);
 RewriteCounts fuse_activations(Graph& graph, const Registry& registry);
 std::optional<kernels::Activation> activation_of(const Node& node, const Registry& registry);
+
+// chains.cpp
+RewriteCounts fuse_chains(Graph& graph, const Registry& registry);
 
 }  // namespace loadstone::passes

@@ -37,6 +37,26 @@ bool merge_transposes(const Match& match) {
   return match.replace_with(make_node("Transpose", {match["x"]}, {{"perm", permuted(first, second)}}));
 }
 
+// Asking a Transpose's result for its shape would keep it from being cancelled or absorbed.
+bool ask_shape_before_transpose(const Match& match) {
+  const Node* transpose = match["x"]->producer;
+  const Shape order =
+      transpose != nullptr && transpose->is("Transpose") ? transpose->attributes.integers("perm") : Shape();
+  if (order.empty() || transpose->inputs[0]->rank() != order.rank()) return false;
+  const auto bound = [&](std::string_view name, int64_t fallback) {
+    const int64_t axis = match.root().attributes.integer(name, fallback);
+    return std::clamp<int64_t>(axis < 0 ? axis + order.rank() : axis, 0, order.rank());
+  };
+  const Shape places = order.slice(bound("start", 0), std::max(bound("start", 0), bound("end", order.rank())));
+  Graph& graph = match.graph();
+  Node query = make_node("Shape", {transpose->inputs[0]});
+  inherit_name(query, match.root());
+  Variable* sizes = query.outputs.emplace_back(graph.add_variable(match.root().outputs[0]->name));
+  sizes->hint = {ElementType::Int64, Shape{order.rank()}};
+  graph.insert(std::move(query), &match.root());
+  return match.replace_with(make_node("Gather", {sizes, graph.add_constant("places", integer_vector(places))}));
+}
+
 }  // namespace
 
 RewriteCounts simplify(Graph& graph, const Registry& /*registry*/) {
@@ -48,6 +68,12 @@ RewriteCounts simplify(Graph& graph, const Registry& /*registry*/) {
       {"idle-transpose", transposed, remove_idle_transpose},
       {"two-transposes", op("Transpose", {transposed.named("first")}).with({"perm"}), merge_transposes},
   };
+  return apply_rules(graph, rules);
+}
+
+RewriteCounts move_shape_queries(Graph& graph, const Registry& /*registry*/) {
+  const std::vector<Rule> rules = {
+      {"before-transpose", op("Shape", {any("x")}).with({"start", "end"}), ask_shape_before_transpose}};
   return apply_rules(graph, rules);
 }
 

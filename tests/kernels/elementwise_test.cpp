@@ -22,8 +22,8 @@ TEST_P(Elementwise, UnaryFunctionsMatchTheirDefinitions) {
       for (const int64_t count : kRowLengths) {
         Floats x = random(count, range);
         Floats expected(count);
-        twin().unary(activation, x.data(), expected.data(), count);
-        fast().unary(activation, x.data(), x.data(), count);
+        twin().unary(activation, {x.data(), 0}, {expected.data(), 0, 1, count});
+        fast().unary(activation, {x.data(), 0}, {x.data(), 0, 1, count});
         ASSERT_TRUE(close_to(x, expected, 2e-6F, absolute ? std::min(range, 0.2F) : 1e-37F))
             << "function " << number << ", range " << range;
       }
@@ -34,28 +34,49 @@ TEST_P(Elementwise, UnaryFunctionsMatchTheirDefinitions) {
 TEST_P(Elementwise, UnaryFunctionsPassNanOnAndSaturate) {
   for (int number = 0; number <= static_cast<int>(Unary::Neg); ++number) {
     const Activation activation = {static_cast<Unary>(number), 0.3F, 0.8F};
-    constexpr auto kValues = std::to_array<float>({NAN, INFINITY, 0, 1e10F, -1e10F, 89, -200, 3e38F});
+    constexpr auto kValues = std::to_array<float>({NAN, INFINITY, 0, 1e10F, -1e10F, 89, -200, 3e38F, 38999, 1e-40F});
     Floats actual(kValues.size());
     Floats expected(kValues.size());
-    twin().unary(activation, kValues.data(), expected.data(), expected.size());
-    fast().unary(activation, kValues.data(), actual.data(), actual.size());
+    twin().unary(activation, {kValues.data(), 0}, {expected.data(), 0, 1, expected.size()});
+    fast().unary(activation, {kValues.data(), 0}, {actual.data(), 0, 1, actual.size()});
     EXPECT_TRUE(close_to(actual, expected, 1e-6F)) << "function " << number;
   }
 }
 
 TEST_P(Elementwise, BinaryOperationsAreExact) {
-  for (const Binary operation : {Binary::Add, Binary::Sub, Binary::Mul, Binary::Div}) {
-    for (const auto& [a_step, b_step] : {std::pair(1, 1), std::pair(0, 1), std::pair(1, 0)}) {
-      for (const int64_t count : kRowLengths) {
-        Floats a = random(a_step != 0 ? count : 1);
-        Floats b = random(b_step != 0 ? count : 1);
-        Floats actual(count);
-        Floats expected(count);
-        twin().binary(operation, a.data(), a_step, b.data(), b_step, expected.data(), count);
-        fast().binary(operation, a.data(), a_step, b.data(), b_step, actual.data(), count);
-        ASSERT_TRUE(close_to(actual, expected, 0));
-      }
+  for (int trial = 0; trial < 700; ++trial) {
+    const auto operation = static_cast<Binary>(pick(0, static_cast<int>(Binary::PRelu)));
+    const int64_t rows = pick(1, 3);
+    const int64_t count = kRowLengths[trial % (kRowLengths.size() - 1)];
+    const int64_t stride = count + pick(0, 2);
+    Floats a = random(rows * stride);
+    Floats b = random(rows * stride);
+    a[pick(0, count - 1)] = b[pick(0, count - 1)] = NAN;
+    const RowSource left = {a.data(), pick(0, 1) * stride, pick(0, 1)};
+    const RowSource right = {b.data(), pick(0, 1) * stride, pick(0, 1)};
+    Floats actual(rows * stride);
+    Floats expected(rows * stride);
+    twin().binary(operation, left, right, {expected.data(), stride, rows, count});
+    fast().binary(operation, left, right, {actual.data(), stride, rows, count});
+    ASSERT_TRUE(close_to(actual, expected, 0)) << "trial " << trial;
+  }
+}
+
+TEST_P(Elementwise, FoldsMatchTheirTwins) {
+  for (int trial = 0; trial < 300; ++trial) {
+    const auto fold = static_cast<Fold>(pick(0, 2));
+    const int64_t rows = pick(0, 11);
+    const int64_t count = kRowLengths[trial % (kRowLengths.size() - 1)];
+    const int64_t stride = count + pick(0, 2);
+    Floats x = random(rows * stride);
+    if (rows > 0 && pick(0, 3) == 0) x[pick(0, x.size() - 1)] = NAN;
+    Floats expected = random(count + 1);
+    Floats actual = expected.copy();
+    for (const auto& [table, y] : {std::pair(&twin(), expected.data()), std::pair(&fast(), actual.data())}) {
+      table->fold_columns(fold, {x.data(), stride}, rows, y, count);
+      y[count] = table->fold_row(fold, x.data(), x.size());
     }
+    ASSERT_TRUE(close_to(actual, expected, fold == Fold::Sum ? 1e-5F : 0)) << "trial " << trial;
   }
 }
 
@@ -64,12 +85,12 @@ TEST_P(Elementwise, RowKernelsMatchTheirTwins) {
     Floats x = random(count, 10);
     Floats scale = random(count);
     Floats bias = random(count);
-    EXPECT_NEAR(fast().sum(x.data(), count), twin().sum(x.data(), count), 1e-3);
+    EXPECT_NEAR(fast().fold_row(Fold::Sum, x.data(), count), twin().fold_row(Fold::Sum, x.data(), count), 1e-3);
     for (const float* addend : std::array<const float*, 2>{bias.data(), nullptr}) {
       Floats actual = x.copy();
       Floats expected(count);
-      twin().softmax(x.data(), 0.7F, addend, expected.data(), count);
-      fast().softmax(actual.data(), 0.7F, addend, actual.data(), count);
+      const float total = twin().exponentials(x.data(), 0.7F, addend, expected.data(), count);
+      EXPECT_NEAR(fast().exponentials(actual.data(), 0.7F, addend, actual.data(), count) / total, 1, 1e-5);
       ASSERT_TRUE(close_to(actual, expected, 1e-5F, 0)) << count;
 
       Floats actual_statistics(2);
@@ -87,8 +108,8 @@ TEST_P(Elementwise, RowKernelsMatchTheirTwins) {
 TEST_P(Elementwise, SoftmaxOfAFullyMaskedRowIsUniform) {
   Floats x = random(5);
   Floats mask(5, -3.4028235e38F);
-  Floats expected(5, 0.2F);
-  fast().softmax(x.data(), 1, mask.data(), x.data(), 5);
+  Floats expected(5, 1);
+  EXPECT_EQ(fast().exponentials(x.data(), 1, mask.data(), x.data(), 5), 5);
   EXPECT_TRUE(close_to(x, expected, 1e-6F));
 }
 

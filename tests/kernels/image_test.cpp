@@ -1,13 +1,27 @@
 #include <array>
+#include <set>
 
 #include "kernels/convolution.h"
 #include "kernels/kernel_test.h"
+#include "kernels/winograd.h"
 
 namespace loadstone::kernels {
 namespace {
 
 class Image : public KernelTest {
  protected:
+  struct Problem;
+
+  static Window with_outputs(Window window) {
+    window.output = {};
+    for (int64_t i = 0; i < window.rank(); ++i) {
+      const int64_t extent = (window.taps[i] - 1) * window.dilation[i] + 1;
+      window.output.push_back(
+          (window.input[i] + window.pad_before[i] + window.pad_after[i] - extent) / window.stride[i] + 1);
+    }
+    return window;
+  }
+
   Window random_window(int64_t rank) {
     Window window;
     for (int64_t axis = 0; axis < rank; ++axis) {
@@ -18,10 +32,8 @@ class Image : public KernelTest {
       window.pad_after.push_back(pick(0, 1) * pick(0, 3));
       const int64_t extent = (window.taps[axis] - 1) * window.dilation[axis] + 1;
       window.input.push_back(extent + pick(0, 12 / rank / rank));
-      window.output.push_back(
-          (window.input[axis] + window.pad_before[axis] + window.pad_after[axis] - extent) / window.stride[axis] + 1);
     }
-    return window;
+    return with_outputs(window);
   }
 
   // The pixel of the batch under a tap of an output pixel's window, or -1 in the padding.
@@ -49,46 +61,124 @@ class Image : public KernelTest {
 };
 LOADSTONE_FOR_EACH_TABLE(Image);
 
-TEST_P(Image, ConvolutionMatchesItsDefinition) {
-  // Groups, and the inputs and outputs of each: dense, grouped and depthwise.
-  constexpr std::array<std::array<int64_t, 3>, 7> kChannels = {
-      {{1, 3, 67}, {1, 17, 5}, {1, 1, 1}, {3, 2, 5}, {6, 1, 2}, {37, 1, 1}, {16, 1, 1}}};
-  for (int trial = 0; trial < 140; ++trial) {
-    const Window window = random_window(pick(1, 3));
-    const auto [groups, inputs, outputs] = kChannels[trial % kChannels.size()];
-    const Filters filters = {groups, inputs, outputs, window.taps.element_count(), window.rank()};
-    const int64_t input_stride = groups * inputs + pick(0, 1);
-    const int64_t stride = groups * outputs + pick(0, 1);
-    const int64_t pixels = kBatch * window.output.element_count();
-    Floats image = random(kBatch * window.input.element_count() * input_stride);
-    Floats weights = random(groups * outputs * inputs * filters.taps);
-    Floats bias = random(groups * outputs);
-    Floats residual = random(pixels * stride);
+// An image and its filters, with random strides and after-steps.
+struct Image::Problem {
+  Filters filters;
+  Window window;
+  int64_t input_stride, stride;
+  Floats image, weights, bias, residual;
 
-    Floats expected(pixels * stride);
-    for (int64_t pixel = 0; pixel < pixels; ++pixel) {
-      for (int64_t channel = 0; channel < groups * outputs; ++channel) {
+  Problem(Dice& dice, Window given, int64_t groups, int64_t inputs, int64_t outputs, float range = 1)
+      : filters{groups, inputs, outputs, given.taps.element_count(), given.rank()},
+        window(std::move(given)),
+        input_stride(groups * inputs + dice.pick(0, 1)),
+        stride(groups * outputs + dice.pick(0, 1)),
+        image(dice.random(kBatch * window.input.element_count() * input_stride)),
+        weights(dice.random(groups * outputs * inputs * filters.taps, range)),
+        bias(dice.random(groups * outputs)),
+        residual(dice.random(kBatch * window.output.element_count() * stride)) {}
+
+  Floats by_definition() {
+    const int64_t inputs = filters.inputs_per_group;
+    Floats expected = residual.copy();
+    std::vector<int64_t> sources(static_cast<size_t>(filters.taps));
+    for (int64_t pixel = 0; pixel < residual.size() / stride; ++pixel) {
+      for (int64_t tap = 0; tap < filters.taps; ++tap) sources[tap] = pixel_under(window, pixel, tap);
+      for (int64_t channel = 0; channel < bias.size(); ++channel) {
+        const float* group = image.data() + channel / filters.outputs_per_group * inputs;
+        const float* filter = weights.data() + channel * inputs * filters.taps;
         double sum = bias[channel] + residual[pixel * stride + channel];
         for (int64_t tap = 0; tap < filters.taps; ++tap) {
-          const int64_t source = pixel_under(window, pixel, tap);
-          for (int64_t c = 0; c < inputs && source >= 0; ++c) {
-            sum += image[source * input_stride + channel / outputs * inputs + c] *
-                   weights[(channel * inputs + c) * filters.taps + tap];
-          }
+          for (int64_t c = 0; c < inputs && sources[tap] >= 0; ++c)
+            sum += group[sources[tap] * input_stride + c] * filter[c * filters.taps + tap];
         }
         expected[pixel * stride + channel] = static_cast<float>(sum < 0 ? sum / 4 : sum);
       }
     }
-
-    Floats packed(packed_filters_size(fast(), filters));
-    pack_filters(fast(), threads(), filters, weights.data(), packed.data());
-    Floats scratch(convolution_scratch_bytes(filters, window, kBatch) / 4);
-    Floats actual(expected.size());
-    convolve(fast(), threads(), filters, window, {kBatch, image.data(), input_stride, actual.data(), stride},
-             packed.data(), {bias.data(), residual.data(), stride, {Unary::LeakyRelu, 0.25F}},
-             reinterpret_cast<std::byte*>(scratch.data()));
-    ASSERT_TRUE(close_to(actual, expected, 2e-5F)) << "trial " << trial;
+    return expected;
   }
+
+  // By Winograd's method if there is a plan. The residual is the output's own memory.
+  Floats by_kernels(const Threads& threads, const WinogradPlan* plan = nullptr) {
+    Floats packed(packed_filters_size(fast(), filters));
+    pack_filters(fast(), threads, filters, weights.data(), packed.data());
+    Floats scratch((plan != nullptr ? plan->scratch_bytes(fast(), threads.count())
+                                    : convolution_scratch_bytes(fast(), filters, window, kBatch, threads.count())) /
+                   4);
+    Floats output = residual.copy();
+    const ImagePair images = {kBatch, image.data(), input_stride, output.data(), stride};
+    const AfterSteps after = {bias.data(), output.data(), stride, {Unary::LeakyRelu, 0.25F}};
+    if (plan != nullptr) {
+      convolve_by_winograd(fast(), threads, *plan, images, packed.data(), after, scratch.data());
+    } else {
+      convolve(fast(), threads, filters, window, images, packed.data(), after,
+               reinterpret_cast<std::byte*>(scratch.data()));
+    }
+    return output;
+  }
+
+  ::testing::AssertionResult is_right(const Threads& threads, const WinogradPlan* plan = nullptr) {
+    Floats alone = by_kernels(Threads(), plan);
+    Floats shared = by_kernels(threads, plan);
+    if (!close_to(shared, alone, 0)) return ::testing::AssertionFailure() << "the result depends on the threads";
+    Floats expected = by_definition();
+    return close_to(alone, expected, 2e-5F);
+  }
+};
+
+TEST_P(Image, ConvolutionMatchesItsDefinition) {
+  // Groups, and the inputs and outputs of each: dense, grouped and depthwise.
+  constexpr std::array<std::array<int64_t, 3>, 8> kChannels = {
+      {{1, 3, 67}, {1, 17, 5}, {1, 19, 2}, {1, 1, 1}, {3, 2, 5}, {6, 1, 2}, {37, 1, 1}, {16, 1, 1}}};
+  for (int trial = 0; trial < 160; ++trial) {
+    const auto [groups, inputs, outputs] = kChannels[trial % kChannels.size()];
+    ASSERT_TRUE(Problem(*this, random_window(pick(1, 3)), groups, inputs, outputs).is_right(threads()))
+        << "trial " << trial;
+  }
+}
+
+TEST_P(Image, WideDepthwiseFiltersMatchTheirDefinition) {
+  for (int trial = 0; trial < 90; ++trial) {
+    Window window = random_window(pick(1, 2));
+    window.taps.back() = 2 * pick(1, 3) + 1;
+    window.dilation.back() = 1;
+    window.pad_before.back() = pick(0, 9);
+    window.input.back() = window.taps.back() + pick(0, trial % 30 == 0 ? 600 : 20);
+    ASSERT_TRUE(Problem(*this, with_outputs(window), pick(2, 35), 1, 1).is_right(threads())) << "trial " << trial;
+  }
+}
+
+TEST_P(Image, AnImageBeyondTheCacheIsPaddedInBands) {
+  constexpr int64_t kChannels = 16;
+  const int64_t pixels = 2 * processor().level2_bytes / (kChannels * 4);
+  // The second has bands that lie wholly in the padding.
+  for (const Window& window : {Window{{pixels / 50, 50}, {}, {3, 2}, {2, 2}, {2, 1}, {3, 1}, {1, 0}},
+                               Window{{pixels / 2}, {}, {3}, {3}, {1}, {pixels / 3}, {pixels / 3}}})
+    EXPECT_TRUE(Problem(*this, with_outputs(window), 2, kChannels / 2, 2).is_right(threads()));
+}
+
+// The weights keep the outputs near 1, as a network's do, since the method's rounding errors follow the largest output.
+TEST_P(Image, WinogradsMethodMatchesTheDefinition) {
+  std::set<std::tuple<int, int, bool>> kinds;
+  for (int trial = 0; trial < 150; ++trial) {
+    Window window = random_window(pick(1, 2));
+    const int64_t only_axis = pick(-1, window.rank() - 1);
+    for (int64_t axis = 0; axis < window.rank(); ++axis) {
+      window.stride[axis] = 1;
+      window.taps[axis] = only_axis < 0 ? pick(2, 5) : only_axis == axis ? pick(2, 20) : 1;
+      window.input[axis] = (window.taps[axis] - 1) * window.dilation[axis] + pick(1, only_axis == axis ? 60 : 11);
+    }
+    const bool is_wide = trial % 10 == 0;
+    const int64_t inputs = pick(1, is_wide ? 80 : 9);
+    const float range = 1 / std::sqrt(static_cast<float>(inputs * window.taps.element_count()));
+    Problem problem(*this, with_outputs(window), 1, inputs, pick(5, is_wide ? 70 : 18), range);
+    std::optional<WinogradPlan> plan = WinogradPlan::of(fast(), problem.filters, problem.window, kBatch);
+    ASSERT_TRUE(plan) << "trial " << trial;
+    plan->shares_filters = pick(0, 1) != 0;
+    kinds.emplace(plan->outer.taps, plan->inner.taps, plan->outer.image_axis == plan->inner.image_axis);
+    ASSERT_TRUE(problem.is_right(threads(), &*plan)) << "trial " << trial;
+  }
+  EXPECT_GE(kinds.size(), 20);
 }
 
 TEST_P(Image, PoolsMatchTheirDefinitions) {

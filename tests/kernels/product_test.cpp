@@ -75,14 +75,45 @@ TEST_P(Product, SeveralBlocksAndSlicesAreRight) {
   check(1, beyond_a_slice, fast().panel_width + 1);
   check(523, 19, 70);
   check(50, 40, 333);
+  check(100, 1100, 2 * fast().panel_width + 1);
+}
+
+TEST_P(Product, FewColumnsAreRight) {
+  for (int64_t columns = 1; columns <= 5; ++columns) {
+    for (const int64_t rows : {1, 3, 6, 250}) check(rows, pick(16, 20) * columns + pick(0, 40), columns);
+  }
+}
+
+TEST_P(Product, OneRowTimesAnUnpackedMatrixIsRight) {
+  ThreadPool pool(3);
+  for (int trial = 0; trial < 200; ++trial) {
+    const int64_t depth = pick(1, trial % 20 == 0 ? 600 : 40);
+    const int64_t columns = pick(1, 200);
+    const bool transposed = pick(0, 1) != 0;
+    const int64_t stride = (transposed ? depth : columns) + pick(0, 2);
+    Floats row = random(depth);
+    Floats matrix = random((transposed ? columns : depth) * stride);
+    const MatrixSource right = {matrix.data(), depth, columns, stride, transposed};
+    if (!can_multiply_unpacked(fast(), right)) continue;
+    Floats expected(columns);
+    for (int64_t column = 0; column < columns; ++column) {
+      double sum = 0;
+      for (int64_t k = 0; k < depth; ++k)
+        sum += double{row[k]} * matrix[transposed ? column * stride + k : k * stride + column];
+      expected[column] = static_cast<float>(sum);
+    }
+    Floats actual(columns);
+    multiply_unpacked(fast(), Threads(&pool), row.data(), right, actual.data());
+    ASSERT_TRUE(close_to(actual, expected, 1e-6F + 1e-7F * static_cast<float>(depth))) << "trial " << trial;
+  }
 }
 
 TEST_P(Product, AttentionMatchesItsDefinition) {
-  for (int trial = 0; trial < 40; ++trial) {
-    const int64_t queries = pick(1, 110);
+  for (int trial = 0; trial < 80; ++trial) {
+    const int64_t queries = pick(1, trial % 2 == 0 ? 110 : 4);
     const int64_t keys = pick(1, 70);
     const int64_t size = pick(1, 20);
-    const int64_t value_size = pick(1, 40);
+    const int64_t value_size = pick(1, trial % 3 == 0 ? 4 : 80);
     Floats q = random(queries * size);
     Floats k = random(keys * size);
     Floats v = random(keys * value_size);
@@ -94,9 +125,9 @@ TEST_P(Product, AttentionMatchesItsDefinition) {
     for (int64_t row = 0; row < queries; ++row) {
       for (int64_t key = 0; key < keys; ++key)
         weights[key] = std::inner_product(&q[row * size], &q[row * size] + size, &k[key * size], 0.0F);
-      plain_softmax(weights.data(), 0.5F, &mask[row * mask_row_step], weights.data(), keys);
+      const float total = plain_exponentials(weights.data(), 0.5F, &mask[row * mask_row_step], weights.data(), keys);
       for (int64_t i = 0; i < keys * value_size; ++i)
-        expected[row * value_size + i % value_size] += weights[i / value_size] * v[i];
+        expected[row * value_size + i % value_size] += weights[i / value_size] / total * v[i];
     }
 
     Floats actual(expected.size());
@@ -109,8 +140,9 @@ TEST_P(Product, AttentionMatchesItsDefinition) {
             {v.data(), keys, value_size, value_size},
             actual.data(),
             value_size},
-           scratch.data(),
-           [&](int64_t query, float* row) { fast().softmax(row, 0.5F, &mask[query * mask_row_step], row, keys); });
+           scratch.data(), [&](int64_t query, float* row) {
+             return fast().exponentials(row, 0.5F, &mask[query * mask_row_step], row, keys);
+           });
     ASSERT_TRUE(close_to(actual, expected, 1e-5F)) << queries << " queries, " << keys << " keys";
   }
 }

@@ -107,16 +107,28 @@ TEST_P(Integer, ConversionsEqualTheirTwins) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(, Integer, ::testing::ValuesIn(runnable_integer_tables()),
-                         [](const auto& table) { return table.param->name; });
+TEST_P(Integer, CombinedBytesEqualTheirTwins) {
+  for (int64_t count = 1; count < 150; ++count) {
+    const std::vector<uint8_t> a = bytes(count);
+    const std::vector<uint8_t> b = bytes(count);
+    const int64_t repeated = pick(0, 3);
+    const ByteSource left = {a.data(), repeated == 0 ? 0 : 1, count % 2 == 0, 17, 0.03F};
+    const ByteSource right = {b.data(), repeated == 1 ? 0 : 1, count % 3 == 0, 101, 0.07F};
+    const auto operation = static_cast<Binary>(pick(0, 2));
+    std::vector<uint8_t> actual(static_cast<size_t>(count + 64), 42);
+    std::vector<uint8_t> expected = actual;
+    fast().combine_bytes(operation, left, right, 9.1F, {-7, -100, 127}, actual.data(), count);
+    twin().combine_bytes(operation, left, right, 9.1F, {-7, -100, 127}, expected.data(), count);
+    ASSERT_EQ(actual, expected) << count;
+  }
+}
 
-class Codes : public KernelTest {};
-
-TEST_P(Codes, ProductEqualsItsTwin) {
-  for (int trial = 0; trial < 150; ++trial) {
-    const int bits = 2 << pick(0, 2);
+// Against the definition in double. Rounding the left side to bytes is the same on every table.
+TEST_P(Integer, ProductsWithCodesMatchTheirDefinition) {
+  for (int trial = 0; trial < 200; ++trial) {
+    const int bits = trial % 2 == 0 ? 4 : 2 << pick(0, 2);
     const int64_t block_size = 16 << pick(0, 4);
-    const int64_t rows = pick(1, 9);
+    const int64_t rows = pick(1, trial % 4 == 0 ? 2 : 9);
     const int64_t depth = pick(0, 300);
     const int64_t columns = pick(1, 140);
     const int64_t blocks = ceil_div(depth, block_size);
@@ -124,10 +136,12 @@ TEST_P(Codes, ProductEqualsItsTwin) {
     std::vector<uint8_t> codes(static_cast<size_t>(columns * blocks * block_size * bits / 8));
     for (uint8_t& code : codes) code = static_cast<uint8_t>(pick(0, 255));
     Floats left = random(rows * depth);
+    if (depth > 0 && pick(0, 9) == 0) left[pick(0, left.size() - 1)] = NAN;
     Floats scales = random(columns * blocks, 1 / 256.0F);
     Floats bias = random(columns);
 
-    const auto compute = [&](const KernelTable& table) {
+    const auto compute = [&](const IntegerTable& integers, bool may_round) {
+      const KernelTable& table = choose_table(integers.name);
       const Tensor words =
           pack_by_panel(table, Threads(), ElementType::Uint32, codes.data(), columns, blocks * block_size * bits / 32);
       const Tensor reals = pack_by_panel(table, Threads(), ElementType::Float32, scales.data(), columns, blocks);
@@ -139,18 +153,36 @@ TEST_P(Codes, ProductEqualsItsTwin) {
                                zeros == 1 ? whole.data<uint8_t>() : nullptr,
                                zeros == 2 ? reals.data<float>() : nullptr};
       Floats output(rows * columns);
-      Floats scratch(code_product_scratch_size(table));
-      multiply(table, Threads(), {left.data(), rows, depth, panel, blocks, columns, bias.data(), output.data()},
-               scratch.data());
+      const CodeProduct product = {left.data(), rows,        depth,         panel,    blocks,
+                                   columns,     bias.data(), output.data(), may_round};
+      Floats scratch(code_product_scratch_size(table, product, 1));
+      multiply(table, integers, Threads(), product, scratch.data());
       return output;
     };
-    Floats actual = compute(fast());
-    Floats expected = compute(twin());
+
+    Floats expected(rows * columns);
+    for (int64_t i = 0; i < rows * columns; ++i) {
+      double sum = bias[i % columns];
+      for (int64_t k = 0; k < depth; ++k) {
+        const int64_t block = i % columns * blocks + k / block_size;
+        const int64_t bit = (i % columns * blocks * block_size + k) * bits;
+        const double zero = zeros == 0 ? 1 << (bits - 1) : zeros == 1 ? codes[block] : double{scales[block]};
+        sum += ((codes[bit / 8] >> bit % 8 & ((1 << bits) - 1)) - zero) * scales[block] * left[i / columns * depth + k];
+      }
+      expected[i] = static_cast<float>(sum);
+    }
+    Floats actual = compute(fast(), false);
     ASSERT_TRUE(close_to(actual, expected, 1e-5F)) << "trial " << trial;
+    Floats rounded = compute(fast(), true);
+    Floats rounded_by_twin = compute(twin(), true);
+    ASSERT_TRUE(close_to(rounded, rounded_by_twin, 1e-5F)) << "trial " << trial;
+    // Each of 300 terms is off by at most 1/254 of a weight, which is under 1, and those errors mostly cancel.
+    ASSERT_TRUE(close_to(rounded, expected, 0.1F)) << "trial " << trial;
   }
 }
 
-LOADSTONE_FOR_EACH_TABLE(Codes);
+INSTANTIATE_TEST_SUITE_P(, Integer, ::testing::ValuesIn(runnable_integer_tables()),
+                         [](const auto& table) { return table.param->name; });
 
 }  // namespace
 }  // namespace loadstone::kernels

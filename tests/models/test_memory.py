@@ -44,6 +44,18 @@ def test_4_bit_weights_stay_4_bit(tmp_path, form, rows):
     assert peak_bytes(tmp_path, g.model(y), g.feed["x0"]) < layers * size * size * 7 / 8
 
 
+@pytest.mark.parametrize("form", ["spelled out", "Attention"])
+def test_attention_needs_memory_in_proportion_to_the_length(tmp_path, form):
+    peaks = []
+    for length in (1500, 15000):
+        g = Builder(opset=23)
+        x = g.input(floats(1, 1, length, 16), [1, 1, "length", 16])
+        spelled = form != "Attention" and g.MatMul(g.Softmax(g.MatMul(x, g.Transpose(x, perm=[0, 1, 3, 2]))), x)
+        peaks.append(peak_bytes(tmp_path, g.model(spelled or g.Attention(x, x, x)), g.feed["x0"]))
+    # The longer one's scores would take 900 MB.
+    assert peaks[1] < min(10 * peaks[0], 100e6)
+
+
 @pytest.mark.full
 def test_a_model_of_over_2_gb_is_held_once(tmp_path):
     size, layers = 4096, 36

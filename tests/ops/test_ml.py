@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from onnx import TensorProto, helper
+from onnx import TensorProto, helper, numpy_helper
 from scipy import special
 
 from support.build import floats, ints, ramp
@@ -251,3 +251,38 @@ def test_maps(op_type, given, attributes, expected):
 )
 def test_refusal(case, phrase):
     check_refusal(case, phrase)
+
+
+EDGES = np.float32([-np.inf, -3e38, -1, -1e-45, -0.0, 0, 1e-45, 0.1, np.nextafter(np.float32(0.1), 1), 3e38, np.inf])
+COMPARISONS = {
+    "LEQ": np.less_equal,
+    "LT": np.less,
+    "GTE": np.greater_equal,
+    "GT": np.greater,
+    "EQ": np.equal,
+    "NEQ": np.not_equal,
+}
+
+
+@pytest.mark.parametrize("mode", COMPARISONS)
+@pytest.mark.parametrize("nan_is_true", [0, 1])
+def test_each_test_of_a_tree_is_exact_at_the_edges(mode, nan_is_true):
+    """One stump for each threshold votes for a target of its own."""
+    thresholds = np.r_[EDGES.astype(np.float64), 0.1, -1e300, 1e300, 1e-60, -1e-60]
+    # A run may take a denormal feature for zero.
+    x = np.r_[EDGES[np.abs(EDGES) != np.float32(1e-45)], np.float32("nan"), -np.float32("nan")][:, None]
+    count = len(thresholds)
+    nodes = {
+        "nodes_treeids": np.repeat(range(count), 3).tolist(),
+        "nodes_nodeids": [0, 1, 2] * count,
+        "nodes_modes": [f"BRANCH_{mode}", "LEAF", "LEAF"] * count,
+        "nodes_featureids": [0] * 3 * count,
+        "nodes_values_as_tensor": numpy_helper.from_array(np.repeat(thresholds, 3)),
+        "nodes_truenodeids": [1, 0, 0] * count,
+        "nodes_falsenodeids": [2, 0, 0] * count,
+        "nodes_missing_value_tracks_true": [nan_is_true] * 3 * count,
+    }
+    votes = {"treeids": range(count), "nodeids": [1] * count, "ids": range(count), "weights": [1.0] * count}
+    votes = {f"target_{name}": list(values) for name, values in votes.items()}
+    expected = COMPARISONS[mode](x.astype(np.float64), thresholds) | (np.isnan(x) & bool(nan_is_true))
+    check(ml("TreeEnsembleRegressor", x, n_targets=count, **nodes, **votes), expected.astype(np.float32))

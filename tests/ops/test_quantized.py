@@ -100,6 +100,26 @@ def test_matmul_nbits(bits, block, rows, depth, columns, zeros):
     )
 
 
+@pytest.mark.parametrize("rows", [1, 2, 50])
+def test_accuracy_level_4_rounds_the_input_to_bytes(rows):
+    def product(run, level):
+        g = Builder()
+        sizes = {"K": 256, "N": 70, "block_size": 32, "accuracy_level": level, "domain": "com.microsoft"}
+        return run(
+            g.model(g.MatMulNBits(g.input(floats(rows, 256)), codes(u8, 70, 8, 16), floats(560), **sizes)), g.feed
+        )[0]
+
+    exact = product(run_ort, 0)
+    # What rounding each block of the input to bytes costs.
+    blocks = floats(rows, 256).reshape(rows, 8, 32)
+    step = np.abs(blocks).max(axis=2, keepdims=True) / 127
+    weights = (
+        np.stack([codes(u8, 70, 8, 16) & 15, codes(u8, 70, 8, 16) >> 4], axis=-1).reshape(70, 8, 32) - 8.0
+    ) * floats(560).reshape(70, 8, 1)
+    rounded = np.einsum("rbk,nbk->rn", np.round(blocks / step) * step, weights)
+    assert 0 < np.linalg.norm(product(run_loadstone, 4) - exact) <= 1.01 * np.linalg.norm(rounded - exact)
+
+
 GGUF_BLOCKS = {
     **{"q1_0": (128, 18), "q2_0": (64, 18), "q4_0": (32, 18), "q4_1": (32, 20), "q5_0": (32, 22), "q5_1": (32, 24)},
     **{"q8_0": (32, 34), "q8_1": (32, 36), "iq4_nl": (32, 18), "mxfp4": (32, 17), "nvfp4": (64, 36)},

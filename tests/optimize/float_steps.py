@@ -11,7 +11,21 @@ from onnx import TensorProto
 from support.build import ints
 
 MICROSOFT = {"domain": "com.microsoft"}
-ACTIVATIONS = ["Relu", "Sigmoid", "Tanh", "LeakyRelu", "HardSwish", "Gelu", "Elu", "Softplus", "Mish", "Sin", "Atan"]
+ACTIVATIONS = [
+    "Relu",
+    "Sigmoid",
+    "Tanh",
+    "LeakyRelu",
+    "HardSwish",
+    "Gelu",
+    "Elu",
+    "Softplus",
+    "Mish",
+    "Sin",
+    "Atan",
+    "Cos",
+    "Selu",
+]
 
 
 def perhaps_activated(g, name):
@@ -66,6 +80,25 @@ def add_block(g, x):
     return y
 
 
+def add_wide_conv(g, x):
+    """On enough channels and pixels for Winograd's method to pay, or for a depthwise filter's inner loop."""
+    channels, height, width = 48, g.random.randint(12, 20), g.random.randint(30, 40)
+    grown = g.Resize(x.name, None, None, ints(*x.shape[:2], height, width), mode="linear")
+    wide = g.Conv(grown, g.weights(channels, x.shape[1], 1, 1, fan_in=x.shape[1]))
+    taps, groups = g.choice((3, 3), (2, 2), (5, 3), (1, 5), (1, 11), (7, 1)), g.choice(1, 1, channels)
+    filters = g.weights(channels, channels // groups, *taps, fan_in=channels // groups * math.prod(taps))
+    dilation = g.choice(1, 1, 2)
+    pads = [
+        (size - 1 + end) * dilation // 2 if size % 2 == 0 and dilation == 1 else (size - 1) * dilation // 2
+        for end in (0, 1)
+        for size in taps
+    ]
+    y = g.Conv(wide, filters, g.weights(channels), group=groups, pads=pads, dilations=[dilation] * 2)
+    y = perhaps_activated(g, g.choice(lambda: y, lambda: g.Add(y, wide))())
+    narrow = g.Conv(y, g.weights(2, channels, 1, 1, fan_in=channels))
+    return x.like(narrow, c=2, h=height, w=width)
+
+
 def add_residual(g, x):
     other = add_conv(g, x)
     return x.like(g.Add(other.name, x.name)) if other.shape == x.shape else other
@@ -96,6 +129,12 @@ def add_resize(g, x):
 
 def add_channel_norm(g, x):
     scale, bias, mean, spread = (g.weights(x.shape[1]) for _ in range(4))
+    if g.choice(False, False, False, True):
+        groups = g.choice(1, x.shape[1])
+        grouped = g.Reshape(x.name, ints(0, groups, -1))
+        return x.like(
+            g.Reshape(g.InstanceNormalization(grouped, scale[:groups], bias[:groups], epsilon=0.1), g.Shape(x.name))
+        )
     if g.choice(False, True, True):
         return x.like(g.BatchNormalization(x.name, scale, bias, mean, 1 + abs(spread)))
     return x.like(g.InstanceNormalization(x.name, scale, bias, epsilon=0.1))
@@ -106,7 +145,7 @@ def add_layer_norm(g, x):
     if g.choice(False, True):
         return x.like(g.choice(g.LayerNormalization, g.RMSNormalization)(x.name, scale, epsilon=0.1))
     axes = ints(g.choice(-1, 3, 1))
-    centred = g.Sub(x.name, g.ReduceMean(x.name, axes))
+    centred = g.choice(lambda: x.name, lambda: g.Sub(x.name, g.ReduceMean(x.name, axes)))()
     deviation = g.Sqrt(g.Add(g.ReduceMean(g.Pow(centred, 2.0), axes), 0.1))
     return x.like(g.Add(g.Mul(g.Div(centred, deviation), scale), bias))
 
@@ -154,7 +193,9 @@ def add_gemm(g, x):
 
 def add_spelled_attention(g, x):
     def varied(name):
-        return g.choice(lambda v: v, lambda v: g.Mul(v, 0.5))(g.Transpose(name, perm=order) if swaps else name)
+        name = g.Transpose(name, perm=order) if swaps else name
+        factor = g.choice(lambda: None, lambda: 0.5, lambda: g.Reciprocal(g.floated(g.Shape(name, start=-1))))()
+        return g.Mul(name, factor) if factor else name
 
     swaps, order = g.choice(False, True), [0, 2, 1, 3]
     queries, keys, values = varied(x.name), varied(g.pick(x.shape).name), varied(g.pick(x.shape).name)

@@ -210,7 +210,8 @@ def test_a_pass_is_switched_off_by_name():
     g = Builder()
     x = g.input(floats(3))
     model = g.model(g.Mul(x, g.Sigmoid(x)))
-    assert loadstone_session(model, disabled_optimizers=["swish"]).get_operator_counts() == {"Mul": 1, "Sigmoid": 1}
+    session = loadstone_session(model, disabled_optimizers=["swish", "chains"])
+    assert session.get_operator_counts() == {"Mul": 1, "Sigmoid": 1}
     with pytest.raises(loadstone.InvalidArgument, match=r'no pass named "swosh".*swish'):
         loadstone_session(model, disabled_optimizers=["swosh"])
 

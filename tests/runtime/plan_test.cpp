@@ -67,6 +67,21 @@ TEST(Plan, SplitAndConcatOnChannelsCopyNothing) {
             floats_in(model.session({.optimization = OptimizationLevel::None}).run(inputs)[0]));
 }
 
+TEST(Plan, ElementwiseNodesReadSlicesAndFillConcatsWhereTheyLie) {
+  const TestModel model = TestModel()
+                              .input("x")
+                              .constant("one", Tensor::of<int64_t>({1}, {1}))
+                              .constant("four", Tensor::of<int64_t>({1}, {4}))
+                              .node("Slice", {"x", "one", "four", "one"}, {"part"})
+                              .node("Relu", {"part"}, {"a"})
+                              .node("Add", {"part", "a"}, {"b"})
+                              .node("Concat", {"a", "b"}, {"y"}, {{"axis", 1}})
+                              .output("y");
+  const std::vector<NamedValue> inputs = {{"x", Tensor::of<float>({2, 5}, {9, 1, -2, 3, 9, 9, -4, 5, 6, 9})}};
+  EXPECT_EQ(steps_of(model.session(), inputs), (Names{"(planning)", "Relu", "Add"}));
+  EXPECT_EQ(floats_in(model.session().run(inputs)[0]), (std::vector<float>{1, 0, 3, 2, -2, 6, 0, 5, 6, -4, 10, 12}));
+}
+
 std::unique_ptr<Graph> graph_of(const std::string& bytes, const Registry& registry) {
   onnx::Model model = onnx::read_model(std::as_bytes(std::span(bytes)));
   check_and_upgrade(*model.graph, registry);

@@ -34,6 +34,38 @@ TEST(Session, ManyThreadsRunOneSessionAtChangingShapes) {
   for (std::thread& caller : callers) caller.join();
 }
 
+TEST(Session, AResultsMemoryIsReusedOnlyOnceItIsReleased) {
+  std::optional<Session> session = TestModel().input("x").node("Neg", {"x"}, {"y"}).output("y").session();
+  std::vector<Value> kept;
+  // More than a workspace keeps track of, and of sizes that grow and shrink.
+  for (int64_t run = 0; run < 1500; ++run) {
+    const Value result =
+        session->run({{"x", Tensor::of<float>({100 + run % 40}, Floats(100 + run % 40, static_cast<float>(run)))}})[0];
+    if (run % 2 == 0) kept.push_back(result);
+  }
+  const std::vector<NamedValue> inputs = {{"x", pattern({5000})}};
+  session->run(inputs);
+  const int64_t allocations = memory_statistics().allocations;
+  for (int run = 0; run < 5; ++run) session->run(inputs);
+  EXPECT_EQ(memory_statistics().allocations, allocations);
+  session.reset();
+  for (size_t i = 0; i < kept.size(); ++i)
+    ASSERT_EQ(floats_in(kept[i]), Floats(100 + 2 * i % 40, -2 * static_cast<float>(i)));
+}
+
+TEST(Session, ResultsMayBeReleasedOnOtherThreads) {
+  const Session session = two_layers().session({.threads = 1});
+  const std::vector<NamedValue> inputs = {{"x", pattern({3, 96})}};
+  const Floats expected = floats_in(session.run(inputs)[0]);
+  std::vector<std::thread> readers;
+  for (int run = 0; run < 50; ++run) {
+    readers.emplace_back([&, result = std::move(session.run(inputs)[0])]() mutable {
+      EXPECT_EQ(floats_in(std::exchange(result, {})), expected);
+    });
+  }
+  for (std::thread& reader : readers) reader.join();
+}
+
 TEST(Session, SessionsShareAPool) {
   const SessionOptions options = {.threads = 1, .thread_pool = make_thread_pool(3)};
   const Session first = two_layers().session(options);

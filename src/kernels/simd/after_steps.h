@@ -15,8 +15,26 @@ HWY_INLINE Vector finish_sum(Vector sum, const AfterSteps& after, int64_t row, i
 
 HWY_INLINE void finish_stored(const AfterSteps& after, float* tile, int64_t rows, int64_t stride, int64_t columns) {
   if (after.activation.function != Unary::Identity && after.activation.function != Unary::Clamp) {
-    activate_rows(after.activation, tile, tile, rows, stride, columns);
+    unary(after.activation, {tile, stride}, {tile, stride, rows, columns});
   }
+}
+
+inline void finish_rows(const RowSource& sums, const AfterSteps& steps, const RowTarget& target) {
+  // Copies, so that the compiler knows that stores do not change them. Copying a whole struct that was just written
+  // would wait for those stores.
+  const AfterSteps after = {steps.bias,
+                            steps.residual,
+                            steps.residual_stride,
+                            {steps.activation.function, steps.activation.alpha, steps.activation.beta}};
+  const int64_t count = target.count;
+  for (int64_t row = 0; row < target.rows; ++row) {
+    const float* from = sums.data + row * sums.row_step;
+    float* to = target.data + row * target.row_step;
+    for_each_vector(count, [&](int64_t i, auto access) LOADSTONE_INLINE_LAMBDA {
+      access.store(finish_sum(access.load(from + i), after, row, i, access), to + i);
+    });
+  }
+  finish_stored(steps, target.data, target.rows, target.row_step, count);
 }
 
 }  // namespace loadstone::kernels::LOADSTONE_VARIANT

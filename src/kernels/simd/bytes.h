@@ -42,10 +42,11 @@ struct ByteRounding {
         high(splat(static_cast<float>(range.high - range.zero_point))),
         zero_point(hn::Set(kIntegerTag, range.zero_point)) {}
 
-  // Adding 1.5 * 2^23 leaves the nearest integer in the low bits.
+  // In this order, Max passes over NaN on every processor. Adding 1.5 * 2^23 leaves the nearest integer in the low
+  // bits.
   template <class Access>
   HWY_INLINE void store(Vector x, uint8_t* to, Access access) const {
-    const Vector held = hn::Min(hn::IfThenElse(hn::Gt(x, low), x, low), high);
+    const Vector held = hn::Min(hn::Max(x, low), high);
     const Integers codes = hn::Add(hn::BitCast(kIntegerTag, hn::Add(held, splat(0x1.8p23F))), zero_point);
     const hn::Rebind<uint8_t, Tag> bytes;
     store_lanes(hn::TruncateTo(bytes, hn::BitCast(hn::RebindToUnsigned<Tag>(), codes)), bytes, to, access);
@@ -60,25 +61,65 @@ inline void quantize(const float* x, float scale, ByteRange range, uint8_t* y, i
 }
 
 // Flipping the top bit makes a signed byte an unsigned one that is 128 higher.
+struct ByteReader {
+  Integers flip;
+  Integers zero_point;
+  Vector scale;
+
+  HWY_INLINE ByteReader(bool is_signed, int32_t zero, float unit)
+      : flip(hn::Set(kIntegerTag, is_signed ? 128 : 0)),
+        zero_point(hn::Add(hn::Set(kIntegerTag, zero), flip)),
+        scale(splat(unit)) {}
+
+  HWY_INLINE Vector value_of(Integers bytes) const {
+    return hn::Mul(hn::ConvertTo(kTag, hn::Sub(hn::Xor(bytes, flip), zero_point)), scale);
+  }
+};
+
 inline void dequantize(const uint8_t* x, bool is_signed, int32_t zero_point, float scale, float* y, int64_t count) {
-  const Integers flip = hn::Set(kIntegerTag, is_signed ? 128 : 0);
-  const Integers zero = hn::Add(hn::Set(kIntegerTag, zero_point), flip);
+  const ByteReader reader(is_signed, zero_point, scale);
   for_each_vector(count, [=](int64_t i, auto access) LOADSTONE_INLINE_LAMBDA {
-    access.store(hn::Mul(hn::ConvertTo(kTag, hn::Sub(hn::Xor(load_bytes(x + i, access), flip), zero)), splat(scale)),
-                 y + i);
+    access.store(reader.value_of(load_bytes(x + i, access)), y + i);
+  });
+}
+
+inline void combine_bytes(Binary operation, const ByteSource& a, const ByteSource& b, float inverse_scale,
+                          ByteRange range, uint8_t* y, int64_t count) {
+  const auto reading = [](const ByteSource& source) LOADSTONE_INLINE_LAMBDA {
+    const ByteReader reader(source.is_signed, source.zero_point, source.scale);
+    return [reader, data = source.data, moves = source.step != 0](int64_t i, auto access) LOADSTONE_INLINE_LAMBDA {
+      return reader.value_of(moves ? load_bytes(data + i, access) : hn::Set(kIntegerTag, *data));
+    };
+  };
+  const auto left_at = reading(a);
+  const auto right_at = reading(b);
+  const ByteRounding rounding(range);
+  for_each_vector(count, [&](int64_t i, auto access) LOADSTONE_INLINE_LAMBDA {
+    const Vector left = left_at(i, access);
+    const Vector right = right_at(i, access);
+    const Vector result = operation == Binary::Add   ? hn::Add(left, right)
+                          : operation == Binary::Sub ? hn::Sub(left, right)
+                                                     : hn::Mul(left, right);
+    rounding.store(hn::Mul(result, splat(inverse_scale)), y + i, access);
   });
 }
 
 inline void widen_bounds(const float* x, int64_t count, float* bounds) {
-  Vector low = splat(bounds[0]);
-  Vector high = splat(bounds[1]);
-  for_each_vector(count, [&](int64_t i, auto access) LOADSTONE_INLINE_LAMBDA {
-    // In this order, NaN is passed over on every processor.
-    low = hn::Min(access.valid_or(access.load(x + i), low), low);
-    high = hn::Max(access.valid_or(access.load(x + i), high), high);
-  });
-  bounds[0] = hn::ReduceMin(kTag, low);
-  bounds[1] = hn::ReduceMax(kTag, high);
+  // In this order, NaN is passed over on every processor. Two sets of bounds hide the latency.
+  Vector low[2] = {splat(bounds[0]), splat(bounds[0])};
+  Vector high[2] = {splat(bounds[1]), splat(bounds[1])};
+  const auto take = [&](int set, int64_t i, auto access) LOADSTONE_INLINE_LAMBDA {
+    low[set] = hn::Min(access.valid_or(access.load(x + i), low[set]), low[set]);
+    high[set] = hn::Max(access.valid_or(access.load(x + i), high[set]), high[set]);
+  };
+  int64_t done = 0;
+  for (; done + 2 * kLanes <= count; done += 2 * kLanes) {
+    take(0, done, Whole{});
+    take(1, done + kLanes, Whole{});
+  }
+  for_each_vector(count - done, [&](int64_t i, auto access) LOADSTONE_INLINE_LAMBDA { take(0, done + i, access); });
+  bounds[0] = hn::ReduceMin(kTag, hn::Min(low[0], low[1]));
+  bounds[1] = hn::ReduceMax(kTag, hn::Max(high[0], high[1]));
 }
 
 }  // namespace loadstone::kernels::LOADSTONE_VARIANT

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cmath>
+
 #include "kernels/simd/functions.h"
 
 // After highway.h, which this header needs.
@@ -7,16 +9,67 @@
 
 namespace loadstone::kernels::LOADSTONE_VARIANT {
 
-// Applies an activation to a block of rows.
-HWY_NOINLINE inline void activate_rows(Activation activation, const float* x, float* y, int64_t rows, int64_t stride,
-                                       int64_t count) {
-  const auto map = [=](const auto& function) {
-    for (int64_t row = 0; row < rows; ++row) {
-      for_each_vector(count, [=](int64_t i, auto access) {
-        access.store(function(access.load(x + row * stride + i)), y + row * stride + i);
-      });
-    }
+// The vector form is right only where `fits` holds, so the other lanes take the C library's function.
+template <class Function>
+HWY_INLINE Vector or_one_by_one(Vector x, hn::Mask<Tag> fits, const Function& function, double (*exact)(double)) {
+  Vector y = function(hn::IfThenElse(fits, x, splat(1)));
+  if (HWY_LIKELY(hn::AllTrue(kTag, fits))) return y;
+  float lanes[kLanes];
+  Whole::store(x, lanes);
+  for (float& lane : lanes) lane = static_cast<float>(exact(lane));
+  return hn::IfThenElse(fits, y, Whole::load(lanes));
+}
+
+// Highway reduces the argument of a sine exactly up to here.
+HWY_INLINE hn::Mask<Tag> is_small_angle(Vector x) { return hn::Lt(hn::Abs(x), splat(39000)); }
+
+// Fills each row with row_at(row)(index, access).
+template <class RowAt>
+HWY_INLINE void fill_rows(const RowTarget& y, const RowAt& row_at) {
+  const int64_t count = y.count;
+  for (int64_t row = 0; row < y.rows; ++row) {
+    float* to = y.data + row * y.row_step;
+    const float* ahead = y.upcoming != nullptr ? y.upcoming + row * count : to;
+    const auto value = row_at(row);
+    for_each_vector(count, [&](int64_t i, auto access) LOADSTONE_INLINE_LAMBDA {
+      __builtin_prefetch(ahead + i, 0, 2);
+      access.store(value(i, access), to + i);
+    });
+  }
+}
+
+template <class Function>
+HWY_NOINLINE HWY_FLATTEN void map_rows(const RowSource& x, const RowTarget& y, const Function function) {
+  fill_rows(y, [&](int64_t row) {
+    // Zeros beyond the row would take the slow way through a logarithm.
+    return [&, from = x.data + row * x.row_step](int64_t i, auto access) {
+      return function(access.valid_or(access.load(from + i), splat(1)));
+    };
+  });
+}
+
+template <class Function>
+HWY_NOINLINE HWY_FLATTEN void map_rows(const RowSource& a, const RowSource& b, const RowTarget& y,
+                                       const Function function) {
+  const auto moving = [](const RowSource& x, int64_t row) {
+    return [from = x.data + row * x.row_step](int64_t i, auto access) { return access.load(from + i); };
   };
+  const auto repeated = [](const RowSource& x, int64_t row) {
+    return [same = splat(x.data[row * x.row_step])](int64_t, auto) { return same; };
+  };
+  const auto fill = [&](const auto& left_at, const auto& right_at) {
+    fill_rows(y, [&](int64_t row) {
+      return [&, left = left_at(a, row), right = right_at(b, row)](int64_t i, auto access) {
+        return function(left(i, access), right(i, access));
+      };
+    });
+  };
+  if (a.step != 0) return b.step != 0 ? fill(moving, moving) : fill(moving, repeated);
+  b.step != 0 ? fill(repeated, moving) : fill(repeated, repeated);
+}
+
+HWY_NOINLINE inline void unary(Activation activation, const RowSource& source, const RowTarget& target) {
+  const auto map = [&](const auto& function) { map_rows(source, target, function); };
   const Vector alpha = splat(activation.alpha);
   const Vector beta = splat(activation.beta);
   const Vector zero = hn::Zero(kTag);
@@ -34,6 +87,27 @@ HWY_NOINLINE inline void activate_rows(Activation activation, const float* x, fl
     case Unary::Gelu: return map([](Vector v) { return gelu(v); });
     case Unary::GeluTanh: return map([](Vector v) { return gelu_tanh(v); });
     case Unary::Erf: return map([](Vector v) { return erf(v); });
+    case Unary::Elu:
+      // Highway's Expm1 is valid down to -104, and is -1 long before.
+      return map([=](Vector v) {
+        const Vector below = hn::Mul(alpha, hn::Expm1(kTag, hn::Min(hn::Max(v, splat(-30)), zero)));
+        return hn::Mul(beta, hn::IfThenElse(hn::Lt(v, zero), below, v));
+      });
+    case Unary::Softplus: return map([](Vector v) { return softplus(v); });
+    case Unary::Mish: return map([](Vector v) { return mish(v); });
+    case Unary::Log:
+      return map([](Vector v) {
+        const auto is_normal = hn::And(hn::Ge(v, splat(0x1p-126F)), hn::Lt(v, splat(kInfinity)));
+        return or_one_by_one(v, is_normal, [](Vector u) { return hn::Log(kTag, u); }, ::log);
+      });
+    case Unary::Sin:
+      return map([](Vector v) {
+        return or_one_by_one(v, is_small_angle(v), [](Vector u) { return hn::Sin(kTag, u); }, ::sin);
+      });
+    case Unary::Cos:
+      return map([](Vector v) {
+        return or_one_by_one(v, is_small_angle(v), [](Vector u) { return hn::Cos(kTag, u); }, ::cos);
+      });
     case Unary::Exp:
       // Highway's Exp is valid up to 104, and overflows to infinity from 89.
       return map([](Vector v) { return hn::IfThenElse(hn::IsNaN(v), v, hn::Exp(kTag, hn::Min(v, splat(100)))); });
@@ -45,30 +119,18 @@ HWY_NOINLINE inline void activate_rows(Activation activation, const float* x, fl
   }
 }
 
-inline void unary(Activation activation, const float* x, float* y, int64_t count) {
-  activate_rows(activation, x, y, 1, 0, count);
-}
-
-inline void binary(Binary operation, const float* a, int64_t a_step, const float* b, int64_t b_step, float* y,
-                   int64_t count) {
-  const auto map = [=](const auto& function) {
-    if (a_step == 0) {
-      const Vector left = splat(*a);
-      for_each_vector(count, [=](int64_t i, auto access) { access.store(function(left, access.load(b + i)), y + i); });
-    } else if (b_step == 0) {
-      const Vector right = splat(*b);
-      for_each_vector(count, [=](int64_t i, auto access) { access.store(function(access.load(a + i), right), y + i); });
-    } else {
-      for_each_vector(count, [=](int64_t i, auto access) {
-        access.store(function(access.load(a + i), access.load(b + i)), y + i);
-      });
-    }
-  };
+inline void binary(Binary operation, const RowSource& a, const RowSource& b, const RowTarget& target) {
+  const auto map = [&](const auto& function) { map_rows(a, b, target, function); };
   switch (operation) {
     case Binary::Add: return map([](Vector left, Vector right) { return hn::Add(left, right); });
     case Binary::Sub: return map([](Vector left, Vector right) { return hn::Sub(left, right); });
     case Binary::Mul: return map([](Vector left, Vector right) { return hn::Mul(left, right); });
     case Binary::Div: return map([](Vector left, Vector right) { return hn::Div(left, right); });
+    case Binary::Max: return map([](Vector left, Vector right) { return maximum(left, right); });
+    case Binary::Min: return map([](Vector left, Vector right) { return minimum(left, right); });
+    case Binary::PRelu:
+      return map(
+          [](Vector x, Vector slope) { return hn::IfThenElse(hn::Gt(x, hn::Zero(kTag)), x, hn::Mul(x, slope)); });
   }
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "kernels/simd/bytes.h"
+#include "kernels/simd/tiles.h"
 
 namespace loadstone::kernels::LOADSTONE_VARIANT {
 
@@ -88,8 +89,43 @@ HWY_NOINLINE inline void finish_sums(const IntegerPanelProduct& product, int64_t
   });
 }
 
+// The same steps as finish_sums for a tile of full width, in registers and with each test made once.
+template <int kRows>
+HWY_INLINE void finish_tile(const IntegerPanelProduct& product, int64_t first_row,
+                            Integers (&sums)[kRows][kPanelVectors]) {
+  using Result = IntegerAfterSteps::Result;
+  const IntegerAfterSteps after = product.after;
+  const int64_t stride = product.output_stride;
+  void* output = product.output;
+  const auto each = [&](const auto& body) LOADSTONE_INLINE_LAMBDA {
+    for_each_sum<kPanelVectors, kRows>([&](int v, int r)
+                                           LOADSTONE_INLINE_LAMBDA { body(sums[r][v], first_row + r, v * kLanes); });
+  };
+  if (const int32_t* row_sums = product.row_sums) {
+    each([&](Integers& sum, int64_t row, int64_t column) LOADSTONE_INLINE_LAMBDA {
+      sum = hn::Sub(
+          sum, hn::Mul(hn::LoadU(kIntegerTag, after.right_zero_points + column), hn::Set(kIntegerTag, row_sums[row])));
+    });
+  }
+  const auto real = [&](Integers sum, int64_t column) LOADSTONE_INLINE_LAMBDA {
+    const Vector whole = hn::ConvertTo(kTag, hn::Add(sum, hn::LoadU(kIntegerTag, after.offsets + column)));
+    return hn::Add(hn::Mul(whole, Whole::load(after.scales + column)), Whole::load(after.bias + column));
+  };
+  if (after.result == Result::Float) {
+    return each([&](Integers sum, int64_t row, int64_t column) LOADSTONE_INLINE_LAMBDA {
+      Whole::store(real(sum, column), static_cast<float*>(output) + row * stride + column);
+    });
+  }
+  const ByteRounding rounding(after.range);
+  each([&](Integers sum, int64_t row, int64_t column) LOADSTONE_INLINE_LAMBDA {
+    rounding.store(real(sum, column), static_cast<uint8_t*>(output) + row * stride + column, Whole{});
+  });
+}
+
+// At each step of the depth, it prefetches `ahead` and moves it on by `ahead_bytes`.
 template <int kRows, int kVectors>
-HWY_NOINLINE void multiply_integer_tile(const IntegerPanelProduct& product, int64_t first_row, int32_t* spilled) {
+HWY_NOINLINE void multiply_integer_tile(const IntegerPanelProduct& product, int64_t first_row, const int8_t* ahead,
+                                        int64_t ahead_bytes) {
   Integers sums[kRows][kVectors];
   for_each_sum<kRows, kVectors>([&](int r, int v) LOADSTONE_INLINE_LAMBDA { sums[r][v] = hn::Zero(kIntegerTag); });
   const uint8_t* rows[kRows];
@@ -112,34 +148,31 @@ HWY_NOINLINE void multiply_integer_tile(const IntegerPanelProduct& product, int6
         LOADSTONE_UNROLL
         for (int v = 0; v < kVectors; ++v) sums[r][v] = add_products(sums[r][v], left, right[v]);
       }
+      __builtin_prefetch(ahead, 0, 2);
+      ahead += ahead_bytes;
     }
   }
+  if constexpr (kVectors == kPanelVectors) {
+    if (product.columns == kPanelWidth && product.after.result != IntegerAfterSteps::Result::Int32)
+      return finish_tile(product, first_row, sums);
+  }
+  HWY_ALIGN int32_t spilled[kRows * kPanelWidth];
   for_each_sum<kRows, kVectors>([&](int r, int v) LOADSTONE_INLINE_LAMBDA {
     hn::StoreU(sums[r][v], kIntegerTag, spilled + r * kPanelWidth + v * kLanes);
   });
-}
-
-// Picks the tile with just enough rows and vectors.
-template <int kRows = kIntegerRows, int kVectors = kPanelVectors>
-HWY_INLINE void multiply_fitting_tile(const IntegerPanelProduct& product, int64_t first_row, int64_t rows,
-                                      int32_t* spilled) {
-  if constexpr (kVectors > 1 && kRows == kIntegerRows) {
-    if (product.columns <= (kVectors - 1) * kLanes)
-      return multiply_fitting_tile<kRows, kVectors - 1>(product, first_row, rows, spilled);
-  }
-  if constexpr (kRows > 1) {
-    if (rows < kRows) return multiply_fitting_tile<kRows - 1, kVectors>(product, first_row, rows, spilled);
-  }
-  multiply_integer_tile<kRows, kVectors>(product, first_row, spilled);
+  finish_sums(product, first_row, kRows, spilled);
 }
 
 inline void multiply_integer_panel(const IntegerPanelProduct& product) {
-  HWY_ALIGN int32_t sums[kIntegerRows * kPanelWidth];
-  for (int64_t row = 0; row < product.row_count; row += kIntegerRows) {
-    const int64_t rows = HWY_MIN(product.row_count - row, kIntegerRows);
-    multiply_fitting_tile(product, row, rows, sums);
-    finish_sums(product, row, rows, sums);
-  }
+  const int64_t steps = product.segment_count * ((product.segment_depth + 3) / 4);
+  with_vectors_for(product.columns, [&]<int kVectors>() {
+    const TileSchedule schedule(product.row_count, kIntegerRows, steps, product.upcoming_bytes);
+    schedule.for_each([&](int64_t first_row, int64_t rows, int64_t fetched) {
+      with_count<kIntegerRows>(rows, [&]<int kRows>() {
+        multiply_integer_tile<kRows, kVectors>(product, first_row, product.upcoming + fetched, schedule.bytes_per_step);
+      });
+    });
+  });
 }
 
 inline void multiply_depthwise(const IntegerPanelProduct& product) {

@@ -1,5 +1,6 @@
 // The integer table of one instruction set. variants.cmake compiles this file once for each.
 #include "kernels/simd/integer_product.h"
+#include "kernels/simd/nibbles.h"
 
 namespace loadstone::kernels::LOADSTONE_VARIANT {
 
@@ -10,6 +11,9 @@ extern constinit const IntegerTable kIntegerTable = {
     .left_shift = kLeftShift,
     .multiply_panel = multiply_integer_panel,
     .multiply_depthwise = multiply_depthwise,
+    .split_into_digits = split_into_digits,
+    .multiply_nibbles = multiply_nibbles,
+    .combine_bytes = combine_bytes,
     .quantize = quantize,
     .dequantize = dequantize,
     .widen_bounds = widen_bounds,

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "kernels/simd/after_steps.h"
+#include "kernels/simd/tiles.h"
 
 namespace loadstone::kernels::LOADSTONE_VARIANT {
 
@@ -19,12 +20,14 @@ HWY_NOINLINE inline void store_spilled_tile(const PanelProduct& product, int64_t
   }
 }
 
-// The same steps as finish_sum, with each test made once per tile.
-template <int kRows, int kVectors>
-HWY_INLINE void store_tile(const PanelProduct& product, int64_t first_row, Vector (&sums)[kRows][kVectors]) {
+// The same steps as finish_sum, with each test made once per tile. `last` is the access to each row's last vector.
+template <int kRows, int kVectors, class Access>
+HWY_INLINE void store_tile(const PanelProduct& product, int64_t first_row, Vector (&sums)[kRows][kVectors],
+                           Access last) {
   const auto add = [&](const float* addend, int64_t stride) LOADSTONE_INLINE_LAMBDA {
     for_each_sum<kRows, kVectors>([&](int r, int v) LOADSTONE_INLINE_LAMBDA {
-      sums[r][v] = hn::Add(sums[r][v], Whole::load(addend + r * stride + v * kLanes));
+      const float* from = addend + r * stride + v * kLanes;
+      sums[r][v] = hn::Add(sums[r][v], v + 1 < kVectors ? Whole::load(from) : last.load(from));
     });
   };
   const AfterSteps& after = product.after;
@@ -39,11 +42,17 @@ HWY_INLINE void store_tile(const PanelProduct& product, int64_t first_row, Vecto
     for_each_sum<kRows, kVectors>([&](int r, int v)
                                       LOADSTONE_INLINE_LAMBDA { sums[r][v] = clamp(sums[r][v], low, high); });
   }
-  for_each_sum<kRows, kVectors>(
-      [&](int r, int v) LOADSTONE_INLINE_LAMBDA { Whole::store(sums[r][v], output + r * stride + v * kLanes); });
+  for_each_sum<kRows, kVectors>([&](int r, int v) LOADSTONE_INLINE_LAMBDA {
+    float* to = output + r * stride + v * kLanes;
+    v + 1 < kVectors ? Whole::store(sums[r][v], to) : last.store(sums[r][v], to);
+  });
 }
 
-// One tile. At each step of the depth, it prefetches `ahead` and moves it on by `ahead_bytes`.
+// A round of the tile's loop reads four cache lines of the panel. With narrow vectors, a single step would have more
+// instructions than a processor can issue beside its multiply-adds.
+inline constexpr int kStepsPerRound = HWY_MIN(4 * kFloatsPerLine / kPanelWidth, 4);
+
+// One tile. In each round, it prefetches `ahead` and moves it on by `ahead_bytes`.
 template <int kRows, int kVectors>
 HWY_NOINLINE void multiply_tile(const PanelProduct& product, int64_t first_row, const char* ahead,
                                 int64_t ahead_bytes) {
@@ -68,21 +77,27 @@ HWY_NOINLINE void multiply_tile(const PanelProduct& product, int64_t first_row, 
   do {
     int64_t k = *segment;
     const int64_t end = k + product.segment_depth;
-    do {
+    const auto add_step = [&](int step) LOADSTONE_INLINE_LAMBDA {
       Vector right[kVectors];
       LOADSTONE_UNROLL
-      for (int v = 0; v < kVectors; ++v) right[v] = hn::Load(kTag, panel + v * kLanes);
-      for_each_sum<kRows, kVectors>([&](int r, int v) LOADSTONE_INLINE_LAMBDA {
-        sums[r][v] = hn::MulAdd(splat(rows[r][k]), right[v], sums[r][v]);
-      });
+      for (int v = 0; v < kVectors; ++v) right[v] = hn::Load(kTag, panel + step * kWidth + v * kLanes);
+      for_each_sum<kRows, kVectors>(
+          [&](int r, int v) LOADSTONE_INLINE_LAMBDA { add_product(sums[r][v], splat(rows[r][k + step]), right[v]); });
+    };
+    for (; k <= end - kStepsPerRound; k += kStepsPerRound, panel += kStepsPerRound * kWidth) {
+      LOADSTONE_UNROLL
+      for (int step = 0; step < kStepsPerRound; ++step) add_step(step);
       __builtin_prefetch(ahead, 0, 2);
       ahead += ahead_bytes;
-      panel += kWidth;
-    } while (++k != end);
+    }
+    for (; kStepsPerRound > 1 && k < end; ++k, panel += kWidth) add_step(0);
   } while (++segment != product.segments + product.segment_count);
 
-  if (HWY_LIKELY(product.columns == kWidth)) {
-    store_tile(product, first_row, sums);
+  // Only AVX-512 masks a load or store at no cost.
+  if constexpr (HWY_TARGET <= HWY_AVX3) {
+    store_tile(product, first_row, sums, Partial{static_cast<size_t>(product.columns - (kWidth - kLanes))});
+  } else if (HWY_LIKELY(product.columns == kWidth)) {
+    store_tile(product, first_row, sums, Whole{});
   } else {
     float spilled[kRows * kWidth];
     for_each_sum<kRows, kVectors>(
@@ -91,34 +106,9 @@ HWY_NOINLINE void multiply_tile(const PanelProduct& product, int64_t first_row, 
   }
 }
 
-template <int kVectors>
-void multiply_tiles(const PanelProduct& product) {
-  using Tile = void (*)(const PanelProduct&, int64_t, const char*, int64_t);
-  static constexpr Tile kTiles[kTileRows] = {multiply_tile<1, kVectors>, multiply_tile<2, kVectors>,
-                                             multiply_tile<3, kVectors>, multiply_tile<4, kVectors>,
-                                             multiply_tile<5, kVectors>, multiply_tile<6, kVectors>};
-  const int64_t tiles = (product.row_count + kTileRows - 1) / kTileRows;
-  const int64_t depth = product.segment_count * product.segment_depth;
-  // The upcoming memory is fetched evenly over all tiles, at most a line per step.
-  const int64_t ahead_bytes = HWY_MIN(product.upcoming_count * 4 / (tiles * depth), kFloatsPerLine * 4);
-  const char* ahead = reinterpret_cast<const char*>(product.upcoming);
-
-  // Rows are dealt evenly, because a last tile of one or two rows would wait on latency.
-  const int64_t tall_tiles = product.row_count % tiles;
-  const int64_t short_rows = product.row_count / tiles;
-  int64_t first_row = 0;
-  for (int64_t tile = 0; tile < tiles; ++tile) {
-    const int64_t rows = short_rows + (tile < tall_tiles ? 1 : 0);
-    kTiles[rows - 1](product, first_row, ahead + tile * depth * ahead_bytes, ahead_bytes);
-    finish_stored(product.after, product.output + first_row * product.output_stride, rows, product.output_stride,
-                  product.columns);
-    first_row += rows;
-  }
-}
-
 // One row has too few sums to hide the latency of a multiply-add, so the depth is dealt out over several sets.
 template <int kVectors>
-void multiply_row(const PanelProduct& product) {
+void multiply_row(const PanelProduct& product, int64_t panel_stride) {
   constexpr int kSets = 4;
   constexpr int64_t kWidth = kVectors * kLanes;
   Vector sums[kSets][kVectors];
@@ -126,11 +116,11 @@ void multiply_row(const PanelProduct& product) {
 
   for (int64_t segment = 0; segment < product.segment_count; ++segment) {
     const float* left = product.rows[0] + product.segments[segment];
-    const float* panel = product.panel + segment * product.segment_depth * kWidth;
+    const float* panel = product.panel + segment * product.segment_depth * panel_stride;
     int64_t k = 0;
     const auto add_step = [&](int set, int v) LOADSTONE_INLINE_LAMBDA {
       sums[set][v] =
-          hn::MulAdd(splat(left[k + set]), hn::Load(kTag, panel + (k + set) * kWidth + v * kLanes), sums[set][v]);
+          hn::MulAdd(splat(left[k + set]), Whole::load(panel + (k + set) * panel_stride + v * kLanes), sums[set][v]);
     };
     for (; k + kSets <= product.segment_depth; k += kSets) for_each_sum<kSets, kVectors>(add_step);
     for (; k < product.segment_depth; ++k) for_each_sum<1, kVectors>(add_step);
@@ -144,16 +134,50 @@ void multiply_row(const PanelProduct& product) {
   finish_stored(product.after, product.output, 1, 0, product.columns);
 }
 
-// Picks the loop with just enough vectors for the panel.
-template <bool kOneRow, int kVectors = kPanelVectors>
-void multiply_panel(const PanelProduct& product) {
-  if constexpr (kVectors > 1) {
-    if (product.columns <= (kVectors - 1) * kLanes) return multiply_panel<kOneRow, kVectors - 1>(product);
-  }
-  if constexpr (kOneRow) {
-    multiply_row<kVectors>(product);
-  } else {
-    multiply_tiles<kVectors>(product);
+inline void multiply_panel(const PanelProduct& product) {
+  const TileSchedule schedule(product.row_count, kTileRows,
+                              (product.segment_count * product.segment_depth + kStepsPerRound - 1) / kStepsPerRound,
+                              product.upcoming_count * int64_t{sizeof(float)});
+  with_vectors_for(product.columns, [&]<int kVectors>() {
+    schedule.for_each([&](int64_t first_row, int64_t rows, int64_t fetched) {
+      with_count<kTileRows>(rows, [&]<int kRows>() {
+        multiply_tile<kRows, kVectors>(product, first_row, reinterpret_cast<const char*>(product.upcoming) + fetched,
+                                       schedule.bytes_per_step);
+      });
+      finish_stored(product.after, product.output + first_row * product.output_stride, rows, product.output_stride,
+                    product.columns);
+    });
+  });
+}
+
+inline void multiply_one_row(const PanelProduct& product, int64_t panel_stride) {
+  with_vectors_for(product.columns, [&]<int kVectors>() { multiply_row<kVectors>(product, panel_stride); });
+}
+
+// Each vector holds steps of the depth. Four rows share a load of the column, and hide the latency.
+inline void multiply_columns(const ColumnProduct& product) {
+  constexpr int kRows = 4;
+  for (int64_t first = 0; first < product.row_count; first += kRows) {
+    const float* rows[kRows];
+    LOADSTONE_UNROLL
+    for (int r = 0; r < kRows; ++r) rows[r] = product.rows[HWY_MIN(first + r, product.row_count - 1)];
+    const float* right = product.right;
+    for (int64_t column = 0; column < product.columns; ++column) {
+      Vector sums[kRows] = {hn::Zero(kTag), hn::Zero(kTag), hn::Zero(kTag), hn::Zero(kTag)};
+      for (int64_t segment = 0; segment < product.segment_count; ++segment, right += product.segment_depth) {
+        for_each_vector(product.segment_depth, [&](int64_t k, auto access) LOADSTONE_INLINE_LAMBDA {
+          const Vector weights = access.load(right + k);
+          LOADSTONE_UNROLL
+          for (int r = 0; r < kRows; ++r)
+            sums[r] = hn::MulAdd(access.load(rows[r] + product.segments[segment] + k), weights, sums[r]);
+        });
+      }
+      LOADSTONE_UNROLL
+      for (int r = 0; r < kRows; ++r) {
+        const int64_t row = HWY_MIN(first + r, product.row_count - 1);
+        product.output[row * product.output_stride + column] = hn::ReduceSum(kTag, sums[r]);
+      }
+    }
   }
 }
 

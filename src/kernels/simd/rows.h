@@ -1,60 +1,91 @@
-// Sums, softmax and normalization of one row.
+// Folds, softmax and normalization of rows.
 #pragma once
 
 #include "kernels/simd/functions.h"
 
 namespace loadstone::kernels::LOADSTONE_VARIANT {
 
-// The sum of term(index, access) over a row.
+// Combines term(index, access) from `first` up to `end`, lane by lane.
+template <class Combine, class Term>
+HWY_INLINE Vector fold_terms(int64_t first, int64_t end, Vector start, const Combine& combine, const Term& term) {
+  // Four totals hide the latency of an addition.
+  constexpr int kTotals = 4;
+  Vector totals[kTotals] = {start, start, start, start};
+  int64_t index = first;
+  for (; index + kTotals * kLanes <= end; index += kTotals * kLanes) {
+    LOADSTONE_UNROLL
+    for (int i = 0; i < kTotals; ++i) totals[i] = combine(term(index + i * kLanes, Whole{}), totals[i]);
+  }
+  for_each_vector(end - index, [&](int64_t rest, auto access) LOADSTONE_INLINE_LAMBDA {
+    totals[0] = combine(access.valid_or(term(index + rest, access), start), totals[0]);
+  });
+  return combine(combine(totals[0], totals[1]), combine(totals[2], totals[3]));
+}
+
+inline constexpr auto kAdd = [](Vector a, Vector b) LOADSTONE_INLINE_LAMBDA { return hn::Add(a, b); };
+inline constexpr auto kMaximum = [](Vector a, Vector b) LOADSTONE_INLINE_LAMBDA { return maximum(a, b); };
+inline constexpr auto kMinimum = [](Vector a, Vector b) LOADSTONE_INLINE_LAMBDA { return minimum(a, b); };
+
 template <class Term>
 HWY_INLINE float sum_terms(int64_t count, const Term& term) {
-  // Four sums hide the latency of an addition. Emptying them into a double after each block keeps the rounding
-  // error of a very long row at that of one block.
-  constexpr int kSums = 4;
+  // Emptying the sums into a double after each block keeps the rounding error of a very long row at that of one block.
   constexpr int64_t kBlock = 256 * kLanes;
   double total = 0;
-  for (int64_t first = 0; first < count; first += kBlock) {
-    const int64_t end = HWY_MIN(first + kBlock, count);
-    Vector sums[kSums] = {hn::Zero(kTag), hn::Zero(kTag), hn::Zero(kTag), hn::Zero(kTag)};
-    int64_t index = first;
-    for (; index + kSums * kLanes <= end; index += kSums * kLanes) {
-      LOADSTONE_UNROLL
-      for (int i = 0; i < kSums; ++i) sums[i] = hn::Add(sums[i], term(index + i * kLanes, Whole{}));
-    }
-    for_each_vector(end - index, [&](int64_t rest, auto access) LOADSTONE_INLINE_LAMBDA {
-      sums[0] = hn::Add(sums[0], access.valid_or(term(index + rest, access), hn::Zero(kTag)));
-    });
-    total += hn::ReduceSum(kTag, hn::Add(hn::Add(sums[0], sums[1]), hn::Add(sums[2], sums[3])));
-  }
+  for (int64_t first = 0; first < count; first += kBlock)
+    total += hn::ReduceSum(kTag, fold_terms(first, HWY_MIN(first + kBlock, count), hn::Zero(kTag), kAdd, term));
   return static_cast<float>(total);
 }
 
-inline float sum(const float* x, int64_t count) {
-  return sum_terms(count, [=](int64_t i, auto access) { return access.load(x + i); });
+inline float fold_row(Fold fold, const float* x, int64_t count) {
+  const auto element = [=](int64_t i, auto access) { return access.load(x + i); };
+  if (fold == Fold::Sum) return sum_terms(count, element);
+  const Vector lanes = fold == Fold::Max ? fold_terms(0, count, splat(-kInfinity), kMaximum, element)
+                                         : fold_terms(0, count, splat(kInfinity), kMinimum, element);
+  if (!hn::AllFalse(kTag, hn::IsNaN(lanes))) return __builtin_nanf("");
+  return fold == Fold::Max ? hn::ReduceMax(kTag, lanes) : hn::ReduceMin(kTag, lanes);
 }
 
-inline void softmax(const float* x, float scale, const float* bias, float* y, int64_t count) {
-  Vector largest = splat(-kInfinity);
-  for_each_vector(count, [&](int64_t i, auto access) LOADSTONE_INLINE_LAMBDA {
-    const Vector score =
-        hn::MulAdd(access.load(x + i), splat(scale), bias != nullptr ? access.load(bias + i) : hn::Zero(kTag));
-    access.store(score, y + i);
-    largest = hn::Max(access.valid_or(score, largest), largest);
-  });
-  const Vector shift = hn::MaxOfLanes(kTag, largest);
-  const float total = sum_terms(count, [=](int64_t i, auto access) LOADSTONE_INLINE_LAMBDA {
-    const Vector weight = exp_of_negative(hn::Sub(access.load(y + i), shift));
-    access.store(weight, y + i);
-    return weight;
-  });
-  const Vector inverse = splat(1 / total);
-  for_each_vector(count, [=](int64_t i, auto access) { access.store(hn::Mul(access.load(y + i), inverse), y + i); });
+// A few rows at a time, so that memory is read in order, and each total is stored only once for them all.
+inline void fold_columns(Fold fold, const RowSource& x, int64_t rows, float* y, int64_t count) {
+  const auto fold_with = [&](const auto& combine) {
+    int64_t row = 0;
+    const auto fold_rows = [&](const auto& value) LOADSTONE_INLINE_LAMBDA {
+      for_each_vector(count, [&](int64_t i, auto access) LOADSTONE_INLINE_LAMBDA {
+        const auto at = [&](int64_t below) { return access.load(x.data + (row + below) * x.row_step + i); };
+        access.store(combine(value(at), access.load(y + i)), y + i);
+      });
+    };
+    for (; row + 4 <= rows; row += 4)
+      fold_rows([&](const auto& at) { return combine(combine(at(0), at(1)), combine(at(2), at(3))); });
+    for (; row < rows; ++row) fold_rows([](const auto& at) { return at(0); });
+  };
+  switch (fold) {
+    case Fold::Sum: return fold_with(kAdd);
+    case Fold::Max: return fold_with(kMaximum);
+    case Fold::Min: return fold_with(kMinimum);
+  }
+}
+
+inline float exponentials(const float* x, float scale, const float* bias, float* y, int64_t count) {
+  const auto from_scores = [&](const auto& score) LOADSTONE_INLINE_LAMBDA {
+    const auto larger = [](Vector a, Vector b) LOADSTONE_INLINE_LAMBDA { return hn::Max(a, b); };
+    const Vector shift = hn::MaxOfLanes(kTag, fold_terms(0, count, splat(-kInfinity), larger, score));
+    return sum_terms(count, [=](int64_t i, auto access) LOADSTONE_INLINE_LAMBDA {
+      const Vector weight = exp_of_negative(hn::Sub(score(i, access), shift));
+      access.store(weight, y + i);
+      return weight;
+    });
+  };
+  if (bias == nullptr)
+    return from_scores([=](int64_t i, auto access) { return hn::Mul(access.load(x + i), splat(scale)); });
+  return from_scores(
+      [=](int64_t i, auto access) { return hn::MulAdd(access.load(x + i), splat(scale), access.load(bias + i)); });
 }
 
 inline void layer_norm(const float* x, const float* scale, const float* bias, float epsilon, bool centred, float* y,
                        int64_t count, float* statistics) {
   // Two passes, since E[x^2] - E[x]^2 cancels badly when the mean is large.
-  statistics[0] = centred ? sum(x, count) / static_cast<float>(count) : 0;
+  statistics[0] = centred ? fold_row(Fold::Sum, x, count) / static_cast<float>(count) : 0;
   const Vector mean = splat(statistics[0]);
   const float squares = sum_terms(count, [=](int64_t i, auto access) {
     const Vector deviation = hn::Sub(access.load(x + i), mean);

@@ -1,10 +1,12 @@
 // The kernel table of one instruction set. variants.cmake compiles this file once for each.
 #include "kernels/simd/codes.h"
+#include "kernels/simd/depthwise_line.h"
 #include "kernels/simd/elementwise.h"
 #include "kernels/simd/panel_product.h"
 #include "kernels/simd/rows.h"
 #include "kernels/simd/transpose.h"
 #include "kernels/simd/windows.h"
+#include "kernels/simd/winograd_lines.h"
 
 namespace loadstone::kernels::LOADSTONE_VARIANT {
 
@@ -12,17 +14,22 @@ extern constinit const KernelTable kTable = {
     .name = HWY_STR(LOADSTONE_VARIANT),
     .lanes = kLanes,
     .panel_width = kPanelWidth,
-    .multiply_panel = multiply_panel<false>,
-    .multiply_one_row = multiply_panel<true>,
+    .multiply_panel = multiply_panel,
+    .multiply_one_row = multiply_one_row,
+    .multiply_columns = multiply_columns,
+    .transform_lines = transform_lines,
+    .finish_rows = finish_rows,
     .decode_panel = decode_panel,
     .multiply_codes = multiply_codes,
     .depthwise = depthwise,
+    .depthwise_line = depthwise_line,
     .max_pool = max_pool,
     .sum_pool = sum_pool,
     .unary = unary,
     .binary = binary,
-    .sum = sum,
-    .softmax = softmax,
+    .fold_row = fold_row,
+    .fold_columns = fold_columns,
+    .exponentials = exponentials,
     .layer_norm = layer_norm,
     .transpose = transpose,
 };

@@ -28,6 +28,16 @@ static_assert(kPanelWidth <= kWidestPanel);
 
 HWY_INLINE Vector splat(float value) { return hn::Set(kTag, value); }
 
+// sum += a * b. On AVX2 a tile takes all but one register, and a compiler that is free to reorder these or to choose
+// their destination adds a move for every fourth.
+HWY_INLINE void add_product(Vector& sum, Vector a, Vector b) {
+#if HWY_TARGET == HWY_AVX2 && HWY_ARCH_X86_64
+  __asm__ volatile("vfmadd231ps %2, %1, %0" : "+x"(sum.raw) : "x"(a.raw), "x"(b.raw));
+#else
+  sum = hn::MulAdd(a, b, sum);
+#endif
+}
+
 // Access to a whole vector.
 struct Whole {
   static HWY_INLINE Vector load(const float* from) { return hn::LoadU(kTag, from); }
@@ -64,10 +74,19 @@ HWY_INLINE void for_each_sum(const Body& body) {
   }
 }
 
-// Unlike Min and Max, this passes NaN through on every processor.
+// Unlike Min and Max, these three pass NaN through on every processor.
+HWY_INLINE Vector maximum(Vector a, Vector b) { return hn::IfThenElse(hn::Or(hn::Ge(a, b), hn::IsNaN(a)), a, b); }
+
+HWY_INLINE Vector minimum(Vector a, Vector b) { return hn::IfThenElse(hn::Or(hn::Le(a, b), hn::IsNaN(a)), a, b); }
+
 HWY_INLINE Vector clamp(Vector x, Vector low, Vector high) {
+#if HWY_ARCH_X86
+  // Its instructions give their second operand if either is NaN.
+  return hn::Min(high, hn::Max(low, x));
+#else
   const Vector raised = hn::IfThenElse(hn::Lt(x, low), low, x);
   return hn::IfThenElse(hn::Gt(raised, high), high, raised);
+#endif
 }
 
 }  // namespace loadstone::kernels::LOADSTONE_VARIANT

@@ -5,22 +5,22 @@
 
 namespace loadstone::kernels::LOADSTONE_VARIANT {
 
-// `Fold` has start(), weight(access, tap row, tap column, channel), add(total, value, weight),
+// `Folder` has start(), weight(access, tap row, tap column, channel), add(total, value, weight),
 // result(total, access, pixel, channel) and stored(output, pixels).
-template <int kPixels, class Fold>
-HWY_INLINE void fold_pixels(const WindowRun& run, int64_t first, const Fold& fold) {
+template <int kPixels, class Folder>
+HWY_INLINE void fold_pixels(const WindowRun& run, int64_t first, const Folder& fold) {
   float* output = run.output + first * run.output_stride;
   for_each_vector(run.channels, [&](int64_t channel, auto access) LOADSTONE_INLINE_LAMBDA {
     Vector totals[kPixels];
     LOADSTONE_UNROLL
-    for (int p = 0; p < kPixels; ++p) totals[p] = Fold::start();
+    for (int p = 0; p < kPixels; ++p) totals[p] = Folder::start();
     for (int64_t row = 0; row < run.tap_rows; ++row) {
       for (int64_t column = 0; column < run.tap_columns; ++column) {
         const float* tap = run.input + first * run.pixel_step + row * run.tap_row_step + column * run.tap_column_step;
         const Vector weight = fold.weight(access, row, column, channel);
         LOADSTONE_UNROLL
         for (int p = 0; p < kPixels; ++p) {
-          totals[p] = Fold::add(totals[p], access.load(tap + p * run.pixel_step + channel), weight);
+          totals[p] = Folder::add(totals[p], access.load(tap + p * run.pixel_step + channel), weight);
         }
       }
     }
@@ -33,8 +33,8 @@ HWY_INLINE void fold_pixels(const WindowRun& run, int64_t first, const Fold& fol
 }
 
 // By value, so that the compiler knows that stores do not change the run.
-template <class Fold>
-HWY_INLINE void fold_run(const WindowRun run, const Fold fold) {
+template <class Folder>
+HWY_INLINE void fold_run(const WindowRun run, const Folder fold) {
   // Each weight is loaded once for this many pixels, whose independent sums hide the latency.
   constexpr int kPixelsAtOnce = 4;
   int64_t pixel = 0;

@@ -1,7 +1,8 @@
 // The optimizer's softmax(Q x K * scale + mask) x V, with NumPy's broadcasting throughout.
 //
 // The attributes "order0" to "order2" read Q, K and V through a Transpose, and "output_order" writes through one.
-// Each must leave the contiguous axis among the last two, and for Q and the output as the last.
+// Each must leave the contiguous axis among the last two, and for Q and the output as the last. Inputs after the mask
+// have one element each, and multiply the scale.
 #include "kernels/attention.h"
 
 #include "base/arithmetic.h"
@@ -54,7 +55,10 @@ class FusedAttention final : public Operator {
         output_order_(node.attributes.integers("output_order")) {}
 
   void prepare(Planning& plan) const override {
-    for (int i = 0; i < plan.input_count(); ++i) plan.input(i, {ElementType::Float32});
+    for (int i = 0; i < plan.input_count(); ++i) {
+      if (plan.has_input(i)) plan.input(i, kFloat32);
+      if (i > kMaskInput) require_one_element(plan.input(i), "a scale");
+    }
     const Stacks stacks = stacks_of(plan);
     Shape shape = joined(stacks.batch, {stacks.queries.rows(), stacks.values.columns()});
     if (!output_order_.empty() && output_order_.rank() != shape.rank()) {
@@ -71,6 +75,8 @@ class FusedAttention final : public Operator {
     const int64_t queries = stacks.queries.rows();
     const int64_t keys = stacks.values.rows();
     const int64_t work = stacks.keys.columns() * (stacks.keys.rows() + stacks.values.columns());
+    float scale = scale_;
+    for (int i = kMaskInput + 1; i < context.input_count(); ++i) scale *= *context.input(i).data<float>();
     kernels::share_heads(
         context.threads(), heads, queries, work, [&](int64_t number, int64_t first, int64_t end, int thread) {
           const auto start = [&](const MatrixStack& stack) {
@@ -91,9 +97,9 @@ class FusedAttention final : public Operator {
           kernels::attend(table, head, context.scratch<float>() + thread * scratch_size(stacks),
                           [&](int64_t query, float* row) {
                             const float* mask = masks + (first + query) * mask_step;
-                            if (!repeats_mask) return table.softmax(row, scale_, mask, row, keys);
-                            for (int64_t i = 0; i < keys; ++i) row[i] = row[i] * scale_ + *mask;
-                            table.softmax(row, 1, nullptr, row, keys);
+                            if (!repeats_mask) return table.exponentials(row, scale, mask, row, keys);
+                            for (int64_t i = 0; i < keys; ++i) row[i] = row[i] * scale + *mask;
+                            return table.exponentials(row, 1, nullptr, row, keys);
                           });
         });
   }
@@ -142,6 +148,8 @@ class FusedAttention final : public Operator {
 
 }  // namespace
 
-void register_fused_attention(Registry& registry) { registry.add<FusedAttention>("loadstone.Attention").inputs(3, 4); }
+void register_fused_attention(Registry& registry) {
+  registry.add<FusedAttention>("loadstone.Attention").inputs(3, CountRange::kMany).optional_inputs({kMaskInput});
+}
 
 }  // namespace loadstone

@@ -14,7 +14,7 @@ namespace {
 
 using Visibility = FunctionRef<KeyRange(int64_t, int64_t)>;
 
-// Turns the products of one query with all keys into their weights.
+// Turns the products of one query with all keys into their weights, times a factor that it returns.
 class Weighing {
  public:
   Weighing(const HeadAttention& attention, Visibility visible)
@@ -29,7 +29,7 @@ class Weighing {
   }
 
   template <class T>
-  void operator()(int64_t item, int64_t head, int64_t query, T* row) const {
+  T operator()(int64_t item, int64_t head, int64_t query, T* row) const {
     using Stage = HeadAttention::Stage;
     const int64_t count = shape_.back();
     const auto record = [&](Stage stage) {
@@ -57,9 +57,12 @@ class Weighing {
     };
     if (attention_.scores != nullptr) fill_hidden(least_value<T>());
     record(Stage::Biased);
-    normalize(head, row + range.first, range.end - range.first);
+    const T total = exponentiate(head, row + range.first, range.end - range.first);
     fill_hidden(0);
+    if (attention_.scores == nullptr) return total;
+    for (int64_t i = 0; i < count; ++i) row[i] /= total;
     record(Stage::Weights);
+    return 1;
   }
 
  private:
@@ -83,22 +86,19 @@ class Weighing {
   }
 
   template <class T>
-  void normalize(int64_t head, T* row, int64_t count) const {
+  T exponentiate(int64_t head, T* row, int64_t count) const {
     if (std::all_of(row, row + count, [](T score) { return score == least_value<T>(); })) {
       std::fill_n(row, count, T{0});
-      return;
+      return 1;
     }
-    T* winner = attention_.sinks != nullptr ? std::max_element(row, row + count) : row;
-    const T best = *winner;
+    // The winner's exponential is 1.
+    const T sink =
+        attention_.sinks != nullptr ? std::exp(attention_.sinks[head] - *std::max_element(row, row + count)) : 0;
     if constexpr (std::is_same_v<T, float>) {
-      kernels::table().softmax(row, 1, nullptr, row, count);
+      return sink + kernels::table().exponentials(row, 1, nullptr, row, count);
     } else {
-      kernels::plain_softmax<T>(row, 1, nullptr, row, count);
+      return sink + kernels::plain_exponentials<T>(row, 1, nullptr, row, count);
     }
-    if (attention_.sinks == nullptr) return;
-    // The winner's weight is one over the sum of the exponentials.
-    const T share = 1 / (1 + std::exp(attention_.sinks[head] - best) * *winner);
-    for (int64_t i = 0; i < count; ++i) row[i] *= share;
   }
 
   const HeadAttention& attention_;
@@ -191,34 +191,35 @@ void HeadAttention::run(const Threads& threads, float* scratch, const Heads& out
   const int64_t key_size = keys.shape.back();
   const int64_t value_size = values.shape.back();
   const auto row_step = [](const Heads& view) { return view.strides[Heads::kPosition]; };
-  kernels::share_heads(threads, queries.shape[0] * heads, length, key_count * (key_size + value_size),
-                       [&](int64_t number, int64_t first, int64_t end, int thread) {
-                         const int64_t item = number / heads;
-                         const int64_t head = number % heads;
-                         const int64_t shared = head / (heads / keys.shape[Heads::kHead]);
-                         float* memory = scratch + thread * scratch_per_thread(*this);
-                         if (queries.tensor.type() == ElementType::Float32) {
-                           return kernels::attend(
-                               kernels::table(),
-                               {.queries = queries.at<float>(item, head, first),
-                                .query_count = end - first,
-                                .query_stride = row_step(queries),
-                                .keys = {keys.at<float>(item, shared, 0), key_size, key_count, row_step(keys), true},
-                                .values = {values.at<float>(item, shared, 0), key_count, value_size, row_step(values)},
-                                .output = output.at<float>(item, head, first),
-                                .output_stride = row_step(output)},
-                               memory, [&](int64_t query, float* row) { weigh(item, head, first + query, row); });
-                         }
-                         auto* row = reinterpret_cast<double*>(memory);
-                         for (int64_t query = first; query < end; ++query) {
-                           plain_product<double>({queries.at<double>(item, head, query), 0, 1},
-                                                 {keys.at<double>(item, shared, 0), 1, row_step(keys)}, 1, key_size,
-                                                 key_count, row);
-                           weigh(item, head, query, row);
-                           plain_product<double>({row, 0, 1}, {values.at<double>(item, shared, 0), row_step(values), 1},
-                                                 1, key_count, value_size, output.at<double>(item, head, query));
-                         }
-                       });
+  kernels::share_heads(
+      threads, queries.shape[0] * heads, length, key_count * (key_size + value_size),
+      [&](int64_t number, int64_t first, int64_t end, int thread) {
+        const int64_t item = number / heads;
+        const int64_t head = number % heads;
+        const int64_t shared = head / (heads / keys.shape[Heads::kHead]);
+        float* memory = scratch + thread * scratch_per_thread(*this);
+        if (queries.tensor.type() == ElementType::Float32) {
+          return kernels::attend(
+              kernels::table(),
+              {.queries = queries.at<float>(item, head, first),
+               .query_count = end - first,
+               .query_stride = row_step(queries),
+               .keys = {keys.at<float>(item, shared, 0), key_size, key_count, row_step(keys), true},
+               .values = {values.at<float>(item, shared, 0), key_count, value_size, row_step(values)},
+               .output = output.at<float>(item, head, first),
+               .output_stride = row_step(output)},
+              memory, [&](int64_t query, float* row) { return weigh(item, head, first + query, row); });
+        }
+        auto* row = reinterpret_cast<double*>(memory);
+        for (int64_t query = first; query < end; ++query) {
+          plain_product<double>({queries.at<double>(item, head, query), 0, 1},
+                                {keys.at<double>(item, shared, 0), 1, row_step(keys)}, 1, key_size, key_count, row);
+          const double total = weigh(item, head, query, row);
+          for (int64_t key = 0; key < key_count; ++key) row[key] /= total;
+          plain_product<double>({row, 0, 1}, {values.at<double>(item, shared, 0), row_step(values), 1}, 1, key_count,
+                                value_size, output.at<double>(item, head, query));
+        }
+      });
 }
 
 void Rotation::apply(const float* from, const float* cosines, const float* sines, float* to, int64_t features) const {

@@ -68,7 +68,7 @@ class Clip final : public Operator {
       const T low = bound_or(context, 1, least_value<T>());
       const T high = bound_or(context, 2, greatest_value<T>());
       if constexpr (std::is_same_v<T, float>) {
-        map_floats(context.threads(), {Unary::Clamp, low, high}, input, context.output(0));
+        map_floats(context, {Unary::Clamp, low, high});
       } else {
         std::ranges::transform(input.elements<T>(), context.output(0).data<T>(),
                                [&](T x) { return std::min(std::max(x, low), high); });
@@ -90,40 +90,18 @@ class Clip final : public Operator {
   std::optional<Activation> activation_;
 };
 
-class PRelu final : public BroadcastingOperator {
+class Selu final : public KernelFunction {
  public:
-  explicit PRelu(const Node& node) : BroadcastingOperator(node, true) {}
-
-  // Before opset 7, a vector of slopes went along the channels.
-  static void upgrade(Graph& /*graph*/, Node& node) {
-    if (node.opset < 7) node.attributes.set("axis", int64_t{1});
-  }
-
-  void prepare(Planning& plan) const override {
-    plan.input_like_first(1);
-    prepare_output(plan, plan.input(0, kNumbers).type());
-  }
-
-  void run(Context& context) const override {
-    dispatch_number(context.input(0).type(), [&]<class T>() {
-      map_pairs(context.threads(), loop(context), context.input(0).data<T>(), context.input(1).data<T>(),
-                context.output(0).data<T>(), [](T x, T slope) { return x > 0 ? x : wrapping_multiply(x, slope); });
-    });
-  }
+  explicit Selu(const Node& node)
+      : KernelFunction(
+            {Unary::Elu, node.attributes.real("alpha", 1.67326319F), node.attributes.real("gamma", 1.05070102F)}) {}
 };
-
-double softplus(double x) { return maximum(x, 0.0) + std::log1p(std::exp(-std::fabs(x))); }
 
 void register_scalar_activations(Registry& registry) {
   using Scalar = ScalarFunction;
-  Scalar::add(registry, "Elu", [](double x, double alpha, double) { return x < 0 ? alpha * std::expm1(x) : x; },
-              {"alpha", 1});
   Scalar::add(registry, "Celu",
               [](double x, double alpha, double) { return x < 0 ? alpha * std::expm1(x / alpha) : x; }, {"alpha", 1})
       .since(12);
-  Scalar::add(registry, "Selu",
-              [](double x, double alpha, double gamma) { return gamma * (x < 0 ? alpha * std::expm1(x) : x); },
-              {"alpha", 1.67326319F}, {"gamma", 1.05070102F});
   Scalar::add(
       registry, "Shrink",
       [](double x, double limit, double bias) { return x < -limit  ? x + bias
@@ -134,9 +112,7 @@ void register_scalar_activations(Registry& registry) {
   // Published models use it below its official opset, 10.
   Scalar::add(registry, "ThresholdedRelu", [](double x, double alpha, double) { return x > alpha ? x : 0; },
               {"alpha", 1});
-  Scalar::add(registry, "Softplus", [](double x, auto...) { return softplus(x); });
   Scalar::add(registry, "Softsign", [](double x, auto...) { return x / (1 + std::fabs(x)); });
-  Scalar::add(registry, "Mish", [](double x, auto...) { return x * std::tanh(softplus(x)); }).since(18);
 }
 
 void register_composed_activations(Registry& registry) {
@@ -164,7 +140,7 @@ void register_composed_activations(Registry& registry) {
 
 void register_activations(Registry& registry) {
   const auto unary = [](OperatorDefinition& definition) -> OperatorDefinition& {
-    return definition.elementwise().keeps_type().widens(kNarrowNumbers);
+    return definition.elementwise().keeps_type().widens(kNarrowNumbers).strided_inputs({0}).strided_outputs();
   };
   unary(registry.add<KernelFunction>("Relu", Activation{Unary::Clamp, 0, kNoBound}, kNumbers));
   unary(registry.add<KernelFunction>("Sigmoid", Activation{Unary::Sigmoid}));
@@ -173,13 +149,16 @@ void register_activations(Registry& registry) {
   unary(registry.add<TunedActivation>("LeakyRelu", Activation{Unary::LeakyRelu, 0.01F}));
   unary(registry.add<TunedActivation>("HardSigmoid", Activation{Unary::HardSigmoid, 0.2F, 0.5F}));
   unary(registry.add<TunedActivation>("Swish", Activation{Unary::Swish, 1})).since(24);
+  unary(registry.add<TunedActivation>("Elu", Activation{Unary::Elu, 1, 1}));
+  unary(registry.add<Selu>("Selu"));
+  unary(registry.add<KernelFunction>("Softplus", Activation{Unary::Softplus}));
+  unary(registry.add<KernelFunction>("Mish", Activation{Unary::Mish})).since(18);
   unary(registry.add<Gelu>("Gelu")).since(20);
   unary(registry.add<Clip>("Clip"))
       .inputs(1, 3)
       .upgrade(Clip::set_default_bounds)
       .was_attribute("min", 1, 11)
       .was_attribute("max", 2, 11);
-  unary(registry.add<PRelu>("PRelu")).inputs(2).upgrade(PRelu::upgrade);
   register_scalar_activations(registry);
   register_composed_activations(registry);
 }

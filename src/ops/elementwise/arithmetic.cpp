@@ -36,6 +36,9 @@ void apply_arithmetic(const Threads& threads, const StridedLoop& loop, Binary op
       case Binary::Add: return map([](T left, T right) { return wrapping_add(left, right); });
       case Binary::Sub: return map([](T left, T right) { return wrapping_subtract(left, right); });
       case Binary::Mul: return map([](T left, T right) { return wrapping_multiply(left, right); });
+      case Binary::Max: return map([](T left, T right) { return maximum(left, right); });
+      case Binary::Min: return map([](T left, T right) { return minimum(left, right); });
+      case Binary::PRelu: return map([](T x, T slope) { return x > 0 ? x : wrapping_multiply(x, slope); });
       case Binary::Div: return map([](T left, T right) { return divide_numbers(left, right); });
     }
   });
@@ -43,7 +46,13 @@ void apply_arithmetic(const Threads& threads, const StridedLoop& loop, Binary op
 
 class Arithmetic final : public BroadcastingOperator {
  public:
-  Arithmetic(const Node& node, Binary operation) : BroadcastingOperator(node), operation_(operation) {}
+  Arithmetic(const Node& node, Binary operation)
+      : BroadcastingOperator(node, operation == Binary::PRelu), operation_(operation) {}
+
+  // Before opset 7, a vector of slopes went along the channels.
+  static void upgrade_prelu(Graph& /*graph*/, Node& node) {
+    if (node.opset < 7) node.attributes.set("axis", int64_t{1});
+  }
 
   void prepare(Planning& plan) const override {
     plan.input_like_first(1);
@@ -54,6 +63,8 @@ class Arithmetic final : public BroadcastingOperator {
     apply_arithmetic(context.threads(), loop(context), operation_, context.input(0), context.input(1),
                      context.output(0));
   }
+
+  std::optional<Binary> as_binary() const override { return if_broadcasts_as_usual(operation_); }
 
  private:
   Binary operation_;
@@ -72,7 +83,16 @@ T integer_power(T base, int64_t exponent) {
 
 class Pow final : public BroadcastingOperator {
  public:
-  using BroadcastingOperator::BroadcastingOperator;
+  explicit Pow(const Node& node) : BroadcastingOperator(node) {
+    Constant* exponent = node.constant_input(1);
+    squares_ = exponent != nullptr && exponent->size() == 1 && kNumbers.has(exponent->type()) &&
+               exponent->shape().rank() <= std::max<int64_t>(node.inputs[0]->rank(), 0) &&
+               *exponent->tensor().cast(ElementType::Float64).data<double>() == 2;
+  }
+
+  std::optional<kernels::Activation> as_activation() const override {
+    return squares_ ? std::optional(kernels::Activation{kernels::Unary::Square}) : std::nullopt;
+  }
 
   void prepare(Planning& plan) const override {
     plan.input(1, kNumbers);
@@ -104,10 +124,13 @@ class Pow final : public BroadcastingOperator {
                 context.output(0).data<float>(), function);
     };
     const float only = exponent.size() == 1 ? *exponent.data<float>() : 0;
-    if (only == 2) return map_floats(context.threads(), {kernels::Unary::Square}, context.input(0), context.output(0));
+    if (only == 2) return map_floats(context, {kernels::Unary::Square});
+    if (only == 0.5F) return map([](float x, float) { return x == -INFINITY ? INFINITY : std::sqrt(x) + 0; });
     if (only == 3) return map([](float x, float) { return x * x * x; });
     map([](float x, float power) { return std::pow(x, power); });
   }
+
+  bool squares_;
 };
 
 class Mod final : public BroadcastingOperator {
@@ -168,17 +191,18 @@ class Fold final : public Operator {
     });
   }
 
+  std::optional<Binary> as_binary() const override {
+    return kind_ != Kind::Mean ? std::optional(operation()) : std::nullopt;
+  }
+
  private:
   void combine(const Threads& threads, const Tensor& a, const Tensor& b, Tensor& y) const {
     const StridedLoop loop(y.shape(), {broadcast_strides(a.shape(), y.rank()), broadcast_strides(b.shape(), y.rank()),
                                        strides_of(y.shape())});
-    if (kind_ == Kind::Sum || kind_ == Kind::Mean) return apply_arithmetic(threads, loop, Binary::Add, a, b, y);
-    dispatch_number(y.type(), [&]<class T>() {
-      map_pairs(threads, loop, a.data<T>(), b.data<T>(), y.data<T>(), [larger = kind_ == Kind::Max](T left, T right) {
-        return larger ? maximum(left, right) : minimum(left, right);
-      });
-    });
+    apply_arithmetic(threads, loop, operation(), a, b, y);
   }
+
+  Binary operation() const { return kind_ == Kind::Max ? Binary::Max : kind_ == Kind::Min ? Binary::Min : Binary::Add; }
 
   Kind kind_;
 };
@@ -189,10 +213,19 @@ void register_arithmetic(Registry& registry) {
   const auto binary = [](OperatorDefinition& definition) {
     definition.inputs(2).elementwise().keeps_type().widens(kNarrowNumbers).upgrade(BroadcastingOperator::upgrade);
   };
-  binary(registry.add<Arithmetic>("Add", Binary::Add));
-  binary(registry.add<Arithmetic>("Sub", Binary::Sub));
-  binary(registry.add<Arithmetic>("Mul", Binary::Mul));
-  binary(registry.add<Arithmetic>("Div", Binary::Div));
+  const auto arithmetic = [&](std::string_view name, Binary operation) -> OperatorDefinition& {
+    return registry.add<Arithmetic>(name, operation).strided_inputs().strided_outputs();
+  };
+  binary(arithmetic("Add", Binary::Add));
+  binary(arithmetic("Sub", Binary::Sub));
+  binary(arithmetic("Mul", Binary::Mul));
+  binary(arithmetic("Div", Binary::Div));
+  arithmetic("PRelu", Binary::PRelu)
+      .inputs(2)
+      .elementwise()
+      .keeps_type()
+      .widens(kNarrowNumbers)
+      .upgrade(Arithmetic::upgrade_prelu);
   binary(registry.add<Pow>("Pow"));
   binary(registry.add<Mod>("Mod").since(10));
 

@@ -32,32 +32,38 @@ void BroadcastingOperator::prepare_output(Planning& plan, ElementType type) cons
 
 StridedLoop BroadcastingOperator::loop(const Context& context) const {
   const Shape& shape = context.output(0).shape();
+  const Shape second = second_shape(context);
+  Shape second_strides = strides_of(context.input_operand(1));
+  while (second_strides.rank() < second.rank()) second_strides.push_back(0);
   return {shape,
-          {broadcast_strides(context.input(0).shape(), shape.rank()),
-           broadcast_strides(second_shape(context), shape.rank()), strides_of(shape)}};
+          {broadcast_strides(context.input(0).shape(), strides_of(context.input_operand(0)), shape.rank()),
+           broadcast_strides(second, second_strides, shape.rank()), strides_of(context.output_operand(0))}};
 }
 
 void map_float_pairs(const Threads& threads, const StridedLoop& loop, kernels::Binary operation, const float* a,
                      const float* b, float* y) {
-  const kernels::KernelTable& table = kernels::table();
-  const int64_t a_step = loop.step(0);
-  const int64_t b_step = loop.step(1);
-  const int64_t y_step = loop.step(2);
-  // Other steps come only from strided rows of one element.
-  const bool contiguous = a_step <= 1 && b_step <= 1 && a_step + b_step > 0 && y_step == 1;
-  loop.for_each_run(threads, 1, [&](const StridedLoop::Offsets& at, int64_t count) {
-    if (contiguous) return table.binary(operation, a + at[0], a_step, b + at[1], b_step, y + at[2], count);
-    for (int64_t i = 0; i < count; ++i) {
-      table.binary(operation, a + at[0] + i * a_step, 1, b + at[1] + i * b_step, 1, y + at[2] + i * y_step, 1);
-    }
+  // Enough to hide the cost of a call, and few enough to share evenly.
+  constexpr int64_t kFloatsPerCall = 4096;
+  loop.for_each_block(threads, 1, kFloatsPerCall, [&](const StridedLoop::Block& block) {
+    kernels::table().binary(operation, {a + block.offsets[0], block.row_steps[0], block.steps[0]},
+                            {b + block.offsets[1], block.row_steps[1], block.steps[1]},
+                            {y + block.offsets[2], block.row_steps[2], block.rows, block.count});
   });
 }
 
-void map_floats(const Threads& threads, kernels::Activation activation, const Tensor& input, Tensor& output) {
+void map_floats(const Context& context, kernels::Activation activation) {
   // Between that of a clamp and that of an exponential.
   constexpr int64_t kCost = 2;
-  threads.for_ranges(input.size(), kCost, [&](int64_t first, int64_t last) {
-    kernels::table().unary(activation, input.data<float>() + first, output.data<float>() + first, last - first);
+  const Operand& x = context.input_operand(0);
+  const Operand& y = context.output_operand(0);
+  const bool is_dense = x.row_stride == 0 && y.row_stride == 0;
+  const int64_t count = is_dense ? 1 : x.tensor.shape().back();
+  const int64_t x_step = is_dense ? 1 : x.effective_row_stride();
+  const int64_t y_step = is_dense ? 1 : y.effective_row_stride();
+  context.threads().for_ranges(x.tensor.size() / count, kCost * count, [&](int64_t first, int64_t last) {
+    kernels::table().unary(activation, {x.tensor.data<float>() + first * x_step, x_step},
+                           {context.output(0).data<float>() + first * y_step, y_step, is_dense ? 1 : last - first,
+                            is_dense ? last - first : count});
   });
 }
 

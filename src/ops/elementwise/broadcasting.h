@@ -23,6 +23,11 @@ class BroadcastingOperator : public Operator {
   // The views are input 0, input 1 and the output.
   StridedLoop loop(const Context& context) const;
 
+  // For as_binary: the operation, unless the inputs broadcast as before opset 7.
+  std::optional<kernels::Binary> if_broadcasts_as_usual(kernels::Binary operation) const {
+    return axis_ ? std::nullopt : std::optional(operation);
+  }
+
  private:
   Shape second_shape(const Operands& operands) const;
 
@@ -48,6 +53,7 @@ void map_pairs(const Threads& threads, const StridedLoop& loop, const A* a, cons
 void map_float_pairs(const Threads& threads, const StridedLoop& loop, kernels::Binary operation, const float* a,
                      const float* b, float* y);
 
-void map_floats(const Threads& threads, kernels::Activation activation, const Tensor& input, Tensor& output);
+// From input 0 to output 0, which may have row strides.
+void map_floats(const Context& context, kernels::Activation activation);
 
 }  // namespace loadstone

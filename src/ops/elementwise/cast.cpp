@@ -1,3 +1,4 @@
+#include "base/arithmetic.h"
 #include "base/convert.h"
 #include "ops/families.h"
 
@@ -29,7 +30,22 @@ class Cast final : public Operator {
     if (type == input.type()) plan.request({AliasRequest::Kind::View, 0, 0});
   }
 
-  void run(Context& context) const override { convert(context.input(0), context.output(0), rounding_); }
+  void run(Context& context) const override {
+    const Tensor& input = context.input(0);
+    Tensor& output = context.output(0);
+    // A multiple of 4, so that a piece of packed elements starts on a byte.
+    constexpr int64_t kPiece = 4096;
+    if (input.size() <= kPiece || kStrings.has(input.type()) || kStrings.has(output.type()))
+      return convert(input, output, rounding_);
+    context.threads().for_ranges(ceil_div(input.size(), kPiece), 4 * kPiece, [&](int64_t first, int64_t last) {
+      const auto part = [&](const Tensor& whole) {
+        return Tensor::borrow(whole.type(), {std::min(last * kPiece, whole.size()) - first * kPiece},
+                              whole.data() + first * kPiece * bits_of(whole.type()) / 8);
+      };
+      Tensor target = part(output);
+      convert(part(input), target, rounding_);
+    });
+  }
 
  private:
   ElementType type_;

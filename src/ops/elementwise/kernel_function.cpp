@@ -30,7 +30,7 @@ void KernelFunction::prepare(Planning& plan) const {
 
 void KernelFunction::run(Context& context) const {
   const Tensor& input = context.input(0);
-  if (input.type() == ElementType::Float32) return map_floats(context.threads(), activation_, input, context.output(0));
+  if (input.type() == ElementType::Float32) return map_floats(context, activation_);
   dispatch<double, int32_t, int64_t, uint64_t>(input.type(), [&]<class T>() {
     std::ranges::transform(input.elements<T>(), context.output(0).data<T>(),
                            [&](T x) { return apply_function(activation_, x); });

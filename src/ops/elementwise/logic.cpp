@@ -13,6 +13,12 @@ struct Outcomes {
   bool less = false;
   bool equal = false;
   bool greater = false;
+
+  // Without branches, so that the compiler can vectorize it.
+  template <class T>
+  uint8_t hold(const T& a, const T& b) const {
+    return static_cast<uint8_t>((int{less} & int{a < b}) | (int{equal} & int{a == b}) | (int{greater} & int{a > b}));
+  }
 };
 
 class Comparison final : public BroadcastingOperator {
@@ -28,14 +34,25 @@ class Comparison final : public BroadcastingOperator {
 
   void run(Context& context) const override {
     dispatch<float, double, int32_t, int64_t, uint64_t, bool, std::string>(context.input(0).type(), [&]<class T>() {
-      map_pairs(context.threads(), loop(context), context.input(0).data<T>(), context.input(1).data<T>(),
-                context.output(0).data<bool>(), [wanted = outcomes_](const T& a, const T& b) {
-                  return (wanted.less && a < b) || (wanted.equal && a == b) || (wanted.greater && a > b);
-                });
+      const StridedLoop runs = loop(context);
+      runs.for_each_run(context.threads(), 2, [&](const StridedLoop::Offsets& at, int64_t count) {
+        const T* a = context.input(0).data<T>() + at[0];
+        const T* b = context.input(1).data<T>() + at[1];
+        auto* y = context.output(0).data<uint8_t>() + at[2];
+        if (runs.step(0) == 0)
+          return compare_with_one({outcomes_.greater, outcomes_.equal, outcomes_.less}, b, *a, y, count);
+        if (runs.step(1) == 0) return compare_with_one(outcomes_, a, *b, y, count);
+        for (int64_t i = 0; i < count; ++i) y[i] = outcomes_.hold(a[i], b[i]);
+      });
     });
   }
 
  private:
+  template <class T>
+  static void compare_with_one(Outcomes wanted, const T* a, T b, uint8_t* y, int64_t count) {
+    for (int64_t i = 0; i < count; ++i) y[i] = wanted.hold(a[i], b);
+  }
+
   Outcomes outcomes_;
   TypeSet types_;
 };

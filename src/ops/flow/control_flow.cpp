@@ -15,23 +15,17 @@ T only_element(const Value& value, std::string_view role) {
 
 class If final : public DynamicOperator {
  public:
-  explicit If(const Node& node)
-      : then_(node.subgraph_index("then_branch")),
-        else_(node.subgraph_index("else_branch")),
-        output_count_(node.outputs.size()) {
-    for (const size_t branch : {then_, else_}) require_ports(node.subgraphs[branch], 0, output_count_);
+  explicit If(const Node& node) : then_(node.subgraph_index("then_branch")), else_(node.subgraph_index("else_branch")) {
+    for (const size_t branch : {then_, else_}) require_ports(node.subgraphs[branch], 0, node.outputs.size());
   }
 
   void run(DynamicContext& context) const override {
-    std::vector<Value> outputs(output_count_);
-    context.run_subgraph(only_element<bool>(context.input(0), "the condition") ? then_ : else_, {}, outputs);
-    for (int i = 0; i < std::ssize(outputs); ++i) context.set_output(i, std::move(outputs[i]));
+    context.run_branch(only_element<bool>(context.input(0), "the condition") ? then_ : else_);
   }
 
  private:
   size_t then_;
   size_t else_;
-  size_t output_count_;
 };
 
 // The body takes (iteration, condition, states...) and gives (condition, states..., scan outputs...).

@@ -57,36 +57,48 @@ double Resampling::weight_at(double distance) const {
   return mode_ == Mode::Cubic ? cubic_weight(distance, cubic_coefficient_) : std::max(1 - std::fabs(distance), 0.0);
 }
 
-AxisTaps Resampling::taps_of(const ResizedAxis& axis) const {
-  // Antialiasing stretches the filter by the factor that the axis shrinks by.
+// Antialiasing stretches the filter by the factor that the axis shrinks by.
+double Resampling::squeeze_of(const ResizedAxis& axis) const {
   const double scale = axis.scale ? *axis.scale : static_cast<double>(axis.output) / static_cast<double>(axis.input);
-  const double squeeze = antialias_ ? std::min(scale, 1.0) : 1;
-  const double reach = (mode_ == Mode::Cubic ? 2 : 1) / squeeze;
+  return antialias_ ? std::min(scale, 1.0) : 1;
+}
+
+double Resampling::reach_of(const ResizedAxis& axis) const { return (mode_ == Mode::Cubic ? 2 : 1) / squeeze_of(axis); }
+
+AxisTaps Resampling::take_taps(const ResizedAxis& axis, Scratch& scratch) const {
+  const int64_t per_output = is_nearest() ? 1 : convert_number<int64_t>(std::ceil(2 * reach_of(axis)));
+  const int64_t count = checked_multiply(per_output, axis.output);
+  return {per_output, scratch.take<int64_t>(count), scratch.take<double>(is_nearest() ? 0 : count),
+          scratch.take<int64_t>(crops() ? axis.output : 0)};
+}
+
+void Resampling::fill_taps(const ResizedAxis& axis, AxisTaps& taps) const {
+  const double squeeze = squeeze_of(axis);
+  const double reach = reach_of(axis);
   const auto last = static_cast<double>(axis.input - 1);
   const auto clamped = [&](double index) { return convert_number<int64_t>(std::clamp(index, 0.0, last)); };
 
-  AxisTaps taps = {is_nearest() ? 1 : convert_number<int64_t>(std::ceil(2 * reach))};
   for (int64_t position = 0; position < axis.output; ++position) {
     double source = source_of(axis, position);
     if (crops() && !(source >= 0 && source <= last)) {
-      taps.outside.push_back(position);
+      taps.outside[taps.outside_count++] = position;
       source = 0;
     }
     if (is_nearest()) {
-      taps.indices.push_back(clamped(rounded(source, axis)));
+      taps.indices[position] = clamped(rounded(source, axis));
       continue;
     }
+    const std::span weights(taps.weights + position * taps.per_output, static_cast<size_t>(taps.per_output));
     double total = 0;
     for (int64_t tap = 0; tap < taps.per_output; ++tap) {
       const double index = std::floor(source - reach) + 1 + static_cast<double>(tap);
       const bool counts = !exclude_outside_ || (index >= 0 && index <= last);
-      taps.indices.push_back(clamped(index));
-      total += taps.weights.emplace_back(counts ? weight_at((index - source) * squeeze) : 0);
+      taps.indices[position * taps.per_output + tap] = clamped(index);
+      total += weights[tap] = counts ? weight_at((index - source) * squeeze) : 0;
     }
     if (total == 0) continue;
-    for (double& weight : std::span(taps.weights).last(static_cast<size_t>(taps.per_output))) weight /= total;
+    for (double& weight : weights) weight /= total;
   }
-  return taps;
 }
 
 double cubic_weight(double distance, double coefficient) {

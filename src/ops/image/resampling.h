@@ -1,9 +1,8 @@
 // Which input elements each output position of one axis of a Resize is made of.
 #pragma once
 
-#include <vector>
-
 #include "graph/attributes.h"
+#include "ops/scratch.h"
 
 namespace loadstone {
 
@@ -17,9 +16,10 @@ struct ResizedAxis {
 
 struct AxisTaps {
   int64_t per_output = 1;
-  std::vector<int64_t> indices;
-  std::vector<double> weights;
-  std::vector<int64_t> outside;  // The positions that take the extrapolation value.
+  int64_t* indices = nullptr;
+  double* weights = nullptr;
+  int64_t* outside = nullptr;  // The positions that take the extrapolation value.
+  int64_t outside_count = 0;
 };
 
 class Resampling {
@@ -30,7 +30,8 @@ class Resampling {
   bool crops() const { return mapping_ == Mapping::Crop; }
 
   // Both sizes are at least 1.
-  AxisTaps taps_of(const ResizedAxis& axis) const;
+  AxisTaps take_taps(const ResizedAxis& axis, Scratch& scratch) const;
+  void fill_taps(const ResizedAxis& axis, AxisTaps& taps) const;
 
  private:
   enum class Mode { Nearest, Linear, Cubic };
@@ -39,6 +40,8 @@ class Resampling {
 
   double source_of(const ResizedAxis& axis, int64_t position) const;
   double rounded(double source, const ResizedAxis& axis) const;
+  double squeeze_of(const ResizedAxis& axis) const;
+  double reach_of(const ResizedAxis& axis) const;
   double weight_at(double distance) const;
 
   Mode mode_;

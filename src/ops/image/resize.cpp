@@ -24,7 +24,7 @@ void interpolate_axis(const Threads& threads, const Tensor& input, int64_t axis,
     const T* block = input.data<T>() + first / positions * lines.length * inner;
     for (int64_t row = first, position = first % positions; row < last; ++row) {
       T* y = output.data<T>() + row * inner;
-      std::fill_n(y, inner, T{0});
+      for (int64_t i = 0; i < inner; ++i) y[i] = 0;
       for (int64_t tap = position * taps.per_output; tap < (position + 1) * taps.per_output; ++tap) {
         const auto weight = static_cast<T>(taps.weights[tap]);
         if (weight == 0) continue;  // An infinity beside the sample must not make NaN.
@@ -75,34 +75,43 @@ class Resize final : public Operator {
   void prepare(Planning& plan) const override {
     const Tensor& input = resampling_.is_nearest() ? plan.input(0) : plan.input(0, kNumbers);
     require_whole_bytes(input);
-    const std::vector<ResizedAxis> axes = axes_of(plan);
+    std::vector<ResizedAxis> axes(static_cast<size_t>(input.rank()));
+    find_axes(plan, axes);
     Shape shape;
     for (const ResizedAxis& axis : axes) shape.push_back(axis.output);
     if (input.size() == 0 && shape.element_count() > 0)
       fail_argument("{} is empty, and cannot be resized to {}.", input, shape);
     plan.set_output(0, input.type(), shape);
-    if (!computes_in_float32(input.type())) return;
+    if (!plan.has_output_elements()) return;
     Scratch scratch;
-    stages_of(&scratch, ElementType::Float32, input.shape(), axes);
+    scratch.take<ResizedAxis>(input.rank());
+    std::vector<Stage> stages(axes.size());
+    scratch.take<Stage>(input.rank());
+    find_stages(scratch, input.shape(), axes, stages.data(), computes_in_float32(input.type()));
     scratch.reserve_in(plan);
   }
 
   void run(Context& context) const override {
-    const std::vector<ResizedAxis> axes = axes_of(context);
     Tensor& output = context.output(0);
     const bool rounds = !resampling_.is_nearest() && kIntegers.has(output.type());
     Tensor current = rounds ? context.input(0).cast(ElementType::Float64) : context.input(0);
     Tensor result = rounds ? Tensor(current.type(), output.shape()) : output;
 
     Scratch scratch(context);
-    std::vector<Stage> stages =
-        stages_of(current.type() == ElementType::Float32 ? &scratch : nullptr, current.type(), current.shape(), axes);
+    const std::span axes(scratch.take<ResizedAxis>(output.rank()), static_cast<size_t>(output.rank()));
+    find_axes(context, axes);
+    const std::span<Stage> stages = find_stages(scratch, current.shape(), axes, scratch.take<Stage>(output.rank()),
+                                                output.type() == ElementType::Float32);
     if (stages.empty()) copy_tensor(current, result);
     for (Stage& stage : stages) {
-      Tensor& next = &stage == &stages.back() ? result : stage.result;
-      stage.taps = resampling_.taps_of(axes[stage.axis]);
+      Shape shape = current.shape();
+      shape[stage.axis] = axes[stage.axis].output;
+      Tensor next = &stage == &stages.back()  ? result
+                    : stage.result != nullptr ? Tensor::borrow(ElementType::Float32, shape, stage.result)
+                                              : Tensor(current.type(), shape);
+      resampling_.fill_taps(axes[stage.axis], stage.taps);
       resample(context.threads(), current, stage, next);
-      current = next;
+      current = std::move(next);
     }
     for (const Stage& stage : stages) extrapolate(context.threads(), stage, result);
     if (rounds) store_rounded(result, output);
@@ -114,8 +123,8 @@ class Resize final : public Operator {
 
   struct Stage {
     int64_t axis;
-    Tensor result;  // Not for the last stage, which writes the output.
     AxisTaps taps;
+    float* result = nullptr;  // Not for the last stage, which writes the output. Other types are allocated.
   };
 
   // Exporters write an empty tensor for an input that they leave out.
@@ -124,10 +133,9 @@ class Resize final : public Operator {
   }
 
   // In the order of the input's axes.
-  std::vector<ResizedAxis> axes_of(const Operands& operands) const {
+  void find_axes(const Operands& operands, std::span<ResizedAxis> axes) const {
     const Shape& shape = operands.input(0).shape();
-    std::vector<ResizedAxis> axes;
-    for (const int64_t size : shape) axes.push_back({size, size});
+    for (int64_t i = 0; i < shape.rank(); ++i) std::construct_at(&axes[i], ResizedAxis{shape[i], shape[i]});
     Shape listed = axes_.empty() ? identity_permutation(shape.rank()) : axes_;
     mark_distinct_axes(listed, shape.rank());
     const Shape places =
@@ -137,18 +145,17 @@ class Resize final : public Operator {
     if (is_given(operands, kScales) == is_given(operands, kSizes))
       fail_argument("it needs either scales or sizes, and not both.");
     is_given(operands, kScales) ? apply_scales(operands, listed, axes) : apply_sizes(operands, listed, axes);
-    if (!resampling_.crops() || !is_given(operands, kRegion)) return axes;
+    if (!resampling_.crops() || !is_given(operands, kRegion)) return;
     require_shape(operands.input(kRegion, kFloats), "roi", {2 * listed.rank()});
     const Tensor region = operands.input(kRegion).cast(ElementType::Float64);
     for (int64_t i = 0; i < listed.rank(); ++i) {
       axes[listed[i]].start = region.data<double>()[i];
       axes[listed[i]].end = region.data<double>()[listed.rank() + i];
     }
-    return axes;
   }
 
   // The product is rounded to float32 first, as the scale was: 10 x 0.7 must be 7.
-  static void apply_scales(const Operands& operands, const Shape& listed, std::vector<ResizedAxis>& axes) {
+  static void apply_scales(const Operands& operands, const Shape& listed, std::span<ResizedAxis> axes) {
     require_shape(operands.input(kScales, kFloat32), "scales", {listed.rank()});
     for (int64_t i = 0; i < listed.rank(); ++i) {
       const float scale = operands.input(kScales).data<float>()[i];
@@ -160,7 +167,7 @@ class Resize final : public Operator {
     }
   }
 
-  void apply_sizes(const Operands& operands, const Shape& listed, std::vector<ResizedAxis>& axes) const {
+  void apply_sizes(const Operands& operands, const Shape& listed, std::span<ResizedAxis> axes) const {
     require_shape(operands.input(kSizes), "sizes", {listed.rank()});
     const Shape sizes = operands.integers(kSizes);
     sizes.element_count();
@@ -178,33 +185,31 @@ class Resize final : public Operator {
   }
 
   // Axes that shrink come first, so that no stage is larger than both ends. Those that grow go from the inside out,
-  // which leaves the long copies for the large stages. Without `scratch`, the results are allocated.
-  std::vector<Stage> stages_of(Scratch* scratch, ElementType type, Shape shape,
-                               const std::vector<ResizedAxis>& axes) const {
+  // which leaves the long copies for the large stages.
+  std::span<Stage> find_stages(Scratch& scratch, Shape shape, std::span<const ResizedAxis> axes, Stage* stages,
+                               bool is_float) const {
     // As in PyTorch and ONNX Runtime, scales that change no size change nothing.
     const bool keeps_shape =
         std::ranges::all_of(axes, [](const ResizedAxis& axis) { return axis.output == axis.input; });
-    std::vector<Stage> stages;
+    size_t count = 0;
     for (const bool shrinks : {true, false}) {
       for (int64_t i = shape.rank() - 1; i >= 0; --i) {
         const ResizedAxis& axis = axes[i];
         const bool is_idle = axis.output == axis.input && (keeps_shape || axis.scale.value_or(1) == 1) &&
                              axis.start == 0 && axis.end == 1;
         if (is_idle || (axis.output < axis.input) != shrinks) continue;
-        if (!stages.empty())
-          stages.back().result = scratch != nullptr ? scratch->take(type, shape) : Tensor(type, shape);
+        if (count > 0 && is_float) stages[count - 1].result = scratch.take<float>(shape.element_count());
         shape[i] = axis.output;
-        stages.push_back({i});
+        std::construct_at(stages + count++, Stage{i, resampling_.take_taps(axis, scratch)});
       }
     }
-    return stages;
+    return {stages, count};
   }
 
   void resample(const Threads& threads, const Tensor& input, const Stage& stage, Tensor& output) const {
     if (resampling_.is_nearest()) {
       return take(threads, input, stage.axis,
-                  Tensor::borrow(ElementType::Int64, {std::ssize(stage.taps.indices)}, stage.taps.indices.data()),
-                  output);
+                  Tensor::borrow(ElementType::Int64, {output.shape()[stage.axis]}, stage.taps.indices), output);
     }
     dispatch_float(input.type(),
                    [&]<class T>() { interpolate_axis<T>(threads, input, stage.axis, stage.taps, output); });
@@ -214,7 +219,7 @@ class Resize final : public Operator {
     Shape slice = result.shape();
     slice[stage.axis] = 1;
     const Shape strides = strides_of(result.shape());
-    for (const int64_t position : stage.taps.outside) {
+    for (const int64_t position : std::span(stage.taps.outside, static_cast<size_t>(stage.taps.outside_count))) {
       copy_region(threads, slice, extrapolation_.cast(result.type()), {0, Shape::filled(slice.rank(), 0)}, result,
                   {position * strides[stage.axis], strides});
     }

@@ -38,9 +38,9 @@ struct Forest {
   static Forest from_numbered_nodes(const Attributes& attributes, const std::string& vote_prefix, int64_t targets);
   static Forest from_linked_nodes(const Attributes& attributes, int64_t targets);
 
-  // Fills scores[count][targets] for these rows of a float32 or float64 matrix. A target without votes gets 0.
-  void score(const Tensor& features, int64_t first, int64_t count, Aggregate aggregate, int64_t targets,
-             double* scores) const;
+  // The number of the leaf that a row of features reaches from a root.
+  template <class T>
+  int32_t leaf_of(int32_t root, const T* row) const;
 };
 
 }  // namespace loadstone

@@ -63,8 +63,12 @@ class NodeDirectory {
     if (twin != entries_.end()) fail_graph("tree {} has node {} twice.", twin->name.first, twin->name.second);
   }
 
-  int32_t link_of(int64_t tree, int64_t node) const {
+  int32_t link_of(int64_t tree, int64_t node) {
+    // Converters number each tree's nodes from 0, and ask for one tree after another.
+    const size_t guess = tree_start_ + static_cast<size_t>(node);
+    if (guess < entries_.size() && entries_[guess].name == Name(tree, node)) return entries_[guess].link;
     const auto found = std::ranges::lower_bound(entries_, Name(tree, node), {}, &Entry::name);
+    tree_start_ = static_cast<size_t>(found - entries_.begin()) - static_cast<size_t>(node);
     if (found == entries_.end() || found->name != Name(tree, node))
       fail_graph("tree {} refers to node {}, which it lacks.", tree, node);
     return found->link;
@@ -78,11 +82,12 @@ class NodeDirectory {
   };
 
   std::vector<Entry> entries_;
+  size_t tree_start_ = 0;
 };
 
 // Sorts the votes by leaf. Votes at a branch never count.
 void read_numbered_votes(Forest& forest, const Attributes& attributes, const std::string& prefix,
-                         const NodeDirectory& directory, int64_t targets) {
+                         NodeDirectory& directory, int64_t targets) {
   const auto trees = column_of<int64_t>(attributes, prefix + "treeids");
   const auto nodes = column_of<int64_t>(attributes, prefix + "nodeids", trees.size());
   const auto voted = column_of<int64_t>(attributes, prefix + "ids", trees.size());
@@ -107,6 +112,7 @@ void read_numbered_votes(Forest& forest, const Attributes& attributes, const std
 Forest Forest::from_numbered_nodes(const Attributes& attributes, const std::string& vote_prefix, int64_t targets) {
   constexpr std::array<std::string_view, 6> kTests = {"BRANCH_LEQ", "BRANCH_LT", "BRANCH_GTE",
                                                       "BRANCH_GT",  "BRANCH_EQ", "BRANCH_NEQ"};
+  constexpr std::string_view kLeaf = "LEAF";
   const auto& modes = attributes.get<std::vector<std::string>>("nodes_modes");
   const auto integers = [&](const std::string& name) { return column_of<int64_t>(attributes, name, modes.size()); };
   const auto trees = integers("nodes_treeids");
@@ -123,13 +129,13 @@ Forest Forest::from_numbered_nodes(const Attributes& attributes, const std::stri
   int32_t branches = 0;
   int32_t leaves = 0;
   for (size_t i = 0; i < modes.size(); ++i) {
-    const int32_t link = modes[i] == "LEAF" ? ~leaves++ : branches++;
+    const int32_t link = modes[i] == kLeaf ? ~leaves++ : branches++;
     directory.add(trees[i], numbers[i], link);
-    if (roots.try_emplace(trees[i], link).second) forest.roots.push_back(link);
+    if ((i == 0 || trees[i] != trees[i - 1]) && roots.try_emplace(trees[i], link).second) forest.roots.push_back(link);
   }
   directory.seal();
   for (size_t i = 0; i < modes.size(); ++i) {
-    if (modes[i] == "LEAF") continue;
+    if (modes[i] == kLeaf) continue;
     const auto* test = std::ranges::find(kTests, modes[i]);
     if (test == kTests.end()) fail_graph("nodes_modes holds {}, which is no mode.", in_quotes(modes[i]));
     forest.branches.push_back({thresholds[i], checked_index(features[i], INT32_MAX, "the feature"),

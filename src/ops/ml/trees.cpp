@@ -1,7 +1,10 @@
+#include <cmath>
+
 #include "ops/families.h"
-#include "ops/ml/forest.h"
+#include "ops/ml/flat_forest.h"
 #include "ops/ml/key_index.h"
 #include "ops/ml/predictor.h"
+#include "ops/numbers.h"
 
 namespace loadstone {
 namespace {
@@ -26,17 +29,25 @@ class TreeEnsemble final : public Predictor {
     if (base_.size() > 1 && base_.size() != score_count_)
       fail_graph("it has {} base values for {} scores.", base_.size(), score_count_);
     if (classifies && score_count_ == 2) recognize_single_score();
+    const auto is_apart = [](size_t start, size_t next) { return next != start + 1; };
+    if (has_one_target() && std::ranges::adjacent_find(forest_.leaf_starts, is_apart) == forest_.leaf_starts.end())
+      only_target_ = forest_.votes[0].target;
+    flat_ = FlatForest::of(forest_);
     least_features_ = forest_.feature_count;
     takes_more_features_ = true;
     row_cost_ = 40 * std::ssize(forest_.roots) + score_count_;
   }
 
  private:
+  bool has_one_target() const {
+    const auto differ = [](const Forest::Vote& a, const Forest::Vote& b) { return a.target != b.target; };
+    return !forest_.votes.empty() && std::ranges::adjacent_find(forest_.votes, differ) == forest_.votes.end();
+  }
+
   // A classifier of two classes may score only the second, whichever class its votes name. That score is a
   // probability if nothing can make it negative and no transform follows, and otherwise a margin.
   void recognize_single_score() {
-    const auto differ = [](const Forest::Vote& a, const Forest::Vote& b) { return a.target != b.target; };
-    if (std::ranges::adjacent_find(forest_.votes, differ) != forest_.votes.end() || forest_.votes.empty()) return;
+    if (!has_one_target()) return;
     if (base_.size() == 2) base_ = Tensor::of<double>({1}, {base_.data<double>()[forest_.votes[0].target]});
     const bool is_probability =
         (transform_ == Transform::None || transform_ == Transform::Probit) &&
@@ -45,8 +56,70 @@ class TreeEnsemble final : public Predictor {
     for (Forest::Vote& vote : forest_.votes) vote.target = 1;
   }
 
+  // Calls reach(row, leaves) for a few trees at a time. Every row sees the trees in order, so that its sum does not
+  // depend on the batch.
+  template <class Reach>
+  void walk_trees(const Block& block, const Reach& reach) const {
+    const int64_t width = block.features.shape()[1];
+    const int64_t trees = std::ssize(forest_.roots);
+    if (!flat_ || block.features.type() != ElementType::Float32) {
+      return dispatch_float(block.features.type(), [&]<class T>() {
+        for (const int32_t root : forest_.roots) {
+          for (int64_t row = 0; row < block.count; ++row) {
+            const auto leaf =
+                static_cast<uint32_t>(forest_.leaf_of(root, block.features.data<T>() + (block.first + row) * width));
+            reach(row, std::span(&leaf, 1));
+          }
+        }
+      });
+    }
+    // Several trees at once stay in the first-level cache while the rows pass. The last is repeated to fill a group.
+    constexpr int kWalks = FlatForest::kWalks;
+    for (int64_t first = 0; first < trees; first += kWalks) {
+      const int64_t count = std::min<int64_t>(kWalks, trees - first);
+      for (int64_t row = 0; row < block.count; ++row) {
+        std::array<uint32_t, kWalks> places;
+        for (int i = 0; i < kWalks; ++i) places[i] = static_cast<uint32_t>(std::min(first + i, trees - 1));
+        flat_->walk(block.features.data<float>() + (block.first + row) * width, places);
+        reach(row, std::span<const uint32_t>(places.data(), static_cast<size_t>(count)));
+      }
+    }
+  }
+
+  // A target without votes gets 0.
+  void score(const Block& block) const {
+    using Aggregate = Forest::Aggregate;
+    const std::span scores(block.scores, static_cast<size_t>(block.count * score_count_));
+    const auto count_votes = [&](const auto& combine) {
+      walk_trees(block, [&](int64_t row, std::span<const uint32_t> leaves) {
+        if (only_target_) {
+          double total = scores[row * score_count_ + *only_target_];
+          for (const uint32_t leaf : leaves) total = combine(total, forest_.votes[leaf].weight);
+          scores[row * score_count_ + *only_target_] = total;
+          return;
+        }
+        for (const uint32_t leaf : leaves) {
+          for (size_t i = forest_.leaf_starts[leaf]; i < forest_.leaf_starts[leaf + 1]; ++i) {
+            double& total = scores[row * score_count_ + forest_.votes[i].target];
+            total = combine(total, forest_.votes[i].weight);
+          }
+        }
+      });
+    };
+    if (aggregate_ == Aggregate::Min || aggregate_ == Aggregate::Max) {
+      std::ranges::fill(scores, NAN);
+      count_votes([&](double a, double b) { return aggregate_ == Aggregate::Min ? std::fmin(a, b) : std::fmax(a, b); });
+      std::ranges::replace_if(scores, [](double total) { return std::isnan(total); }, 0);
+      return;
+    }
+    std::ranges::fill(scores, 0);
+    count_votes(std::plus());
+    if (aggregate_ != Aggregate::Average || forest_.roots.empty()) return;
+    for (double& total : scores) total /= static_cast<double>(forest_.roots.size());
+  }
+
   void predict(const Block& block) const override {
-    forest_.score(block.features, block.first, block.count, aggregate_, score_count_, block.scores);
+    score(block);
     for (double* row = block.scores; row != block.scores + block.count * score_count_; row += score_count_) {
       for (int64_t i = 0; i < base_.size(); ++i) row[pair_total_ ? 1 : i] += base_.data<double>()[i];
       if (pair_total_) row[0] = *pair_total_ - row[1];
@@ -55,6 +128,8 @@ class TreeEnsemble final : public Predictor {
   }
 
   Forest forest_;
+  std::optional<FlatForest> flat_;
+  std::optional<int64_t> only_target_;  // If each leaf has one vote, and all are for this target.
   Forest::Aggregate aggregate_ = Forest::Aggregate::Sum;
   Tensor base_;
   std::optional<double> pair_total_;  // What the two scores add up to, if only the second is computed.

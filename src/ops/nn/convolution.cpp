@@ -38,7 +38,11 @@ class Conv final : public Operator {
     if (plan.has_input(kBiasInput))
       require_shape(plan.input_like_first(kBiasInput), "the bias", {geometry.output.channels});
     FusedSteps::prepare(plan, geometry.output.to_shape(channels_last_));
-    if (computes_in_float32(plan.input(0).type())) plan.set_scratch<std::byte>(scratch_layout(plan, geometry).end);
+    if (!computes_in_float32(plan.input(0).type())) return;
+    plan.set_scratch<std::byte>(
+        checked_add(scratch_layout(plan, geometry).kernel,
+                    kernels::convolution_scratch_bytes(kernels::table(), geometry.filters, geometry.window,
+                                                       geometry.input.batch, plan.thread_count())));
   }
 
   void run(Context& context) const override {
@@ -81,7 +85,7 @@ class Conv final : public Operator {
 
   // Byte offsets. Filters that were not packed at load come first.
   struct ScratchOffsets {
-    int64_t input, output, kernel, end;
+    int64_t input, output, kernel;
   };
 
   bool is_packed() const { return packed_.type() != ElementType::Undefined; }
@@ -98,8 +102,6 @@ class Conv final : public Operator {
     layout.input = is_packed() ? 0 : after(0, kernels::packed_filters_size(kernels::table(), geometry.filters));
     layout.output = after(layout.input, channels_last_ ? 0 : operands.input(0).size());
     layout.kernel = after(layout.output, channels_last_ ? 0 : geometry.output.to_shape(false).element_count());
-    layout.end = checked_add(
-        layout.kernel, kernels::convolution_scratch_bytes(geometry.filters, geometry.window, geometry.input.batch));
     return layout;
   }
 

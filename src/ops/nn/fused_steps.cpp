@@ -52,9 +52,9 @@ void FusedSteps::run(Context& context, const Shape& product,
               broadcast_strides(residual.tensor.shape(), strides_of(residual), shape.rank()), strides_of(output)});
   map_float_pairs(context.threads(), loop, kernels::Binary::Add, alone.data<float>(), residual.tensor.data<float>(),
                   result);
-  for (int64_t row = 0; row < output.tensor.size() / shape.back(); ++row, result += output.effective_row_stride()) {
-    kernels::table().unary(activation_, result, result, shape.back());
-  }
+  const int64_t stride = output.effective_row_stride();
+  kernels::table().unary(activation_, {result, stride},
+                         {result, stride, output.tensor.size() / shape.back(), shape.back()});
 }
 
 }  // namespace loadstone

@@ -68,7 +68,7 @@ std::vector<GateFunction> GateFunction::parse(const Attributes& attributes, cons
 template <class T>
 void GateFunction::apply(T* values, int64_t count) const {
   if constexpr (std::is_same_v<T, float>) {
-    if (plain_ == nullptr) return kernels::table().unary(activation_, values, values, count);
+    if (plain_ == nullptr) return kernels::table().unary(activation_, {values, 0}, {values, 0, 1, count});
   }
   for (int64_t i = 0; i < count; ++i) {
     values[i] = static_cast<T>(plain_ != nullptr ? plain_(values[i], activation_.alpha, activation_.beta)

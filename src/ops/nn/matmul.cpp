@@ -51,24 +51,29 @@ class ProductOperator : public Operator {
     const kernels::RowLevel rows = {layout.rows, left.effective_row_stride()};
     const int64_t count = layout.batch.element_count();
     const auto multiply_one = [&](int64_t index, const Threads& threads, int thread) {
+      const float* row = left.tensor.data<float>() + offset_of(index, layout.batch, layout.left_steps) * rows.step;
+      float* result = output + index * layout.rows * output_stride;
       const float* right = packed_.data<float>();
       if (!is_packed()) {
-        float* scratch = context.scratch<float>() + thread * kernels::packed_size(table, layout.depth, layout.columns);
         const int64_t offset = offset_of(index, layout.batch, layout.right_steps) * layout.depth * layout.columns;
-        kernels::pack(table, threads, source(context.input(1).data<float>() + offset, layout.depth, layout.columns),
-                      scratch);
+        const kernels::MatrixSource given =
+            source(context.input(1).data<float>() + offset, layout.depth, layout.columns);
+        // A product without packed weights has no after-steps.
+        if (layout.rows == 1 && kernels::can_multiply_unpacked(table, given))
+          return kernels::multiply_unpacked(table, threads, row, given, result);
+        float* scratch = context.scratch<float>() + thread * kernels::packed_size(table, layout.depth, layout.columns);
+        kernels::pack(table, threads, given, scratch);
         right = scratch;
       }
-      kernels::multiply(
-          table, threads,
-          {.left = left.tensor.data<float>() + offset_of(index, layout.batch, layout.left_steps) * rows.step,
-           .rows = {&rows, 1},
-           .segment_depth = layout.depth,
-           .packed_right = right,
-           .columns = layout.columns,
-           .output = output + index * layout.rows * output_stride,
-           .output_stride = output_stride,
-           .after = after});
+      kernels::multiply(table, threads,
+                        {.left = row,
+                         .rows = {&rows, 1},
+                         .segment_depth = layout.depth,
+                         .packed_right = right,
+                         .columns = layout.columns,
+                         .output = result,
+                         .output_stride = output_stride,
+                         .after = after});
     };
     kernels::share_products(context.threads(), count, layout.rows * layout.depth * layout.columns, multiply_one);
   }

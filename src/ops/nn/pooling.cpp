@@ -87,7 +87,7 @@ class MaxPool final : public Pooling {
       return kernels::pool_maximum(kernels::table(), context.threads(), window, images_of(context),
                                    context.input(0).shape().back());
     }
-    if (is_channels_last() && kBytes.has(context.input(0).type())) {
+    if (is_channels_last() && window.rank() <= 2 && kBytes.has(context.input(0).type())) {
       return dispatch<int8_t, uint8_t>(context.input(0).type(), [&]<class T>() { pool_bytes<T>(context, window); });
     }
     dispatch<float, double, int8_t, uint8_t>(context.input(0).type(), [&]<class T>() {
@@ -111,20 +111,27 @@ class MaxPool final : public Pooling {
   template <class T>
   static void pool_bytes(const Context& context, const kernels::Window& window) {
     const int64_t channels = context.input(0).shape().back();
-    const int64_t pixels = window.output.element_count();
-    const int64_t image_size = window.input.element_count() * channels;
-    context.threads().for_ranges(context.output(0).size() / channels, window.taps.element_count() * (8 + channels / 8),
-                                 [&](int64_t first, int64_t last) {
-                                   for (int64_t row = first; row < last; ++row) {
-                                     T* y = context.output(0).data<T>() + row * channels;
-                                     const T* image = context.input(0).data<T>() + row / pixels * image_size;
-                                     std::fill_n(y, channels, least_value<T>());
-                                     for_each_tap(window, row % pixels, [=](int64_t, int64_t pixel) {
-                                       std::transform(y, y + channels, image + pixel * channels, y,
-                                                      [](T a, T b) { return std::max(a, b); });
-                                     });
-                                   }
-                                 });
+    const kernels::WindowAxis down = window.down();
+    const kernels::WindowAxis across = window.across();
+    const int64_t cost = across.output * down.taps * across.taps * (4 + channels / 8);
+    context.threads().for_ranges(context.output(0).shape()[0] * down.output, cost, [&](int64_t first, int64_t last) {
+      for (int64_t line = first; line < last; ++line) {
+        T* y = context.output(0).data<T>() + line * across.output * channels;
+        std::fill_n(y, across.output * channels, least_value<T>());
+        const kernels::TapRange rows = down.taps_inside(line % down.output);
+        for (int64_t pixel = 0; pixel < across.output; ++pixel, y += channels) {
+          const kernels::TapRange columns = across.taps_inside(pixel);
+          for (int64_t row = rows.first; row < rows.end; ++row) {
+            const int64_t start =
+                (line / down.output * down.input + down.position(line % down.output, row)) * across.input;
+            for (int64_t column = columns.first; column < columns.end; ++column) {
+              const T* x = context.input(0).data<T>() + (start + across.position(pixel, column)) * channels;
+              std::transform(y, y + channels, x, y, [](T a, T b) { return std::max(a, b); });
+            }
+          }
+        }
+      }
+    });
   }
 
   int64_t index_of(int64_t pixel, const Shape& spatial) const {

@@ -2,9 +2,11 @@
 #include <array>
 #include <cmath>
 
+#include "base/allocator.h"
 #include "base/arithmetic.h"
 #include "base/convert.h"
 #include "kernels/dispatch.h"
+#include "kernels/plain.h"
 #include "ops/families.h"
 #include "ops/numbers.h"
 #include "ops/shapes.h"
@@ -75,31 +77,32 @@ void reduce_columns(Reduction reduction, const T* x, const ReducedAxis& axis, in
   }
 }
 
-// Returns false where the SIMD kernels do not apply.
-bool sum_float_columns(Reduction reduction, const float* x, const ReducedAxis& axis, int64_t columns, float* y) {
-  if (reduction != Reduction::Sum && reduction != Reduction::Mean) return false;
-  const float divisor = reduction == Reduction::Mean ? static_cast<float>(axis.count) : 1;
+std::optional<kernels::Fold> kernel_fold_of(Reduction reduction) {
+  if (reduction == Reduction::Sum || reduction == Reduction::Mean) return kernels::Fold::Sum;
+  if (reduction == Reduction::Max) return kernels::Fold::Max;
+  return reduction == Reduction::Min ? std::optional(kernels::Fold::Min) : std::nullopt;
+}
+
+// Wide blocks read memory in order. Their totals take 12 KB.
+constexpr int64_t kMostFloatColumns = 1024;
+
+void fold_float_columns(kernels::Fold fold, float divisor, const float* x, const ReducedAxis& axis, int64_t columns,
+                        float* y) {
+  const kernels::KernelTable& table = kernels::table();
   if (axis.inner == 1) {
-    *y = kernels::table().sum(x, axis.count) / divisor;
-    return true;
+    *y = table.fold_row(fold, x, axis.count) / divisor;
+    return;
   }
-  // The window kernel keeps one float sum per column. Over a plain background, its rounding errors all point one way,
-  // so it is emptied into a double after each block of rows.
-  constexpr int64_t kRowsAtOnce = 64;
-  std::array<double, kColumnsAtOnce> totals{};
-  for (int64_t row = 0; row < axis.count; row += kRowsAtOnce) {
-    kernels::table().sum_pool({.input = x + row * axis.inner,
-                               .tap_rows = 1,
-                               .tap_columns = std::min(kRowsAtOnce, axis.count - row),
-                               .tap_column_step = axis.inner,
-                               .pixels = 1,
-                               .channels = columns,
-                               .output = y},
-                              1);
-    for (int64_t i = 0; i < columns; ++i) totals[i] += y[i];
+  // Over a plain background, the rounding errors of a float sum all point one way. So it is emptied into a double
+  // after each block of rows.
+  const int64_t rows_at_once = fold == kernels::Fold::Sum ? 128 : axis.count + 1;
+  std::array<double, kMostFloatColumns> totals;
+  for (int64_t row = 0; row == 0 || row < axis.count; row += rows_at_once) {
+    std::fill_n(y, columns, kernels::start_of(fold));
+    table.fold_columns(fold, {x + row * axis.inner, axis.inner}, std::min(rows_at_once, axis.count - row), y, columns);
+    for (int64_t i = 0; i < columns; ++i) totals[i] = row > 0 ? totals[i] + y[i] : y[i];
   }
   for (int64_t i = 0; i < columns; ++i) y[i] = static_cast<float>(totals[i] / divisor);
-  return true;
 }
 
 class Reduce : public Operator {
@@ -165,20 +168,25 @@ class Reduce : public Operator {
 
   template <class T>
   void reduce_all(const Threads& threads, const T* x, const ReducedAxis& axis, T* y) const {
-    const int64_t blocks = ceil_div(axis.inner, kColumnsAtOnce);
-    threads.for_ranges(axis.outer * blocks, axis.count * std::min(axis.inner, kColumnsAtOnce),
-                       [&](int64_t first, int64_t last) {
-                         for (int64_t task = first; task < last; ++task) {
-                           const int64_t column = task % blocks * kColumnsAtOnce;
-                           const int64_t columns = std::min(kColumnsAtOnce, axis.inner - column);
-                           const T* from = x + task / blocks * axis.count * axis.inner + column;
-                           T* to = y + task / blocks * axis.inner + column;
-                           if constexpr (std::is_same_v<T, float>) {
-                             if (sum_float_columns(reduction_, from, axis, columns, to)) continue;
-                           }
-                           reduce_columns(reduction_, from, axis, columns, to);
-                         }
-                       });
+    const std::optional<kernels::Fold> fold = std::is_same_v<T, float> ? kernel_fold_of(reduction_) : std::nullopt;
+    const int64_t share = ceil_div<int64_t>(axis.inner, ceil_div<int64_t>(threads.count(), axis.outer));
+    const int64_t width =
+        fold ? std::min(round_up<int64_t>(share, kAlignment / sizeof(float)), kMostFloatColumns) : kColumnsAtOnce;
+    const int64_t blocks = ceil_div(axis.inner, width);
+    threads.for_ranges(axis.outer * blocks, axis.count * std::min(axis.inner, width), [&](int64_t first, int64_t last) {
+      for (int64_t task = first; task < last; ++task) {
+        const int64_t column = task % blocks * width;
+        const int64_t columns = std::min(width, axis.inner - column);
+        const T* from = x + task / blocks * axis.count * axis.inner + column;
+        T* to = y + task / blocks * axis.inner + column;
+        if (!fold) {
+          reduce_columns(reduction_, from, axis, columns, to);
+        } else if constexpr (std::is_same_v<T, float>) {
+          fold_float_columns(*fold, reduction_ == Reduction::Mean ? static_cast<float>(axis.count) : 1, from, axis,
+                             columns, to);
+        }
+      }
+    });
   }
 
   // The least of no bytes is 255, which must become true.

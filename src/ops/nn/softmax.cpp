@@ -70,9 +70,11 @@ class Softmax final : public Operator {
           if (logarithmic_) {
             log_softmax_row(x, y, count);
           } else if constexpr (std::is_same_v<T, float>) {
-            kernels::table().softmax(x, 1, nullptr, y, count);
+            const float share = 1 / kernels::table().exponentials(x, 1, nullptr, y, count);
+            kernels::table().binary(kernels::Binary::Mul, {y, 0}, {&share, 0, 0}, {y, 0, 1, count});
           } else {
-            kernels::plain_softmax<T>(x, 1, nullptr, y, count);
+            const T total = kernels::plain_exponentials<T>(x, 1, nullptr, y, count);
+            for (int64_t i = 0; i < count; ++i) y[i] /= total;
           }
         }
       });

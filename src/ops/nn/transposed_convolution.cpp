@@ -6,6 +6,7 @@
 #include "kernels/convolution.h"
 #include "kernels/dispatch.h"
 #include "ops/families.h"
+#include "ops/nn/fused_steps.h"
 #include "ops/nn/window.h"
 #include "ops/numbers.h"
 #include "ops/scratch.h"
@@ -20,7 +21,8 @@ class ConvTranspose final : public Operator {
   explicit ConvTranspose(const Node& node)
       : attributes_(node.attributes),
         groups_(node.attributes.bounded("group", 1, 1)),
-        channels_last_(node.domain == kFusedDomain) {}
+        channels_last_(node.domain == kFusedDomain),
+        activation_(fused_activation_of(node)) {}
 
   void pack(Packing& packing) override {
     const Constant* weight = packing.weight(1);
@@ -38,7 +40,7 @@ class ConvTranspose final : public Operator {
     plan.set_output(0, plan.input(0).type(), geometry.output.to_shape(channels_last_));
     if (!computes_in_float32(plan.input(0).type())) return;
     Scratch scratch;
-    buffers_of(scratch, geometry);
+    buffers_of(scratch, geometry, plan.thread_count());
     scratch.reserve_in(plan);
   }
 
@@ -47,7 +49,7 @@ class ConvTranspose final : public Operator {
     if (context.input(0).type() == ElementType::Float64) return spread_doubles(context, geometry);
 
     Scratch scratch(context);
-    Buffers buffers = buffers_of(scratch, geometry);
+    Buffers buffers = buffers_of(scratch, geometry, context.threads().count());
     const Threads& threads = context.threads();
     if (!channels_last_)
       copy_transposed(threads, context.input(0), to_channels_last(context.input(0).rank()), buffers.input);
@@ -59,8 +61,11 @@ class ConvTranspose final : public Operator {
     kernels::convolve(kernels::table(), threads, geometry.phases.filters, geometry.convolution,
                       {geometry.input.batch, (channels_last_ ? context.input(0) : buffers.input).data<float>(),
                        geometry.input.channels, buffers.phases.data<float>(), buffers.bias.size()},
-                      filters.data<float>(), {.bias = context.has_input(2) ? buffers.bias.data<float>() : nullptr},
+                      filters.data<float>(),
+                      {.bias = context.has_input(2) ? buffers.bias.data<float>() : nullptr, .activation = activation_},
                       buffers.kernel);
+    if (channels_last_ && groups_ == 1 && geometry.convolution.rank() <= 2)
+      return deal_out_rows(context, geometry, buffers.phases);
     for (int64_t phase = 0; phase < geometry.phases.stride.element_count(); ++phase)
       deal_out(context, geometry, buffers.phases, phase);
   }
@@ -121,14 +126,14 @@ class ConvTranspose final : public Operator {
     return geometry;
   }
 
-  Buffers buffers_of(Scratch& scratch, const Geometry& geometry) const {
+  Buffers buffers_of(Scratch& scratch, const Geometry& geometry, int thread_count) const {
     const Shape channels = {groups_, geometry.phases.stride.element_count(), geometry.output.channels / groups_};
     return {scratch.take(ElementType::Float32, channels_last_ ? Shape{0} : geometry.input.to_shape(true)),
             scratch.take(ElementType::Float32, channels),
             scratch.take(ElementType::Float32,
                          joined(joined({geometry.input.batch}, geometry.convolution.output), channels)),
-            scratch.take<std::byte>(kernels::convolution_scratch_bytes(geometry.phases.filters, geometry.convolution,
-                                                                       geometry.input.batch))};
+            scratch.take<std::byte>(kernels::convolution_scratch_bytes(
+                kernels::table(), geometry.phases.filters, geometry.convolution, geometry.input.batch, thread_count))};
   }
 
   Tensor packed_filters(const Threads& threads, const Shape& shape, const void* bytes) const {
@@ -157,6 +162,32 @@ class ConvTranspose final : public Operator {
     Tensor packed(ElementType::Float32, {kernels::packed_filters_size(kernels::table(), phases.filters)});
     kernels::pack_filters(kernels::table(), threads, phases.filters, filters.data(), packed.data<float>());
     return packed;
+  }
+
+  // In one group, the phases of the last axis are neighbouring pixels already, so each output row is filled in order.
+  static void deal_out_rows(Context& context, const Geometry& geometry, const Tensor& phases) {
+    const kernels::WindowAxis down = geometry.adjoint.down();
+    const kernels::WindowAxis across = geometry.adjoint.across();
+    const int64_t run = across.stride * geometry.output.channels;
+    const int64_t row_size = across.input * geometry.output.channels;
+    const int64_t skipped = across.pad_before * geometry.output.channels;
+    const int64_t runs = geometry.convolution.across().output;
+    const int64_t lines = geometry.convolution.down().output;
+    context.threads().for_ranges(context.output(0).size(), 1, [&](int64_t done, int64_t last) {
+      while (done < last) {
+        const int64_t y = done / row_size % down.input + down.pad_before;
+        const int64_t x = done % row_size + skipped;
+        const int64_t line = done / row_size / down.input * lines + y / down.stride;
+        const float* from =
+            phases.data<float>() + ((line * runs + x / run) * down.stride + y % down.stride) * run + x % run;
+        const int64_t left = std::min(last - done, row_size + skipped - x);
+        const bool is_whole = x % run == 0 && left >= run;
+        const kernels::RowTarget to = {context.output(0).data<float>() + done, run, is_whole ? left / run : 1,
+                                       std::min(left, run - x % run)};
+        kernels::table().finish_rows({from, down.stride * run}, {}, to);
+        done += to.rows * to.count;
+      }
+    });
   }
 
   // Copies a box of [batch][spatial axes][group][channel].
@@ -208,6 +239,7 @@ class ConvTranspose final : public Operator {
   WindowAttributes attributes_;
   int64_t groups_;
   bool channels_last_;
+  kernels::Activation activation_;
   Tensor packed_;
 };
 

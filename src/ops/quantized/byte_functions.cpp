@@ -37,7 +37,6 @@ class LookUp final : public Operator {
   Tensor table_;
 };
 
-// The floats exist only a piece at a time, in the first-level cache.
 class QuantizedBinary final : public BroadcastingOperator {
  public:
   explicit QuantizedBinary(const Node& node)
@@ -53,21 +52,14 @@ class QuantizedBinary final : public BroadcastingOperator {
   }
 
   void run(Context& context) const override {
-    constexpr int64_t kPiece = 1024;
-    const kernels::IntegerTable& table = kernels::integer_table();
     const StridedLoop runs = loop(context);
-    runs.for_each_run(context.threads(), 3, [&](const StridedLoop::Offsets& at, int64_t count) {
-      std::array<std::array<float, kPiece>, 3> reals;
-      for (int64_t done = 0; done < count; done += kPiece) {
-        const int64_t size = std::min(kPiece, count - done);
-        for (const int i : {0, 1}) {
-          table.dequantize(context.input(i).data<uint8_t>() + at[i] + done * runs.step(i), inputs_[i].is_signed(),
-                           inputs_[i].zero_point, inputs_[i].scale, reals[i].data(), runs.step(i) != 0 ? size : 1);
-        }
-        kernels::table().binary(operation_, reals[0].data(), runs.step(0), reals[1].data(), runs.step(1),
-                                reals[2].data(), size);
-        table.quantize(reals[2].data(), output_.scale, range_, context.output(0).data<uint8_t>() + at[2] + done, size);
-      }
+    runs.for_each_run(context.threads(), 2, [&](const StridedLoop::Offsets& at, int64_t count) {
+      const auto source = [&](int i) {
+        return kernels::ByteSource{context.input(i).data<uint8_t>() + at[i], runs.step(i), inputs_[i].is_signed(),
+                                   inputs_[i].zero_point, inputs_[i].scale};
+      };
+      kernels::integer_table().combine_bytes(operation_, source(0), source(1), 1 / output_.scale, range_,
+                                             context.output(0).data<uint8_t>() + at[2], count);
     });
   }
 

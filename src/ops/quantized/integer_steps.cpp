@@ -14,11 +14,17 @@ Tensor input_or_nothing(const Operands& operands, int input) {
 
 // Zero points and scales repeat if there are too few.
 int32_t zero_point_at(const Tensor& zero_points, int64_t index) {
-  return zero_points.size() == 0 ? 0 : byte_at(zero_points, zero_points.size() == 1 ? 0 : index % zero_points.size());
+  return zero_points.size() == 0 ? 0 : byte_at(zero_points, index % zero_points.size());
 }
 
-float scale_at(const Tensor& scales, int64_t index) {
-  return scales.data<float>()[scales.size() == 1 ? 0 : index % scales.size()];
+// Writes the values of `count` columns from `first` on. There is one value for all, or whole rows of them.
+template <class T, class Wide>
+void copy_columns(const Tensor& values, int64_t first, int64_t count, Wide* target) {
+  if (values.size() <= 1) {
+    std::fill_n(target, count, values.size() == 0 ? Wide{0} : Wide{*values.data<T>()});
+  } else {
+    std::copy_n(values.data<T>() + first % values.size(), count, target);
+  }
 }
 
 }  // namespace
@@ -72,29 +78,35 @@ kernels::IntegerAfterSteps IntegerSteps::after_steps(const Context& context, con
   int32_t* offsets = memory;
   int32_t* zero_points = memory + columns;
   const int32_t* sums = kernels::column_sums_in(part.packed);
-  const int64_t left_zero_point = parameters.left_zero_point(context, part.row);
-  const int64_t shift = part.layout.depthwise ? 0 : kernels::integer_table().left_shift;
-  const int32_t flip = context.input(kRightFactor).type() == ElementType::Uint8 ? 128 : 0;
-  const Tensor* bias = context.optional_input(kIntegerBias);
-  const auto bias_index = [&](int64_t i) { return (part.first_column + i) % bias->size(); };
-  const bool has_whole_bias = bias != nullptr && bias->type() == ElementType::Int32;
-  kernels::IntegerAfterSteps after = {.offsets = offsets};
+  // Unsigned, since the sums are modulo 2^32.
+  const uint32_t left_zero_point = parameters.left_zero_point(context, part.row);
+  const uint32_t shift = part.layout.depthwise ? 0 : kernels::integer_table().left_shift;
+  const auto depth = static_cast<uint32_t>(part.layout.depth());
+  const bool is_signed = context.input(kRightFactor).type() == ElementType::Int8;
+  const Tensor bias = input_or_nothing(context, kIntegerBias);
+  const bool has_whole_bias = bias.type() == ElementType::Int32;
+  (is_signed ? copy_columns<int8_t, int32_t> : copy_columns<uint8_t, int32_t>)(parameters.right_zero_points,
+                                                                               part.first_column, columns, zero_points);
+  copy_columns<int32_t>(has_whole_bias ? bias : Tensor(), part.first_column, columns, offsets);
+  int32_t any_zero_point = 0;
   for (int64_t i = 0; i < columns; ++i) {
-    zero_points[i] = zero_point_at(parameters.right_zero_points, part.first_column + i) - flip;
-    if (zero_points[i] != 0) after.right_zero_points = zero_points;
-    offsets[i] =
-        static_cast<int32_t>(shift * sums[i] - left_zero_point * (sums[i] - part.layout.depth() * zero_points[i]) +
-                             (has_whole_bias ? bias->data<int32_t>()[bias_index(i)] : 0));
+    any_zero_point |= zero_points[i] -= is_signed ? 0 : 128;
+    offsets[i] = static_cast<int32_t>(offsets[i] + (shift - left_zero_point) * sums[i] +
+                                      left_zero_point * depth * zero_points[i]);
   }
+  kernels::IntegerAfterSteps after = {.offsets = offsets,
+                                      .right_zero_points = any_zero_point != 0 ? zero_points : nullptr};
   if (!context.has_input(kLeftScale)) return after;
 
   auto* scales = reinterpret_cast<float*>(memory + 2 * columns);
   float* addends = scales + columns;
-  const float left_scale = alpha_ * scale_at(parameters.left_scales, part.row);
+  const float left_scale = alpha_ * parameters.left_scales.data<float>()[part.row % parameters.left_scales.size()];
   const float unit = context.has_input(kOutputScale) ? *context.input(kOutputScale).data<float>() : 1;
+  copy_columns<float>(parameters.right_scales, part.first_column, columns, scales);
+  copy_columns<float>(has_whole_bias ? Tensor() : bias, part.first_column, columns, addends);
   for (int64_t i = 0; i < columns; ++i) {
-    scales[i] = left_scale * scale_at(parameters.right_scales, part.first_column + i) / unit;
-    addends[i] = bias != nullptr && !has_whole_bias ? bias->data<float>()[bias_index(i)] / unit : 0;
+    scales[i] = left_scale * scales[i] / unit;
+    addends[i] /= unit;
   }
   after.scales = scales;
   after.bias = addends;

@@ -23,7 +23,7 @@ int code_width(const Node& node) {
   return static_cast<int>(bits);
 }
 
-// The input stays float32 whatever "accuracy_level" allows, since that is only a least accuracy.
+// "accuracy_level" is the least accuracy that the input must keep. Only level 4, which is bytes, makes it faster.
 class MatMulNBits final : public Operator {
  public:
   explicit MatMulNBits(const Node& node)
@@ -31,7 +31,8 @@ class MatMulNBits final : public Operator {
         columns_(node.attributes.bounded("N", std::nullopt, 0)),
         bits_(code_width(node)),
         block_size_(node.attributes.bounded("block_size", std::nullopt, 16)),
-        blocks_(ceil_div(depth_, block_size_)) {
+        blocks_(ceil_div(depth_, block_size_)),
+        may_round_input_(node.attributes.integer("accuracy_level", 0) == 4) {
     if (!std::has_single_bit(static_cast<uint64_t>(block_size_)))
       fail_graph("block_size is {}, but must be a power of two.", block_size_);
     if (node.attributes.flag("weight_prepacked", false))
@@ -61,7 +62,7 @@ class MatMulNBits final : public Operator {
       require_shape(plan.input(kGroups), "g_idx", {depth_});
     if (plan.has_input(kBias)) require_shape(plan.input_like_first(kBias), "the bias", {columns_});
     plan.set_output(0, plan.input(0).type(), shape);
-    plan.set_scratch<float>(plan.thread_count() * kernels::code_product_scratch_size(kernels::table()));
+    plan.set_scratch<float>(kernels::code_product_scratch_size(kernels::table(), sizes_of(plan), plan.thread_count()));
   }
 
   void run(Context& context) const override {
@@ -73,22 +74,30 @@ class MatMulNBits final : public Operator {
         part = packed(context.threads(), context.input(input), input);
     }
     const Tensor& zeros = parts[2];
-    kernels::multiply(kernels::table(), context.threads(),
-                      {.left = context.input(0).data<float>(),
-                       .rows = context.output(0).size() / columns_,
-                       .depth = depth_,
-                       .first_panel = {parts[0].data<uint32_t>(), bits_, block_size_, parts[1].data<float>(),
-                                       zeros.type() == ElementType::Uint8 ? zeros.data<uint8_t>() : nullptr,
-                                       zeros.type() == ElementType::Float32 ? zeros.data<float>() : nullptr},
-                       .blocks = blocks_,
-                       .columns = columns_,
-                       .bias = context.has_input(kBias) ? context.input(kBias).data<float>() : nullptr,
-                       .output = context.output(0).data<float>()},
-                      context.scratch<float>());
+    kernels::CodeProduct product = sizes_of(context);
+    product.left = context.input(0).data<float>();
+    product.first_panel = {parts[0].data<uint32_t>(),
+                           bits_,
+                           block_size_,
+                           parts[1].data<float>(),
+                           zeros.type() == ElementType::Uint8 ? zeros.data<uint8_t>() : nullptr,
+                           zeros.type() == ElementType::Float32 ? zeros.data<float>() : nullptr};
+    product.bias = context.has_input(kBias) ? context.input(kBias).data<float>() : nullptr;
+    product.output = context.output(0).data<float>();
+    kernels::multiply(kernels::table(), kernels::integer_table(), context.threads(), product, context.scratch<float>());
   }
 
  private:
   enum Input : int { kCodes = 1, kScales, kZeroPoints, kGroups, kBias };
+
+  kernels::CodeProduct sizes_of(const Operands& operands) const {
+    return {.rows = operands.input(0).shape().product(0, operands.input(0).rank() - 1),
+            .depth = depth_,
+            .first_panel = {.bits = bits_, .block_size = block_size_},
+            .blocks = blocks_,
+            .columns = columns_,
+            .may_round_left = may_round_input_};
+  }
 
   void check(const Tensor& given, int input) const {
     const bool is_coded = input == kCodes || (input == kZeroPoints && given.type() == ElementType::Uint8);
@@ -149,6 +158,7 @@ class MatMulNBits final : public Operator {
   int bits_;
   int64_t block_size_;
   int64_t blocks_;
+  bool may_round_input_;
   std::array<Tensor, 3> packed_;
 };
 

@@ -113,7 +113,12 @@ class Split final : public Operator {
 }  // namespace
 
 void register_concat(Registry& registry) {
-  registry.add<Concat>("Concat").inputs(1, CountRange::kMany).keeps_type().strided_inputs().along_axis(1);
+  registry.add<Concat>("Concat")
+      .inputs(1, CountRange::kMany)
+      .keeps_type()
+      .strided_inputs()
+      .embeds_inputs()
+      .along_axis(1);
   registry.add<Split>("Split")
       .inputs(1, 2)
       .keeps_type()

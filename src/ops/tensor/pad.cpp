@@ -2,6 +2,7 @@
 #include "base/copy.h"
 #include "ops/expansion.h"
 #include "ops/families.h"
+#include "ops/indices.h"
 #include "ops/shapes.h"
 #include "ops/strided_copy.h"
 
@@ -67,20 +68,21 @@ class Pad final : public Operator {
 
   static Layout layout_of(const Operands& operands) {
     const Shape& shape = operands.input(0).shape();
-    const Shape pads = operands.integers(1);
+    const Tensor& pads = operands.input(1, kIndexTypes);
     const Shape axes = operands.has_input(3) ? operands.integers(3) : identity_permutation(shape.rank());
-    if (pads.rank() != 2 * axes.rank())
-      fail_argument("the pads are {}, but {} axes need {}.", pads, axes.rank(), 2 * axes.rank());
+    if (pads.size() != 2 * axes.rank())
+      fail_argument("the pads are {}, but {} axes need {}.", operands.integers(1), axes.rank(), 2 * axes.rank());
     const Shape zeros = Shape::filled(shape.rank(), 0);
     mark_distinct_axes(axes, shape.rank());
 
     Layout layout = {zeros, shape, zeros, shape};
     for (int64_t i = 0; i < axes.rank(); ++i) {
       const int64_t axis = normalize_axis(axes[i], shape.rank());
-      const int64_t before = pads[i];
-      const int64_t after = pads[axes.rank() + i];
+      const int64_t before = index_at(pads, i);
+      const int64_t after = index_at(pads, axes.rank() + i);
       layout.padded[axis] = checked_add(checked_add(shape[axis], before), after);
-      if (layout.padded[axis] < 0) fail_argument("the pads {} remove more than {} has.", pads, operands.input(0));
+      if (layout.padded[axis] < 0)
+        fail_argument("the pads {} remove more than {} has.", operands.integers(1), operands.input(0));
       layout.cropped[axis] = -std::clamp<int64_t>(before, -shape[axis], 0);
       layout.kept[axis] = std::max<int64_t>(shape[axis] - layout.cropped[axis] + std::min<int64_t>(after, 0), 0);
       layout.added[axis] = std::clamp<int64_t>(before, 0, layout.padded[axis]);

@@ -19,12 +19,32 @@
 namespace loadstone {
 namespace {
 
+// Fills a generator's state by SplitMix64. The library's seed_seq would allocate.
+struct Mixture {
+  using result_type = uint32_t;
+
+  uint32_t seed;
+  uint64_t run;
+
+  static uint64_t mixed(uint64_t x) {
+    x = (x ^ x >> 30) * 0xBF58476D1CE4E5B9;
+    x = (x ^ x >> 27) * 0x94D049BB133111EB;
+    return x ^ x >> 31;
+  }
+
+  template <class Iterator>
+  void generate(Iterator first, Iterator last) const {
+    for (uint64_t state = mixed(run) + seed; first != last; ++first)
+      *first = static_cast<uint32_t>(mixed(state += 0x9E3779B97F4A7C15));
+  }
+};
+
 // The numbers of one run. The standard library's distributions differ between platforms, so they are not used.
 class Draws {
  public:
   Draws(uint32_t seed, uint64_t run) : engine_(seed) {
     if (run == 0) return;
-    std::seed_seq mixture = {seed, static_cast<uint32_t>(run), static_cast<uint32_t>(run >> 32)};
+    Mixture mixture = {seed, run};
     engine_.seed(mixture);
   }
 

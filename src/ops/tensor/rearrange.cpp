@@ -12,9 +12,12 @@ class Rearranging : public Operator {
   void prepare(Planning& plan) const final {
     const View view = view_of(plan, plan.input(0).shape());
     plan.set_output(0, plan.input(0).type(), view.merged.value_or(view.shape));
-    if (is_dense(view) && view.region.offset * bits_of(plan.input(0).type()) % 8 == 0) {
-      plan.request({AliasRequest::Kind::View, 0, 0, view.region.offset});
-    }
+    if (view.region.offset * bits_of(plan.input(0).type()) % 8 != 0) return;
+    if (has_row_stride(view, 0)) return plan.request({AliasRequest::Kind::View, 0, 0, view.region.offset});
+    // A part of the channels.
+    const int64_t stride = plan.input(0).rank() > 0 ? plan.input(0).shape().back() : 0;
+    if (!view.merged && stride > view.shape.back() && has_row_stride(view, stride))
+      plan.request({AliasRequest::Kind::View, 0, 0, view.region.offset, stride});
   }
 
   void run(Context& context) const final {
@@ -33,8 +36,8 @@ class Rearranging : public Operator {
  private:
   virtual View view_of(const Operands& operands, const Shape& shape) const = 0;
 
-  static bool is_dense(const View& view) {
-    const Shape dense = strides_of(view.shape);
+  static bool has_row_stride(const View& view, int64_t row_stride) {
+    const Shape dense = strides_of(view.shape, row_stride);
     for (int64_t axis = 0; axis < dense.rank(); ++axis) {
       if (view.shape[axis] != 1 && view.region.strides[axis] != dense[axis]) return false;
     }

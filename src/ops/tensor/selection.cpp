@@ -1,6 +1,7 @@
 // Operators that keep some of their input, so that the output's size depends on its elements.
 #include <numeric>
 
+#include "base/convert.h"
 #include "ops/families.h"
 #include "ops/numbers.h"
 #include "ops/shapes.h"
@@ -15,9 +16,11 @@ class NonZero final : public DynamicOperator {
  public:
   void run(DynamicContext& context) const override {
     const Tensor& input = context.input(0).tensor();
-    const Tensor flags = truth_of(input);
+    const Tensor flags = input.type() == ElementType::Bool
+                             ? input
+                             : truth_of(input, context.new_tensor(ElementType::Bool, input.shape()));
     const int64_t count = std::ranges::count(flags.elements<bool>(), true);
-    Tensor output(ElementType::Int64, {input.rank(), count});
+    Tensor output = context.new_tensor(ElementType::Int64, {input.rank(), count});
     for (int64_t index = 0, found = 0; found < count; ++index) {
       if (!flags.data<bool>()[index]) continue;
       for (int64_t axis = input.rank() - 1, rest = index; axis >= 0; rest /= input.shape()[axis--]) {
@@ -29,9 +32,11 @@ class NonZero final : public DynamicOperator {
   }
 
  private:
-  static Tensor truth_of(const Tensor& input) {
-    if (input.type() != ElementType::String && !kComplex.has(input.type())) return input.cast(ElementType::Bool);
-    Tensor flags(ElementType::Bool, input.shape());
+  static Tensor truth_of(const Tensor& input, Tensor flags) {
+    if (input.type() != ElementType::String && !kComplex.has(input.type())) {
+      convert(input, flags);
+      return flags;
+    }
     const auto either_part = [](const auto* parts) { return parts[0] != 0 || parts[1] != 0; };
     for (int64_t i = 0; i < input.size(); ++i) {
       switch (input.type()) {

@@ -69,7 +69,9 @@ bool Aliasing::embed(int part, int whole, const AliasRequest& request) {
 
 void Aliasing::overwrite(int step_number, int input, int output) {
   const int root = homes_[input].root;
-  if (homes_[output].root != output || homes_[output].kind != Home::Kind::Arena) return;
+  if (homes_[output].root != output || homes_[output].kind != Home::Kind::Arena ||
+      stage_.locals[output].may_be_embedded)
+    return;
   if (homes_[root].kind != Home::Kind::Arena || homes_[root].last_step != step_number) return;
   const Tensor& old = operands_[input].tensor;
   const Tensor& replacement = operands_[output].tensor;

@@ -134,7 +134,7 @@ void Plan::point_at(int local, const Storage& buffer) {
   operands_[local].tensor.storage() = {.buffer = buffer.buffer, .offset = buffer.offset + homes_[local].offset};
 }
 
-void Plan::bind(std::span<const Value> slots, std::byte* arena) {
+void Plan::bind(std::span<const Value> slots, std::byte* arena, Recycler& recycler) {
   if (arena != bound_arena_) {
     for (const int local : arena_locals_) point_at(local, {.buffer = arena});
     bound_arena_ = arena;
@@ -148,7 +148,7 @@ void Plan::bind(std::span<const Value> slots, std::byte* arena) {
     if (offered != nullptr && has_layout_of(*offered, operands_[result].tensor)) {
       tensor.storage() = offered->tensor().storage();
     } else {
-      tensor = Tensor(tensor.type(), tensor.shape());
+      tensor = recycler.make(tensor.type(), tensor.shape());
     }
   }
   for (const int local : moving_views_) point_at(local, operands_[homes_[local].root].tensor.storage());

@@ -5,6 +5,7 @@
 
 #include "runtime/cpu/aliasing.h"
 #include "runtime/cpu/program.h"
+#include "runtime/cpu/recycler.h"
 #include "runtime/memory_plan.h"
 
 namespace loadstone::cpu {
@@ -30,7 +31,7 @@ class Plan {
   std::span<const Work> work() const { return work_; }
 
   // Points every operand at its memory for one run. A tensor that waits in a result's slot is used if it fits.
-  void bind(std::span<const Value> slots, std::byte* arena);
+  void bind(std::span<const Value> slots, std::byte* arena, Recycler& recycler);
   // Puts the results in their slots.
   void publish(std::span<Value> slots);
 

@@ -118,6 +118,7 @@ class ProgramBuilder {
       if (local == kAbsent || definition.is_shape_query) continue;
       stage_.locals[local].last_step = number;
       if (!definition.accepts_strides_in(i)) stage_.locals[local].readers_accept_strides = false;
+      if (definition.asks_to_embed) stage_.locals[local].may_be_embedded = true;
       if (imports_.contains(local) && (runs_while_planning || definition.plans_with_elements_of(i))) {
         stage_.imports[imports_[local]].elements_matter = true;
       }

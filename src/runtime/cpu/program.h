@@ -37,6 +37,7 @@ struct Local {
   int export_slot = kAbsent;
   bool readers_accept_strides = true;
   bool maker_accepts_strides = false;
+  bool may_be_embedded = false;
 };
 
 struct Import {

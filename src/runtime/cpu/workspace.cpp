@@ -37,6 +37,18 @@ class Workspace::DynamicCall final : public DynamicContext {
     workspace_.finish(*callee.program, frame, outputs);
   }
 
+  void run_branch(size_t index) override {
+    const Program& program = *stage_.callees[index].program;
+    std::vector<Value>& results = workspace_.enter(program, {}).results;
+    results.resize(program.outputs.size());
+    run_subgraph(index, {}, results);
+    for (int i = 0; i < std::ssize(results); ++i) set_output(i, std::exchange(results[i], {}));
+  }
+
+  Tensor new_tensor(ElementType type, Shape shape) override {
+    return workspace_.recycler_.make(type, std::move(shape));
+  }
+
  private:
   Workspace& workspace_;
   const DynamicStage& stage_;
@@ -70,6 +82,7 @@ void Workspace::run(const Program& program, std::span<Value> inputs, std::span<V
     if (outputs[i].is_tensor() && is_computed) frame.slots[slot] = std::exchange(outputs[i], {});
   }
   finish(program, frame, outputs);
+  recycler_.end_run();
 }
 
 Workspace::Frame& Workspace::enter(const Program& program, std::span<Value> inputs) {
@@ -109,7 +122,7 @@ void Workspace::run_planned(const PlannedStage& stage, std::vector<std::unique_p
     arena_ = allocate(arena_bytes_);
   }
   auto* arena = static_cast<std::byte*>(arena_.get());
-  plan.bind(slots, arena);
+  plan.bind(slots, arena, recycler_);
   for (const Plan::Work& work : plan.work()) {
     Context context(work.operands, arena + work.scratch_offset, state_->threads);
     run_node(

@@ -23,6 +23,7 @@ class Workspace {
 
   struct Frame {
     std::vector<Value> slots;
+    std::vector<Value> results;                             // Of a branch, on their way to its node.
     std::vector<std::vector<std::unique_ptr<Plan>>> plans;  // For each stage, the most recently used first.
   };
 
@@ -40,6 +41,7 @@ class Workspace {
   // Nothing in the arena outlives its stage, so all stages and subgraphs share it.
   std::shared_ptr<void> arena_;
   size_t arena_bytes_ = 0;
+  Recycler recycler_;
   std::chrono::nanoseconds profiled_time_{};
 };
 

@@ -1,0 +1,106 @@
+// Products with 4-bit weights in integers. A dot product of bytes takes four steps of the depth at once, where floats
+// need five instructions to decode and multiply one.
+#pragma once
+
+#include "kernels/simd/codes.h"
+#include "kernels/simd/integer_product.h"
+
+namespace loadstone::kernels::LOADSTONE_VARIANT {
+
+inline bool split_into_digits(const float* x, int64_t depth, int64_t block_size, const DigitRow* rows, int row_count) {
+  const float limit = row_count == 1 ? 127 : 127 << 16;
+  const hn::Rebind<uint8_t, Tag> bytes;
+  for (int64_t block = 0, start = 0; start < depth; ++block, start += block_size) {
+    const auto values = [&](int64_t k) {
+      return Partial{static_cast<size_t>(HWY_MAX(depth - k, 0))}.load(x + HWY_MIN(k, depth));
+    };
+    // Not 0, so that the factor is finite.
+    Vector sizes = splat(0x1p-100F);
+    for (int64_t k = start; k < start + block_size; k += kLanes) sizes = maximum(hn::Abs(values(k)), sizes);
+    if (!hn::AllTrue(kTag, hn::IsFinite(sizes))) return false;
+    const float largest = hn::ReduceMax(kTag, sizes);
+
+    for (int row = 0; row < row_count; ++row) {
+      Integers sums = hn::Zero(kIntegerTag);
+      for (int64_t k = start; k < start + block_size; k += kLanes) {
+        Integers rest = hn::NearestInt(hn::Mul(values(k), splat(limit / largest)));
+        for (int lower = 0; lower < row; ++lower) rest = hn::ShiftRight<8>(hn::Add(rest, hn::Set(kIntegerTag, 128)));
+        sums = hn::Add(sums, hn::ShiftRight<24>(hn::ShiftLeft<24>(rest)));
+        hn::StoreU(hn::TruncateTo(bytes, hn::BitCast(hn::RebindToUnsigned<Tag>(), rest)), bytes,
+                   reinterpret_cast<uint8_t*>(rows[row].digits + k));
+      }
+      rows[row].scales[block] = largest / limit * static_cast<float>(1 << 8 * row);
+      rows[row].sums[block] = static_cast<float>(hn::ReduceSum(kIntegerTag, sums));
+    }
+  }
+
+  const hn::Full128<int8_t> sixteen;
+  const auto evens_first = hn::Dup128VecFromValues(sixteen, 0, 2, 4, 6, 1, 3, 5, 7, 8, 10, 12, 14, 9, 11, 13, 15);
+  for (int row = 0; row < row_count; ++row) {
+    for (int8_t* at = rows[row].digits; at < rows[row].digits + depth; at += 16)
+      hn::StoreU(hn::TableLookupBytes(hn::LoadU(sixteen, at), evens_first), sixteen, at);
+  }
+  return true;
+}
+
+// Adds the products of eight codes in each lane with eight digits. Codes are so small that 16 bits hold four products.
+HWY_INLINE Integers add_nibble_products(Integers sums, Integers even_codes, Integers odd_codes, const int8_t* digits) {
+  int32_t quads[2];
+  __builtin_memcpy(&quads[0], digits, 4);
+  __builtin_memcpy(&quads[1], digits + 4, 4);
+  const Integers even = hn::Set(kIntegerTag, quads[0]);
+  const Integers odd = hn::Set(kIntegerTag, quads[1]);
+#if defined(LOADSTONE_DOT_PRODUCT)
+  return add_products(add_products(sums, even_codes, even), odd_codes, odd);
+#else
+  const auto pairs = [](Integers codes, Integers left) LOADSTONE_INLINE_LAMBDA {
+    return hn::SatWidenMulPairwiseAdd(ShortTag(), hn::BitCast(hn::Repartition<uint8_t, Tag>(), codes),
+                                      hn::BitCast(hn::Repartition<int8_t, Tag>(), left));
+  };
+  const auto fours = hn::Add(pairs(even_codes, even), pairs(odd_codes, odd));
+  return hn::Add(sums, hn::WidenMulPairwiseAdd(kIntegerTag, fours, hn::Set(ShortTag(), 1)));
+#endif
+}
+
+template <int kRows>
+void multiply_nibble_rows(const CodePanel& panel, int64_t blocks, const DigitRow* rows, float* output) {
+  // Far enough for main memory's latency at the rate that one core reads.
+  constexpr int64_t kWordsAhead = 1024;
+  Vector totals[kRows][kPanelVectors];
+  for_each_sum<kRows, kPanelVectors>([&](int r, int v) LOADSTONE_INLINE_LAMBDA { totals[r][v] = hn::Zero(kTag); });
+  const auto* words = reinterpret_cast<const int32_t*>(panel.words);
+  const Integers low_halves = hn::Set(kIntegerTag, 0x0F0F0F0F);
+  for (int64_t block = 0, k = 0; block < blocks; ++block) {
+    Integers sums[kRows][kPanelVectors];
+    for_each_sum<kRows, kPanelVectors>([&](int r, int v)
+                                           LOADSTONE_INLINE_LAMBDA { sums[r][v] = hn::Zero(kIntegerTag); });
+    for (const int64_t end = k + panel.block_size; k < end; k += 8, words += kPanelWidth) {
+      for_each_sum<kPanelVectors, kRows>([&](int v, int r) LOADSTONE_INLINE_LAMBDA {
+        if (r == 0 && v * kLanes % 16 == 0) __builtin_prefetch(words + kWordsAhead + v * kLanes);
+        const Integers codes = hn::LoadU(kIntegerTag, words + v * kLanes);
+        sums[r][v] = add_nibble_products(sums[r][v], hn::And(codes, low_halves),
+                                         hn::And(hn::ShiftRight<4>(codes), low_halves), rows[r].digits + k);
+      });
+    }
+    // The sum of (code - zero point) x digit is that of code x digit, less the zero point times that of the digits.
+    LOADSTONE_UNROLL
+    for (int v = 0; v < kPanelVectors; ++v) {
+      const Vector zero_points = zero_points_at(panel, block * kPanelWidth + v * kLanes);
+      const Vector scales = Whole::load(panel.scales + block * kPanelWidth + v * kLanes);
+      LOADSTONE_UNROLL
+      for (int r = 0; r < kRows; ++r) {
+        const Vector sum = hn::NegMulAdd(zero_points, splat(rows[r].sums[block]), hn::ConvertTo(kTag, sums[r][v]));
+        totals[r][v] = hn::MulAdd(hn::Mul(sum, splat(rows[r].scales[block])), scales, totals[r][v]);
+      }
+    }
+  }
+  for_each_sum<kRows, kPanelVectors>(
+      [&](int r, int v) LOADSTONE_INLINE_LAMBDA { Whole::store(totals[r][v], output + r * kPanelWidth + v * kLanes); });
+}
+
+inline void multiply_nibbles(const CodePanel& panel, int64_t blocks, const DigitRow* rows, int row_count,
+                             float* output) {
+  with_count<kDigitRows>(row_count, [&]<int kRows>() { multiply_nibble_rows<kRows>(panel, blocks, rows, output); });
+}
+
+}  // namespace loadstone::kernels::LOADSTONE_VARIANT

@@ -1,0 +1,429 @@
+// A transformed tile has a value for each point and channel. The values of one point, over a block of tiles, are a
+// plane. Each plane is then an ordinary matrix product with that point's plane of the transformed filters.
+#include "kernels/winograd.h"
+
+#include <algorithm>
+
+#include "base/allocator.h"
+#include "base/arithmetic.h"
+#include "kernels/dispatch.h"
+#include "kernels/matrix_product.h"
+#include "kernels/packing.h"
+#include "kernels/winograd_matrices.h"
+
+namespace loadstone::kernels {
+namespace {
+
+using Place = std::array<int64_t, 2>;
+
+constexpr int64_t kLine = kAlignment / sizeof(float);
+
+// A tile between its two passes, for as many channels as fit. With the patch that it is made from, that fills the
+// first-level cache.
+constexpr int64_t kTileFloats = int64_t{kMostWinogradPoints} * kMostWinogradPoints * kWidestPanel;
+using TileBuffer = std::array<float, kTileFloats>;
+
+// The input channels of one slice of the filters. Each slice costs a pass over the sums, and 36 planes of it take 290
+// KB.
+constexpr int64_t kSliceChannels = 32;
+// Filters that are larger when transformed would come from main memory, which is slower than transforming them again.
+constexpr int64_t kMostSharedFilterBytes = int64_t{4} << 20;
+
+int64_t points_of(const TileSide& side) { return side.taps + kWinogradOutputs - 1; }
+bool is_flat(const WinogradPlan& plan) { return plan.outer.taps == 1; }
+int64_t plane_count(const WinogradPlan& plan) {
+  return (is_flat(plan) ? 1 : points_of(plan.outer)) * points_of(plan.inner);
+}
+int64_t rows_per_tile(const WinogradPlan& plan) { return is_flat(plan) ? kWinogradOutputs : 1; }
+
+// An odd number of cache lines, so that a tile's points fall into different cache sets.
+int64_t plane_step(int64_t floats) { return (ceil_div(floats, kLine) | 1) * kLine; }
+
+// Outputs along an image axis that one tile covers, counted in dilations.
+int64_t tile_span(const WinogradPlan& plan, int axis) {
+  return (plan.outer.image_axis == axis ? kWinogradOutputs : 1) *
+         int64_t{plan.inner.image_axis == axis ? kWinogradOutputs : 1};
+}
+
+// Sizes in floats. The shared filters come first, and then each thread's planes.
+struct Planes {
+  int64_t width, slice, input_step, filter_step, sum_step, shared, per_thread;
+
+  Planes(const KernelTable& kernels, const WinogradPlan& plan)
+      : width(std::min(kernels.panel_width, round_up(plan.outputs, kernels.lanes))),
+        slice(plan.shares_filters ? plan.inputs : ceil_div(plan.inputs, ceil_div(plan.inputs, kSliceChannels))),
+        input_step(plane_step(checked_multiply(plan.tiles_per_block * rows_per_tile(plan), plan.inputs))),
+        filter_step(plane_step(slice * width)),
+        sum_step(plane_step(plan.tiles_per_block * rows_per_tile(plan) * width)),
+        shared(plan.shares_filters ? ceil_div(plan.outputs, width) * plane_count(plan) * filter_step : 0),
+        per_thread(
+            checked_multiply(plane_count(plan), input_step + sum_step + (plan.shares_filters ? 0 : filter_step))) {}
+};
+
+template <class Float>
+struct Grid {
+  Float* data;
+  int64_t outer_step;
+  int64_t inner_step;
+};
+
+// A part of an image or a filter, which is 0 outside `extent`. Each place holds `count` adjacent floats.
+struct Patch {
+  const float* data;
+  Place extent, stride, dilation, origin;
+  int64_t outer_size, inner_size, count;
+};
+
+class WinogradConvolution {
+ public:
+  WinogradConvolution(const KernelTable& kernels, const WinogradPlan& plan, const ImagePair& images,
+                      const float* packed, const AfterSteps& after, float* scratch)
+      : kernels_(kernels),
+        plan_(plan),
+        planes_(kernels, plan),
+        images_(images),
+        packed_(packed),
+        after_(after),
+        scratch_(scratch) {}
+
+  void run(const Threads& threads) const {
+    const int64_t panels = ceil_div(plan_.outputs, planes_.width);
+    if (plan_.shares_filters) {
+      const int64_t slices = ceil_div(plan_.inputs, kSliceChannels);
+      threads.for_each(panels * slices, [&](int64_t task, int) {
+        const int64_t first = task % slices * kSliceChannels;
+        transform_filters(task / slices, first, std::min(kSliceChannels, plan_.inputs - first),
+                          shared_filters(task / slices) + first * width_of(task / slices));
+      });
+    }
+    // Threads that share a block each transform its inputs, so they do that only when blocks are few.
+    const int64_t count = threads.count();
+    int64_t blocks = ceil_div(plan_.tile_count, plan_.tiles_per_block);
+    const int64_t groups = blocks < count ? std::min(panels, ceil_div(count, blocks)) : 1;
+    blocks = std::max(blocks, std::min(round_up(blocks, ceil_div(count, groups)), plan_.tile_count / kTileRows));
+    threads.for_each(blocks * groups, [&](int64_t task, int thread) {
+      const int64_t first = plan_.tile_count * (task / groups) / blocks;
+      const int64_t tiles = plan_.tile_count * (task / groups + 1) / blocks - first;
+      float* inputs = scratch_ + planes_.shared + thread * planes_.per_thread;
+      float* sums = inputs + plane_count(plan_) * planes_.input_step;
+      for (int64_t tile = 0; tile < tiles; ++tile)
+        transform_inputs(first + tile, inputs + tile * rows_per_tile(plan_) * plan_.inputs);
+      for (int64_t panel = panels * (task % groups) / groups; panel < panels * (task % groups + 1) / groups; ++panel) {
+        multiply_planes(panel, first, tiles, inputs, sums);
+        for (int64_t tile = 0; tile < tiles; ++tile)
+          store_outputs(first + tile, panel, sums + tile * rows_per_tile(plan_) * planes_.width);
+      }
+    });
+  }
+
+ private:
+  struct TilePlace {
+    int64_t item;
+    Place first_output;
+  };
+
+  int64_t columns_of(int64_t panel) const { return std::min(planes_.width, plan_.outputs - panel * planes_.width); }
+  int64_t width_of(int64_t panel) const { return round_up(columns_of(panel), kernels_.lanes); }
+  float* shared_filters(int64_t panel) const { return scratch_ + panel * plane_count(plan_) * planes_.filter_step; }
+
+  // With a dilation, each remainder of the position has tiles of its own.
+  TilePlace place_of(int64_t tile) const {
+    TilePlace place{};
+    for (const int axis : {1, 0}) {
+      const int64_t number = tile % plan_.tiles[axis];
+      const int64_t dilation = plan_.axes[axis].dilation;
+      place.first_output[axis] = number / dilation * dilation * tile_span(plan_, axis) + number % dilation;
+      tile /= plan_.tiles[axis];
+    }
+    place.item = tile;
+    return place;
+  }
+
+  Place dilations() const { return {plan_.axes[0].dilation, plan_.axes[1].dilation}; }
+
+  Place moved(Place place, const Place& dilation, int64_t outer, int64_t inner) const {
+    place[plan_.outer.image_axis] += outer * plan_.outer.spacing * dilation[plan_.outer.image_axis];
+    place[plan_.inner.image_axis] += inner * dilation[plan_.inner.image_axis];
+    return place;
+  }
+
+  // A flat tile's lines are further rows of the same planes.
+  template <class Float>
+  Grid<Float> in_planes(Float* first, int64_t step, int64_t row_size) const {
+    return {first, is_flat(plan_) ? row_size : points_of(plan_.inner) * step, step};
+  }
+
+  // Along the outer side, and then along the inner one.
+  void transform(WinogradStep step, Grid<const float> source, const Grid<float>& target, int64_t count) const {
+    const auto matrix = [&](const TileSide& side) -> const WinogradMatrix& {
+      return kWinogradMatrices[side.taps - kFewestWinogradTaps][static_cast<int>(step)];
+    };
+    int64_t lines = step == WinogradStep::Filter ? 1 : kWinogradOutputs;
+    alignas(kAlignment) TileBuffer between;
+    if (!is_flat(plan_)) {
+      const int64_t size = (count + kLine - 1) / kLine * kLine;
+      const int64_t length = matrix(plan_.inner).columns;
+      kernels_.transform_lines({step, plan_.outer.taps, length, count, source.data, source.inner_step,
+                                source.outer_step, between.data(), size, length * size});
+      source = {between.data(), length * size, size};
+      lines = matrix(plan_.outer).rows;
+    }
+    kernels_.transform_lines({step, plan_.inner.taps, lines, count, source.data, source.outer_step, source.inner_step,
+                              target.data, target.outer_step, target.inner_step});
+  }
+
+  void transform_patch(WinogradStep step, const Patch& patch, Grid<float> target) const {
+    const auto is_inside = [&](const Place& at) {
+      return at[0] >= 0 && at[1] >= 0 && at[0] < patch.extent[0] && at[1] < patch.extent[1];
+    };
+    const auto place = [&](int64_t outer, int64_t inner) { return moved(patch.origin, patch.dilation, outer, inner); };
+    const auto offset = [&](const Place& at) { return at[0] * patch.stride[0] + at[1] * patch.stride[1]; };
+    const bool is_whole = is_inside(patch.origin) && is_inside(place(patch.outer_size - 1, patch.inner_size - 1));
+    const int64_t start = offset(patch.origin);
+    const Grid<const float> steps = {patch.data, offset(place(1, 0)) - start, offset(place(0, 1)) - start};
+
+    const int64_t chunk =
+        std::min(round_up(patch.count, kLine),
+                 kTileFloats / (points_of(plan_.outer) * patch.inner_size) / kWidestPanel * kWidestPanel);
+    // A patch that hangs over the edge is copied. Its zeros stay in place from chunk to chunk.
+    alignas(kAlignment) TileBuffer copy;
+    const int64_t line_size = patch.inner_size * chunk;
+    if (!is_whole) std::fill_n(copy.data(), patch.outer_size * line_size, 0.0F);
+    const int axis = plan_.inner.image_axis;
+    const WindowAxis along = {.input = patch.extent[axis], .taps = patch.inner_size, .dilation = patch.dilation[axis]};
+    for (int64_t done = 0; done < patch.count; done += chunk, target.data += chunk) {
+      const int64_t count = std::min(chunk, patch.count - done);
+      if (is_whole) {
+        transform(step, {patch.data + start + done, steps.outer_step, steps.inner_step}, target, count);
+        continue;
+      }
+      for (int64_t line = 0; line < patch.outer_size; ++line) {
+        const TapRange inside = along.taps_inside(place(line, 0)[axis]);
+        if (inside.count() <= 0 || !is_inside(place(line, inside.first))) continue;
+        kernels_.finish_rows({patch.data + offset(place(line, inside.first)) + done, steps.inner_step}, {},
+                             {copy.data() + line * line_size + inside.first * chunk, chunk, inside.count(), count});
+      }
+      transform(step, {copy.data(), line_size, chunk}, target, count);
+    }
+  }
+
+  void transform_inputs(int64_t tile, float* planes) const {
+    const auto& [down, across] = plan_.axes;
+    const auto [item, first] = place_of(tile);
+    const int64_t row_stride = across.input * images_.input_stride;
+    transform_patch(WinogradStep::Input,
+                    {.data = images_.input + item * down.input * row_stride,
+                     .extent = {down.input, across.input},
+                     .stride = {row_stride, images_.input_stride},
+                     .dilation = dilations(),
+                     .origin = {down.position(first[0], 0), across.position(first[1], 0)},
+                     .outer_size = points_of(plan_.outer),
+                     .inner_size = points_of(plan_.inner),
+                     .count = plan_.inputs},
+                    in_planes(planes, planes_.input_step, plan_.inputs));
+  }
+
+  // Where these channels of a panel start, for the first tap.
+  const float* filters_at(int64_t panel, int64_t channel) const {
+    return packed_ + panel * planes_.width * plan_.axes[0].taps * plan_.axes[1].taps * plan_.inputs +
+           channel * width_of(panel);
+  }
+
+  void transform_filters(int64_t panel, int64_t first_channel, int64_t channels, float* planes) const {
+    const int64_t tap_size = plan_.inputs * width_of(panel);
+    transform_patch(WinogradStep::Filter,
+                    {.data = filters_at(panel, first_channel),
+                     .extent = {plan_.axes[0].taps, plan_.axes[1].taps},
+                     .stride = {plan_.axes[1].taps * tap_size, tap_size},
+                     .dilation = {1, 1},
+                     .origin = {0, 0},
+                     .outer_size = plan_.outer.taps,
+                     .inner_size = plan_.inner.taps,
+                     .count = channels * width_of(panel)},
+                    in_planes(planes, planes_.filter_step, 0));
+  }
+
+  // The transforms have no arithmetic to hide main memory behind, so each product fetches a part of what they will
+  // touch: the outputs and residuals of these tiles, and the inputs of the next ones. A row of tiles fills whole image
+  // rows only in the end, so those are fetched a row of tiles ahead.
+  std::span<const float> part_of_images(int64_t first_tile, int64_t tiles, int64_t part, int64_t parts) const {
+    const auto& [down, across] = plan_.axes;
+    const int64_t streams = after_.residual != nullptr && after_.residual != images_.output ? 3 : 2;
+    const int64_t stream = part % streams;
+    const float* data = stream == 0 ? images_.input : stream == 1 ? images_.output : after_.residual;
+    const int64_t size =
+        images_.batch *
+        (stream == 0 ? down.input * across.input * images_.input_stride
+                     : down.output * across.output * (stream == 1 ? images_.output_stride : after_.residual_stride));
+    const int64_t row = plan_.tiles[0] > 1 ? plan_.tiles[1] : 0;
+    const int64_t ahead = stream == 0 ? tiles + row * 5 / 4 : row;
+    const int64_t per_tile = ceil_div(size, plan_.tile_count);
+    const int64_t count = ceil_div(tiles * per_tile, parts / streams);
+    const int64_t start =
+        std::min(static_cast<int64_t>(static_cast<double>(size) * static_cast<double>(first_tile + ahead) /
+                                      static_cast<double>(plan_.tile_count)) +
+                     part / streams * count,
+                 size);
+    return {data + start, static_cast<size_t>(std::min(count, size - start))};
+  }
+
+  void multiply_planes(int64_t panel, int64_t first_tile, int64_t tiles, const float* inputs, float* sums) const {
+    const int64_t row_count = tiles * rows_per_tile(plan_);
+    std::array<const float*, kMostBlockRows> rows;
+    for (int64_t row = 0; row < row_count; ++row) rows[row] = inputs + row * plan_.inputs;
+    const int64_t count = plane_count(plan_);
+    const int64_t width = width_of(panel);
+    const int64_t taps = plan_.axes[0].taps * plan_.axes[1].taps;
+    float* filters = plan_.shares_filters ? shared_filters(panel) : sums + count * planes_.sum_step;
+    for (int64_t channel = 0; channel < plan_.inputs; channel += planes_.slice) {
+      const int64_t depth = std::min(planes_.slice, plan_.inputs - channel);
+      if (!plan_.shares_filters) transform_filters(panel, channel, depth, filters);
+      const int64_t next_depth = std::min(planes_.slice, plan_.inputs - channel - depth);
+      for (int64_t plane = 0; plane < count; ++plane) {
+        const int64_t segment = plane * planes_.input_step + channel;
+        PanelProduct product = {.rows = rows.data(),
+                                .row_count = row_count,
+                                .segments = &segment,
+                                .segment_count = 1,
+                                .segment_depth = depth,
+                                .panel = filters + plane * planes_.filter_step,
+                                .columns = width,
+                                .output = sums + plane * planes_.sum_step,
+                                .output_stride = planes_.width,
+                                .accumulate = channel > 0,
+                                .upcoming = filters};
+        // Meanwhile, a part of the images comes into cache, or else the next plane or a part of the next slice.
+        if (plan_.shares_filters && planes_.shared * int64_t{sizeof(float)} <= processor().level2_bytes) {
+          const std::span<const float> part =
+              part_of_images(first_tile, tiles, panel * count + plane, ceil_div(plan_.outputs, planes_.width) * count);
+          product.upcoming = part.data();
+          product.upcoming_count = std::ssize(part);
+        } else if (plan_.shares_filters) {
+          product.upcoming = product.panel + planes_.filter_step;
+          product.upcoming_count = depth * width;
+        } else if (const int64_t parts = count / taps; plane < parts * taps) {
+          product.upcoming_count = next_depth * width / parts;
+          product.upcoming = filters_at(panel, plane / parts * plan_.inputs + channel + depth) +
+                             plane % parts * product.upcoming_count;
+        }
+        kernels_.multiply_panel(product);
+      }
+    }
+  }
+
+  void store_outputs(int64_t tile, int64_t panel, const float* sums) const {
+    constexpr int64_t kLineSize = int64_t{kWinogradOutputs} * kWidestPanel;
+    alignas(kAlignment) std::array<float, kWinogradOutputs * kLineSize> outputs;
+    transform(WinogradStep::Output, in_planes(sums, planes_.sum_step, planes_.width),
+              {outputs.data(), kLineSize, kWidestPanel}, width_of(panel));
+
+    const auto& [down, across] = plan_.axes;
+    const auto [item, first] = place_of(tile);
+    const int axis = plan_.inner.image_axis;
+    const WindowAxis along = {
+        .input = plan_.axes[axis].output, .taps = kWinogradOutputs, .dilation = plan_.axes[axis].dilation};
+    const int64_t pixel_step = along.dilation * (axis == 0 ? across.output : 1);
+    const int64_t column = panel * planes_.width;
+    for (int64_t line = 0; line < kWinogradOutputs; ++line) {
+      const Place at = moved(first, dilations(), line, 0);
+      if (at[0] >= down.output || at[1] >= across.output) return;
+      const int64_t pixel = (item * down.output + at[0]) * across.output + at[1];
+      AfterSteps after = after_steps_from(after_, pixel, column);
+      after.residual_stride *= pixel_step;
+      kernels_.finish_rows({outputs.data() + line * kLineSize, kWidestPanel}, after,
+                           {images_.output + pixel * images_.output_stride + column, pixel_step * images_.output_stride,
+                            along.taps_inside(at[axis]).end, columns_of(panel)});
+    }
+  }
+
+  const KernelTable& kernels_;
+  const WinogradPlan& plan_;
+  Planes planes_;
+  const ImagePair& images_;
+  const float* packed_;
+  const AfterSteps& after_;
+  float* scratch_;
+};
+
+}  // namespace
+
+std::optional<WinogradPlan> WinogradPlan::of(const KernelTable& kernels, const Filters& filters, const Window& window,
+                                             int64_t batch) {
+  if (filters.taps < 2 || filters.groups != 1 || window.rank() > 2 || filters.inputs_per_group == 0 ||
+      filters.outputs_per_group == 0 || window.stride.element_count() != 1 ||
+      is_packed_by_columns(kernels, filters.taps * filters.inputs_per_group, filters.outputs_per_group))
+    return std::nullopt;
+  WinogradPlan plan = {.axes = {window.down(), window.across()},
+                       .inputs = filters.inputs_per_group,
+                       .outputs = filters.outputs_per_group};
+  const auto side = [](int axis, int64_t spacing, int64_t taps) {
+    return TileSide{axis, spacing, static_cast<int>(std::min<int64_t>(taps, kMostWinogradTaps + 1))};
+  };
+  if (const int axis = plan.axes[1].taps > 1 ? 1 : 0; plan.axes[axis].taps == filters.taps) {
+    const bool folds = filters.taps > kMostWinogradTaps;
+    plan.outer = side(axis, kWinogradOutputs, folds ? ceil_div<int64_t>(filters.taps, kWinogradOutputs) : 1);
+    plan.inner = side(axis, 1, folds ? kWinogradOutputs : filters.taps);
+  } else {
+    plan.outer = side(0, 1, plan.axes[0].taps);
+    plan.inner = side(1, 1, plan.axes[1].taps);
+  }
+  if (std::max(plan.outer.taps, plan.inner.taps) > kMostWinogradTaps) return std::nullopt;
+
+  plan.tile_count = batch;
+  for (const int axis : {0, 1}) {
+    const WindowAxis& along = plan.axes[axis];
+    plan.tiles[axis] = std::min(along.dilation, along.output) *
+                       ceil_div(ceil_div(along.output, along.dilation), tile_span(plan, axis));
+    plan.tile_count = checked_multiply(plan.tile_count, plan.tiles[axis]);
+  }
+
+  // Transforming the filters costs about as much as multiplying five rows with them, which 48 rows make up for.
+  constexpr int64_t kRowsPerTransform = 48;
+  const int64_t plane_bytes = plane_count(plan) * int64_t{sizeof(float)};
+  const int64_t rows = checked_multiply(plan.tile_count, rows_per_tile(plan));
+  plan.shares_filters = rows > kRowsPerTransform &&
+                        plan.inputs * round_up(plan.outputs, kernels.lanes) <= kMostSharedFilterBytes / plane_bytes;
+  // A block's inputs and sums take half the second-level cache, if that leaves two tiles of rows for each filter.
+  const int64_t fitting =
+      processor().level2_bytes / 2 / plane_bytes / (plan.inputs + std::min(plan.outputs, kernels.panel_width));
+  const int64_t block_rows =
+      plan.shares_filters ? std::clamp<int64_t>(fitting / kTileRows, 2, 8) * kTileRows : kRowsPerTransform;
+  plan.tiles_per_block = std::clamp<int64_t>(plan.tile_count, 1, block_rows / rows_per_tile(plan));
+  return plan;
+}
+
+// Costs count multiply-adds of a vector.
+bool WinogradPlan::pays(const KernelTable& kernels) const {
+  // A point's vector is loaded and stored in each of two passes, and a tile also has calls and addresses to work out.
+  constexpr double kPerPoint = 8;
+  constexpr double kPerTile = 600;
+  // Fewer rows than this wait for the loads of the filters.
+  constexpr int64_t kLeastRows = 4;
+  const auto real = [](int64_t count) { return static_cast<double>(count); };
+  const double output_vectors = real(ceil_div(outputs, kernels.lanes));
+  const double per_row = real(inputs) * output_vectors;
+  const double direct = real(tile_count) / real(std::max<int64_t>(tiles[0] * tiles[1], 1)) *
+                        real(axes[0].output * axes[1].output) * real(axes[0].taps * axes[1].taps) * per_row;
+  const double transforms = real(shares_filters ? 1 : ceil_div(tile_count, tiles_per_block));
+  const double products = real(plane_count(*this)) * per_row *
+                          (real(std::max(tile_count * rows_per_tile(*this), kLeastRows)) + kPerPoint * transforms);
+  const double points = real(plane_count(*this) * rows_per_tile(*this));
+  // Planes are shallow, and their sums go through memory.
+  constexpr double kProductOverhead = 1.15;
+  return kProductOverhead * products +
+             real(tile_count) *
+                 (kPerTile + kPerPoint * points * (real(ceil_div(inputs, kernels.lanes)) + output_vectors)) <
+         direct;
+}
+
+int64_t WinogradPlan::scratch_bytes(const KernelTable& kernels, int thread_count) const {
+  const Planes planes(kernels, *this);
+  return checked_multiply(checked_add(planes.shared, checked_multiply(thread_count, planes.per_thread)), sizeof(float));
+}
+
+void convolve_by_winograd(const KernelTable& kernels, const Threads& threads, const WinogradPlan& plan,
+                          const ImagePair& images, const float* packed, const AfterSteps& after, float* scratch) {
+  WinogradConvolution(kernels, plan, images, packed, after, scratch).run(threads);
+}
+
+}  // namespace loadstone::kernels

@@ -1,0 +1,127 @@
+// The statistics of a group norm over a channels-last image, as a mean and a factor for each item and channel.
+// Elementwise nodes apply them, and so join whatever follows in one pass.
+#include <cmath>
+
+#include "kernels/dispatch.h"
+#include "ops/families.h"
+#include "ops/scratch.h"
+#include "ops/shapes.h"
+
+namespace loadstone {
+namespace {
+
+// Of some numbers: their count, their mean, and the sum of their squared distances from it.
+struct Moments {
+  double count = 0;
+  double mean = 0;
+  double squares = 0;
+
+  // Chan's formula, which has no cancellation however large the mean is.
+  void include(const Moments& other) {
+    if (other.count == 0) return;
+    const double distance = other.mean - mean;
+    const double share = other.count / (count + other.count);
+    squares += other.squares + distance * distance * count * share;
+    mean += distance * share;
+    count += other.count;
+  }
+};
+
+// Input 1 is the norm's scale, for each channel or each group. Output 2 is the bias, input 2, for each channel.
+class NormFactors final : public Operator {
+ public:
+  explicit NormFactors(const Node& node)
+      : groups_(node.attributes.get<int64_t>("groups")),
+        by_channel_(node.attributes.flag("by_channel", false)),
+        epsilon_(node.attributes.get<float>("epsilon")) {}
+
+  void prepare(Planning& plan) const override {
+    const Tensor& input = plan.input(0, kFloat32);
+    const int64_t channels = input.shape().back();
+    if (!by_channel_ && channels % groups_ != 0)
+      fail_argument("{} channels do not divide into {} groups.", channels, groups_);
+    for (const int i : {1, 2})
+      require_shape(plan.input(i), "each of scale and bias",
+                    {plan.input(1).size() == groups_ && !by_channel_ ? groups_ : channels});
+    Shape shape = Shape::filled(input.rank(), 1);
+    shape[0] = input.shape()[0];
+    shape.back() = channels;
+    for (const int i : {0, 1, 2}) plan.set_output(i, ElementType::Float32, shape);
+    plan.set_scratch<Moments>(checked_multiply(shape.element_count(), parts_of(input)));
+  }
+
+  void run(Context& context) const override {
+    const Tensor& input = context.input(0);
+    const int64_t channels = input.shape().back();
+    const int64_t pixels = input.shape().product(1, input.rank() - 1);
+    const int64_t stride = context.input_operand(0).effective_row_stride();
+    const int64_t parts = parts_of(input);
+    auto* moments = context.scratch<Moments>();
+    context.threads().for_cost(3 * input.size()).for_each(input.shape()[0] * parts, [&](int64_t task, int) {
+      const int64_t first = pixels * (task % parts) / parts;
+      measure({input.data<float>() + (task / parts * pixels + first) * stride, stride},
+              pixels * (task % parts + 1) / parts - first, channels, moments + task * channels);
+    });
+
+    const int64_t size = channels / groups_;
+    for (int64_t first = 0; first < context.output(0).size(); first += size) {
+      Moments group;
+      for (int64_t part = 0; part < parts; ++part) {
+        for (int64_t i = 0; i < size; ++i)
+          group.include(moments[(first / channels * parts + part) * channels + first % channels + i]);
+      }
+      for (int64_t i = first; i < first + size; ++i) {
+        const int64_t own = context.input(1).size() == channels ? i % channels : i % channels / size;
+        context.output(0).data<float>()[i] = static_cast<float>(group.mean);
+        context.output(1).data<float>()[i] =
+            static_cast<float>(context.input(1).data<float>()[own] / std::sqrt(group.squares / group.count + epsilon_));
+        context.output(2).data<float>()[i] = context.input(2).data<float>()[own];
+      }
+    }
+  }
+
+ private:
+  // A block takes 16 KB, and is read twice. It has enough rows to pay for adding it to the moments.
+  static constexpr int64_t kRows = 128;
+  static constexpr int64_t kColumns = 32;
+
+  // The cut ignores the number of threads, so that the result does too.
+  static int64_t parts_of(const Tensor& input) {
+    constexpr int64_t kEnoughParts = 16;
+    return std::clamp<int64_t>(input.shape().product(1, input.rank() - 1) / kRows, 1, kEnoughParts);
+  }
+
+  static void measure(kernels::RowSource image, int64_t pixels, int64_t channels, Moments* moments) {
+    const kernels::KernelTable& table = kernels::table();
+    std::fill_n(moments, channels, Moments());
+    for (int64_t row = 0; row < pixels; row += kRows) {
+      const int64_t rows = std::min(kRows, pixels - row);
+      for (int64_t column = 0; column < channels; column += kColumns) {
+        const int64_t count = std::min(kColumns, channels - column);
+        const kernels::RowSource block = {image.data + row * image.row_step + column, image.row_step};
+        std::array<float, kColumns> means{};
+        std::array<float, kColumns> squares{};
+        alignas(kAlignment) std::array<float, kRows * kColumns> distances;
+        table.fold_columns(kernels::Fold::Sum, block, rows, means.data(), count);
+        for (float& mean : means) mean /= static_cast<float>(rows);
+        table.binary(kernels::Binary::Sub, block, {means.data(), 0}, {distances.data(), count, rows, count});
+        table.unary({kernels::Unary::Square}, {distances.data(), 0}, {distances.data(), 0, 1, rows * count});
+        table.fold_columns(kernels::Fold::Sum, {distances.data(), count}, rows, squares.data(), count);
+        for (int64_t i = 0; i < count; ++i)
+          moments[column + i].include({static_cast<double>(rows), means[i], squares[i]});
+      }
+    }
+  }
+
+  int64_t groups_;
+  bool by_channel_;
+  float epsilon_;
+};
+
+}  // namespace
+
+void register_norm_factors(Registry& registry) {
+  registry.add<NormFactors>("loadstone.NormFactors").inputs(3).outputs(3).strided_inputs({0});
+}
+
+}  // namespace loadstone
