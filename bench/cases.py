@@ -27,14 +27,18 @@ class Case:
     feed: Callable[[], inputs.Feed]
     # For a model that rounds its activations to bytes: the float model that each engine's error is measured against.
     exact: Model | None = None
-    # For speech whose phase blows rounding up, so that only its spectrum can be compared.
-    by_spectrum: bool = False
+    # For a model that blows rounding up: the variant on which the engines must agree.
+    checked_as: Case | None = None
     counts: bool = True  # In the means.
 
 
 def _next_token(name: str, kind: str, model: Model, past: int) -> Case:
     return Case(f"{name}, {past} past tokens", kind, model, lambda: inputs.next_token(model(), past))
 
+
+_STEADY_KOKORO = Case(
+    "Kokoro", OCR_AND_SPEECH, derived.steady_kokoro, lambda: derived.steady_kokoro_feed(inputs.styled_phonemes(30))
+)
 
 SUITE = (
     Case("MiniLM, 1x16", ENCODERS, models.minilm, lambda: inputs.tokens(1, 16)),
@@ -50,7 +54,7 @@ SUITE = (
     _next_token("distilgpt2 4-bit", DENSE, derived.distilgpt2_4bit, 32),
     _next_token("distilgpt2 4-bit", DENSE, derived.distilgpt2_4bit, 900),
     Case("Piper", OCR_AND_SPEECH, models.piper, lambda: inputs.phonemes(100, noise=0)),
-    Case("Kokoro", OCR_AND_SPEECH, models.kokoro, lambda: inputs.styled_phonemes(30), by_spectrum=True),
+    Case("Kokoro", OCR_AND_SPEECH, models.kokoro, lambda: inputs.styled_phonemes(30), checked_as=_STEADY_KOKORO),
     Case("PP-OCR detector", OCR_AND_SPEECH, lambda: models.pp_ocr("det"), lambda: inputs.page(480, 640)),
     Case("PP-OCR recognizer", OCR_AND_SPEECH, lambda: models.pp_ocr("rec"), lambda: inputs.page(48, 320)),
     Case("Silero VAD", SMALL, models.silero_vad, lambda: inputs.audio_chunk(1)),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import statistics
 import tempfile
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -20,8 +20,6 @@ STARTS = 3
 ROUND_SECONDS = 0.2
 # A quantized model's error against the float one may be this many times ONNX Runtime's.
 ERROR_FACTOR = 1.2
-# The distance between two spectrograms, as a share of one. Rounding alone makes it 0.1, and another voice 1.
-SPECTRUM_TOLERANCE = 0.25
 
 
 @dataclass(frozen=True)
@@ -39,54 +37,52 @@ class Result:
         return statistics.median(self.ratios(peer)) if peer in self.rounds else None
 
 
-def _spectrogram(samples: npt.NDArray[Any]) -> npt.NDArray[Any]:
-    frames = np.lib.stride_tricks.sliding_window_view(samples.ravel(), 1024)[::256]
-    return np.abs(np.fft.rfft(frames * np.hanning(1024)))
+def _agreeing_engines(case: Case, threads: int, candidates: tuple[str, ...]) -> list[str]:
+    """Those that run the model, and give ONNX Runtime's outputs."""
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        save_feed(folder / "inputs.npz", case.feed())
 
+        def outputs(engine: str, model: Path) -> list[npt.NDArray[Any]]:
+            with start_worker(engine, model, threads, folder):
+                return outputs_of(engine, folder)
 
-def _agrees(case: Case, engine: str, folder: Path, truth: npt.NDArray[Any] | None) -> bool:
-    actual, expected = outputs_of(engine, folder), outputs_of(ORT, folder)
-    if [output.shape for output in actual] != [output.shape for output in expected]:
-        return False
-    if truth is not None:
-        return bool(np.linalg.norm(actual[0] - truth) <= ERROR_FACTOR * np.linalg.norm(expected[0] - truth))
-    if case.by_spectrum:
-        ours, theirs = _spectrogram(actual[0]), _spectrogram(expected[0])
-        return bool(np.linalg.norm(ours - theirs) <= SPECTRUM_TOLERANCE * np.linalg.norm(theirs))
-    return max(map(inputs.disagreement, actual, expected)) <= inputs.TOLERANCE
+        expected = outputs(ORT, case.model())
+        truth = outputs(ORT, case.exact())[0] if case.exact else None
+
+        def agrees(engine: str) -> bool:
+            try:
+                actual = outputs(engine, case.model())
+            except WorkerEndedError:
+                return False
+            if truth is None:
+                return (
+                    len(actual) == len(expected) and max(map(inputs.disagreement, actual, expected)) <= inputs.TOLERANCE
+                )
+            return bool(np.linalg.norm(actual[0] - truth) <= ERROR_FACTOR * np.linalg.norm(expected[0] - truth))
+
+        return [engine for engine in candidates if agrees(engine)]
 
 
 def measure(case: Case, threads: int, rounds: int, with_openvino: bool) -> Result:
-    model = case.model()
+    agreeing = _agreeing_engines(case.checked_as or case, threads, (OURS, OPENVINO) if with_openvino else (OURS,))
+    if OURS not in agreeing:
+        raise SystemExit(f"error: {case.name}: the outputs differ from ONNX Runtime's.")
+    # Ours is in the middle, so that it is next to each peer in time.
+    order = [ORT, *agreeing]
+
     with tempfile.TemporaryDirectory() as name, ExitStack() as stack:
         folder = Path(name)
         save_feed(folder / "inputs.npz", case.feed())
-        truth = None
-        if case.exact:
-            with start_worker(ORT, case.exact(), threads, folder):
-                truth = outputs_of(ORT, folder)[0]
-
-        # A first process brings the file into the page cache.
         starts: dict[str, list[float]] = {OURS: [], ORT: []}
-        for engine in [OURS, *[OURS, ORT] * (STARTS - 1)]:
-            with start_worker(engine, model, threads, folder) as worker:
+        for engine in [*starts] * STARTS:
+            with start_worker(engine, case.model(), threads, folder) as worker:
                 starts[engine].append(worker.first_result)
-        workers = {engine: stack.enter_context(start_worker(engine, model, threads, folder)) for engine in starts}
-        first_result = {
-            engine: statistics.median([*times, workers[engine].first_result][-STARTS:])
-            for engine, times in starts.items()
-        }
-        if not _agrees(case, OURS, folder, truth):
-            raise SystemExit(f"error: {case.name}: the outputs differ from ONNX Runtime's.")
-        with suppress(WorkerEndedError):
-            peer = with_openvino and stack.enter_context(start_worker(OPENVINO, model, threads, folder))
-            if peer and _agrees(case, OPENVINO, folder, truth):
-                workers[OPENVINO] = peer
 
-        times: dict[str, list[float]] = {engine: [] for engine in workers}
-        # Ours is in the middle, so that it is next to each peer in time.
-        order = [engine for engine in (ORT, OURS, OPENVINO) if engine in workers]
+        workers = {engine: stack.enter_context(start_worker(engine, case.model(), threads, folder)) for engine in order}
+        times: dict[str, list[float]] = {engine: [] for engine in order}
         for number in range(rounds):
             for engine in order if number % 2 == 0 else reversed(order):
                 times[engine].append(workers[engine].ask("latency", ROUND_SECONDS))
+        first_result = {engine: statistics.median(seconds) for engine, seconds in starts.items()}
         return Result(case, threads, times, first_result, {engine: workers[engine].ask("memory") for engine in starts})

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,8 @@ import numpy as np
 import onnx
 
 from suite import inputs, models
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 
 def made_once(write: Callable[[Path], None]) -> Callable[[], Path]:
@@ -65,6 +68,35 @@ def distilgpt2_4bit(output: Path) -> None:
 @made_once
 def smollm2_4bit(output: Path) -> None:
     quantize_weights(models.smollm2(), output, is_symmetric=True)
+
+
+def _unstable_steps(kokoro: onnx.ModelProto) -> list[onnx.NodeProto]:
+    """It takes the sine of a phase of thousands of turns, and then the angles of a spectrum that is mostly zeros. Both
+    blow rounding up, so that ONNX Runtime's own samples differ by 70% with its optimizer on and off."""
+    nodes = {node.name.removeprefix("/decoder/decoder/generator/"): node for node in kokoro.graph.node}
+    return [nodes["m_source/l_sin_gen/Sin"], nodes["Concat_3"]]
+
+
+@made_once
+def steady_kokoro(output: Path) -> None:
+    """The results of its two unstable steps are inputs, and what leads to each is an output."""
+    model = onnx.load(models.kokoro())
+    for node in _unstable_steps(model):
+        model.graph.output.append(onnx.ValueInfoProto(name=node.input[0]))
+        model.graph.input.append(onnx.helper.make_tensor_value_info(node.output[0], onnx.TensorProto.FLOAT, None))
+        model.graph.node.remove(node)
+    onnx.save(model, output)
+
+
+def steady_kokoro_feed(feed: inputs.Feed) -> inputs.Feed:
+    """With the results that ONNX Runtime has for those steps."""
+    import onnxruntime
+
+    model = onnx.load(models.kokoro())
+    names = [node.output[0] for node in _unstable_steps(model)]
+    model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
+    results = onnxruntime.InferenceSession(model.SerializeToString()).run(names, feed)
+    return feed | dict(zip(names, results, strict=True))
 
 
 def with_unsigned_weights(source: Callable[[], Path]) -> Path:

@@ -20,6 +20,10 @@ Constant::Constant(ElementType type, Shape shape, const platform::FileBytes& par
   });
 }
 
+void Constant::drop_file_pages(size_t bytes) const {
+  if (mapped_) platform::drop_mapped_pages(tensor_.data(), bytes);
+}
+
 const Tensor& Constant::tensor() {
   if (!must_copy_) return tensor_;
   // Dropping the file's pages as the copy goes keeps a large table from being in memory twice.
@@ -28,10 +32,10 @@ const Tensor& Constant::tensor() {
   for (size_t done = 0; done < copy.byte_size(); done += kPiece) {
     const size_t count = std::min(kPiece, copy.byte_size() - done);
     std::memcpy(copy.data() + done, tensor_.data() + done, count);
-    if (mapped_ && count == kPiece) platform::drop_mapped_pages(tensor_.data(), done + count);
+    if (count == kPiece) drop_file_pages(done + count);
   }
   tensor_ = std::move(copy);
-  must_copy_ = false;
+  must_copy_ = mapped_ = false;
   return tensor_;
 }
 

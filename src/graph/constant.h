@@ -26,6 +26,9 @@ class Constant {
   // The elements where they lie, perhaps unaligned. For packing. A call of tensor() may move them.
   const void* bytes() const { return tensor_.data(); }
 
+  // Lets the first bytes leave memory, if they lie in a mapped file. They can still be read.
+  void drop_file_pages(size_t bytes) const;
+
   // The elements, aligned and independent of the .onnx file.
   const Tensor& tensor();
 

@@ -19,6 +19,9 @@ namespace avx2 {
 extern const KernelTable kTable;
 extern const IntegerTable kIntegerTable;
 }  // namespace avx2
+namespace avxvnni {
+extern const IntegerTable kIntegerTable;
+}
 namespace avx512 {
 extern const KernelTable kTable;
 extern const IntegerTable kIntegerTable;
@@ -49,7 +52,8 @@ std::vector<Variant> built_variants() {
       {&sse2::kTable, &sse2::kIntegerTable, processor().sse2},
       {&avx2::kTable, &avx2::kIntegerTable, processor().avx2},
 #endif
-#ifdef LOADSTONE_AVX512_KERNELS
+#ifdef LOADSTONE_X86_64_KERNELS
+      {&avx2::kTable, &avxvnni::kIntegerTable, processor().avx_vnni},
       {&avx512::kTable, &avx512::kIntegerTable, processor().avx512},
       {&avx512::kTable, &avx512vnni::kIntegerTable, processor().avx512_vnni},
 #endif

@@ -48,6 +48,21 @@ void pack_panel(const KernelTable& kernels, const MatrixSource& source, const Pa
   }
 }
 
+// The source is the steps from `first_step` on, of panels that have `depth` steps.
+void pack_part(const KernelTable& kernels, const Threads& threads, const MatrixSource& source, int64_t depth,
+               int64_t first_step, float* packed) {
+  threads.for_ranges(ceil_div(source.columns, kernels.panel_width), source.depth * kernels.panel_width,
+                     [&](int64_t first, int64_t last) {
+                       for (int64_t column = first * kernels.panel_width; column < last * kernels.panel_width;
+                            column += kernels.panel_width) {
+                         const int64_t columns = std::min(kernels.panel_width, source.columns - column);
+                         const int64_t width = round_up(columns, kernels.lanes);
+                         pack_panel(kernels, source,
+                                    {column, columns, width, packed + column * depth + first_step * width});
+                       }
+                     });
+}
+
 void pack_columns(const MatrixSource& source, float* packed) {
   const int64_t channels = source.depth / source.taps;
   const int64_t depth_step = source.transposed ? 1 : source.stride;
@@ -76,16 +91,25 @@ int64_t packed_size(const KernelTable& kernels, int64_t depth, int64_t columns) 
 void pack(const KernelTable& kernels, const Threads& threads, const MatrixSource& source, float* packed) {
   if (source.depth == 0) return;
   if (is_packed_by_columns(kernels, source.depth, source.columns)) return pack_columns(source, packed);
-  threads.for_ranges(ceil_div(source.columns, kernels.panel_width), source.depth * kernels.panel_width,
-                     [&](int64_t first, int64_t last) {
-                       for (int64_t column = first * kernels.panel_width; column < last * kernels.panel_width;
-                            column += kernels.panel_width) {
-                         const int64_t columns = std::min(kernels.panel_width, source.columns - column);
-                         pack_panel(
-                             kernels, source,
-                             {column, columns, round_up(columns, kernels.lanes), packed + column * source.depth});
-                       }
-                     });
+  pack_part(kernels, threads, source, source.depth, 0, packed);
+}
+
+void pack(const KernelTable& kernels, const Threads& threads, const MatrixSource& source, float* packed,
+          FunctionRef<void(size_t)> done) {
+  constexpr int64_t kFloatsPerPart = int64_t{1} << 20;
+  if (source.depth * source.columns <= kFloatsPerPart || is_packed_by_columns(kernels, source.depth, source.columns))
+    return pack(kernels, threads, source, packed);
+  const int64_t stored_rows = source.transposed ? source.columns : source.depth;
+  const int64_t rows =
+      round_up(ceil_div(kFloatsPerPart, source.stride), source.transposed ? kernels.panel_width * threads.count() : 1);
+  for (int64_t first = 0; first < stored_rows; first += rows) {
+    MatrixSource part = source;
+    part.data = source_element(source, first * source.stride);
+    const int64_t count = (source.transposed ? part.columns : part.depth) = std::min(rows, stored_rows - first);
+    pack_part(kernels, threads, part, source.depth, source.transposed ? 0 : first,
+              packed + (source.transposed ? first * source.depth : 0));
+    done(static_cast<size_t>((first + count) * source.stride) * sizeof(float));
+  }
 }
 
 }  // namespace loadstone::kernels

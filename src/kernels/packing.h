@@ -31,5 +31,8 @@ int64_t packed_size(const KernelTable& kernels, int64_t depth, int64_t columns);
 
 // `packed` must be aligned to a cache line.
 void pack(const KernelTable& kernels, const Threads& threads, const MatrixSource& source, float* packed);
+// The same, a few megabytes at a time. After each, `done` is told how many bytes of the source will not be read again.
+void pack(const KernelTable& kernels, const Threads& threads, const MatrixSource& source, float* packed,
+          FunctionRef<void(size_t bytes)> done);
 
 }  // namespace loadstone::kernels

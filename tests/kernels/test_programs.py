@@ -34,6 +34,7 @@ def test_kernels_on_every_instruction_set_of_this_processor(build_folder):
     names = {
         "sse2": "sse2",
         "avx2": "avx2",
+        "avx_vnni": "avxvnni",
         "avx512vl": "avx512",
         "avx512_vnni": "avx512vnni",
         "asimd": "neon",
@@ -70,7 +71,7 @@ def test_one_binary_runs_on_older_processors(build_folder, tmp_path, processor, 
 
 @x86_only
 def test_a_variant_defines_nothing_that_the_linker_could_give_to_other_code(build_folder):
-    namespaces = {"sse2": "N_SSE2", "avx2": "N_AVX2", "avx512": "N_AVX3", "avx512vnni": "N_AVX3"}
+    namespaces = {"sse2": "N_SSE2", "avx2": "N_AVX2", "avxvnni": "N_AVX2", "avx512": "N_AVX3", "avx512vnni": "N_AVX3"}
     nm = next((Path(__file__).parents[2] / ".cache/environments/build/bin").glob("*-nm"), "nm")
     for variant, highway in namespaces.items():
         files = (build_folder / "src" / "CMakeFiles" / f"loadstone_kernels_{variant}.dir").rglob("*.o")

@@ -44,6 +44,16 @@ def test_4_bit_weights_stay_4_bit(tmp_path, form, rows):
     assert peak_bytes(tmp_path, g.model(y), g.feed["x0"]) < layers * size * size * 7 / 8
 
 
+@pytest.mark.parametrize("transposed", [0, 1])
+def test_one_large_weight_is_not_held_twice_while_it_is_packed(tmp_path, transposed):
+    g = Builder()
+    matrix = floats(700, 30001)
+    x = g.input(floats(3, 700))
+    model = g.model(g.Gemm(x, matrix.T if transposed else matrix, transB=transposed))
+    assert peak_bytes(tmp_path, model, g.feed[x]) < 1.4 * matrix.nbytes
+    np.testing.assert_allclose(np.load(tmp_path / "y.npy"), g.feed[x] @ matrix, atol=1e-3)
+
+
 @pytest.mark.parametrize("form", ["spelled out", "Attention"])
 def test_attention_needs_memory_in_proportion_to_the_length(tmp_path, form):
     peaks = []

@@ -49,23 +49,9 @@ def test_piper_with_noise_speaks_as_long_and_as_loud_as_on_ort():
 
 @full
 def test_kokoro():
-    """It takes the sine of a phase of thousands of turns, and then the angles of a spectrum that is mostly zeros. Both
-    blow rounding up, so that ONNX Runtime's own samples differ by 70% with its optimizer on and off. So the results of
-    those two steps are taken from ONNX Runtime, and what comes before, between and after them must agree."""
-    model, feed = onnx.load(fetched(models.kokoro)), inputs.styled_phonemes(20)
-    nodes = {node.name.removeprefix("/decoder/decoder/generator/"): node for node in model.graph.node}
-    unstable = [nodes["m_source/l_sin_gen/Sin"], nodes["Concat_3"]]
-    taken = [node.output[0] for node in unstable]
-    compared = [unstable[0].input[0], unstable[1].input[0]]
-    model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in compared + taken)
-    results = run_ort(model, feed)
-    assert run_loadstone(models.kokoro(), feed)[0].shape == results[0].shape
-
-    del model.graph.output[-2:]
-    for node in unstable:
-        model.graph.node.remove(node)
-    model.graph.input.extend(onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None) for name in taken)
-    assert_agrees(run_loadstone(model, feed | dict(zip(taken, results[-2:], strict=True))), results[:-2])
+    feed = inputs.styled_phonemes(20)
+    assert run_loadstone(fetched(models.kokoro), feed)[0].shape == run_ort(models.kokoro(), feed)[0].shape
+    check_against_ort(derived.steady_kokoro(), derived.steady_kokoro_feed(feed))
 
 
 def test_minilm_int8():

@@ -23,6 +23,8 @@ HWY_INLINE Right right_of(Integers quads) { return quads; }
 HWY_INLINE Integers add_products(Integers sums, Left left, Right right) {
 #if HWY_ARCH_ARM
   __asm__(".arch armv8.2-a+dotprod\n\tsdot %0.4s, %1.16b, %2.16b" : "+w"(sums.raw) : "w"(left.raw), "w"(right.raw));
+#elif HWY_TARGET == HWY_AVX2
+  __asm__("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sums.raw) : "x"(left.raw), "x"(right.raw));
 #else
   __asm__("vpdpbusd %2, %1, %0" : "+v"(sums.raw) : "v"(left.raw), "v"(right.raw));
 #endif

@@ -26,7 +26,7 @@ class ProductOperator : public Operator {
     packed_ = packing.take(1, right_transposed_ ? "transposed matrix" : "matrix",
                            kernels::packed_size(kernels::table(), depth, columns), [&](float* packed) {
                              kernels::pack(kernels::table(), packing.threads(), source(weight->bytes(), depth, columns),
-                                           packed);
+                                           packed, [&](size_t bytes) { weight->drop_file_pages(bytes); });
                            });
   }
 
