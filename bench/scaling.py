@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import itertools
 import statistics
 import tempfile
 from collections.abc import Callable, Iterator
@@ -87,19 +88,18 @@ def _stack_of_blocks(count: int) -> onnx.ModelProto:
 
 def large_graphs(folder: Path) -> Iterator[str]:
     save_feed(folder / "inputs.npz", {"x": np.ones((1, 4, 16), np.float32)})
-    graphs = [_stack_of_blocks(count) for count in (200, 2000)]
-    times: list[list[float]] = [[], []]
+    graphs = [_stack_of_blocks(count) for count in (20, 200, 2000)]
+    times: list[list[float]] = [[] for _ in graphs]
     for number, graph in enumerate(graphs):
         onnx.save(graph, folder / f"{number}.onnx")
-    for number in [0, 1] * ROUNDS:
+    for number in [*range(len(graphs))] * ROUNDS:
         with start_worker(OURS, folder / f"{number}.onnx", 1, folder) as worker:
             times[number].append(worker.first_result)
-    small, large = map(statistics.median, times)
-    sizes = " and ".join(f"{len(graph.graph.node):,}" for graph in graphs)
-    yield report.line(
-        f"First result with {sizes} nodes",
-        f"{1e3 * small:.0f} and {1e3 * large:.0f} ms: {large / small:.1f} times as long",
-    )
+    for graph, (small, large) in zip(graphs[1:], itertools.pairwise(map(statistics.median, times)), strict=True):
+        yield report.line(
+            f"First result with {len(graph.graph.node):,} nodes",
+            f"{1e3 * large:.0f} ms, which is {large / small:.1f} times that with a tenth of them",
+        )
 
 
 def shared_sessions(folder: Path) -> Iterator[str]:
@@ -127,7 +127,9 @@ def idle_sessions(folder: Path) -> Iterator[str]:
     for engine in (OURS, ORT):
         with start_worker(engine, models.minilm(), 2, folder) as worker:
             used.append(f"{1e3 * worker.ask('idle', 3):.1f}")
-    yield report.line("Processor time in the 3 seconds after a run on 2 threads", f"{used[0]} ms, and ORT {used[1]} ms")
+    yield report.line(
+        "Processor time in 3 idle seconds, from 10 ms after a run on 2 threads", f"{used[0]} ms, and ORT {used[1]} ms"
+    )
 
 
 def main() -> None:

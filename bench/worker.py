@@ -6,7 +6,7 @@ of standard input with a number:
     latency SECONDS           the median seconds of a run, over that long
     throughput SECONDS N      the runs per second of N callers together, over that long
     stream FOLDER             the seconds of one run on each feed in the folder
-    idle SECONDS              the processor seconds that it uses in that long, just after a run
+    idle SECONDS              the processor seconds that it uses in that long, from 10 ms after a run
     memory                    its peak bytes
 """
 
@@ -79,6 +79,7 @@ class Requests:
 
     def idle(self, duration: str) -> float:
         self._run(self._feed)
+        time.sleep(0.01)
         start = time.process_time()
         time.sleep(float(duration))
         return time.process_time() - start

@@ -4,6 +4,7 @@
 #include <deque>
 #include <list>
 #include <memory>
+#include <memory_resource>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -67,7 +68,7 @@ struct Node {
   std::vector<Subgraph> subgraphs;
   // The values that the subgraphs read from this graph: the first one's captures, then the second one's, and so on.
   std::vector<Variable*> captures;
-  std::list<Node>::iterator position;
+  std::pmr::list<Node>::iterator position;
 
   bool is(std::string_view type, std::string_view in_domain = {}) const {
     return op_type == type && domain == in_domain;
@@ -95,12 +96,15 @@ struct Port {
 
 // Its nodes are always in an order in which they can run. It reads outer values only through `captures`.
 class Graph {
+  // Every pass walks the nodes. In one piece of memory, they come into cache ahead of it.
+  std::pmr::monotonic_buffer_resource node_memory_;
+
  public:
   Graph() = default;
   Graph(const Graph&) = delete;
   Graph& operator=(const Graph&) = delete;
 
-  std::list<Node> nodes;
+  std::pmr::list<Node> nodes{&node_memory_};
   std::vector<Port> inputs;
   std::vector<Port> outputs;
   std::vector<Variable*> captures;

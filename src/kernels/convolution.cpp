@@ -48,12 +48,17 @@ struct Bands {
 
   Bands(const Filters& filters, const Window& window, int64_t batch, int thread_count) {
     if (padded_extent(window) == window.input || window.taps[0] == 0) return;
-    // A band takes about a quarter of the second-level cache, but has the rows to pay for reading the filters.
-    const int64_t wanted = std::min({padded_bytes(filters, window, 1) / (processor().level2_bytes / 4),
-                                     window.output.element_count() / kMostBlockRows, window.output[0]});
+    // A band takes about a quarter of the second-level cache, but has the rows to pay for reading the filters. A
+    // group's are few, and threads that took a group each would all read the whole image.
+    const bool is_grouped = filters.groups > 1;
+    const int64_t for_threads = ceil_div<int64_t>(thread_count, std::max<int64_t>(batch, 1));
+    const int64_t fitting = padded_bytes(filters, window, 1) / (processor().level2_bytes / 4);
+    const int64_t wanted =
+        std::min({is_grouped ? round_up(fitting + 1, for_threads) : fitting,
+                  window.output.element_count() / (is_grouped ? kFewestBlockRows : kMostBlockRows), window.output[0]});
     // With fewer, the last band would keep the other threads waiting.
     constexpr int64_t kBandsPerThread = 4;
-    if (wanted < ceil_div(kBandsPerThread * thread_count, std::max<int64_t>(batch, 1))) return;
+    if (wanted == 0 || (wanted < kBandsPerThread * for_threads && !(is_grouped && wanted % for_threads == 0))) return;
     count = wanted;
     const Window tallest = band_of(window, 0, ceil_div(window.output[0], count));
     scratch_bytes =

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/arithmetic.h"
+#include "kernels/dispatch.h"
 #include "kernels/matrix_product.h"
 
 namespace loadstone::kernels {
@@ -66,6 +67,8 @@ void convolve_lines(const KernelTable& kernels, const Threads& threads, const Wi
   const WindowAxis across = window.across();
   const int64_t parts = ceil_div(across.output, kPixelsPerPart);
   const int64_t row_stride = across.input * images.input_stride;
+  const bool is_beyond_cache =
+      images.batch * down.input * row_stride * int64_t{sizeof(float)} > processor().level2_bytes;
   const int64_t cost = std::min(across.output, kPixelsPerPart) * channels * down.taps * across.taps / 3 + 1;
   threads.for_ranges(images.batch * down.output * parts, cost, [&](int64_t first, int64_t last) {
     for (int64_t task = first; task < last; ++task) {
@@ -83,6 +86,7 @@ void convolve_lines(const KernelTable& kernels, const Threads& threads, const Wi
                               .taps = across.taps,
                               .stride = across.stride,
                               .first_column = across.position(column, 0),
+                              .prefetches = is_beyond_cache,
                               .output = {images.output + pixel * images.output_stride, images.output_stride,
                                          std::min(kPixelsPerPart, across.output - column), channels}},
                              after_steps_from(after, pixel, 0));

@@ -156,7 +156,8 @@ struct DepthwiseLine {
   int64_t taps;
   int64_t stride;
   int64_t first_column;  // Under the first output's first tap. Negative in the padding.
-  RowTarget output;      // A row for each pixel.
+  bool prefetches;
+  RowTarget output;  // A row for each pixel.
 };
 
 // The rows of a tile. With 2 vectors of columns (16 registers) or 4 (32 registers), its sums and one row of the

@@ -93,6 +93,7 @@ class Scope {
       }
     });
     for (ValueInfo& input : inputs) define_input(std::move(input));
+    names_.reserve(names_.size() + nodes.size());
     add_nodes(nodes);
     for (ValueInfo& output : outputs) {
       Variable* variable = bring_into(target_, look_up(output.name).value_or(Binding{}));

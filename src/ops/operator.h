@@ -104,6 +104,9 @@ class Planning : public Operands {
   // Tells the optimizer that other input sizes could give an output of another rank.
   void note_rank_depends_on_sizes() { rank_depends_on_sizes_ = true; }
   bool rank_depends_on_sizes() const { return rank_depends_on_sizes_; }
+  // The same, where only the last size of one input matters.
+  void note_rank_depends_on_last_size_of(int input) { rank_deciding_input_ = input; }
+  std::optional<int> rank_deciding_input() const { return rank_deciding_input_; }
 
  private:
   void set_scratch_bytes(int64_t count, size_t size);
@@ -112,6 +115,7 @@ class Planning : public Operands {
   std::vector<AliasRequest>* requests_;
   size_t scratch_bytes_ = 0;
   bool rank_depends_on_sizes_ = false;
+  std::optional<int> rank_deciding_input_;
 };
 
 // What `run` sees. The outputs have their memory, and at least one of them has elements.

@@ -23,10 +23,13 @@ void pass_constants_inward(Graph& graph, Node& node) {
   }
 }
 
+bool has_constant_inputs(const Node& node) {
+  return std::ranges::all_of(node.inputs, [](const Variable* input) { return input == nullptr || input->constant; });
+}
+
 // `growth` is how many times larger than the inputs an output may be.
-void fold_if_constant(Graph& graph, Node& node, const OperatorDefinition& definition, size_t growth) {
-  const auto is_known = [](const Variable* input) { return input == nullptr || input->constant; };
-  if (!definition.create || definition.is_random || !std::ranges::all_of(node.inputs, is_known)) return;
+void fold_node(Graph& graph, Node& node, const OperatorDefinition& definition, size_t growth) {
+  if (!definition.create || definition.is_random) return;
 
   size_t allowance = kMostGrowth;
   for (const Variable* input : node.reads()) allowance += growth * input->constant->byte_size();
@@ -54,9 +57,10 @@ RewriteCounts fold_constants(Graph& graph, const Registry& registry) {
     passed_inward += std::ssize(node.captures);
     pass_constants_inward(graph, node);
     passed_inward -= std::ssize(node.captures);
+    if (!has_constant_inputs(node)) continue;
     // Quantized weights are left for the integer kernels. Twice the size allows for float16 ones that are cast.
     const bool is_quantized = node.is("DequantizeLinear") && bits_of(node.inputs[0]->type()) <= 8;
-    if (!is_quantized) fold_if_constant(graph, node, registry.at(node), 2);
+    if (!is_quantized) fold_node(graph, node, registry.at(node), 2);
   }
   return {{"fold", before - std::ssize(graph.nodes)}, {"into-subgraphs", passed_inward}};
 }
@@ -66,7 +70,7 @@ RewriteCounts fold_dequantized_weights(Graph& graph, const Registry& registry) {
   const int64_t before = std::ssize(graph.nodes);
   for (auto next = graph.nodes.begin(); next != graph.nodes.end();) {
     Node& node = *next++;
-    fold_if_constant(graph, node, registry.at(node), node.is("DequantizeLinear") ? 4 : 2);
+    if (has_constant_inputs(node)) fold_node(graph, node, registry.at(node), node.is("DequantizeLinear") ? 4 : 2);
   }
   return {{"dequantize", before - std::ssize(graph.nodes)}};
 }

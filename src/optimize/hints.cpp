@@ -75,6 +75,10 @@ class HintInference {
       for (Variable* output : node.outputs) {
         if (output != nullptr) conclude(output);
       }
+      for (const Variable* input : node.inputs) {
+        // Dropping what no later node needs keeps the rest in cache.
+        if (input != nullptr && ++reads_[input] == input->readers.size()) outcomes_.erase(input);
+      }
     }
   }
 
@@ -121,6 +125,7 @@ class HintInference {
       Planning plan({inputs, outputs.pointers}, 1);
       op.prepare(plan);
       if (plan.rank_depends_on_sizes() && varying_shapes_.contains(node.outputs[0])) return;
+      if (plan.rank_deciding_input() && !has_one_last_size(node.inputs[*plan.rank_deciding_input()])) return;
       const bool small = std::ranges::all_of(
           outputs.operands, [](const Operand& output) { return output.tensor.size() <= kMostEvaluated; });
       if (small && !definition.is_random && (definition.is_shape_query || std::ranges::all_of(inputs, has_elements)))
@@ -160,7 +165,7 @@ class HintInference {
     LooseOutputs outputs(node);
     Planning plan({inputs, outputs.pointers}, 1);
     op.prepare(plan);
-    return plan.rank_depends_on_sizes() ? std::vector<Operand>() : outputs.operands;
+    return plan.rank_depends_on_sizes() || plan.rank_deciding_input() ? std::vector<Operand>() : outputs.operands;
   }
 
   // Where no stand-in size suits a node, or its shape depends on data, its outputs still have a certain type and rank.
@@ -188,6 +193,10 @@ class HintInference {
     } catch (const Error&) {
       return;  // Its rank stays unknown.
     }
+  }
+
+  bool has_one_last_size(const Variable* variable) const {
+    return !varying_shapes_.contains(variable) || (variable->rank() > 0 && variable->hint.shape->back() >= 0);
   }
 
   const Operand* any_outcome_of(Variable* variable) {
@@ -218,6 +227,7 @@ class HintInference {
 
   const Registry& registry_;
   std::unordered_map<const Variable*, Outcomes> outcomes_;
+  std::unordered_map<const Variable*, size_t> reads_;
   std::unordered_set<const Variable*> varying_shapes_;
   std::unordered_set<const Variable*> varying_elements_;
 };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <unordered_set>
 
 #include "base/function_ref.h"
 #include "ops/registry.h"
@@ -167,15 +168,47 @@ class Matcher {
   std::vector<const Variable*> leaves_;
 };
 
+namespace {
+
+// The operators that a match can end in. An empty name stands for any.
+void list_roots(const Pattern& pattern, std::vector<std::string_view>& roots) {
+  if (pattern.kind != Pattern::Kind::OneOf) return roots.push_back(pattern.op_type);
+  for (const Pattern& choice : pattern.parts) list_roots(choice, roots);
+}
+
+// Whether a graph with these operators has all that the pattern needs.
+bool is_possible(const Pattern& pattern, const std::unordered_set<std::string_view>& present) {
+  const auto is_part_possible = [&](const Pattern& part) { return is_possible(part, present); };
+  if (pattern.kind == Pattern::Kind::OneOf) return std::ranges::any_of(pattern.parts, is_part_possible);
+  return (pattern.op_type.empty() || present.contains(pattern.op_type)) &&
+         std::ranges::all_of(pattern.parts, is_part_possible);
+}
+
+bool has_work(const Graph& graph, std::span<const Rule> rules) {
+  std::unordered_set<std::string_view> present;
+  for (const Node& node : graph.nodes) present.insert(node.op_type);
+  return std::ranges::any_of(rules, [&](const Rule& rule) { return is_possible(rule.pattern, present); });
+}
+
+}  // namespace
+
 RewriteCounts apply_rules(Graph& graph, std::span<const Rule> rules) {
   RewriteCounts counts;
-  for (const Rule& rule : rules) counts[rule.name] = 0;
-  for (bool changed = true; changed;) {
+  std::vector<std::string_view> roots;
+  for (const Rule& rule : rules) {
+    counts[rule.name] = 0;
+    list_roots(rule.pattern, roots);
+  }
+  // Turning a node down by its name alone spares a large graph most of its cache misses.
+  const auto may_match = [&](const Node& node) {
+    return std::ranges::any_of(roots, [&](std::string_view name) { return name.empty() || name == node.op_type; });
+  };
+  for (bool changed = has_work(graph, rules); changed;) {
     changed = false;
     // A rewrite removes only its root and earlier nodes.
     for (auto next = graph.nodes.begin(); next != graph.nodes.end();) {
       Node& root = *next++;
-      if (root.outputs.size() != 1) continue;
+      if (!may_match(root) || root.outputs.size() != 1) continue;
       Matcher matcher(graph, root);
       const auto applied = std::ranges::find_if(rules, [&](const Rule& rule) { return matcher.try_rule(rule); });
       if (applied == rules.end()) continue;

@@ -109,6 +109,15 @@ def test_ranks_are_known_after_a_shape_that_depends_on_data():
     assert optimized(g, attended) == {"Reshape": 1, "fused Attention": 1}
 
 
+@pytest.mark.parametrize("free_shape", [False, True])
+def test_the_rank_of_a_gather_is_not_assumed_from_tuples_of_unknown_length(free_shape):
+    g = Builder()
+    tuples = ints(0, 1, 1, 2, 1, 0).reshape(3, 2)
+    indices = g.input(tuples, ["n", "k"]) if free_shape else g.Reshape(g.input(tuples.ravel()), g.input(ints(3, 2)))
+    rows = g.GatherND(g.input(floats(2, 3, 4)), indices)
+    assert "Add" in optimized(g, g.Add(g.MatMul(rows, floats(4, 8)), floats(1, 1, 8)))
+
+
 @pytest.mark.parametrize("spatial", [(7,), (4, 5)])
 def test_a_transposed_convolution_takes_its_scale_bias_and_activation(spatial):
     g = Builder()

@@ -43,7 +43,7 @@ HWY_NOINLINE void slide_filters(const DepthwiseLine line, const AfterSteps after
       // The processor does not foresee this order. Only the last rows are new to the cache.
       const float* next =
           line.input + (line.tap_rows - 1) * line.tap_row_step + (column + kInputs) * line.input_stride + channel;
-      for (int input = 0; input < kDepthwisePixels * kStride; ++input, next += line.input_stride) {
+      for (int input = 0; line.prefetches && input < kDepthwisePixels * kStride; ++input, next += line.input_stride) {
         __builtin_prefetch(next, 0, 2);
         if constexpr (kStride > 1) __builtin_prefetch(next - line.tap_row_step, 0, 2);
       }

@@ -81,8 +81,8 @@ HWY_NOINLINE inline void unary(Activation activation, const RowSource& source, c
     case Unary::HardSigmoid: return map([=](Vector v) { return clamp(hn::MulAdd(alpha, v, beta), zero, one); });
     case Unary::HardSwish:
       return map([=](Vector v) { return hn::Mul(v, clamp(hn::MulAdd(v, splat(1.0F / 6), splat(0.5F)), zero, one)); });
-    case Unary::Sigmoid: return map([](Vector v) { return sigmoid(v); });
-    case Unary::Swish: return map([=](Vector v) { return hn::Mul(v, sigmoid(hn::Mul(alpha, v))); });
+    case Unary::Sigmoid: return map([=](Vector v) { return times_sigmoid(one, v); });
+    case Unary::Swish: return map([=](Vector v) { return times_sigmoid(v, hn::Mul(alpha, v)); });
     case Unary::Tanh: return map([](Vector v) { return hn::IfThenElse(hn::IsNaN(v), v, hn::Tanh(kTag, v)); });
     case Unary::Gelu: return map([](Vector v) { return gelu(v); });
     case Unary::GeluTanh: return map([](Vector v) { return gelu_tanh(v); });

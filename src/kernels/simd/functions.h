@@ -53,10 +53,9 @@ HWY_INLINE Vector exp_in_range(Vector x) {
 // exp(x) for x <= 0 or NaN. Denormal results become 0.
 HWY_INLINE Vector exp_of_negative(Vector x) { return hn::IfThenZeroElse(hn::Lt(x, splat(-87.0F)), exp_in_range(x)); }
 
-HWY_INLINE Vector sigmoid(Vector x) {
-  const Vector small = exp_of_negative(hn::Neg(hn::Abs(x)));
-  const Vector one = splat(1);
-  return hn::Div(hn::IfThenElse(hn::Lt(x, hn::Zero(kTag)), small, one), hn::Add(one, small));
+// factor x sigmoid(x). Beyond its range, exp_in_range overflows to infinity up to 89, and the quotient is then 0.
+HWY_INLINE Vector times_sigmoid(Vector factor, Vector x) {
+  return hn::Div(factor, hn::Add(splat(1), exp_in_range(clamp(hn::Neg(x), splat(-87.0F), splat(89)))));
 }
 
 HWY_INLINE Vector erf(Vector x) {
@@ -101,7 +100,7 @@ HWY_INLINE Vector mish(Vector x) {
 
 // (1 + tanh(u)) / 2 is sigmoid(2u), and here 2u = sqrt(8 / pi) (x + 0.044715 x^3).
 HWY_INLINE Vector gelu_tanh(Vector x) {
-  return hn::Mul(x, sigmoid(hn::Mul(x, polynomial(hn::Mul(x, x), 1.59576912F * 0.044715F, 1.59576912F))));
+  return times_sigmoid(x, hn::Mul(x, polynomial(hn::Mul(x, x), 1.59576912F * 0.044715F, 1.59576912F)));
 }
 
 }  // namespace loadstone::kernels::LOADSTONE_VARIANT

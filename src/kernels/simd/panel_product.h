@@ -48,15 +48,17 @@ HWY_INLINE void store_tile(const PanelProduct& product, int64_t first_row, Vecto
   });
 }
 
-// A round of the tile's loop reads four cache lines of the panel. With narrow vectors, a single step would have more
-// instructions than a processor can issue beside its multiply-adds.
-inline constexpr int kStepsPerRound = HWY_MIN(4 * kFloatsPerLine / kPanelWidth, 4);
+// A round of the tile's loop reads up to four cache lines of the panel. With a narrow one, a single step would have
+// more instructions than a processor can issue beside its multiply-adds.
+template <int kVectors>
+inline constexpr int kStepsPerRound = HWY_MIN(4 * kFloatsPerLine / (kVectors * kLanes), 4);
 
 // One tile. In each round, it prefetches `ahead` and moves it on by `ahead_bytes`.
 template <int kRows, int kVectors>
 HWY_NOINLINE void multiply_tile(const PanelProduct& product, int64_t first_row, const char* ahead,
                                 int64_t ahead_bytes) {
   constexpr int64_t kWidth = kVectors * kLanes;
+  constexpr int kSteps = kStepsPerRound<kVectors>;
   LOADSTONE_UNROLL
   for (int r = 0; r < kRows; ++r) {
     for (int64_t column = 0; column < kWidth; column += kFloatsPerLine) {
@@ -84,13 +86,13 @@ HWY_NOINLINE void multiply_tile(const PanelProduct& product, int64_t first_row, 
       for_each_sum<kRows, kVectors>(
           [&](int r, int v) LOADSTONE_INLINE_LAMBDA { add_product(sums[r][v], splat(rows[r][k + step]), right[v]); });
     };
-    for (; k <= end - kStepsPerRound; k += kStepsPerRound, panel += kStepsPerRound * kWidth) {
+    for (; k <= end - kSteps; k += kSteps, panel += kSteps * kWidth) {
       LOADSTONE_UNROLL
-      for (int step = 0; step < kStepsPerRound; ++step) add_step(step);
+      for (int step = 0; step < kSteps; ++step) add_step(step);
       __builtin_prefetch(ahead, 0, 2);
       ahead += ahead_bytes;
     }
-    for (; kStepsPerRound > 1 && k < end; ++k, panel += kWidth) add_step(0);
+    for (; kSteps > 1 && k < end; ++k, panel += kWidth) add_step(0);
   } while (++segment != product.segments + product.segment_count);
 
   // Only AVX-512 masks a load or store at no cost.
@@ -135,10 +137,10 @@ void multiply_row(const PanelProduct& product, int64_t panel_stride) {
 }
 
 inline void multiply_panel(const PanelProduct& product) {
-  const TileSchedule schedule(product.row_count, kTileRows,
-                              (product.segment_count * product.segment_depth + kStepsPerRound - 1) / kStepsPerRound,
-                              product.upcoming_count * int64_t{sizeof(float)});
   with_vectors_for(product.columns, [&]<int kVectors>() {
+    const int64_t rounds =
+        (product.segment_count * product.segment_depth + kStepsPerRound<kVectors> - 1) / kStepsPerRound<kVectors>;
+    const TileSchedule schedule(product.row_count, kTileRows, rounds, product.upcoming_count * int64_t{sizeof(float)});
     schedule.for_each([&](int64_t first_row, int64_t rows, int64_t fetched) {
       with_count<kTileRows>(rows, [&]<int kRows>() {
         multiply_tile<kRows, kVectors>(product, first_row, reinterpret_cast<const char*>(product.upcoming) + fetched,

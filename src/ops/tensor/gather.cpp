@@ -59,6 +59,7 @@ class GatherND final : public Operator {
   void prepare(Planning& plan) const override {
     require_whole_bytes(plan.input(0));
     plan.set_output(0, plan.input(0).type(), picked_shape(plan.input(0), plan.input(1, kIndexTypes), batch_axes_));
+    plan.note_rank_depends_on_last_size_of(1);
   }
 
   void run(Context& context) const override {

@@ -63,9 +63,10 @@ const Recycler::Block& Recycler::block_for(size_t bytes) {
   // A value that has grown will likely grow again, as a key-value cache does.
   const size_t size = outgrown < blocks_.size() ? bytes + bytes / 8 : bytes;
   if (outgrown == kMostBlocks) outgrown = next_++ % kMostBlocks;
-  if (outgrown == blocks_.size()) blocks_.emplace_back();
-  blocks_[outgrown] = {};
-  return blocks_[outgrown] = {allocate(size + kAlignment), size};
+  const auto place = static_cast<ptrdiff_t>(outgrown);
+  // The old block goes first, so that the two are never held together.
+  if (outgrown < blocks_.size()) blocks_.erase(blocks_.begin() + place);
+  return *blocks_.insert(blocks_.begin() + place, {allocate(size + kAlignment), size});
 }
 
 void Recycler::end_run() {
