@@ -1,6 +1,6 @@
 // Few rows are bound by memory, and decode the weights in registers. More rows share a decoded slice of each panel,
-// which the float tiles then multiply. With 4-bit weights, the few rows are split into bytes, which keeps float32's
-// 24 bits and is faster still. Rows that may be rounded become one row of bytes each, however many they are.
+// which the float tiles then multiply. With 4-bit weights, the few rows are split into bytes, which keep 24 bits of
+// each block's largest value. Rows that may be rounded become one row of bytes each, however many they are.
 #include "kernels/code_product.h"
 
 #include <algorithm>

@@ -71,7 +71,7 @@ class BlockedProduct {
   }
 
   void multiply_columns(const float* const* rows, const ProductBlock& block) const {
-    std::array<float, kMostBlockRows * kWidestPanel / 16> sums;
+    std::array<float, kMostBlockRows * kMostLooseColumns> sums;
     kernels_.multiply_columns({rows, block.row_count, segments_.data(), std::ssize(segments_), product_.segment_depth,
                                product_.packed_right, product_.columns, sums.data(), product_.columns});
     kernels_.finish_rows({sums.data(), product_.columns}, after_steps_from(product_.after, block.first_row, 0),

@@ -80,7 +80,7 @@ void pack_columns(const MatrixSource& source, float* packed) {
 
 // Each column's sum ends by adding up a vector's lanes, which costs about as much as 8 steps of a tile.
 bool is_packed_by_columns(const KernelTable& kernels, int64_t depth, int64_t columns) {
-  return columns <= ceil_div<int64_t>(kernels.lanes, 4) && depth >= 16 * columns;
+  return columns <= std::min(ceil_div<int64_t>(kernels.lanes, 4), kMostLooseColumns) && depth >= 16 * columns;
 }
 
 int64_t packed_size(const KernelTable& kernels, int64_t depth, int64_t columns) {

@@ -24,6 +24,8 @@ struct MatrixSource {
   int64_t taps = 1;
 };
 
+// A quarter of the widest vector.
+inline constexpr int64_t kMostLooseColumns = 4;
 bool is_packed_by_columns(const KernelTable& kernels, int64_t depth, int64_t columns);
 
 // In floats. Always whole cache lines, so that packed matrices can follow one another.

@@ -1,5 +1,3 @@
-// A transformed tile has a value for each point and channel. The values of one point, over a block of tiles, are a
-// plane. Each plane is then an ordinary matrix product with that point's plane of the transformed filters.
 #include "kernels/winograd.h"
 
 #include <algorithm>
@@ -8,8 +6,6 @@
 #include "base/arithmetic.h"
 #include "kernels/dispatch.h"
 #include "kernels/matrix_product.h"
-#include "kernels/packing.h"
-#include "kernels/winograd_matrices.h"
 
 namespace loadstone::kernels {
 namespace {
@@ -22,43 +18,6 @@ constexpr int64_t kLine = kAlignment / sizeof(float);
 // first-level cache.
 constexpr int64_t kTileFloats = int64_t{kMostWinogradPoints} * kMostWinogradPoints * kWidestPanel;
 using TileBuffer = std::array<float, kTileFloats>;
-
-// The input channels of one slice of the filters. Each slice costs a pass over the sums, and 36 planes of it take 290
-// KB.
-constexpr int64_t kSliceChannels = 32;
-// Filters that are larger when transformed would come from main memory, which is slower than transforming them again.
-constexpr int64_t kMostSharedFilterBytes = int64_t{4} << 20;
-
-int64_t points_of(const TileSide& side) { return side.taps + kWinogradOutputs - 1; }
-bool is_flat(const WinogradPlan& plan) { return plan.outer.taps == 1; }
-int64_t plane_count(const WinogradPlan& plan) {
-  return (is_flat(plan) ? 1 : points_of(plan.outer)) * points_of(plan.inner);
-}
-int64_t rows_per_tile(const WinogradPlan& plan) { return is_flat(plan) ? kWinogradOutputs : 1; }
-
-// An odd number of cache lines, so that a tile's points fall into different cache sets.
-int64_t plane_step(int64_t floats) { return (ceil_div(floats, kLine) | 1) * kLine; }
-
-// Outputs along an image axis that one tile covers, counted in dilations.
-int64_t tile_span(const WinogradPlan& plan, int axis) {
-  return (plan.outer.image_axis == axis ? kWinogradOutputs : 1) *
-         int64_t{plan.inner.image_axis == axis ? kWinogradOutputs : 1};
-}
-
-// Sizes in floats. The shared filters come first, and then each thread's planes.
-struct Planes {
-  int64_t width, slice, input_step, filter_step, sum_step, shared, per_thread;
-
-  Planes(const KernelTable& kernels, const WinogradPlan& plan)
-      : width(std::min(kernels.panel_width, round_up(plan.outputs, kernels.lanes))),
-        slice(plan.shares_filters ? plan.inputs : ceil_div(plan.inputs, ceil_div(plan.inputs, kSliceChannels))),
-        input_step(plane_step(checked_multiply(plan.tiles_per_block * rows_per_tile(plan), plan.inputs))),
-        filter_step(plane_step(slice * width)),
-        sum_step(plane_step(plan.tiles_per_block * rows_per_tile(plan) * width)),
-        shared(plan.shares_filters ? ceil_div(plan.outputs, width) * plane_count(plan) * filter_step : 0),
-        per_thread(
-            checked_multiply(plane_count(plan), input_step + sum_step + (plan.shares_filters ? 0 : filter_step))) {}
-};
 
 template <class Float>
 struct Grid {
@@ -105,13 +64,13 @@ class WinogradConvolution {
       const int64_t first = plan_.tile_count * (task / groups) / blocks;
       const int64_t tiles = plan_.tile_count * (task / groups + 1) / blocks - first;
       float* inputs = scratch_ + planes_.shared + thread * planes_.per_thread;
-      float* sums = inputs + plane_count(plan_) * planes_.input_step;
+      float* sums = inputs + plan_.plane_count() * planes_.input_step;
       for (int64_t tile = 0; tile < tiles; ++tile)
-        transform_inputs(first + tile, inputs + tile * rows_per_tile(plan_) * plan_.inputs);
+        transform_inputs(first + tile, inputs + tile * plan_.rows_per_tile() * plan_.inputs);
       for (int64_t panel = panels * (task % groups) / groups; panel < panels * (task % groups + 1) / groups; ++panel) {
         multiply_planes(panel, first, tiles, inputs, sums);
         for (int64_t tile = 0; tile < tiles; ++tile)
-          store_outputs(first + tile, panel, sums + tile * rows_per_tile(plan_) * planes_.width);
+          store_outputs(first + tile, panel, sums + tile * plan_.rows_per_tile() * planes_.width);
       }
     });
   }
@@ -124,7 +83,7 @@ class WinogradConvolution {
 
   int64_t columns_of(int64_t panel) const { return std::min(planes_.width, plan_.outputs - panel * planes_.width); }
   int64_t width_of(int64_t panel) const { return round_up(columns_of(panel), kernels_.lanes); }
-  float* shared_filters(int64_t panel) const { return scratch_ + panel * plane_count(plan_) * planes_.filter_step; }
+  float* shared_filters(int64_t panel) const { return scratch_ + panel * plan_.plane_count() * planes_.filter_step; }
 
   // With a dilation, each remainder of the position has tiles of its own.
   TilePlace place_of(int64_t tile) const {
@@ -132,7 +91,7 @@ class WinogradConvolution {
     for (const int axis : {1, 0}) {
       const int64_t number = tile % plan_.tiles[axis];
       const int64_t dilation = plan_.axes[axis].dilation;
-      place.first_output[axis] = number / dilation * dilation * tile_span(plan_, axis) + number % dilation;
+      place.first_output[axis] = number / dilation * dilation * plan_.tile_span(axis) + number % dilation;
       tile /= plan_.tiles[axis];
     }
     place.item = tile;
@@ -150,7 +109,7 @@ class WinogradConvolution {
   // A flat tile's lines are further rows of the same planes.
   template <class Float>
   Grid<Float> in_planes(Float* first, int64_t step, int64_t row_size) const {
-    return {first, is_flat(plan_) ? row_size : points_of(plan_.inner) * step, step};
+    return {first, plan_.is_flat() ? row_size : plan_.inner.points() * step, step};
   }
 
   // Along the outer side, and then along the inner one.
@@ -160,7 +119,7 @@ class WinogradConvolution {
     };
     int64_t lines = step == WinogradStep::Filter ? 1 : kWinogradOutputs;
     alignas(kAlignment) TileBuffer between;
-    if (!is_flat(plan_)) {
+    if (!plan_.is_flat()) {
       const int64_t size = (count + kLine - 1) / kLine * kLine;
       const int64_t length = matrix(plan_.inner).columns;
       kernels_.transform_lines({step, plan_.outer.taps, length, count, source.data, source.inner_step,
@@ -184,7 +143,7 @@ class WinogradConvolution {
 
     const int64_t chunk =
         std::min(round_up(patch.count, kLine),
-                 kTileFloats / (points_of(plan_.outer) * patch.inner_size) / kWidestPanel * kWidestPanel);
+                 kTileFloats / (plan_.outer.points() * patch.inner_size) / kWidestPanel * kWidestPanel);
     // A patch that hangs over the edge is copied. Its zeros stay in place from chunk to chunk.
     alignas(kAlignment) TileBuffer copy;
     const int64_t line_size = patch.inner_size * chunk;
@@ -217,8 +176,8 @@ class WinogradConvolution {
                      .stride = {row_stride, images_.input_stride},
                      .dilation = dilations(),
                      .origin = {down.position(first[0], 0), across.position(first[1], 0)},
-                     .outer_size = points_of(plan_.outer),
-                     .inner_size = points_of(plan_.inner),
+                     .outer_size = plan_.outer.points(),
+                     .inner_size = plan_.inner.points(),
                      .count = plan_.inputs},
                     in_planes(planes, planes_.input_step, plan_.inputs));
   }
@@ -268,10 +227,10 @@ class WinogradConvolution {
   }
 
   void multiply_planes(int64_t panel, int64_t first_tile, int64_t tiles, const float* inputs, float* sums) const {
-    const int64_t row_count = tiles * rows_per_tile(plan_);
+    const int64_t row_count = tiles * plan_.rows_per_tile();
     std::array<const float*, kMostBlockRows> rows;
     for (int64_t row = 0; row < row_count; ++row) rows[row] = inputs + row * plan_.inputs;
-    const int64_t count = plane_count(plan_);
+    const int64_t count = plan_.plane_count();
     const int64_t width = width_of(panel);
     const int64_t taps = plan_.axes[0].taps * plan_.axes[1].taps;
     float* filters = plan_.shares_filters ? shared_filters(panel) : sums + count * planes_.sum_step;
@@ -338,7 +297,7 @@ class WinogradConvolution {
 
   const KernelTable& kernels_;
   const WinogradPlan& plan_;
-  Planes planes_;
+  WinogradPlanes planes_;
   const ImagePair& images_;
   const float* packed_;
   const AfterSteps& after_;
@@ -346,80 +305,6 @@ class WinogradConvolution {
 };
 
 }  // namespace
-
-std::optional<WinogradPlan> WinogradPlan::of(const KernelTable& kernels, const Filters& filters, const Window& window,
-                                             int64_t batch) {
-  if (filters.taps < 2 || filters.groups != 1 || window.rank() > 2 || filters.inputs_per_group == 0 ||
-      filters.outputs_per_group == 0 || window.stride.element_count() != 1 ||
-      is_packed_by_columns(kernels, filters.taps * filters.inputs_per_group, filters.outputs_per_group))
-    return std::nullopt;
-  WinogradPlan plan = {.axes = {window.down(), window.across()},
-                       .inputs = filters.inputs_per_group,
-                       .outputs = filters.outputs_per_group};
-  const auto side = [](int axis, int64_t spacing, int64_t taps) {
-    return TileSide{axis, spacing, static_cast<int>(std::min<int64_t>(taps, kMostWinogradTaps + 1))};
-  };
-  if (const int axis = plan.axes[1].taps > 1 ? 1 : 0; plan.axes[axis].taps == filters.taps) {
-    const bool folds = filters.taps > kMostWinogradTaps;
-    plan.outer = side(axis, kWinogradOutputs, folds ? ceil_div<int64_t>(filters.taps, kWinogradOutputs) : 1);
-    plan.inner = side(axis, 1, folds ? kWinogradOutputs : filters.taps);
-  } else {
-    plan.outer = side(0, 1, plan.axes[0].taps);
-    plan.inner = side(1, 1, plan.axes[1].taps);
-  }
-  if (std::max(plan.outer.taps, plan.inner.taps) > kMostWinogradTaps) return std::nullopt;
-
-  plan.tile_count = batch;
-  for (const int axis : {0, 1}) {
-    const WindowAxis& along = plan.axes[axis];
-    plan.tiles[axis] = std::min(along.dilation, along.output) *
-                       ceil_div(ceil_div(along.output, along.dilation), tile_span(plan, axis));
-    plan.tile_count = checked_multiply(plan.tile_count, plan.tiles[axis]);
-  }
-
-  // Transforming the filters costs about as much as multiplying five rows with them, which 48 rows make up for.
-  constexpr int64_t kRowsPerTransform = 48;
-  const int64_t plane_bytes = plane_count(plan) * int64_t{sizeof(float)};
-  const int64_t rows = checked_multiply(plan.tile_count, rows_per_tile(plan));
-  plan.shares_filters = rows > kRowsPerTransform &&
-                        plan.inputs * round_up(plan.outputs, kernels.lanes) <= kMostSharedFilterBytes / plane_bytes;
-  // A block's inputs and sums take half the second-level cache, if that leaves two tiles of rows for each filter.
-  const int64_t fitting =
-      processor().level2_bytes / 2 / plane_bytes / (plan.inputs + std::min(plan.outputs, kernels.panel_width));
-  const int64_t block_rows =
-      plan.shares_filters ? std::clamp<int64_t>(fitting / kTileRows, 2, 8) * kTileRows : kRowsPerTransform;
-  plan.tiles_per_block = std::clamp<int64_t>(plan.tile_count, 1, block_rows / rows_per_tile(plan));
-  return plan;
-}
-
-// Costs count multiply-adds of a vector.
-bool WinogradPlan::pays(const KernelTable& kernels) const {
-  // A point's vector is loaded and stored in each of two passes, and a tile also has calls and addresses to work out.
-  constexpr double kPerPoint = 8;
-  constexpr double kPerTile = 600;
-  // Fewer rows than this wait for the loads of the filters.
-  constexpr int64_t kLeastRows = 4;
-  const auto real = [](int64_t count) { return static_cast<double>(count); };
-  const double output_vectors = real(ceil_div(outputs, kernels.lanes));
-  const double per_row = real(inputs) * output_vectors;
-  const double direct = real(tile_count) / real(std::max<int64_t>(tiles[0] * tiles[1], 1)) *
-                        real(axes[0].output * axes[1].output) * real(axes[0].taps * axes[1].taps) * per_row;
-  const double transforms = real(shares_filters ? 1 : ceil_div(tile_count, tiles_per_block));
-  const double products = real(plane_count(*this)) * per_row *
-                          (real(std::max(tile_count * rows_per_tile(*this), kLeastRows)) + kPerPoint * transforms);
-  const double points = real(plane_count(*this) * rows_per_tile(*this));
-  // Planes are shallow, and their sums go through memory.
-  constexpr double kProductOverhead = 1.15;
-  return kProductOverhead * products +
-             real(tile_count) *
-                 (kPerTile + kPerPoint * points * (real(ceil_div(inputs, kernels.lanes)) + output_vectors)) <
-         direct;
-}
-
-int64_t WinogradPlan::scratch_bytes(const KernelTable& kernels, int thread_count) const {
-  const Planes planes(kernels, *this);
-  return checked_multiply(checked_add(planes.shared, checked_multiply(thread_count, planes.per_thread)), sizeof(float));
-}
 
 void convolve_by_winograd(const KernelTable& kernels, const Threads& threads, const WinogradPlan& plan,
                           const ImagePair& images, const float* packed, const AfterSteps& after, float* scratch) {
