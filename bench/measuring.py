@@ -26,12 +26,13 @@ ERROR_FACTOR = 1.2
 class Result:
     case: Case
     threads: int
+    subject: str  # The engine that the ratios are for.
     rounds: dict[str, list[float]]  # Seconds, for each engine that ran it and agreed.
     first_result: dict[str, float]
     memory: dict[str, float]
 
     def ratios(self, peer: str) -> list[float]:
-        return [theirs / ours for ours, theirs in zip(self.rounds[OURS], self.rounds[peer], strict=True)]
+        return [theirs / ours for ours, theirs in zip(self.rounds[self.subject], self.rounds[peer], strict=True)]
 
     def times_speed_of(self, peer: str) -> float | None:
         return statistics.median(self.ratios(peer)) if peer in self.rounds else None
@@ -61,20 +62,27 @@ def _agreeing_engines(case: Case, threads: int, candidates: tuple[str, ...]) -> 
                 )
             return bool(np.linalg.norm(actual[0] - truth) <= ERROR_FACTOR * np.linalg.norm(expected[0] - truth))
 
-        return [engine for engine in candidates if agrees(engine)]
+        return [engine for engine in candidates if engine == ORT or agrees(engine)]
 
 
 def measure(case: Case, threads: int, rounds: int, with_openvino: bool) -> Result:
-    agreeing = _agreeing_engines(case.checked_as or case, threads, (OURS, OPENVINO) if with_openvino else (OURS,))
-    if OURS not in agreeing:
+    result = measure_engines(case, threads, rounds, OURS, (ORT, OPENVINO) if with_openvino else (ORT,))
+    if result is None:
         raise SystemExit(f"error: {case.name}: the outputs differ from ONNX Runtime's.")
-    # Ours is in the middle, so that it is next to each peer in time.
-    order = [ORT, *agreeing]
+    return result
+
+
+def measure_engines(case: Case, threads: int, rounds: int, subject: str, peers: tuple[str, ...]) -> Result | None:
+    """None unless the subject and the first peer give ONNX Runtime's outputs. Only their starts are timed."""
+    # The subject is in the middle, so that it is next to each peer in time.
+    order = _agreeing_engines(case.checked_as or case, threads, (peers[0], subject, *peers[1:]))
+    if order[:2] != [peers[0], subject]:
+        return None
 
     with tempfile.TemporaryDirectory() as name, ExitStack() as stack:
         folder = Path(name)
         save_feed(folder / "inputs.npz", case.feed())
-        starts: dict[str, list[float]] = {OURS: [], ORT: []}
+        starts: dict[str, list[float]] = {subject: [], peers[0]: []}
         for engine in [*starts] * STARTS:
             with start_worker(engine, case.model(), threads, folder) as worker:
                 starts[engine].append(worker.first_result)
@@ -85,4 +93,5 @@ def measure(case: Case, threads: int, rounds: int, with_openvino: bool) -> Resul
             for engine in order if number % 2 == 0 else reversed(order):
                 times[engine].append(workers[engine].ask("latency", ROUND_SECONDS))
         first_result = {engine: statistics.median(seconds) for engine, seconds in starts.items()}
-        return Result(case, threads, times, first_result, {engine: workers[engine].ask("memory") for engine in starts})
+        memory = {engine: workers[engine].ask("memory") for engine in starts}
+        return Result(case, threads, subject, times, first_result, memory)

@@ -24,7 +24,7 @@ def line(*cells: object) -> str:
     return f"| {' | '.join(map(str, cells))} |"
 
 
-def _milliseconds(seconds: float) -> str:
+def milliseconds(seconds: float) -> str:
     return f"{1e3 * seconds:.0f}" if seconds >= 0.1 else f"{1e3 * seconds:.3g}"
 
 
@@ -34,7 +34,7 @@ def row(result: Result) -> str:
     return line(
         result.case.name,
         result.threads,
-        " / ".join(_milliseconds(statistics.median(result.rounds[engine])) for engine in (OURS, ORT)),
+        " / ".join(milliseconds(statistics.median(result.rounds[engine])) for engine in (OURS, ORT)),
         f"**{middle:.2f}** ({low:.2f} to {high:.2f})",
         f"{second:.2f}" if second else "",
         " / ".join(f"{1e3 * result.first_result[engine]:.0f}" for engine in (OURS, ORT)),

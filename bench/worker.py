@@ -26,11 +26,15 @@ import numpy as np
 Run = Callable[[dict[str, Any]], list[Any]]
 
 
-def with_ort_api(engine: Any, model: str, threads: int) -> Run:
+def with_ort_api(engine: Any, model: str, threads: int, provider: str) -> Run:
+    """By default, CUDA would round the factors of float32 products to 10 bits."""
     options = engine.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = 3
-    session = engine.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    name, settings = f"{provider}ExecutionProvider", {"use_tf32": 0} if provider == "CUDA" else {}
+    session = engine.InferenceSession(model, options, providers=[(name, settings)])
+    if session.get_providers()[0] != name:
+        raise SystemExit(f"{name} does not run this model.")
     return lambda feed: session.run(None, feed)
 
 
@@ -91,14 +95,19 @@ class Requests:
 
 
 def main(engine_name: str, model: str, inputs: str, threads: str, outputs: str) -> None:
-    engine = importlib.import_module(engine_name)
-    load = with_openvino if engine_name == "openvino" else with_ort_api
-    if load is with_ort_api:
+    module, _, provider = engine_name.partition("-")
+    engine = importlib.import_module(module)
+    if provider == "CUDA":
+        engine.preload_dlls()
+    if module != "openvino":
         engine.InferenceSession  # noqa: B018 (Loadstone imports its parts at first need, which is no part of a load.)
     feed = dict(np.load(inputs))
 
     start = time.perf_counter()
-    run = load(engine, model, int(threads))
+    if module == "openvino":
+        run = with_openvino(engine, model, int(threads))
+    else:
+        run = with_ort_api(engine, model, int(threads), provider or "CPU")
     results = run(feed)
     first_result = time.perf_counter() - start
     np.savez(outputs, *results)

@@ -19,7 +19,9 @@ import numpy.typing as npt
 import loadstone
 from suite import environments, inputs
 
+# A module, and after it any provider other than the CPU's.
 OURS, ORT, OPENVINO = "loadstone", "onnxruntime", "openvino"
+VULKAN, ORT_CUDA = "loadstone-Vulkan", "onnxruntime-CUDA"
 # ONNX Runtime's idle threads spin for some tens of milliseconds, which would slow the next engine.
 PAUSE_SECONDS = 0.1
 
@@ -55,7 +57,8 @@ def save_feed(file: Path, feed: inputs.Feed) -> None:
 @contextmanager
 def start_worker(engine: str, model: Path, threads: int, folder: Path) -> Iterator[Worker]:
     """It reads inputs.npz in the folder."""
-    python = environments.openvino() / "bin" / "python" if engine == OPENVINO else sys.executable
+    own_environment = {OPENVINO: environments.openvino, ORT_CUDA: environments.ort_with_cuda}.get(engine)
+    python = own_environment() / "bin" / "python" if own_environment else sys.executable
     script = Path(__file__).with_name("worker.py")
     command = [python, script, engine, model, folder / "inputs.npz", threads, folder / f"{engine}.npz"]
     # NumPy's own thread pool would spin beside the engine's while the model loads.

@@ -15,3 +15,6 @@ loadstone_headers_of(hwy hwy::hwy 1.2)
 loadstone_headers_of(fmt fmt::fmt-header-only 11.1)
 loadstone_headers_of(CLI11 CLI11::CLI11 2.4)
 loadstone_headers_of(nlohmann_json nlohmann_json::nlohmann_json 3.11)
+loadstone_headers_of(VulkanHeaders Vulkan::Headers 1.3)
+
+find_program(LOADSTONE_GLSLC glslc REQUIRED DOC "The compiler of shaders, from shaderc")

@@ -8,13 +8,17 @@ from pathlib import Path
 import hypothesis
 import pytest
 
-from devtools import dist
+from devtools import dist, system_packages
 from devtools.shell import CACHE, ROOT, output_of
 from doctor import wine
 from doctor.files import require_x64
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
 hypothesis.settings.load_profile("seeded")
+# So that the tests see the same devices on every machine. docs/gpu.md says how to test on a real one.
+if "LOADSTONE_TEST_GPU" not in os.environ:
+    os.environ["VK_ICD_FILENAMES"] = str(system_packages.software_gpu())
+os.environ.pop("LOADSTONE_VULKAN_DEVICE", None)
 
 
 @pytest.fixture(scope="session")

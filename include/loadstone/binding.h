@@ -18,6 +18,8 @@ class LOADSTONE_API Binding {
   void bind_input(const std::string& name, Value value);
   // A tensor receives the result of each run. With None, the run makes the value.
   void bind_output(const std::string& name, Value value = {});
+  // Each run makes a new value, which stays on the GPU if it is made there.
+  void bind_output_to_device(const std::string& name);
 
   void clear_inputs() { inputs_.clear(); }
   void clear_outputs();
@@ -35,6 +37,7 @@ class LOADSTONE_API Binding {
   std::vector<NamedValue> inputs_;
   std::vector<NamedValue> targets_;
   std::vector<NamedValue> results_;
+  std::vector<std::string> outputs_on_device_;
 };
 
 }  // namespace loadstone

@@ -9,7 +9,9 @@
 #include <vector>
 
 #include "loadstone/export.h"
+#include "loadstone/gpu.h"
 #include "loadstone/metadata.h"
+#include "loadstone/options.h"
 #include "loadstone/value_type.h"
 
 namespace loadstone {
@@ -29,11 +31,15 @@ struct ModelSummary {
 // Reads no weights. Throws only if the file cannot be read as a model.
 LOADSTONE_API ModelSummary inspect_model(const std::filesystem::path& model);
 
+// Where a session with these options would run each node. It uploads nothing.
+LOADSTONE_API Placement place_model(const std::filesystem::path& model, const SessionOptions& options);
+
 LOADSTONE_API std::string_view version();
 
 // The kernels in use: "avx512", "avx2", "sse2", "neon" or "plain". Throws if LOADSTONE_ISA is none of this build's.
 LOADSTONE_API std::string_view instruction_set();
 
+// Opens Vulkan's loader, to see whether there is a GPU.
 LOADSTONE_API std::vector<std::string> available_providers();
 
 // Of tensors, packed weights and workspaces on the host, over the whole process. Sizes are in bytes.

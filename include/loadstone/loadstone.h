@@ -3,6 +3,7 @@
 
 #include "loadstone/binding.h"
 #include "loadstone/error.h"
+#include "loadstone/gpu.h"
 #include "loadstone/inspect.h"
 #include "loadstone/job_queue.h"
 #include "loadstone/log.h"

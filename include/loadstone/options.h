@@ -58,10 +58,10 @@ struct SessionOptions {
   OptimizationLevel optimization = OptimizationLevel::All;
   std::vector<std::string> disabled_passes;
 
-  // In order of preference, such as "cpu" or "CPUExecutionProvider". The CPU always takes what is left. One that is
-  // not available gives a warning, or an error under LOADSTONE_STRICT_PROVIDER=1.
+  // In order of preference, such as "vulkan" or "CUDAExecutionProvider". The CPU always takes what is left. Where it
+  // takes the place of another, there is a warning, or an error under LOADSTONE_STRICT_PROVIDER=1.
   std::vector<std::string> providers;
-  // By the names in `providers`. The warning names those of a provider that is not available.
+  // By the names in `providers`. A GPU takes device_id, device_name, gpu_mem_limit and place_all.
   std::map<std::string, std::map<std::string, std::string>> provider_options;
 
   // For the nodes that draw random numbers and have no seed. Without it, they draw others in each session.
@@ -90,6 +90,8 @@ struct RunOptions {
   Profile* profile = nullptr;
   // Called on the caller's thread, about ten times a second. True cancels the run. It must not throw.
   std::function<bool()> should_stop;
+  // Those of these outputs that the GPU makes stay there, to be a later run's inputs. Tensor::clone() fetches one.
+  std::vector<std::string> outputs_on_device;
 };
 
 }  // namespace loadstone

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "loadstone/export.h"
+#include "loadstone/gpu.h"
 #include "loadstone/metadata.h"
 #include "loadstone/options.h"
 #include "loadstone/value.h"
@@ -34,6 +35,8 @@ class LOADSTONE_API Session {
   const ModelMetadata& metadata() const;
 
   const std::vector<std::string>& providers() const;
+  const Placement& placement() const;
+  DeviceStatistics device_statistics() const;
   int thread_count() const;
   // How many nodes of each operator are left after optimization.
   const std::map<std::string, int64_t>& operator_counts() const;

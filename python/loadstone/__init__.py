@@ -41,6 +41,7 @@ from loadstone._library import (
     get_available_providers,
     get_build_info,
     get_device,
+    get_gpu_operators,
     get_instruction_set,
     get_pass_names,
     get_supported_operators,
@@ -61,7 +62,7 @@ from loadstone._options import (
     SessionOptions,
 )
 from loadstone._replace import replace_onnxruntime
-from loadstone._types import ModelMetadata, NodeArg
+from loadstone._types import ModelMetadata, NodeArg, NodePlacement
 
 __version__ = version = _native.version()
 package_name = "loadstone"
@@ -87,6 +88,7 @@ __all__ = [
     "ModelMetadata",
     "NoSuchFile",
     "NodeArg",
+    "NodePlacement",
     "OrtAllocatorType",
     "OrtArenaCfg",
     "OrtDevice",
@@ -114,6 +116,7 @@ __all__ = [
     "get_build_info",
     "get_device",
     "get_ep_devices",
+    "get_gpu_operators",
     "get_instruction_set",
     "get_pass_names",
     "get_supported_operators",

@@ -12,6 +12,9 @@ if TYPE_CHECKING:
     from loadstone._options import RunOptions
     from loadstone._session import InferenceSession
 
+# In place of the memory of an output.
+ON_DEVICE = "device"
+
 
 def _tensor_at(what: str, device_type: str, address: int, element_type: Any, shape: Sequence[int]) -> OrtValue:
     if not _devices.is_host(device_type):
@@ -23,6 +26,8 @@ def target_of(name: str, value: OrtValue) -> object:
     """The encoded memory that a run will fill, or None if the run is to make the value."""
     if not value.is_tensor() or value.element_type() == _values.STRING:
         return None
+    if _values.is_on_device(value.encoded):
+        return value.encoded
     if _memory.address_of(value._writable_bytes()) % min(max(ELEMENTS[value.element_type()].bits // 8, 1), 8):
         raise InvalidArgument(f'the memory of output "{name}" is not aligned for {value.data_type()}.')
     return value.encoded
@@ -62,10 +67,11 @@ class IOBinding:
         shape: Sequence[int] | None = None,
         buffer_ptr: int | None = None,
     ) -> None:
-        """Without `buffer_ptr`, each run makes a new value on the host, whatever device is named."""
+        """Without `buffer_ptr`, each run makes a new value. Unless on "cpu", it stays on the GPU if made there."""
         if buffer_ptr is None:
-            _devices.is_host(device_type)
+            is_host = _devices.is_host(device_type)
             self.bind_ortvalue_output(name, OrtValue._of(None))
+            self._targets[name] = None if is_host else ON_DEVICE
         elif element_type is None or shape is None:
             raise ValueError("element_type and shape must be given with buffer_ptr.")
         else:
@@ -96,7 +102,7 @@ class IOBinding:
         self._results.clear()
 
     def synchronize_inputs(self) -> None:
-        """Has no effect, since all memory is the host's."""
+        """Has no effect, since a run makes its own copies."""
 
     def synchronize_outputs(self) -> None:
         """Has no effect, since a run is complete when it returns."""

@@ -1,4 +1,4 @@
-"""Devices and their memory. Every value is in the host's, and the one device that a program can choose is the CPU."""
+"""Devices and their memory. A program only ever sees the host's, and chooses a GPU by its provider's name."""
 
 from __future__ import annotations
 
@@ -69,6 +69,7 @@ _KINDS = {
     "cpu": (OrtMemoryInfoDeviceType.CPU, OrtDeviceVendorId.NONE),
     "cuda": (OrtMemoryInfoDeviceType.GPU, OrtDeviceVendorId.NVIDIA),
     "dml": (OrtMemoryInfoDeviceType.GPU, OrtDeviceVendorId.MICROSOFT),
+    "vulkan": (OrtMemoryInfoDeviceType.GPU, OrtDeviceVendorId.NONE),
     "webgpu": (OrtMemoryInfoDeviceType.GPU, OrtDeviceVendorId.NONE),
     "gpu": (OrtMemoryInfoDeviceType.GPU, OrtDeviceVendorId.NONE),
     "cann": (OrtMemoryInfoDeviceType.NPU, OrtDeviceVendorId.HUAWEI),

@@ -8,15 +8,27 @@ import sys
 
 from loadstone import _native
 
-_ORT_PROVIDERS = """Tensorrt CUDA MIGraphX OpenVINO Dnnl VitisAI QNN Nnapi VSINPU Js CoreML Dml Rknpu WebNN WebGpu
-    Xnnpack CANN Azure CPU"""
+_ORT_PROVIDERS = """Vulkan Tensorrt CUDA MIGraphX OpenVINO Dnnl VitisAI QNN Nnapi VSINPU Js CoreML Dml Rknpu WebNN
+    WebGpu Xnnpack CANN Azure CPU"""
 
 seed: int | None = None
 _shared_threads: _native.SharedThreads | None = None
 
 
+def _replaced_gpu_providers() -> list[str]:
+    """Those of the GPU builds that are installed, or that `loadstone swap` has left stand-ins for."""
+    from importlib import metadata
+
+    builds = {"onnxruntime-gpu": "CUDAExecutionProvider", "onnxruntime-directml": "DmlExecutionProvider"}
+    return [provider for name, provider in builds.items() if any(metadata.distributions(name=name))]
+
+
 def get_available_providers() -> list[str]:
-    return _native.available_providers()
+    """With a GPU, Vulkan's comes first. In place of ONNX Runtime, it has the name that it had there, if any."""
+    if not hasattr(sys.modules.get("onnxruntime"), "is_loadstone"):
+        return _native.available_providers()
+    replaced = _replaced_gpu_providers()
+    return [*(replaced if replaced and len(_native.available_providers()) > 1 else []), "CPUExecutionProvider"]
 
 
 def get_all_providers() -> list[str]:
@@ -25,7 +37,7 @@ def get_all_providers() -> list[str]:
 
 
 def get_device() -> str:
-    return "CPU"
+    return "GPU" if len(get_available_providers()) > 1 else "CPU"
 
 
 def get_version_string() -> str:
@@ -50,6 +62,11 @@ def get_pass_names() -> list[str]:
 def get_supported_operators() -> list[str]:
     """Outside the default domain, an operator is spelled "domain.Name"."""
     return _native.supported_operators()
+
+
+def get_gpu_operators() -> list[str]:
+    """Those of the supported operators that can run on a GPU."""
+    return _native.gpu_operators()
 
 
 def has_collective_ops() -> bool:

@@ -12,7 +12,7 @@ from loadstone._types import ELEMENTS, DeclaredType, Kind
 
 
 class OrtValue(_values.Encoded):
-    """A tensor, sequence, map or empty optional. It is always in the host's memory, whatever device was asked for."""
+    """A tensor, sequence, map or empty optional. It is on the host, unless it is an output bound to the GPU."""
 
     __module__ = "loadstone"
 
@@ -83,7 +83,7 @@ class OrtValue(_values.Encoded):
         return array.astype(array.dtype if dtype is None else dtype, copy=bool(copy))
 
     def numpy(self) -> npt.NDArray[Any]:
-        """It shares the tensor's memory, except for strings and elements of under 8 bits."""
+        """It shares the tensor's memory, except for strings, elements of under 8 bits, and a tensor on the GPU."""
         array: npt.NDArray[Any] = _values.decode(self._tensor())
         return array.view()
 
@@ -116,7 +116,7 @@ class OrtValue(_values.Encoded):
         return list(tensor.shape if isinstance(tensor, np.ndarray) else tensor[1])
 
     def device_name(self) -> str:
-        return "cpu"
+        return "vulkan" if _values.is_on_device(self.encoded) else "cpu"
 
     def data_ptr(self) -> int:
         return _memory.address_of(self._bytes())
@@ -127,13 +127,18 @@ class OrtValue(_values.Encoded):
     def update_inplace(self, data: npt.NDArray[Any] | OrtValue) -> None:
         """Copies in as many elements as the tensor has, which must be of its type."""
         source = data if isinstance(data, OrtValue) else OrtValue.ortvalue_from_numpy(data)
-        target = self._writable_bytes()
+        target = None if _values.is_on_device(self.encoded) else self._writable_bytes()
         if source.element_type() != self.element_type() or np.prod(source.shape()) != np.prod(self.shape()):
             raise InvalidArgument(
                 f"the data is {source.data_type()} of the shape {source.shape()}, "
                 f"but the value is {self.data_type()} of the shape {self.shape()}."
             )
-        target[:] = source._bytes()
+        if _values.is_on_device(source.encoded):
+            source = OrtValue._of(source.numpy())
+        if target is None:
+            self.encoded[2].overwrite(source.encoded)
+        else:
+            target[:] = source._bytes()
 
     def _tensor(self) -> Any:
         if not self.is_tensor():
@@ -141,6 +146,9 @@ class OrtValue(_values.Encoded):
         return self.encoded
 
     def _bytes(self) -> npt.NDArray[np.uint8]:
+        """A tensor on the GPU moves to the host for this."""
+        if _values.is_on_device(self.encoded):
+            self.encoded = _values.decode(self.encoded)
         tensor = self._tensor()
         if not isinstance(tensor, np.ndarray) and tensor[0] == "strings":
             raise InvalidArgument("the value holds strings, which have no plain memory.")

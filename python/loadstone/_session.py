@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from loadstone import _devices, _errors, _library, _logging, _native, _threads, _values
-from loadstone._binding import IOBinding, target_of
+from loadstone._binding import ON_DEVICE, IOBinding, target_of
 from loadstone._options import RunOptions, SessionOptions
 from loadstone._ort_value import OrtValue, OrtValueVector
 from loadstone._pickles import PICKLE_FORMAT, absolute, check_format
 from loadstone._providers import ProviderOptions, Providers, requests_of
-from loadstone._types import DeclaredType, Kind, ModelMetadata, NodeArg
+from loadstone._types import DeclaredType, Kind, ModelMetadata, NodeArg, NodePlacement
 
 if TYPE_CHECKING:
     from loadstone._native import _Type
@@ -61,8 +61,9 @@ class InferenceSession:
     ) -> None:
         """Loads a model from a file or from its bytes.
 
-        A provider that is not available gives a warning, and the CPU runs the model. So does a mistake in the list
-        of them, unless `enable_fallback` is 0. The only other keyword with an effect is `disabled_optimizers`.
+        CUDA, TensorRT and DirectML are served by Vulkan. Without a GPU, or for another provider, there is a warning,
+        and the CPU runs the model. So it is for a mistake in the list of them, unless `enable_fallback` is 0. The only
+        other keyword with an effect is `disabled_optimizers`.
         """
         if not isinstance(path_or_bytes, str | bytes | os.PathLike):
             raise TypeError(f"the model is of type {type(path_or_bytes).__name__}, but must be a path or bytes.")
@@ -97,6 +98,8 @@ class InferenceSession:
         self._loaded, self._requests = _Loaded(engine), requests
         self._providers = engine.providers()
         self._provider_options: dict[str, dict[str, str]] = {name: {} for name in self._providers}
+        if len(self._providers) > 1:
+            self._provider_options[self._providers[0]]["device_name"] = engine.device_name()
         for note in notes:
             if _logging.receiver is not None and options._severity() <= _logging.WARNING:
                 _logging.write(_logging.WARNING, options.logid, note)
@@ -161,6 +164,14 @@ class InferenceSession:
     def get_rewrite_counts(self) -> dict[str, int]:
         """How often each of the optimizer's rewrites applied. The names may change between releases."""
         return self._loaded.engine.rewrite_counts()
+
+    def get_placement(self) -> list[NodePlacement]:
+        """Where each node runs. It is empty unless a GPU was asked for and found."""
+        return [NodePlacement(*node) for node in self._loaded.engine.placement()]
+
+    def get_device_statistics(self) -> dict[str, int]:
+        """The GPU's parts and memory, and its submissions and copies over all runs."""
+        return self._loaded.engine.device_statistics()
 
     def end_profiling(self) -> str:
         """Writes the profile and returns its path, or "" if there is none to write."""
@@ -293,10 +304,10 @@ class InferenceSession:
     def _run_into(
         self, targets: dict[str, object], feed: dict[str, Any], options: RunOptions | None
     ) -> dict[str, OrtValue]:
-        """Returns the values of the outputs whose target is None."""
+        """Returns the values of the outputs that have no memory in `targets`."""
         declared, values = self._loaded.outputs, {}
         for name, encoded in zip(targets, self._run(targets, feed, options, None)):  # noqa: B905 (the keyword is slow)
-            if targets[name] is None:
+            if targets[name] is None or targets[name] is ON_DEVICE:
                 values[name] = OrtValue._of(encoded, declared[name])
         return values
 

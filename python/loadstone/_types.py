@@ -107,3 +107,10 @@ class ModelMetadata(NamedTuple):
     graph_description: str
     version: int
     custom_metadata_map: dict[str, str]
+
+
+class NodePlacement(NamedTuple):
+    name: str
+    op_type: str
+    site: str  # "gpu", "cpu", or "shapes" for a node that only computes with shapes and constants, on the CPU.
+    reason: str  # For "cpu".

@@ -1,7 +1,7 @@
 """Python's values to and from the encoded form that crosses to the native module.
 
 That is None, a dense array of one of NumPy's own number types, or a tuple: ("bytes", shape, uint8 array, element type),
-("strings", shape, list), ("sequence", items) or ("map", keys, values).
+("strings", shape, list), ("device", shape, DeviceTensor, element type), ("sequence", items) or ("map", keys, values).
 """
 
 from __future__ import annotations
@@ -23,7 +23,13 @@ STRING = _NUMBERS["object"]
 _FIRST_ML_DTYPE = _NUMBERS["bfloat16"]
 _NUMPY_TYPES = {number: np.dtype(name) for name, number in _NUMBERS.items() if number < _FIRST_ML_DTYPE}
 _NUMBERS_BY_TYPE = {dtype: number for number, dtype in _NUMPY_TYPES.items()}
-_KINDS = {"bytes": Kind.TENSOR, "strings": Kind.TENSOR, "sequence": Kind.SEQUENCE, "map": Kind.MAP}
+_KINDS = {
+    "bytes": Kind.TENSOR,
+    "strings": Kind.TENSOR,
+    "device": Kind.TENSOR,
+    "sequence": Kind.SEQUENCE,
+    "map": Kind.MAP,
+}
 # By DLPack's numbers: the CPU's memory, and that which CUDA and ROCm have pinned there.
 _HOST_DEVICES = (1, 3, 11)
 _DEVICE_NAMES = {2: "CUDA", 8: "Metal", 10: "ROCm", 13: "CUDA"}
@@ -160,8 +166,14 @@ def encode(value: object, declared: DeclaredType, what: str) -> object:
     return _encode_tensor(value, declared.element)
 
 
+def is_on_device(encoded: object) -> bool:
+    return isinstance(encoded, tuple) and encoded[0] == "device"
+
+
 def decode(encoded: Any) -> Any:
     match encoded:
+        case ("device", _, tensor, _):
+            return tensor.fetch()
         case ("sequence", items):
             return [decode(item) for item in items]
         case ("map", keys, values):
@@ -177,7 +189,8 @@ def decode(encoded: Any) -> Any:
 
 
 def copy_of(encoded: object) -> object:
-    return copy.deepcopy(encoded)
+    """On the host."""
+    return decode(encoded) if is_on_device(encoded) else copy.deepcopy(encoded)
 
 
 def kind_of(encoded: Any) -> Kind:
@@ -194,7 +207,7 @@ def type_of(encoded: Any, declared: DeclaredType) -> DeclaredType:
     match encoded:
         case np.ndarray():
             return DeclaredType(Kind.TENSOR, number_of(encoded.dtype))
-        case ("bytes", _, _, number):
+        case ("bytes" | "device", _, _, number):
             return DeclaredType(Kind.TENSOR, number)
         case ("strings", _, _):
             return DeclaredType(Kind.TENSOR, STRING)

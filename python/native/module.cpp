@@ -39,6 +39,7 @@ NB_MODULE(_native, module) {
 
   define_sessions(module);
   define_dlpack(module);
+  define_device_tensors(module);
   module.def("set_main_thread", set_main_thread);
   module.def("read_adapter", adapter_parameters);
   module.def("version", version);
@@ -46,5 +47,6 @@ NB_MODULE(_native, module) {
   module.def("instruction_set", instruction_set);
   module.def("available_providers", available_providers);
   module.def("supported_operators", supported_operators);
+  module.def("gpu_operators", gpu_operators);
   module.def("pass_names", pass_names);
 }

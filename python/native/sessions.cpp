@@ -136,12 +136,16 @@ nb::tuple open_session(nb::handle model, const nb::dict& request) {
   return nb::make_tuple(std::move(handle), texts);
 }
 
-// From a dict of each output's memory, a sequence of names, or None for all.
-std::vector<NamedValue> outputs_from(nb::handle wanted, const Session& session, Borrower& borrower) {
+// From a dict of each output's memory, a sequence of names, or None for all. In the dict, a text stands for the GPU.
+std::vector<NamedValue> outputs_from(nb::handle wanted, const Session& session, Borrower& borrower,
+                                     std::vector<std::string>& on_device) {
   std::vector<NamedValue> outputs;
   if (nb::isinstance<nb::dict>(wanted)) {
-    for (const auto& [name, target] : nb::borrow<nb::dict>(wanted))
-      outputs.push_back({from_python_text(name), borrower.decode_target(target)});
+    for (const auto& [name, target] : nb::borrow<nb::dict>(wanted)) {
+      const bool stays = nb::isinstance<nb::str>(target);
+      outputs.push_back({from_python_text(name), stays ? Value() : borrower.decode_target(target)});
+      if (stays) on_device.push_back(outputs.back().name);
+    }
   } else if (!wanted.is_none()) {
     for (const nb::handle name : wanted) outputs.push_back({from_python_text(name)});
   }
@@ -163,12 +167,13 @@ nb::list run_session(const SessionHandle& handle, nb::handle wanted, const nb::d
       inputs.push_back({from_python_text(name), borrower.decode(encoded)});
     }
   }
-  std::vector<NamedValue> outputs = outputs_from(wanted, handle.session, borrower);
+  std::vector<std::string> on_device;
+  std::vector<NamedValue> outputs = outputs_from(wanted, handle.session, borrower, on_device);
 
   run_unlocked([&](const std::function<bool()>& should_stop) {
     ort_api::run_with(handle, nullptr, [&](const RunOptions& given, const std::vector<NamedValue>&) {
-      handle.session.run_into(inputs, outputs,
-                              {cancel != nullptr ? cancel->value.get() : nullptr, given.profile, should_stop});
+      handle.session.run_into(
+          inputs, outputs, {cancel != nullptr ? cancel->value.get() : nullptr, given.profile, should_stop, on_device});
     });
   });
   nb::list results;
@@ -178,6 +183,27 @@ nb::list run_session(const SessionHandle& handle, nb::handle wanted, const nb::d
     results.append(nb::isinstance<nb::tuple>(encoded) && !decode_output.is_none() ? decode_output(encoded) : encoded);
   }
   return results;
+}
+
+nb::list encode_placement(const SessionHandle& handle) {
+  nb::list nodes;
+  for (const auto& [name, op_type, site, reason] : handle.session.placement().nodes) {
+    nodes.append(nb::make_tuple(to_python_text(name), to_python_text(op_type), to_python_text(name_of(site)),
+                                to_python_text(reason)));
+  }
+  return nodes;
+}
+
+std::map<std::string, int64_t> device_statistics(const SessionHandle& handle) {
+  const DeviceStatistics totals = handle.session.device_statistics();
+  return {{"parts", handle.session.placement().parts},
+          {"submissions", totals.submissions},
+          {"dispatches", totals.dispatches},
+          {"recordings", totals.recordings},
+          {"uploads", totals.uploads},
+          {"downloads", totals.downloads},
+          {"weight_bytes", totals.weight_bytes},
+          {"peak_bytes", totals.peak_bytes}};
 }
 
 int64_t profile_start(const SessionHandle& handle) {
@@ -204,6 +230,9 @@ void define_sessions(nb::module_& module) {
       .def("outputs", encode_ports<&Session::outputs>)
       .def("metadata", encode_metadata)
       .def("providers", [](const SessionHandle& handle) { return handle.session.providers(); })
+      .def("device_name", [](const SessionHandle& handle) { return to_python_text(handle.session.placement().device); })
+      .def("placement", encode_placement)
+      .def("device_statistics", device_statistics)
       .def("thread_count", [](const SessionHandle& handle) { return handle.session.thread_count(); })
       .def("operator_counts", [](const SessionHandle& handle) { return handle.session.operator_counts(); })
       .def("rewrite_counts", [](const SessionHandle& handle) { return handle.session.rewrite_counts(); })

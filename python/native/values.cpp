@@ -6,10 +6,21 @@
 #include <algorithm>
 #include <array>
 
+#include "base/device.h"
+
 namespace loadstone::python {
 namespace {
 
 using Code = nb::dlpack::dtype_code;
+
+struct DeviceTensor {
+  Tensor tensor;
+};
+
+// Empty for an array.
+std::string_view kind_of(nb::handle encoded) {
+  return nb::isinstance<nb::tuple>(encoded) ? nb::cast<std::string_view>(encoded[0]) : "";
+}
 
 struct NativeType {
   ElementType type;
@@ -59,11 +70,14 @@ nb::object shared_array(const Tensor& tensor, const Shape& shape, Code code, int
 }
 
 nb::object encode_tensor(const Tensor& tensor) {
+  const bool is_on_host = tensor.storage().device == nullptr;
   const auto* native = std::ranges::find(kNativeTypes, tensor.type(), &NativeType::type);
-  if (native != kNativeTypes.end()) return shared_array(tensor, tensor.shape(), native->code, bits_of(tensor.type()));
+  if (is_on_host && native != kNativeTypes.end())
+    return shared_array(tensor, tensor.shape(), native->code, bits_of(tensor.type()));
 
   nb::list shape;
   for (const int64_t size : tensor.shape()) shape.append(size);
+  if (!is_on_host) return nb::make_tuple("device", shape, DeviceTensor{tensor}, static_cast<int>(tensor.type()));
   if (tensor.type() != ElementType::String) {
     const nb::object bytes = shared_array(tensor, {static_cast<int64_t>(tensor.byte_size())}, Code::UInt, 8);
     return nb::make_tuple("bytes", shape, bytes, static_cast<int>(tensor.type()));
@@ -95,6 +109,15 @@ Tensor with_valid_booleans(Tensor tensor) {
 }
 
 }  // namespace
+
+void define_device_tensors(nb::module_& module) {
+  nb::class_<DeviceTensor>(module, "DeviceTensor")
+      .def("fetch", [](const DeviceTensor& held) { return encode_tensor(held.tensor.clone()); })
+      .def("overwrite", [](const DeviceTensor& held, nb::handle encoded) {
+        Borrower borrower;
+        held.tensor.storage().device->upload(borrower.decode(encoded).tensor(), held.tensor);
+      });
+}
 
 Borrower::~Borrower() {
   for (Py_buffer& buffer : buffers_) PyBuffer_Release(&buffer);
@@ -137,7 +160,8 @@ Tensor Borrower::decode_numbers(nb::handle encoded, int flags) {
 
 Value Borrower::decode(nb::handle encoded) {
   if (encoded.is_none()) return {};
-  const auto kind = nb::isinstance<nb::tuple>(encoded) ? nb::cast<std::string_view>(encoded[0]) : "";
+  const std::string_view kind = kind_of(encoded);
+  if (kind == "device") return nb::cast<const DeviceTensor&>(encoded[2]).tensor;
   if (kind == "map") return Map{decode(encoded[1]).tensor(), decode(encoded[2]).tensor()};
   if (kind == "sequence") {
     Sequence sequence;
@@ -153,7 +177,8 @@ Value Borrower::decode(nb::handle encoded) {
 }
 
 Value Borrower::decode_target(nb::handle encoded) {
-  return encoded.is_none() ? Value() : Value(decode_numbers(encoded, PyBUF_WRITABLE));
+  if (encoded.is_none() || kind_of(encoded) == "device") return decode(encoded);
+  return decode_numbers(encoded, PyBUF_WRITABLE);
 }
 
 std::span<const std::byte> Borrower::bytes(nb::handle buffer) {

@@ -43,6 +43,8 @@ class Borrower {
   std::forward_list<Py_buffer> buffers_;
 };
 
+void define_device_tensors(nb::module_& module);
+
 // A NumPy array that shares the tensor's memory, or else a tuple.
 nb::object encode(const Value& value);
 

@@ -94,7 +94,13 @@ def _files_of(name: str, packages: list[str], platform: str = "linux-64") -> Pat
 
 def libraries() -> Path:
     """The C++ libraries. Only their headers are used, so the packages for Linux serve every host and target."""
-    return _files_of("libraries", ["libhwy=1.4", "fmt=12.2", "cli11=2.7", "nlohmann_json=3.12"])
+    packages = ["libhwy=1.4", "fmt=12.2", "cli11=2.7", "nlohmann_json=3.12", "libvulkan-headers=1.4.341"]
+    return _files_of("libraries", packages)
+
+
+def shader_compiler() -> Path:
+    """The folder that has glslc, in bin or on Windows in Library/bin."""
+    return conda_environment("shaders", ["shaderc=2026.3"])
 
 
 def ort_headers() -> Path:
@@ -156,6 +162,7 @@ def native_toolchain() -> Path:
     """Installs what a build for this machine needs, except Python. Returns the CMake toolchain file."""
     build_tools()
     libraries()
+    shader_compiler()
     if hosts.current().is_linux:
         return TOOLCHAINS / "conda.cmake"
     zig()

@@ -73,7 +73,7 @@ def _client_programs() -> list[tuple[Path, tuple[str, ...]]]:
 
 
 def _clang_tidy() -> None:
-    units = [*_tidy_units(cmake.configure("release")), *_client_programs()]
+    units = [*_tidy_units(cmake.build("release", "loadstone_shaders")), *_client_programs()]
     compiler = environments.compiler()
     toolchain = [
         f"--target={output_of(compiler, '-dumpmachine')}",

@@ -13,6 +13,15 @@ from devtools.shell import announce, run
 GOOGLETEST_SOURCES = Path("/usr/src/googletest")
 WINE = Path("/usr/lib/wine/wine64")
 MUSL_LOADER = Path("/lib/ld-musl-x86_64.so.1")
+VULKAN_MANIFESTS = Path("/usr/share/vulkan")
+VALIDATION_LAYER = VULKAN_MANIFESTS / "explicit_layer.d" / "VkLayer_khronos_validation.json"
+
+
+def software_gpu() -> Path | None:
+    """The manifest of Mesa's software device for Vulkan."""
+    return next(VULKAN_MANIFESTS.glob(f"icd.d/lvp_icd.{platform.machine()}.json"), None) or next(
+        VULKAN_MANIFESTS.glob("icd.d/lvp_icd.json"), None
+    )
 
 
 def _missing() -> dict[str, str]:
@@ -24,6 +33,10 @@ def _missing() -> dict[str, str]:
         missing["strace"] = "to interrupt doctor in the middle of a fix"
     if not shutil.which("chromium"):
         missing["chromium"] = "to open doctor's HTML report"
+    if not software_gpu():
+        missing["mesa-vulkan-drivers"] = "to run the GPU provider on a software device"
+    if not VALIDATION_LAYER.exists():
+        missing["vulkan-validationlayers"] = "to check its use of Vulkan"
     if platform.machine() == "x86_64":
         if not WINE.exists():
             missing["wine"] = missing["wine64"] = "to compare doctor with a loader for Windows"

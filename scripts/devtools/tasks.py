@@ -100,6 +100,9 @@ def test_full(arguments: list[str]) -> None:
     folders = [
         f"tests/{name}" for name in ("cli", "conformance", "onnx", "ops", "optimize", "ort_api", "python", "runtime")
     ]
+    folders += [
+        f"tests/vulkan/test_{name}.py" for name in ("devices", "kernels", "random_graphs", "sessions", "standard")
+    ]
     folders += [f"tests/models/test_{name}.py" for name in ("classical", "ort_tools", "suite")]
     folders += [f"tests/doctor/test_{name}.py" for name in SANITIZED_DOCTOR_TESTS]
     _pytest("address", "-m", "not full", "--capture=sys", *folders, environment=settings)

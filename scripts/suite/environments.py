@@ -41,6 +41,10 @@ def openvino() -> Path:
     return _venv("openvino", environments.python(), ["--no-deps", f"openvino=={OPENVINO_VERSION}", "numpy==2.4.6"])
 
 
+def ort_with_cuda() -> Path:
+    return _venv("ort-cuda", environments.python(), ["onnxruntime-gpu[cuda,cudnn]==1.32.0"])
+
+
 def ray() -> Path:
     return _venv("ray", environments.python(), ["ray[data]==2.61.0"])
 

@@ -6,8 +6,8 @@ Tensor on_device(const Tensor& tensor, const Device* device) {
   if (tensor.storage().device == device) return tensor;
   Tensor host = tensor.storage().device == nullptr ? tensor : tensor.clone();
   if (device == nullptr) return host;
-  Tensor copy(tensor.type(), tensor.shape(), device->allocate(tensor.byte_size()));
-  device->upload(host.data(), host.byte_size(), copy.storage());
+  Tensor copy = device->allocate(tensor.type(), tensor.shape());
+  device->upload(host, copy);
   return copy;
 }
 

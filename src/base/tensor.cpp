@@ -50,7 +50,7 @@ void Tensor::reinterpret(ElementType type, Shape shape) {
 Tensor Tensor::clone() const {
   Tensor copy(type_, shape_);
   if (storage_.device != nullptr) {
-    storage_.device->download(storage_, byte_size_, copy.data());
+    storage_.device->download(*this, copy);
   } else {
     copy_tensor(*this, copy);
   }

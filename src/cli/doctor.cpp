@@ -9,6 +9,7 @@
 #include "base/strings.h"
 #include "cli/commands.h"
 #include "cli/console.h"
+#include "cli/gpu_report.h"
 #include "doctor/machine/paths.h"
 #include "doctor/probe/probe.h"
 #include "doctor/repair/changes.h"
@@ -42,12 +43,14 @@ class DoctorRun {
       diagnosis = diagnose();
       if (!json_) show(diagnosis);
     }
+    if (lists_gpus() && !json_) print(survey_text(survey_gpus()));
     if (!arguments_.html.empty()) save(arguments_.html, doctor::html_report(machine(), diagnosis));
     if (!arguments_.script.empty())
       save(arguments_.script, doctor::install_script(machine(), diagnosis, command_again()));
     if (json_) {
       Json report = doctor::json_report(machine(), diagnosis, arguments_.tree);
       if (arguments_.fix) report["changes"] = std::move(changes);
+      if (lists_gpus()) report["gpus"] = survey_json(survey_gpus());
       print_json(report);
     }
     return diagnosis.loads() ? kSuccess : kModelAtFault;
@@ -92,6 +95,12 @@ class DoctorRun {
   }
 
   const doctor::Machine& machine() const { return examination_.machine(); }
+
+  // That runs the drivers' code, so it is only for a check of this whole machine.
+  bool lists_gpus() const {
+    const doctor::Options& given = arguments_.options;
+    return given.target.empty() && !given.error && given.program.empty() && given.root.empty() && !given.clean;
+  }
 
   Diagnosis diagnose() {
     Diagnosis diagnosis = examination_.diagnose();

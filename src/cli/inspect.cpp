@@ -5,6 +5,7 @@
 #include "base/platform/files.h"
 #include "cli/commands.h"
 #include "cli/console.h"
+#include "cli/gpu_report.h"
 #include "loadstone/loadstone.h"
 
 namespace loadstone::cli {
@@ -83,10 +84,15 @@ std::string text_summary(const std::string& path, const ModelSummary& summary) {
 
 int inspect_command(const Arguments& arguments) {
   const ModelSummary summary = inspect_model(platform::path_from_text(arguments.model));
+  std::optional<Placement> placement;
+  if (arguments.provider != "cpu" && summary.refusal.empty())
+    placement = place_model(platform::path_from_text(arguments.model), {.providers = {arguments.provider}});
   if (arguments.json) {
-    print_json(json_summary(summary));
+    Json report = json_summary(summary);
+    if (placement) report["placement"] = placement_json(*placement);
+    print_json(report);
   } else {
-    print(text_summary(arguments.model, summary));
+    print(text_summary(arguments.model, summary) + (placement ? placement_text(*placement) : ""));
   }
   return summary.refusal.empty() ? kSuccess : kModelAtFault;
 }

@@ -28,6 +28,12 @@ void add_list(CLI::App& command, const std::string& flags, std::vector<std::stri
       ->trigger_on_parse();
 }
 
+void add_provider_option(CLI::App& command, Arguments& arguments, const char* description) {
+  command.add_option("--provider", arguments.provider, description)
+      ->check(CLI::IsMember({"cpu", "vulkan"}))
+      ->option_text("cpu|vulkan");
+}
+
 void add_session_options(CLI::App& command, Arguments& arguments) {
   add_list(
       command, "-i,--input", arguments.inputs, "NAME=FILE",
@@ -38,9 +44,7 @@ void add_session_options(CLI::App& command, Arguments& arguments) {
   command.add_option("--threads", arguments.threads, "Threads to use (default: one per processor)")
       ->check(CLI::Range(0, 1024))
       ->option_text("N");
-  command.add_option("--provider", arguments.provider, "Where to run (default cpu)")
-      ->check(CLI::IsMember({"cpu", "vulkan"}))
-      ->option_text("cpu|vulkan");
+  add_provider_option(command, arguments, "Where to run (default cpu)");
   add_list(command, "--disable-pass", arguments.disabled_passes, "NAME", "Switch one optimization pass off");
 }
 
@@ -140,8 +144,8 @@ int parse_and_run(int argc, char** argv, Arguments& arguments) {
       ->needs(folder)
       ->option_text("npy|npz|pb");
 
-  const CLI::App& inspect =
-      add_command(app, "inspect", "Describe a model, and say whether Loadstone can run it", arguments);
+  CLI::App& inspect = add_command(app, "inspect", "Describe a model, and say whether Loadstone can run it", arguments);
+  add_provider_option(inspect, arguments, "With vulkan, show which nodes would run on the GPU, and why not the others");
 
   CLI::App& bench = add_command(app, "bench", "Time a model, on random inputs where none are given", arguments);
   add_session_options(bench, arguments);

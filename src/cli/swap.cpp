@@ -138,10 +138,11 @@ class SwapRun {
       if (!placement.gpu.empty() && placement.action != Action::Keep) add_once(kinds, placement.gpu);
     }
     if (kinds.empty()) return "";
+    const bool goes_to_vulkan = has(kinds, "CUDA") || has(kinds, "DirectML");
     return message(
-        "\n{} This ONNX Runtime is a GPU build ({}). With Loadstone, models will run on this machine's CPU, "
-        "which may be slower.\n",
-        styled("Warning:", Style::Doubtful), join_words(kinds));
+        "\n{} This ONNX Runtime is a GPU build ({}). With Loadstone, models will run {}. That may be slower.\n",
+        styled("Warning:", Style::Doubtful), join_words(kinds),
+        goes_to_vulkan ? "on the GPU through Vulkan, or without such a driver on the CPU" : "on the CPU");
   }
 
   std::string project_text() const {

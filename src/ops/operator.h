@@ -43,6 +43,7 @@ class Operands {
 
   const Operand& input_operand(int index) const { return *inputs_[index]; }
   const Tensor& input(int index) const { return inputs_[index]->tensor; }
+  const Shape& output_shape(int index) const { return outputs_[index]->tensor.shape(); }
   // Null if it is left out.
   const Tensor* optional_input(int index) const { return has_input(index) ? &input(index) : nullptr; }
   // Throws unless the input's type is one of `allowed`.
@@ -194,6 +195,8 @@ class DynamicContext {
   virtual int input_count() const = 0;
   // None if the input is left out.
   virtual const Value& input(int index) const = 0;
+  // What the caller of the run offered for an output that is present, if anything.
+  virtual const Value& offered_output(int index) const = 0;
   virtual void set_output(int index, Value value) = 0;
   virtual const Threads& threads() const = 0;
   // Uninitialized, and in memory that earlier runs have used, if they can spare some.

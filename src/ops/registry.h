@@ -45,6 +45,7 @@ struct OperatorDefinition {
   bool is_shape_query = false;
   bool is_random = false;
   bool is_custom = false;  // Making it may be slow or have effects, so that is done only once.
+  bool is_device_part = false;
   bool has_scalar_parameters = false;
   std::optional<size_t> type_source;
   uint32_t strided_input_bits = 0;

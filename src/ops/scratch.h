@@ -11,7 +11,8 @@ namespace loadstone {
 class Scratch {
  public:
   Scratch() = default;
-  explicit Scratch(const Context& context) : base_(context.scratch<std::byte>()) {}
+  explicit Scratch(std::byte* memory) : base_(memory) {}
+  explicit Scratch(const Context& context) : Scratch(context.scratch<std::byte>()) {}
 
   // Aligned to a cache line. Null while planning.
   template <class T>
@@ -27,6 +28,7 @@ class Scratch {
     return Tensor::borrow(type, shape, take<std::byte>(checked_multiply(shape.element_count(), bits_of(type) / 8)));
   }
 
+  int64_t bytes() const { return used_; }
   void reserve_in(Planning& plan) const { plan.set_scratch<std::byte>(used_); }
 
  private:

@@ -2,6 +2,7 @@
 
 #include "optimize/hints.h"
 #include "optimize/passes.h"
+#include "optimize/types.h"
 
 namespace loadstone {
 
@@ -36,13 +37,14 @@ const std::vector<Optimizer::Pass>& Optimizer::all_passes() {
       {"requantize", Phase::Cpu, passes::absorb_quantizers},
       {"low-bit-weights", Phase::Cpu, passes::keep_weights_low_bit},
       {"constants", Phase::Cpu, passes::fold_dequantized_weights},
-      {"layout", Phase::Cpu, passes::use_channels_last},
-      {"shape-queries", Phase::Cpu, passes::move_shape_queries},
-      {"simplify", Phase::Cpu, passes::simplify},
-      {"bias", Phase::Cpu, passes::fuse_biases},
-      {"residual", Phase::Cpu, passes::fuse_residuals},
-      {"activation", Phase::Cpu, passes::fuse_activations},
-      {"chains", Phase::Cpu, passes::fuse_chains},
+
+      {"layout", Phase::Layout, passes::use_channels_last},
+      {"shape-queries", Phase::Layout, passes::move_shape_queries},
+      {"simplify", Phase::Layout, passes::simplify},
+      {"bias", Phase::Layout, passes::fuse_biases},
+      {"residual", Phase::Layout, passes::fuse_residuals},
+      {"activation", Phase::Layout, passes::fuse_activations},
+      {"chains", Phase::Layout, passes::fuse_chains},
   };
   return kPasses;
 }
@@ -63,15 +65,20 @@ Optimizer::Optimizer(const Registry& registry, const SessionOptions& options, Re
   }
 }
 
-void Optimizer::simplify_and_fuse(Graph& graph) const {
-  if (level_ == OptimizationLevel::None) return;
-  run_phase(Phase::Fold, graph);
-  infer_hints(graph, registry_);
+void Optimizer::simplify_and_fuse(Graph& graph, bool for_device) const {
+  if (level_ != OptimizationLevel::None) run_phase(Phase::Fold, graph);
+  if (level_ != OptimizationLevel::None || for_device) infer_hints(graph, registry_);
   if (level_ == OptimizationLevel::All) run_phase(Phase::Fuse, graph);
+  if (for_device) complete_types(graph, registry_);
 }
 
 void Optimizer::tune_for_cpu(Graph& graph) const {
   if (level_ != OptimizationLevel::None) run_phase(Phase::Cpu, graph);
+  lay_out(graph);
+}
+
+void Optimizer::lay_out(Graph& graph) const {
+  if (level_ != OptimizationLevel::None) run_phase(Phase::Layout, graph);
 }
 
 // Outer graphs come first, since folding hands constants inward.

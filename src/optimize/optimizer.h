@@ -16,14 +16,18 @@ class Optimizer {
   // Throws if the options name a pass that does not exist. `counts` receives each rewrite as "pass/rewrite".
   Optimizer(const Registry& registry, const SessionOptions& options, RewriteCounts& counts);
 
-  // What suits every provider: folding, and the fusions into norms, activations and attention.
-  void simplify_and_fuse(Graph& graph) const;
+  // What suits every provider: folding, and the fusions into norms, activations and attention. With `for_device`,
+  // types are inferred even if optimization is off.
+  void simplify_and_fuse(Graph& graph, bool for_device = false) const;
 
-  // The CPU's layout and after-steps.
+  // Makes images channels-last, and joins after-steps and elementwise chains.
+  void lay_out(Graph& graph) const;
+
+  // The same, after the CPU's own rewrites of quantized nodes.
   void tune_for_cpu(Graph& graph) const;
 
  private:
-  enum class Phase { Fold, Fuse, Cpu };
+  enum class Phase { Fold, Fuse, Cpu, Layout };
   struct Pass;
 
   static const std::vector<Pass>& all_passes();

@@ -49,9 +49,9 @@ void add_binding_functions(Table& table) {
   table.add<Slot::BindOutput>([](BindingHandle& handle, std::string_view name, const ValueHandle& output) {
     handle.binding.bind_output(std::string(name), output.value.is_tensor() ? output.value : Value());
   });
-  // The result is on the host whichever device is named, and its memory information says so.
-  table.add<Slot::BindOutputToDevice>([](BindingHandle& handle, std::string_view name, const MemoryInfo&) {
-    handle.binding.bind_output(std::string(name));
+  table.add<Slot::BindOutputToDevice>([](BindingHandle& handle, std::string_view name, const MemoryInfo& memory) {
+    is_host_memory(memory) ? handle.binding.bind_output(std::string(name))
+                           : handle.binding.bind_output_to_device(std::string(name));
   });
   table.add<Slot::ClearBoundInputs>([](BindingHandle& handle) { handle.binding.clear_inputs(); });
   table.add<Slot::ClearBoundOutputs>([](BindingHandle& handle) { handle.binding.clear_outputs(); });

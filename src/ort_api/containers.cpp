@@ -36,7 +36,7 @@ Map make_map(std::span<const ValueHandle* const> parts) {
   if (parts.size() != kPartsOfMap)
     fail_argument("a map is made of 2 tensors, keys and values, not of {}.", parts.size());
   const Tensor keys = parts[0]->value.tensor().clone();  // The copy is aligned, whatever the caller's memory.
-  const Tensor& values = parts[1]->value.tensor();
+  const Tensor values = parts[1]->on_host();
   if (keys.type() != ElementType::Int64 && keys.type() != ElementType::String)
     fail_argument("the keys of a map are {}, and must be int64 or string.", keys.type());
   if (bits_of(values.type()) < 8) fail_argument("the values of a map cannot be {}.", values.type());
@@ -64,7 +64,7 @@ Sequence make_sequence(std::span<const ValueHandle* const> items) {
       fail_argument("the items of a sequence must have one type, but the first is {} and another is {}.", first_type,
                     item_type(item->value));
     }
-    sequence.items.push_back(item->value);
+    sequence.items.push_back(item->value.is_tensor() ? Value(item->on_host()) : item->value);
   }
   return sequence;
 }

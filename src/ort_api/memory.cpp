@@ -159,7 +159,7 @@ void add_allocator_functions(Table& table) {
 }  // namespace
 
 void require_host_memory(const MemoryInfo& info) {
-  if (info.device_type == DeviceType::Cpu || info.device_memory_type == DeviceMemoryType::HostAccessible) return;
+  if (is_host_memory(info)) return;
   fail_argument(
       "the memory is of the kind {}, which Loadstone cannot read. Copy the data to the host, and pass it as \"Cpu\".",
       in_quotes(info.name.data()));

@@ -1,4 +1,4 @@
-// Allocators, and descriptions of where memory is. Every value of ours is on the host.
+// Allocators, and descriptions of where memory is. A client only ever gets pointers to the host's.
 #pragma once
 
 #include <array>
@@ -18,6 +18,10 @@ struct MemoryInfo {
 };
 
 inline constexpr MemoryInfo kHostMemory = {{"Cpu"}};
+
+inline bool is_host_memory(const MemoryInfo& info) {
+  return info.device_type == DeviceType::Cpu || info.device_memory_type == DeviceMemoryType::HostAccessible;
+}
 
 // Throws if the memory is another device's, whose pointers must not be read.
 void require_host_memory(const MemoryInfo& info);

@@ -18,7 +18,7 @@ void add_initializers(Options& options, std::span<const char* const> names, std:
   std::map<std::string, ModelOverrides::Initializer> added;
   for (size_t i = 0; i < names.size(); ++i) {
     if (options.engine.overrides.initializers.contains(names[i]) ||
-        !added.insert({names[i], {values[i]->value.tensor(), required}}).second) {
+        !added.insert({names[i], {values[i]->on_host(), required}}).second) {
       fail_argument("the initializer {} is given twice. Give it once.", in_quotes(names[i]));
     }
   }

@@ -38,6 +38,9 @@ struct Options {
 // Takes any of ORT's names for a provider, short or long. Throws for a name that is none.
 void request_provider(Options& options, std::string_view name, const Settings& settings = {});
 
+// Empty for the first device, which is the default.
+Settings device_setting(int number);
+
 bool is_provider_name(std::string_view name);
 
 // Takes the numbers of ORT's GraphOptimizationLevel.

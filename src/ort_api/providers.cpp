@@ -1,6 +1,9 @@
 // Requests for ORT's execution providers. The engine decides what runs in their place, and warns.
 
+#include <cstring>
+
 #include "base/strings.h"
+#include "base/swap_mark.h"
 #include "base/utf8.h"
 #include "loadstone/inspect.h"
 #include "ort_api/api.h"
@@ -13,12 +16,15 @@ namespace {
 
 constexpr std::string_view kProviderSuffix = "ExecutionProvider";
 constexpr std::string_view kAccelerators[] = {
-    "CUDA",   "Tensorrt", "NvTensorRTRTX", "Dml", "ROCM", "MIGraphX", "WebGpu", "WebNN", "Js",
-    "CoreML", "Nnapi",    "OpenVINO",      "QNN", "SNPE", "VitisAI",  "VSINPU", "Rknpu", "CANN"};
+    "CUDA",  "Tensorrt", "NvTensorRTRTX", "Dml",  "ROCM",    "MIGraphX", "WebGpu", "WebNN", "Js",    "CoreML",
+    "Nnapi", "OpenVINO", "QNN",           "SNPE", "VitisAI", "VSINPU",   "Rknpu",  "CANN",  "Vulkan"};
 // These too would run the model on the CPU, or not run it at all, so there is nothing to warn of.
 constexpr std::string_view kOthers = "xnnpack|dnnl|acl|armnn|azure";
 
-// The options of one provider. They are kept only to be read back.
+// Volatile, since swap changes it in the file.
+const volatile char kSwapMark[] = LOADSTONE_SWAP_MARK "-";
+
+// The options of one provider.
 struct ProviderOptions {
   // The struct is opaque in ORT's public header, but its Node binding writes the device's number into the first field.
   std::array<std::byte, 1024> fields{};
@@ -78,13 +84,45 @@ void add_requests_with_struct(Table& table) {
   (table.add<Which>([](Options& options, const void*) { request_provider(options, provider_of_slot<Which>()); }), ...);
 }
 
+// Each struct for CUDA and TensorRT starts with the device's number.
+Settings device_named_by(const void* fields) {
+  int number = 0;
+  if (fields != nullptr) std::memcpy(&number, fields, sizeof number);
+  return device_setting(number);
+}
+
+template <Slot Older, Slot Newer>
+void add_nvidia_requests(Table& table) {
+  table.add<Older>([](Options& options, const void* fields) {
+    request_provider(options, provider_of_slot<Older>(), device_named_by(fields));
+  });
+  table.add<Newer>([](Options& options, const ProviderOptions* given) {
+    Settings settings = given != nullptr ? given->texts : Settings();
+    settings.merge(device_named_by(given != nullptr ? given->fields.data() : nullptr));
+    request_provider(options, provider_of_slot<Newer>(), settings);
+  });
+}
+
+// Many programs ask for a GPU only if it is listed. Java's binding throws on a name that is not Microsoft's, so our own
+// provider never is.
+std::vector<std::string> listed_providers() {
+  std::vector<std::string> names = {message("CPU{}", kProviderSuffix)};
+  const char replaced = kSwapMark[sizeof kSwapMark - 2];
+  if (replaced != kReplacesCpuBuild && available_providers().size() > 1)
+    names.insert(names.begin(), message("{}{}", replaced == kReplacesDirectMlBuild ? "Dml" : "CUDA", kProviderSuffix));
+  return names;
+}
+
 void add_request_functions(Table& table) {
-  table.add<Slot::SessionOptionsAppendExecutionProvider>([](Options& options, std::string_view name, const char* const*,
-                                                            const char* const*,
-                                                            size_t) { request_provider(options, name); });
+  table.add<Slot::SessionOptionsAppendExecutionProvider>(
+      [](Options& options, std::string_view name, const char* const* keys, const char* const* values, size_t count) {
+        request_provider(options, name, settings_of(keys, values, count));
+      });
+  add_nvidia_requests<Slot::SessionOptionsAppendExecutionProvider_CUDA,
+                      Slot::SessionOptionsAppendExecutionProvider_CUDA_V2>(table);
+  add_nvidia_requests<Slot::SessionOptionsAppendExecutionProvider_TensorRT,
+                      Slot::SessionOptionsAppendExecutionProvider_TensorRT_V2>(table);
   add_requests_with_struct<
-      Slot::SessionOptionsAppendExecutionProvider_CUDA, Slot::SessionOptionsAppendExecutionProvider_CUDA_V2,
-      Slot::SessionOptionsAppendExecutionProvider_TensorRT, Slot::SessionOptionsAppendExecutionProvider_TensorRT_V2,
       Slot::SessionOptionsAppendExecutionProvider_ROCM, Slot::SessionOptionsAppendExecutionProvider_MIGraphX,
       Slot::SessionOptionsAppendExecutionProvider_OpenVINO, Slot::SessionOptionsAppendExecutionProvider_CANN,
       Slot::SessionOptionsAppendExecutionProvider_Dnnl, Slot::SessionOptionsAppendExecutionProvider_DML2>(table);
@@ -93,7 +131,7 @@ void add_request_functions(Table& table) {
   table.add<Slot::SessionOptionsAppendExecutionProvider_VitisAI>(
       [](Options& options, const char* const*, const char* const*, size_t) { request_provider(options, "VitisAI"); });
   table.add<Slot::SessionOptionsAppendExecutionProvider_DML>(
-      [](Options& options, int) { request_provider(options, "DML"); });
+      [](Options& options, int device) { request_provider(options, "DML", device_setting(device)); });
   table.add<Slot::SessionOptionsAppendExecutionProvider_DML1>(
       [](Options& options, void*, void*) { request_provider(options, "DML"); });
   table.add<Slot::GetExecutionProviderApi>([](std::string_view name, uint32_t) {
@@ -116,6 +154,10 @@ const std::string_view* find_accelerator(const std::string& short_name) {
 
 }  // namespace
 
+Settings device_setting(int number) {
+  return number != 0 ? Settings{{"device_id", std::to_string(number)}} : Settings();
+}
+
 bool is_provider_name(std::string_view name) {
   const std::string short_name = short_provider_name(name);
   return short_name == "cpu" || matches(short_name, kOthers) || find_accelerator(short_name) != nullptr;
@@ -134,10 +176,10 @@ void request_provider(Options& options, std::string_view name, const Settings& s
 }
 
 void add_provider_functions(Table& table) {
-  // Java's binding throws on a name that is not Microsoft's, so no provider of our own is listed.
   table.add<Slot::GetAvailableProviders>([](char**& names, int& count) {
-    names = copy_for_client(std::array{message("CPU{}", kProviderSuffix)}, host_allocator());
-    count = 1;
+    const std::vector<std::string> listed = listed_providers();
+    names = copy_for_client(listed, host_allocator());
+    count = static_cast<int>(listed.size());
   });
   table.add<Slot::ReleaseAvailableProviders>([](char** names, int count) {
     Allocator& allocator = host_allocator();

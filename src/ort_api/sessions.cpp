@@ -44,6 +44,17 @@ SharedProfile start_profile(const std::filesystem::path& prefix, const Logger& l
   });
 }
 
+// Arithmetic on shapes is always the CPU's, and does not count.
+void require_gpu_alone(const Session& session) {
+  constexpr std::string_view kRule = "which session.disable_cpu_ep_fallback forbids";
+  if (session.providers().size() == 1) fail(ErrorCode::Fail, "the model would run on the CPU, {}. Unset it.", kRule);
+  for (const NodePlacement& node : session.placement().nodes) {
+    if (node.site != NodePlacement::Site::Cpu) continue;
+    fail(ErrorCode::Fail, "node {} ({}) would run on the CPU, {}: {}.", in_quotes(node.name), printable(node.op_type),
+         kRule, node.reason);
+  }
+}
+
 ModelSource in_memory(const std::byte* bytes, size_t size) { return {{}, array_of(bytes, size, "bytes of the model")}; }
 
 using PortList = const std::vector<ValueInfo>& (Session::*)() const;
@@ -74,8 +85,7 @@ std::unique_ptr<SessionHandle> create_session(const Environment& environment, co
   const SessionOptions engine = engine_options(environment, options, logger);
   Session session = source.bytes ? Session::from_bytes(*source.bytes, engine) : Session(source.file, engine);
   const char* no_fallback = find_setting(options.configuration, "session.disable_cpu_ep_fallback");
-  if (no_fallback != nullptr && std::string_view(no_fallback) == "1" && session.providers().size() == 1)
-    fail(ErrorCode::Fail, "the model would run on the CPU, which session.disable_cpu_ep_fallback forbids. Unset it.");
+  if (no_fallback != nullptr && std::string_view(no_fallback) == "1") require_gpu_alone(session);
   if (!options.saved_model.empty()) save_model(source, engine.overrides, session.metadata(), options.saved_model);
   SharedProfile profile = options.profile_prefix ? start_profile(*options.profile_prefix, logger) : nullptr;
   return std::unique_ptr<SessionHandle>(new SessionHandle{std::move(session), std::move(profile)});

@@ -1,4 +1,5 @@
 #include "base/copy.h"
+#include "base/device.h"
 #include "ort_api/arguments.h"
 #include "ort_api/memory.h"
 #include "ort_api/table.h"
@@ -41,7 +42,7 @@ Tensor borrow_from_client(const MemoryInfo& memory, void* data, size_t bytes, co
   return tensor;
 }
 
-void* element_at(Tensor& tensor, std::span<const int64_t> position) {
+void* element_at(Tensor tensor, std::span<const int64_t> position) {
   if (tensor.type() == ElementType::String || bits_of(tensor.type()) < 8)
     fail_argument("an element of {} has no address.", tensor.type());
   if (std::ssize(position) != tensor.rank())
@@ -62,7 +63,11 @@ void copy_tensors(std::span<const ValueHandle* const> sources, std::span<ValueHa
     if (source.type() != target.type() || source.size() != target.size())
       fail_argument("source {} is {}, but its target is {}.", i, source, target);
   }
-  for (size_t i = 0; i < sources.size(); ++i) copy_tensor(sources[i]->value.tensor(), targets[i]->value.tensor());
+  for (size_t i = 0; i < sources.size(); ++i) {
+    Tensor& target = targets[i]->value.tensor();
+    const Device* device = target.storage().device;
+    device != nullptr ? device->upload(sources[i]->on_host(), target) : copy_tensor(sources[i]->on_host(), target);
+  }
 }
 
 void add_value_functions(Table& table) {
@@ -82,8 +87,18 @@ void add_value_functions(Table& table) {
 
 ValueType ValueHandle::type() const { return declared ? *declared : type_of(value); }
 
+Tensor ValueHandle::on_host() const {
+  const Device* device = device_of(value);
+  Tensor tensor = device != nullptr ? mirror : value.tensor();
+  if (device != nullptr) device->download(value.tensor(), tensor);
+  return tensor;
+}
+
 std::unique_ptr<ValueHandle> make_handle(Value value) {
-  return std::make_unique<ValueHandle>(ValueHandle{std::move(value)});
+  auto handle = std::make_unique<ValueHandle>(ValueHandle{std::move(value)});
+  if (device_of(handle->value) != nullptr)
+    handle->mirror = Tensor(handle->value.tensor().type(), handle->value.tensor().shape());
+  return handle;
 }
 
 std::unique_ptr<ValueHandle> make_output_handle(NamedValue output, const std::vector<ValueInfo>& declared) {
@@ -131,10 +146,10 @@ void add_tensor_functions(Table& table) {
         return handle;
       });
 
-  table.add<Slot::GetTensorMutableData>([](ValueHandle& handle) { return handle.value.tensor().data(); });
-  table.add<Slot::GetTensorData>([](const ValueHandle& handle) { return handle.value.tensor().data(); });
+  table.add<Slot::GetTensorMutableData>([](ValueHandle& handle) { return handle.on_host().data(); });
+  table.add<Slot::GetTensorData>([](const ValueHandle& handle) { return handle.on_host().data(); });
   table.add<Slot::TensorAt>([](ValueHandle& handle, const int64_t* position, size_t rank) {
-    return element_at(handle.value.tensor(), array_of(position, rank, "indices"));
+    return element_at(handle.on_host(), array_of(position, rank, "indices"));
   });
   table.add<Slot::GetTensorSizeInBytes>([](const ValueHandle& handle) {
     const Tensor& tensor = handle.value.tensor();

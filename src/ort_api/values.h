@@ -14,8 +14,11 @@ struct ValueHandle {
   // The model's type for it, kept only if the value cannot show its own.
   std::shared_ptr<const ValueType> declared;
   MemoryInfo memory = kHostMemory;  // As the client described it.
+  Tensor mirror;                    // On the host, for a tensor that is on the GPU.
 
   ValueType type() const;
+  // The tensor, or else its mirror, brought up to date.
+  Tensor on_host() const;
 };
 
 std::unique_ptr<ValueHandle> make_handle(Value value);

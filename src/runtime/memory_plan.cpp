@@ -10,7 +10,7 @@ namespace loadstone {
 
 // Each buffer, in order of birth, takes the smallest gap that fits. That costs the number of live buffers, which
 // stays small, and it tends to reuse memory that is still in cache.
-size_t plan_memory(std::span<BufferLifetime> buffers, size_t alignment) {
+size_t plan_memory(std::span<BufferLifetime> buffers, size_t alignment, size_t boundary) {
   struct Placed {
     size_t start;
     size_t end;
@@ -25,16 +25,22 @@ size_t plan_memory(std::span<BufferLifetime> buffers, size_t alignment) {
   for (BufferLifetime& buffer : buffers) {
     std::erase_if(live, [&](const Placed& placed) { return placed.last_step < buffer.first_step; });
     const size_t bytes = round_up(buffer.bytes, alignment);
+    const auto start_before = [&](size_t i) {
+      const size_t start = i > 0 ? live[i - 1].end : 0;
+      return boundary != 0 && start % boundary + bytes > boundary ? round_up(start, boundary) : start;
+    };
     size_t before = live.size();
     size_t smallest_gap = std::numeric_limits<size_t>::max();
     for (size_t i = 0; i < live.size(); ++i) {
-      const size_t gap = live[i].start - (i > 0 ? live[i - 1].end : 0);
-      if (gap < bytes || gap >= smallest_gap) continue;
+      const size_t start = start_before(i);
+      const size_t gap = live[i].start - start;
+      if (start > live[i].start || gap < bytes || gap >= smallest_gap) continue;
       smallest_gap = gap;
       before = i;
     }
-    buffer.offset = before > 0 ? live[before - 1].end : 0;
-    if (bytes > std::numeric_limits<size_t>::max() / 2 - buffer.offset)
+    buffer.offset = start_before(before);
+    constexpr size_t kMost = std::numeric_limits<size_t>::max() / 2;
+    if (buffer.offset > kMost || bytes > kMost - buffer.offset)
       fail(ErrorCode::Fail, "out of memory: the run needs more than can be addressed.");
     live.insert(live.begin() + static_cast<ptrdiff_t>(before),
                 {buffer.offset, buffer.offset + bytes, buffer.last_step});

@@ -15,6 +15,7 @@ struct BufferLifetime {
 };
 
 // Sets each offset to a multiple of `alignment`, and returns the size of the block. May reorder the buffers.
-size_t plan_memory(std::span<BufferLifetime> buffers, size_t alignment);
+// With `boundary`, which no buffer may exceed, none lies across a multiple of that.
+size_t plan_memory(std::span<BufferLifetime> buffers, size_t alignment, size_t boundary = 0);
 
 }  // namespace loadstone

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <span>
+#include <string>
 #include <string_view>
 
 #include "base/device.h"
@@ -22,9 +23,19 @@ class Executable {
  public:
   virtual ~Executable() = default;
 
-  // Takes over one value per input, with its tensors on the provider's device, and fills one per output.
-  // An output that holds a tensor offers that memory, which may or may not be used.
+  // Takes over one value per input, on the host or on the provider's device, and fills one per output. An output that
+  // holds a tensor offers that memory, which may or may not be used. Results are on the host, unless that was a
+  // wish_for() the device.
   virtual void run(std::span<Value> inputs, std::span<Value> outputs, const RunState& state) const = 0;
+};
+
+// A provider's answer about one node.
+struct Claim {
+  std::string refusal;       // Why it cannot run the node. Empty if it can.
+  bool is_heavy = false;     // Running it on the device repays copies there and back.
+  uint32_t host_inputs = 0;  // A bit for each input whose elements it needs on the host, to plan.
+
+  bool needs_on_host(size_t input) const { return input < 32 && (host_inputs >> input & 1) != 0; }
 };
 
 // Something that runs nodes: the CPU, or a GPU.
@@ -38,9 +49,10 @@ class Provider {
   virtual const Device* device() const = 0;
 
   // Asked after the fusions that suit every device, and before any change of layout.
-  virtual bool can_run(const Node& node) const = 0;
+  virtual Claim claim(const Node& node) const = 0;
 
-  // May change the graph, and take its constants. The result may use the provider, but not the graph.
+  // May change the graph, and take its constants. The result may use the provider, but not the graph. Beside nodes
+  // that it has claimed, a part may have others that read no result of those but its shape.
   virtual std::unique_ptr<Executable> compile(Graph& part) const = 0;
 };
 

@@ -30,7 +30,7 @@ def dotnet_sdk(tmp_path_factory):
         "DOTNET_EnableDiagnostics": 0,
     }
 
-    def run(folder, *arguments, feed=None, status=0):
+    def run(folder, *arguments, feed=None, status=0, environment=None):
         if arguments[0] in ("build", "publish"):
             source = f'<add key="local" value="{feed}" />' if feed else ""
             put(
@@ -38,7 +38,7 @@ def dotnet_sdk(tmp_path_factory):
                 f"<configuration><packageSources><clear />{source}</packageSources></configuration>",
             )
             arguments = (*arguments, "--disable-build-servers")
-        return execute(program, *arguments, folder=folder, environment=settings, status=status)
+        return execute(program, *arguments, folder=folder, environment=settings | (environment or {}), status=status)
 
     return run
 

@@ -14,6 +14,7 @@ from clients import sentence
 from devtools.shell import ROOT
 from doctor.files import fetched, put, put_tree
 from suite import binaries, clients, models
+from support import gpu
 from support.build import parse
 from support.native import microsoft_library
 from support.published import assert_agrees
@@ -110,6 +111,18 @@ def test_a_diffusion_pipeline_that_asks_for_a_gpu(on_linux, expected_picture, tm
     result = on_linux("ours", "paint", tmp_path / "models", fetched(clients.extensions, "linux-x64"), provider)
     assert_agrees(numbers(result.stdout), expected_picture)
     assert "runs on the CPU" in result.stderr
+
+
+def test_the_pipeline_that_asks_for_cuda_runs_on_a_gpu(on_linux, expected_picture, build_folder, tmp_path):
+    """Each model that the CPU runs gives a warning."""
+    machine = gpu.machine_with(build_folder, gpu.MadeUp("Iris", gpu.INTEGRATED, gpu.INTEL), gpu.MadeUp("GeForce"))
+    extensions = fetched(clients.extensions, "linux-x64")
+    result = on_linux("ours", "paint", tmp_path / "models", extensions, "cuda", environment=machine)
+    assert len(result.stdout.splitlines()) == 1, "the validation layer has spoken"
+    assert_agrees(numbers(result.stdout), expected_picture)
+    (warning,) = result.stderr.splitlines()
+    assert "GeForce runs none of this model's nodes" in warning
+    assert "CLIPTokenizer" in warning
 
 
 @FULL

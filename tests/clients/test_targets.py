@@ -143,7 +143,7 @@ def test_the_dll_unloads_catches_and_speaks_to_the_debugger(machine, released, t
         return result[1]
 
     assert_ran_twice(run("neg.onnx"), NEGATIONS)
-    assert "so the model runs on the CPU" in run("neg.onnx", environment={"ECHO_DEBUG_OUTPUT": "1"})
+    assert "the model runs on the CPU" in run("neg.onnx", environment={"ECHO_DEBUG_OUTPUT": "1"})
     assert_ran_twice(run("fail.onnx", "operators.dll"), FAILURES)
     assert "it threw an exception: thrown by Visual C++" in run("fail.onnx", "thrower.dll", status=1)
     assert "needs absent.dll" in run("fail.onnx", "absent.dll", status=1)

@@ -359,7 +359,7 @@ def test_a_request_for_a_gpu_runs_with_one_warning(ours, provider, ask, monkeypa
     assert ours.run(ours.session(adder(), options, env), {"x": X})[0].tolist() == [11, 18]
     ((level, name, text),) = lines
     assert (level, name) == (2, "app")
-    assert text.startswith(f'"{provider}ExecutionProvider" is not')
+    assert text.startswith(f'"{provider}ExecutionProvider" needs a GPU, but')
     assert "runs on the CPU" in text
     monkeypatch.setenv("LOADSTONE_STRICT_PROVIDER", "1")
     assert failure_of(ours.session, adder(), options, env, match="STRICT") == binding.PROVIDER_FAIL

@@ -204,7 +204,7 @@ def test_one_warning_names_the_providers_and_their_options_and_reaches_the_logge
     options.logid = "mine"
     loadstone.set_default_logger_callback(lambda *message: messages.append(message))
     try:
-        with pytest.warns(UserWarning, match='"CUDAExecutionProvider" and "Misspelled".*"user_compute_stream"') as seen:
+        with pytest.warns(UserWarning, match='"Misspelled".*"CUDAExecutionProvider".*"user_compute_stream"') as seen:
             loadstone.InferenceSession(ADD_BYTES, options, providers)
     finally:
         loadstone.set_default_logger_callback(None)

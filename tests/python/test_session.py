@@ -167,7 +167,7 @@ def test_wrong_calls():
 
 def test_a_provider_that_is_not_available_warns_or_fails(monkeypatch):
     providers = [("CUDAExecutionProvider", {"device_id": 0}), "CPUExecutionProvider"]
-    with pytest.warns(UserWarning, match='"CUDAExecutionProvider" is not available.*runs on the CPU'):
+    with pytest.warns(UserWarning, match='"CUDAExecutionProvider" needs a GPU, but .*runs on the CPU'):
         assert loadstone_session(NEGATE, providers=providers).get_providers() == ["CPUExecutionProvider"]
     monkeypatch.setenv("LOADSTONE_STRICT_PROVIDER", "1")
     with pytest.raises(loadstone.EPFail):

@@ -4,7 +4,9 @@
 
 #include "base/format.h"
 #include "base/platform/files.h"
+#include "base/swap_mark.h"
 #include "doctor/binary/pe_image.h"
+#include "doctor/vendors/products.h"
 
 namespace loadstone::doctor {
 namespace {
@@ -95,10 +97,30 @@ void take_soname(std::string& content, const std::string& soname) {
   put_number(content, value_offsets.at(kSonameTag), room - strings, 8);
 }
 
+// The place of the mark's letter. A library may hold this function's own copy of the text too, which has none.
+size_t find_swap_mark(std::string_view content) {
+  constexpr std::string_view kMark = LOADSTONE_SWAP_MARK;
+  for (size_t at = content.find(kMark); at != content.npos; at = content.find(kMark, at + 1)) {
+    const size_t letter = at + kMark.size();
+    if (letter < content.size() && content[letter] != '\0') return letter;
+  }
+  return content.npos;
+}
+
+// An earlier Loadstone passes on what it had replaced.
+char swap_mark_for(const Disk& disk, const std::string& original, std::string_view gpu) {
+  if (!is_loadstone(disk.binary(original)))
+    return gpu == "CUDA" ? kReplacesCudaBuild : gpu == "DirectML" ? kReplacesDirectMlBuild : kReplacesCpuBuild;
+  const platform::FileBytes file = platform::open_file(platform::path_from_text(disk.look(original).physical));
+  const std::string_view earlier(reinterpret_cast<const char*>(file.bytes.data()), file.bytes.size());
+  const size_t letter = find_swap_mark(earlier);
+  return letter != earlier.npos ? earlier[letter] : kReplacesCpuBuild;
+}
+
 }  // namespace
 
 std::string library_in_place_of(const Disk& disk, const std::string& ours, const std::string& original,
-                                const std::string& name) {
+                                const std::string& name, std::string_view gpu) {
   const platform::FileBytes file = platform::open_file(platform::path_from_text(ours));
   std::string content(reinterpret_cast<const char*>(file.bytes.data()), file.bytes.size());
   Bytes bytes(content);
@@ -107,6 +129,9 @@ std::string library_in_place_of(const Disk& disk, const std::string& ours, const
   const bool comparable = theirs.sound() && theirs.format == format;
   if (format == Format::Pe && comparable) take_ordinals(content, ExportTable(disk.open(original)));
   if (format == Format::Elf) take_soname(content, comparable && !theirs.own_name.empty() ? theirs.own_name : name);
+  // A change would break the signature of a file for macOS, which has no Vulkan anyway.
+  if (const size_t letter = find_swap_mark(content); letter != content.npos && format != Format::MachO)
+    content[letter] = swap_mark_for(disk, original, gpu);
   return content;
 }
 

@@ -9,8 +9,8 @@
 namespace loadstone::doctor {
 
 // The content of our library `ours`, to go by the file name `name`. `original` may be empty, damaged or of another
-// kind.
+// kind. `gpu` is as in Placement.
 std::string library_in_place_of(const Disk& disk, const std::string& ours, const std::string& original,
-                                const std::string& name);
+                                const std::string& name, std::string_view gpu);
 
 }  // namespace loadstone::doctor

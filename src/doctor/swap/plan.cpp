@@ -205,7 +205,7 @@ class SwapPlanner {
           spelled, in_quotes(disk_.spell(real_folder)));
     }
     if (plan_.project.empty()) plan_.project = project_that_builds(disk_, folder_of(placement.path));
-    std::string content = library_in_place_of(disk_, source->second, model, last_name(placement.path));
+    std::string content = library_in_place_of(disk_, source->second, model, last_name(placement.path), placement.gpu);
     if (is_loadstone(disk_.binary(placement.path)) &&
         file_digest(disk_.look(placement.path).physical) == digest_of(content)) {
       placement.action = Placement::Action::Keep;

@@ -10,7 +10,7 @@
 namespace loadstone {
 namespace {
 
-class GroupQueryAttention final : public Operator {
+class GroupQueryAttention final : public Operator, GroupQueryInputs {
  public:
   explicit GroupQueryAttention(const Node& node)
       : heads_(node.attributes.bounded("num_heads", std::nullopt, 1)),
@@ -111,25 +111,6 @@ class GroupQueryAttention final : public Operator {
   }
 
  private:
-  enum Input : int {
-    kKey = 1,
-    kValue,
-    kPastKey,
-    kPastValue,
-    kLastPositions,
-    kTotal,
-    kCosines,
-    kSines,
-    kPositions,
-    kBias,
-    kSinks,
-    kKeyScale,
-    kValueScale,
-    kQueryNorm,
-    kKeyNorm,
-    kQueryLengths
-  };
-
   struct Parts {
     HeadAttention attention;  // Its keys and values have only their shape, which includes the past.
     std::array<Heads, 2> recent;
@@ -175,16 +156,10 @@ class GroupQueryAttention final : public Operator {
     return parts;
   }
 
-  // Where an item's new tokens lie in the cache. A first prompt starts at 0, and may be padded at its end.
   static KeyRange span_of(const Context& context, int64_t item, int64_t steps, int64_t total) {
-    const int64_t end = int64_t{context.input(kLastPositions).data<int32_t>()[item]} + 1;
-    const int64_t first = steps == total ? 0 : end - steps;
     const int64_t stored = context.has_input(kPastKey) ? context.input(kPastKey).shape()[Heads::kPosition] : 0;
-    if (end < 0 || end > total || first < 0 || (shares_cache(context) ? end : first) > stored) {
-      fail_argument("seqlens_k holds {}, which does not fit {} new tokens, a past of {} and a total of {}.", end - 1,
-                    steps, stored, total);
-    }
-    return {first, end};
+    return span_in_cache(context.input(kLastPositions).data<int32_t>()[item], steps, total, stored,
+                         shares_cache(context));
   }
 
   static void fill_cache(const Context& context, int past_input, const Heads& recent, const Heads& cache, int64_t item,

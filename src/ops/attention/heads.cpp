@@ -234,6 +234,27 @@ void Rotation::apply(const float* from, const float* cosines, const float* sines
   if (to != from) std::copy(from + 2 * pairs, from + features, to + 2 * pairs);
 }
 
+KeyRange span_in_cache(int64_t last_position, int64_t steps, int64_t total, int64_t stored, bool shares_cache) {
+  const int64_t end = last_position + 1;
+  const int64_t first = steps == total ? 0 : end - steps;
+  if (end < 0 || end > total || first < 0 || (shares_cache ? end : first) > stored) {
+    fail_argument("seqlens_k holds {}, which does not fit {} new tokens, a past of {} and a total of {}.",
+                  last_position, steps, stored, total);
+  }
+  return {first, end};
+}
+
+int64_t unpadded_length(const Tensor& lengths, int64_t item, int64_t keys) {
+  const int64_t length = lengths.data<int64_t>()[item];
+  if (length < 0 || length > keys) fail_argument("nonpad_kv_seqlen holds {}, but there are {} keys.", length, keys);
+  return length;
+}
+
+int64_t rotary_head_count(int64_t given, bool is_standard, const Tensor& input, const Tensor& cosines) {
+  const int64_t cached = 2 * cosines.shape().back();
+  return given == 0 && !is_standard && cached > 0 && input.rank() == 3 ? input.shape().back() / cached : given;
+}
+
 const float* angles_at(const Tensor& table, int64_t position) {
   if (position < 0 || position >= table.shape().product(0, table.rank() - 1)) {
     fail_argument("position {} is out of range for a cos_cache of {}. The text may be longer than the model allows.",

@@ -77,7 +77,44 @@ struct Rotation {
   void apply(const float* from, const float* cosines, const float* sines, float* to, int64_t features) const;
 };
 
+// Where an item's `steps` new tokens lie in GroupQueryAttention's cache, whose past has `stored` positions. A first
+// prompt starts at 0, and may be padded at its end. Throws if they do not fit.
+KeyRange span_in_cache(int64_t last_position, int64_t steps, int64_t total, int64_t stored, bool shares_cache);
+
+// An item's entry in nonpad_kv_seqlen. Throws unless there are that many keys.
+int64_t unpadded_length(const Tensor& lengths, int64_t item, int64_t keys);
+
+// Without "num_heads", ONNX Runtime's RotaryEmbedding takes the size of a head from the cache.
+int64_t rotary_head_count(int64_t given, bool is_standard, const Tensor& input, const Tensor& cosines);
+
+// It also takes the position of the first token alone.
+inline bool is_first_position_alone(const Tensor& positions, bool is_standard) {
+  return !is_standard && positions.rank() < 2 && positions.size() == 1;
+}
+
 // A row of a table of cosines or sines. Throws if it has no such row.
 const float* angles_at(const Tensor& table, int64_t position);
+
+// Those of GroupQueryAttention, after the query.
+struct GroupQueryInputs {
+  enum Input : int {
+    kKey = 1,
+    kValue,
+    kPastKey,
+    kPastValue,
+    kLastPositions,
+    kTotal,
+    kCosines,
+    kSines,
+    kPositions,
+    kBias,
+    kSinks,
+    kKeyScale,
+    kValueScale,
+    kQueryNorm,
+    kKeyNorm,
+    kQueryLengths
+  };
+};
 
 }  // namespace loadstone

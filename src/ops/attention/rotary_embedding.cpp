@@ -65,16 +65,11 @@ class RotaryEmbedding final : public Operator {
   }
 
  private:
-  // ONNX Runtime's also takes the position of the first token alone.
-  bool is_offset(const Tensor& positions) const {
-    return !is_standard_ && positions.rank() < 2 && positions.size() == 1;
-  }
+  bool is_offset(const Tensor& positions) const { return is_first_position_alone(positions, is_standard_); }
 
-  // Without "num_heads", ONNX Runtime's takes the size of a head from the cache.
   Heads heads_of(const Operands& operands, const Operand& operand) const {
-    const int64_t cached = 2 * operands.input(cosines_).shape().back();
-    const bool infers = heads_ == 0 && !is_standard_ && cached > 0 && operand.tensor.rank() == 3;
-    return Heads::of(operand, "the input", infers ? operand.tensor.shape().back() / cached : heads_);
+    return Heads::of(operand, "the input",
+                     rotary_head_count(heads_, is_standard_, operand.tensor, operands.input(cosines_)));
   }
 
   bool is_standard_;

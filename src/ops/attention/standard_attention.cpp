@@ -71,17 +71,16 @@ class Attention final : public Operator {
     const int64_t keys = attention.keys.shape[Heads::kPosition];
     const int64_t queries = attention.queries.shape[Heads::kPosition];
     const int64_t past = context.has_input(kPastKey) ? context.input(kPastKey).shape()[Heads::kPosition] : 0;
-    attention.run(
-        context.threads(), attention.take_scratch(scratch, context.threads().count()),
-        Heads::of(context.output_operand(0), "", query_heads_), [&](int64_t item, int64_t query) {
-          const int64_t length = context.has_input(kLengths) ? context.input(kLengths).data<int64_t>()[item] : keys;
-          if (length < 0 || length > keys)
-            fail_argument("nonpad_kv_seqlen holds {}, but there are {} keys.", length, keys);
-          const int64_t position = query + (context.has_input(kLengths) ? length - queries : past);
-          const int64_t reach = keys + queries;
-          return KeyRange{left_window_ < 0 ? 0 : position - std::min(left_window_, reach),
-                          right_window_ < 0 ? length : std::min(length, position + std::min(right_window_, reach) + 1)};
-        });
+    attention.run(context.threads(), attention.take_scratch(scratch, context.threads().count()),
+                  Heads::of(context.output_operand(0), "", query_heads_), [&](int64_t item, int64_t query) {
+                    const int64_t length =
+                        context.has_input(kLengths) ? unpadded_length(context.input(kLengths), item, keys) : keys;
+                    const int64_t position = query + (context.has_input(kLengths) ? length - queries : past);
+                    const int64_t reach = keys + queries;
+                    return KeyRange{
+                        left_window_ < 0 ? 0 : position - std::min(left_window_, reach),
+                        right_window_ < 0 ? length : std::min(length, position + std::min(right_window_, reach) + 1)};
+                  });
   }
 
  private:

@@ -52,6 +52,14 @@ class Resampling {
   double cubic_coefficient_;
 };
 
+// Resize, as another device sees it.
+class ResamplingOperator : public Operator {
+ public:
+  // Calls visit(axis, its new size, its taps) for each axis that changes, in the order in which to resample them.
+  virtual void for_each_axis(const Operands& operands,
+                             FunctionRef<void(int64_t, int64_t, const AxisTaps&)> visit) const = 0;
+};
+
 // Keys's cubic filter with this coefficient.
 double cubic_weight(double distance, double coefficient);
 

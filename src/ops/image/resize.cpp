@@ -46,7 +46,7 @@ void store_rounded(Tensor& values, Tensor& output) {
   convert(values, output);
 }
 
-class Resize final : public Operator {
+class Resize final : public ResamplingOperator {
  public:
   explicit Resize(const Node& node)
       : resampling_(node.attributes),
@@ -115,6 +115,22 @@ class Resize final : public Operator {
     }
     for (const Stage& stage : stages) extrapolate(context.threads(), stage, result);
     if (rounds) store_rounded(result, output);
+  }
+
+  void for_each_axis(const Operands& operands,
+                     FunctionRef<void(int64_t, int64_t, const AxisTaps&)> visit) const override {
+    const Shape& shape = operands.input(0).shape();
+    std::vector<ResizedAxis> axes(static_cast<size_t>(shape.rank()));
+    std::vector<Stage> stages(axes.size());
+    find_axes(operands, axes);
+    Scratch measure;
+    find_stages(measure, shape, axes, stages.data(), false);
+    Tensor memory(ElementType::Uint8, {measure.bytes()});
+    Scratch scratch(memory.data());
+    for (Stage& stage : find_stages(scratch, shape, axes, stages.data(), false)) {
+      resampling_.fill_taps(axes[stage.axis], stage.taps);
+      visit(stage.axis, axes[stage.axis].output, stage.taps);
+    }
   }
 
  private:

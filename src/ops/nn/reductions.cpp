@@ -1,4 +1,6 @@
 // The Reduce operators, and the global pools, which reduce the spatial axes.
+#include "ops/nn/reductions.h"
+
 #include <array>
 #include <cmath>
 
@@ -105,7 +107,7 @@ void fold_float_columns(kernels::Fold fold, float divisor, const float* x, const
   for (int64_t i = 0; i < columns; ++i) y[i] = static_cast<float>(totals[i] / divisor);
 }
 
-class Reduce : public Operator {
+class Reduce : public ReducingOperator {
  public:
   Reduce(const Node& node, Reduction reduction)
       : reduction_(reduction),
@@ -148,8 +150,7 @@ class Reduce : public Operator {
     });
   }
 
- protected:
-  virtual Shape reduced_axes(const Operands& operands) const {
+  Shape reduced_axes(const Operands& operands) const override {
     const Shape axes = operands.integers(1);
     const int64_t rank = operands.input(0).rank();
     return axes.empty() && !no_axes_means_none_ ? Shape::filled(rank, 1) : mark_axes(axes, rank);

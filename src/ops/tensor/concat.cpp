@@ -1,8 +1,8 @@
 // Concat and Split. Each asks the planner to make the parts views of the whole, and copies those that it refuses.
 #include "base/arithmetic.h"
+#include "ops/copying_operator.h"
 #include "ops/families.h"
 #include "ops/shapes.h"
-#include "ops/strided_copy.h"
 
 namespace loadstone {
 namespace {
@@ -19,7 +19,7 @@ bool parts_can_be_views(ElementType type, const Shape& whole, int64_t axis) {
   return !kSubByte.has(type) && (axis == whole.rank() - 1 || whole.product(0, axis) == 1);
 }
 
-class Concat final : public Operator {
+class Concat final : public CopyingOperator {
  public:
   explicit Concat(const Node& node)
       : axis_(node.opset < 4 ? node.attributes.integer("axis", 1) : node.attributes.get<int64_t>("axis")) {}
@@ -44,13 +44,14 @@ class Concat final : public Operator {
     }
   }
 
-  void run(Context& context) const override {
-    Tensor& whole = context.output(0);
-    const int64_t axis = normalize_axis(axis_, whole.rank());
-    Region place = {0, strides_of(whole.shape())};
-    for (const Operand* part : context.inputs()) {
-      copy_region(context.threads(), part->tensor.shape(), part->tensor, {0, strides_of(*part)}, whole, place);
-      place.offset += part->tensor.shape()[axis] * place.strides[axis];
+  void for_each_copy(const Operands& operands, FunctionRef<void(const RegionCopy&)> visit) const override {
+    const int64_t axis = normalize_axis(axis_, operands.input(0).rank());
+    RegionCopy copy = {.source = 0, .output = 0, .to = {0, strides_of(operands.output_shape(0))}};
+    for (; copy.source < operands.input_count(); ++copy.source) {
+      copy.shape = operands.input(copy.source).shape();
+      copy.from = {0, strides_of(operands.input_operand(copy.source))};
+      visit(copy);
+      copy.to.offset += copy.shape[axis] * copy.to.strides[axis];
     }
   }
 
@@ -58,7 +59,7 @@ class Concat final : public Operator {
   int64_t axis_;
 };
 
-class Split final : public Operator {
+class Split final : public CopyingOperator {
  public:
   explicit Split(const Node& node) : axis_(node.attributes.integer("axis", 0)), last_may_be_short_(node.opset >= 18) {
     const int64_t count = node.attributes.integer("num_outputs", std::ssize(node.outputs));
@@ -80,13 +81,16 @@ class Split final : public Operator {
     }
   }
 
-  void run(Context& context) const override {
-    const Tensor& whole = context.input(0);
+  void for_each_copy(const Operands& operands, FunctionRef<void(const RegionCopy&)> visit) const override {
+    const Shape& whole = operands.input(0).shape();
     const int64_t axis = normalize_axis(axis_, whole.rank());
-    const Shape sizes = part_sizes(context, whole.shape()[axis]);
-    Region place = {0, strides_of(whole.shape())};
-    for (int i = 0; i < context.output_count(); place.offset += sizes[i++] * place.strides[axis]) {
-      if (context.has_output(i)) copy_region(context.threads(), whole, place, context.output(i));
+    RegionCopy copy = {.source = 0, .output = 0, .shape = whole, .from = {0, strides_of(whole)}};
+    for (const int64_t size : part_sizes(operands, whole[axis])) {
+      copy.shape[axis] = size;
+      copy.to = {0, strides_of(copy.shape)};
+      if (operands.has_output(copy.output)) visit(copy);
+      copy.from.offset += size * copy.from.strides[axis];
+      ++copy.output;
     }
   }
 

@@ -1,15 +1,14 @@
 #include "base/arithmetic.h"
-#include "base/copy.h"
+#include "ops/copying_operator.h"
 #include "ops/expansion.h"
 #include "ops/families.h"
 #include "ops/indices.h"
 #include "ops/shapes.h"
-#include "ops/strided_copy.h"
 
 namespace loadstone {
 namespace {
 
-class Pad final : public Operator {
+class Pad final : public CopyingOperator {
  public:
   explicit Pad(const Node& node)
       : mode_(node.attributes.choice<Mode>("mode", {"constant", "reflect", "edge", "wrap"})),
@@ -25,31 +24,27 @@ class Pad final : public Operator {
     }
   }
 
-  void run(Context& context) const override {
-    const Tensor& input = context.input(0);
-    Tensor& output = context.output(0);
-    const Layout layout = layout_of(context);
-    if (mode_ == Mode::Constant && !has_value(context)) fill_with_zeros(output);
-    if (mode_ == Mode::Constant && has_value(context)) {
-      const Tensor& value = context.input(2);
-      fill_with(context.threads(), value.type() == output.type() ? value : value.cast(output.type()), output);
-    }
+  void for_each_copy(const Operands& operands, FunctionRef<void(const RegionCopy&)> visit) const override {
+    const Tensor& input = operands.input(0);
+    const Layout layout = layout_of(operands);
+    if (mode_ == Mode::Constant)
+      visit({has_value(operands) ? 2 : RegionCopy::kZeros, 0, {layout.padded.element_count()}, {0, {0}}, {0, {1}}});
 
     Region from = {0, strides_of(input.shape())};
-    Region to = {0, strides_of(output.shape())};
+    Region to = {0, strides_of(layout.padded)};
     for (int64_t axis = 0; axis < input.rank(); ++axis) {
       from.offset += layout.cropped[axis] * from.strides[axis];
       to.offset += layout.added[axis] * to.strides[axis];
     }
-    copy_region(context.threads(), layout.kept, input, from, output, to);
+    visit({0, 0, layout.kept, from, to});
     if (mode_ == Mode::Constant) return;
 
     // Grow the filled box one axis at a time, from its own elements.
     Shape box = layout.kept;
     for (int64_t axis = input.rank() - 1; axis >= 0; --axis) {
       const int64_t after = layout.padded[axis] - layout.added[axis];
-      fill_margin(context, box, to, axis, -layout.added[axis], 0);
-      fill_margin(context, box, to, axis, box[axis], after);
+      fill_margin(visit, box, to, axis, -layout.added[axis], 0);
+      fill_margin(visit, box, to, axis, box[axis], after);
       to.offset -= layout.added[axis] * to.strides[axis];
       box[axis] = layout.padded[axis];
     }
@@ -99,8 +94,8 @@ class Pad final : public Operator {
   }
 
   // Positions are counted from the box's start. Each stretch whose sources are evenly spaced is one copy.
-  void fill_margin(Context& context, const Shape& box, const Region& filled, int64_t axis, int64_t first,
-                   int64_t end) const {
+  void fill_margin(FunctionRef<void(const RegionCopy&)> visit, const Shape& box, const Region& filled, int64_t axis,
+                   int64_t first, int64_t end) const {
     Shape stretch = box;
     for (; first < end; first += stretch[axis]) {
       const int64_t source = source_of(first, box[axis]);
@@ -111,7 +106,7 @@ class Pad final : public Operator {
       Region from = {filled.offset + source * filled.strides[axis], filled.strides};
       from.strides[axis] *= step;
       const Region to = {filled.offset + first * filled.strides[axis], filled.strides};
-      copy_region(context.threads(), stretch, context.output(0), from, context.output(0), to);
+      visit({RegionCopy::kSameOutput, 0, stretch, from, to});
     }
   }
 

@@ -1,13 +1,13 @@
 // Operators whose output is one strided view of their input.
 #include "base/arithmetic.h"
+#include "ops/copying_operator.h"
 #include "ops/families.h"
 #include "ops/shapes.h"
-#include "ops/strided_copy.h"
 
 namespace loadstone {
 namespace {
 
-class Rearranging : public Operator {
+class Rearranging : public CopyingOperator {
  public:
   void prepare(Planning& plan) const final {
     const View view = view_of(plan, plan.input(0).shape());
@@ -20,10 +20,9 @@ class Rearranging : public Operator {
       plan.request({AliasRequest::Kind::View, 0, 0, view.region.offset, stride});
   }
 
-  void run(Context& context) const final {
-    const View view = view_of(context, context.input(0).shape());
-    copy_region(context.threads(), view.shape, context.input(0), view.region, context.output(0),
-                {0, strides_of(view.shape)});
+  void for_each_copy(const Operands& operands, FunctionRef<void(const RegionCopy&)> visit) const final {
+    const View view = view_of(operands, operands.input(0).shape());
+    visit({0, 0, view.shape, view.region, {0, strides_of(view.shape)}});
   }
 
  protected:

@@ -1,5 +1,7 @@
 #include "ops/text/regex.h"
 
+#include <utility>
+
 #include "base/strings.h"
 #include "base/utf8.h"
 

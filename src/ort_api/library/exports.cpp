@@ -7,9 +7,9 @@
 namespace loadstone::ort_api {
 namespace {
 
-Status* request_by_export(Options* options, std::string_view provider) noexcept try {
+Status* request_by_export(Options* options, std::string_view provider, int device = 0) noexcept try {
   if (options == nullptr) fail_argument("the session options are null, and must not be.");
-  request_provider(*options, provider);
+  request_provider(*options, provider, device_setting(device));
   return nullptr;
 } catch (...) {
   return status_of_exception();
@@ -32,10 +32,16 @@ LOADSTONE_C_EXPORT void* LOADSTONE_SYSTEM_CALL OrtGetWinMLAdapter(uint32_t) noex
     return request_by_export(options, provider);                                                     \
   }
 
+#define LOADSTONE_GPU_EXPORT(suffix, provider)                                                       \
+  LOADSTONE_C_EXPORT Status* LOADSTONE_SYSTEM_CALL OrtSessionOptionsAppendExecutionProvider##suffix( \
+      Options* options, int device) noexcept {                                                       \
+    return request_by_export(options, provider, device);                                             \
+  }
+
+LOADSTONE_GPU_EXPORT(_CUDA, "CUDA")
+LOADSTONE_GPU_EXPORT(_Tensorrt, "TensorRT")
+LOADSTONE_GPU_EXPORT(_DML, "DML")
 LOADSTONE_PROVIDER_EXPORT(_CPU, "CPU", int)
-LOADSTONE_PROVIDER_EXPORT(_CUDA, "CUDA", int)
-LOADSTONE_PROVIDER_EXPORT(_Tensorrt, "TensorRT", int)
-LOADSTONE_PROVIDER_EXPORT(_DML, "DML", int)
 LOADSTONE_PROVIDER_EXPORT(Ex_DML, "DML", void*, void*)
 LOADSTONE_PROVIDER_EXPORT(_ROCM, "ROCM", int)
 LOADSTONE_PROVIDER_EXPORT(_MIGraphX, "MIGraphX", int)

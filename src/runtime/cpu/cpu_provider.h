@@ -2,9 +2,10 @@
 
 #include "optimize/optimizer.h"
 #include "runtime/provider.h"
-#include "runtime/provider_requests.h"
 
 namespace loadstone::cpu {
+
+inline constexpr std::string_view kProviderName = "CPUExecutionProvider";
 
 // Runs every node that the registry has. The registry must outlive what it compiles.
 class CpuProvider final : public Provider {
@@ -14,9 +15,9 @@ class CpuProvider final : public Provider {
               std::function<void(const Graph&)> on_tuned = {})
       : registry_(registry), optimizer_(optimizer), threads_(threads), on_tuned_(std::move(on_tuned)) {}
 
-  std::string_view name() const override { return kCpuProviderName; }
+  std::string_view name() const override { return kProviderName; }
   const Device* device() const override { return nullptr; }
-  bool can_run(const Node& node) const override { return registry_.find(node) != nullptr; }
+  Claim claim(const Node& /*node*/) const override { return {}; }
   std::unique_ptr<Executable> compile(Graph& part) const override;
 
  private:

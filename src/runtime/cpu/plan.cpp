@@ -4,19 +4,6 @@
 #include "ops/evaluate.h"
 
 namespace loadstone::cpu {
-namespace {
-
-bool has_layout_of(const Value& value, const Tensor& model) {
-  return value.is_tensor() && value.tensor().type() == model.type() && value.tensor().shape() == model.shape();
-}
-
-// For tensors of one type and shape.
-bool has_same_elements(const Tensor& a, const Tensor& b) {
-  if (a.type() == ElementType::String) return std::ranges::equal(a.elements<std::string>(), b.elements<std::string>());
-  return std::equal(a.data(), a.data() + a.byte_size(), b.data());
-}
-
-}  // namespace
 
 Plan::Plan(const PlannedStage& stage)
     : stage_(stage), operands_(stage.locals.size()), import_copies_(stage.imports.size()), homes_(stage.locals.size()) {

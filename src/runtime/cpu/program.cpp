@@ -6,24 +6,9 @@
 namespace loadstone::cpu {
 namespace {
 
-NodeLabel label_of(const Node& node) {
-  const bool has_output = !node.outputs.empty() && node.outputs[0] != nullptr;
-  return {node.name.empty() && has_output ? node.outputs[0]->name : node.name, node.op_type, to_string(node)};
-}
-
 // The nodes that run while planning: those that depend only on shapes and constants, and that a shape depends on.
 std::unordered_set<const Node*> find_shape_arithmetic(const Graph& graph, const Registry& registry) {
-  std::unordered_set<const Node*> free_of_data;
-  const auto is_free = [&](const Variable* input) {
-    return input == nullptr || input->constant || free_of_data.contains(input->producer);
-  };
-  for (const Node& node : graph.nodes) {
-    const OperatorDefinition& definition = registry.at(node);
-    if (definition.create && !definition.is_random &&
-        (definition.is_shape_query || std::ranges::all_of(node.inputs, is_free)))
-      free_of_data.insert(&node);
-  }
-
+  const std::unordered_set<const Node*> free_of_data = find_nodes_free_of_data(graph, registry);
   std::unordered_set<const Node*> needed;
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
     const OperatorDefinition& definition = registry.at(*node);
@@ -93,6 +78,8 @@ class ProgramBuilder {
   void add_dynamic_stage(const Node& node, const OperatorDefinition& definition) {
     close_planned_stage();
     DynamicStage stage = {label_of(node), definition.create_dynamic(node)};
+    // A part's errors name its own nodes.
+    if (definition.is_device_part) stage.label.description.clear();
     for (const Variable* input : node.inputs) stage.inputs.push_back(use_slot(input));
     for (const Variable* output : node.outputs) stage.outputs.push_back(use_slot(output));
     auto capture = node.captures.begin();

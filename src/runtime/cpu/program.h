@@ -9,17 +9,10 @@
 #include <variant>
 #include <vector>
 
-#include "ops/registry.h"
+#include "runtime/node_label.h"
+#include "runtime/planning.h"
 
 namespace loadstone::cpu {
-
-inline constexpr int kAbsent = -1;
-
-struct NodeLabel {
-  std::string name;
-  std::string op_type;
-  std::string description;  // For errors.
-};
 
 struct Step {
   NodeLabel label;

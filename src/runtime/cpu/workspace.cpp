@@ -4,12 +4,6 @@
 #include "ops/evaluate.h"
 
 namespace loadstone::cpu {
-namespace {
-
-// Enough for a caller that alternates between a few batch sizes.
-constexpr size_t kPlansKept = 4;
-
-}  // namespace
 
 class Workspace::DynamicCall final : public DynamicContext {
  public:
@@ -21,6 +15,8 @@ class Workspace::DynamicCall final : public DynamicContext {
   const Value& input(int index) const override {
     return index < input_count() && stage_.inputs[index] != kAbsent ? slots_[stage_.inputs[index]] : none_;
   }
+
+  const Value& offered_output(int index) const override { return slots_[stage_.outputs[index]]; }
 
   void set_output(int index, Value value) override {
     if (index < std::ssize(stage_.outputs) && stage_.outputs[index] != kAbsent)
@@ -69,7 +65,7 @@ void Workspace::run_node(const NodeLabel& label, const Work& work, const Describ
         {label.name, label.op_type, describe_output(), start, duration, duration - (profiled_time_ - earlier)});
     profiled_time_ = earlier + duration;
   } catch (const Error& error) {
-    throw error.within(label.description);
+    throw label.description.empty() ? error : error.within(label.description);
   }
 }
 

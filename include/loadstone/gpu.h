@@ -1,0 +1,69 @@
+// The GPUs of this machine, and what a session does on one.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "loadstone/export.h"
+
+namespace loadstone {
+
+struct GpuInfo {
+  // In the order of preference.
+  enum class Kind { Discrete, Integrated, Virtual, Software };
+
+  std::string name;
+  Kind kind = Kind::Discrete;
+  uint32_t vendor_id = 0;  // On the PCI bus.
+  std::string vulkan_version;
+  int64_t memory_bytes = 0;
+  std::string refusal;  // What it lacks. Empty if Loadstone can use it.
+};
+
+// "discrete", "integrated", "virtual" or "software"
+LOADSTONE_API std::string_view name_of(GpuInfo::Kind kind);
+
+struct GpuSurvey {
+  std::vector<GpuInfo> devices;  // In Vulkan's order.
+  std::string absence;           // Why none is a GPU that Loadstone would use unasked. Empty if one is.
+};
+
+// Opens Vulkan's loader, and so the drivers.
+LOADSTONE_API GpuSurvey survey_gpus();
+
+// The operators that can run on a GPU, spelled as in supported_operators().
+LOADSTONE_API std::vector<std::string> gpu_operators();
+
+// Where a node runs, once functions such as attention have been recognized.
+struct NodePlacement {
+  enum class Site { Device, ShapeArithmetic, Cpu };
+
+  std::string name;
+  std::string op_type;
+  Site site = Site::Cpu;
+  std::string reason;  // For Site::Cpu.
+};
+
+// "gpu", "shapes" or "cpu"
+LOADSTONE_API std::string_view name_of(NodePlacement::Site site);
+
+struct Placement {
+  std::string device;  // Empty if no GPU was asked for or found. There are no nodes then.
+  int64_t parts = 0;   // The stretches of the graph that run on the device.
+  std::vector<NodePlacement> nodes;
+};
+
+// Totals over a session's runs.
+struct DeviceStatistics {
+  int64_t submissions = 0;
+  int64_t dispatches = 0;
+  int64_t recordings = 0;  // One for each part and each new set of shapes.
+  int64_t uploads = 0;     // Tensors, apart from the weights.
+  int64_t downloads = 0;
+  int64_t weight_bytes = 0;
+  int64_t peak_bytes = 0;  // Of the weights and workspaces together.
+};
+
+}  // namespace loadstone

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "runtime/device/part_program.h"
+#include "runtime/memory_plan.h"
+
+namespace loadstone {
+
+// A part worked out for one set of input shapes: each value's shape, the buffers that the device needs, where those
+// lie in its arena, and which must be filled before it starts. It belongs to one workspace.
+class PartPlan {
+ public:
+  // What a plan must know of a device's memory.
+  struct Memory {
+    size_t element_bytes;
+    size_t alignment;
+    size_t block_bytes;  // The arena is made of blocks of at most this size, which no buffer may exceed.
+  };
+
+  struct Buffer {
+    size_t bytes;
+    size_t block = 0;
+    size_t offset = 0;
+  };
+
+  PartPlan(const PartProgram& program, Memory memory);
+  PartPlan(const PartPlan&) = delete;
+  PartPlan& operator=(const PartPlan&) = delete;
+
+  // Brings to the host those inputs that are read there. The other functions take inputs that have been through this.
+  static void fetch_inputs(const PartProgram& program, std::span<Value> inputs);
+
+  bool fits(std::span<const Value> inputs) const;
+
+  // Runs the host's steps, and calls `record` for each step that the device must run. Called once.
+  void make(std::span<const Value> inputs, FunctionRef<void(size_t step, const Operands&)> record);
+  // For `record`. Each gives a buffer's number, and keeps that buffer for the step.
+  int buffer_of(int value);
+  int add_scratch(size_t bytes);
+  // A buffer that lives from before the first step until after the last.
+  int add_lasting_buffer(size_t bytes);
+  void lay_out();
+
+  // For a later run: takes its inputs, and runs the host's steps that depend on them.
+  void refresh(std::span<const Value> inputs);
+  // Lets go of a run's inputs.
+  void release_inputs();
+
+  const Buffer& buffer(int number) const { return buffers_[number]; }
+  std::span<const size_t> block_sizes() const { return block_sizes_; }
+  // The values whose buffers must be filled before the first step.
+  std::span<const int> arrivals() const { return arrivals_; }
+  bool is_made_on_device(int value) const { return made_on_device_[value]; }
+  // Without storage, if it is made on the device.
+  const Tensor& tensor(int value) const { return operands_[value].tensor; }
+  const Buffer& home_of(int value) const { return buffers_[homes_[value]]; }
+
+ private:
+  void take_inputs(std::span<const Value> inputs);
+  void plan_step(FunctionRef<void(size_t, const Operands&)> record);
+  Operands operands_of(const PartStep& step);
+  bool share_buffer(const PartStep& step);
+  int add_buffer(size_t bytes, int first_step, int last_step);
+
+  const PartProgram& program_;
+  Memory memory_;
+  std::vector<Operand> operands_;  // One for each value, like the next two.
+  std::vector<int> homes_;
+  std::vector<bool> made_on_device_;
+  std::vector<Tensor> input_copies_;  // Of those whose elements matter.
+  std::vector<int> arrivals_;
+  std::vector<Buffer> buffers_;
+  std::vector<BufferLifetime> lifetimes_;
+  std::vector<size_t> block_sizes_;
+
+  // Of the step that is being planned.
+  int step_ = 0;
+  std::vector<Operand*> ports_;
+  std::vector<AliasRequest> requests_;
+};
+
+}  // namespace loadstone

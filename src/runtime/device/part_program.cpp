@@ -1,0 +1,106 @@
+#include "runtime/device/part_program.h"
+
+#include <unordered_map>
+
+namespace loadstone {
+namespace {
+
+class PartBuilder {
+ public:
+  PartBuilder(Graph& graph, const Registry& registry, const Provider& provider)
+      : graph_(graph), registry_(registry), free_of_data_(find_nodes_free_of_data(graph, registry)) {
+    for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) trace_needs(*node, provider);
+  }
+
+  PartProgram build(const Threads& threads, FunctionRef<void(size_t, const Node&, const Operator&)> load) {
+    for (const Port& input : graph_.inputs) {
+      program_.inputs.push_back({value_of(input.variable), input.variable->type(), on_host_.contains(input.variable),
+                                 planned_with_.contains(input.variable)});
+    }
+    while (!graph_.nodes.empty()) {
+      Node& node = graph_.nodes.front();
+      threads.throw_if_cancelled();
+      try {
+        const PartStep& step = add_step(node, threads);
+        if (step.site == PartStep::Site::Device) load(program_.steps.size() - 1, node, *step.op);
+      } catch (const Error& error) {
+        throw error.within(to_string(node));
+      }
+      graph_.remove(node);
+    }
+    for (const Port& output : graph_.outputs) program_.outputs.push_back(input_value(output.variable, true));
+    return std::move(program_);
+  }
+
+ private:
+  // Passes may have joined or added nodes since they were seated, so their readers decide anew.
+  void trace_needs(const Node& node, const Provider& provider) {
+    const OperatorDefinition& definition = registry_.at(node);
+    if (definition.is_shape_query) return;
+    const auto any_output_in = [&](const std::unordered_set<const Variable*>& values) {
+      return std::ranges::any_of(node.outputs, [&](const Variable* output) { return values.contains(output); });
+    };
+    const bool is_free = free_of_data_.contains(&node);
+    const Claim claim = is_free ? Claim() : provider.claim(node);
+    const bool is_on_device = !is_free && claim.refusal.empty() && !any_output_in(on_host_);
+    if (is_on_device) claims_[&node] = claim;
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      if (node.inputs[i] == nullptr || (is_on_device && !claim.needs_on_host(i))) continue;
+      on_host_.insert(node.inputs[i]);
+      if (is_on_device || definition.plans_with_elements_of(i) || any_output_in(planned_with_))
+        planned_with_.insert(node.inputs[i]);
+    }
+  }
+
+  int add_value(Tensor constant) {
+    program_.constants.push_back(std::move(constant));
+    return static_cast<int>(program_.constants.size()) - 1;
+  }
+
+  int value_of(const Variable* variable) {
+    if (variable == nullptr) return kAbsent;
+    if (!values_.contains(variable)) values_[variable] = add_value({});
+    return values_[variable];
+  }
+
+  int input_value(const Variable* input, bool needs_elements) {
+    if (input == nullptr || !input->constant) return value_of(input);
+    return add_value(needs_elements ? input->constant->tensor() : Tensor(input->type(), input->constant->shape(), {}));
+  }
+
+  const PartStep& add_step(const Node& node, const Threads& threads) {
+    const OperatorDefinition& definition = registry_.at(node);
+    PartStep step = {label_of(node), &definition, definition.create(node)};
+    const auto claim = claims_.find(&node);
+    Packing packing(node, threads);
+    if (claim == claims_.end()) {
+      step.site = free_of_data_.contains(&node) ? PartStep::Site::Planning : PartStep::Site::Host;
+      step.op->pack(packing);
+    }
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      const bool needs_elements =
+          claim != claims_.end() ? claim->second.needs_on_host(i) : !packing.is_taken(static_cast<int>(i));
+      step.inputs.push_back(input_value(node.inputs[i], needs_elements));
+    }
+    for (const Variable* output : node.outputs) step.outputs.push_back(value_of(output));
+    return program_.steps.emplace_back(std::move(step));
+  }
+
+  Graph& graph_;
+  const Registry& registry_;
+  std::unordered_set<const Node*> free_of_data_;
+  std::unordered_map<const Node*, Claim> claims_;  // Of the nodes on the device.
+  std::unordered_set<const Variable*> on_host_;
+  std::unordered_set<const Variable*> planned_with_;
+  std::unordered_map<const Variable*, int> values_;
+  PartProgram program_;
+};
+
+}  // namespace
+
+PartProgram compile_part(Graph& part, const Registry& registry, const Provider& provider, const Threads& threads,
+                         FunctionRef<void(size_t, const Node&, const Operator&)> load) {
+  return PartBuilder(part, registry, provider).build(threads, load);
+}
+
+}  // namespace loadstone

@@ -1,0 +1,166 @@
+#include "session/signature.h"
+
+#include "base/device.h"
+#include "base/format.h"
+
+namespace loadstone {
+namespace {
+
+std::string list_names(const std::vector<ValueInfo>& infos) {
+  constexpr size_t kMostListed = 12;
+  std::vector<std::string> names;
+  for (size_t i = 0; i < std::min(infos.size(), kMostListed); ++i) names.push_back(in_quotes(infos[i].name));
+  if (infos.size() > kMostListed) names.push_back(message("{} more", infos.size() - kMostListed));
+  return names.empty() ? "none" : join_words(names);
+}
+
+// What to do about the first way in which the value does not fit the type. Empty if it fits.
+std::string tensor_mismatch(const Tensor& tensor, const ValueType& type) {
+  if (tensor.type() == ElementType::Undefined) return "Give it a type and a shape.";
+  if (type.element != ElementType::Undefined && tensor.type() != type.element)
+    return message("Convert it to {}.", type.element);
+  if (!type.shape) return "";
+  if (tensor.rank() != std::ssize(*type.shape)) return message("Reshape it to rank {}.", type.shape->size());
+  for (int64_t axis = 0; axis < tensor.rank(); ++axis) {
+    const Dimension& dimension = (*type.shape)[axis];
+    if (dimension.is_fixed() && dimension.size != tensor.shape()[axis])
+      return message("Make axis {} of size {}.", axis, dimension.size);
+  }
+  return "";
+}
+
+std::string mismatch(const Value& value, const ValueType& type) {
+  const ValueType unknown;
+  const ValueType& inner = type.inner ? *type.inner : unknown;
+  switch (type.kind) {
+    case ValueType::Kind::Unknown: return "";
+    case ValueType::Kind::Optional: return value.is_none() ? "" : mismatch(value, inner);
+    case ValueType::Kind::Tensor: return value.is_tensor() ? tensor_mismatch(value.tensor(), type) : "Give a tensor.";
+    case ValueType::Kind::Map:
+      if (value.kind() != Value::Kind::Map) return "Give a map.";
+      if (value.map().keys.type() != type.element) return message("Convert its keys to {}.", type.element);
+      return tensor_mismatch(value.map().values, {.element = inner.element});
+    case ValueType::Kind::Sequence: break;
+  }
+  if (value.kind() != Value::Kind::Sequence) return "Give a sequence.";
+  // The items' declared shape is often that of one example, so only their type is held to.
+  const ValueType item_type = {inner.kind, inner.element, std::nullopt, inner.inner};
+  for (const Value& item : value.sequence().items) {
+    const std::string advice = mismatch(item, item_type);
+    if (!advice.empty()) return message("One item is {}. {}", item, advice);
+  }
+  return "";
+}
+
+// Operators need aligned elements on the host.
+Tensor borrowed(const Tensor& tensor) {
+  if (tensor.storage().device != nullptr) return tensor.clone();
+  if (tensor.storage().buffer == nullptr && tensor.size() > 0) fail_argument("an input of {} has no memory.", tensor);
+  const auto alignment = static_cast<uintptr_t>(std::clamp(bits_of(tensor.type()) / 8, 1, 8));
+  if (reinterpret_cast<uintptr_t>(tensor.data()) % alignment != 0) return tensor.clone();
+  return Tensor::borrow(tensor.type(), tensor.shape(), tensor.data());
+}
+
+Value borrowed(const Value& value) {
+  if (value.is_tensor()) return borrowed(value.tensor());
+  if (value.kind() == Value::Kind::Map) return Map{borrowed(value.map().keys), borrowed(value.map().values)};
+  if (value.is_none()) return value;
+  Sequence sequence;
+  for (const Value& item : value.sequence().items) sequence.items.push_back(borrowed(item));
+  return sequence;
+}
+
+bool has_fixed_shape(const ValueInfo& info) {
+  return info.type.shape && std::ranges::all_of(*info.type.shape, &Dimension::is_fixed);
+}
+
+}  // namespace
+
+void fail_unknown_name(std::string_view role, const std::string& name, const std::vector<ValueInfo>& known) {
+  fail_argument("the model has no {0} named {1}. Its {0}s are {2}.", role, in_quotes(name), list_names(known));
+}
+
+Signature::Signature(const Graph& graph) {
+  for (const Port& input : graph.inputs) {
+    input_indices_[input.info.name] = all_inputs_.size();
+    all_inputs_.push_back(input.info);
+    accepted_devices_.push_back(nullptr);
+    may_be_absent_.push_back(input.info.type.kind == ValueType::Kind::Optional || !input.variable->is_used());
+    defaults_.push_back(input.default_value ? Value(input.default_value->tensor()) : Value());
+    if (input.default_value && !mismatch(defaults_.back(), input.info.type).empty()) {
+      fail_graph("input {} is declared as {}, but its initializer is {}.", in_quotes(input.info.name), input.info.type,
+                 defaults_.back());
+    }
+    (input.default_value ? overridable_ : required_).push_back(input.info);
+  }
+  for (const Port& output : graph.outputs) {
+    output_indices_[output.info.name] = outputs_.size();
+    outputs_.push_back(output.info);
+  }
+}
+
+void Signature::complete_outputs(const Graph& graph) {
+  const bool sizes_are_certain = std::ranges::all_of(all_inputs_, has_fixed_shape);
+  const auto names_an_input_axis = [&](const std::string& name) {
+    return !name.empty() && std::ranges::any_of(all_inputs_, [&](const ValueInfo& input) {
+      return input.type.shape && std::ranges::count(*input.type.shape, name, &Dimension::name) > 0;
+    });
+  };
+  for (size_t i = 0; i < outputs_.size(); ++i) {
+    const Variable& variable = *graph.outputs[i].variable;
+    ValueType& type = outputs_[i].type;
+    if (variable.type() == ElementType::Undefined) continue;
+    if (type.kind == ValueType::Kind::Unknown) type.kind = ValueType::Kind::Tensor;
+    if (type.kind != ValueType::Kind::Tensor) continue;
+    if (type.element == ElementType::Undefined) type.element = variable.type();
+    if (!type.shape && variable.rank() >= 0) type.shape.emplace(static_cast<size_t>(variable.rank()));
+    if (!type.shape || std::ssize(*type.shape) != variable.rank()) continue;
+    const Shape& shape = variable.constant ? variable.constant->shape() : *variable.hint.shape;
+    for (int64_t axis = 0; axis < shape.rank(); ++axis) {
+      Dimension& dimension = (*type.shape)[axis];
+      // With free axes, a size is only what the stand-in sizes agreed on. That is trusted for a width, which
+      // exporters often fail to declare, unless the model ties it to an input.
+      const bool is_width =
+          axis > 0 && axis == shape.rank() - 1 && shape[axis] > 1 && !names_an_input_axis(dimension.name);
+      if (!dimension.is_fixed() && shape[axis] >= 0 && (sizes_are_certain || is_width))
+        dimension = {shape[axis], "", dimension.denotation};
+    }
+  }
+}
+
+void Signature::accept_on_device(const Device* device, FunctionRef<bool(size_t)> may_be_there) {
+  for (size_t i = 0; i < accepted_devices_.size(); ++i) accepted_devices_[i] = may_be_there(i) ? device : nullptr;
+}
+
+std::vector<Value> Signature::arrange_inputs(const std::vector<NamedValue>& given) const {
+  std::vector<Value> values(all_inputs_.size());
+  for (const auto& [name, value] : given) {
+    const auto found = input_indices_.find(name);
+    if (found == input_indices_.end()) fail_unknown_name("input", name, required_);
+    const ValueType& type = all_inputs_[found->second].type;
+    if (const std::string advice = mismatch(value, type); !advice.empty()) {
+      fail_argument("input {} is {}, but the model expects {}.\n{}", in_quotes(name), value, type, advice);
+    }
+    if (!values[found->second].is_none()) fail_argument("input {} is given twice. Give it once.", in_quotes(name));
+    const Device* device = device_of(value);
+    values[found->second] = device != nullptr && device == accepted_devices_[found->second] ? value : borrowed(value);
+  }
+
+  std::vector<std::string> missing;
+  for (size_t i = 0; i < values.size(); ++i) {
+    if (values[i].is_none()) values[i] = defaults_[i];
+    if (!values[i].is_none() || may_be_absent_[i]) continue;
+    missing.push_back(message("{} ({})", in_quotes(all_inputs_[i].name), all_inputs_[i].type));
+  }
+  if (missing.size() == 1) fail_argument("input {} is missing. Give a value for it.", missing[0]);
+  if (!missing.empty()) fail_argument("inputs {} are missing. Give a value for each.", join_words(missing));
+  return values;
+}
+
+size_t Signature::output_index(const std::string& name) const {
+  const auto found = output_indices_.find(name);
+  if (found == output_indices_.end()) fail_unknown_name("output", name, outputs_);
+  return found->second;
+}
+
+}  // namespace loadstone

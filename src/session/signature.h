@@ -1,0 +1,51 @@
+#pragma once
+
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "base/function_ref.h"
+#include "graph/graph.h"
+#include "loadstone/value.h"
+
+namespace loadstone {
+
+// `role` is "input" or "output".
+[[noreturn]] void fail_unknown_name(std::string_view role, const std::string& name,
+                                    const std::vector<ValueInfo>& known);
+
+// A model's inputs and outputs, and the checks on what a caller gives for them.
+class Signature {
+ public:
+  Signature() = default;
+  explicit Signature(const Graph& graph);
+
+  // Adds what the optimizer has found to what the model declares, since programs allocate outputs by it.
+  void complete_outputs(const Graph& graph);
+
+  const std::vector<ValueInfo>& required_inputs() const { return required_; }
+  const std::vector<ValueInfo>& overridable_inputs() const { return overridable_; }
+  const std::vector<ValueInfo>& outputs() const { return outputs_; }
+
+  // Says, by their numbers, which of the graph's inputs need not come to the host if they are given on this device.
+  void accept_on_device(const Device* device, FunctionRef<bool(size_t)> may_be_there);
+
+  // One value for each input of the graph, in its order. Their tensors are on the host unless accepted elsewhere. Those
+  // that the caller gave there have no owner, so that no result can keep them.
+  std::vector<Value> arrange_inputs(const std::vector<NamedValue>& given) const;
+
+  size_t output_index(const std::string& name) const;
+
+ private:
+  std::vector<ValueInfo> all_inputs_;
+  std::vector<Value> defaults_;
+  std::vector<const Device*> accepted_devices_;
+  std::vector<bool> may_be_absent_;  // It is optional, or nothing reads it.
+  std::vector<ValueInfo> required_;
+  std::vector<ValueInfo> overridable_;
+  std::vector<ValueInfo> outputs_;
+  std::unordered_map<std::string, size_t> input_indices_;
+  std::unordered_map<std::string, size_t> output_indices_;
+};
+
+}  // namespace loadstone

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <atomic>
+
+#include "vulkan/gpu.h"
+
+namespace loadstone::vulkan {
+
+// One session's use of a GPU. Safe to call from several threads.
+class Account {
+ public:
+  Account(std::shared_ptr<const Gpu> gpu, int64_t most_bytes) : gpu_(std::move(gpu)), most_bytes_(most_bytes) {}
+
+  const Gpu& gpu() const { return *gpu_; }
+
+  // Each counts against the session's limit.
+  std::shared_ptr<Range> take(size_t bytes);
+  Tensor upload_weight(const Tensor& weight);
+
+  DeviceStatistics statistics() const {
+    return {submissions, dispatches, recordings, uploads, downloads, weight_bytes_, peak_bytes_};
+  }
+
+  std::atomic<int64_t> submissions = 0;
+  std::atomic<int64_t> dispatches = 0;
+  std::atomic<int64_t> recordings = 0;
+  std::atomic<int64_t> uploads = 0;
+  std::atomic<int64_t> downloads = 0;
+
+ private:
+  std::shared_ptr<const Gpu> gpu_;
+  int64_t most_bytes_;
+  // Shared with each piece of memory, since a weight's handle may stay in the graph.
+  std::shared_ptr<std::atomic<int64_t>> used_bytes_ = std::make_shared<std::atomic<int64_t>>();
+  std::atomic<int64_t> weight_bytes_ = 0;
+  std::atomic<int64_t> peak_bytes_ = 0;
+};
+
+}  // namespace loadstone::vulkan

@@ -1,0 +1,22 @@
+// Which of a machine's devices serves a request.
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "loadstone/gpu.h"
+
+namespace loadstone::vulkan {
+
+inline constexpr uint32_t kNvidia = 0x10DE;
+
+struct DeviceRequest {
+  int64_t number = 0;
+  bool counts_as_cuda = false;  // The number then counts only NVIDIA's devices, if there are any.
+  std::string name;             // A part of the device's name, in any letter case. It may name a software device.
+};
+
+// Returns an index, or throws ErrorCode::ProviderFail with the reason. That ends in `driver_advice` if there is no GPU.
+size_t choose_device(std::span<const GpuInfo> devices, const DeviceRequest& request, std::string_view driver_advice);
+
+}  // namespace loadstone::vulkan

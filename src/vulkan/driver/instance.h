@@ -1,0 +1,88 @@
+// The way into Vulkan. Its loader is opened here and nowhere else, so the library does not import it.
+#pragma once
+
+#define VK_NO_PROTOTYPES
+#include <vulkan/vulkan_core.h>
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "loadstone/gpu.h"
+
+// clang-format off
+#define LOADSTONE_VULKAN_FUNCTIONS(X) \
+  X(vkDestroyInstance) X(vkEnumeratePhysicalDevices) X(vkGetPhysicalDeviceProperties) X(vkGetPhysicalDeviceProperties2) \
+  X(vkGetPhysicalDeviceMemoryProperties) X(vkGetPhysicalDeviceQueueFamilyProperties) \
+  X(vkCreateDevice) X(vkDestroyDevice) X(vkGetDeviceQueue) X(vkQueueSubmit) \
+  X(vkCreateFence) X(vkDestroyFence) X(vkResetFences) X(vkWaitForFences) \
+  X(vkCreateBuffer) X(vkDestroyBuffer) X(vkGetBufferMemoryRequirements) X(vkBindBufferMemory) \
+  X(vkAllocateMemory) X(vkFreeMemory) X(vkMapMemory) \
+  X(vkCreateShaderModule) X(vkDestroyShaderModule) X(vkCreatePipelineCache) X(vkDestroyPipelineCache) \
+  X(vkCreateDescriptorSetLayout) X(vkDestroyDescriptorSetLayout) X(vkCreatePipelineLayout) X(vkDestroyPipelineLayout) \
+  X(vkCreateComputePipelines) X(vkDestroyPipeline) \
+  X(vkCreateDescriptorPool) X(vkDestroyDescriptorPool) X(vkAllocateDescriptorSets) X(vkUpdateDescriptorSets) \
+  X(vkCreateCommandPool) X(vkDestroyCommandPool) X(vkResetCommandPool) X(vkAllocateCommandBuffers) \
+  X(vkBeginCommandBuffer) X(vkEndCommandBuffer) X(vkCmdPipelineBarrier) X(vkCmdCopyBuffer) \
+  X(vkCmdBindPipeline) X(vkCmdBindDescriptorSets) X(vkCmdPushConstants) X(vkCmdDispatch)
+// clang-format on
+
+namespace loadstone::vulkan {
+
+struct Functions {
+#define LOADSTONE_DECLARE(name) PFN_##name name = nullptr;
+  LOADSTONE_VULKAN_FUNCTIONS(LOADSTONE_DECLARE)
+#undef LOADSTONE_DECLARE
+};
+
+// Every offset that a device may demand is a multiple of this.
+inline constexpr size_t kBufferAlignment = 256;
+
+struct PhysicalDevice {
+  GpuInfo info;
+  VkPhysicalDevice handle = nullptr;
+  uint32_t queue_family = 0;
+  size_t largest_binding = 0;  // In bytes, and small enough for a shader to index with 32 bits.
+  size_t largest_allocation = 0;
+};
+
+// The process that made some of Vulkan's objects. They may be neither used nor destroyed in a forked child, which
+// lacks the driver's threads, or once the process is exiting, when the driver may be gone.
+class Origin {
+ public:
+  Origin();
+  bool is_this_process() const;
+  bool may_destroy() const;
+
+ private:
+  int64_t process_;
+};
+
+class Instance {
+ public:
+  // Throws ErrorCode::ProviderFail with the reason if there is no Vulkan 1.1.
+  Instance();
+  ~Instance();
+  Instance(const Instance&) = delete;
+  Instance& operator=(const Instance&) = delete;
+
+  const Functions& functions() const { return functions_; }
+  const Origin& origin() const { return origin_; }
+  std::vector<PhysicalDevice> devices() const;
+
+ private:
+  PhysicalDevice describe(VkPhysicalDevice handle) const;
+
+  Functions functions_;
+  VkInstance handle_ = nullptr;
+  Origin origin_;
+};
+
+// What would bring a GPU's driver to this system.
+std::string driver_advice();
+
+// Throws unless the result is success. `doing` is like "creating a buffer".
+void check(VkResult result, std::string_view doing);
+
+}  // namespace loadstone::vulkan

@@ -1,0 +1,53 @@
+#include "vulkan/driver/logical_device.h"
+
+#include "base/format.h"
+
+namespace loadstone::vulkan {
+
+LogicalDevice::LogicalDevice(std::shared_ptr<const Instance> instance, PhysicalDevice physical)
+    : instance_(std::move(instance)), physical_(std::move(physical)) {
+  const float priority = 0.5F;
+  const VkDeviceQueueCreateInfo queue = {.sType = VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
+                                         .queueFamilyIndex = physical_.queue_family,
+                                         .queueCount = 1,
+                                         .pQueuePriorities = &priority};
+  // Every device has this. The shaders check their own indices, so it is a second guard.
+  const VkPhysicalDeviceFeatures features = {.robustBufferAccess = VK_TRUE};
+  const VkDeviceCreateInfo settings = {.sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
+                                       .queueCreateInfoCount = 1,
+                                       .pQueueCreateInfos = &queue,
+                                       .pEnabledFeatures = &features};
+  check(vk().vkCreateDevice(physical_.handle, &settings, nullptr, &handle_), "opening " + physical_.info.name);
+  vk().vkGetDeviceQueue(handle_, physical_.queue_family, 0, &queue_);
+}
+
+LogicalDevice::~LogicalDevice() {
+  if (origin().may_destroy()) vk().vkDestroyDevice(handle_, nullptr);
+}
+
+void LogicalDevice::require_usable() const {
+  if (!origin().is_this_process()) {
+    fail(ErrorCode::ProviderFail,
+         "the GPU was opened before this process was forked, and cannot be used in it. Make the session after the "
+         "fork, or start the process with spawn.");
+  }
+  if (is_lost_) check(VK_ERROR_DEVICE_LOST, "doing earlier work");
+}
+
+void LogicalDevice::execute(std::span<const VkCommandBuffer> commands, VkFence fence) const {
+  const auto check_for_loss = [&](VkResult result) {
+    if (result == VK_ERROR_DEVICE_LOST) is_lost_ = true;
+    check(result, "running commands");
+  };
+  const VkSubmitInfo submission = {.sType = VK_STRUCTURE_TYPE_SUBMIT_INFO,
+                                   .commandBufferCount = static_cast<uint32_t>(commands.size()),
+                                   .pCommandBuffers = commands.data()};
+  check_for_loss(vk().vkResetFences(handle_, 1, &fence));
+  {
+    const std::lock_guard lock(queue_mutex_);
+    check_for_loss(vk().vkQueueSubmit(queue_, 1, &submission, fence));
+  }
+  check_for_loss(vk().vkWaitForFences(handle_, 1, &fence, VK_TRUE, UINT64_MAX));
+}
+
+}  // namespace loadstone::vulkan

@@ -1,0 +1,24 @@
+// Takes the entries of one axis by index. An index that is out of range reads nothing, and is reported.
+#version 450
+#include "common.glsl"
+#include "status.glsl"
+
+layout(binding = 0) uniform Parameters { LineParameters p; };
+layout(binding = 1) writeonly buffer Output { float y[]; };
+layout(binding = 3) readonly buffer Input { float x[]; };
+layout(binding = 4) readonly buffer Indices { int indices[]; };
+
+void main() {
+  const int element = group_number() * kThreads + thread_number();
+  if (element >= p.count) return;
+  const int line = element / p.inner;
+  const int index = indices[line % p.positions];
+  const int position = index < 0 ? index + p.entries : index;
+  float value = 0;
+  if (is_within(position, p.entries)) {
+    value = x[(line / p.positions * p.entries + position) * p.inner + element % p.inner];
+  } else {
+    report(p.check, index);
+  }
+  y[element] = value;
+}

@@ -1,0 +1,27 @@
+// Resizes one axis. The host works out which entries each position is made of, and their weights.
+#version 450
+#include "common.glsl"
+
+struct Tap {
+  int index;
+  float weight;
+};
+
+layout(binding = 0) uniform Parameters { LineParameters p; };
+layout(binding = 1) writeonly buffer Output { float y[]; };
+layout(binding = 2) readonly buffer Input { float x[]; };
+layout(binding = 3) readonly buffer Taps { Tap taps[]; };
+
+void main() {
+  const int element = group_number() * kThreads + thread_number();
+  if (element >= p.count) return;
+  const int line = element / p.inner;
+  const int start = line / p.positions * p.entries * p.inner + element % p.inner;
+  float sum = 0;
+  for (int i = 0; i < p.taps; ++i) {
+    const Tap tap = taps[line % p.positions * p.taps + i];
+    // An infinity beside the sample must not make NaN.
+    if (tap.weight != 0) sum += tap.weight * x[start + tap.index * p.inner];
+  }
+  y[element] = sum;
+}

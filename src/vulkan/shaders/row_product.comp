@@ -1,0 +1,41 @@
+// A matrix product of few rows, whose time goes into reading the right matrix. A workgroup takes a few columns of one
+// row, and its threads share the depth.
+#version 450
+#include "common.glsl"
+#include "product.glsl"
+
+const int kQuads = kFewRowsColumns / 4;
+const int kShares = kThreads / kQuads;
+
+shared vec4 shares[kThreads];
+
+void main() {
+  // The rows of one set of columns are neighbours, so that they find the weights in cache.
+  const int tiles = ceil_div(p.columns, kFewRowsColumns);
+  const int row = group_number() % p.rows;
+  const int first_column = group_number() / p.rows % tiles * kFewRowsColumns;
+  const ivec4 starts = starts_of(group_number() / p.rows / tiles);
+  const int column = first_column + 4 * (thread_number() % kQuads);
+  const int left_row = starts.y + row * p.window.input_steps.x;
+
+  vec4 sum = vec4(0);
+  for (int first = thread_number() / kQuads * 8; first < p.depth && column < p.columns; first += 8 * kShares) {
+    Nibbles nibbles;
+    if (kForm == kNibbleQuads) nibbles = nibbles_at(first, column);
+    [[unroll]] for (int i = 0; i < 8; ++i) {
+      const int k = min(first + i, p.depth - 1);
+      const vec4 weights =
+          kForm == kNibbleQuads ? decoded(nibbles, i) : right_quad(starts.z + k * p.window.filter_steps.z, column);
+      const vec4 term = left[left_row + k * p.window.input_steps.w] * weights;
+      sum += first + i < p.depth ? term : vec4(0);
+    }
+  }
+  shares[thread_number()] = sum;
+  barrier();
+
+  const int own = thread_number();
+  if (own >= min(kFewRowsColumns, p.columns - first_column)) return;
+  float total = 0;
+  for (int share = 0; share < kShares; ++share) total += shares[share * kQuads + own / 4][own % 4];
+  finish(total, starts, starts.w + row * p.window.output_steps.x, first_column + own);
+}

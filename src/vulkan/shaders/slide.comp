@@ -1,0 +1,46 @@
+// Pools, and convolutions whose groups are too small for a tile. Each thread makes one element of a dense output.
+#version 450
+#include "common.glsl"
+#include "functions.glsl"
+
+layout(constant_id = 0) const int kKind = kSlideFilter;
+layout(constant_id = 1) const int kActivation = kIdentity;
+
+layout(binding = 0) uniform Parameters { SlideParameters p; };
+layout(binding = 1) writeonly buffer Output { float y[]; };
+layout(binding = 2) readonly buffer Input { float x[]; };
+layout(binding = 3) readonly buffer Filters { float filters[]; };
+layout(binding = 4) readonly buffer Bias { float bias[]; };
+layout(binding = 5) readonly buffer Residual { float residual[]; };
+
+void main() {
+  const int index = group_number() * kThreads + thread_number();
+  if (index >= p.count) return;
+  const ivec4 place = ivec4(uvec4(index) / uvec4(p.window.output_steps) % uvec4(p.count, p.window.sizes.zw, p.channels));
+  const int group = place.w / p.outputs_per_group;
+  const ivec2 corner = place.yz * p.window.strides.xy - p.window.strides.zw;
+  const ivec4 steps = p.window.input_steps, filter_steps = p.window.filter_steps;
+  const int image = place.x * steps.x + group * p.inputs_per_group * steps.w;
+  const int own_filter = group * p.filter_group_step + (place.w - group * p.outputs_per_group) * filter_steps.w;
+
+  float total = kKind == kSlideMaximum ? -infinity() : 0;
+  int counted = 0;
+  for (int down = 0; down < p.window.taps.x; ++down) {
+    for (int across = 0; across < p.window.taps.y; ++across) {
+      const ivec2 at = corner + ivec2(down, across) * p.window.taps.zw;
+      if (kKind == kSlideAverage && all(greaterThanEqual(at, p.counted.xy)) && all(lessThan(at, p.counted.zw))) ++counted;
+      if (!is_within(at.x, p.window.sizes.x) || !is_within(at.y, p.window.sizes.y)) continue;
+      const int pixel = image + at.x * steps.y + at.y * steps.z;
+      if (kKind == kSlideFilter) {
+        const int tap = own_filter + down * filter_steps.x + across * filter_steps.y;
+        for (int c = 0; c < p.inputs_per_group; ++c) total += x[pixel + c * steps.w] * filters[tap + c * filter_steps.z];
+      } else {
+        total = combine(kKind == kSlideMaximum ? kMax : kAdd, total, x[pixel]);
+      }
+    }
+  }
+  if (kKind == kSlideAverage) total /= max(counted, 1);
+  if (p.has_bias != 0) total += bias[place.w];
+  if (p.has_residual != 0) total += residual[index];
+  y[index] = activate(kActivation, total, p.alpha, p.beta);
+}

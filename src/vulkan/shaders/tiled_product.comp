@@ -1,0 +1,132 @@
+// Matrix products and convolutions. A workgroup computes a tile of the output from slices of both factors in shared
+// memory, and fetches the next slices meanwhile. A convolution reads its windows from the image.
+#version 450
+#include "common.glsl"
+#include "product.glsl"
+
+layout(constant_id = 2) const bool kHasWindow = false;
+layout(constant_id = 3) const int kThreadsAcross = 16;
+// Each thread sums this many blocks of 4 x 4.
+layout(constant_id = 4) const int kBlocksDown = 1;
+layout(constant_id = 5) const int kBlocksAcross = 1;
+
+const int kThreadsDown = kThreads / kThreadsAcross;
+const int kQuadsDown = kThreadsDown * kBlocksDown;
+const int kQuadsAcross = kThreadsAcross * kBlocksAcross;
+const int kLeftLoads = kQuadsDown * kProductDepthTile / kThreads;
+const int kRightLoads = (kQuadsAcross * kProductDepthTile + kThreads - 1) / kThreads;
+// The spare quad spreads the writes over the memory's banks.
+const int kLeftStep = kQuadsDown + 1;
+
+shared vec4 left_slice[kProductDepthTile * kLeftStep];
+shared vec4 right_slice[kProductDepthTile * kQuadsAcross];
+// For each row of the tile: its window's corner, where that is in the left, and where the row starts in the output.
+shared ivec4 row_places[4 * kQuadsDown];
+
+ivec4 starts;
+int first_row, first_column;
+vec4 next_left[kLeftLoads];
+vec4 next_right[kRightLoads];
+
+// The tap down, the tap across and the channel.
+ivec3 split_depth(int k) {
+  if (!kHasWindow) return ivec3(0, 0, k);
+  const int tap = int(uint(k) / uint(p.channels));
+  const int down = int(uint(tap) / uint(p.window.taps.y));
+  return ivec3(down, tap - down * p.window.taps.y, k - tap * p.channels);
+}
+
+int sum_of(ivec3 terms) { return terms.x + terms.y + terms.z; }
+
+ivec4 place_of(int row) {
+  const ivec2 size = p.window.sizes.zw;
+  const ivec3 pixel = ivec3(row / (size.x * size.y), row / size.y % size.x, row % size.y);
+  const ivec2 corner = pixel.yz * p.window.strides.xy - p.window.strides.zw;
+  return ivec4(corner, starts.y + sum_of(ivec3(pixel.x, corner) * p.window.input_steps.xyz),
+               starts.w + sum_of(pixel * p.window.output_steps.xyz));
+}
+
+void fetch_left(int first_k) {
+  const int k = first_k + thread_number() % kProductDepthTile;
+  const ivec3 reach = split_depth(k) * ivec3(p.window.taps.zw, 1);
+  const int offset = sum_of(reach * p.window.input_steps.yzw);
+  [[unroll]] for (int load = 0; load < kLeftLoads; ++load) {
+    const int row = 4 * ((load * kThreads + thread_number()) / kProductDepthTile);
+    vec4 quad = vec4(0);
+    [[unroll]] for (int i = 0; i < 4; ++i) {
+      const ivec4 place = row_places[row + i];
+      const bool inside = !kHasWindow || all(lessThan(uvec2(place.xy + reach.xy), uvec2(p.window.sizes.xy)));
+      if (inside && k < p.depth) quad[i] = left[place.z + offset];
+    }
+    next_left[load] = quad;
+  }
+}
+
+void fetch_right(int first_k) {
+  [[unroll]] for (int load = 0; load < kRightLoads; ++load) {
+    const int slot = load * kThreads + thread_number();
+    const int k = first_k + slot / kQuadsAcross;
+    const int column = first_column + 4 * (slot % kQuadsAcross);
+    next_right[load] = vec4(0);
+    if (k < min(p.depth, first_k + kProductDepthTile) && column < p.columns) {
+      next_right[load] = kForm == kNibbleQuads
+                             ? decoded(nibbles_at(k, column), k)
+                             : right_quad(starts.z + sum_of(split_depth(k) * p.window.filter_steps.xyz), column);
+    }
+  }
+}
+
+void publish_slices() {
+  [[unroll]] for (int load = 0; load < kLeftLoads; ++load) {
+    const int slot = load * kThreads + thread_number();
+    left_slice[slot % kProductDepthTile * kLeftStep + slot / kProductDepthTile] = next_left[load];
+  }
+  [[unroll]] for (int load = 0; load < kRightLoads; ++load) {
+    const int slot = load * kThreads + thread_number();
+    if (slot < kProductDepthTile * kQuadsAcross) right_slice[slot] = next_right[load];
+  }
+}
+
+void main() {
+  const int tiles_across = ceil_div(p.columns, 4 * kQuadsAcross);
+  const int tiles_down = ceil_div(p.rows, 4 * kQuadsDown);
+  starts = starts_of(group_number() / tiles_across / tiles_down);
+  first_row = group_number() / tiles_across % tiles_down * 4 * kQuadsDown;
+  first_column = group_number() % tiles_across * 4 * kQuadsAcross;
+  // Rows beyond the last repeat it, and are not stored.
+  if (thread_number() < 4 * kQuadsDown)
+    row_places[thread_number()] = place_of(min(first_row + thread_number(), p.rows - 1));
+  barrier();
+
+  const int down = thread_number() / kThreadsAcross, across = thread_number() % kThreadsAcross;
+  mat4 sums[kBlocksDown * kBlocksAcross];
+  [[unroll]] for (int block = 0; block < kBlocksDown * kBlocksAcross; ++block) sums[block] = mat4(0);
+  fetch_left(0);
+  fetch_right(0);
+  for (int first_k = 0; first_k < p.depth; first_k += kProductDepthTile) {
+    publish_slices();
+    barrier();
+    fetch_left(first_k + kProductDepthTile);
+    fetch_right(first_k + kProductDepthTile);
+    for (int k = 0; k < kProductDepthTile; ++k) {
+      [[unroll]] for (int block = 0; block < kBlocksDown * kBlocksAcross; ++block) {
+        sums[block] += outerProduct(right_slice[k * kQuadsAcross + block % kBlocksAcross * kThreadsAcross + across],
+                                    left_slice[k * kLeftStep + block / kBlocksAcross * kThreadsDown + down]);
+      }
+    }
+    barrier();
+  }
+
+  // Each row's sums shift through one register, so that the after-steps' code is not repeated for each element.
+  [[unroll]] for (int block = 0; block < kBlocksDown * kBlocksAcross; ++block) {
+    const int row = 4 * (block / kBlocksAcross * kThreadsDown + down);
+    const int column = first_column + 4 * (block % kBlocksAcross * kThreadsAcross + across);
+    mat4 rest = sums[block];
+    [[dont_unroll]] for (int i = row; i < min(row + 4, p.rows - first_row); ++i) {
+      vec4 quad = rest[0];
+      [[dont_unroll]] for (int j = column; j < min(column + 4, p.columns); ++j, quad = quad.yzwx)
+        finish(quad.x, starts, row_places[i].w, j);
+      rest = mat4(rest[1], rest[2], rest[3], rest[0]);
+    }
+  }
+}

@@ -1,0 +1,72 @@
+"""Sessions on the device that the tests use, and machines with made-up devices."""
+
+import os
+import subprocess
+import warnings
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+
+from devtools import system_packages
+from support.engines import loadstone_session
+
+DEVICE = os.environ.get("LOADSTONE_TEST_GPU", "llvmpipe")
+VULKAN, CUDA, CPU = (f"{name}ExecutionProvider" for name in ("Vulkan", "CUDA", "CPU"))
+VALIDATION = {
+    "VK_INSTANCE_LAYERS": "VK_LAYER_KHRONOS_validation",
+    "VK_LAYER_ENABLES": "VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT",
+}
+NVIDIA, AMD, INTEL = 0x10DE, 0x1002, 0x8086
+INTEGRATED, DISCRETE, SOFTWARE = 1, 2, 4
+
+
+def require_device():
+    if not (system_packages.software_gpu() and system_packages.VALIDATION_LAYER.exists()):
+        pytest.skip("Mesa's software device or Khronos' validation layer is not installed")
+
+
+def gpu_session(model, place_all=False, options=None, **keywords):
+    settings = {"device_name": DEVICE, "place_all": int(place_all), **(options or {})}
+    return loadstone_session(model, providers=[(VULKAN, settings)], **keywords)
+
+
+def nodes_at(session, site):
+    return [node for node in session.get_placement() if node.site == site]
+
+
+def run_claimed_nodes(model, feed, **keywords):
+    """The CPU runs the others, which may be all."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*runs none of this model's nodes")
+        return gpu_session(model, place_all=True, **keywords).run(None, feed)
+
+
+def run_on_gpu(model, feed, **keywords):
+    """Fails if any node that computes with data is the CPU's."""
+    session = gpu_session(model, **keywords)
+    assert (session.get_providers(), nodes_at(session, "cpu")) == ([VULKAN, CPU], [])
+    results = session.run(None, feed)
+    assert session.get_device_statistics()["submissions"] > 0
+    return results
+
+
+class MadeUp(NamedTuple):
+    name: str
+    type: int = DISCRETE
+    vendor: int = NVIDIA
+    minor_version: int = 3
+    buffers: int = 32
+    binding_bytes: int = 1 << 27
+    allocation_bytes: int = 1 << 30
+
+
+def machine_with(build_folder, *devices):
+    """The environment variables of a process that sees these devices."""
+    require_device()
+    libraries = subprocess.check_output(["/sbin/ldconfig", "-p"], text=True).splitlines()
+    return VALIDATION | {
+        "LD_LIBRARY_PATH": str(Path(build_folder) / "made-up-loader"),
+        "MADE_UP_REAL_LOADER": next(line.split()[-1] for line in libraries if "libvulkan.so.1 " in line),
+        "MADE_UP_DEVICES": "\n".join(" ".join(map(str, device)) for device in devices),
+    }

@@ -1,0 +1,206 @@
+"""Machines with made-up devices: which one is chosen, its limits, and its failures."""
+
+import json
+import shutil
+import sys
+
+import onnx
+import pytest
+
+from support import gpu
+from support.build import floats, parse
+from support.engines import run_python
+from support.gpu import AMD, INTEGRATED, INTEL, SOFTWARE, MadeUp
+from support.native import microsoft_library
+
+LAPTOP = MadeUp("Iris", INTEGRATED, INTEL), MadeUp("llvmpipe", SOFTWARE, 0x10005), MadeUp("GeForce")
+WORKSTATION = *LAPTOP, MadeUp("Radeon", vendor=AMD), MadeUp("Quadro")
+OUT_OF_DEVICE_MEMORY, DEVICE_LOST = -2, -4
+
+PRELUDE = """
+import ctypes, warnings, numpy as np, loadstone
+
+def start(provider="Vulkan", **options):
+    return loadstone.InferenceSession("model.onnx", providers=[(provider + "ExecutionProvider", options)])
+
+def choice(provider, **options):
+    with warnings.catch_warnings(record=True) as seen:
+        warnings.simplefilter("always")
+        settings = start(provider, **options).get_provider_options()
+    return [*settings.get("VulkanExecutionProvider", {}).values(), *(str(warning.message) for warning in seen)]
+
+def outcome(session, rows=20):
+    x = np.ones((rows, 300), np.float32)
+    try:
+        (y,) = (session or start()).run(None, {"x": x})
+    except loadstone.EPFail as error:
+        return str(error)
+    return bool(np.allclose(y, loadstone.InferenceSession("model.onnx").run(None, {"x": x})[0], atol=1e-4))
+
+def make_fail(function, result=0, after=0):
+    ctypes.CDLL("libvulkan.so.1").make_fail(function.encode(), result, after)
+"""
+
+
+@pytest.fixture
+def evaluate(tmp_path):
+    """Runs statements in another Python, and returns the value of the last."""
+    text = "g (float[N, 300] x) => (y) { a = MatMul(x, w) \n b = Softmax(a) \n y = MatMul(b, v) }"
+    onnx.save(parse(text, w=floats(300, 501) / 9, v=floats(501, 7)), tmp_path / "model.onnx")
+
+    def run(*statements):
+        script = "\n".join([PRELUDE, *statements[:-1], f"import json; print(json.dumps({statements[-1]}))"])
+        return json.loads(run_python(script, tmp_path))
+
+    return run
+
+
+def test_cuda_counts_nvidia_s_devices_and_others_count_discrete_ones_first(machine, evaluate):
+    machine(*WORKSTATION)
+    cuda, tensorrt, directml, vulkan = evaluate(
+        "[[choice(name, device_id=n)[0] for n in range(5)] for name in ('CUDA', 'Tensorrt', 'Dml', 'Vulkan')]"
+    )
+    assert cuda[:2] == tensorrt[:2] == ["GeForce", "Quadro"]
+    assert "device 2 was asked for, but the NVIDIA GPUs are numbered from 0 to 1" in cuda[2]
+    assert directml[:4] == vulkan[:4] == ["GeForce", "Radeon", "Quadro", "Iris"]
+    assert "numbered from 0 to 3" in vulkan[4]
+
+
+def test_without_nvidia_cuda_takes_another_gpu_and_a_name_takes_any(machine, evaluate, monkeypatch):
+    machine(*LAPTOP[:2], MadeUp("Radeon", vendor=AMD))
+    assert evaluate("choice('CUDA') + choice('CUDA', device_name='PIPE')") == ["Radeon", "llvmpipe"]
+    monkeypatch.setenv("LOADSTONE_VULKAN_DEVICE", "iris")
+    assert evaluate("choice('CUDA', device_id=1) + loadstone.get_available_providers()") == [
+        "Iris",
+        gpu.VULKAN,
+        gpu.CPU,
+    ]
+
+
+@pytest.mark.parametrize(
+    ("devices", "cause"),
+    [
+        ([], "Vulkan finds no device"),
+        ([LAPTOP[1]], 'Vulkan finds only software, "llvmpipe"'),
+        ([MadeUp("Old", minor_version=0)], '"Old" cannot be used: its driver has Vulkan 1.0'),
+        ([MadeUp("Small", buffers=4)], "its shaders can use 4 buffers"),
+        ("no loader", "Vulkan's loader, libvulkan.so.1, does not load"),
+        ("no driver", "Vulkan has no driver"),
+    ],
+    ids=["no device", "software", "old driver", "few buffers", "no loader", "no driver"],
+)
+def test_without_a_gpu_there_is_one_warning_or_an_error(
+    machine, evaluate, command, monkeypatch, tmp_path, devices, cause
+):
+    if devices == "no loader":
+        (tmp_path / "libvulkan.so.1").write_text("This is no library.")
+        monkeypatch.setenv("LD_LIBRARY_PATH", str(tmp_path))
+    elif devices == "no driver":
+        monkeypatch.setenv("VK_ICD_FILENAMES", str(tmp_path / "absent.json"))
+    else:
+        machine(*devices)
+    (warning,), available = evaluate("[choice('CUDA'), loadstone.get_available_providers()]")
+    assert cause in warning
+    assert available == [gpu.CPU]
+    strict = {"LOADSTONE_STRICT_PROVIDER": "1"}
+    assert (
+        cause in command("run", "model.onnx", "--random", "--provider", "vulkan", status=2, environment=strict).stderr
+    )
+    assert cause in json.loads(command("doctor", "--json", status=None).stdout)["gpus"]["absence"]
+
+
+def test_doctor_lists_the_devices(machine, command):
+    machine(*LAPTOP, MadeUp("Old", minor_version=0))
+    found = json.loads(command("doctor", "--json", status=None).stdout)["gpus"]
+    assert [device["kind"] for device in found["devices"]] == ["integrated", "software", "discrete", "discrete"]
+    assert found["absence"] is None
+    text = command("doctor", status=None).stdout
+    assert "GeForce" in text
+    assert "Not usable: its driver has Vulkan 1.0" in text
+
+
+def test_weights_and_the_arena_are_cut_to_the_device_s_limits(machine, evaluate):
+    machine(MadeUp("Tight", binding_bytes=100_000, allocation_bytes=120_000))
+    fitting, too_large = evaluate("session = start()", "[outcome(session, 40), outcome(session, 55)]")
+    assert fitting is True
+    assert "it needs a buffer of 110.3 kB, but Tight allows" in too_large
+
+
+@pytest.mark.parametrize(
+    "function", ["vkAllocateMemory", "vkCreateComputePipelines", "vkAllocateDescriptorSets", "vkQueueSubmit"]
+)
+def test_exhausted_memory_is_an_error_and_the_session_goes_on(machine, evaluate, function):
+    machine(MadeUp("Full"))
+    failed, later = evaluate(
+        "session = start()",
+        f"make_fail('{function}', {OUT_OF_DEVICE_MEMORY})",
+        "failed = outcome(session, 4000)",
+        "make_fail('')",
+        "[failed, outcome(session)]",
+    )
+    assert "out of GPU memory" in failed
+    assert later is True
+
+
+@pytest.mark.parametrize("function", ["vkAllocateMemory", "vkQueueSubmit"])
+def test_each_call_may_fail_in_turn_while_a_model_loads_and_runs(machine, evaluate, function):
+    machine(MadeUp("Full"))
+    outcomes = evaluate(f"[make_fail('{function}', {OUT_OF_DEVICE_MEMORY}, n) or outcome(None) for n in range(5)]")
+    failures = outcomes.index(True)
+    assert failures >= 2
+    assert all("out of GPU memory" in text for text in outcomes[:failures])
+
+
+def test_a_lost_device_is_an_error_until_the_session_is_made_anew(machine, evaluate):
+    machine(MadeUp("Unlucky"))
+    lost, still_lost, anew = evaluate(
+        "session = start()",
+        f"make_fail('vkQueueSubmit', {DEVICE_LOST})",
+        "lost = outcome(session)",
+        "make_fail('')",
+        "[lost, outcome(session), outcome(None)]",
+    )
+    assert "the GPU was lost" in lost
+    assert "the GPU was lost" in still_lost
+    assert anew is True
+
+
+def test_the_validation_layer_would_notice_a_missing_barrier(machine, evaluate, tmp_path):
+    machine(MadeUp("Careless"))
+    script = f"{PRELUDE}\nsession = start()\nmake_fail('vkCmdPipelineBarrier')\noutcome(session)"
+    assert "SYNC-HAZARD" in run_python(script, tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("is_gpu_build", "devices", "listed"),
+    [(True, LAPTOP, [gpu.CUDA, gpu.CPU]), (True, LAPTOP[1:2], [gpu.CPU]), (False, LAPTOP, [gpu.CPU])],
+)
+def test_cuda_is_listed_after_a_swap_of_a_gpu_build(machine, command, tmp_path, is_gpu_build, devices, listed):
+    (tmp_path / "app").mkdir()
+    library = shutil.copy(microsoft_library(), tmp_path / "app" / "libonnxruntime.so")
+    if is_gpu_build:
+        (tmp_path / "app" / "libonnxruntime_providers_cuda.so").touch()
+    for _ in range(2):
+        command("swap", "app", "--yes")
+    machine(*devices)
+    script = f"""
+        import ctypes, sys
+        sys.path += {sys.path!r}
+        from ort_api.binding import OUT, Api, words_at
+        names = words_at(*Api("{library}").GetAvailableProviders(OUT, OUT), ctypes.c_char_p)
+        print(*(name.decode() for name in names))
+    """
+    assert run_python(script, tmp_path).split() == listed
+
+
+@pytest.mark.parametrize(("installed", "listed"), [("onnxruntime_gpu", [gpu.CUDA, gpu.CPU]), ("other", [gpu.CPU])])
+def test_in_place_of_the_python_package_cuda_is_listed_if_that_had_it(machine, tmp_path, installed, listed):
+    machine(*LAPTOP)
+    (tmp_path / f"{installed}-1.0.dist-info").mkdir()
+    script = """
+        import loadstone
+        loadstone.replace_onnxruntime()
+        import onnxruntime
+        print(*onnxruntime.get_available_providers())
+    """
+    assert run_python(script, tmp_path).split() == listed

@@ -1,0 +1,58 @@
+"""Each of the standard's cases passes with every node that the provider claims on the device."""
+
+import re
+
+import numpy as np
+import pytest
+
+import loadstone
+from conformance.test_standard import CASES, FAILURES, needs_fusion, with_constant_inputs
+from support import gpu
+from support.compare import assert_same
+
+CLAIMED = set(loadstone.get_gpu_operators())
+# Why a node of a claimed operator may be the CPU's. docs/gpu.md lists them too.
+KNOWN_LIMITS = re.compile(
+    r"(input \d+ is|it gives) (?!float32|float16|bool)|input 0 is bool|it broadcasts as before opset 7|it crops"
+    "|it has 3 spatial axes|it is in training mode|it transposes a stack"
+)
+RELEVANT = {key: case for key, case in CASES.items() if key not in FAILURES and case.operators() & CLAIMED}
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*runs none of this model's nodes")
+
+
+def check(case, model, feed, expected, **keywords):
+    session = gpu.gpu_session(model, place_all=True, **keywords)
+    for actual, wanted in zip(session.run(None, feed), expected, strict=True):
+        is_bfloat16 = isinstance(wanted, np.ndarray) and wanted.dtype.name == "bfloat16"
+        assert_same(actual, wanted, max(case.rtol, 2**-6) if is_bfloat16 else case.rtol, case.atol)
+    if len(case.operators()) == 1:
+        assert [node for node in gpu.nodes_at(session, "cpu") if not KNOWN_LIMITS.match(node.reason)] == []
+        assert (session.get_device_statistics()["submissions"] > 0) == bool(gpu.nodes_at(session, "gpu"))
+
+
+def is_quick(key):
+    return key.startswith("1.24") and "expanded" not in key
+
+
+@pytest.mark.parametrize(
+    "key", [pytest.param(key, marks=[] if is_quick(key) else [pytest.mark.full]) for key in RELEVANT]
+)
+def test_case_passes(key):
+    case = RELEVANT[key]
+    for feed, expected in case.data_sets():
+        check(case, case.model, feed, expected)
+        check(case, *with_constant_inputs(case, feed), expected)
+        if not needs_fusion(case):
+            check(case, case.model, feed, expected, optimize=False)
+
+
+def test_each_claimed_operator_of_the_standard_has_a_case_on_the_device():
+    lacking = {name for name in CLAIMED if any(case.operators() == {name} for case in RELEVANT.values())}
+    assert len(lacking) > 80
+    for case in RELEVANT.values():
+        if len(case.operators()) == 1 and case.operators() <= lacking:
+            session = gpu.gpu_session(case.model, place_all=True, optimize=False)
+            if gpu.nodes_at(session, "gpu") and not gpu.nodes_at(session, "cpu"):
+                lacking -= case.operators()
+    assert lacking == {"Equal"}, "its cases have only integers and strings, so test_kernels.py has one"
