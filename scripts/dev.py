@@ -16,6 +16,7 @@ TASKS = {
     "demo": tasks.demo,
     "test": tasks.test,
     "test-full": tasks.test_full,
+    "test-sanitized": tasks.test_sanitized,
     "bench": tasks.bench,
     "bench-kernels": tasks.bench_kernels,
     "bench-scaling": tasks.bench_scaling,
@@ -31,7 +32,7 @@ TASKS = {
 
 
 def main() -> int:
-    summaries = "\n".join(f"  {name:<13} {task.__doc__}" for name, task in TASKS.items())
+    summaries = "\n".join(f"  {name:<16} {task.__doc__}" for name, task in TASKS.items())
     parser = argparse.ArgumentParser(
         description=__doc__, epilog=f"tasks:\n{summaries}", formatter_class=argparse.RawDescriptionHelpFormatter
     )

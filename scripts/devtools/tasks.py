@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import os
 import platform
+import sys
 from pathlib import Path
 
-from devtools import cmake, dist, environments, hosts, system_packages, wheels
+from devtools import cmake, dist, environments, hosts, lanes, system_packages, wheels
 from devtools.shell import BUILD, ROOT, SetupError, announce, run
 
 PRODUCT = ("loadstone_cli", "_native")
 # The other tests need GoogleTest, or the tools of Linux.
 PORTABLE_TESTS = [f"tests/{name}" for name in ("conformance", "onnx", "ops", "optimize", "python")]
-
-
+# They share dist/ and the downloads of other people's programs.
+CLIENT_TESTS = ("tests/clients", "tests/doctor")
 # The others wrap the command in other programs, or spend their time in Wine.
 SANITIZED_DOCTOR_TESTS = ("readers", "pasted_errors", "reports", "windows_rules", "macos_rules", "swap")
 
@@ -52,6 +53,14 @@ def _pytest(preset: str, *arguments: str, environment: dict[str, str] | None = N
     run(environments.python(), "-m", "pytest", *arguments, environment={**_with_package(preset), **(environment or {})})
 
 
+def _pytest_lane(name: str, *arguments: str) -> lanes.Lane:
+    return lanes.Lane(name, [environments.python(), "-m", "pytest", *arguments], _with_package("release"))
+
+
+def _task_lane(task: str) -> lanes.Lane:
+    return lanes.Lane(task, [sys.executable, ROOT / "scripts" / "dev.py", task])
+
+
 def setup(_: list[str]) -> None:
     """Install the compiler, the libraries and the Python tools."""
     environments.native_toolchain()
@@ -81,14 +90,23 @@ def test(arguments: list[str]) -> None:
 
 
 def test_full(arguments: list[str]) -> None:
-    """Also run the slow tests, build every target, and test under the sanitizers."""
+    """Also run the slow tests, build every target, and test under the sanitizers. Options go to pytest."""
     _require_linux("test-full")
     _build_for_tests()
     for target in dist.choose([]):
         dist.assemble(target)
     _cross_build_kernel_tests("windows-x86")
-    _pytest("release", *arguments)
+    lanes.run(
+        _pytest_lane("engine", *(f"--ignore={folder}" for folder in CLIENT_TESTS), *arguments),
+        _pytest_lane("clients", *CLIENT_TESTS, *arguments),
+        _task_lane("test-sanitized"),
+    )
 
+
+def test_sanitized(arguments: list[str]) -> None:
+    """Test under the thread, address and undefined-behaviour sanitizers. Options go to pytest."""
+    _require_linux("test-sanitized")
+    system_packages.install_for_tests()
     run(cmake.build("thread", "engine_tests") / "bin" / "engine_tests", "--gtest_brief=1")
 
     sanitized = cmake.build("address")
@@ -105,7 +123,7 @@ def test_full(arguments: list[str]) -> None:
     ]
     folders += [f"tests/models/test_{name}.py" for name in ("classical", "ort_tools", "suite")]
     folders += [f"tests/doctor/test_{name}.py" for name in SANITIZED_DOCTOR_TESTS]
-    _pytest("address", "-m", "not full", "--capture=sys", *folders, environment=settings)
+    _pytest("address", "-m", "not full", "--capture=sys", *folders, *arguments, environment=settings)
 
 
 def bench(arguments: list[str]) -> None:

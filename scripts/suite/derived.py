@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import onnx
 
+from devtools import lanes
 from suite import inputs, models
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -22,11 +23,12 @@ def made_once(write: Callable[[Path], None]) -> Callable[[], Path]:
     @functools.wraps(write)
     def path() -> Path:
         file = models.FOLDER / f"{write.__name__}.onnx"
-        if not file.exists():
-            file.parent.mkdir(parents=True, exist_ok=True)
-            draft = file.with_suffix(".part.onnx")
-            write(draft)
-            draft.replace(file)
+        with lanes.alone(file.name):
+            if not file.exists():
+                file.parent.mkdir(parents=True, exist_ok=True)
+                draft = file.with_suffix(".part.onnx")
+                write(draft)
+                draft.replace(file)
         return file
 
     return path
