@@ -90,12 +90,14 @@ static class App
         long[] ids = Run<long>("tokenizer", Input("text", new[] { "", "the cat on the mat" }, 2));
         float[] text = Run<float>("text_encoder", Input("input_ids", ids.Select(id => (int)id).ToArray(), 2, 77));
         float[] latent = Enumerable.Range(0, 4 * 8 * 8).Select(i => (float)Math.Sin(i * i)).ToArray();
-        foreach (float time in new[] { 900f, 400f })
+        // With random weights, late times and long steps magnify rounding: from time 900 with steps of 0.3, a change in
+        // the time's last bit moves ONNX Runtime's own picture by 0.3%. Here it moves it by 0.002%.
+        foreach (float time in new[] { 9f, 4f })
         {
             float[] noise = Run<float>("unet", Input("sample", latent.Concat(latent).ToArray(), 2, 4, 8, 8),
                 Input("timestep", new[] { time, time }, 2), Input("encoder_hidden_states", text, 2, 77, text.Length / 154));
             int half = latent.Length;
-            latent = latent.Select((value, i) => value - 0.3f * (noise[i] + 7.5f * (noise[half + i] - noise[i]))).ToArray();
+            latent = latent.Select((value, i) => value - 0.1f * (noise[i] + 7.5f * (noise[half + i] - noise[i]))).ToArray();
         }
         return Run<float>("decoder", Input("latent_sample", latent, 1, 4, 8, 8));
     }
