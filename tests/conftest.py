@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -19,6 +20,8 @@ hypothesis.settings.load_profile("seeded")
 if "LOADSTONE_TEST_GPU" not in os.environ:
     os.environ["VK_ICD_FILENAMES"] = str(system_packages.software_gpu())
 os.environ.pop("LOADSTONE_VULKAN_DEVICE", None)
+# A script's background job starts with SIGINT ignored, and a test of Ctrl-C would then never end.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

@@ -20,6 +20,8 @@ def disagreement(actual: npt.NDArray[Any], reference: npt.NDArray[Any]) -> float
     """The largest difference, as a share of the largest reference value. Infinite if they cannot be compared."""
     if actual.shape != reference.shape or actual.dtype != reference.dtype or not np.isfinite(actual).all():
         return float("inf")
+    if reference.dtype == np.bool_:
+        return float((actual != reference).any())
     return float(np.abs(actual - reference).max() / np.abs(reference).max())
 
 

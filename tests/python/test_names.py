@@ -112,6 +112,6 @@ def test_every_exception_class_is_where_programs_import_it_from():
     assert classes("loadstone") == classes("onnxruntime") | {"Error"}
 
 
-def test_the_providers_are_the_same():
-    assert loadstone.get_all_providers() == onnxruntime.get_all_providers()
+def test_the_providers_are_the_same_but_for_vulkan():
+    assert loadstone.get_all_providers() == ["VulkanExecutionProvider", *onnxruntime.get_all_providers()]
     assert loadstone.get_device() == onnxruntime.get_device()
