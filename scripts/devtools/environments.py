@@ -10,7 +10,7 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from devtools import hosts
+from devtools import hosts, lanes
 from devtools.shell import CACHE, ROOT, SetupError, announce, output_of, run
 
 RATTLER = "py-rattler==0.30.0"
@@ -26,12 +26,13 @@ def _install_once(folder: Path, recipe: list[str], install: Callable[[], None]) 
     """Installs afresh unless the last install finished, with this recipe and at this path."""
     stamp = folder / ".recipe"
     wanted = "\n".join([str(folder), *recipe])
-    if not stamp.exists() or stamp.read_text(encoding="utf-8") != wanted:
-        if Path(sys.executable).is_relative_to(folder):
-            raise SetupError(f"{folder} is out of date, and cannot replace itself. Run this with another Python.")
-        shutil.rmtree(folder, ignore_errors=True)
-        install()
-        stamp.write_text(wanted, encoding="utf-8")
+    with lanes.alone(folder.name):
+        if not stamp.exists() or stamp.read_text(encoding="utf-8") != wanted:
+            if Path(sys.executable).is_relative_to(folder):
+                raise SetupError(f"{folder} is out of date, and cannot replace itself. Run this with another Python.")
+            shutil.rmtree(folder, ignore_errors=True)
+            install()
+            stamp.write_text(wanted, encoding="utf-8")
     return folder
 
 

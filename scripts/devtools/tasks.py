@@ -53,8 +53,10 @@ def _pytest(preset: str, *arguments: str, environment: dict[str, str] | None = N
     run(environments.python(), "-m", "pytest", *arguments, environment={**_with_package(preset), **(environment or {})})
 
 
-def _pytest_lane(name: str, *arguments: str) -> lanes.Lane:
-    return lanes.Lane(name, [environments.python(), "-m", "pytest", *arguments], _with_package("release"))
+def _pytest_lanes(*options: str) -> list[lanes.Lane]:
+    parts = {"engine": [f"--ignore={folder}" for folder in CLIENT_TESTS], "clients": list(CLIENT_TESTS)}
+    command: list[str | Path] = [environments.python(), "-m", "pytest", *options]
+    return [lanes.Lane(name, [*command, *paths], _with_package("release")) for name, paths in parts.items()]
 
 
 def _task_lane(task: str) -> lanes.Lane:
@@ -83,7 +85,10 @@ def test(arguments: list[str]) -> None:
     host = hosts.current()
     if host.is_linux:
         _build_for_tests()
-        _pytest(host.preset, "-m", "not full", *arguments)
+        if arguments:
+            _pytest(host.preset, "-m", "not full", *arguments)
+        else:
+            lanes.run(*_pytest_lanes("-m", "not full"))
     else:
         cmake.build(host.preset)
         _pytest(host.preset, "-m", "not full", "-o", f"testpaths={' '.join(PORTABLE_TESTS)}", *arguments)
@@ -96,11 +101,7 @@ def test_full(arguments: list[str]) -> None:
     for target in dist.choose([]):
         dist.assemble(target)
     _cross_build_kernel_tests("windows-x86")
-    lanes.run(
-        _pytest_lane("engine", *(f"--ignore={folder}" for folder in CLIENT_TESTS), *arguments),
-        _pytest_lane("clients", *CLIENT_TESTS, *arguments),
-        _task_lane("test-sanitized"),
-    )
+    lanes.run(*_pytest_lanes(*arguments), _task_lane("test-sanitized"))
 
 
 def test_sanitized(arguments: list[str]) -> None:

@@ -8,7 +8,7 @@ import tarfile
 import tempfile
 from pathlib import Path
 
-from devtools import environments
+from devtools import environments, lanes
 from devtools.shell import CACHE, run
 from suite.wheels import Unavailable, downloaded_wheel
 
@@ -36,10 +36,11 @@ NVIDIA_WHEELS = {
 def wheel(requirement: str, platforms: list[str] = WINDOWS, python: str = "3.11") -> Path:
     """The wheel, unpacked."""
     folder = FOLDER / f"{requirement.replace('==', '-')}-{platforms[0]}-{python}"
-    if not folder.exists():
-        with downloaded_wheel(requirement, platforms, python, FOLDER) as file:
-            shutil.unpack_archive(file, file.parent / "content", "zip")
-            (file.parent / "content").rename(folder)
+    with lanes.alone(folder.name):
+        if not folder.exists():
+            with downloaded_wheel(requirement, platforms, python, FOLDER) as file:
+                shutil.unpack_archive(file, file.parent / "content", "zip")
+                (file.parent / "content").rename(folder)
     return folder
 
 

@@ -61,9 +61,7 @@ def _exported(name: str, kind: str, source: Callable[[], Path | str]) -> Path:
         if not path.exists():
             FOLDER.mkdir(parents=True, exist_ok=True)
             weights = source()
-            with lanes.alone("exporter"):
-                python = environments.export_python()
-            run(python, Path(__file__).with_name("exports.py"), kind, weights, path)
+            run(environments.export_python(), Path(__file__).with_name("exports.py"), kind, weights, path)
     return path
 
 
