@@ -26,6 +26,7 @@ TASKS = {
     "bench-windows": tasks.bench_windows,
     "dist": tasks.distribute,
     "wheel": tasks.wheel,
+    "version": tasks.version,
     "lint": lint.check,
     "format": lint.reformat,
 }

@@ -139,6 +139,10 @@ def arm64_gcc() -> Path:
     return conda_environment("gcc-arm64", ["gxx_linux-aarch64=15.2", "sysroot_linux-aarch64=2.17"])
 
 
+def actionlint() -> Path:
+    return conda_environment("actionlint", ["actionlint=1.7"]) / "bin" / "actionlint"
+
+
 def runtime_library(name: str) -> str:
     return output_of(compiler(), f"-print-file-name={name}")
 

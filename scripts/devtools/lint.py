@@ -9,7 +9,7 @@ from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from devtools import cmake, environments, hosts, slots_page
+from devtools import cmake, environments, hosts, includes, slots_page
 from devtools.environments import python_tool
 from devtools.shell import ROOT, SetupError, announce, job_count, output_of, run
 
@@ -87,8 +87,11 @@ def _clang_tidy() -> None:
 
 
 def check(_: list[str]) -> None:
-    """Run clang-format, ruff, mypy and clang-tidy."""
+    """Check the direction of includes, and run clang-format, ruff, mypy, actionlint and clang-tidy."""
     python = environments.python()
+    announce("includes")
+    if found := list(includes.problems(ROOT)):
+        raise SetupError("\n".join(found))
     announce("clang-format")
     run(python_tool("clang-format"), "--dry-run", "--Werror", *_cpp_files())
     announce("ruff")
@@ -97,8 +100,10 @@ def check(_: list[str]) -> None:
     announce("mypy")
     run(python, "-m", "mypy")
     if not hosts.current().is_linux:
-        announce("Leaving out clang-tidy, which is set up only for Linux")
+        announce("Leaving out actionlint and clang-tidy, which are set up only for Linux")
         return
+    announce("actionlint")
+    run(environments.actionlint(), *sorted((ROOT / ".github" / "workflows").glob("*.yml")))
     announce("clang-tidy")
     _clang_tidy()
 

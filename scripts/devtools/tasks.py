@@ -183,3 +183,8 @@ def wheel(platforms: list[str]) -> None:
     for name in chosen:
         wheels.build(name, sources)
     dist.write_checksums()
+
+
+def version(_: list[str]) -> None:
+    """Print the version, which only CMakeLists.txt states."""
+    print(dist.version())
