@@ -15,6 +15,7 @@ from devtools.shell import ROOT, child_environment
 from suite import models
 from suite.wheels import Unavailable
 from support.build import parse
+from support.manual import examples
 
 
 def output_of(*command, cwd=None, environment=None):
@@ -37,22 +38,36 @@ def test_binaries_need_only_the_c_library(build_folder, pattern):
     assert_stands_alone(binary)
 
 
+def build_against_package(build_folder, folder, project, compiler):
+    """Returns the folder with its programs."""
+    ninja = cmake.program().with_name("ninja")
+    output_of(cmake.program(), "--install", build_folder, "--prefix", folder / "prefix")
+    settings = [
+        f"-DCMAKE_PREFIX_PATH={folder / 'prefix'}",
+        f"-DCMAKE_CXX_COMPILER={compiler}",
+        f"-DCMAKE_MAKE_PROGRAM={ninja}",
+    ]
+    output_of(cmake.program(), "-GNinja", "-S", project, "-B", folder / "example", *settings)
+    output_of(cmake.program(), "--build", folder / "example")
+    return folder / "example"
+
+
+def test_the_guides_example_runs(build_folder, folder):
+    onnx.save(parse("g (float[1, 3] x) => (float[1, 3] y) { y = Neg(x) }"), folder / "model.onnx")
+    include, body = examples("docs/cpp.md", "cpp")[0].split("\n", 1)
+    (folder / "app.cpp").write_text(f'{include}\n#include <cstdio>\nint main() {{ {body} std::printf("%g", y[2]); }}')
+    start = "cmake_minimum_required(VERSION 3.25)\nproject(App CXX)\nadd_executable(app app.cpp)\n"
+    (folder / "CMakeLists.txt").write_text(start + examples("docs/cpp.md", "cmake")[0])
+    built = build_against_package(build_folder, folder, folder, environments.compiler())
+    assert output_of(built / "app", cwd=folder) == "-3"
+
+
 @pytest.mark.parametrize("compiler", ["pinned", "system"])
 def test_the_example_builds_against_the_installed_cmake_package(build_folder, folder, compiler):
     program = environments.compiler() if compiler == "pinned" else shutil.which("c++")
     if not program:
         pytest.skip("this machine has no C++ compiler of its own")
-    ninja = cmake.program().with_name("ninja")
-    output_of(cmake.program(), "--install", build_folder, "--prefix", folder / "prefix")
-    settings = [
-        f"-DCMAKE_PREFIX_PATH={folder / 'prefix'}",
-        f"-DCMAKE_CXX_COMPILER={program}",
-        f"-DCMAKE_MAKE_PROGRAM={ninja}",
-    ]
-    output_of(cmake.program(), "-GNinja", "-S", ROOT / "examples" / "cpp", "-B", folder / "example", *settings)
-    output_of(cmake.program(), "--build", folder / "example")
-
-    classify = folder / "example" / "classify"
+    classify = build_against_package(build_folder, folder, ROOT / "examples" / "cpp", program) / "classify"
     assert output_of(classify, "model.onnx", "x.npy", cwd=folder) == "class 1: 5\nclass 2: -1\nclass 0: -2\n"
     failure = subprocess.run([classify, "absent.onnx", "x.npy"], cwd=folder, capture_output=True, text=True)
     assert (failure.returncode, failure.stderr) == (1, "absent.onnx: there is no such file. Check the path.\n")

@@ -1,18 +1,18 @@
 """The manual agrees with the product."""
 
 import re
+import shlex
 
+import numpy as np
 import onnx
+import pytest
 
 import loadstone
 import make_operator_page
 from devtools.shell import ROOT
 from support.build import parse, ramp
 from support.compare import assert_same
-
-
-def page(name):
-    return (ROOT / name).read_text(encoding="utf-8")
+from support.manual import examples, page
 
 
 def test_every_operator_and_pass_is_listed():
@@ -20,10 +20,47 @@ def test_every_operator_and_pass_is_listed():
     assert all(f"`{name}`" in page("docs/architecture.md") for name in loadstone.get_pass_names())
 
 
-def test_the_python_examples_run(tmp_path, monkeypatch):
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    onnx.save(parse("g (float[1, 3] x) => (float[1, 3] y) { y = Neg(x) }"), "model.onnx")
+    onnx.save(parse("g (float[batch, 3] x) => (float[batch, 3] y) { y = Neg(x) }"), "model.onnx")
+    np.save("input.npy", ramp(1, 3))
+    return tmp_path
+
+
+@pytest.mark.parametrize(
+    ("name", "result", "expected"),
+    [
+        ("README.md", "outputs", [-ramp(1, 3)]),
+        ("docs/python.md", "y", -1 - ramp(1, 3)),
+    ],
+)
+def test_the_python_examples_run(folder, name, result, expected):
     names = {"x": ramp(1, 3)}
-    for example in re.findall(r"```python\n(.*?)```", page("README.md") + page("docs/python.md"), re.DOTALL):
-        exec(example, names)
-    assert_same([names["outputs"][0], names["y"]], [-ramp(1, 3), -1 - ramp(1, 3)])
+    exec("\n".join(examples(name, "python")), names)
+    assert_same(names[result], expected)
+
+
+@pytest.mark.parametrize("name", ["README.md", "docs/command-line.md", "docs/gpu.md"])
+def test_the_commands_on_a_model_run(folder, command, name):
+    lines = re.findall(r"^    loadstone (\w+ model\.onnx.*)", page(name), re.MULTILINE)
+    assert lines
+    for line in lines:
+        assert command(*shlex.split(line, comments=True)).stdout
+
+
+def test_the_guide_to_operators_quotes_the_source_and_its_test_passes():
+    the_class, registration = examples("docs/adding-an-operator.md", "cpp")
+    assert the_class in page("src/ops/tensor/patterns.cpp")
+    assert registration in page("src/ops/tensor/patterns.cpp")
+    exec(*examples("docs/adding-an-operator.md", "python"), {})
+
+
+def test_every_link_leads_to_a_file_and_a_heading():
+    for file in (*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")):
+        for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page(file)):
+            target = file.parent / path if path else file
+            assert target.exists(), (file.name, path)
+            headings = re.findall(r"^#+ (.*)", page(target), re.MULTILINE) if anchor else [""]
+            anchors = [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+            assert anchor in anchors, (file.name, path, anchor)
