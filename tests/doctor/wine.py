@@ -20,6 +20,9 @@ class WindowsMachine:
         self.system32 = self.drive / "windows" / "system32"
         self.started = False
         self.overrides = "mscoree,mshtml=;winemenubuilder.exe=d;winedbg.exe=d"
+        if wine != WINE:
+            # Wine's Vulkan loader starts its graphics, which complain that there are no 32-bit libraries for them.
+            self.overrides += ";vulkan-1=d"
 
     def start(self, *command):
         """Without pipes, which Wine's own processes would inherit and hold open."""
