@@ -28,7 +28,7 @@ include(ort_api/library/targets.cmake)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(loadstone_cli ${cli_sources})
-set_target_properties(loadstone_cli PROPERTIES OUTPUT_NAME loadstone)
+set_target_properties(loadstone_cli PROPERTIES OUTPUT_NAME loadstone UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 7)
 target_link_libraries(loadstone_cli PRIVATE loadstone_session loadstone_doctor headers::CLI11 headers::nlohmann_json)
 # Nothing in the command is hot, and its libraries are large.
 target_compile_options(loadstone_cli PRIVATE $<$<CONFIG:Release>:-Os>)

@@ -70,6 +70,10 @@ struct SessionOptions {
   // Treats numbers under about 1e-38 as zero during a run. They can make a model many times slower.
   bool flush_denormals = true;
 
+  // The most bytes of the host's memory for weights, runs, and the results that are still held. 0 means no limit.
+  // A load or a run that needs more gives an error.
+  size_t memory_limit = 0;
+
   // Receives warnings while the session is made. Without it, they go to standard error.
   std::function<void(std::string_view)> on_warning;
 

@@ -7,7 +7,6 @@
 #include <nanobind/stl/unique_ptr.h>
 #include <nanobind/stl/vector.h>
 
-#include "base/platform/files.h"
 #include "interpreter.h"
 #include "ort_api/custom/domains.h"
 #include "ort_api/run_options.h"
@@ -206,15 +205,6 @@ std::map<std::string, int64_t> device_statistics(const SessionHandle& handle) {
           {"peak_bytes", totals.peak_bytes}};
 }
 
-int64_t profile_start(const SessionHandle& handle) {
-  if (!handle.profile) return 0;
-  return std::chrono::duration_cast<std::chrono::nanoseconds>(handle.profile->start_time().time_since_epoch()).count();
-}
-
-nb::str end_profile(const SessionHandle& handle) {
-  return to_python_text(handle.profile ? platform::text_of_path(handle.profile->finish()) : "");
-}
-
 }  // namespace
 
 void define_sessions(nb::module_& module) {
@@ -236,8 +226,8 @@ void define_sessions(nb::module_& module) {
       .def("thread_count", [](const SessionHandle& handle) { return handle.session.thread_count(); })
       .def("operator_counts", [](const SessionHandle& handle) { return handle.session.operator_counts(); })
       .def("rewrite_counts", [](const SessionHandle& handle) { return handle.session.rewrite_counts(); })
-      .def("profile_start", profile_start)
-      .def("end_profile", end_profile)
+      .def("profile_start", &SessionHandle::profile_start)
+      .def("end_profile", [](const SessionHandle& handle) { return to_python_text(handle.end_profile()); })
       .def("run", run_session, nb::arg().none(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg().none());
   module.def("open_session", open_session);
 }

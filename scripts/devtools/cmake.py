@@ -21,6 +21,8 @@ def configure(preset: str, *definitions: str) -> Path:
         environments.zig()
     elif preset == "linux-arm64":
         environments.arm64_gcc()
+    elif preset == "fuzz":
+        environments.clang()
     else:
         environments.python()
     run(program(), "--preset", preset, "--log-level=WARNING", "-Wno-unused-cli", *definitions)

@@ -139,6 +139,11 @@ def arm64_gcc() -> Path:
     return conda_environment("gcc-arm64", ["gxx_linux-aarch64=15.2", "sysroot_linux-aarch64=2.17"])
 
 
+def clang() -> Path:
+    """The folder of a Clang with libFuzzer, and the program that turns a sanitizer's addresses into lines."""
+    return conda_environment("clang", ["clangxx=21.1", "compiler-rt=21.1", "llvm-tools=21.1"])
+
+
 def actionlint() -> Path:
     return conda_environment("actionlint", ["actionlint=1.7"]) / "bin" / "actionlint"
 

@@ -81,14 +81,14 @@ def demo(arguments: list[str]) -> None:
 
 
 def test(arguments: list[str]) -> None:
-    """Build, and run the tests that CI runs. Arguments go to pytest."""
+    """Build, and run the tests that CI runs. Arguments go to pytest, and leave out the fuzzers."""
     host = hosts.current()
     if host.is_linux:
         _build_for_tests()
         if arguments:
-            _pytest(host.preset, "-m", "not full", *arguments)
+            _pytest(host.preset, "-m", "not full and not fuzz", *arguments)
         else:
-            lanes.run(*_pytest_lanes("-m", "not full"))
+            lanes.run(*_pytest_lanes("-m", "not full and not fuzz"), _task_lane("fuzz"))
     else:
         cmake.build(host.preset)
         _pytest(host.preset, "-m", "not full", "-o", f"testpaths={' '.join(PORTABLE_TESTS)}", *arguments)
@@ -101,7 +101,7 @@ def test_full(arguments: list[str]) -> None:
     for target in dist.choose([]):
         dist.assemble(target)
     _cross_build_kernel_tests("windows-x86")
-    lanes.run(*_pytest_lanes(*arguments), _task_lane("test-sanitized"))
+    lanes.run(*_pytest_lanes("-m", "not fuzz", *arguments), _task_lane("test-sanitized"), _task_lane("fuzz"))
 
 
 def test_sanitized(arguments: list[str]) -> None:
@@ -127,6 +127,15 @@ def test_sanitized(arguments: list[str]) -> None:
     _pytest("address", "-m", "not full", "--capture=sys", *folders, *arguments, environment=settings)
 
 
+def fuzz(arguments: list[str]) -> None:
+    """Run each fuzzer briefly, or for LOADSTONE_FUZZ_MINUTES. Arguments go to pytest."""
+    _require_linux("fuzz")
+    cmake.build("release", "_native")
+    cmake.build("fuzz", "engine_fuzzer", "doctor_fuzzer")
+    symbolizer = {"ASAN_SYMBOLIZER_PATH": str(environments.clang() / "bin" / "llvm-symbolizer")}
+    _pytest("release", "--capture=tee-sys", "tests/fuzz", *arguments, environment=symbolizer)
+
+
 def bench(arguments: list[str]) -> None:
     """Time the suite beside ONNX Runtime and OpenVINO. --write updates docs/performance.md."""
     _require_linux("bench")
@@ -143,6 +152,12 @@ def bench_scaling(arguments: list[str]) -> None:
     """Time ever-new shapes, large graphs, callers that share a session, and an idle one."""
     _require_linux("bench-scaling")
     _run_with_product(ROOT / "bench" / "scaling.py", arguments)
+
+
+def bench_limits(_: list[str]) -> None:
+    """Time the refusal of input past each limit, and measure memory over many runs."""
+    _require_linux("bench-limits")
+    _run_with_product(ROOT / "bench" / "limits.py", [])
 
 
 def bench_diffusion(_: list[str]) -> None:

@@ -1,10 +1,12 @@
 #include "base/allocator.h"
 
+#include <algorithm>
 #include <atomic>
 #include <cstdlib>
 #include <limits>
 
 #include "base/format.h"
+#include "base/memory_budget.h"
 #include "base/platform/memory.h"
 #include "loadstone/inspect.h"
 
@@ -28,9 +30,11 @@ MemoryStatistics memory_statistics() {
 }
 
 std::shared_ptr<void> allocate(size_t bytes) {
+  constexpr size_t kLargest = std::numeric_limits<size_t>::max() / 2;
+  MemoryCharge charge(std::min(bytes, kLargest));
   // Aligning by hand keeps small requests on malloc's fast path, which the aligned allocators leave.
   size_t space = bytes + kAlignment;
-  void* block = bytes < std::numeric_limits<size_t>::max() / 2 ? std::malloc(space) : nullptr;
+  void* block = bytes < kLargest ? std::malloc(space) : nullptr;
   if (block == nullptr) fail(ErrorCode::Fail, "out of memory: {} bytes could not be allocated.", bytes);
   void* aligned = block;
   std::align(kAlignment, bytes, aligned, space);
@@ -39,11 +43,11 @@ std::shared_ptr<void> allocate(size_t bytes) {
   counters.allocations.fetch_add(1, std::memory_order_relaxed);
   raise_to(counters.peak, counters.in_use.fetch_add(size, std::memory_order_relaxed) + size);
   raise_to(counters.largest, size);
-  const auto release = [block, size](void*) {
+  auto release = [block, size, held = std::move(charge)](void*) {
     counters.in_use.fetch_sub(size, std::memory_order_relaxed);
     std::free(block);
   };
-  return {aligned, release};
+  return {aligned, std::move(release)};
 }
 
 }  // namespace loadstone

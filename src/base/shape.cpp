@@ -1,11 +1,13 @@
 #include "loadstone/shape.h"
 
 #include "base/format.h"
+#include "base/limits.h"
 
 namespace loadstone {
 
 Shape Shape::filled(int64_t rank, int64_t size) {
   Shape shape;
+  if (rank > kInlineRank) shape.spilled_.reserve(static_cast<size_t>(rank));
   for (int64_t axis = 0; axis < rank; ++axis) shape.push_back(size);
   return shape;
 }
@@ -33,8 +35,9 @@ int64_t Shape::product(int64_t first, int64_t last) const {
 
 std::string to_string(const Shape& shape) {
   std::string text = "[";
-  for (int64_t axis = 0; axis < shape.rank(); ++axis) text += message("{}{}", axis > 0 ? "," : "", shape[axis]);
-  return text + "]";
+  const int64_t shown = std::min(shape.rank(), limits::kRank);
+  for (int64_t axis = 0; axis < shown; ++axis) text += message("{}{}", axis > 0 ? "," : "", shape[axis]);
+  return text + (shown < shape.rank() ? ",...]" : "]");
 }
 
 }  // namespace loadstone

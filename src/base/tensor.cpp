@@ -7,18 +7,10 @@
 #include "base/copy.h"
 #include "base/device.h"
 #include "base/format.h"
+#include "base/limits.h"
+#include "base/string_storage.h"
 
 namespace loadstone {
-namespace {
-
-std::shared_ptr<void> allocate_strings(size_t count) {
-  const std::shared_ptr<void> memory = allocate(count * sizeof(std::string));
-  auto* strings = static_cast<std::string*>(memory.get());
-  std::uninitialized_default_construct_n(strings, count);
-  return {strings, [memory, count](std::string* first) { std::destroy_n(first, count); }};
-}
-
-}  // namespace
 
 Tensor::Tensor(ElementType type, Shape shape) {
   reinterpret(type, std::move(shape));
@@ -35,6 +27,8 @@ Tensor Tensor::borrow(ElementType type, Shape shape, const void* data) {
 }
 
 void Tensor::reinterpret(ElementType type, Shape shape) {
+  if (shape.rank() > limits::kRank)
+    fail_argument("a tensor has {} axes, and the limit is {}.", shape.rank(), limits::kRank);
   const int64_t size = shape.element_count();
   int64_t bits = 0;
   if (__builtin_mul_overflow(size, int64_t{bits_of(type)}, &bits) ||

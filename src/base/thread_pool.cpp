@@ -11,6 +11,7 @@
 
 #include "base/allocator.h"
 #include "base/format.h"
+#include "base/memory_budget.h"
 #include "base/platform/cpu.h"
 #include "base/platform/float_mode.h"
 #include "base/platform/process.h"
@@ -76,6 +77,7 @@ class ThreadPool::Crew {
     }
     task_ = &task;
     flush_denormals_ = platform::DenormalMode::flushing();
+    budget_ = BudgetScope::current();
     announce((gate_.load(std::memory_order_relaxed) + kNextLoop) | kOpen);
 
     work(0);
@@ -123,6 +125,7 @@ class ThreadPool::Crew {
       last_loop = gate / kNextLoop;
       if ((gate & kOpen) != 0) {
         const platform::DenormalMode mode(flush_denormals_);
+        const BudgetScope scope(budget_);
         work(thread);
         gate_.fetch_sub(1, std::memory_order_release);
       }
@@ -148,6 +151,7 @@ class ThreadPool::Crew {
   std::atomic<uint64_t> gate_ = 0;
   const Task* task_ = nullptr;
   bool flush_denormals_ = false;
+  MemoryBudget* budget_ = nullptr;
   std::atomic<bool> failed_ = false;
   std::atomic<bool> stopping_ = false;
   std::atomic<int> sleepers_ = 0;
@@ -194,9 +198,15 @@ void Threads::for_each(int64_t count, Task task) const {
 void Threads::for_ranges(int64_t count, int64_t item_cost, FunctionRef<void(int64_t, int64_t)> body) const {
   // Several ranges for each thread even out a slow core, as long as each is worth fetching.
   constexpr int64_t kRangesPerThread = 4;
-  const double worthwhile = 2.0 * static_cast<double>(count) * static_cast<double>(item_cost) / kCostWorthSharing;
+  // A run is cancelled only between ranges, so none may take much over a tenth of a second.
+  constexpr double kMostCostPerRange = 1 << 26;
+  constexpr int64_t kMostRanges = 1 << 16;
+  const double cost = static_cast<double>(count) * static_cast<double>(item_cost);
+  const double worthwhile = 2 * cost / kCostWorthSharing;
   const auto most = static_cast<double>(std::min(count, this->count() > 1 ? this->count() * kRangesPerThread : 1));
   auto ranges = static_cast<int64_t>(std::min(std::max(worthwhile, 1.0), most));
+  const auto needed = std::min(cost / kMostCostPerRange, static_cast<double>(std::min(count, kMostRanges)));
+  ranges = std::max(ranges, static_cast<int64_t>(std::max(needed, 0.0)));
   if (ranges > this->count()) ranges -= ranges % this->count();
   for_each(ranges, [&](int64_t range, int) { body(count * range / ranges, count * (range + 1) / ranges); });
 }

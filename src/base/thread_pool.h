@@ -24,8 +24,8 @@ class ThreadPool {
 
   int size() const { return size_; }
 
-  // Runs tasks 0 to count - 1 in the caller's denormal mode, and rethrows the first error. Returns false, having
-  // run nothing, when the pool is serving another call.
+  // Runs tasks 0 to count - 1 in the caller's denormal mode and budget, and rethrows the first error. Returns false,
+  // having run nothing, when the pool is serving another call.
   bool try_run(int64_t count, Task task);
 
  private:

@@ -27,6 +27,7 @@ struct Arguments {
   std::vector<std::string> inputs;
   std::vector<std::string> dimensions;
   int threads = 0;
+  size_t memory_limit = 0;
   std::string provider = "cpu";
   std::vector<std::string> disabled_passes;
 

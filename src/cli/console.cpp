@@ -1,8 +1,10 @@
 #include "cli/console.h"
 
 #include <array>
+#include <cerrno>
 #include <cstdio>
 #include <nlohmann/json.hpp>
+#include <system_error>
 
 #include "base/format.h"
 #include "base/platform/terminal.h"
@@ -18,7 +20,7 @@ std::string styled(std::string_view text, Style style) {
 
 void print(std::string_view text) {
   if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
-    throw UsageError("standard output cannot be written.");
+    throw UsageError(message("standard output cannot be written: {}.", std::generic_category().message(errno)));
   }
 }
 

@@ -13,7 +13,7 @@ namespace {
 
 bool is_existing_file(std::string_view text) {
   std::error_code ignored;
-  return std::filesystem::exists(platform::path_from_text(text), ignored);
+  return std::filesystem::exists(platform::system_path_from_text(text), ignored);
 }
 
 bool has_extension(std::string_view text, std::string_view extension) { return lower_case(text).ends_with(extension); }
@@ -99,9 +99,10 @@ class InputReader {
 }  // namespace
 
 Session open_session(const Arguments& arguments) {
-  return Session(
-      platform::path_from_text(arguments.model),
-      {.threads = arguments.threads, .disabled_passes = arguments.disabled_passes, .providers = {arguments.provider}});
+  return Session(platform::path_from_text(arguments.model), {.threads = arguments.threads,
+                                                             .disabled_passes = arguments.disabled_passes,
+                                                             .providers = {arguments.provider},
+                                                             .memory_limit = arguments.memory_limit});
 }
 
 std::vector<NamedValue> gather_inputs(const Session& session, const Arguments& arguments, bool fill_rest) {

@@ -4,15 +4,17 @@
 #include <limits>
 #include <nlohmann/json.hpp>
 
+#include "base/limits.h"
 #include "base/narrow_float.h"
 #include "base/type_set.h"
+#include "base/utf8.h"
 #include "cli/commands.h"
 
 namespace loadstone::cli {
 namespace {
 
-// Deeper than any tensor, and shallow enough for the stack.
-constexpr int kDeepestJson = 64;
+// Enough for any tensor in a sequence, and shallow enough for the stack.
+constexpr int64_t kDeepestJson = 2 * limits::kRank;
 
 bool holds_fractions(ElementType type) { return kFloats.has(type) || is_narrow_float(type); }
 
@@ -130,14 +132,12 @@ Json nested(Json& elements, size_t& next, const Shape& shape, int64_t axis) {
 }  // namespace
 
 Value value_from_json(std::string_view text, const ValueType& type) {
-  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF"))
-    throw UsageError("it is in UTF-16. Save it as UTF-8.");
   const auto limit_depth = [](int depth, Json::parse_event_t, Json&) {
     if (depth > kDeepestJson) throw UsageError(message("it is nested more than {} deep.", kDeepestJson));
     return true;
   };
   try {
-    return value_from(Json::parse(text, limit_depth), type);
+    return value_from(Json::parse(decode_text(text), limit_depth), type);
   } catch (const Json::exception& error) {
     const std::string_view reason = error.what();  // It starts with the library's own code in brackets.
     throw UsageError(message("it is not valid JSON: {}", printable(reason.substr(reason.find("] ") + 2))));

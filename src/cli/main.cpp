@@ -1,6 +1,8 @@
 #include <CLI/CLI.hpp>
+#include <sstream>
 
 #include "base/platform/terminal.h"
+#include "base/platform/write_signals.h"
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/doctor.h"
@@ -44,6 +46,9 @@ void add_session_options(CLI::App& command, Arguments& arguments) {
   command.add_option("--threads", arguments.threads, "Threads to use (default: one per processor)")
       ->check(CLI::Range(0, 1024))
       ->option_text("N");
+  command.add_option("--memory-limit", arguments.memory_limit, "Fail rather than use more, such as 500MB or 2GiB")
+      ->transform(CLI::AsSizeValue(true))
+      ->option_text("SIZE");
   add_provider_option(command, arguments, "Where to run (default cpu)");
   add_list(command, "--disable-pass", arguments.disabled_passes, "NAME", "Switch one optimization pass off");
 }
@@ -168,7 +173,10 @@ int parse_and_run(int argc, char** argv, Arguments& arguments) {
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& request) {
-    return app.exit(request);
+    std::ostringstream text;
+    app.exit(request, text);
+    print(text.str());
+    return kSuccess;
   } catch (const CLI::ParseError& error) {
     arguments.json = std::find(argv, argv + argc, std::string_view("--json")) != argv + argc;
     throw UsageError(printable(error.what()) + "\nRun with --help to see the options.");
@@ -194,6 +202,7 @@ int status_of(const Error& error) {
 int main(int argc, char** argv) {
   using namespace loadstone::cli;
   loadstone::platform::prepare_terminal();
+  loadstone::platform::ignore_write_signals();
   Arguments arguments;
   try {
     return parse_and_run(argc, argv, arguments);
@@ -201,6 +210,8 @@ int main(int argc, char** argv) {
     return report_error(error.what(), kWrongCall, arguments.json);
   } catch (const loadstone::Error& error) {
     return report_error(error.what(), status_of(error), arguments.json);
+  } catch (const std::bad_alloc&) {
+    return report_error("out of memory.", kModelAtFault, arguments.json);
   } catch (const std::exception& error) {
     return report_error(error.what(), kModelAtFault, arguments.json);
   }

@@ -43,7 +43,7 @@ std::vector<std::string> save_outputs(const std::vector<NamedValue>& outputs, co
                                       std::string_view format) {
   const std::filesystem::path root = platform::path_from_text(folder);
   std::error_code error;
-  std::filesystem::create_directories(root, error);
+  std::filesystem::create_directories(platform::system_path(root), error);
   if (error) throw UsageError(message("{}: the folder cannot be made: {}.", printable(folder), error.message()));
 
   const std::filesystem::path archive = root / "outputs.npz";

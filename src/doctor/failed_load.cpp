@@ -21,7 +21,7 @@ std::string explain_failed_load(const std::string& library) {
     if (platform::this_system() == System::Windows) options.added_folders = {folder_of(absolute_path(library))};
   }
   try {
-    if (!options.error && !std::filesystem::exists(platform::path_from_text(library)))
+    if (!options.error && !std::filesystem::exists(platform::system_path_from_text(library)))
       return "There is no such file. Check the path.";
     Examination examination(options);
     const Diagnosis diagnosis = examination.diagnose();

@@ -77,4 +77,13 @@ AttributeProto read_attribute(Bytes message, Source& source) {
   return attribute;
 }
 
+AttributeProto read_attribute_links(Bytes message) {
+  AttributeProto attribute;
+  for_each_field(message, [&](const Field& field) {
+    if (field.number() == kAttributeReference) attribute.reference = field.text();
+    if (field.number() == kAttributeGraph) attribute.graph = field.bytes();
+  });
+  return attribute;
+}
+
 }  // namespace loadstone::onnx

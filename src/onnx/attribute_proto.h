@@ -18,4 +18,7 @@ struct AttributeProto {
 
 AttributeProto read_attribute(Bytes message, Source& source);
 
+// Only its graph and its reference, which cost nothing to read.
+AttributeProto read_attribute_links(Bytes message);
+
 }  // namespace loadstone::onnx

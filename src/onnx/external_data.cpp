@@ -10,10 +10,15 @@ namespace {
 
 namespace fs = std::filesystem;
 
+// Empty if there is nothing at the path.
+fs::path real_path_of(const fs::path& path) {
+  std::error_code ignored;
+  return platform::path_from_text(platform::text_of_path(fs::canonical(platform::system_path(path), ignored)));
+}
+
 bool lies_under(const fs::path& real_file, const fs::path& folder) {
-  std::error_code error;
-  const fs::path real_folder = fs::canonical(folder, error);
-  return !error && std::ranges::mismatch(real_folder, real_file).in1 == real_folder.end();
+  const fs::path real_folder = real_path_of(folder);
+  return !real_folder.empty() && std::ranges::mismatch(real_folder, real_file).in1 == real_folder.end();
 }
 
 std::string key_of_file(const std::string& location) { return location.substr(location.starts_with("./") ? 2 : 0); }
@@ -36,8 +41,7 @@ ExternalData::ExternalData(fs::path folder, fs::path real_folder)
     : folder_(std::move(folder)), real_folder_(std::move(real_folder)) {}
 
 ExternalData ExternalData::beside(const fs::path& model) {
-  std::error_code ignored;
-  return {model.has_parent_path() ? model.parent_path() : ".", fs::canonical(model, ignored).parent_path()};
+  return {model.has_parent_path() ? model.parent_path() : ".", real_path_of(model).parent_path()};
 }
 
 void ExternalData::supply(const std::string& location, std::span<const std::byte> bytes) {
@@ -60,9 +64,9 @@ platform::FileBytes ExternalData::open(const std::string& location) const {
 
   std::error_code error;
   const fs::path path = *folder_ / relative;
-  const fs::path real = fs::canonical(path, error);
+  const fs::path real = real_path_of(path);
   const std::string shown = printable(platform::text_of_path(path));
-  if (error || !fs::is_regular_file(real, error)) {
+  if (!fs::is_regular_file(platform::system_path(real), error)) {
     fail_graph("its external data is missing: there is no file {}. Copy or download it with the model.", shown);
   }
   if (!lies_under(real, *folder_) && !lies_under(real, real_folder_)) refuse();

@@ -57,11 +57,17 @@ NodeProto read_node(Bytes message) {
   return node;
 }
 
-void Functions::add(Bytes message, Source& source) {
+void for_each_attribute(Bytes node, FunctionRef<void(Bytes)> visit) {
+  for_each_field(node, [&](const Field& field) {
+    if (field.number() == kNodeAttribute) visit(field.bytes());
+  });
+}
+
+void Functions::add(Bytes message) {
   std::string domain;
   std::string name;
   std::string overload;
-  Function function;
+  Function function = {.encoded_bytes = message.size()};
   for_each_field(message, [&](const Field& field) {
     switch (field.number()) {
       case kFunctionName: name = field.text(); break;
@@ -69,8 +75,8 @@ void Functions::add(Bytes message, Source& source) {
       case kFunctionOverload: overload = field.text(); break;
       case kFunctionInput: function.inputs.emplace_back(field.text()); break;
       case kFunctionOutput: function.outputs.emplace_back(field.text()); break;
-      case kFunctionDefault: function.defaults.push_back(read_attribute(field.bytes(), source)); break;
-      case kFunctionNode: function.nodes.push_back(read_node(field.bytes())); break;
+      case kFunctionDefault: function.defaults.push_back(field.bytes()); break;
+      case kFunctionNode: function.nodes.push_back(field.bytes()); break;
       case kFunctionOpset: read_opset(field.bytes(), function.opsets); break;
       default: break;
     }

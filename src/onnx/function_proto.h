@@ -27,17 +27,22 @@ struct NodeProto {
 
 NodeProto read_node(Bytes message);
 
+// Quicker, where the attributes are all that matters.
+void for_each_attribute(Bytes node, FunctionRef<void(Bytes)> visit);
+
 struct Function {
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
-  std::vector<AttributeProto> defaults;
-  std::vector<NodeProto> nodes;
+  std::vector<Bytes> defaults;
+  std::vector<Bytes> nodes;
   Opsets opsets;
+  size_t encoded_bytes = 0;
 };
 
 class Functions {
  public:
-  void add(Bytes message, Source& source);
+  void add(Bytes message);
+  bool empty() const { return functions_.empty(); }
 
   // Null unless the node calls one.
   const Function* find(const NodeProto& node) const;

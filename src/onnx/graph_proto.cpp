@@ -3,17 +3,10 @@
 #include <unordered_map>
 
 #include "base/format.h"
-#include "base/strings.h"
 #include "onnx/type_proto.h"
 
 namespace loadstone::onnx {
 namespace {
-
-// Of graphs and function calls together. Each level takes stack, here and in every later stage. Exported models nest
-// under twenty.
-constexpr int kDeepestGraph = 64;
-// A few functions that each call the next twice would otherwise fill all memory.
-constexpr int64_t kMostInlinedNodes = 500000;
 
 enum GraphField : uint32_t {
   kGraphNode = 1,
@@ -30,9 +23,6 @@ struct Reading {
   Source& source;
   const ModelMetadata& metadata;
   const Functions& functions;
-  std::vector<const Function*> calls;
-  int depth = 0;
-  int64_t inlined_nodes = 0;
 };
 
 // A graph that is being built.
@@ -69,14 +59,9 @@ class Scope {
         parent_(parent),
         opsets_(parent != nullptr ? parent->opsets_ : &reading.metadata.opsets),
         arguments_(parent != nullptr ? parent->arguments_ : nullptr),
-        prefix_(parent != nullptr ? parent->prefix_ : "") {
-    if (reading.depth > kDeepestGraph)
-      fail_graph("its graphs and functions are nested more than {} deep.", kDeepestGraph);
-    ++reading.depth;
-  }
+        prefix_(parent != nullptr ? parent->prefix_ : "") {}
   Scope(const Scope&) = delete;
   Scope& operator=(const Scope&) = delete;
-  ~Scope() { --reading_.depth; }
 
   void read_graph(Bytes message) {
     std::vector<NodeProto> nodes;
@@ -143,9 +128,6 @@ class Scope {
 
   // Every name is defined before any is looked up, since a file's nodes may come in any order.
   void add_nodes(const std::vector<NodeProto>& nodes) {
-    if (!reading_.calls.empty() && (reading_.inlined_nodes += std::ssize(nodes) + 1) > kMostInlinedNodes) {
-      fail_graph("its functions come to more than {} nodes when they are written out.", kMostInlinedNodes);
-    }
     for (const NodeProto& node : nodes) {
       for (const std::string& output : node.outputs) {
         if (!output.empty()) define(output);
@@ -207,13 +189,14 @@ class Scope {
   }
 
   void write_out(const Function& function, const Node& call, Arguments arguments) {
-    if (has(reading_.calls, &function)) fail_graph("the function {} calls itself.", in_quotes(call.op_type));
     if (call.inputs.size() > function.inputs.size() || call.outputs.size() > function.outputs.size()) {
       fail_graph("{} has {} inputs and {} outputs, but its function has only {} and {}.", call, call.inputs.size(),
                  call.outputs.size(), function.inputs.size(), function.outputs.size());
     }
-    for (const AttributeProto& fallback : function.defaults)
+    for (const Bytes message : function.defaults) {
+      const AttributeProto fallback = read_attribute(message, reading_.source);
       arguments.try_emplace(fallback.name, Argument{fallback, this});
+    }
     opsets_ = &function.opsets;
     arguments_ = &arguments;
     // The end of a path tells the most.
@@ -222,9 +205,9 @@ class Scope {
     prefix_.erase(0, prefix_.size() - std::min(prefix_.size(), kLongestPrefix));
     for (size_t i = 0; i < function.inputs.size(); ++i) names_[function.inputs[i]] = {call.input(i), &target_};
 
-    reading_.calls.push_back(&function);
-    add_nodes(function.nodes);
-    reading_.calls.pop_back();
+    std::vector<NodeProto> nodes;
+    for (const Bytes node : function.nodes) nodes.push_back(read_node(node));
+    add_nodes(nodes);
     for (size_t i = 0; i < call.outputs.size(); ++i) {
       if (call.outputs[i] == nullptr) continue;
       Variable* result = look_up(function.outputs[i]).value_or(Binding{}).variable;
@@ -245,6 +228,12 @@ class Scope {
 };
 
 }  // namespace
+
+void for_each_node_proto(Bytes graph, FunctionRef<void(Bytes)> visit) {
+  for_each_field(graph, [&](const Field& field) {
+    if (field.number() == kGraphNode) visit(field.bytes());
+  });
+}
 
 std::unique_ptr<Graph> read_graph(Bytes message, Source& source, const Functions& functions, ModelMetadata& metadata) {
   Reading reading = {source, metadata, functions};

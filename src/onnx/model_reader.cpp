@@ -3,6 +3,7 @@
 #include "base/format.h"
 #include "base/utf8.h"
 #include "onnx/foreign_formats.h"
+#include "onnx/graph_extent.h"
 #include "onnx/graph_proto.h"
 
 namespace loadstone::onnx {
@@ -36,7 +37,7 @@ Model parse_model(Source& source) {
       case kModelDescription: metadata.description = field.text(); break;
       case kModelGraph: graph = field.bytes(); break;
       case kModelOpset: read_opset(field.bytes(), metadata.opsets); break;
-      case kModelFunction: functions.add(field.bytes(), source); break;
+      case kModelFunction: functions.add(field.bytes()); break;
       case kModelProperty: metadata.properties.insert(read_entry(field.bytes())); break;
       default: break;
     }
@@ -45,6 +46,7 @@ Model parse_model(Source& source) {
   // Opsets came with IR version 3.
   if (metadata.ir_version < 3) metadata.opsets.emplace("ai.onnx", 1);
   if (metadata.opsets.empty()) fail(ErrorCode::InvalidProtobuf, "it is cut short, or names no opset");
+  check_extent(*graph, functions, model.file_bytes);
   model.graph = read_graph(*graph, source, functions, metadata);
   metadata.external_files = source.external.opened();
   return model;

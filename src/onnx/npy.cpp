@@ -204,7 +204,6 @@ std::string write_npy(const Tensor& tensor) {
   constexpr size_t kPrefix = kNpyMagic.size() + 4;
   header.resize(round_up<size_t>(kPrefix + header.size() + 1, 64) - kPrefix - 1, ' ');
   header += '\n';
-  if (header.size() > UINT16_MAX) fail_argument("NumPy files cannot hold {} axes. Use a .pb file.", tensor.rank());
   std::string file(kNpyMagic);
   file += {1, 0, static_cast<char>(header.size()), static_cast<char>(header.size() >> 8)};
   file += header;

@@ -4,7 +4,7 @@
 #include "base/format.h"
 #include "base/utf8.h"
 #include "onnx/npy.h"
-#include "onnx/tensor_proto.h"
+#include "onnx/tensor_formats.h"
 #include "onnx/zip.h"
 
 namespace loadstone {
@@ -25,10 +25,9 @@ std::vector<NamedTensor> read_npz(std::string_view content) {
   return tensors;
 }
 
-NamedTensor read_pb(const platform::FileBytes& file, const std::filesystem::path& path) {
+NamedTensor read_pb(onnx::Source& source) {
   try {
-    onnx::Source source = {file, onnx::ExternalData::beside(path)};
-    const onnx::NamedConstant named = onnx::read_tensor(file.bytes, source);
+    const onnx::NamedConstant named = onnx::read_tensor(source.file.bytes, source);
     return {named.name, named.constant->tensor()};
   } catch (const Error& error) {
     fail_argument("this is not a .npy or .npz file, nor a whole ONNX tensor ({}). Save the tensor with numpy.save.",
@@ -53,14 +52,17 @@ std::string encode_tensors(const std::filesystem::path& path, std::span<const Na
 
 }  // namespace
 
+std::vector<NamedTensor> onnx::parse_tensors(Source source) {
+  const std::string_view content(reinterpret_cast<const char*>(source.file.bytes.data()), source.file.bytes.size());
+  if (content.empty()) fail_argument("the file is empty. Save the tensor again.");
+  if (content.starts_with(kNpyMagic)) return {{"", read_npy(content)}};
+  if (content.starts_with("PK")) return read_npz(content);
+  return {read_pb(source)};
+}
+
 std::vector<NamedTensor> read_tensors(const std::filesystem::path& path) {
   try {
-    const platform::FileBytes file = platform::open_file(path);
-    const std::string_view content(reinterpret_cast<const char*>(file.bytes.data()), file.bytes.size());
-    if (content.empty()) fail_argument("the file is empty. Save the tensor again.");
-    if (content.starts_with(onnx::kNpyMagic)) return {{"", onnx::read_npy(content)}};
-    if (content.starts_with("PK")) return read_npz(content);
-    return {read_pb(file, path)};
+    return onnx::parse_tensors({platform::open_file(path), onnx::ExternalData::beside(path)});
   } catch (const Error& error) {
     throw error.within(printable(platform::text_of_path(path)));
   }

@@ -5,6 +5,7 @@
 
 #include "base/bit_packing.h"
 #include "base/copy.h"
+#include "base/limits.h"
 #include "base/type_set.h"
 
 namespace loadstone::onnx {
@@ -177,6 +178,11 @@ NamedConstant read_sparse_tensor(Bytes message, Source& source) {
     if (field.number() == 3) field.for_each_integer([&](int64_t size) { shape.push_back(size); });
   });
   if (!values.constant || !indices.constant) fail_graph("a sparse tensor lacks its values or its indices.");
+  source.sparse_bytes += Tensor(values.constant->type(), shape, {}).byte_size();
+  if (source.sparse_bytes > limits::kSparseBytes) {
+    fail_graph("its sparse tensors take more than the limit of {} as dense ones. Save them as external data.",
+               describe_bytes(limits::kSparseBytes));
+  }
   return {values.name, make_constant(scatter_values(values.constant->tensor(), indices.constant->tensor(), shape))};
 }
 

@@ -17,6 +17,7 @@ struct Source {
   ExternalData external;
   std::map<std::string, ModelOverrides::Initializer> replacements;
   std::set<std::string> replaced;
+  uint64_t sparse_bytes = 0;  // Of the dense forms so far.
 };
 
 struct NamedConstant {

@@ -1,6 +1,7 @@
 #include "onnx/type_proto.h"
 
 #include "base/format.h"
+#include "base/limits.h"
 
 namespace loadstone::onnx {
 namespace {
@@ -22,6 +23,8 @@ std::vector<Dimension> read_dimensions(Bytes message) {
   std::vector<Dimension> dimensions;
   for_each_field(message, [&](const Field& entry) {
     if (entry.number() != 1) return;
+    if (std::ssize(dimensions) == limits::kRank)
+      fail_graph("a value has more axes than the limit of {}.", limits::kRank);
     Dimension& dimension = dimensions.emplace_back();
     for_each_field(entry.bytes(), [&](const Field& field) {
       if (field.number() == 1) dimension.size = field.integer() >= 0 ? field.integer() : -1;

@@ -22,6 +22,7 @@ class Field {
       : number_(number), type_(type), scalar_(scalar), bytes_(bytes) {}
 
   uint32_t number() const { return number_; }
+  WireType type() const { return type_; }
   int64_t integer() const;
   float real() const;
   Bytes bytes() const;

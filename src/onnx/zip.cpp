@@ -2,8 +2,10 @@
 
 #include <array>
 #include <cstring>
+#include <vector>
 
 #include "base/format.h"
+#include "base/limits.h"
 #include "onnx/inflate.h"
 
 namespace loadstone::onnx {
@@ -69,9 +71,16 @@ void apply_zip64(std::string_view extras, std::initializer_list<uint64_t*> numbe
   }
 }
 
-}  // namespace
+struct ZipMember {
+  std::string_view name;
+  std::string_view stored;
+  bool is_deflated;
+  uint64_t size;
+  uint64_t checksum;
+};
 
-void for_each_zip_member(std::string_view archive, FunctionRef<void(std::string_view, std::string_view)> visit) {
+std::vector<ZipMember> list_members(std::string_view archive) {
+  std::vector<ZipMember> members;
   constexpr uint64_t kEntryBytes = 46;
   constexpr uint64_t kMemberHeaderBytes = 30;
   for (std::string_view entry = central_directory(archive); !entry.empty();) {
@@ -84,19 +93,44 @@ void for_each_zip_member(std::string_view archive, FunctionRef<void(std::string_
     apply_zip64(extras, {&size, &stored_size, &offset});
 
     const std::string_view header = archive_part(archive, offset, kMemberHeaderBytes);
-    std::string_view content = archive_part(
+    const std::string_view stored = archive_part(
         archive, offset + header.size() + number_at(header, 26, 2) + number_at(header, 28, 2), stored_size);
     const uint64_t method = number_at(entry, 10, 2);
     if (method != kStored && method != kDeflated) {
       fail_argument("{} uses zip compression method {}. Save it with numpy.savez or numpy.savez_compressed.",
                     in_quotes(name), method);
     }
-    const std::string inflated = method == kDeflated ? inflate(content, size) : "";
-    if (method == kDeflated) content = inflated;
-    if (zip_checksum(content) != number_at(entry, 16, 4)) fail_archive();
-    visit(name, content);
+    members.push_back({name, stored, method == kDeflated, size, number_at(entry, 16, 4)});
     entry.remove_prefix(
         archive_part(entry, 0, kEntryBytes + name.size() + extras.size() + number_at(entry, 32, 2)).size());
+  }
+  return members;
+}
+
+// Members that overlap would let a small file be read many times over.
+void check_sizes(const std::vector<ZipMember>& members, uint64_t archive_bytes) {
+  uint64_t room = std::max<uint64_t>(limits::kUnpackedBytes, archive_bytes);
+  for (const ZipMember& member : members) {
+    if (member.stored.size() > archive_bytes) fail_archive();
+    if (member.size > room) {
+      fail_argument("it unpacks to more than the limit of {}. Save it with numpy.savez, which does not compress.",
+                    describe_bytes(limits::kUnpackedBytes));
+    }
+    archive_bytes -= member.stored.size();
+    room -= member.size;
+  }
+}
+
+}  // namespace
+
+void for_each_zip_member(std::string_view archive, FunctionRef<void(std::string_view, std::string_view)> visit) {
+  const std::vector<ZipMember> members = list_members(archive);
+  check_sizes(members, archive.size());
+  for (const ZipMember& member : members) {
+    const std::string inflated = member.is_deflated ? inflate(member.stored, member.size) : "";
+    const std::string_view content = member.is_deflated ? inflated : member.stored;
+    if (zip_checksum(content) != member.checksum) fail_archive();
+    visit(member.name, content);
   }
 }
 

@@ -4,6 +4,9 @@
 
 #include "base/allocator.h"
 #include "base/convert.h"
+#include "base/limits.h"
+#include "base/memory_budget.h"
+#include "base/string_storage.h"
 
 namespace loadstone {
 namespace {
@@ -35,16 +38,46 @@ void run_widened(const Operator& op, TypeSet types, Context& context) {
   }
 }
 
+// For a node that makes more strings than it reads, supposing that it repeats the longest. Otherwise 0.
+double characters_multiplied(const Operands& node) {
+  const auto holds_strings = [](const Operand* operand) {
+    return operand != nullptr && operand->tensor.type() == ElementType::String;
+  };
+  double read = 0;
+  double made = 0;
+  size_t longest = 0;
+  for (const Operand* output : node.outputs()) made += holds_strings(output) ? output->tensor.size() : 0;
+  for (const Operand* input : node.inputs()) {
+    if (made == 0 || !holds_strings(input)) continue;
+    read = std::max(read, static_cast<double>(input->tensor.size()));
+    for (const std::string& text : input->tensor.elements<std::string>()) longest = std::max(longest, text.size());
+  }
+  return made > read ? made * static_cast<double>(longest) : 0;
+}
+
+double most_bytes_made(const Planning& plan) {
+  double bytes = characters_multiplied(plan);
+  for (const Operand* output : plan.outputs()) bytes += output != nullptr ? output->tensor.byte_size() : 0;
+  return bytes;
+}
+
 }  // namespace
 
 void run_operator(const Operator& op, const OperatorDefinition& definition, Context& context) {
   const auto is_widened = [&](const Operand* operand) {
     return operand != nullptr && definition.widened_types.has(operand->tensor.type());
   };
+  const bool is_capped = memory_is_capped();
+  if (is_capped)
+    std::ignore = MemoryCharge(static_cast<size_t>(std::min<double>(characters_multiplied(context), SIZE_MAX / 4)));
   if (std::ranges::any_of(context.inputs(), is_widened) || std::ranges::any_of(context.outputs(), is_widened)) {
     run_widened(op, definition.widened_types, context);
   } else {
     op.run(context);
+  }
+  if (!is_capped) return;
+  for (const Operand* output : context.outputs()) {
+    if (output != nullptr) charge_for_characters(output->tensor);
   }
 }
 
@@ -77,8 +110,7 @@ std::vector<Tensor> evaluate(const Node& node, const OperatorDefinition& definit
     const std::unique_ptr<Operator> op = definition.create(node);
     Planning plan({inputs, outputs.pointers}, 1);
     op->prepare(plan);
-    if (std::ranges::any_of(outputs.operands,
-                            [&](const Operand& output) { return output.tensor.byte_size() > most_bytes; }))
+    if (most_bytes_made(plan) > static_cast<double>(most_bytes) || plan.scratch_bytes() > limits::kFoldingGrowthBytes)
       return {};
     run_now(*op, definition, plan);
   } catch (const Error&) {

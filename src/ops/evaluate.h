@@ -23,7 +23,7 @@ struct LooseOutputs {
 void run_now(const Operator& op, const OperatorDefinition& definition, const Planning& plan);
 
 // Runs a node whose inputs are constant, or all but the first if that is given. The result is empty if it fails, or if
-// an output would have more than `most_bytes`.
+// the outputs would have more than `most_bytes`, or if it needs much scratch memory.
 std::vector<Tensor> evaluate(const Node& node, const OperatorDefinition& definition, size_t most_bytes,
                              const Tensor* first_input = nullptr);
 

@@ -1,4 +1,7 @@
 // Work that need not be done in a run: what nothing reads, and what depends only on constants.
+#include <unordered_set>
+
+#include "base/limits.h"
 #include "ops/evaluate.h"
 #include "optimize/passes.h"
 
@@ -8,6 +11,7 @@ namespace {
 // Folding may not grow the model by more than this for one node. A larger ConstantOfShape or Expand is cheap to
 // run, and need not stay in memory.
 constexpr size_t kMostGrowth = size_t{1} << 20;
+constexpr size_t kDequantizedGrowth = sizeof(float);
 
 // Gives subgraphs their own handle to each outer constant, so that they can fold and pack it.
 void pass_constants_inward(Graph& graph, Node& node) {
@@ -27,16 +31,33 @@ bool has_constant_inputs(const Node& node) {
   return std::ranges::all_of(node.inputs, [](const Variable* input) { return input == nullptr || input->constant; });
 }
 
-// `growth` is how many times larger than the inputs an output may be.
-void fold_node(Graph& graph, Node& node, const OperatorDefinition& definition, size_t growth) {
-  if (!definition.create || definition.is_random) return;
+// What leaves memory with the node.
+size_t bytes_read_only_by(const Node& node) {
+  std::unordered_set<const Variable*> counted;
+  size_t bytes = 0;
+  for (const Variable* input : node.reads()) {
+    if (!counted.insert(input).second || input->output_uses > 0 || input->constant.use_count() > 1) continue;
+    if (std::ranges::all_of(input->readers, [&](const Node* reader) { return reader == &node; }))
+      bytes += input->constant->byte_size();
+  }
+  return bytes;
+}
+
+// `growth` is how many times larger than the inputs the outputs may be.
+void fold_node(Graph& graph, Node& node, const OperatorDefinition& definition, size_t growth, size_t& room) {
+  // It could double a string with each node, at no cost in `room`.
+  if (!definition.create || definition.is_random || node.is("StringConcat")) return;
 
   size_t allowance = kMostGrowth;
   for (const Variable* input : node.reads()) allowance += growth * input->constant->byte_size();
-  const std::vector<Tensor> results = evaluate(node, definition, allowance);
+  const size_t freed = bytes_read_only_by(node);
+  const std::vector<Tensor> results = evaluate(node, definition, std::min(allowance, room + freed));
   if (results.empty()) return;
+  room += freed;
   for (size_t i = 0; i < node.outputs.size(); ++i) {
-    if (node.outputs[i] != nullptr && node.outputs[i]->is_used()) node.outputs[i]->constant = make_constant(results[i]);
+    if (node.outputs[i] == nullptr || !node.outputs[i]->is_used()) continue;
+    node.outputs[i]->constant = make_constant(results[i]);
+    room -= results[i].byte_size();
   }
   graph.remove(node);
 }
@@ -49,7 +70,18 @@ RewriteCounts remove_dead_nodes(Graph& graph, const Registry& /*registry*/) {
   return {{"remove", before - std::ssize(graph.nodes)}};
 }
 
-RewriteCounts fold_constants(Graph& graph, const Registry& registry) {
+size_t room_for_folding(const Graph& graph) {
+  std::unordered_set<const Constant*> weights;
+  for_each_node(graph, [&](const Node& node) {
+    for (const Variable* read : node.reads()) weights.insert(read->constant.get());
+  });
+  weights.erase(nullptr);
+  uint64_t room = limits::kFoldingGrowthBytes;
+  for (const Constant* weight : weights) room += uint64_t{kDequantizedGrowth} * weight->byte_size();
+  return static_cast<size_t>(std::min<uint64_t>(room, SIZE_MAX / 2));
+}
+
+RewriteCounts fold_constants(Graph& graph, const Registry& registry, size_t& room) {
   const int64_t before = std::ssize(graph.nodes);
   int64_t passed_inward = 0;
   for (auto next = graph.nodes.begin(); next != graph.nodes.end();) {
@@ -60,17 +92,18 @@ RewriteCounts fold_constants(Graph& graph, const Registry& registry) {
     if (!has_constant_inputs(node)) continue;
     // Quantized weights are left for the integer kernels. Twice the size allows for float16 ones that are cast.
     const bool is_quantized = node.is("DequantizeLinear") && bits_of(node.inputs[0]->type()) <= 8;
-    if (!is_quantized) fold_node(graph, node, registry.at(node), 2);
+    if (!is_quantized) fold_node(graph, node, registry.at(node), 2, room);
   }
   return {{"fold", before - std::ssize(graph.nodes)}, {"into-subgraphs", passed_inward}};
 }
 
 // Bytes become floats. Large weights of fewer bits stay as they are, and are decoded in each run.
-RewriteCounts fold_dequantized_weights(Graph& graph, const Registry& registry) {
+RewriteCounts fold_dequantized_weights(Graph& graph, const Registry& registry, size_t& room) {
   const int64_t before = std::ssize(graph.nodes);
   for (auto next = graph.nodes.begin(); next != graph.nodes.end();) {
     Node& node = *next++;
-    if (has_constant_inputs(node)) fold_node(graph, node, registry.at(node), node.is("DequantizeLinear") ? 4 : 2);
+    if (has_constant_inputs(node))
+      fold_node(graph, node, registry.at(node), node.is("DequantizeLinear") ? kDequantizedGrowth : 2, room);
   }
   return {{"dequantize", before - std::ssize(graph.nodes)}};
 }

@@ -126,8 +126,9 @@ class HintInference {
       op.prepare(plan);
       if (plan.rank_depends_on_sizes() && varying_shapes_.contains(node.outputs[0])) return;
       if (plan.rank_deciding_input() && !has_one_last_size(node.inputs[*plan.rank_deciding_input()])) return;
-      const bool small = std::ranges::all_of(
-          outputs.operands, [](const Operand& output) { return output.tensor.size() <= kMostEvaluated; });
+      const bool small = std::ranges::all_of(outputs.operands, [](const Operand& output) {
+        return output.tensor.size() <= kMostEvaluated && output.tensor.type() != ElementType::String;
+      });
       if (small && !definition.is_random && (definition.is_shape_query || std::ranges::all_of(inputs, has_elements)))
         run_now(op, definition, plan);
     } catch (const Error&) {

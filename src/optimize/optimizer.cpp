@@ -1,5 +1,7 @@
 #include "optimize/optimizer.h"
 
+#include <variant>
+
 #include "optimize/hints.h"
 #include "optimize/passes.h"
 #include "optimize/types.h"
@@ -7,9 +9,12 @@
 namespace loadstone {
 
 struct Optimizer::Pass {
+  using Rewrite = RewriteCounts (*)(Graph&, const Registry&);
+  using Fold = RewriteCounts (*)(Graph&, const Registry&, size_t& room);
+
   std::string_view name;
   Phase phase;
-  RewriteCounts (*run)(Graph&, const Registry&);
+  std::variant<Rewrite, Fold> run;
 };
 
 const std::vector<Optimizer::Pass>& Optimizer::all_passes() {
@@ -66,6 +71,7 @@ Optimizer::Optimizer(const Registry& registry, const SessionOptions& options, Re
 }
 
 void Optimizer::simplify_and_fuse(Graph& graph, bool for_device) const {
+  folding_room_ = passes::room_for_folding(graph);
   if (level_ != OptimizationLevel::None) run_phase(Phase::Fold, graph);
   if (level_ != OptimizationLevel::None || for_device) infer_hints(graph, registry_);
   if (level_ == OptimizationLevel::All) run_phase(Phase::Fuse, graph);
@@ -85,8 +91,10 @@ void Optimizer::lay_out(Graph& graph) const {
 void Optimizer::run_phase(Phase phase, Graph& graph) const {
   for (const Pass& pass : all_passes()) {
     if (pass.phase != phase || std::ranges::count(disabled_, pass.name) > 0) continue;
-    for (const auto& [rewrite, count] : pass.run(graph, registry_))
-      counts_[message("{}/{}", pass.name, rewrite)] += count;
+    const auto* fold = std::get_if<Pass::Fold>(&pass.run);
+    const RewriteCounts counts = fold != nullptr ? (*fold)(graph, registry_, folding_room_)
+                                                 : std::get<Pass::Rewrite>(pass.run)(graph, registry_);
+    for (const auto& [rewrite, count] : counts) counts_[message("{}/{}", pass.name, rewrite)] += count;
   }
   for (const Node& node : graph.nodes) {
     for (const Subgraph& subgraph : node.subgraphs) run_phase(phase, *subgraph.graph);

@@ -17,7 +17,7 @@ class Optimizer {
   Optimizer(const Registry& registry, const SessionOptions& options, RewriteCounts& counts);
 
   // What suits every provider: folding, and the fusions into norms, activations and attention. With `for_device`,
-  // types are inferred even if optimization is off.
+  // types are inferred even if optimization is off. It comes before the other two.
   void simplify_and_fuse(Graph& graph, bool for_device = false) const;
 
   // Makes images channels-last, and joins after-steps and elementwise chains.
@@ -39,6 +39,7 @@ class Optimizer {
   RewriteCounts& counts_;
   OptimizationLevel level_;
   std::vector<std::string> disabled_;
+  mutable size_t folding_room_ = 0;
 };
 
 }  // namespace loadstone

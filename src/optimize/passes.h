@@ -9,8 +9,11 @@ namespace loadstone::passes {
 
 // folding.cpp
 RewriteCounts remove_dead_nodes(Graph& graph, const Registry& registry);
-RewriteCounts fold_constants(Graph& graph, const Registry& registry);
-RewriteCounts fold_dequantized_weights(Graph& graph, const Registry& registry);
+// By how many bytes folding may grow a model and its subgraphs. The next two take from that `room`, and leave to the
+// run what does not fit.
+size_t room_for_folding(const Graph& graph);
+RewriteCounts fold_constants(Graph& graph, const Registry& registry, size_t& room);
+RewriteCounts fold_dequantized_weights(Graph& graph, const Registry& registry, size_t& room);
 
 // half_precision.cpp
 RewriteCounts compute_halves_in_float32(Graph& graph, const Registry& registry);

@@ -16,12 +16,12 @@ void write_bytes(const fs::path& path, std::span<const std::byte> bytes) {
 
 bool are_one_file(const fs::path& a, const fs::path& b) {
   std::error_code absent;
-  return fs::equivalent(a, b, absent);
+  return fs::equivalent(platform::system_path(a), platform::system_path(b), absent);
 }
 
 void save_data(std::span<const std::byte> bytes, const fs::path& target) {
-  if (!fs::exists(target)) {
-    if (target.has_parent_path()) fs::create_directories(target.parent_path());
+  if (!fs::exists(platform::system_path(target))) {
+    if (target.has_parent_path()) fs::create_directories(platform::system_path(target.parent_path()));
     write_bytes(target, bytes);
   } else if (!std::ranges::equal(platform::open_file(target).bytes, bytes)) {
     fail(

@@ -1,5 +1,7 @@
 #include "ort_api/sessions.h"
 
+#include <charconv>
+
 #include "base/platform/files.h"
 #include "ort_api/custom/domains.h"
 #include "ort_api/key_values.h"
@@ -12,6 +14,14 @@ Logger session_logger(const Environment& environment, const Options& options) {
   LogTarget target = options.log_target.function != nullptr ? options.log_target : environment.log_target;
   target.id = options.log_target.id.empty() ? environment.log_target.id : options.log_target.id;
   return make_logger(options.log_level.value_or(environment.log_level), target);
+}
+
+size_t memory_limit_in(std::string_view text) {
+  uint64_t bytes = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), bytes);
+  if (error != std::errc() || end != text.data() + text.size())
+    fail_argument("loadstone.memory_limit is {}, but must be a number of bytes.", in_quotes(text));
+  return static_cast<size_t>(std::min<uint64_t>(bytes, SIZE_MAX));
 }
 
 SessionOptions engine_options(const Environment& environment, const Options& options, const Logger& logger) {
@@ -30,6 +40,8 @@ SessionOptions engine_options(const Environment& environment, const Options& opt
     engine.flush_denormals = std::string_view(flush) != "0";
   if (const char* folder = find_setting(configuration, "session.model_external_initializers_file_folder_path"))
     engine.overrides.external_folder = platform::path_from_text(folder);
+  if (const char* limit = find_setting(configuration, "loadstone.memory_limit"))
+    engine.memory_limit = memory_limit_in(limit);
   return engine;
 }
 
@@ -77,6 +89,13 @@ void add_port_functions(Table& table) {
 
 }  // namespace
 
+int64_t SessionHandle::profile_start() const {
+  if (!profile) return 0;
+  return std::chrono::duration_cast<std::chrono::nanoseconds>(profile->start_time().time_since_epoch()).count();
+}
+
+std::string SessionHandle::end_profile() const { return profile ? platform::text_of_path(profile->finish()) : ""; }
+
 std::unique_ptr<SessionHandle> create_session(const Environment& environment, const ModelSource& source,
                                               const Options* given) {
   const Options defaults;
@@ -117,14 +136,9 @@ void add_session_functions(Table& table) {
   add_port_functions<&Session::overridable_inputs, Slot::SessionGetOverridableInitializerCount,
                      Slot::SessionGetOverridableInitializerName, Slot::SessionGetOverridableInitializerTypeInfo>(table);
 
-  table.add<Slot::SessionEndProfiling>([](SessionHandle& handle, Allocator& allocator) {
-    return copy_for_client(handle.profile ? platform::text_of_path(handle.profile->finish()) : "", allocator);
-  });
-  table.add<Slot::SessionGetProfilingStartTimeNs>([](const SessionHandle& handle) -> int64_t {
-    if (!handle.profile) return 0;
-    return std::chrono::duration_cast<std::chrono::nanoseconds>(handle.profile->start_time().time_since_epoch())
-        .count();
-  });
+  table.add<Slot::SessionEndProfiling>(
+      [](SessionHandle& handle, Allocator& allocator) { return copy_for_client(handle.end_profile(), allocator); });
+  table.add<Slot::SessionGetProfilingStartTimeNs>([](const SessionHandle& handle) { return handle.profile_start(); });
 }
 
 }  // namespace loadstone::ort_api

@@ -18,6 +18,11 @@ struct SessionHandle {
   Session session;
   SharedProfile profile;  // May be null.
   JobQueue asynchronous_runs;
+
+  // In nanoseconds since 1970, or 0 without a profile.
+  int64_t profile_start() const;
+  // Writes it, and returns its path. Empty if there is none to write.
+  std::string end_profile() const;
 };
 
 // Null options mean the defaults.

@@ -5,6 +5,7 @@
 
 #include "base/format.h"
 #include "base/platform/process.h"
+#include "base/platform/write_signals.h"
 
 namespace loadstone {
 
@@ -14,6 +15,7 @@ void Logger::write(LogLevel level, std::string_view text) const {
   if (level >= LogLevel::Warning) platform::write_to_debugger(line);
   if (level < least_level) return;
   if (sink) return sink(level, text);
+  const platform::WriteSignalShield shield;
   std::fputs(line.c_str(), stderr);
   std::fflush(stderr);
 }

@@ -1,5 +1,6 @@
 #include "loadstone/session.h"
 
+#include "base/memory_budget.h"
 #include "base/platform/float_mode.h"
 #include "base/stop_poller.h"
 #include "base/strings.h"
@@ -23,6 +24,7 @@ struct Session::State {
   Signature signature;
   std::shared_ptr<ThreadPool> pool;
   bool flush_denormals = true;
+  std::shared_ptr<MemoryBudget> budget;
   std::vector<std::string> providers;
   std::map<std::string, int64_t> operator_counts;
   RewriteCounts rewrite_counts;
@@ -35,7 +37,9 @@ struct Session::State {
   State(std::string model_name, const SessionOptions& options, FunctionRef<onnx::Model()> read)
       : name(std::move(model_name)),
         pool(options.thread_pool ? options.thread_pool : make_thread_pool(options.threads)),
-        flush_denormals(options.flush_denormals) {
+        flush_denormals(options.flush_denormals),
+        budget(options.memory_limit > 0 ? std::make_shared<MemoryBudget>(options.memory_limit) : nullptr) {
+    const BudgetScope scope(budget.get());
     kernels::table();
     const Optimizer optimizer(registry, options, rewrite_counts);
     StopPoller poller(options.should_stop);
@@ -80,6 +84,7 @@ struct Session::State {
   }
 
   void run(const std::vector<NamedValue>& inputs, std::span<NamedValue> outputs, const RunOptions& options) const {
+    const BudgetScope scope(budget.get());
     std::vector<Value> arguments = signature.arrange_inputs(inputs);
     std::vector<Value> results(signature.outputs().size());
     for (const auto& [output_name, given] : outputs) {

@@ -104,5 +104,16 @@ TEST(ThreadPool, SizeIsCheckedAndQuotasRoundUp) {
     EXPECT_FALSE(platform::processors_in_quota(unlimited));
 }
 
+TEST(Threads, CostlyRangesCanBeCancelledMidwayOnOneThread) {
+  std::atomic<bool> cancel = false;
+  int64_t done = 0;
+  const auto work = [&](int64_t first, int64_t last) {
+    done += last - first;
+    cancel = true;
+  };
+  EXPECT_THROW(Threads(nullptr, &cancel).for_ranges(1000, 1 << 24, work), Error);
+  EXPECT_EQ(done, 4);
+}
+
 }  // namespace
 }  // namespace loadstone

@@ -102,6 +102,23 @@ def test_npy_variants(command, model, tmp_path, content):
     assert values_in(command("run", model(ANY), "-i", "X=1.NPY", "--json")) == {"x": ramp(2, 3, 4).tolist()}
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"])
+def test_json_as_windows_saves_it(command, model, tmp_path, encoding):
+    (tmp_path / "IN.JSON").write_bytes('[\r\n  "é🙂",\r\n  "模型"\r\n]\r\n'.encode(encoding))
+    result = command("run", model("g (string[2] x) => (x) {}"), "-i", "IN.JSON", "--json")
+    assert values_in(result) == {"x": ["é🙂", "模型"]}
+
+
+def test_long_paths_in_other_scripts(command, tmp_path):
+    folder = tmp_path.joinpath(*["模型 é" * 20] * 10)
+    folder.mkdir(parents=True)
+    model = parse("g (x) => (y) { y = Add(x, w) }", w=ramp(400))
+    onnx.save(model, folder / "MODEL.ONNX", save_as_external_data=True, location="gewichte ä.bin")
+    np.save(folder / "x.npy", ramp(400))
+    command("run", folder / "MODEL.ONNX", "-i", folder / "x.npy", "-o", folder / "résultats")
+    assert_same(np.load(folder / "résultats" / "y.npy"), 2 * ramp(400))
+
+
 @pytest.mark.parametrize("level", [0, 1, 9])
 @pytest.mark.parametrize("rows", [1, 30_000])
 def test_a_compressed_npz_gives_several_inputs(command, model, tmp_path, level, rows):

@@ -4,6 +4,7 @@ import re
 import shutil
 from pathlib import Path
 
+import numpy as np
 import onnx
 import pefile
 import pytest
@@ -13,8 +14,9 @@ from devtools import environments
 from devtools.system_packages import MUSL_LOADER
 from doctor import installations as install
 from doctor.files import fetched, put, put_tree, snapshot
+from doctor.pe_files import pe_file
 from suite import binaries, clients
-from support.build import parse
+from support.build import parse, ramp
 from support.native import PROGRAMS, compile_program, execute, gcc, zig_for
 
 pytestmark = pytest.mark.full
@@ -125,6 +127,24 @@ def test_a_program_linked_against_microsofts_dll_runs_after_a_swap(machine, rele
 
     assert windows.run(tool, "swap", windows.spell(app), "--undo")[0] == 0
     assert snapshot(app) == before
+
+
+def test_paths_longer_than_windows_takes_without_a_prefix(windows, released):
+    folder = windows.drive.joinpath(*["модель " * 8 + "x"] * 6)
+    folder.mkdir(parents=True)
+    model = parse("g (float[400] x) => (y) { y = Add(x, w) }", w=ramp(400))
+    onnx.save(model, folder / "M.ONNX", save_as_external_data=True, location="weights.bin")
+    np.save(folder / "x.npy", ramp(400))
+    library = put(folder / "a.dll", pe_file(["absent.dll"]))
+    tool = put(windows.drive / "loadstone.exe", released / "windows-x64" / "loadstone.exe")
+    model_file, x, out = (windows.spell(folder / name) for name in ("M.ONNX", "x.npy", "out"))
+    status, output = windows.run(tool, "run", model_file, "-i", x, "-o", out)
+    assert status == 0, output
+    np.testing.assert_array_equal(np.load(folder / "out" / "y.npy"), 2 * ramp(400))
+    status, diagnosis = windows.run(tool, "doctor", windows.spell(library))
+    assert status == 1
+    assert "absent.dll" in diagnosis
+    assert "\\\\?" not in output + diagnosis
 
 
 def test_the_dll_unloads_catches_and_speaks_to_the_debugger(machine, released, tmp_path):

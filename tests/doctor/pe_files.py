@@ -4,7 +4,7 @@ import struct
 
 MACHINES = {"x86": 0x14C, "x64": 0x8664, "arm64": 0xAA64}
 START = 0x1000
-EXPORTS, IMPORTS, RESOURCES, LOAD_CONFIG, DELAY_IMPORTS = 0, 1, 2, 10, 13
+EXPORTS, IMPORTS, RESOURCES, LOAD_CONFIG, DELAY_IMPORTS, MANAGED = 0, 1, 2, 10, 13, 14
 
 
 class Image:
@@ -87,6 +87,7 @@ def pe_file(
     manifest=None,
     load_flags=0,
     strings=(),
+    metadata=None,
 ):
     """Imports are {library: names or ordinals}, or just libraries. Exports are names, or {name: forwarder}."""
     image = Image(architecture)
@@ -104,6 +105,8 @@ def pe_file(
         image.add_resources(resources)
     if load_flags:
         image.add_table(LOAD_CONFIG, struct.pack("<I74xH32x" if wide else "<I50xH56x", 112, load_flags))
+    if metadata:
+        image.add_table(MANAGED, struct.pack("<IHH3I52x", 72, 2, 5, image.add(metadata), len(metadata), 1))
 
     content = image.content + bytes(-len(image.content) % 0x1000)
     optional = struct.pack("<HBB12xI4x", 0x20B if wide else 0x10B, 14, 29, START if program else 0)

@@ -1,51 +1,19 @@
 """A model's own functions."""
 
 import numpy as np
-import onnx
 import pytest
 
 import loadstone
 from support.build import floats
 from support.compare import assert_same
 from support.engines import loadstone_session, run_loadstone, run_ort
+from support.functions import CALLS, FUNCTION, TRUTH, model_with
 
-HEADER = '<ir_version: 10, opset_import: ["" : 21, "local" : 1]>\n'
-FUNCTION = '<domain: "local", opset_import: ["" : 21, "local" : 1]>\n'
 FEED = {"x": floats(2, 3)}
+CHOOSE = "Choose <branch> (c) => (x) { x = If<then_branch: graph = @branch, else_branch: graph = @branch>(c) }"
 
 
-def model_with(body, *functions, outputs="y"):
-    ports = ", ".join(f"float[2, 3] {name}" for name in outputs.split())
-    text = f"{HEADER} g (float[2, 3] x) => ({ports}) {{ {body} }}\n"
-    return onnx.parser.parse_model(text + "\n".join(f if f[0] == "<" else FUNCTION + f for f in functions))
-
-
-LEAKY = "Leaky <slope> (x) => (y) { y = LeakyRelu<alpha: float = @slope>(x) }"
-BRANCH = """Branch <k: float = 3.0> (v, c) => (r) { r = If(c) <
-    then_branch = a () => (float[2, 3] p) { f = Constant<value_float: float = @k>()  p = Mul(v, f) },
-    else_branch = b () => (float[2, 3] q) { q = local.Leaky<slope: float = @k>(v) }> }"""
-TRUTH = "t = Constant<value = bool {1}>()  f = Not(t) "
-
-
-@pytest.mark.parametrize(
-    "model",
-    [
-        model_with("t = local.Leaky<slope = 0.5>(x)  y = local.Leaky(t)", LEAKY),
-        model_with(
-            "y = local.Outer<k = 0.2>(x)",
-            LEAKY,
-            "Outer <k> (y) => (x) { t = local.Leaky<slope: float = @k>(y)  x = Add(t, y) }",
-        ),
-        model_with(TRUTH + "y = local.Branch(x, t)  z = local.Branch<k = 0.1>(y, f)", LEAKY, BRANCH, outputs="y z"),
-        model_with("y = local.Held(x)", "Held (v, low) => (r) { r = Clip(v, low) }"),
-        model_with(
-            "y = local.F:b(x)",
-            FUNCTION.replace(">", ', overload: "a">') + "F (v) => (r) { r = Abs(v) }",
-            FUNCTION.replace(">", ', overload: "b">') + "F (v) => (r) { r = Neg(v) }",
-        ),
-    ],
-    ids=["attribute", "nested", "subgraph", "left-out", "overload"],
-)
+@pytest.mark.parametrize("model", CALLS.values(), ids=CALLS)
 def test_agrees_with_ort(model):
     for optimize in (False, True):
         assert_same(run_loadstone(model, FEED, optimize=optimize), run_ort(model, FEED), 1e-6)
@@ -59,8 +27,13 @@ def test_a_function_has_its_own_opset_and_may_return_its_input():
 
 
 def test_a_graph_argument_reads_the_callers_names():
-    choose = "Choose <branch> (c) => (x) { x = If<then_branch: graph = @branch, else_branch: graph = @branch>(c) }"
-    model = model_with(TRUTH + "y = local.Choose<branch = b () => (r) { r = Neg(x) }>(t)", choose)
+    model = model_with(TRUTH + "y = local.Choose<branch = b () => (r) { r = Neg(x) }>(t)", CHOOSE)
+    assert_same(run_loadstone(model, FEED), [-FEED["x"]])
+
+
+def test_a_graph_argument_may_call_the_function_that_it_is_given_to():
+    inner = "r = local.Choose<branch = b () => (s) { s = Neg(x) }>(t)"
+    model = model_with(TRUTH + f"y = local.Choose<branch = a () => (r) {{ {inner} }}>(t)", CHOOSE)
     assert_same(run_loadstone(model, FEED), [-FEED["x"]])
 
 
@@ -72,16 +45,12 @@ def test_fusions_reach_across_calls_and_errors_name_the_call():
         run_loadstone(model_with("i = Cast<to = 7>(x)  [outer] y = local.Gate(i)", gate), FEED)
 
 
-DOUBLING = [f"F{i} (v) => (r) {{ t = local.F{i + 1}(v)  r = local.F{i + 1}(t) }}" for i in range(40)]
-CHAIN = [f"F{i} (v) => (r) {{ r = local.F{i + 1}(v) }}" for i in range(100)]
-
-
 @pytest.mark.parametrize(
     ("functions", "phrase"),
     [
         (["F0 (v) => (r) { r = local.F1(v) }", "F1 (v) => (r) { r = local.F0(v) }"], "calls itself"),
-        (DOUBLING, "more than 500000 nodes"),
-        (CHAIN, "nested more than 64 deep"),
+        (["F0 <g: graph = a () => (s) { s = local.F0() }> (v) => (r) { r = Neg(v) }"], "calls itself"),
+        (["F0 <g: graph = a () => (s) { s = If<then_branch: graph = @g>() }> (v) => (r) { r = Neg(v) }"], "refers to"),
         (["F0 () => (r) { r = Constant<value_int = 1>() }"], "has only 0 and 1"),
         (["F0 (v) => (r) { s = Neg(v) }"], 'makes its output "r"'),
         (["F0 (v) => (r) { r = Neg(x) }"], 'reads "x"'),

@@ -33,6 +33,7 @@ def folder(tmp_path, monkeypatch):
     [
         ("README.md", "outputs", [-ramp(1, 3)]),
         ("docs/python.md", "y", -1 - ramp(1, 3)),
+        ("docs/reliability.md", "y", -ramp(1, 3)),
     ],
 )
 def test_the_python_examples_run(folder, name, result, expected):

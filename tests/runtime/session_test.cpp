@@ -1,3 +1,5 @@
+#include <mutex>
+#include <random>
 #include <thread>
 
 #include "base/platform/float_mode.h"
@@ -32,6 +34,61 @@ TEST(Session, ManyThreadsRunOneSessionAtChangingShapes) {
     });
   }
   for (std::thread& caller : callers) caller.join();
+}
+
+// Each thread makes sessions, puts them where the others find them, and runs, cancels or drops what it finds there.
+TEST(Session, SixteenThreadsCreateRunCancelAndRelease) {
+  struct Place {
+    std::mutex mutex;
+    std::optional<Session> session;
+    std::atomic<bool> cancel = false;
+  };
+  std::array<Place, 4> places;
+  const TestModel model = two_layers();
+  const Tensor x = pattern({64, 96});
+  const Floats expected = floats_in(model.session().run({{"x", x}})[0]);
+  const std::shared_ptr<ThreadPool> pool = make_thread_pool(3);
+  const int64_t memory_before = memory_statistics().in_use;
+  std::atomic<int> finished = 0;
+  std::atomic<int> cancelled = 0;
+
+  const auto act = [&](Place& place, uint32_t choice) {
+    if (choice == 0) return place.cancel.store(!place.cancel);
+    std::optional<Session> session;
+    if (choice < 3) {
+      session = model.session({.threads = 2,
+                               .thread_pool = choice == 1 ? pool : nullptr,
+                               .memory_limit = choice == 1 ? 0 : size_t{1} << 30,
+                               .cancel = &place.cancel});
+    }
+    std::unique_lock lock(place.mutex);
+    if (choice < 4) return place.session.swap(session);
+    session = place.session;
+    lock.unlock();
+    if (!session) return;
+    EXPECT_EQ(floats_in(session->run({{"x", x}}, {}, {.cancel = &place.cancel})[0]), expected);
+    ++finished;
+  };
+  std::vector<std::thread> threads;
+  for (uint32_t number = 1; number <= 16; ++number) {
+    threads.emplace_back([&, number] {
+      std::mt19937 random(number);
+      for (int step = 0; step < 150; ++step) {
+        try {
+          Place& place = places[random() % places.size()];
+          act(place, random() % 10);
+        } catch (const Error& error) {
+          EXPECT_NE(std::string_view(error.what()).find("cancelled"), std::string_view::npos) << error.what();
+          ++cancelled;
+        }
+      }
+    });
+  }
+  for (std::thread& thread : threads) thread.join();
+  for (Place& place : places) place.session.reset();
+  EXPECT_GT(finished, 0);
+  EXPECT_GT(cancelled, 0);
+  EXPECT_EQ(memory_statistics().in_use, memory_before);
 }
 
 TEST(Session, AResultsMemoryIsReusedOnlyOnceItIsReleased) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
@@ -9,6 +10,7 @@
 
 #include "base/format.h"
 #include "base/platform/process.h"
+#include "base/platform/write_signals.h"
 
 #ifdef _WIN32
 #include <fcntl.h>
@@ -31,7 +33,7 @@ using Stream = std::unique_ptr<std::FILE, CloseStream>;
 
 Stream open_stream(const fs::path& path, bool writing) {
 #ifdef _WIN32
-  return Stream(_wfopen(path.c_str(), writing ? L"wbN" : L"rbN"));
+  return Stream(_wfopen(system_path(path).c_str(), writing ? L"wbN" : L"rbN"));
 #else
   return Stream(std::fopen(path.c_str(), writing ? "wbe" : "rbe"));
 #endif
@@ -40,10 +42,34 @@ Stream open_stream(const fs::path& path, bool writing) {
 std::string last_system_error() { return std::generic_category().message(errno); }
 
 std::error_code write_in_place(const fs::path& path, std::string_view content) {
+  const WriteSignalShield shield;
   Stream stream = open_stream(path, true);
   const bool written = stream && std::fwrite(content.data(), 1, content.size(), stream.get()) == content.size() &&
                        std::fclose(stream.release()) == 0;
   return {written ? 0 : errno != 0 ? errno : EIO, std::generic_category()};
+}
+
+// Short, since the file's own name may be as long as a name can be, and different for each thread that writes.
+fs::path draft_beside(const fs::path& file) {
+  static constinit std::atomic<uint32_t> drafts = 0;
+  return system_path(file.parent_path() / message(".loadstone-{}-{}.part", process_number(), drafts++));
+}
+
+std::error_code write_whole(const fs::path& path, std::string_view content) {
+  std::error_code error;
+  const fs::file_status status = fs::status(path, error);
+  const bool is_link = fs::is_symlink(fs::symlink_status(path, error));
+  const fs::path file = is_link ? system_path(fs::canonical(path, error)) : path;
+  // Renaming would replace a device, a pipe, or a link that leads nowhere.
+  if (file.empty() || (fs::exists(status) && !fs::is_regular_file(status))) return write_in_place(path, content);
+
+  const fs::path draft = draft_beside(file);
+  std::error_code ignored;
+  error = write_in_place(draft, content);
+  if (!error && fs::exists(status)) fs::permissions(draft, status.permissions(), ignored);
+  if (!error) fs::rename(draft, file, error);
+  if (error) fs::remove(draft, ignored);
+  return error;
 }
 
 std::string read_to_end(std::FILE* stream, size_t limit = SIZE_MAX) {
@@ -78,12 +104,12 @@ std::shared_ptr<void> map_stream(std::FILE* stream, size_t size) {
 
 FileBytes open_file(const fs::path& path) {
   std::error_code error;
-  if (fs::is_directory(path, error)) fail(ErrorCode::NoSuchFile, "this is a folder. Name a file in it.");
+  if (fs::is_directory(system_path(path), error)) fail(ErrorCode::NoSuchFile, "this is a folder. Name a file in it.");
   const Stream stream = open_stream(path, false);
   if (!stream && errno == ENOENT) fail(ErrorCode::NoSuchFile, "there is no such file. Check the path.");
   if (!stream) fail(ErrorCode::NoSuchFile, "the file cannot be opened: {}.", last_system_error());
 
-  const uintmax_t size = fs::file_size(path, error);
+  const uintmax_t size = fs::file_size(system_path(path), error);
   if (!error && size > 0 && size == static_cast<size_t>(size)) {
     if (const std::shared_ptr<void> view = map_stream(stream.get(), static_cast<size_t>(size))) {
       return {{static_cast<const std::byte*>(view.get()), static_cast<size_t>(size)}, view, true};
@@ -95,19 +121,8 @@ FileBytes open_file(const fs::path& path) {
 }
 
 void write_file(const fs::path& path, std::string_view content) {
-  // A device, a pipe or a link is written through, since renaming would replace it.
-  std::error_code error;
-  const fs::file_status status = fs::symlink_status(path, error);
-  const bool in_place = fs::exists(status) && !fs::is_regular_file(status);
-  const fs::path draft = in_place ? path : fs::path(path) += message(".{}.part", process_number());
-
-  error = write_in_place(draft, content);
-  if (!error && !in_place) fs::rename(draft, path, error);
-  if (!error) return;
-
-  const std::string reason = error.message();
-  if (!in_place) fs::remove(draft, error);
-  fail(ErrorCode::Fail, "{}: the file cannot be written: {}.", printable(text_of_path(path)), reason);
+  if (const std::error_code error = write_whole(system_path(path), content))
+    fail(ErrorCode::Fail, "{}: the file cannot be written: {}.", printable(text_of_path(path)), error.message());
 }
 
 FileReader::FileReader(const fs::path& path) {
@@ -119,7 +134,7 @@ FileReader::FileReader(const fs::path& path) {
   std::setvbuf(stream.get(), nullptr, _IONBF, 0);
   stream_ = std::move(stream);
   std::error_code error;
-  size_ = fs::file_size(path, error);
+  size_ = fs::file_size(system_path(path), error);
   if (error) {
     size_ = 0;
     problem_ = error.message();
@@ -138,7 +153,7 @@ size_t FileReader::read(uint64_t offset, std::span<char> buffer) const {
 
 void flush_to_disk(const fs::path& path) {
 #ifdef _WIN32
-  if (const Stream stream{_wfopen(path.c_str(), L"r+bN")}) _commit(_fileno(stream.get()));
+  if (const Stream stream{_wfopen(system_path(path).c_str(), L"r+bN")}) _commit(_fileno(stream.get()));
 #else
   if (const Stream stream = open_stream(path, false)) fsync(fileno(stream.get()));
 #endif
@@ -148,14 +163,14 @@ void write_to_disk(const fs::path& path, std::string_view content) {
   const std::error_code error = write_in_place(path, content);
   if (!error) return flush_to_disk(path);
   std::error_code ignored;
-  fs::remove(path, ignored);
+  fs::remove(system_path(path), ignored);
   throw fs::filesystem_error("write", path, error);
 }
 
 bool is_locked([[maybe_unused]] const fs::path& path) {
 #ifdef _WIN32
   constexpr DWORD kShareAll = FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE;
-  HANDLE file = CreateFileW(path.c_str(), GENERIC_WRITE | DELETE, kShareAll, nullptr, OPEN_EXISTING,
+  HANDLE file = CreateFileW(system_path(path).c_str(), GENERIC_WRITE | DELETE, kShareAll, nullptr, OPEN_EXISTING,
                             FILE_FLAG_OPEN_REPARSE_POINT, nullptr);
   if (file == INVALID_HANDLE_VALUE) return GetLastError() == ERROR_SHARING_VIOLATION;
   CloseHandle(file);
@@ -183,16 +198,29 @@ fs::path path_from_text(std::string_view text) {
   return wide;
 }
 
+fs::path system_path(const fs::path& path) {
+  // MAX_PATH, less the 12 characters that a folder must leave for a name in it.
+  constexpr size_t kLongestPlainPath = 247;
+  if (path.native().starts_with(L"\\\\?\\") || path.native().starts_with(L"\\\\.\\")) return path;
+  std::wstring full(GetFullPathNameW(path.c_str(), 0, nullptr, nullptr), L'\0');
+  if (full.size() <= kLongestPlainPath) return path;
+  full.resize(GetFullPathNameW(path.c_str(), static_cast<DWORD>(full.size()), full.data(), nullptr));
+  return full.starts_with(L"\\\\") ? L"\\\\?\\UNC" + full.substr(1) : L"\\\\?\\" + full;
+}
+
 std::string text_of_path(const fs::path& path) {
   // Unlike u8string(), this does not throw on a name with half a surrogate pair.
   const auto length = static_cast<int>(path.native().size());
   std::string text(path.native().size() * 3, '\0');
   const auto room = static_cast<int>(text.size());
   text.resize(WideCharToMultiByte(CP_UTF8, 0, path.c_str(), length, text.data(), room, nullptr, nullptr));
-  return text;
+  if (text.starts_with(R"(\\?\UNC\)")) return text.erase(2, 6);
+  return text.starts_with(R"(\\?\)") && text.find(':') == 5 ? text.substr(4) : text;
 }
 #else
 fs::path path_from_text(std::string_view text) { return text; }
+
+fs::path system_path(const fs::path& path) { return path; }
 
 std::string text_of_path(const fs::path& path) { return path.native(); }
 #endif

@@ -61,4 +61,9 @@ std::string read_system_file(const char* path);
 std::filesystem::path path_from_text(std::string_view text);
 std::string text_of_path(const std::filesystem::path& path);
 
+// The path as std::filesystem's operations need it. Windows takes one of 260 characters or more only with a prefix,
+// which text_of_path leaves out again. The other functions here add it themselves.
+std::filesystem::path system_path(const std::filesystem::path& path);
+inline std::filesystem::path system_path_from_text(std::string_view text) { return system_path(path_from_text(text)); }
+
 }  // namespace loadstone::platform

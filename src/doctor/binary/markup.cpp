@@ -5,21 +5,6 @@
 
 namespace loadstone::doctor {
 
-std::string decode_text(std::string_view bytes) {
-  std::string text(bytes);
-  const auto zeros_from = [&](size_t first) {
-    size_t count = 0;
-    for (size_t i = first; i < bytes.size(); i += 2) count += bytes[i] == '\0';
-    return count;
-  };
-  const bool big_endian = bytes.starts_with("\xFE\xFF") || zeros_from(0) > zeros_from(1) + bytes.size() / 8;
-  if (big_endian || bytes.starts_with("\xFF\xFE") || zeros_from(1) > bytes.size() / 8) {
-    for (size_t i = 0; big_endian && i + 1 < text.size(); i += 2) std::swap(text[i], text[i + 1]);
-    text = from_utf16(text);
-  }
-  return text.starts_with("\xEF\xBB\xBF") ? text.substr(3) : text;
-}
-
 std::string Tag::attribute(std::string_view wanted) const {
   std::string_view rest = attributes;
   while (true) {

@@ -7,9 +7,6 @@
 
 namespace loadstone::doctor {
 
-// A text file as UTF-8, whether it is that or UTF-16, with or without a byte order mark.
-std::string decode_text(std::string_view bytes);
-
 struct Tag {
   std::string name;    // In lower case, without its namespace.
   std::string parent;  // The same.

@@ -10,7 +10,7 @@ namespace loadstone::doctor {
 namespace {
 
 namespace fs = std::filesystem;
-using platform::path_from_text;
+using platform::system_path_from_text;
 using platform::text_of_path;
 
 constexpr int kMostLinks = 40;   // Linux's own limit.
@@ -48,7 +48,7 @@ Disk::Entry Disk::look_uncached(const std::string& path) const {
   const std::string parent_path = folder_of(path);
   if (parent_path == path || parent_path.empty()) {
     std::error_code error;
-    const fs::file_status status = fs::status(path_from_text(path), error);
+    const fs::file_status status = fs::status(system_path_from_text(path), error);
     return {kind_of(status, error), path, path};
   }
   const std::string name = last_name(path);
@@ -71,22 +71,22 @@ Disk::Entry Disk::look_in(const Entry& folder, const std::string& name) const {
     return entry;
   }
   std::error_code error;
-  fs::file_status status = fs::symlink_status(path_from_text(entry.physical), error);
+  fs::file_status status = fs::symlink_status(system_path_from_text(entry.physical), error);
   if (system_ == System::Windows && (on_windows() || !fs::exists(status))) {
     const auto& names = listing(folder.physical).by_folded_name;
     if (const auto found = names.find(fold_case(name)); found != names.end()) {
       entry = {Kind::Missing, join_path(folder.path, found->second), join_path(folder.physical, found->second)};
-      status = fs::symlink_status(path_from_text(entry.physical), error);
+      status = fs::symlink_status(system_path_from_text(entry.physical), error);
     }
   }
   if (!fs::is_symlink(status) || system_ == System::Windows) {
-    if (fs::is_symlink(status)) status = fs::status(path_from_text(entry.physical), error);
+    if (fs::is_symlink(status)) status = fs::status(system_path_from_text(entry.physical), error);
     entry.kind = pretended_folders_.contains(key) ? Kind::Folder : kind_of(status, error);
     return entry;
   }
   if (links_followed_ >= kMostLinks) return {Kind::Loop, entry.path, entry.physical};
 
-  std::string target = text_of_path(fs::read_symlink(path_from_text(entry.physical), error));
+  std::string target = text_of_path(fs::read_symlink(system_path_from_text(entry.physical), error));
   if (on_windows()) target = replace_all(target, "\\", "/");
   const bool inside = is_within(folder.physical, root_);
   ++links_followed_;
@@ -101,7 +101,7 @@ std::string Disk::real_path(const std::string& path) const {
   const std::string& physical = look(path).physical;
   if (system_ != System::Windows) return physical;
   std::error_code error;
-  const fs::path real = fs::weakly_canonical(path_from_text(physical), error);
+  const fs::path real = fs::weakly_canonical(system_path_from_text(physical), error);
   return error ? physical : absolute_path(text_of_path(real));
 }
 
@@ -118,7 +118,7 @@ const Disk::Listing& Disk::listing(const std::string& physical) const {
   Listing& result = found->second;
   if (!added) return result;
   std::error_code error;
-  for (fs::directory_iterator next(path_from_text(physical), error); !error && next != fs::directory_iterator();
+  for (fs::directory_iterator next(system_path_from_text(physical), error); !error && next != fs::directory_iterator();
        next.increment(error)) {
     result.names.push_back(text_of_path(next->path().filename()));
   }
@@ -166,7 +166,7 @@ std::string Disk::content_of(const std::string& path) const {
 Bytes Disk::open(const std::string& path) const {
   // Opening a pipe or a device could wait for ever.
   if (!is_file(path)) return Bytes("");
-  const platform::FileReader file(path_from_text(content_of(path)));
+  const platform::FileReader file(system_path_from_text(content_of(path)));
   return {file.size(), [file](uint64_t offset, std::span<char> buffer) { return file.read(offset, buffer); }};
 }
 
@@ -175,7 +175,7 @@ std::string Disk::problem_opening(const std::string& path) const {
   if (!is_file(path)) return "";
   const auto known = binaries_.find(content_of(path));
   if (known != binaries_.end() && known->second.size > 0) return "";
-  return platform::FileReader(path_from_text(content_of(path))).problem();
+  return platform::FileReader(system_path_from_text(content_of(path))).problem();
 }
 
 std::string Disk::read(const std::string& path) const try {
@@ -230,7 +230,8 @@ std::string Disk::locate(std::string_view spelled, const std::string& base) cons
   if (drive == "c:") return join_path(root_, rest);
   // A Wine prefix has its other drives as links beside drive_c.
   std::error_code error;
-  const fs::path other = fs::canonical(path_from_text(join_path(folder_of(root_), "dosdevices/" + drive)), error);
+  const fs::path other =
+      fs::canonical(system_path_from_text(join_path(folder_of(root_), "dosdevices/" + drive)), error);
   return error ? "" : join_path(text_of_path(other), rest);
 }
 

@@ -7,8 +7,8 @@ namespace loadstone::doctor {
 
 std::string file_digest(const std::string& path) {
   std::error_code error;
-  if (!std::filesystem::is_regular_file(platform::path_from_text(path), error)) return "";
-  const platform::FileReader file(platform::path_from_text(path));
+  if (!std::filesystem::is_regular_file(platform::system_path_from_text(path), error)) return "";
+  const platform::FileReader file(platform::system_path_from_text(path));
   if (!file.problem().empty()) return "";
   Sha256 hash;
   std::string buffer(1 << 20, '\0');

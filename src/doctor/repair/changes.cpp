@@ -12,7 +12,7 @@ namespace loadstone::doctor {
 namespace {
 
 namespace fs = std::filesystem;
-using platform::path_from_text;
+using platform::system_path_from_text;
 
 constexpr std::string_view kAsideSuffix = ".loadstone-aside";
 constexpr auto kLibraryPermissions = static_cast<fs::perms>(0755);
@@ -20,10 +20,10 @@ constexpr auto kLibraryPermissions = static_cast<fs::perms>(0755);
 // A broken link counts.
 bool is_taken(const std::string& path) {
   std::error_code error;
-  return fs::exists(fs::symlink_status(path_from_text(path), error));
+  return fs::exists(fs::symlink_status(system_path_from_text(path), error));
 }
 
-fs::path part_of(const std::string& path) { return path_from_text(path + ".loadstone-part"); }
+fs::path part_of(const std::string& path) { return system_path_from_text(path + ".loadstone-part"); }
 
 // On a read-only disk, removing fails even for a file that is not there.
 void remove_part_of(const std::string& path) {
@@ -48,7 +48,7 @@ void add_change(const Disk& disk, const Step& step, UndoRecord& record) {
       change.aside = aside;
     }
   }
-  if (platform::is_locked(path_from_text(change.path))) {
+  if (platform::is_locked(system_path_from_text(change.path))) {
     fail_argument("{} is in use. Close the programs that have loaded it, and try again. Nothing was changed.",
                   in_quotes(disk.spell(change.path)));
   }
@@ -68,8 +68,8 @@ void add_change(const Disk& disk, const Step& step, UndoRecord& record) {
 }
 
 void write_part(const Disk& disk, const Step& step, const Change& change) {
-  const fs::path source = path_from_text(disk.look(step.source).physical);
-  fs::create_directories(path_from_text(folder_of(change.path)));
+  const fs::path source = system_path_from_text(disk.look(step.source).physical);
+  fs::create_directories(system_path_from_text(folder_of(change.path)));
   remove_part_of(change.path);
   if (step.content.empty()) {
     fs::copy_file(source, part_of(change.path));
@@ -82,8 +82,8 @@ void write_part(const Disk& disk, const Step& step, const Change& change) {
 
 // Gives the original its second name. It keeps the first, where a rename can then take that in one step.
 void set_aside(const Change& change) {
-  const fs::path original = path_from_text(change.path);
-  const fs::path aside = path_from_text(change.aside);
+  const fs::path original = system_path_from_text(change.path);
+  const fs::path aside = system_path_from_text(change.aside);
   const fs::file_status status = fs::symlink_status(original);
   // Windows renames nothing over a read-only file.
   const bool in_the_way =
@@ -101,8 +101,8 @@ void set_aside(const Change& change) {
 
 bool are_alike(const std::string& a, const std::string& b) {
   std::error_code no_link;
-  const fs::path target = fs::read_symlink(path_from_text(a), no_link);
-  if (target != fs::read_symlink(path_from_text(b), no_link)) return false;
+  const fs::path target = fs::read_symlink(system_path_from_text(a), no_link);
+  if (target != fs::read_symlink(system_path_from_text(b), no_link)) return false;
   const std::string digest = target.empty() ? file_digest(a) : "";
   return !target.empty() || (!digest.empty() && digest == file_digest(b));
 }
@@ -110,7 +110,7 @@ bool are_alike(const std::string& a, const std::string& b) {
 // What Python has compiled from a file that we added goes with it.
 void remove_bytecode_of(const std::string& path) {
   if (!path.ends_with(".py")) return;
-  const fs::path cache = path_from_text(join_path(folder_of(path), "__pycache__"));
+  const fs::path cache = system_path_from_text(join_path(folder_of(path), "__pycache__"));
   const std::string start = last_name(path.substr(0, path.size() - 2));
   std::error_code absent;
   bool removed = false;
@@ -128,13 +128,13 @@ bool must_wait(const Change& change, const Undone& undone) {
 
 // False if the file is no longer the one that we put there.
 bool undo_change(const Change& change, Undone& undone) {
-  const fs::path path = path_from_text(change.path);
+  const fs::path path = system_path_from_text(change.path);
   remove_part_of(change.path);
   if (!change.aside.empty()) {
     remove_part_of(change.aside);
     if (!is_taken(change.aside)) return true;
     // The change was cut short, or a build has put the same file back.
-    if (are_alike(change.path, change.aside)) return fs::remove(path_from_text(change.aside));
+    if (are_alike(change.path, change.aside)) return fs::remove(system_path_from_text(change.aside));
   }
   const bool present = is_taken(change.path);
   if (present && (change.sha256.empty() || hexadecimal(file_digest(change.path)) != change.sha256)) return false;
@@ -143,8 +143,8 @@ bool undo_change(const Change& change, Undone& undone) {
     if (present && fs::remove(path)) undone.removed.push_back(change.path);
     return true;
   }
-  if (fs::is_directory(fs::symlink_status(path_from_text(change.aside)))) fs::remove(path);
-  fs::rename(path_from_text(change.aside), path);
+  if (fs::is_directory(fs::symlink_status(system_path_from_text(change.aside)))) fs::remove(path);
+  fs::rename(system_path_from_text(change.aside), path);
   undone.restored.push_back(change.path);
   return true;
 }
@@ -166,7 +166,7 @@ Undone undo_down_to(const std::string& folder, UndoRecord record, const UndoReco
   }
   for (size_t index = record.folders.size(); index-- > kept.folders.size();) {
     std::error_code not_empty;
-    const fs::path made = path_from_text(record.folders[index]);
+    const fs::path made = system_path_from_text(record.folders[index]);
     if (fs::is_directory(fs::symlink_status(made, not_empty))) fs::remove(made, not_empty);
   }
   if (undone.changed_since.empty()) record.folders = kept.folders;
@@ -210,7 +210,7 @@ void apply_steps(const Machine& machine, const std::string& folder, const std::v
     }
     for (const Change& change : changes) {
       if (!change.aside.empty()) set_aside(change);
-      if (!change.sha256.empty()) fs::rename(part_of(change.path), path_from_text(change.path));
+      if (!change.sha256.empty()) fs::rename(part_of(change.path), system_path_from_text(change.path));
     }
   } catch (const fs::filesystem_error& error) {
     try {

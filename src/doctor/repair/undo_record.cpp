@@ -73,8 +73,8 @@ UndoRecord read_undo_record(const std::string& folder) {
 }
 
 void write_undo_record(const std::string& folder, const UndoRecord& record) {
-  const std::filesystem::path file = platform::path_from_text(undo_record_path(folder));
-  const std::filesystem::path draft = platform::path_from_text(undo_record_path(folder) + ".loadstone-part");
+  const std::filesystem::path file = platform::system_path_from_text(undo_record_path(folder));
+  const std::filesystem::path draft = platform::system_path_from_text(undo_record_path(folder) + ".loadstone-part");
   std::filesystem::remove(draft);
   if (record.changes.empty() && record.folders.empty()) {
     std::filesystem::remove(file);

@@ -45,7 +45,7 @@ std::string gpu_of(const Disk& disk, const std::string& file) {
 // Empty if it is no link.
 std::string target_of_link(const std::string& path) {
   std::error_code no_link;
-  const std::filesystem::path link = platform::path_from_text(path);
+  const std::filesystem::path link = platform::system_path_from_text(path);
   const std::filesystem::path target = std::filesystem::read_symlink(link, no_link);
   return no_link ? "" : absolute_path(platform::text_of_path(link.parent_path() / target));
 }

@@ -4,7 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/strings.h"
-#include "doctor/binary/markup.h"
+#include "base/utf8.h"
 #include "doctor/machine/paths.h"
 
 namespace loadstone::doctor {

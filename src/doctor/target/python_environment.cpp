@@ -2,7 +2,6 @@
 
 #include "base/strings.h"
 #include "base/utf8.h"
-#include "doctor/binary/markup.h"
 #include "doctor/machine/paths.h"
 #include "doctor/target/scan.h"
 #include "doctor/vendors/places.h"

@@ -107,7 +107,10 @@ class SplitToSequence final : public DynamicOperator {
     Region place = {0, strides_of(whole.shape())};
     Shape shape = whole.shape();
     Sequence parts;
+    MemoryCharge charge;
     for (const int64_t size : part_sizes(context.input(1), whole.shape()[axis])) {
+      context.threads().throw_if_cancelled();
+      charge.add(kItemBytes);
       shape[axis] = size;
       Tensor part(whole.type(), shape);
       copy_region(context.threads(), whole, place, part);
@@ -120,16 +123,21 @@ class SplitToSequence final : public DynamicOperator {
   }
 
  private:
+  // An empty tensor may have an axis of any size.
+  static Shape equal_parts(int64_t total, int64_t size) {
+    const MemoryCharge charge = charge_for_items(ceil_div(total, size));
+    Shape sizes = Shape::filled(ceil_div(total, size), size);
+    if (total % size != 0) sizes.back() = total % size;
+    return sizes;
+  }
+
   // A scalar is the size of each part but the last.
   static Shape part_sizes(const Value& split, int64_t total) {
-    if (split.is_none()) return Shape::filled(total, 1);
+    if (split.is_none()) return equal_parts(total, 1);
     if (!kIndexTypes.has(split.tensor().type()) || split.tensor().rank() > 1)
       fail_argument("split is {}, but must be a scalar or vector of int32 or int64.", split);
     Shape sizes(split.tensor().cast(ElementType::Int64).elements<int64_t>());
-    if (split.tensor().rank() == 0 && sizes[0] > 0) {
-      return joined(Shape::filled(total / sizes[0], sizes[0]),
-                    total % sizes[0] != 0 ? Shape{total % sizes[0]} : Shape{});
-    }
+    if (split.tensor().rank() == 0 && sizes[0] > 0) return equal_parts(total, sizes[0]);
     int64_t sum = 0;
     for (const int64_t size : sizes) sum = size < 0 || sum < 0 ? -1 : checked_add(sum, size);
     if (sum != total) fail_argument("an axis of size {} cannot be split into the sizes {}.", total, sizes);

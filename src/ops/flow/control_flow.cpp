@@ -50,12 +50,14 @@ class Loop final : public DynamicOperator {
     for (int i = 0; i < states_; ++i) inputs.push_back(context.input(2 + i));
     std::vector<Value> outputs(1 + states_ + scan_types_.size());
     std::vector<std::vector<Value>> scans(scan_types_.size());
+    MemoryCharge charge;
 
     for (int64_t iteration = 0; iteration < limit && only_element<bool>(inputs[1], "the condition"); ++iteration) {
       context.threads().throw_if_cancelled();
       inputs[0] = Tensor::of<int64_t>(iteration_shape_, {iteration});
       context.run_subgraph(body_, inputs, outputs);
       for (int i = 0; i <= states_; ++i) inputs[1 + i] = std::exchange(outputs[i], {});
+      charge.add(scans.size() * kItemBytes);
       for (size_t i = 0; i < scans.size(); ++i) scans[i].push_back(std::exchange(outputs[1 + states_ + i], {}));
     }
 
@@ -92,7 +94,12 @@ class SequenceMap final : public DynamicOperator {
         inputs[i] = input.is_tensor() ? input : input.sequence().items[item];
       }
       context.run_subgraph(body_, inputs, outputs);
-      for (size_t i = 0; i < output_count_; ++i) results[i].items.push_back(std::exchange(outputs[i], {}));
+      for (size_t i = 0; i < output_count_; ++i) {
+        // A Loop could otherwise nest sequences deeper than any stack.
+        if (outputs[i].kind() == Value::Kind::Sequence || outputs[i].is_none())
+          fail_argument("output {} of its body is {}, but must be a tensor.", i, outputs[i]);
+        results[i].items.push_back(std::exchange(outputs[i], {}));
+      }
     }
     for (int i = 0; i < std::ssize(results); ++i) context.set_output(i, std::move(results[i]));
   }

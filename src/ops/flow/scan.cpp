@@ -1,3 +1,4 @@
+#include "base/arithmetic.h"
 #include "base/copy.h"
 #include "ops/families.h"
 #include "ops/flow/stacking.h"
@@ -61,6 +62,7 @@ class Scan final : public DynamicOperator {
     std::vector<Value> arguments(inputs.begin(), inputs.end());
     std::vector<Value> results(states_ + output_types_.size());
     std::vector<std::vector<Value>> slices(output_types_.size());
+    const MemoryCharge charge = charge_for_items(checked_multiply(all_steps, std::ssize(slices)));
     for (int64_t step = 0; step < steps; ++step) {
       context.threads().throw_if_cancelled();
       for (int i = 0; i < input_axes_.rank(); ++i) {
@@ -93,7 +95,9 @@ class Scan final : public DynamicOperator {
     if (!lengths.is_none()) require_shape(lengths.tensor(), "sequence_lens", {batch});
 
     std::vector<std::vector<Value>> items(states_ + output_types_.size());
+    const MemoryCharge charge = charge_for_items(checked_multiply(batch, std::ssize(items)));
     for (int64_t item = 0; item < batch; ++item) {
+      context.threads().throw_if_cancelled();
       std::vector<Value> slices;
       for (const Value& input : inputs) {
         if (input.tensor().shape()[0] != batch) fail_argument("{} and {} differ in batch size.", inputs[0], input);

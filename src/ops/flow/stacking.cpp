@@ -17,6 +17,10 @@ Shape with_axis(const Shape& shape, int64_t axis, int64_t size) {
 
 }  // namespace
 
+MemoryCharge charge_for_items(int64_t count) {
+  return MemoryCharge(static_cast<size_t>(std::min<uint64_t>(count, SIZE_MAX / 2 / kItemBytes)) * kItemBytes);
+}
+
 Tensor slice_at(const Threads& threads, const Tensor& whole, int64_t axis, int64_t index) {
   const Shape strides = strides_of(whole.shape());
   Tensor slice(whole.type(), without_axis(whole.shape(), axis));

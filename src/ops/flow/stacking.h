@@ -3,11 +3,17 @@
 
 #include <span>
 
+#include "base/memory_budget.h"
 #include "base/thread_pool.h"
 #include "loadstone/value.h"
 #include "loadstone/value_type.h"
 
 namespace loadstone {
+
+// What a tensor in a list costs even if it is empty or shared, in a list that may have just doubled.
+inline constexpr size_t kItemBytes = 3 * sizeof(Value);
+
+MemoryCharge charge_for_items(int64_t count);
 
 // The slice at `index`, without that axis. `axis` is normalized.
 Tensor slice_at(const Threads& threads, const Tensor& whole, int64_t axis, int64_t index);

@@ -2,7 +2,9 @@
 #include <array>
 #include <cmath>
 
+#include "base/arithmetic.h"
 #include "base/convert.h"
+#include "base/memory_budget.h"
 #include "ops/families.h"
 #include "ops/indices.h"
 #include "ops/numbers.h"
@@ -43,8 +45,9 @@ class RoiAlign final : public Operator {
           .for_cost(16 * context.output(0).size())
           .for_each(context.input(2).size(), [&](int64_t region, int) {
             const T* box = context.input(1).data<T>() + 4 * region;
-            const std::vector<Between<T>> rows = samples_along(box[1], box[3], bins_[0], shape[2]);
-            const std::vector<Between<T>> columns = samples_along(box[0], box[2], bins_[1], shape[3]);
+            MemoryCharge charge;
+            const std::vector<Between<T>> rows = samples_along(box[1], box[3], bins_[0], shape[2], charge);
+            const std::vector<Between<T>> columns = samples_along(box[0], box[2], bins_[1], shape[3], charge);
             const size_t per_row = rows.size() / static_cast<size_t>(bins_[0]);
             const size_t per_column = columns.size() / static_cast<size_t>(bins_[1]);
             const T* plane = image_at<T>(context.input(0), index_at(context.input(2), region));
@@ -52,7 +55,7 @@ class RoiAlign final : public Operator {
             for (int64_t channel = 0; channel < shape[1]; ++channel, plane += shape[2] * shape[3]) {
               for (int64_t row = 0; row < bins_[0]; ++row) {
                 for (int64_t column = 0; column < bins_[1]; ++column) {
-                  *y++ = pool<T>(plane, shape[3], {rows.data() + row * per_row, per_row},
+                  *y++ = pool<T>(context.threads(), plane, shape[3], {rows.data() + row * per_row, per_row},
                                  {columns.data() + column * per_column, per_column});
                 }
               }
@@ -74,7 +77,7 @@ class RoiAlign final : public Operator {
 
   // Each bin's samples, one bin after the other.
   template <class T>
-  std::vector<Between<T>> samples_along(T low, T high, int64_t bins, int64_t size) const {
+  std::vector<Between<T>> samples_along(T low, T high, int64_t bins, int64_t size, MemoryCharge& charge) const {
     const T offset = half_pixel_ ? 0.5 : 0;
     const T start = low * scale_ - offset;
     const T length = high * scale_ - offset - start;
@@ -82,6 +85,7 @@ class RoiAlign final : public Operator {
     const int64_t count = samples_ > 0 ? samples_ : std::max<int64_t>(convert_number<int64_t>(std::ceil(bin)), 0);
     if (count > kMostSamples)
       fail_argument("a region spans {} pixels, which is more than {} for each bin.", length, kMostSamples);
+    charge.add(static_cast<size_t>(checked_multiply(bins, count * int64_t{sizeof(Between<T>)})));
     std::vector<Between<T>> samples(static_cast<size_t>(bins * count));
     for (int64_t i = 0; i < bins * count; ++i) {
       const int64_t whole_bins = i / count;
@@ -97,10 +101,12 @@ class RoiAlign final : public Operator {
 
   // As the standard's tests have it, the maximum is that of the weighted pixels, not of the samples.
   template <class T>
-  T pool(const T* plane, int64_t width, std::span<const Between<T>> rows, std::span<const Between<T>> columns) const {
+  T pool(const Threads& threads, const T* plane, int64_t width, std::span<const Between<T>> rows,
+         std::span<const Between<T>> columns) const {
     if (rows.empty() || columns.empty()) return 0;
     T result = takes_maximum_ ? least_value<T>() : 0;
     for (const Between<T>& row : rows) {
+      threads.throw_if_cancelled();
       for (const Between<T>& column : columns) {
         for (size_t corner = 0; corner < 4; ++corner) {
           const T weight = row.weights[corner / 2] * column.weights[corner % 2];

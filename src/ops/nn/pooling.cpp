@@ -55,14 +55,15 @@ class Pooling : public Operator {
     const int64_t output_step = channels_last_ ? context.output_operand(0).effective_row_stride() : 1;
     const int64_t image_size = window.input.element_count() * input_step;
     const int64_t pixels = window.output.element_count();
-    context.threads().for_ranges(
-        context.output(0).size(), 16 * window.taps.element_count(), [&](int64_t first, int64_t last) {
-          for (int64_t i = first; i < last; ++i) {
-            const int64_t row = i / channels;
-            visit(
-                {row * output_step + i % channels, row % pixels, row / pixels * image_size + i % channels, input_step});
-          }
-        });
+    context.threads().for_ranges(context.output(0).size(),
+                                 16 * std::min(window.taps.element_count(), window.input.element_count()),
+                                 [&](int64_t first, int64_t last) {
+                                   for (int64_t i = first; i < last; ++i) {
+                                     const int64_t row = i / channels;
+                                     visit({row * output_step + i % channels, row % pixels,
+                                            row / pixels * image_size + i % channels, input_step});
+                                   }
+                                 });
   }
 
  private:
@@ -113,7 +114,8 @@ class MaxPool final : public Pooling {
     const int64_t channels = context.input(0).shape().back();
     const kernels::WindowAxis down = window.down();
     const kernels::WindowAxis across = window.across();
-    const int64_t cost = across.output * down.taps * across.taps * (4 + channels / 8);
+    const int64_t cost =
+        across.output * std::min(down.taps * across.taps, down.input * across.input) * (4 + channels / 8);
     context.threads().for_ranges(context.output(0).shape()[0] * down.output, cost, [&](int64_t first, int64_t last) {
       for (int64_t line = first; line < last; ++line) {
         T* y = context.output(0).data<T>() + line * across.output * channels;

@@ -1,6 +1,7 @@
 #include "runtime/cpu/recycler.h"
 
 #include "base/allocator.h"
+#include "base/memory_budget.h"
 
 namespace loadstone::cpu {
 namespace {
@@ -35,7 +36,7 @@ struct InBlock {
 }  // namespace
 
 Tensor Recycler::make(ElementType type, Shape shape) {
-  if (type == ElementType::String) return {type, std::move(shape)};
+  if (type == ElementType::String || memory_is_capped()) return {type, std::move(shape)};
   Tensor tensor(type, std::move(shape), {});
   const Block& block = block_for(tensor.byte_size());
   void* data = static_cast<std::byte*>(block.memory.get()) + kAlignment;

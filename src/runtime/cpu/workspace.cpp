@@ -1,6 +1,8 @@
 #include "runtime/cpu/workspace.h"
 
 #include "base/allocator.h"
+#include "base/memory_budget.h"
+#include "base/string_storage.h"
 #include "ops/evaluate.h"
 
 namespace loadstone::cpu {
@@ -19,6 +21,7 @@ class Workspace::DynamicCall final : public DynamicContext {
   const Value& offered_output(int index) const override { return slots_[stage_.outputs[index]]; }
 
   void set_output(int index, Value value) override {
+    if (value.is_tensor() && memory_is_capped()) charge_for_characters(value.tensor());
     if (index < std::ssize(stage_.outputs) && stage_.outputs[index] != kAbsent)
       slots_[stage_.outputs[index]] = std::move(value);
   }
@@ -79,6 +82,7 @@ void Workspace::run(const Program& program, std::span<Value> inputs, std::span<V
   }
   finish(program, frame, outputs);
   recycler_.end_run();
+  if (memory_is_capped()) arena_.reset();
 }
 
 Workspace::Frame& Workspace::enter(const Program& program, std::span<Value> inputs) {
@@ -114,7 +118,7 @@ void Workspace::run_planned(const PlannedStage& stage, std::vector<std::unique_p
   if (!arena_ || plan.arena_bytes() > arena_bytes_) {
     // Some room to spare, for inputs that grow a little with each run. Pages that are never touched cost nothing.
     arena_.reset();
-    arena_bytes_ = plan.arena_bytes() + (arena_bytes_ > 0 ? plan.arena_bytes() / 4 : 0);
+    arena_bytes_ = plan.arena_bytes() + (arena_bytes_ > 0 && !memory_is_capped() ? plan.arena_bytes() / 4 : 0);
     arena_ = allocate(arena_bytes_);
   }
   auto* arena = static_cast<std::byte*>(arena_.get());
