@@ -8,20 +8,21 @@ KeyValuePairs::KeyValuePairs(Settings pairs) : pairs_(std::move(pairs)) { list_t
 
 void KeyValuePairs::set(std::string_view key, std::string_view value) {
   if (key.empty()) return;
-  pairs_[std::string(key)] = value;
+  // Nothing may fail once a pair has changed, or the lists would point at its old text.
+  keys_.reserve(pairs_.size() + 1);
+  values_.reserve(pairs_.size() + 1);
+  set_configuration(pairs_, key, value);
   list_texts();
 }
 
 void KeyValuePairs::remove(std::string_view key) {
-  pairs_.erase(std::string(key));
+  if (const auto found = pairs_.find(key); found != pairs_.end()) pairs_.erase(found);
   list_texts();
 }
 
 void KeyValuePairs::list_texts() {
   keys_.clear();
   values_.clear();
-  keys_.reserve(pairs_.size());
-  values_.reserve(pairs_.size());
   for (const auto& [key, value] : pairs_) {
     keys_.push_back(key.c_str());
     values_.push_back(value.c_str());
@@ -30,7 +31,7 @@ void KeyValuePairs::list_texts() {
 
 void set_configuration(Settings& settings, std::string_view key, std::string_view value) {
   if (key.empty()) fail_argument("the key of a configuration entry is empty.");
-  settings[std::string(key)] = value;
+  settings.insert_or_assign(std::string(key), std::string(value));
 }
 
 const char* find_setting(const Settings& settings, std::string_view key) {

@@ -58,7 +58,8 @@ const MemoryInfo* LOADSTONE_SYSTEM_CALL host_info(const Allocator*) noexcept { r
 // Those of the engine's memory in the whole process, since sessions have no arenas of their own.
 Status* LOADSTONE_SYSTEM_CALL host_statistics(const Allocator*, KeyValuePairs** pairs) noexcept try {
   const MemoryStatistics memory = memory_statistics();
-  *detail::non_null(pairs, Slot::AllocatorGetStats, 1) = new KeyValuePairs({
+  detail::non_null(pairs, Slot::AllocatorGetStats, 1);
+  *pairs = new KeyValuePairs({
       {"InUse", std::to_string(memory.in_use)},
       {"TotalAllocated", std::to_string(memory.in_use)},
       {"MaxInUse", std::to_string(memory.peak)},
@@ -86,6 +87,12 @@ Allocator& complete(Allocator& allocator) {
   if (allocator.allocate == nullptr || allocator.free == nullptr || allocator.info == nullptr)
     fail_argument("the allocator lacks one of its functions Alloc, Free and Info.");
   return allocator;
+}
+
+void* allocate_from(Allocator& allocator, size_t bytes) {
+  void* memory = call_client(complete(allocator).allocate, &allocator, bytes);
+  if (memory == nullptr && bytes > 0) fail(ErrorCode::Fail, "out of memory: the allocator has no {} bytes.", bytes);
+  return memory;
 }
 
 // Stands for the settings of an arena, or for weights that sessions share. Neither changes a result.
@@ -129,11 +136,7 @@ void add_allocator_functions(Table& table) {
       });
   table.ignore<Slot::ReleaseAllocator, Slot::ReleaseSharedAllocator>();
 
-  table.add<Slot::AllocatorAlloc>([](Allocator& allocator, size_t bytes) {
-    void* memory = call_client(complete(allocator).allocate, &allocator, bytes);
-    if (memory == nullptr && bytes > 0) fail(ErrorCode::Fail, "the allocator has no {} bytes.", bytes);
-    return memory;
-  });
+  table.add<Slot::AllocatorAlloc>([](Allocator& allocator, size_t bytes) { return allocate_from(allocator, bytes); });
   table.add<Slot::AllocatorFree>(
       [](Allocator& allocator, void* memory) { call_client(complete(allocator).free, &allocator, memory); });
   table.add<Slot::AllocatorGetInfo>(
@@ -174,9 +177,7 @@ const MemoryInfo& memory_of(Allocator& allocator) {
 
 void* allocate_on_host(Allocator& allocator, size_t bytes) {
   require_host_memory(memory_of(allocator));
-  void* memory = call_client(allocator.allocate, &allocator, bytes);
-  if (memory == nullptr) fail(ErrorCode::Fail, "the allocator has no {} bytes.", bytes);
-  return memory;
+  return allocate_from(allocator, bytes);
 }
 
 void add_memory_functions(Table& table) {

@@ -31,7 +31,7 @@ Allocator& host_allocator();
 
 const MemoryInfo& memory_of(Allocator& allocator);
 
-// Never null. Throws if the allocator fails, or is another device's.
+// For one byte or more. Throws if the allocator fails, or is another device's.
 void* allocate_on_host(Allocator& allocator, size_t bytes);
 
 }  // namespace loadstone::ort_api

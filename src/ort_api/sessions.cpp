@@ -45,17 +45,6 @@ SessionOptions engine_options(const Environment& environment, const Options& opt
   return engine;
 }
 
-SharedProfile start_profile(const std::filesystem::path& prefix, const Logger& logger) {
-  return SharedProfile(new ProfileRecorder(prefix), [logger](ProfileRecorder* recorder) {
-    const std::unique_ptr<ProfileRecorder> owner(recorder);
-    try {
-      recorder->finish();
-    } catch (const std::exception& error) {
-      logger.write(LogLevel::Error, error.what());
-    }
-  });
-}
-
 // Arithmetic on shapes is always the CPU's, and does not count.
 void require_gpu_alone(const Session& session) {
   constexpr std::string_view kRule = "which session.disable_cpu_ep_fallback forbids";
@@ -89,6 +78,18 @@ void add_port_functions(Table& table) {
 
 }  // namespace
 
+SessionProfile::~SessionProfile() {
+  try {
+    try {
+      finish();
+    } catch (const std::exception& error) {
+      logger_.write(LogLevel::Error, error.what());
+    }
+  } catch (...) {
+    return;  // Logging needs memory too.
+  }
+}
+
 int64_t SessionHandle::profile_start() const {
   if (!profile) return 0;
   return std::chrono::duration_cast<std::chrono::nanoseconds>(profile->start_time().time_since_epoch()).count();
@@ -106,8 +107,9 @@ std::unique_ptr<SessionHandle> create_session(const Environment& environment, co
   const char* no_fallback = find_setting(options.configuration, "session.disable_cpu_ep_fallback");
   if (no_fallback != nullptr && std::string_view(no_fallback) == "1") require_gpu_alone(session);
   if (!options.saved_model.empty()) save_model(source, engine.overrides, session.metadata(), options.saved_model);
-  SharedProfile profile = options.profile_prefix ? start_profile(*options.profile_prefix, logger) : nullptr;
-  return std::unique_ptr<SessionHandle>(new SessionHandle{std::move(session), std::move(profile)});
+  std::unique_ptr<SessionHandle> handle(new SessionHandle{std::move(session)});
+  if (options.profile_prefix) handle->profile = std::make_unique<SessionProfile>(*options.profile_prefix, logger);
+  return handle;
 }
 
 void add_session_functions(Table& table) {

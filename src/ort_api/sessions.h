@@ -10,13 +10,21 @@
 
 namespace loadstone::ort_api {
 
-// A profile that is written when its last user is gone, unless it was before.
-using SharedProfile = std::shared_ptr<ProfileRecorder>;
+// A profile that is written when its session is released, unless it was before. A failure then is only logged.
+class SessionProfile : public ProfileRecorder {
+ public:
+  SessionProfile(std::filesystem::path prefix, Logger logger)
+      : ProfileRecorder(std::move(prefix)), logger_(std::move(logger)) {}
+  ~SessionProfile();
+
+ private:
+  Logger logger_;
+};
 
 // OrtSession.
 struct SessionHandle {
   Session session;
-  SharedProfile profile;  // May be null.
+  std::unique_ptr<SessionProfile> profile;  // May be null.
   JobQueue asynchronous_runs;
 
   // In nanoseconds since 1970, or 0 without a profile.

@@ -14,17 +14,29 @@ ElementType defined_element_type(int32_t number) {
   return element_type_from_client(number);
 }
 
-void free_with(Allocator& allocator, Tensor& tensor) {
-  tensor.storage().owner.reset(tensor.storage().buffer,
-                               [&allocator](void* memory) { notify_client(allocator.free, &allocator, memory); });
+// Frees a client's memory. It is made empty, so that a call that fails has taken nothing over.
+struct ClientBlock {
+  Allocator* allocator = nullptr;
+  void* memory = nullptr;
+
+  ~ClientBlock() {
+    if (allocator != nullptr) notify_client(allocator->free, allocator, memory);
+  }
+};
+
+void free_with(Allocator& allocator, Tensor& tensor, std::shared_ptr<ClientBlock> block) noexcept {
+  block->allocator = &allocator;
+  block->memory = tensor.storage().buffer;
+  tensor.storage().owner = std::move(block);
 }
 
 Tensor allocate_with(Allocator& allocator, ElementType type, Shape shape) {
   if (&allocator == &host_allocator() || type == ElementType::String || shape.element_count() == 0)
     return Tensor(type, std::move(shape));
   Tensor tensor(type, std::move(shape), Storage());
+  auto block = std::make_shared<ClientBlock>();
   tensor.storage().buffer = allocate_on_host(allocator, tensor.byte_size());
-  free_with(allocator, tensor);
+  free_with(allocator, tensor, std::move(block));
   return tensor;
 }
 
@@ -142,7 +154,7 @@ void add_tensor_functions(Table& table) {
   table.add<Slot::CreateTensorWithDataAndDeleterAsOrtValue>(
       [](Allocator& deleter, void* data, size_t bytes, const int64_t* sizes, size_t rank, int32_t element) {
         auto handle = make_handle(borrow_from_client(memory_of(deleter), data, bytes, sizes, rank, element));
-        free_with(deleter, handle->value.tensor());
+        free_with(deleter, handle->value.tensor(), std::make_shared<ClientBlock>());
         return handle;
       });
 

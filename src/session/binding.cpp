@@ -34,7 +34,12 @@ void Binding::bind_input(const std::string& name, Value value) {
 
 void Binding::bind_output(const std::string& name, Value value) {
   set_named(targets_, name, value);
-  set_named(results_, name, std::move(value));
+  try {
+    set_named(results_, name, std::move(value));
+  } catch (...) {
+    targets_.resize(results_.size());  // A run pairs the two lists by position.
+    throw;
+  }
   std::erase(outputs_on_device_, name);
 }
 

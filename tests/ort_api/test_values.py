@@ -63,6 +63,8 @@ def test_a_bad_tensor_is_refused(ours, data, size, shape, element, phrase):
 def test_a_tensor_too_large_for_memory_is_an_error(ours):
     with pytest.raises(Failure, match="memory"):
         ours.CreateTensorAsOrtValue(ours.allocator, np.int64([2**50]), 1, 1, OUT)
+    with pytest.raises(Failure, match="out of memory"):
+        ours.AllocatorAlloc(ours.allocator, 2**52, OUT)
 
 
 @pytest.mark.parametrize("name", ["Cuda", "DML", "Hip"])

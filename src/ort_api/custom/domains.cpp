@@ -27,9 +27,8 @@ void register_with(Options& options, void* function) {
   }
 }
 
-Library register_library(Options& options, const std::string& name) {
-  Library library = open_library(name);
-  void* function = platform::find_symbol(library.get(), "RegisterCustomOps");
+void register_library(Options& options, void* library, const std::string& name) {
+  void* function = platform::find_symbol(library, "RegisterCustomOps");
   if (function == nullptr)
     fail(ErrorCode::Fail, "{} exports no RegisterCustomOps, so it is not a library of custom operators.",
          printable(name));
@@ -38,13 +37,22 @@ Library register_library(Options& options, const std::string& name) {
   } catch (const Error& error) {
     throw error.within(message("{}: RegisterCustomOps", printable(name)));
   }
-  return library;
 }
 
 }  // namespace
 
 void add_custom_library(Options& options, const std::filesystem::path& library) {
-  options.libraries.emplace_back(register_library(options, platform::text_of_path(library)));
+  const std::string name = platform::text_of_path(library);
+  const std::shared_ptr<void> opened = open_library(name);
+  const size_t earlier = options.libraries.size();
+  // Once the options have its operators, nothing may fail and unload it.
+  options.libraries.push_back(opened);
+  try {
+    register_library(options, opened.get(), name);
+  } catch (...) {
+    options.libraries.resize(earlier);
+    throw;
+  }
 }
 
 std::vector<CustomOperator> custom_operators_of(const Options& options, const Logger& logger) {
@@ -78,8 +86,12 @@ void add_custom_domain_functions(Table& table) {
       [](Options& options, Domain& domain) { options.domains.push_back(domain.content); });
 
   // The caller unloads the library.
-  table.add<Slot::RegisterCustomOpsLibrary>(
-      [](Options& options, std::string_view name) { return register_library(options, std::string(name)).release(); });
+  table.add<Slot::RegisterCustomOpsLibrary>([](Options& options, std::string_view text) {
+    const std::string name(text);
+    Library library = open_library(name);
+    register_library(options, library.get(), name);
+    return library.release();
+  });
   table.add<Slot::RegisterCustomOpsLibrary_V2>(
       [](Options& options, const std::filesystem::path& name) { add_custom_library(options, name); });
   table.add<Slot::RegisterCustomOpsUsingFunction>([](Options& options, std::string_view name) {
