@@ -31,11 +31,13 @@ class Executable {
 
 // A provider's answer about one node.
 struct Claim {
+  static constexpr size_t kMostHostInputs = 32;
+
   std::string refusal;       // Why it cannot run the node. Empty if it can.
   bool is_heavy = false;     // Running it on the device repays copies there and back.
   uint32_t host_inputs = 0;  // A bit for each input whose elements it needs on the host, to plan.
 
-  bool needs_on_host(size_t input) const { return input < 32 && (host_inputs >> input & 1) != 0; }
+  bool needs_on_host(size_t input) const { return input < kMostHostInputs && (host_inputs >> input & 1) != 0; }
 };
 
 // Something that runs nodes: the CPU, or a GPU.

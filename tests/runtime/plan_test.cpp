@@ -136,5 +136,20 @@ TEST(MemoryPlan, BuffersThatAreAliveTogetherNeverOverlap) {
   }
 }
 
+TEST(MemoryPlan, AGreatManyLiveBuffersTakeLinearTime) {
+  constexpr int kCount = 300'000;
+  std::vector<BufferLifetime> buffers;
+  for (int step = 0; step < kCount; ++step) buffers.push_back({step, kCount, 64});
+  buffers.push_back({kCount + 1, kCount + 1, 64});
+  EXPECT_EQ(plan_memory(buffers, 64), size_t{64} * kCount);
+  for (size_t i = 0; i < kCount; ++i) ASSERT_EQ(buffers[i].offset, 64 * i);
+  EXPECT_EQ(buffers.back().offset, 0U);
+}
+
+TEST(MemoryPlan, ASizeThatWouldWrapAroundIsRefused) {
+  std::vector<BufferLifetime> buffers = {{0, 0, SIZE_MAX}};
+  EXPECT_THROW(plan_memory(buffers, 64), Error);
+}
+
 }  // namespace
 }  // namespace loadstone

@@ -3,6 +3,7 @@
 #include <array>
 #include <atomic>
 
+#include "base/memory_budget.h"
 #include "runtime/cpu/workspace.h"
 
 namespace loadstone::cpu {
@@ -19,7 +20,8 @@ class CpuExecutable final : public Executable {
   void run(std::span<Value> inputs, std::span<Value> outputs, const RunState& state) const override {
     std::unique_ptr<Workspace> workspace = take_workspace();
     workspace->run(*program_, inputs, outputs, state);
-    keep_workspace(std::move(workspace));
+    // Its arena, and the tensors in its plans, would count against a later run's cap.
+    if (!memory_is_capped()) keep_workspace(std::move(workspace));
   }
 
  private:

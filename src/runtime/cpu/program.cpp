@@ -1,7 +1,9 @@
 #include "runtime/cpu/program.h"
 
+#include <tuple>
 #include <unordered_map>
 #include <unordered_set>
+#include <utility>
 
 namespace loadstone::cpu {
 namespace {
@@ -34,6 +36,7 @@ class ProgramBuilder {
     const std::unordered_set<const Node*> shape_arithmetic = find_shape_arithmetic(graph_, registry_);
     while (!graph_.nodes.empty()) {
       Node& node = graph_.nodes.front();
+      threads_.throw_if_cancelled();
       const OperatorDefinition& definition = registry_.at(node);
       try {
         if (definition.create) {
@@ -149,10 +152,11 @@ class ProgramBuilder {
       local.readers_accept_strides = false;
     }
     program_->stages.push_back({std::exchange(stage_, {}), {}});
-    locals_.clear();
-    imports_.clear();
     made_.clear();
-    made_by_running_.clear();
+    // A table that is only cleared keeps its buckets, and each later stage would pay for the largest.
+    std::ignore = std::exchange(locals_, {});
+    std::ignore = std::exchange(imports_, {});
+    std::ignore = std::exchange(made_by_running_, {});
   }
 
   Graph& graph_;

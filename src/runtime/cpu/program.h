@@ -70,7 +70,7 @@ struct Stage {
 struct Program {
   std::vector<Stage> stages;
   std::vector<Value> initial_slots;  // The constants that dynamic stages and outputs read. The rest are None.
-  std::vector<int> inputs;           // Slots: of the graph's inputs, then of its captures.
+  std::vector<int> inputs;           // The first slots: of the graph's inputs, then of its captures.
   std::vector<int> outputs;
 };
 

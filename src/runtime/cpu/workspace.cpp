@@ -77,12 +77,12 @@ void Workspace::run(const Program& program, std::span<Value> inputs, std::span<V
   Frame& frame = enter(program, inputs);
   for (size_t i = 0; i < outputs.size(); ++i) {
     const int slot = program.outputs[i];
-    const bool is_computed = frame.slots[slot].is_none() && std::ranges::count(program.inputs, slot) == 0;
+    // The inputs have the first slots.
+    const bool is_computed = slot >= std::ssize(program.inputs) && frame.slots[slot].is_none();
     if (outputs[i].is_tensor() && is_computed) frame.slots[slot] = std::exchange(outputs[i], {});
   }
   finish(program, frame, outputs);
   recycler_.end_run();
-  if (memory_is_capped()) arena_.reset();
 }
 
 Workspace::Frame& Workspace::enter(const Program& program, std::span<Value> inputs) {

@@ -44,11 +44,11 @@ class PartBuilder {
     const Claim claim = is_free ? Claim() : provider.claim(node);
     const bool is_on_device = !is_free && claim.refusal.empty() && !any_output_in(on_host_);
     if (is_on_device) claims_[&node] = claim;
+    const bool plans_with_all = is_on_device || any_output_in(planned_with_);
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       if (node.inputs[i] == nullptr || (is_on_device && !claim.needs_on_host(i))) continue;
       on_host_.insert(node.inputs[i]);
-      if (is_on_device || definition.plans_with_elements_of(i) || any_output_in(planned_with_))
-        planned_with_.insert(node.inputs[i]);
+      if (plans_with_all || definition.plans_with_elements_of(i)) planned_with_.insert(node.inputs[i]);
     }
   }
 

@@ -39,7 +39,7 @@ class Usher {
 
   bool reads_on_device(const Node& reader, const Variable* value) {
     const Seat& seat = seats_[&reader];
-    for (size_t i = 0; i < reader.inputs.size(); ++i) {
+    for (size_t i = 0; i < std::min(reader.inputs.size(), Claim::kMostHostInputs); ++i) {
       if (reader.inputs[i] == value && seat.claim.needs_on_host(i)) return false;
     }
     return seat.is_on_device();
