@@ -91,6 +91,8 @@ struct Session::State {
       const size_t index = signature.output_index(output_name);
       if (stays_on_device(given, output_name, options)) results[index] = wish_for(gpu->device());
       if (!given.is_tensor() || device_of(given) != nullptr) continue;
+      require_memory(given.tensor(), "output");
+      if (!is_aligned(given.tensor())) continue;
       // Memory that is also an input, or another output, is written only once the run is over.
       if (!overlaps_any(given.tensor(), arguments) && !overlaps_any(given.tensor(), results)) results[index] = given;
     }

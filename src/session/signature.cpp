@@ -1,5 +1,7 @@
 #include "session/signature.h"
 
+#include <unordered_set>
+
 #include "base/device.h"
 #include "base/format.h"
 
@@ -55,9 +57,8 @@ std::string mismatch(const Value& value, const ValueType& type) {
 // Operators need aligned elements on the host.
 Tensor borrowed(const Tensor& tensor) {
   if (tensor.storage().device != nullptr) return tensor.clone();
-  if (tensor.storage().buffer == nullptr && tensor.size() > 0) fail_argument("an input of {} has no memory.", tensor);
-  const auto alignment = static_cast<uintptr_t>(std::clamp(bits_of(tensor.type()) / 8, 1, 8));
-  if (reinterpret_cast<uintptr_t>(tensor.data()) % alignment != 0) return tensor.clone();
+  require_memory(tensor, "input");
+  if (!is_aligned(tensor)) return tensor.clone();
   return Tensor::borrow(tensor.type(), tensor.shape(), tensor.data());
 }
 
@@ -75,6 +76,16 @@ bool has_fixed_shape(const ValueInfo& info) {
 }
 
 }  // namespace
+
+void require_memory(const Tensor& tensor, std::string_view role) {
+  if (tensor.storage().buffer == nullptr && tensor.size() > 0)
+    fail_argument("an {} of {} has no memory.", role, tensor);
+}
+
+bool is_aligned(const Tensor& tensor) {
+  const auto alignment = static_cast<uintptr_t>(std::clamp(bits_of(tensor.type()) / 8, 1, 8));
+  return reinterpret_cast<uintptr_t>(tensor.data()) % alignment == 0;
+}
 
 void fail_unknown_name(std::string_view role, const std::string& name, const std::vector<ValueInfo>& known) {
   fail_argument("the model has no {0} named {1}. Its {0}s are {2}.", role, in_quotes(name), list_names(known));
@@ -101,11 +112,12 @@ Signature::Signature(const Graph& graph) {
 
 void Signature::complete_outputs(const Graph& graph) {
   const bool sizes_are_certain = std::ranges::all_of(all_inputs_, has_fixed_shape);
-  const auto names_an_input_axis = [&](const std::string& name) {
-    return !name.empty() && std::ranges::any_of(all_inputs_, [&](const ValueInfo& input) {
-      return input.type.shape && std::ranges::count(*input.type.shape, name, &Dimension::name) > 0;
-    });
-  };
+  std::unordered_set<std::string_view> input_axes;
+  for (const ValueInfo& input : all_inputs_) {
+    if (!input.type.shape) continue;
+    for (const Dimension& axis : *input.type.shape) input_axes.insert(axis.name);
+  }
+  input_axes.erase("");
   for (size_t i = 0; i < outputs_.size(); ++i) {
     const Variable& variable = *graph.outputs[i].variable;
     ValueType& type = outputs_[i].type;
@@ -121,7 +133,7 @@ void Signature::complete_outputs(const Graph& graph) {
       // With free axes, a size is only what the stand-in sizes agreed on. That is trusted for a width, which
       // exporters often fail to declare, unless the model ties it to an input.
       const bool is_width =
-          axis > 0 && axis == shape.rank() - 1 && shape[axis] > 1 && !names_an_input_axis(dimension.name);
+          axis > 0 && axis == shape.rank() - 1 && shape[axis] > 1 && !input_axes.contains(dimension.name);
       if (!dimension.is_fixed() && shape[axis] >= 0 && (sizes_are_certain || is_width))
         dimension = {shape[axis], "", dimension.denotation};
     }

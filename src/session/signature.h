@@ -10,9 +10,13 @@
 
 namespace loadstone {
 
-// `role` is "input" or "output".
+// In both, `role` is "input" or "output".
+void require_memory(const Tensor& tensor, std::string_view role);
 [[noreturn]] void fail_unknown_name(std::string_view role, const std::string& name,
                                     const std::vector<ValueInfo>& known);
+
+// Whether operators may use a host tensor's elements where they lie.
+bool is_aligned(const Tensor& tensor);
 
 // A model's inputs and outputs, and the checks on what a caller gives for them.
 class Signature {

@@ -1,3 +1,4 @@
+#include <array>
 #include <mutex>
 #include <random>
 #include <thread>
@@ -173,6 +174,26 @@ TEST(Session, WritesIntoTheCallersBuffersEvenIfTheyHeldJunkOrAreInputs) {
 
   outputs = {{"y", pattern({3})}};
   EXPECT_THROW(square.run_into({{"x", state}}, outputs), Error);
+}
+
+TEST(Session, TakesAnUnalignedOutputButNotOneWithoutMemory) {
+  const Session session = TestModel().input("x").node("Neg", {"x"}, {"y"}).output("y").session();
+  const std::vector<NamedValue> inputs = {{"x", pattern({2})}};
+  alignas(float) std::array<std::byte, 9> buffer{};
+  std::vector<NamedValue> outputs = {{"y", Tensor::borrow(ElementType::Float32, {2}, &buffer[1])}};
+  session.run_into(inputs, outputs);
+  EXPECT_EQ(floats_in(outputs[0].value.tensor().clone()), (Floats{3, -2}));
+  outputs = {{"y", Tensor::borrow(ElementType::Float32, {2}, nullptr)}};
+  EXPECT_THROW(session.run_into(inputs, outputs), Error);
+}
+
+TEST(Session, WithACapKeepsNothingBetweenRuns) {
+  const TestModel model = TestModel().input("x").input("shape").node("Reshape", {"x", "shape"}, {"y"}).output("y");
+  const Session session = model.session({.memory_limit = 1000});
+  const std::vector<NamedValue> inputs = {{"x", pattern({6})}, {"shape", Tensor::of<int64_t>({2}, {2, 3})}};
+  const int64_t before = memory_statistics().in_use;
+  session.run(inputs);
+  EXPECT_EQ(memory_statistics().in_use, before);
 }
 
 TEST(Session, StaysUsableAfterACancelledOrFailedRun) {
