@@ -4,12 +4,12 @@
 #include <functional>
 #include <initializer_list>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <variant>
 #include <vector>
 
-#include <optional>
 #include "graph/constant.h"
 #include "loadstone/value_type.h"
 

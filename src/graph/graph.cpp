@@ -8,8 +8,31 @@
 namespace loadstone {
 namespace {
 
+// Searching more, once for each of them, would take time in proportion to the square of their number.
+constexpr size_t kMostSearchedReaders = 256;
+
+void add_reader(Variable* variable, Node& node) {
+  if (!variable->reader_index.empty()) variable->reader_index.emplace(&node, variable->readers.size());
+  variable->readers.push_back(&node);
+}
+
+// The last reader takes the place of the one that goes.
+void remove_indexed_reader(Variable* variable, const Node& node) {
+  std::vector<Node*>& readers = variable->readers;
+  auto& index = variable->reader_index;
+  for (size_t place = index.size(); place < readers.size(); ++place) index.emplace(readers[place], place);
+  const size_t place = index.extract(index.lower_bound({&node, 0})).value().second;
+  if (index.erase({readers.back(), readers.size() - 1}) > 0) index.emplace(readers.back(), place);
+  readers[place] = readers.back();
+  readers.pop_back();
+}
+
 void remove_reader(Variable* variable, const Node& node) {
-  variable->readers.erase(std::ranges::find(variable->readers, &node));
+  if (variable->reader_index.empty() && variable->readers.size() <= kMostSearchedReaders) {
+    variable->readers.erase(std::ranges::find(variable->readers, &node));
+  } else {
+    remove_indexed_reader(variable, node);
+  }
   if (!variable->is_used()) variable->constant.reset();
 }
 
@@ -76,7 +99,7 @@ Node& Graph::insert(Node node, const Node* before) {
   const auto position = nodes.insert(before != nullptr ? before->position : nodes.end(), std::move(node));
   Node& inserted = *position;
   inserted.position = position;
-  for (Variable* variable : inserted.reads()) variable->readers.push_back(&inserted);
+  for (Variable* variable : inserted.reads()) add_reader(variable, inserted);
   for (Variable* output : inserted.outputs) {
     if (output != nullptr) output->producer = &inserted;
   }
@@ -112,7 +135,7 @@ void Graph::remove_if_dead(Node& node) {
 
 void Graph::set_input(Node& node, size_t index, Variable* variable) {
   if (index >= node.inputs.size()) node.inputs.resize(index + 1);
-  if (variable != nullptr) variable->readers.push_back(&node);
+  if (variable != nullptr) add_reader(variable, node);
   if (node.inputs[index] != nullptr) remove_reader(node.inputs[index], node);
   node.inputs[index] = variable;
 }
@@ -127,10 +150,11 @@ void Graph::remove_capture(Node& node, size_t subgraph, size_t index) {
 }
 
 void Graph::replace_uses(Variable* from, Variable* to) {
+  from->reader_index.clear();
   for (Node* reader : std::exchange(from->readers, {})) {
     std::ranges::replace(reader->inputs, from, to);
     std::ranges::replace(reader->captures, from, to);
-    to->readers.push_back(reader);
+    add_reader(to, *reader);
   }
   if (from->output_uses == 0) return;
   for (Port& port : outputs) {

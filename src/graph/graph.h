@@ -6,8 +6,10 @@
 #include <memory>
 #include <memory_resource>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "graph/attributes.h"
@@ -35,9 +37,11 @@ struct Variable {
   std::string name;
   Node* producer = nullptr;
   ConstantHandle constant;
-  std::vector<Node*> readers;  // Once for each time that a node reads it, directly or from a subgraph.
+  std::vector<Node*> readers;  // Once for each time that a node reads it, directly or from a subgraph. In no order.
   int output_uses = 0;
   Hint hint;
+  // The Graph's index of `readers`, by node and position. Empty until one of very many is removed.
+  std::set<std::pair<const Node*, size_t>> reader_index;
 
   // Undefined and -1 when not known.
   ElementType type() const { return constant ? constant->type() : hint.type; }
