@@ -115,6 +115,8 @@ void pack_filters(const KernelTable& kernels, const Threads& threads, const Filt
     return;
   }
   const int64_t depth = filters.inputs_per_group * filters.taps;
+  // Empty filters may have any number of groups.
+  if (depth == 0 || filters.outputs_per_group == 0) return;
   const int64_t group_bytes = filters.outputs_per_group * depth * int64_t{sizeof(float)};
   for (int64_t group = 0; group < filters.groups; ++group) {
     pack(kernels, threads,

@@ -16,6 +16,8 @@ bool split_batch_norm(const Match& match) {
   const Shape channels = {match.tensor("scale").size()};
   if (x->type() != ElementType::Float32 || x->rank() < 2 || match.root().attributes.flag("training_mode", false))
     return false;
+  // Broadcasting would hide that the channels do not fit.
+  if (x->hint.shape && (*x->hint.shape)[1] >= 0 && (*x->hint.shape)[1] != channels[0]) return false;
   for (const std::string_view name : {"scale", "bias", "mean", "variance"}) {
     if (match.tensor(name).shape() != channels) return false;
   }
@@ -58,7 +60,9 @@ bool fold_into_convolution(const Match& match) {
   const Shape filters = match["filters"]->constant->shape();
   // A transposed one's filters are [inputs][outputs][taps].
   const int64_t axis = conv.is("Conv") ? 0 : 1;
-  if (filters.rank() < 3 || (axis == 1 && conv.attributes.integer("group", 1) != 1)) return false;
+  // The other sizes of empty filters may be huge.
+  if (filters.rank() < 3 || filters.element_count() == 0 || (axis == 1 && conv.attributes.integer("group", 1) != 1))
+    return false;
   const int64_t channels = filters[axis];
   if (!varies_only_by_channel(match["values"]->constant->shape(), filters.rank(), channels)) return false;
   const Tensor& values = match.tensor("values");

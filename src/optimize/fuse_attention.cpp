@@ -11,6 +11,9 @@ namespace {
 
 using namespace patterns;
 
+// Computed scales become further inputs. A provider can ask for only the first 32 on the host.
+constexpr size_t kMostAttentionInputs = 32;
+
 Pattern scaled(const Pattern& value) {
   return one_of({op("Mul", {value, scalar("factor")}), op("Div", {value, scalar("divisor")})});
 }
@@ -61,6 +64,7 @@ Rule absorb_computed_scale(size_t index) {
             if (!factor.sizes_are_fixed || *factor.shape != Shape::filled(factor.shape->rank(), 1) ||
                 factor.type != ElementType::Float32 || match["x"]->rank() < std::max<int64_t>(factor.shape->rank(), 2))
               return false;
+            if (match.root().inputs.size() >= kMostAttentionInputs) return false;
             Node attention = copy_of(match.root());
             attention.inputs[index] = match["x"];
             attention.inputs.resize(std::max<size_t>(attention.inputs.size(), 4));

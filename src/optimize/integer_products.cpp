@@ -1,4 +1,5 @@
 // Products of dequantized bytes become integer products, which then take in the scaling and bias after them.
+#include "base/strings.h"
 #include "ops/quantized/integer_steps.h"
 #include "ops/shapes.h"
 #include "optimize/matcher.h"
@@ -26,6 +27,17 @@ bool is_constant_vector(const Variable* value, const Constant* weights, int64_t 
          axis < weights->shape().rank() && value->constant->shape() == Shape{weights->shape()[axis]};
 }
 
+// Any other attribute could have a meaning for the fused node.
+Attributes attributes_for_integer_product(const Node& product) {
+  const std::string_view kept =
+      product.is("Conv") ? "auto_pad|dilations|group|kernel_shape|pads|strides" : "alpha|transB";
+  Attributes attributes;
+  for (const auto& [name, value] : product.attributes.entries()) {
+    if (matches(name, kept)) attributes.set(name, value);
+  }
+  return attributes;
+}
+
 bool make_integer_product(const Match& match) {
   const Node& root = match.root();
   const Node* left = dequantizer_of(root.inputs[0]);
@@ -50,7 +62,7 @@ bool make_integer_product(const Match& match) {
   Node product = make_node(root.is("Conv") ? "IntegerConv" : "IntegerMatMul",
                            {left->inputs[0], right->inputs[0], left->input(2), right->input(2), left->inputs[1],
                             right->inputs[1], root.input(2)},
-                           root.attributes);
+                           attributes_for_integer_product(root));
   product.domain = kFusedDomain;
   return match.replace_with(std::move(product));
 }
@@ -100,7 +112,7 @@ RewriteCounts use_integer_products(Graph& graph, const Registry& /*registry*/) {
   const Pattern product = one_of({fused_op("IntegerMatMul", {}), fused_op("IntegerConv", {})}).named("product");
   const Pattern cast = op("Cast", {product}).open().named("cast");
   const std::vector<Rule> rules = {
-      {"product", one_of({op("Conv", {}).open(), op("MatMul", {}).open(), op("Gemm", {}).open()}),
+      {"product", one_of({op("Conv", {}).open(), op("MatMul", {any(""), any("")}), op("Gemm", {}).open()}),
        make_integer_product},
       {"scales", op("Mul", {cast, op("Mul", {any("left"), weight("right")})}), absorb_scales},
       {"bias", op("Add", {fused_op("IntegerMatMul", {}).named("product"), weight("bias")}), absorb_integer_bias},

@@ -3,8 +3,10 @@
 // A converted node makes a channels-last twin of each output, and a Transpose makes the original from the twin. Later
 // nodes read the twin if they can. The Transposes that nothing reads are then removed, which is how they cancel.
 // No value disappears, so this needs none of the matcher's checks.
+#include <map>
 #include <unordered_map>
 
+#include "base/limits.h"
 #include "ops/shapes.h"
 #include "ops/strided_copy.h"
 #include "optimize/matcher.h"
@@ -21,6 +23,11 @@ std::optional<Shape> moved_axes(Shape axes, int64_t rank) {
     axis = places[normalize_axis(axis, rank)];
   }
   return axes;
+}
+
+// Only reductions have "keepdims". On another node, it means nothing.
+bool drops_axes(const Node& node) {
+  return node.op_type.starts_with("Reduce") && !node.attributes.flag("keepdims", true);
 }
 
 class LayoutPass {
@@ -57,9 +64,11 @@ class LayoutPass {
   bool convert_image_node(Node& node) {
     const std::string_view form = registry_.at(node).channels_last_form;
     const int64_t rank = form.empty() || node.attributes.flag("channels_last", false) ? 0 : image_rank(node, form);
-    if (rank < 3 || !may_have_rank(node.inputs[0], rank)) return false;
+    if (rank < 3 || rank > limits::kRank || !may_have_rank(node.inputs[0], rank)) return false;
     Node image = copy_of(node);
     inherit_name(image, node);
+    // A file's node must not bring the fused form's own attribute, which nothing has checked.
+    if (node.domain != kFusedDomain) image.attributes.erase("activation");
     image.domain = kFusedDomain;
     image.op_type = form;
     image.attributes.set("channels_last", int64_t{1});
@@ -154,7 +163,7 @@ class LayoutPass {
     }
     const std::optional<Shape> moved = moved_axes(axes, rank);
     if (axes.empty() || !moved) return false;
-    if (!node.attributes.flag("keepdims", true)) {
+    if (drops_axes(node)) {
       // The axes that remain are in their first order only if the channels, or all spatial axes, are gone.
       const auto removes = [&](int64_t axis) { return std::ranges::count(*moved, axis) > 0; };
       if (!removes(rank - 1) && !std::ranges::all_of(identity_permutation(rank).slice(1, rank - 1), removes))
@@ -200,11 +209,13 @@ class LayoutPass {
     if (reads_alike_in_any_layout(input, rank)) return input;
     const Shape order = to_channels_last(rank);
     if (input->constant) {
+      Variable*& twin = constant_twins_[{input, rank}];
+      if (twin != nullptr) return twin;
       Tensor given = input->constant->tensor();
       given.reinterpret(given.type(), joined(Shape::filled(rank - given.rank(), 1), given.shape()));
       Tensor moved(given.type(), permuted(given.shape(), order));
       copy_transposed(Threads(), given, order, moved);
-      return graph_.add_constant(input->name, std::move(moved));
+      return twin = graph_.add_constant(input->name, std::move(moved));
     }
     if (!twins_.contains(input)) {
       twins_[input] = {new_twin(*input, rank), false};
@@ -216,7 +227,7 @@ class LayoutPass {
   // The first `data_count` inputs of `converted` become twins. So do its outputs, unless it removes axes.
   void replace(Node& node, Node converted, size_t data_count, int64_t rank) {
     for (Variable*& input : std::span(converted.inputs).first(data_count)) input = twin_of(input, rank, node);
-    const bool keeps_rank = converted.attributes.flag("keepdims", true) || !registry_.at(converted).axes_input;
+    const bool keeps_rank = !drops_axes(converted);
     for (Variable* output : node.outputs)
       converted.outputs.push_back(output != nullptr && keeps_rank ? new_twin(*output, rank) : output);
     const Node& inserted = graph_.insert(std::move(converted), &node);
@@ -232,6 +243,7 @@ class LayoutPass {
   Graph& graph_;
   const Registry& registry_;
   std::unordered_map<const Variable*, Twin> twins_;
+  std::map<std::pair<const Variable*, int64_t>, Variable*> constant_twins_;  // For each rank that it is read at.
   std::vector<Variable*> converted_;
   RewriteCounts counts_ = {{"image", 0}, {"global-pool", 0}, {"quantizer", 0}, {"elementwise", 0},
                            {"axis", 0},  {"axes", 0},        {"norm", 0}};

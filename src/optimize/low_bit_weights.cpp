@@ -39,9 +39,10 @@ Tensor by_column(const Tensor& source, const Shape& strides, int64_t columns, in
 // Null unless the value is constant codes, dequantized with constant parameters for this one reader. Shared weights
 // would be converted once for each.
 const Node* weight_dequantizer_of(const Variable* value) {
-  if (value->readers.size() > 1 || value->producer == nullptr) return nullptr;
+  const auto has_private_producer = [&] { return value->readers.size() <= 1 && value->producer != nullptr; };
+  while (has_private_producer() && value->producer->is("Widen", kFusedDomain)) value = value->producer->inputs[0];
+  if (!has_private_producer()) return nullptr;
   const Node& node = *value->producer;
-  if (node.is("Widen", kFusedDomain)) return weight_dequantizer_of(node.inputs[0]);
   if (!node.is("DequantizeLinear") ||
       !std::ranges::all_of(node.reads(), [](const Variable* input) { return input->constant != nullptr; }))
     return nullptr;

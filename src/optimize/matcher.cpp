@@ -5,7 +5,6 @@
 #include <unordered_set>
 
 #include "base/function_ref.h"
-#include "ops/registry.h"
 
 namespace loadstone {
 
@@ -170,6 +169,9 @@ class Matcher {
 
 namespace {
 
+// A node absorbs one more of those before it in each sweep, so a long chain of them would take quadratic time.
+constexpr int kMostSweeps = 32;
+
 // The operators that a match can end in. An empty name stands for any.
 void list_roots(const Pattern& pattern, std::vector<std::string_view>& roots) {
   if (pattern.kind != Pattern::Kind::OneOf) return roots.push_back(pattern.op_type);
@@ -203,7 +205,8 @@ RewriteCounts apply_rules(Graph& graph, std::span<const Rule> rules) {
   const auto may_match = [&](const Node& node) {
     return std::ranges::any_of(roots, [&](std::string_view name) { return name.empty() || name == node.op_type; });
   };
-  for (bool changed = has_work(graph, rules); changed;) {
+  bool changed = has_work(graph, rules);
+  for (int sweep = 0; changed && sweep < kMostSweeps; ++sweep) {
     changed = false;
     // A rewrite removes only its root and earlier nodes.
     for (auto next = graph.nodes.begin(); next != graph.nodes.end();) {

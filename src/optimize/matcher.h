@@ -82,8 +82,8 @@ struct Rule {
   std::function<bool(const Match&)> rewrite;
 };
 
-// Rewrites until no rule applies. A match is refused if any value inside it is read from outside, is an output of
-// the graph, or is read by a subgraph.
+// Rewrites until no rule applies, within a bounded number of sweeps over the graph. A match is refused if any value
+// inside it is read from outside, is an output of the graph, or is read by a subgraph.
 RewriteCounts apply_rules(Graph& graph, std::span<const Rule> rules);
 
 // A node like this one, without outputs.

@@ -6,7 +6,7 @@
 namespace loadstone {
 
 // After infer_hints: finds the element types of more values, whose shapes stay unknown. A provider can claim only nodes
-// whose types it knows. It never fails.
+// whose types it knows. It fails only for lack of memory.
 void complete_types(Graph& graph, const Registry& registry);
 
 }  // namespace loadstone

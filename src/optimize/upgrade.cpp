@@ -51,7 +51,9 @@ void upgrade_graph(Graph& graph, const Registry& registry) {
     try {
       upgrade_node(graph, node, registry);
     } catch (const Error& error) {
-      throw Error(ErrorCode::InvalidGraph, error.what()).within(to_string(node));
+      // Running out of memory is no fault of the graph.
+      const ErrorCode code = error.code() == ErrorCode::Fail ? ErrorCode::Fail : ErrorCode::InvalidGraph;
+      throw Error(code, error.what()).within(to_string(node));
     }
   }
 }
