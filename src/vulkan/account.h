@@ -13,6 +13,8 @@ class Account {
 
   const Gpu& gpu() const { return *gpu_; }
 
+  bool is_limited() const { return most_bytes_ < INT64_MAX; }
+
   // Each counts against the session's limit.
   std::shared_ptr<Range> take(size_t bytes);
   Tensor upload_weight(const Tensor& weight);

@@ -82,9 +82,9 @@ void Workspace::make_room(const PartPlan& plan) {
     for (auto& [part, plans] : plans_) {
       for (const std::unique_ptr<Plan>& other : plans) other->recording.reset();
     }
-    // Some room to spare, for inputs that grow a little with each run.
+    // Some room to spare, for inputs that grow a little with each run. Under a limit, it could fail a run that fits.
     constexpr size_t kMostSpare = size_t{32} << 20;
-    const size_t spare = arena_[i] ? std::min(sizes[i] / 4, kMostSpare) : 0;
+    const size_t spare = arena_[i] && !account_.is_limited() ? std::min(sizes[i] / 4, kMostSpare) : 0;
     arena_[i].reset();
     arena_[i] = account_.take(std::min(sizes[i] + spare, gpu_.device().physical().largest_allocation));
   }

@@ -81,6 +81,10 @@ PFN_vkVoidFunction replacement_of(const std::string& name) {
   MAY_FAIL(vkCreateComputePipelines);
   MAY_FAIL(vkAllocateDescriptorSets);
   MAY_FAIL(vkQueueSubmit);
+  REPLACE(vkWaitForFences, [](auto... all) {
+    const VkResult result = REAL(vkWaitForFences)(all...);
+    return fails("vkWaitForFences") ? failure : result;
+  });
   REPLACE(vkCmdPipelineBarrier, [](auto... all) {
     if (!fails("vkCmdPipelineBarrier")) REAL(vkCmdPipelineBarrier)(all...);
   });

@@ -151,16 +151,23 @@ def test_each_call_may_fail_in_turn_while_a_model_loads_and_runs(machine, evalua
     assert all("out of GPU memory" in text for text in outcomes[:failures])
 
 
-def test_a_lost_device_is_an_error_until_the_session_is_made_anew(machine, evaluate):
+@pytest.mark.parametrize(
+    ("function", "result", "phrase"),
+    [
+        ("vkQueueSubmit", DEVICE_LOST, "the GPU was lost"),
+        ("vkWaitForFences", OUT_OF_DEVICE_MEMORY, "out of GPU memory"),
+    ],
+)
+def test_a_lost_device_is_an_error_until_the_session_is_made_anew(machine, evaluate, function, result, phrase):
     machine(MadeUp("Unlucky"))
     lost, still_lost, anew = evaluate(
         "session = start()",
-        f"make_fail('vkQueueSubmit', {DEVICE_LOST})",
+        f"make_fail({function!r}, {result})",
         "lost = outcome(session)",
         "make_fail('')",
         "[lost, outcome(session), outcome(None)]",
     )
-    assert "the GPU was lost" in lost
+    assert phrase in lost
     assert "the GPU was lost" in still_lost
     assert anew is True
 

@@ -47,7 +47,10 @@ void LogicalDevice::execute(std::span<const VkCommandBuffer> commands, VkFence f
     const std::lock_guard lock(queue_mutex_);
     check_for_loss(vk().vkQueueSubmit(queue_, 1, &submission, fence));
   }
-  check_for_loss(vk().vkWaitForFences(handle_, 1, &fence, VK_TRUE, UINT64_MAX));
+  const VkResult result = vk().vkWaitForFences(handle_, 1, &fence, VK_TRUE, UINT64_MAX);
+  // The commands may still be running, so their memory must not be lent again.
+  if (result < VK_SUCCESS) is_lost_ = true;
+  check_for_loss(result);
 }
 
 }  // namespace loadstone::vulkan
