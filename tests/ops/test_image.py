@@ -95,6 +95,10 @@ def test_grid_sample(mode, padding, corners):
             ),
             run_ort,
         ),
+        (
+            call("ConvTranspose", ramp(1, 0, 1), ramp(0, 1, 2**30), ramp(1) + 3, pads=[0, 2**30 - 2]),
+            np.float32([[[3, 3]]]),
+        ),
         (call("RoiAlign", IMAGE, BOXES[:0], ints()), ramp(0, 3, 1, 1)),
         (
             call("MaxRoiPool", IMAGE, np.c_[np.float32([0, 1, 1, 0]), BOXES], pooled_shape=[2, 3], spatial_scale=0.8),
@@ -153,6 +157,7 @@ def test_case(case, expected):
         (call("ConvTranspose", IMAGE, floats(2, 2, 1, 1)), "has 3 channels"),
         (call("ConvTranspose", IMAGE, floats(3, 2, 1, 1), pads=[4, 0, 4, 0]), "padding"),
         (call("GridSample", IMAGE, floats(2, 1, 1, 3)), "the grid"),
+        (call("GridSample", ramp(*[1] * 30), ramp(*[1] * 29, 28), padding_mode="border"), "rank 3 to 10"),
         (call("RoiAlign", IMAGE, BOXES[:1], ints(2)), "in image 2"),
         (call("RoiAlign", IMAGE, np.float32([[0, 0, 1e30, 1e30]]), ints(0)), "spans"),
         (call("MaxUnpool", ramp(1, 1, 1), ints(2)[None, None], kernel_shape=[2]), "index 2 is out of range"),

@@ -267,6 +267,7 @@ def test_gather_from_int4(gather_axis, block_axis):
         (call("DequantizeLinear", A, f32(1), i8(0)), "must have the type of input 0"),
         (call("DequantizeLinear", B, SCALES, B[0, :3]), "the zero point is"),
         (call("MatMulInteger", A, B[:5]), "inner sizes differ"),
+        (call("MatMulInteger", A, np.zeros((2**62, 0), i8)), "is empty, but its other sizes"),
         (call("MatMulInteger", A, B, i8(0)), "zero point is int8"),
         (call("MatMulInteger", A, B, u8(0), B[0, :5]), "do not broadcast"),
         (call("ConvInteger", IMAGE, codes(u8, 2, 3, 1, 1), u8(0), codes(u8, 3)), "weights' scale or zero point"),

@@ -7,6 +7,7 @@
 #include "base/memory_budget.h"
 #include "ops/families.h"
 #include "ops/indices.h"
+#include "ops/nn/empty_operands.h"
 #include "ops/numbers.h"
 #include "ops/shapes.h"
 
@@ -93,7 +94,7 @@ class RoiAlign final : public Operator {
           start + static_cast<T>(whole_bins) * bin + (static_cast<T>(i % count) + T{0.5}) * bin / static_cast<T>(count);
       if (!(x >= -1 && x <= static_cast<T>(size)) || size == 0) continue;
       x = std::clamp<T>(x, 0, static_cast<T>(size - 1));
-      const int64_t pixel = std::min(static_cast<int64_t>(x), size - 1);
+      const int64_t pixel = std::min(convert_number<int64_t>(x), size - 1);
       samples[i] = {{pixel, std::min(pixel + 1, size - 1)}, {1 - (x - std::floor(x)), x - std::floor(x)}};
     }
     return samples;
@@ -135,6 +136,7 @@ class MaxRoiPool final : public Operator {
 
   void prepare(Planning& plan) const override {
     require_rank(plan.input(0, kFloats), "the input", 4);
+    require_modest_if_empty(plan.input(0).shape());
     require_rank(plan.input_like_first(1), "rois", 2);
     require_shape(plan.input(1), "rois", {plan.input(1).shape()[0], 5});
     plan.set_output(0, plan.input(0).type(), joined({plan.input(1).shape()[0], plan.input(0).shape()[1]}, bins_));
@@ -142,8 +144,9 @@ class MaxRoiPool final : public Operator {
 
   void run(Context& context) const override {
     const Shape& shape = context.input(0).shape();
+    const int64_t pixels_per_bin = (shape[2] / bins_[0] + 2) * (shape[3] / bins_[1] + 2);
     dispatch_float(context.input(0).type(), [&]<class T>() {
-      context.threads().for_ranges(context.output(0).size(), 200, [&](int64_t first, int64_t last) {
+      context.threads().for_ranges(context.output(0).size(), 200 + pixels_per_bin, [&](int64_t first, int64_t last) {
         for (int64_t i = first; i < last; ++i) {
           const Shape place = coordinates_of(i, context.output(0).shape());
           const T* box = context.input(1).data<T>() + 5 * place[0];
@@ -152,7 +155,7 @@ class MaxRoiPool final : public Operator {
           const auto [top, bottom] = pixels_of(box[2], box[4], place[2], bins_[0], shape[2]);
           const auto [left, right] = pixels_of(box[1], box[3], place[3], bins_[1], shape[3]);
           T largest = top < bottom && left < right ? least_value<T>() : 0;
-          for (int64_t row = top; row < bottom; ++row) {
+          for (int64_t row = top; row < bottom && left < right; ++row) {
             for (int64_t column = left; column < right; ++column)
               largest = std::max(largest, plane[row * shape[3] + column]);
           }
@@ -201,7 +204,7 @@ class NonMaxSuppression final : public DynamicOperator {
     for (int64_t row = 0; row < shape[0] * shape[1] && shape[2] > 0; ++row) {
       context.threads().throw_if_cancelled();
       const int64_t item = row / shape[1];
-      for (const int64_t box : select(boxes.elements<float>().data() + item * shape[2] * 4,
+      for (const int64_t box : select(context.threads(), boxes.elements<float>().data() + item * shape[2] * 4,
                                       scores.elements<float>().data() + row * shape[2], shape[2], limits)) {
         triples.insert(triples.end(), {item, row % shape[1], box});
       }
@@ -239,7 +242,8 @@ class NonMaxSuppression final : public DynamicOperator {
   }
 
   // A heap, since most candidates are never looked at.
-  std::vector<int64_t> select(const float* boxes, const float* scores, int64_t count, const Limits& limits) const {
+  std::vector<int64_t> select(const Threads& threads, const float* boxes, const float* scores, int64_t count,
+                              const Limits& limits) const {
     std::vector<int64_t> heap;
     for (int64_t i = 0; i < count; ++i) {
       if (!std::isnan(scores[i]) && !(scores[i] <= limits.score)) heap.push_back(i);
@@ -248,6 +252,7 @@ class NonMaxSuppression final : public DynamicOperator {
     std::make_heap(heap.begin(), heap.end(), is_worse);
     std::vector<int64_t> chosen;
     for (; !heap.empty() && std::ssize(chosen) < limits.count; heap.pop_back()) {
+      threads.throw_if_cancelled();
       std::pop_heap(heap.begin(), heap.end(), is_worse);
       const Box candidate = box_of(boxes + 4 * heap.back());
       const auto hides = [&](int64_t other) {

@@ -21,6 +21,13 @@ class Sample {
     double weight;
   };
 
+  // Each axis multiplies the taps by up to four, even in an image of one pixel.
+  static constexpr int64_t kMostAxes = 8;
+
+  static int64_t cost(int64_t axes, int64_t channels) {
+    return (8 * channels + 100) << 2 * std::max<int64_t>(axes - 2, 0);
+  }
+
   // Starts anew, with no axes.
   void reset(double weight) { taps_.assign(1, {0, weight}); }
 
@@ -58,6 +65,7 @@ class GridSample final : public Operator {
 
   void prepare(Planning& plan) const override {
     ImageShape image = ImageShape::of(plan.input(0, kNumbers | kBooleans), false);
+    require_rank(plan.input(0), "the input", 3, 2 + Sample::kMostAxes);
     require_rank(plan.input(1, kFloats), "the grid", plan.input(0).rank());
     image.spatial = plan.input(1).shape().slice(1, plan.input(1).rank() - 1);
     require_shape(plan.input(1), "the grid", joined(joined({image.batch}, image.spatial), {image.spatial.rank()}));
@@ -83,7 +91,7 @@ class GridSample final : public Operator {
     const int64_t rank = image.spatial.rank();
     const int64_t plane = image.spatial.element_count();
     const int64_t points = output.shape().product(2, output.rank());
-    threads.for_ranges(image.batch * points, 8 * image.channels + 100, [&](int64_t first, int64_t last) {
+    threads.for_ranges(image.batch * points, Sample::cost(rank, image.channels), [&](int64_t first, int64_t last) {
       Sample sample;
       for (int64_t point = first; point < last; ++point) {
         sample.reset(1);
@@ -177,6 +185,7 @@ class DeformConv final : public Operator {
 
   void prepare(Planning& plan) const override {
     const ImageShape image = ImageShape::of(plan.input(0, kFloats), false);
+    require_rank(plan.input(0), "the input", 3, 2 + Sample::kMostAxes);
     require_rank(plan.input_like_first(kWeights), "the weights", plan.input(0).rank());
     const Shape& weights = plan.input(kWeights).shape();
     if (image.channels != checked_multiply(weights[1], groups_) || weights[0] % groups_ != 0 ||
@@ -227,7 +236,8 @@ class DeformConv final : public Operator {
     const int64_t taps = window.taps.element_count();
     const int64_t pixels = window.output.element_count();
     const int64_t plane = window.input.element_count();
-    context.threads().for_ranges(offset_groups_ * taps * pixels, 8 * channels + 100, [&](int64_t first, int64_t last) {
+    const int64_t cost = Sample::cost(window.rank(), channels);
+    context.threads().for_ranges(offset_groups_ * taps * pixels, cost, [&](int64_t first, int64_t last) {
       Sample sample;
       for (int64_t i = first; i < last; ++i) {
         const int64_t moved = item * offset_groups_ * taps + i / pixels;

@@ -175,7 +175,8 @@ class LocalResponseNorm final : public Operator {
     const Shape& shape = context.input(0).shape();
     const int64_t pixels = shape.product(2, shape.rank());
     dispatch_float(context.input(0).type(), [&]<class T>() {
-      context.threads().for_ranges(shape[0] * shape[1], pixels * 32, [&](int64_t first, int64_t last) {
+      const int64_t cost = pixels * (32 + std::min(size_, shape[1]));
+      context.threads().for_ranges(shape[0] * shape[1], cost, [&](int64_t first, int64_t last) {
         for (int64_t plane = first; plane < last; ++plane) {
           const int64_t channel = plane % shape[1];
           const T* x = context.input(0).data<T>() + plane * pixels;

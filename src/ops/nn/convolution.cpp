@@ -1,12 +1,12 @@
 #include "kernels/convolution.h"
 
-#include "base/allocator.h"
-#include "base/arithmetic.h"
 #include "kernels/dispatch.h"
 #include "ops/families.h"
+#include "ops/nn/empty_operands.h"
 #include "ops/nn/fused_steps.h"
 #include "ops/nn/window.h"
 #include "ops/numbers.h"
+#include "ops/scratch.h"
 #include "ops/shapes.h"
 #include "ops/strided_copy.h"
 
@@ -22,7 +22,7 @@ class Conv final : public Operator {
 
   void pack(Packing& packing) override {
     const Constant* weight = packing.weight(1);
-    if (weight == nullptr) return;
+    if (!is_worth_packing(weight)) return;
     const kernels::Filters filters = attributes_.filters_of(weight->shape());
     packed_ =
         packing.take(1, message("filters in {} groups", filters.groups),
@@ -38,11 +38,10 @@ class Conv final : public Operator {
     if (plan.has_input(kBiasInput))
       require_shape(plan.input_like_first(kBiasInput), "the bias", {geometry.output.channels});
     FusedSteps::prepare(plan, geometry.output.to_shape(channels_last_));
-    if (!computes_in_float32(plan.input(0).type())) return;
-    plan.set_scratch<std::byte>(
-        checked_add(scratch_layout(plan, geometry).kernel,
-                    kernels::convolution_scratch_bytes(kernels::table(), geometry.filters, geometry.window,
-                                                       geometry.input.batch, plan.thread_count())));
+    if (!computes_in_float32(plan.input(0).type()) || !plan.has_output_elements()) return;
+    Scratch scratch;
+    buffers_of(plan, geometry, scratch, plan.thread_count());
+    scratch.reserve_in(plan);
   }
 
   void run(Context& context) const override {
@@ -50,19 +49,16 @@ class Conv final : public Operator {
     if (context.input(0).type() == ElementType::Float64) return convolve_doubles(context, geometry);
 
     const kernels::KernelTable& table = kernels::table();
-    const ScratchOffsets layout = scratch_layout(context, geometry);
-    auto* scratch = context.scratch<std::byte>();
-    const float* filters = packed_.data<float>();
-    if (!is_packed()) {
-      kernels::pack_filters(table, context.threads(), geometry.filters, context.input(1).data(),
-                            context.scratch<float>());
-      filters = context.scratch<float>();
-    }
+    Scratch scratch(context);
+    const Buffers buffers = buffers_of(context, geometry, scratch, context.threads().count());
+    if (!is_packed())
+      kernels::pack_filters(table, context.threads(), geometry.filters, context.input(1).data(), buffers.filters);
+    const float* filters = is_packed() ? packed_.data<float>() : buffers.filters;
     const auto convolve = [&](const Operand& input, float* output, int64_t stride, const kernels::AfterSteps& after) {
       kernels::convolve(
           table, context.threads(), geometry.filters, geometry.window,
           {geometry.input.batch, input.tensor.data<float>(), input.effective_row_stride(), output, stride}, filters,
-          after, scratch + layout.kernel);
+          after, buffers.kernel);
     };
     if (channels_last_) {
       return steps_.run(context, geometry.output.to_shape(true),
@@ -72,8 +68,8 @@ class Conv final : public Operator {
     }
 
     const Shape order = to_channels_last(context.input(0).rank());
-    Operand input = {Tensor::borrow(ElementType::Float32, geometry.input.to_shape(true), scratch + layout.input)};
-    Tensor output = Tensor::borrow(ElementType::Float32, geometry.output.to_shape(true), scratch + layout.output);
+    Operand input = {Tensor::borrow(ElementType::Float32, geometry.input.to_shape(true), buffers.input)};
+    Tensor output = Tensor::borrow(ElementType::Float32, geometry.output.to_shape(true), buffers.output);
     copy_transposed(context.threads(), context.input(0), order, input.tensor);
     convolve(input, output.data<float>(), geometry.output.channels,
              {.bias = context.has_input(kBiasInput) ? context.input(kBiasInput).data<float>() : nullptr});
@@ -83,9 +79,11 @@ class Conv final : public Operator {
  private:
   using Geometry = ConvolutionGeometry;
 
-  // Byte offsets. Filters that were not packed at load come first.
-  struct ScratchOffsets {
-    int64_t input, output, kernel;
+  struct Buffers {
+    float* filters;  // Unless they were packed at load.
+    float* input;    // This and the next are channels-last copies, for the standard's layout.
+    float* output;
+    std::byte* kernel;
   };
 
   bool is_packed() const { return packed_.type() != ElementType::Undefined; }
@@ -94,15 +92,13 @@ class Conv final : public Operator {
     return attributes_.geometry_of(operands.input(0), channels_last_, operands.input(1).shape());
   }
 
-  ScratchOffsets scratch_layout(const Operands& operands, const Geometry& geometry) const {
-    const auto after = [](int64_t start, int64_t floats) {
-      return checked_add(start, checked_multiply(ceil_div<int64_t>(floats, kAlignment / sizeof(float)), kAlignment));
-    };
-    ScratchOffsets layout{};
-    layout.input = is_packed() ? 0 : after(0, kernels::packed_filters_size(kernels::table(), geometry.filters));
-    layout.output = after(layout.input, channels_last_ ? 0 : operands.input(0).size());
-    layout.kernel = after(layout.output, channels_last_ ? 0 : geometry.output.to_shape(false).element_count());
-    return layout;
+  Buffers buffers_of(const Operands& operands, const Geometry& geometry, Scratch& scratch, int thread_count) const {
+    const kernels::KernelTable& table = kernels::table();
+    return {scratch.take<float>(is_packed() ? 0 : kernels::packed_filters_size(table, geometry.filters)),
+            scratch.take<float>(channels_last_ ? 0 : operands.input(0).size()),
+            scratch.take<float>(channels_last_ ? 0 : geometry.output.to_shape(false).element_count()),
+            scratch.take<std::byte>(kernels::convolution_scratch_bytes(table, geometry.filters, geometry.window,
+                                                                       geometry.input.batch, thread_count))};
   }
 
   // Only the standard's layout: the layout pass leaves float64 alone.

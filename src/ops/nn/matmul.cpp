@@ -5,6 +5,7 @@
 #include "kernels/packing.h"
 #include "ops/elementwise/broadcasting.h"
 #include "ops/families.h"
+#include "ops/nn/empty_operands.h"
 #include "ops/nn/fused_steps.h"
 #include "ops/nn/plain_product.h"
 #include "ops/nn/product_layout.h"
@@ -20,7 +21,7 @@ class ProductOperator : public Operator {
  public:
   void pack(Packing& packing) final {
     const Constant* weight = packing.weight(1);
-    if (weight == nullptr || weight->shape().rank() != 2) return;
+    if (!is_worth_packing(weight) || weight->shape().rank() != 2) return;
     const int64_t depth = weight->shape()[right_transposed_ ? 1 : 0];
     const int64_t columns = weight->shape()[right_transposed_ ? 0 : 1];
     packed_ = packing.take(1, right_transposed_ ? "transposed matrix" : "matrix",
@@ -58,8 +59,8 @@ class ProductOperator : public Operator {
         const int64_t offset = offset_of(index, layout.batch, layout.right_steps) * layout.depth * layout.columns;
         const kernels::MatrixSource given =
             source(context.input(1).data<float>() + offset, layout.depth, layout.columns);
-        // A product without packed weights has no after-steps.
-        if (layout.rows == 1 && kernels::can_multiply_unpacked(table, given))
+        // A product with after-steps has packed weights, unless they are empty.
+        if (layout.rows == 1 && layout.depth > 0 && kernels::can_multiply_unpacked(table, given))
           return kernels::multiply_unpacked(table, threads, row, given, result);
         float* scratch = context.scratch<float>() + thread * kernels::packed_size(table, layout.depth, layout.columns);
         kernels::pack(table, threads, given, scratch);

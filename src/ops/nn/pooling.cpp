@@ -1,6 +1,7 @@
 // The pools, as the standard has them and channels-last. The latter run on SIMD kernels for float32
 // with one or two spatial axes. Everything else is a plain loop.
 #include <cmath>
+
 #include "kernels/dispatch.h"
 #include "ops/expansion.h"
 #include "ops/families.h"
@@ -17,10 +18,10 @@ class Pooling : public Operator {
     node.attributes.get<Shape>("kernel_shape");
   }
 
-  bool is_channels_last() const { return channels_last_; }
-
-  bool has_kernel(const Context& context) const {
-    return channels_last_ && context.input(0).type() == ElementType::Float32 && context.input(0).rank() <= 4;
+  // Whether the input is of one of these types, and laid out for the fast loops.
+  bool is_fast(const Context& context, TypeSet types) const {
+    const Tensor& input = context.input(0);
+    return channels_last_ && types.has(input.type()) && input.rank() <= 4 && input.size() > 0;
   }
 
   kernels::Window window_of(const Operands& operands) const {
@@ -84,11 +85,11 @@ class MaxPool final : public Pooling {
 
   void run(Context& context) const override {
     const kernels::Window window = window_of(context);
-    if (has_kernel(context)) {
+    if (is_fast(context, kFloat32)) {
       return kernels::pool_maximum(kernels::table(), context.threads(), window, images_of(context),
                                    context.input(0).shape().back());
     }
-    if (is_channels_last() && window.rank() <= 2 && kBytes.has(context.input(0).type())) {
+    if (is_fast(context, kBytes)) {
       return dispatch<int8_t, uint8_t>(context.input(0).type(), [&]<class T>() { pool_bytes<T>(context, window); });
     }
     dispatch<float, double, int8_t, uint8_t>(context.input(0).type(), [&]<class T>() {
@@ -114,14 +115,15 @@ class MaxPool final : public Pooling {
     const int64_t channels = context.input(0).shape().back();
     const kernels::WindowAxis down = window.down();
     const kernels::WindowAxis across = window.across();
-    const int64_t cost =
-        across.output * std::min(down.taps * across.taps, down.input * across.input) * (4 + channels / 8);
-    context.threads().for_ranges(context.output(0).shape()[0] * down.output, cost, [&](int64_t first, int64_t last) {
-      for (int64_t line = first; line < last; ++line) {
-        T* y = context.output(0).data<T>() + line * across.output * channels;
-        std::fill_n(y, across.output * channels, least_value<T>());
+    const int64_t cost = std::min(down.taps * across.taps, down.input * across.input) * (4 + channels / 8);
+    context.threads().for_ranges(context.output(0).size() / channels, cost, [&](int64_t first, int64_t last) {
+      T* y = context.output(0).data<T>() + first * channels;
+      for (int64_t line = first / across.output; line * across.output < last; ++line) {
+        const int64_t begin = std::max<int64_t>(first - line * across.output, 0);
+        const int64_t end = std::min(last - line * across.output, across.output);
+        std::fill_n(y, (end - begin) * channels, least_value<T>());
         const kernels::TapRange rows = down.taps_inside(line % down.output);
-        for (int64_t pixel = 0; pixel < across.output; ++pixel, y += channels) {
+        for (int64_t pixel = begin; pixel < end; ++pixel, y += channels) {
           const kernels::TapRange columns = across.taps_inside(pixel);
           for (int64_t row = rows.first; row < rows.end; ++row) {
             const int64_t start =
@@ -156,7 +158,7 @@ class AveragePool final : public Pooling {
 
   void run(Context& context) const override {
     const kernels::Window window = window_of(context);
-    if (has_kernel(context)) {
+    if (is_fast(context, kFloat32)) {
       return kernels::pool_average(kernels::table(), context.threads(), window, images_of(context),
                                    context.input(0).shape().back(), count_padding_);
     }

@@ -1,5 +1,6 @@
 #include "ops/nn/product_layout.h"
 
+#include "ops/nn/empty_operands.h"
 #include "ops/shapes.h"
 
 namespace loadstone {
@@ -7,6 +8,8 @@ namespace loadstone {
 ProductLayout ProductLayout::of(const Shape& left, Shape right, bool right_transposed) {
   if (left.empty() || right.empty())
     fail_argument("the factors have the shapes {} and {}, but neither may be a scalar.", left, right);
+  require_modest_if_empty(left);
+  require_modest_if_empty(right);
   if (right_transposed) std::swap(right[0], right.back());
   ProductLayout layout = {.depth = left.back(), .columns = right.rank() > 1 ? right.back() : 1};
   if (right[std::max<int64_t>(right.rank() - 2, 0)] != layout.depth) {

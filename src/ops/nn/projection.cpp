@@ -3,13 +3,14 @@
 #include "kernels/dispatch.h"
 #include "kernels/matrix_product.h"
 #include "kernels/packing.h"
+#include "ops/nn/empty_operands.h"
 #include "ops/nn/plain_product.h"
 
 namespace loadstone {
 
 void Projection::pack(Packing& packing) {
   const Constant* weight = packing.weight(input_);
-  if (weight == nullptr || weight->shape().rank() != 3) return;
+  if (!is_worth_packing(weight) || weight->shape().rank() != 3) return;
   packed_ = packing.take(input_, message("{} of {} gates, from {}", gates_, all_gates_, first_gate_),
                          [&] { return packed(packing.threads(), weight->bytes(), weight->shape()); });
 }
@@ -40,10 +41,12 @@ void Projection::apply(const Context& context, const Tensor& matrices, int64_t d
   const int64_t depth = shape[2];
   const T* matrix = matrices.data<T>() + direction * (matrices.size() / shape[0]);
   if constexpr (std::is_same_v<T, double>) {
-    for (int64_t row = 0; row < rows; ++row) {
-      plain_product<T>({left + row * depth, 0, 1}, {matrix + first_gate_ * hidden * depth, 1, depth}, 1, depth,
-                       gates_ * hidden, result + row * result_stride);
-    }
+    context.threads().for_ranges(rows, gates_ * hidden * depth, [&](int64_t first, int64_t last) {
+      for (int64_t row = first; row < last; ++row) {
+        plain_product<T>({left + row * depth, 0, 1}, {matrix + first_gate_ * hidden * depth, 1, depth}, 1, depth,
+                         gates_ * hidden, result + row * result_stride);
+      }
+    });
   } else {
     const kernels::RowLevel level = {rows, depth};
     kernels::multiply(kernels::table(), context.threads(),

@@ -6,6 +6,7 @@
 #include "kernels/convolution.h"
 #include "kernels/dispatch.h"
 #include "ops/families.h"
+#include "ops/nn/empty_operands.h"
 #include "ops/nn/fused_steps.h"
 #include "ops/nn/window.h"
 #include "ops/numbers.h"
@@ -26,7 +27,7 @@ class ConvTranspose final : public Operator {
 
   void pack(Packing& packing) override {
     const Constant* weight = packing.weight(1);
-    if (weight == nullptr) return;
+    if (!is_worth_packing(weight)) return;
     const Phases phases = phases_of(weight->shape());
     packed_ = packing.take(1, message("phases of {} and {} in {} groups", phases.stride, phases.dilation, groups_),
                            [&] { return packed_filters(packing.threads(), weight->shape(), weight->bytes()); });
@@ -38,7 +39,7 @@ class ConvTranspose final : public Operator {
     const Geometry geometry = geometry_of(plan);
     if (plan.has_input(2)) require_shape(plan.input_like_first(2), "the bias", {geometry.output.channels});
     plan.set_output(0, plan.input(0).type(), geometry.output.to_shape(channels_last_));
-    if (!computes_in_float32(plan.input(0).type())) return;
+    if (!computes_in_float32(plan.input(0).type()) || !plan.has_output_elements()) return;
     Scratch scratch;
     buffers_of(scratch, geometry, plan.thread_count());
     scratch.reserve_in(plan);
@@ -66,8 +67,10 @@ class ConvTranspose final : public Operator {
                       buffers.kernel);
     if (channels_last_ && groups_ == 1 && geometry.convolution.rank() <= 2)
       return deal_out_rows(context, geometry, buffers.phases);
-    for (int64_t phase = 0; phase < geometry.phases.stride.element_count(); ++phase)
+    for (int64_t phase = 0; phase < geometry.phases.stride.element_count(); ++phase) {
+      threads.throw_if_cancelled();
       deal_out(context, geometry, buffers.phases, phase);
+    }
   }
 
  private:
@@ -95,10 +98,14 @@ class ConvTranspose final : public Operator {
       fail_argument("the weights have the shape {}, but need a kernel, and channels that divide into {} groups.",
                     weights, groups_);
     }
+    require_modest_if_empty(weights);
     const int64_t rank = weights.rank() - 2;
     Phases phases = {attributes_.strides(rank), attributes_.dilations(rank)};
-    for (int64_t i = 0; i < rank; ++i)
-      phases.taps.push_back(checked_multiply(weights[2 + i] - 1, phases.dilation[i]) / phases.stride[i] + 1);
+    for (int64_t i = 0; i < rank; ++i) {
+      // Without channels, every sum is empty, and one tap stands for all.
+      const int64_t reach = weights[0] > 0 ? checked_multiply(weights[2 + i] - 1, phases.dilation[i]) : 0;
+      phases.taps.push_back(checked_add(reach / phases.stride[i], 1));
+    }
     phases.filters = {groups_, weights[0] / groups_, checked_multiply(weights[1], phases.stride.element_count()),
                       phases.taps.element_count(), rank};
     return phases;
@@ -146,7 +153,7 @@ class ConvTranspose final : public Operator {
                    {groups_, phases.stride.element_count(), shape[1], inputs, phases.filters.taps});
     fill_with_zeros(filters);
     const Shape strides = strides_of(filters.shape());
-    for (int64_t tap = 0; tap < taps; ++tap) {
+    for (int64_t tap = 0; tap < taps && inputs > 0; ++tap) {
       const Shape place = coordinates_of(tap, kernel);
       int64_t phase = 0;
       int64_t mirrored = 0;
@@ -227,7 +234,8 @@ class ConvTranspose final : public Operator {
           context.input(1).data<double>() + (channel / outputs * inputs * outputs + channel % outputs) * taps;
       double* result = context.output(0).data<double>() + plane * output_pixels;
       std::fill_n(result, output_pixels, context.has_input(2) ? context.input(2).data<double>()[channel] : 0);
-      for (int64_t source = 0; source < input_pixels; ++source) {
+      for (int64_t source = 0; source < input_pixels && inputs > 0; ++source) {
+        context.threads().throw_if_cancelled();
         for_each_tap(geometry.adjoint, source, [&](int64_t tap, int64_t pixel) {
           for (int64_t c = 0; c < inputs; ++c)
             result[pixel] += image[c * input_pixels + source] * filter[c * outputs * taps + tap];

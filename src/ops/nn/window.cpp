@@ -1,6 +1,7 @@
 #include "ops/nn/window.h"
 
 #include "base/arithmetic.h"
+#include "ops/nn/empty_operands.h"
 #include "ops/shapes.h"
 
 namespace loadstone {
@@ -13,6 +14,14 @@ Shape window_list(const Attributes& attributes, std::string_view name, int64_t l
     fail_graph("the attribute \"{}\" is {}, but each must be from {} to {}.", name, values, least, INT32_MAX);
   }
   return values;
+}
+
+// From the first tap to the last. The limit is beyond any tensor, and leaves room to add sizes and padding.
+int64_t extent_of(const kernels::WindowAxis& axis) {
+  constexpr int64_t kMostExtent = int64_t{1} << 60;
+  if (axis.taps - 1 >= kMostExtent / axis.dilation)
+    fail_argument("a kernel of {} with dilation {} is larger than any image.", axis.taps, axis.dilation);
+  return (axis.taps - 1) * axis.dilation + 1;
 }
 
 Shape list_or_default(const Shape& values, std::string_view name, int64_t count, int64_t fallback) {
@@ -38,6 +47,7 @@ void visit_taps(const kernels::Window& window, const Shape& output, int64_t axis
 ImageShape ImageShape::of(const Tensor& image, bool channels_last) {
   require_rank_at_least(image, "the input", 3);
   const Shape& shape = image.shape();
+  require_modest_if_empty(shape);
   if (channels_last) return {shape[0], shape.back(), shape.slice(1, shape.rank() - 1)};
   return {shape[0], shape[1], shape.slice(2, shape.rank())};
 }
@@ -88,12 +98,12 @@ kernels::Window WindowAttributes::window_making(const Shape& spatial, const Shap
       output_shape_.rank() == rank + 2 ? output_shape_.slice(2, rank + 2) : output_shape_, "output_shape", rank, -1);
   const bool same = auto_pad_ == AutoPad::SameUpper || auto_pad_ == AutoPad::SameLower;
   for (int64_t i = 0; i < rank; ++i) {
-    const int64_t full = checked_add(checked_add(checked_multiply(spatial[i] - 1, window.stride[i]), extra[i] + 1),
-                                     checked_multiply(taps[i] - 1, window.dilation[i]));
+    const int64_t full =
+        checked_add(checked_multiply(spatial[i] - 1, window.stride[i]), extra[i] + extent_of(window.axis(i)));
     if (wanted[i] >= 0 || same) {
       const int64_t padding = full - (wanted[i] >= 0 ? wanted[i] : checked_multiply(spatial[i], window.stride[i]));
       // An output that is larger than the full one grows at its end.
-      window.pad_before[i] = (std::max<int64_t>(padding, 0) + (auto_pad_ == AutoPad::SameUpper ? 0 : 1)) / 2;
+      window.pad_before[i] = checked_add(std::max<int64_t>(padding, 0), auto_pad_ == AutoPad::SameUpper ? 0 : 1) / 2;
       window.pad_after[i] = padding - window.pad_before[i];
     }
     window.input[i] = full - window.pad_before[i] - window.pad_after[i];
@@ -106,7 +116,7 @@ kernels::Window WindowAttributes::window_over(const Shape& spatial, const Shape&
   kernels::Window window = draft_window(spatial, taps);
   for (int64_t i = 0; i < window.rank(); ++i) {
     const int64_t stride = window.stride[i];
-    const int64_t extent = checked_add(checked_multiply(taps[i] - 1, window.dilation[i]), 1);
+    const int64_t extent = extent_of(window.axis(i));
     if (auto_pad_ == AutoPad::SameUpper || auto_pad_ == AutoPad::SameLower) {
       window.output[i] = ceil_div(spatial[i], stride);
       const int64_t padding = std::max<int64_t>((window.output[i] - 1) * stride - spatial[i] + extent, 0);
@@ -140,7 +150,9 @@ kernels::Filters ConvolutionAttributes::filters_of(const Shape& weights) const {
     fail_argument("the weights have the shape {}, but need rank 3 or more, and filters that divide into {} groups.",
                   weights, groups_);
   }
-  return {groups_, weights[1], weights[0] / groups_, weights.product(2, weights.rank()), weights.rank() - 2};
+  require_modest_if_empty(weights);
+  const int64_t taps = weights[1] > 0 ? weights.product(2, weights.rank()) : 1;
+  return {groups_, weights[1], weights[0] / groups_, taps, weights.rank() - 2};
 }
 
 ConvolutionGeometry ConvolutionAttributes::geometry_of(const Tensor& input, bool channels_last,
@@ -152,11 +164,16 @@ ConvolutionGeometry ConvolutionAttributes::geometry_of(const Tensor& input, bool
   }
   geometry.window = window_over(geometry.input.spatial, taps_of(weights));
   geometry.output = {geometry.input.batch, weights[0], geometry.window.output};
+  if (weights[1] == 0) {
+    const Shape ones = Shape::filled(geometry.window.rank(), 1);
+    const Shape zeros = Shape::filled(geometry.window.rank(), 0);
+    geometry.window = {geometry.output.spatial, geometry.output.spatial, ones, ones, ones, zeros, zeros};
+  }
   return geometry;
 }
 
 void for_each_tap(const kernels::Window& window, int64_t output_pixel, FunctionRef<void(int64_t, int64_t)> visit) {
-  visit_taps(window, coordinates_of(output_pixel, window.output), 0, 0, 0, visit);
+  if (window.input.element_count() > 0) visit_taps(window, coordinates_of(output_pixel, window.output), 0, 0, 0, visit);
 }
 
 }  // namespace loadstone

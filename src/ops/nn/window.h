@@ -49,6 +49,7 @@ class WindowAttributes {
   Shape output_shape_;
 };
 
+// Without input channels, every sum is empty, and `filters` and `window` have one tap that stands for all.
 struct ConvolutionGeometry {
   ImageShape input;
   ImageShape output;

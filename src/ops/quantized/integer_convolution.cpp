@@ -3,6 +3,7 @@
 #include "kernels/window_rows.h"
 #include "ops/expansion.h"
 #include "ops/families.h"
+#include "ops/nn/empty_operands.h"
 #include "ops/nn/window.h"
 #include "ops/quantized/integer_steps.h"
 #include "ops/scratch.h"
@@ -20,7 +21,7 @@ class IntegerConv final : public Operator {
 
   void pack(Packing& packing) override {
     const Constant* weight = packing.constant(kRightFactor);
-    if (weight == nullptr || !kBytes.has(weight->type())) return;
+    if (!is_worth_packing(weight) || !kBytes.has(weight->type())) return;
     const Filters filters = filters_of(weight->shape());
     packed_ = packing.take(
         kRightFactor, message("bytes in {} groups of {} segments", attributes_.groups(), filters.layout.segment_count),
@@ -42,6 +43,7 @@ class IntegerConv final : public Operator {
       if (plan.has_input(input) && plan.input(input).size() != 1)
         require_shape(plan.input(input), "the weights' scale or zero point", {geometry.output.channels});
     }
+    if (!plan.has_output_elements()) return;
     Scratch scratch;
     buffers_of(plan, geometry, scratch);
     scratch.reserve_in(plan);
@@ -110,12 +112,12 @@ class IntegerConv final : public Operator {
     const kernels::Filters plain = attributes_.filters_of(weights);
     const bool depthwise = plain.groups > 1 && plain.inputs_per_group == 1 && plain.outputs_per_group == 1;
     const bool joins_taps =
-        plain.groups == 1 && plain.taps > 0 && attributes_.dilations(plain.spatial_rank).back() == 1;
+        plain.groups == 1 && weights.element_count() > 0 && attributes_.dilations(plain.spatial_rank).back() == 1;
     const int64_t joined_taps = joins_taps ? weights.back() : 1;
     Filters filters = {{plain.taps / joined_taps, plain.inputs_per_group * joined_taps,
                         depthwise ? plain.groups : plain.outputs_per_group, depthwise},
                        depthwise ? 1 : plain.groups,
-                       std::max<int64_t>(plain.taps, 1),
+                       plain.taps,
                        joins_taps};
     filters.bytes = kernels::packed_bytes(kernels::integer_table(), filters.layout);
     return filters;

@@ -2,6 +2,7 @@
 #include "kernels/dispatch.h"
 #include "ops/expansion.h"
 #include "ops/families.h"
+#include "ops/nn/empty_operands.h"
 #include "ops/nn/product_layout.h"
 #include "ops/quantized/integer_steps.h"
 #include "ops/scratch.h"
@@ -17,7 +18,7 @@ class IntegerMatMul final : public Operator {
 
   void pack(Packing& packing) override {
     const Constant* weight = packing.constant(kRightFactor);
-    if (weight == nullptr || !kBytes.has(weight->type()) || weight->shape().rank() != 2) return;
+    if (!is_worth_packing(weight) || !kBytes.has(weight->type()) || weight->shape().rank() != 2) return;
     const kernels::IntegerLayout right = {1, weight->shape()[transposed_ ? 1 : 0],
                                           weight->shape()[transposed_ ? 0 : 1]};
     packed_ = packing.take(kRightFactor, transposed_ ? "transposed bytes" : "bytes", [&] {

@@ -10,6 +10,7 @@
 #include "ops/families.h"
 #include "ops/indices.h"
 #include "ops/nn/dense_product.h"
+#include "ops/nn/empty_operands.h"
 #include "ops/quantized/quantization.h"
 #include "ops/shapes.h"
 #include "ops/tensor/take.h"
@@ -42,7 +43,7 @@ class MatMulNBits final : public Operator {
   void pack(Packing& packing) override {
     for (const int input : {kCodes, kScales, kZeroPoints}) {
       Constant* weight = packing.constant(input);
-      if (weight == nullptr || packing.has_input(kGroups)) continue;
+      if (!is_worth_packing(weight) || packing.has_input(kGroups)) continue;
       const Tensor given = Tensor::borrow(weight->type(), weight->shape(), weight->bytes());
       check(given, input);
       packed_[input - kCodes] = packing.take(
@@ -62,6 +63,7 @@ class MatMulNBits final : public Operator {
       require_shape(plan.input(kGroups), "g_idx", {depth_});
     if (plan.has_input(kBias)) require_shape(plan.input_like_first(kBias), "the bias", {columns_});
     plan.set_output(0, plan.input(0).type(), shape);
+    if (!plan.has_output_elements()) return;
     plan.set_scratch<float>(kernels::code_product_scratch_size(kernels::table(), sizes_of(plan), plan.thread_count()));
   }
 
@@ -183,7 +185,7 @@ class GatherBlockQuantized final : public Operator {
     require_broadcasts_to(scales, "the scales", blocks);
     if (plan.has_input(3)) {
       blocks = scales.shape();
-      if (data.type() == ElementType::Uint8) blocks.back() = ceil_div<int64_t>(blocks.back() * bits_, 8);
+      if (data.type() == ElementType::Uint8) blocks.back() = ceil_div<int64_t>(blocks.back(), 8 / bits_);
       require_shape(plan.input_like_first(3), "the zero points", blocks);
     }
     plan.set_output(0, scales.type(),
