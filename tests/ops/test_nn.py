@@ -1,14 +1,18 @@
+import threading
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from support.build import floats, ints, ramp
+import loadstone
+from support.build import codes, floats, ints, ramp
 from support.compare import assert_same
-from support.engines import run_loadstone, run_ort, run_reference
-from support.tables import call, check, check_refusal, table
+from support.engines import loadstone_session, run_loadstone, run_ort, run_reference
+from support.tables import call, check, check_refusal, microsoft, table
 
 ONE_TO_FIVE = np.float32([[[1, 2, 3, 4, 5]]])
+HOLLOW = floats(1, 0, 2**29, 2)
 REDUCTIONS = ["Sum", "Mean", "Max", "Min", "Prod", "L1", "L2", "SumSquare", "LogSumExp"]
 
 
@@ -119,6 +123,7 @@ def test_lstm_agrees_with_ort(attributes):
         call("Conv", floats(0, 2, 5), floats(3, 2, 3)),
         call("MaxPool", floats(2, 3, 5, 4), kernel_shape=[2, 2], storage_order=1, outputs=2),
         call("MaxPool", (floats(1, 2, 6) * 50).astype(np.int8), kernel_shape=[3], pads=[1, 1]),
+        microsoft("NhwcMaxPool", codes(np.uint8, 1, 71, 70, 3), kernel_shape=[3, 3], pads=[1, 0, 0, 1]),
         call("GlobalAveragePool", floats(2, 3, 4, 5, 6)),
         call("ReduceMean", floats(2, 3, 4), opset=13, axes=[0, 2], keepdims=0),
         call("ReduceMean", np.int32([[-7, 0], [7, 0]]), ints(1)),
@@ -154,6 +159,15 @@ def test_agrees_with_ort(case):
         (call("Gemm", floats(2, 0), floats(0, 3), ramp(3)), np.tile(ramp(3), (2, 1))),
         (call("Gemm", np.int64([[2**60 + 1]]), np.int64([[1]]), ints(1), alpha=2.0), np.int64([[2**61 + 3]])),
         (call("Conv", floats(1, 0, 3), floats(2, 0, 1), ramp(2)), np.float32([[[0, 0, 0], [1, 1, 1]]])),
+        *(
+            (call("Conv", *(x.astype(dtype) for x in (HOLLOW, HOLLOW, ramp(1) + 3))), np.full((1, 1, 1, 1), 3, dtype))
+            for dtype in (np.float32, np.float64)
+        ),
+        (call("Conv", floats(1, 0, 3), floats(0, 0, 1), group=2**62), floats(1, 0, 3)),
+        (
+            call("AveragePool", floats(1, 1, 2**30, 0), kernel_shape=[2**30, 1], pads=[0, 0, 0, 1000]),
+            np.zeros((1, 1, 1, 1000), "f"),
+        ),
         (call("ReduceMax", np.zeros((0, 2), np.int8), ints(0)), np.int8([[-128, -128]])),
         (call("ReduceSum", ramp(3), ints(0, -1)), np.float32([3])),
         (call("ReduceL2", ints(4 * 10**9, 3 * 10**9)), ints(5 * 10**9)),
@@ -182,6 +196,10 @@ def test_values(case, expected):
         (call("Conv", floats(1, 2, 5), floats(2, 2, 3), strides=[0]), "each must be from 1"),
         (call("Conv", floats(1, 2, 5), floats(2, 2, 3), pads=[1]), "need 2 values"),
         (call("Conv", floats(1, 2, 5, 5), floats(2, 2, 3)), "does not fit"),
+        (call("MatMul", floats(1, 0), floats(0, 2**40)), "is empty, but its other sizes"),
+        (call("MaxPool", floats(1, 1, 2**40, 0), kernel_shape=[1, 1]), "is empty, but its other sizes"),
+        (call("MaxPool", floats(1, 1, 1), kernel_shape=[2**31 - 1], dilations=[2**31 - 1]), "larger than any image"),
+        (call("RNN", floats(1, 1, 1), floats(2**50, 0, 1), floats(1, 1, 1)), "W is"),
         (call("MaxPool", floats(1, 2, 5)), '"kernel_shape" is required'),
         (call("Softmax", floats(2), axis=1), "out of range"),
         (call("LayerNormalization", floats(2, 3), floats(2)), "do not broadcast"),
@@ -191,6 +209,30 @@ def test_values(case, expected):
 )
 def test_refusals(case, phrase):
     check_refusal(case, phrase)
+
+
+LONG = np.ones(2**20, np.float32)
+APART = np.arange(2**18, dtype=np.float32)[None, :, None] + np.float32([0, 0, 1, 1])
+
+
+@table(
+    "case",
+    [
+        call("LRN", LONG[None], size=2**21),
+        call("MaxPool", np.uint8(LONG)[None, None], kernel_shape=[2**20], pads=[2**20 - 1] * 2),
+        call("ConvTranspose", *[np.float64(LONG)[None, None]] * 2),
+        call("Attention", *[LONG[None, None, :, None]] * 3, opset=23),
+        call("CausalConvWithState", *[LONG[None, None]] * 2, outputs=2, opset=27),
+        call("MaxRoiPool", LONG[None, None, None], np.float32([[0, 0, 0, 2**20, 0]]), pooled_shape=[2**18, 1]),
+        call("NonMaxSuppression", APART, LONG[None, None, : 2**18], ints(2**18)),
+    ],
+)
+def test_a_node_whose_work_is_the_square_of_its_size_can_be_cancelled(case):
+    model, feed = case.build()
+    session, options = loadstone_session(model, threads=1), loadstone.RunOptions()
+    threading.Timer(0.05, setattr, [options, "terminate", True]).start()
+    with pytest.raises(loadstone.Fail, match="cancelled"):
+        session.run(None, feed, options)
 
 
 def test_outputs_that_are_left_out_do_not_select_training_mode():

@@ -8,6 +8,7 @@
 #include "base/arithmetic.h"
 #include "kernels/dispatch.h"
 #include "ops/families.h"
+#include "ops/nn/empty_operands.h"
 #include "ops/shapes.h"
 
 namespace loadstone {
@@ -23,6 +24,7 @@ struct MatrixStack {
   // A mask may have fewer than two axes. The others go in front, as broadcasting has it.
   MatrixStack(const Operand& operand, const Shape& order)
       : shape(operand.tensor.shape()), strides(strides_of(operand)) {
+    require_modest_if_empty(shape);
     if (!order.empty()) {
       require_rank(operand.tensor, "a transposed input", order.rank());
       shape = permuted(shape, order);
@@ -96,6 +98,7 @@ class FusedAttention final : public Operator {
           const kernels::KernelTable& table = kernels::table();
           kernels::attend(table, head, context.scratch<float>() + thread * scratch_size(stacks),
                           [&](int64_t query, float* row) {
+                            context.threads().throw_if_cancelled();
                             const float* mask = masks + (first + query) * mask_step;
                             if (!repeats_mask) return table.exponentials(row, scale, mask, row, keys);
                             for (int64_t i = 0; i < keys; ++i) row[i] = row[i] * scale + *mask;

@@ -134,6 +134,7 @@ class GroupQueryAttention final : public Operator, GroupQueryInputs {
     const int64_t total = operands.integer(kTotal, "total_sequence_length");
     if (total < first.shape[Heads::kPosition])
       fail_argument("total_sequence_length is {}, but the query alone is {}.", total, first.tensor);
+    if (total > INT32_MAX) fail_argument("total_sequence_length is {}, but must fit an int32.", total);
 
     parts.cache_shape = {first.shape[0], key_heads_, total, first.shape.back()};
     for (const int which : {0, 1}) {

@@ -5,6 +5,7 @@
 #include "kernels/attention.h"
 #include "kernels/dispatch.h"
 #include "kernels/plain.h"
+#include "ops/nn/empty_operands.h"
 #include "ops/nn/plain_product.h"
 #include "ops/shapes.h"
 #include "ops/strided_copy.h"
@@ -17,8 +18,9 @@ using Visibility = FunctionRef<KeyRange(int64_t, int64_t)>;
 // Turns the products of one query with all keys into their weights, times a factor that it returns.
 class Weighing {
  public:
-  Weighing(const HeadAttention& attention, Visibility visible)
-      : attention_(attention),
+  Weighing(const Threads& threads, const HeadAttention& attention, Visibility visible)
+      : threads_(threads),
+        attention_(attention),
         visible_(visible),
         shape_(attention.score_shape()),
         scale_(attention.scale != 0 ? attention.scale
@@ -31,6 +33,7 @@ class Weighing {
   template <class T>
   T operator()(int64_t item, int64_t head, int64_t query, T* row) const {
     using Stage = HeadAttention::Stage;
+    threads_.throw_if_cancelled();
     const int64_t count = shape_.back();
     const auto record = [&](Stage stage) {
       if (attention_.scores == nullptr || attention_.stage != stage) return;
@@ -101,6 +104,7 @@ class Weighing {
     }
   }
 
+  const Threads& threads_;
   const HeadAttention& attention_;
   Visibility visible_;
   Shape shape_;
@@ -118,6 +122,7 @@ int64_t scratch_per_thread(const HeadAttention& attention) {
 Heads Heads::of(const Operand& operand, std::string_view role, int64_t count) {
   const Tensor& tensor = operand.tensor;
   require_rank(tensor, role, 3, 4);
+  require_modest_if_empty(tensor.shape());
   const Shape strides = strides_of(operand);
   if (tensor.rank() == 4) return {tensor, 0, tensor.shape(), strides};
   const Shape& shape = tensor.shape();
@@ -184,7 +189,7 @@ float* HeadAttention::take_scratch(Scratch& scratch, int thread_count) const {
 }
 
 void HeadAttention::run(const Threads& threads, float* scratch, const Heads& output, Visibility visible) const {
-  const Weighing weigh(*this, visible);
+  const Weighing weigh(threads, *this, visible);
   const int64_t heads = queries.shape[Heads::kHead];
   const int64_t length = queries.shape[Heads::kPosition];
   const int64_t key_count = keys.shape[Heads::kPosition];
@@ -251,7 +256,7 @@ int64_t unpadded_length(const Tensor& lengths, int64_t item, int64_t keys) {
 }
 
 int64_t rotary_head_count(int64_t given, bool is_standard, const Tensor& input, const Tensor& cosines) {
-  const int64_t cached = 2 * cosines.shape().back();
+  const int64_t cached = checked_multiply(2, cosines.shape().back());
   return given == 0 && !is_standard && cached > 0 && input.rank() == 3 ? input.shape().back() / cached : given;
 }
 

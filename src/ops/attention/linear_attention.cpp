@@ -63,6 +63,7 @@ class LinearAttention final : public Operator {
         .for_each(shape[0] * shape[1], [&](int64_t number, int thread) {
           float* state = states.data<float>() + number * shape[2] * shape[3];
           for (int64_t step = 0, steps = context.input(0).shape()[1]; step < steps; ++step) {
+            context.threads().throw_if_cancelled();
             advance(context, number / shape[1] * steps + step, number % shape[1], state,
                     context.scratch<float>() + thread * shape[3]);
           }
@@ -157,6 +158,7 @@ class CausalConvWithState final : public Operator {
             };
             const int64_t channel = line % shape[1];
             for (int64_t time = 0; time < length; ++time) {
+              if (time % kSamplesPerCheck == kSamplesPerCheck - 1) context.threads().throw_if_cancelled();
               float sum = context.has_input(2) ? context.input(2).data<float>()[channel] : 0;
               for (int64_t tap = 0; tap < taps; ++tap)
                 sum += context.input(1).data<float>()[channel * taps + tap] * sample(time + tap * dilation_);
@@ -169,6 +171,8 @@ class CausalConvWithState final : public Operator {
   }
 
  private:
+  static constexpr int64_t kSamplesPerCheck = 64;
+
   int64_t dilation_;
   bool swish_;
 };

@@ -42,9 +42,11 @@ class MultiHeadAttention final : public Operator {
     Parts parts = parts_of(context, scratch, context.threads().count());
     HeadAttention& attention = parts.attention;
     const std::array<Heads*, 3> views = {&attention.queries, &attention.keys, &attention.values};
-    for (int i = 0, offset = 0; i < 3; offset += static_cast<int>(heads_ * views[i++]->shape.back())) {
+    int64_t offset = 0;
+    for (int i = 0; i < 3; ++i) {
       Heads recent = Heads::of(context.input_operand(i), "", heads_);
       if (is_biased(context, i)) recent = add_bias(context, i, offset, parts.biased[i]);
+      offset += heads_ * recent.shape.back();
       const Tensor* past = i > 0 ? context.optional_input(kPastKey + i - 1) : nullptr;
       const bool is_output = i > 0 && context.has_output(i);
       *views[i] = past != nullptr || is_output
@@ -86,7 +88,7 @@ class MultiHeadAttention final : public Operator {
     for (int i = 0; i < 3; ++i) {
       Heads& view = *views[i] =
           Heads::of(operands.input_operand(i), std::array{"the query", "the key", "the value"}[i], heads_);
-      features += checked_multiply(heads_, view.shape.back());
+      features = checked_add(features, checked_multiply(heads_, view.shape.back()));
       if (is_biased(operands, i)) parts.biased[i] = scratch.take(ElementType::Float32, view.tensor.shape());
       if (i == 0 || !operands.has_input(kPastKey)) continue;
       view.shape = appended_shape(&operands.input(kPastKey + i - 1), i == 1 ? "past_key" : "past_value", view);
