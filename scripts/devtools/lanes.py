@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import subprocess
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -56,3 +56,12 @@ def alone(name: str) -> Iterator[None]:
     with (CACHE / "locks" / name).open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         yield
+
+
+def make_once(path: Path, make: Callable[[], object]) -> Path:
+    """Calls `make` unless the path exists. So `make` must put it there only when it is whole."""
+    with alone(path.name):
+        if not path.exists():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            make()
+    return path

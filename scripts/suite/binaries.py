@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shutil
 import subprocess
 import tarfile
 import tempfile
@@ -10,7 +9,7 @@ from pathlib import Path
 
 from devtools import environments, lanes
 from devtools.shell import CACHE, run
-from suite.wheels import Unavailable, downloaded_wheel
+from suite.wheels import Unavailable, unpacked_wheel
 
 FOLDER = CACHE / "binaries"
 WINDOWS = ["win_amd64"]
@@ -36,19 +35,14 @@ NVIDIA_WHEELS = {
 def wheel(requirement: str, platforms: list[str] = WINDOWS, python: str = "3.11") -> Path:
     """The wheel, unpacked."""
     folder = FOLDER / f"{requirement.replace('==', '-')}-{platforms[0]}-{python}"
-    with lanes.alone(folder.name):
-        if not folder.exists():
-            with downloaded_wheel(requirement, platforms, python, FOLDER) as file:
-                shutil.unpack_archive(file, file.parent / "content", "zip")
-                (file.parent / "content").rename(folder)
-    return folder
+    return unpacked_wheel(folder, requirement, platforms, python)
 
 
 def npm_package(name: str, version: str) -> Path:
     """The package, unpacked and not installed."""
     folder = FOLDER / f"npm-{name}-{version}"
-    if not folder.exists():
-        FOLDER.mkdir(parents=True, exist_ok=True)
+
+    def unpack() -> None:
         with tempfile.TemporaryDirectory(dir=FOLDER) as draft:
             try:
                 run("npm", "pack", "--silent", "--pack-destination", draft, f"{name}@{version}")
@@ -57,7 +51,8 @@ def npm_package(name: str, version: str) -> Path:
             with tarfile.open(next(Path(draft).glob("*.tgz"))) as archive:
                 archive.extractall(draft, filter="data")
             (Path(draft) / "package").rename(folder)
-    return folder
+
+    return lanes.make_once(folder, unpack)
 
 
 def onnxruntime_node(version: str) -> Path:

@@ -8,6 +8,7 @@ import subprocess
 import zipfile
 from pathlib import Path
 
+from devtools import lanes
 from devtools.shell import CACHE, child_environment
 from suite import binaries
 from suite.wheels import Unavailable
@@ -45,12 +46,14 @@ def csharp_binding() -> Path:
 def _from_maven(name: str, version: str) -> Path:
     """One of Microsoft's .jar files."""
     file = FOLDER / "java" / f"{name}-{version}.jar"
-    if not file.exists():
+
+    def download() -> None:
         settings = [f"-Dartifact=com.microsoft.onnxruntime:{name}:{version}", f"-DoutputDirectory={file.parent}"]
         command = [tool("mvn"), "--quiet", "dependency:copy", f"-Dmaven.repo.local={FOLDER / 'maven'}", *settings]
         if subprocess.run(command, check=False).returncode != 0:
             raise Unavailable(f"Maven could not download {name} {version}")
-    return file
+
+    return lanes.make_once(file, download)
 
 
 def java_binding() -> Path:

@@ -23,13 +23,13 @@ def made_once(write: Callable[[Path], None]) -> Callable[[], Path]:
     @functools.wraps(write)
     def path() -> Path:
         file = models.FOLDER / f"{write.__name__}.onnx"
-        with lanes.alone(file.name):
-            if not file.exists():
-                file.parent.mkdir(parents=True, exist_ok=True)
-                draft = file.with_suffix(".part.onnx")
-                write(draft)
-                draft.replace(file)
-        return file
+
+        def make() -> None:
+            draft = file.with_suffix(".part.onnx")
+            write(draft)
+            draft.replace(file)
+
+        return lanes.make_once(file, make)
 
     return path
 

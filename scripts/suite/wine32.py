@@ -7,6 +7,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+from devtools import lanes
 from devtools.shell import CACHE, announce
 from devtools.system_packages import WINE
 from suite import binaries
@@ -43,15 +44,16 @@ def _unpack(draft: Path) -> Path:
     return root
 
 
+def _install() -> None:
+    announce("Unpacking 32-bit Wine")
+    with tempfile.TemporaryDirectory(dir=FOLDER.parent) as draft:
+        try:
+            _download(Path(draft))
+            _unpack(Path(draft)).rename(FOLDER)
+        except (OSError, subprocess.CalledProcessError) as error:
+            raise Unavailable("Debian's 32-bit Wine could not be unpacked") from error
+
+
 def loader() -> Path:
     """The program `wine`. Its server is beside it."""
-    if not FOLDER.exists():
-        announce("Unpacking 32-bit Wine")
-        FOLDER.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=FOLDER.parent) as draft:
-            try:
-                _download(Path(draft))
-                _unpack(Path(draft)).rename(FOLDER)
-            except (OSError, subprocess.CalledProcessError) as error:
-                raise Unavailable("Debian's 32-bit Wine could not be unpacked") from error
-    return FOLDER / "usr" / "lib" / "wine" / "wine"
+    return lanes.make_once(FOLDER, _install) / "usr" / "lib" / "wine" / "wine"
