@@ -6,8 +6,13 @@
 #include "base/format.h"
 
 namespace loadstone::cli {
+namespace {
 
 using Site = NodePlacement::Site;
+
+Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
+
+}  // namespace
 
 std::string survey_text(const GpuSurvey& survey) {
   std::vector<std::vector<std::string>> rows;
@@ -20,7 +25,6 @@ std::string survey_text(const GpuSurvey& survey) {
 }
 
 Json survey_json(const GpuSurvey& survey) {
-  const auto or_null = [](const std::string& text) { return text.empty() ? Json() : Json(text); };
   Json devices = Json::array();
   for (const GpuInfo& device : survey.devices) {
     devices.push_back({{"name", device.name},
@@ -28,9 +32,9 @@ Json survey_json(const GpuSurvey& survey) {
                        {"vendor_id", device.vendor_id},
                        {"vulkan_version", device.vulkan_version},
                        {"memory_bytes", device.memory_bytes},
-                       {"refusal", or_null(device.refusal)}});
+                       {"refusal", text_or_null(device.refusal)}});
   }
-  return {{"devices", devices}, {"absence", or_null(survey.absence)}};
+  return {{"devices", devices}, {"absence", text_or_null(survey.absence)}};
 }
 
 std::string placement_text(const Placement& placement) {
@@ -67,11 +71,9 @@ Json placement_json(const Placement& placement) {
     nodes.push_back({{"name", node.name},
                      {"operator", node.op_type},
                      {"site", name_of(node.site)},
-                     {"reason", node.reason.empty() ? Json() : Json(node.reason)}});
+                     {"reason", text_or_null(node.reason)}});
   }
-  return {{"device", placement.device.empty() ? Json() : Json(placement.device)},
-          {"parts", placement.parts},
-          {"nodes", nodes}};
+  return {{"device", text_or_null(placement.device)}, {"parts", placement.parts}, {"nodes", nodes}};
 }
 
 }  // namespace loadstone::cli

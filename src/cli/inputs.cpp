@@ -60,6 +60,7 @@ class InputReader {
 
   // `info` is null when the command line gave no name.
   void add_source(const ValueInfo* info, const std::string& source) {
+    if (source.empty()) throw UsageError("-i has no file or value. Write -i NAME=FILE.");
     const bool is_inline = looks_like_json(source) && !is_existing_file(source);
     if (is_inline || has_extension(source, ".json"))
       return add_json(info != nullptr ? *info : only_input(source), source, is_inline);

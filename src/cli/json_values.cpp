@@ -3,6 +3,8 @@
 #include <cmath>
 #include <limits>
 #include <nlohmann/json.hpp>
+#include <optional>
+#include <set>
 
 #include "base/limits.h"
 #include "base/narrow_float.h"
@@ -15,11 +17,24 @@ namespace {
 
 // Enough for any tensor in a sequence, and shallow enough for the stack.
 constexpr int64_t kDeepestJson = 2 * limits::kRank;
+// An empty tensor costs a model nothing, however long its other axes are, but JSON spells each of its rows out.
+constexpr int64_t kMostEmptyRows = 1'000'000;
 
 bool holds_fractions(ElementType type) { return kFloats.has(type) || is_narrow_float(type); }
 
-[[noreturn]] void refuse_element(const Json& element, ElementType type) {
-  throw UsageError(message("{} is not a value of type {}.", printable(json_text(element)), type));
+// `index` counts the elements of a tensor of this shape.
+[[noreturn]] void refuse_element(const Json& element, int64_t index, const Shape& shape, ElementType type) {
+  std::string place;
+  for (int64_t axis = shape.rank() - 1; axis >= 0; --axis) {
+    place.insert(0, message("[{}]", index % shape[axis]));
+    index /= shape[axis];
+  }
+  throw UsageError(message("{}{} is not a value of type {}.", place.empty() ? "" : "at " + place + ", ",
+                           printable(json_text(element)), type));
+}
+
+void add_key(std::set<std::string>& keys, const std::string& key) {
+  if (!keys.insert(key).second) throw UsageError(message("the key {} is given twice.", in_quotes(key)));
 }
 
 void collect_elements(const Json& json, const Shape& shape, int64_t axis, std::vector<const Json*>& elements) {
@@ -30,27 +45,37 @@ void collect_elements(const Json& json, const Shape& shape, int64_t axis, std::v
   for (const Json& item : json) collect_elements(item, shape, axis + 1, elements);
 }
 
-double real_from(const Json& element, ElementType type) {
+std::optional<std::string> text_from(const Json& element) {
+  return element.is_string() ? std::optional(element.get<std::string>()) : std::nullopt;
+}
+
+std::optional<double> real_from(const Json& element) {
   if (element.is_number()) return element.get<double>();
   if (element == "NaN") return std::numeric_limits<double>::quiet_NaN();
   if (element == "Infinity") return std::numeric_limits<double>::infinity();
   if (element == "-Infinity") return -std::numeric_limits<double>::infinity();
-  refuse_element(element, type);
+  return std::nullopt;
 }
 
 // The bits of a uint64 pass through an int64 unchanged.
-int64_t integer_from(const Json& element, ElementType type) {
+std::optional<int64_t> integer_from(const Json& element, ElementType type) {
   constexpr double kExactUpTo = 0x1p53;
   if (element.is_boolean() && type == ElementType::Bool) return element.get<bool>() ? 1 : 0;
+  if (!element.is_number()) return std::nullopt;
   if (element.is_number_float()) {
     const auto real = element.get<double>();
-    if (real != std::trunc(real) || std::fabs(real) > kExactUpTo) refuse_element(element, type);
-  } else if (!element.is_number_integer()) {
-    refuse_element(element, type);
+    if (real != std::trunc(real) || std::fabs(real) > kExactUpTo) return std::nullopt;
   }
   const auto integer = element.get<int64_t>();
-  if (integer < 0 && element.is_number_unsigned() != (type == ElementType::Uint64)) refuse_element(element, type);
+  if (integer < 0 && element.is_number_unsigned() != (type == ElementType::Uint64)) return std::nullopt;
   return integer;
+}
+
+// What a number that is too large becomes in this type: an infinity, or in the smallest types their greatest value.
+double overflow_of(ElementType type) {
+  if (!is_narrow_float(type)) return std::numeric_limits<double>::infinity();
+  const Tensor huge = Tensor::of<float>({1}, {std::numeric_limits<float>::max()});
+  return huge.cast(type).cast(ElementType::Float64).data<double>()[0];
 }
 
 // Reads the elements as Wide and converts them, refusing any for which `survives(before, after)` is false.
@@ -58,11 +83,16 @@ template <class Wide, class Read, class Survives>
 Tensor converted_elements(const std::vector<const Json*>& elements, const Shape& shape, ElementType type, Read read,
                           Survives survives) {
   Tensor wide(kElementTypeOf<Wide>, shape);
-  std::ranges::transform(elements, wide.data<Wide>(), [&](const Json* element) { return read(*element, type); });
+  for (size_t i = 0; i < elements.size(); ++i) {
+    std::optional<Wide> element = read(*elements[i]);
+    if (!element) refuse_element(*elements[i], static_cast<int64_t>(i), shape, type);
+    wide.data<Wide>()[i] = std::move(*element);
+  }
   Tensor tensor = wide.cast(type);
   const Tensor back = tensor.cast(wide.type());
   for (size_t i = 0; i < elements.size(); ++i) {
-    if (!survives(wide.data<Wide>()[i], back.data<Wide>()[i])) refuse_element(*elements[i], type);
+    if (!survives(wide.data<Wide>()[i], back.data<Wide>()[i]))
+      refuse_element(*elements[i], static_cast<int64_t>(i), shape, type);
   }
   return tensor;
 }
@@ -78,16 +108,16 @@ Tensor tensor_from_json(const Json& json, ElementType type) {
   std::vector<const Json*> elements;
   collect_elements(json, shape, 0, elements);
 
-  if (type == ElementType::String) {
-    const auto text_from = [](const Json& element, ElementType wanted) {
-      if (!element.is_string()) refuse_element(element, wanted);
-      return element.get<std::string>();
-    };
+  if (type == ElementType::String)
     return converted_elements<std::string>(elements, shape, type, text_from, std::equal_to());
+  if (!holds_fractions(type)) {
+    const auto read = [type](const Json& element) { return integer_from(element, type); };
+    return converted_elements<int64_t>(elements, shape, type, read, std::equal_to());
   }
-  if (!holds_fractions(type)) return converted_elements<int64_t>(elements, shape, type, integer_from, std::equal_to());
-  return converted_elements<double>(elements, shape, type, real_from, [](double before, double after) {
-    return std::isfinite(before) == std::isfinite(after);
+  const double overflow = overflow_of(type);
+  return converted_elements<double>(elements, shape, type, real_from, [overflow](double before, double after) {
+    if (!std::isfinite(before)) return before == after || (std::isnan(before) && std::isnan(after));
+    return std::isfinite(after) && !std::isgreater(std::fabs(before), overflow);
   });
 }
 
@@ -110,7 +140,49 @@ Value value_from(const Json& json, const ValueType& type) {
     keys.push_back(type.element != ElementType::String && number.is_number() ? number : Json(key));
     values.push_back(value);
   }
-  return Map{tensor_from_json(keys, type.element), tensor_from_json(values, inner.element)};
+  Map map = {tensor_from_json(keys, type.element), tensor_from_json(values, inner.element)};
+  // Two spellings, such as "1" and "1.0", may be one key.
+  const Tensor spellings = map.keys.cast(ElementType::String);
+  std::set<std::string> seen;
+  for (const std::string& key : spellings.elements<std::string>()) add_key(seen, key);
+  return map;
+}
+
+Json parse_json(const std::string& text) {
+  std::set<std::string> keys;  // Of the latest object. No value has one within another.
+  const auto check = [&keys](int depth, Json::parse_event_t event, Json& parsed) {
+    if (depth > kDeepestJson) throw UsageError(message("it is nested more than {} deep.", kDeepestJson));
+    if (event == Json::parse_event_t::object_start || event == Json::parse_event_t::object_end) keys.clear();
+    if (event == Json::parse_event_t::key) add_key(keys, parsed.get<std::string>());
+    return true;
+  };
+  const auto refusal = [](std::string_view reason, std::string_view advice) {
+    // The reason starts with the library's own code in brackets.
+    return UsageError(message("it is not valid JSON: {}{}", printable(reason.substr(reason.find("] ") + 2)), advice));
+  };
+  try {
+    return Json::parse(text, check);
+  } catch (const Json::parse_error& error) {
+    // Python's json module writes these words bare.
+    const std::string_view rest = std::string_view(text).substr(std::min(error.byte - 1, text.size()));
+    const bool is_bare_word = rest.starts_with("NaN") || rest.starts_with("Infinity");
+    throw refusal(error.what(), is_bare_word ? R"(. Write "NaN", "Infinity" and "-Infinity" in quotes.)" : "");
+  } catch (const Json::exception& error) {
+    throw refusal(error.what(), "");
+  }
+}
+
+void require_few_empty_rows(const Tensor& tensor) {
+  if (tensor.size() > 0) return;
+  int64_t rows = 1;
+  for (const int64_t size : tensor.shape()) {
+    if (size == 0) return;
+    if (size > kMostEmptyRows / rows) {
+      throw UsageError(
+          message("an empty tensor of the shape {} has too many rows for JSON. Save it with -o.", tensor.shape()));
+    }
+    rows *= size;
+  }
 }
 
 // Cast's text is the shortest that gives the same element back.
@@ -132,16 +204,7 @@ Json nested(Json& elements, size_t& next, const Shape& shape, int64_t axis) {
 }  // namespace
 
 Value value_from_json(std::string_view text, const ValueType& type) {
-  const auto limit_depth = [](int depth, Json::parse_event_t, Json&) {
-    if (depth > kDeepestJson) throw UsageError(message("it is nested more than {} deep.", kDeepestJson));
-    return true;
-  };
-  try {
-    return value_from(Json::parse(decode_text(text), limit_depth), type);
-  } catch (const Json::exception& error) {
-    const std::string_view reason = error.what();  // It starts with the library's own code in brackets.
-    throw UsageError(message("it is not valid JSON: {}", printable(reason.substr(reason.find("] ") + 2))));
-  }
+  return value_from(parse_json(decode_text(text)), type);
 }
 
 Json json_elements(const Tensor& tensor, int64_t count) {
@@ -159,6 +222,7 @@ Json json_elements(const Tensor& tensor, int64_t count) {
 Json json_from_value(const Value& value) {
   if (value.is_none()) return nullptr;
   if (value.is_tensor()) {
+    require_few_empty_rows(value.tensor());
     Json elements = json_elements(value.tensor(), value.tensor().size());
     size_t next = 0;
     return nested(elements, next, value.tensor().shape(), 0);
@@ -171,7 +235,9 @@ Json json_from_value(const Value& value) {
   const Tensor keys = value.map().keys.cast(ElementType::String);
   const Json values = json_elements(value.map().values, keys.size());
   Json entries = Json::object();
-  for (size_t i = 0; i < values.size(); ++i) entries[keys.data<std::string>()[i]] = values[i];
+  // operator[] would search all earlier keys.
+  auto& members = entries.get_ref<Json::object_t&>();
+  for (size_t i = 0; i < values.size(); ++i) members.emplace_back(keys.data<std::string>()[i], values[i]);
   return entries;
 }
 

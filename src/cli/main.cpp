@@ -143,7 +143,7 @@ int parse_and_run(int argc, char** argv, Arguments& arguments) {
   run.add_flag("--random", arguments.random, "Fill the inputs that are not given with seeded random values");
   add_list(run, "--output", arguments.output_names, "NAME", "Give only the outputs that are named");
   CLI::Option* folder =
-      run.add_option("-o,--output-dir", arguments.output_folder, "Save the outputs in this folder")->type_name("DIR");
+      add_text(run, "-o,--output-dir", arguments.output_folder, "DIR", "Save the outputs in this folder");
   run.add_option("--format", arguments.output_format, "The format of saved outputs (default npy)")
       ->check(CLI::IsMember({"npy", "npz", "pb"}))
       ->needs(folder)
@@ -161,7 +161,7 @@ int parse_and_run(int argc, char** argv, Arguments& arguments) {
       ->check(CLI::Range(1, 100'000'000))
       ->excludes(seconds)
       ->option_text("N");
-  bench.add_option("--profile", arguments.profile, "Write a Chrome trace of some runs")->type_name("FILE");
+  add_text(bench, "--profile", arguments.profile, "FILE", "Write a Chrome trace of some runs");
 
   DoctorArguments doctor_arguments;
   const CLI::App& doctor = add_doctor(app, doctor_arguments, arguments.json);

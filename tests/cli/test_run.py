@@ -49,9 +49,11 @@ def test_inline_json_in_and_text_or_json_out(command, model):
         ("bool[2]", [True, False]),
         ("string[1]", ['a "b" é=\n']),
         ("int4[2]", [-8, 7]),
+        ("float8e4m3fn[2]", [-448, "NaN"]),
         ("float[2, 0]", [[], []]),
         ("seq(int64[])", [[1], [2, 3]]),
         ("map(int64, float)", {"1": 0.5}),
+        ("seq(map(string, int64))", [{"b": 1, "a": 2}, {"b": 3}]),
         ("optional(float)", None),
     ],
 )
@@ -169,6 +171,11 @@ def test_output_names_stay_text_and_inside_the_folder(command, model, tmp_path):
         (["-i", "a=[[1,2],[3]]"], "rows differ in length"),
         (["-i", "a=[[1,2"], "not valid JSON"),
         (["-i", 'a=[["x"]]'], '"x" is not a value of type float32'),
+        (["-i", "a=[[1,2,3],[4,5,null]]"], "at [1][2], null is not a value"),
+        (["-i", "a=[[NaN]]"], '"-Infinity" in quotes'),
+        (["-i", "a=[[-Infinity]]"], '"-Infinity" in quotes'),
+        (["-i", "a="], "no file or value"),
+        (["--random", "-o", ""], "it is empty"),
         (["-i", "a=[[1e39]]"], "is not a value of type float32"),
         (["-i", "a=" + "[" * 5000], "nested more than"),
         (["-i", "a=absent.npy"], "absent.npy: there is no such file"),
@@ -195,11 +202,24 @@ def test_wrong_calls(command, model, tmp_path, arguments, phrase):
     assert phrase in json.loads(result.stdout)["error"]
 
 
-@pytest.mark.parametrize("text", ["1.5", "128", "9223372036854775808", "true"])
-def test_a_json_number_is_never_changed_to_fit(command, model, text):
-    assert (
-        "not a value of type int8" in command("run", model("g (int8 x) => (x) {}"), "-i", f"x={text}", status=2).stderr
-    )
+@pytest.mark.parametrize(
+    ("declared", "text", "phrase"),
+    [
+        *(("int8", text, "not a value of type int8") for text in ("1.5", "128", "9223372036854775808", "true")),
+        ("float8e4m3fn", "-1000", "not a value of type float8e4m3fn"),
+        ("float8e5m2fnuz", '"Infinity"', "not a value of type float8e5m2fnuz"),
+        ("map(int64, float)", '{"1": 1, "1": 2}', 'the key "1" is given twice'),
+        ("map(int64, float)", '{"1": 1, "1.0": 2}', 'the key "1" is given twice'),
+    ],
+)
+def test_a_json_value_is_never_changed_to_fit(command, model, declared, text, phrase):
+    assert phrase in command("run", model(f"g ({declared} x) => (x) {{}}"), "-i", f"x={text}", status=2).stderr
+
+
+def test_an_empty_tensor_with_endless_rows_is_not_spelled_out(command, model):
+    arguments = ["run", model("g (float[n, 0] x) => (x) {}"), "--random", "--dim", f"n={10**13}"]
+    assert command(*arguments).stdout == f"x: float32[{10**13},0]\n  []\n"
+    assert "too many rows for JSON" in command(*arguments, "--json", status=2).stderr
 
 
 def test_the_status_tells_a_bad_model_from_a_wrong_call(command, model, tmp_path):
