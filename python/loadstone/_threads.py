@@ -19,8 +19,12 @@ _background: ThreadPoolExecutor | None = None
 def run_in_background(job: Callable[[], None]) -> None:
     """Python waits for every job before it exits. There are at least two threads, so one job can wait for another."""
     global _background
+    claim = threading.Lock()
 
     def reporting() -> None:
+        # A pool that cannot start a thread raises, but keeps the job in its queue.
+        if not claim.acquire(blocking=False):
+            return
         try:
             job()
         except BaseException as error:
@@ -33,7 +37,7 @@ def run_in_background(job: Callable[[], None]) -> None:
             _background = ThreadPoolExecutor(max(os.cpu_count() or 1, 2), "loadstone")
         _background.submit(reporting)
     except RuntimeError:
-        # Python takes no more jobs once the main thread has ended, though other threads may go on.
+        # No thread can start, or the main one has ended, after which Python takes no more jobs.
         reporting()
 
 

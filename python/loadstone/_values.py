@@ -107,8 +107,13 @@ def _as_array(value: object, element: int) -> npt.NDArray[Any]:
     if given.dtype.kind not in "biufc":
         raise ValueError("it holds something other than numbers")
     target = numpy_type(element)
+    if given.dtype.kind == "c" and target.kind != "c":
+        raise ValueError("it holds complex numbers")
     converted = np.asarray(value, dtype=target)
-    if ("int" in target.name or target.kind == "b") and not np.array_equal(converted.astype(given.dtype), given):
+    # A number that wraps between signed and unsigned comes back unchanged, so the signs are compared too.
+    if ("int" in target.name or target.kind == "b") and not (
+        np.array_equal(converted.astype(given.dtype), given) and np.array_equal(converted < 0, given < 0)
+    ):
         raise ValueError(f"it holds numbers that {target.name} cannot")
     return converted
 

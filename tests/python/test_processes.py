@@ -164,3 +164,17 @@ def test_a_thread_that_outlives_the_main_one_can_still_run_asynchronously(tmp_pa
         threading.Thread(target=serve).start()
     """
     assert run_python(script, tmp_path) == "[1. 2.]\n"
+
+
+def test_an_asynchronous_run_calls_back_once_when_no_thread_can_start(tmp_path):
+    onnx.save(ADD, tmp_path / "model.onnx")
+    script = """
+        import threading, unittest.mock, loadstone
+        session = loadstone.InferenceSession("model.onnx")
+        def run(name):
+            session.run_async(None, {"x": [0, 0]}, lambda outputs, name, _: print(name, outputs[0]), name)
+        with unittest.mock.patch.object(threading.Thread, "start", side_effect=RuntimeError):
+            run("first")
+        run("second")
+    """
+    assert run_python(script, tmp_path) == "first [1. 2.]\nsecond [1. 2.]\n"

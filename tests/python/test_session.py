@@ -161,8 +161,20 @@ def test_wrong_calls():
         loadstone.InferenceSession(NEGATE)
     with pytest.raises(loadstone.InvalidArgument, match="5000 threads"):
         loadstone_session(NEGATE, threads=5000)
-    with pytest.raises(loadstone.InvalidArgument, match="numbers that int64 cannot"):
-        loadstone_session(parse("g (int64[1] x) => (x) {}")).run(None, {"x": [1.5]})
+
+
+@pytest.mark.parametrize(
+    ("element", "number", "text"),
+    [
+        ("int64", 1.5, "numbers that int64 cannot"),
+        ("int64", np.array(2**63, np.uint64), "numbers that int64 cannot"),
+        ("uint64", np.array(-1), "numbers that uint64 cannot"),
+        ("float", np.complex64(1j), "complex numbers"),
+    ],
+)
+def test_a_number_in_a_list_is_never_changed_to_fit(element, number, text):
+    with pytest.raises(loadstone.InvalidArgument, match=text):
+        loadstone_session(parse(f"g ({element}[1] x) => (x) {{}}")).run(None, {"x": [number]})
 
 
 def test_a_provider_that_is_not_available_warns_or_fails(monkeypatch):
