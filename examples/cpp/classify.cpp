@@ -18,10 +18,10 @@ int main(int argc, char** argv) {
     const std::span<const float> scores = outputs.at(0).tensor().elements<float>();
     std::vector<size_t> classes(scores.size());
     std::iota(classes.begin(), classes.end(), 0);
-    std::ranges::sort(classes, std::greater(), [&](size_t index) { return scores[index]; });
+    std::ranges::stable_sort(classes, std::greater(), [&](size_t index) { return scores[index]; });
     classes.resize(std::min<size_t>(classes.size(), 5));
     for (const size_t index : classes) std::cout << "class " << index << ": " << scores[index] << '\n';
-  } catch (const loadstone::Error& error) {
+  } catch (const std::exception& error) {
     std::cerr << error.what() << '\n';
     return 1;
   }
