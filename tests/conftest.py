@@ -12,7 +12,8 @@ import pytest
 from devtools import dist, system_packages
 from devtools.shell import CACHE, ROOT, output_of
 from doctor import wine
-from doctor.files import require_x64
+from doctor.files import fetched, require_x64
+from suite import wine32
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
 hypothesis.settings.load_profile("seeded")
@@ -60,24 +61,43 @@ def large_scratch():
         yield Path(folder)
 
 
-@pytest.fixture(scope="session")
-def plain_wine(large_scratch):
+def booted(prefix, find_loader):
     require_x64()
     if not wine.WINE.exists():
         pytest.skip("Wine is not installed")
-    machine = wine.WindowsMachine(large_scratch / "wine")
+    machine = wine.WindowsMachine(prefix, fetched(find_loader))
     machine.boot()
     yield machine
     machine.stop()
 
 
-@pytest.fixture
-def windows(plain_wine, large_scratch):
-    """Windows 10 with no Visual C++ runtime."""
-    machine = plain_wine.clone(large_scratch / "machine")
+def cloned(plain, prefix):
+    machine = plain.clone(prefix)
     yield machine
     machine.stop()
     shutil.rmtree(machine.prefix)
+
+
+@pytest.fixture(scope="session")
+def plain_wine(large_scratch):
+    yield from booted(large_scratch / "wine", lambda: wine.WINE)
+
+
+@pytest.fixture(scope="session")
+def plain_wine_x86(large_scratch):
+    yield from booted(large_scratch / "wine-x86", wine32.loader)
+
+
+@pytest.fixture
+def windows(plain_wine, large_scratch):
+    """Windows 10 with no Visual C++ runtime."""
+    yield from cloned(plain_wine, large_scratch / "machine")
+
+
+@pytest.fixture
+def windows_x86(plain_wine_x86, large_scratch):
+    """The same with 32 bits."""
+    yield from cloned(plain_wine_x86, large_scratch / "machine-x86")
 
 
 @pytest.fixture(scope="session")

@@ -1,10 +1,7 @@
-import shutil
-
 import pytest
 
-from doctor import wine
 from doctor.files import fetched, put
-from suite import clients, wine32
+from suite import clients
 from support.native import execute
 
 
@@ -41,19 +38,3 @@ def dotnet_sdk(tmp_path_factory):
         return execute(program, *arguments, folder=folder, environment=settings | (environment or {}), status=status)
 
     return run
-
-
-@pytest.fixture(scope="session")
-def plain_wine_x86(large_scratch, plain_wine):
-    machine = wine.WindowsMachine(large_scratch / "wine-x86", fetched(wine32.loader))
-    machine.boot()
-    return machine
-
-
-@pytest.fixture
-def windows_x86(plain_wine_x86, large_scratch):
-    """32-bit Windows 10 with no Visual C++ runtime."""
-    machine = plain_wine_x86.clone(large_scratch / "machine-x86")
-    yield machine
-    machine.stop()
-    shutil.rmtree(machine.prefix)

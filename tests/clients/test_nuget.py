@@ -1,6 +1,7 @@
 """Loadstone.Native in real builds, from a local feed, beside stand-ins for Microsoft's packages."""
 
 import os
+import re
 import zipfile
 
 import pytest
@@ -9,6 +10,7 @@ from devtools import dist, nuget
 from doctor.files import fetched, put
 from doctor.pe_files import pe_file
 from suite import clients
+from support.manual import commands, page
 
 # As in Microsoft's packages, whose .props file copies the library for projects that do not use runtimes/.
 PROPS = """<Project><ItemGroup>{}</ItemGroup></Project>""".format(
@@ -109,6 +111,24 @@ def outputs(dotnet_sdk, feed, tmp_path):
         return found["build"]
 
     return build
+
+
+def test_the_guides_commands_put_our_library_in_a_project(dotnet_sdk, feed, tmp_path):
+    app = write_project(tmp_path / "App", [CPU]).parent
+    # The first command adds to this file, which also keeps the public feed out.
+    put(app / "nuget.config", "<configuration><packageSources><clear /></packageSources></configuration>")
+    for _, *arguments in commands("docs/dotnet.md", "dotnet "):
+        dotnet_sdk(app, *(feed if word == "/path/to/dist" else word for word in arguments))
+    dotnet_sdk(app, "build", *FOLDERS)
+    assert libraries_in(app / "out")["runtimes/win-x64/native/onnxruntime.dll"] == "windows-x64"
+
+
+@pytest.mark.full
+def test_the_guides_property_gives_a_class_library_32_bits(dotnet_sdk, feed, tmp_path):
+    name, value = re.search(r"set the property `(\w+)` to `(\w+)`", page("docs/dotnet.md")).groups()
+    write_project(tmp_path / "Library", [CPU, OURS], OutputType="Library", TargetFramework="net48", **{name: value})
+    dotnet_sdk(tmp_path / "Library", "build", *FOLDERS, feed=feed)
+    assert libraries_in(tmp_path / "Library" / "out") == {"onnxruntime.dll": "windows-x86"}
 
 
 def full(*values):

@@ -12,8 +12,8 @@ import pytest
 from clients.imports import assert_stands_alone
 from devtools import cmake, environments
 from devtools.shell import ROOT, child_environment
+from doctor.files import fetched
 from suite import models
-from suite.wheels import Unavailable
 from support.build import parse
 from support.manual import examples
 
@@ -79,10 +79,7 @@ def run_demo(*arguments):
 
 
 def test_the_demo_finds_each_answer():
-    try:
-        models.minilm()
-    except Unavailable as reason:
-        pytest.skip(str(reason))
+    fetched(models.minilm)
     lines = run_demo().splitlines()
     for question, answer in (("umbrella", "showers"), ("bread", "dough"), ("launch", "DLL")):
         assert answer in lines[1 + next(i for i, line in enumerate(lines) if question in line)]

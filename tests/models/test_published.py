@@ -12,9 +12,9 @@ import pytest
 
 from models import run_cases
 from suite import inputs, models
-from suite.wheels import Unavailable
 from support.compare import assert_same
 from support.engines import loadstone_session, ort_session
+from support.published import fetched
 
 MODELS = {
     "minilm": models.minilm,
@@ -28,10 +28,7 @@ INSTRUCTION_SETS = ["sse2", "avx2", "avx512"] if platform.machine() == "x86_64" 
 def path_of(name):
     if name.startswith("silero") and not shutil.which("espeak-ng"):
         pytest.skip("espeak-ng is not installed, so there is no speech")
-    try:
-        return MODELS[name]()
-    except Unavailable as reason:
-        pytest.skip(str(reason))
+    return fetched(MODELS[name])
 
 
 @functools.cache

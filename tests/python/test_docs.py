@@ -1,7 +1,6 @@
 """The manual agrees with the product."""
 
 import re
-import shlex
 
 import numpy as np
 import onnx
@@ -10,9 +9,10 @@ import pytest
 import loadstone
 import make_operator_page
 from devtools.shell import ROOT
+from support import gpu
 from support.build import parse, ramp
 from support.compare import assert_same
-from support.manual import examples, page
+from support.manual import commands, examples, page
 
 
 def test_every_operator_and_pass_is_listed():
@@ -42,12 +42,21 @@ def test_the_python_examples_run(folder, name, result, expected):
     assert_same(names[result], expected)
 
 
+def test_the_examples_for_the_gpu_keep_their_value_there(folder, monkeypatch):
+    gpu.require_device()
+    monkeypatch.setenv("LOADSTONE_VULKAN_DEVICE", gpu.DEVICE)
+    names = {"x": ramp(1, 3)}
+    exec("\n".join(examples("docs/gpu.md", "python")), names)
+    assert_same(names["y"], -ramp(1, 3))
+    assert names["binding"].get_outputs()[0].device_name() == "vulkan"
+
+
 @pytest.mark.parametrize("name", ["README.md", "docs/command-line.md", "docs/gpu.md"])
 def test_the_commands_on_a_model_run(folder, command, name):
-    lines = re.findall(r"^    loadstone (\w+ model\.onnx.*)", page(name), re.MULTILINE)
+    lines = commands(name, r"loadstone \w+ model\.onnx")
     assert lines
-    for line in lines:
-        assert command(*shlex.split(line, comments=True)).stdout
+    for _, *arguments in lines:
+        assert command(*arguments).stdout
 
 
 def test_the_guide_to_operators_quotes_the_source_and_its_test_passes():

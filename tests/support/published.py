@@ -1,18 +1,10 @@
 """Whole models: fetching them, and the measures of agreement."""
 
 import numpy as np
-import pytest
 
+from doctor.files import fetched as fetched
 from suite import inputs
-from suite.wheels import Unavailable
 from support.engines import loadstone_session, ort_session
-
-
-def fetched(model):
-    try:
-        return model()
-    except Unavailable as reason:
-        pytest.skip(str(reason))
 
 
 def assert_agrees(actual, expected, tolerance=inputs.TOLERANCE):
