@@ -54,15 +54,16 @@ std::string first_existing(const Machine& machine, const Readings& readings) {
 }
 
 bool mentions_library(const Disk& disk, const std::string& folder, const std::string& name) {
-  const Scan scan = scan_folder(disk, folder, 20'000);
+  const Scan scan = scan_folder(disk, folder, kMostNamesAtAGlance);
   const Product* product = identify(name).product;
   const auto is_it = [&](const std::string& file) {
     const Identity other = identify(base_name(file));
     return same_library(base_name(file), name) || other.role() == Role::Ort ||
            (product != nullptr && other.product == product);
   };
-  return std::ranges::any_of(scan.libraries, is_it) ||
-         std::ranges::any_of(scan.others, [](const std::string& file) { return file.ends_with(".deps.json"); });
+  return std::ranges::any_of(scan.libraries, is_it) || std::ranges::any_of(scan.others, [](const std::string& file) {
+           return fold_case(file).ends_with(".deps.json");
+         });
 }
 
 // Where to look when no target is given.

@@ -48,6 +48,15 @@ def test_undo_restores_every_byte_after_the_folder_has_moved(doctor, fix, app):
     assert "nothing to undo" in doctor.run(moved, "--undo", status=2).stderr
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be"])
+def test_a_record_that_an_editor_has_saved_opens(doctor, fix, app, encoding):
+    before = snapshot(app)
+    fix("--yes", status=0)
+    put(app / RECORD, (app / RECORD).read_text().replace("\n", "\r\n").encode(encoding))
+    doctor.run(app, "--undo", status=0)
+    assert snapshot(app) == before
+
+
 def test_a_second_fix_is_undone_with_the_first(doctor, fix, app):
     before = snapshot(app)
     fix("--yes", status=0)

@@ -117,6 +117,28 @@ def test_loops_of_links_and_pipes_do_not_hold_it_up(doctor, linker, tmp_path):
     assert doctor(tmp_path).errors == {("damaged-file", "libpipe.so")}
 
 
+@pytest.mark.parametrize("marker", ["App.runtimeconfig.json", "App.exe.config", "pyvenv.cfg", "AppxManifest.xml"])
+def test_a_folder_whose_libraries_all_lie_below_its_description(doctor, tmp_path, marker):
+    put(tmp_path / marker, "{}")
+    put(tmp_path / "native" / "a.dll", pe_file(["b.dll"]))
+    assert [finding["library"] for finding in doctor(tmp_path)["findings"]] == ["b.dll"]
+
+
+@pytest.mark.parametrize("spelling", ["app", "app/", "app/.", "./app"])
+def test_the_program_decides_the_system_however_the_folder_is_spelled(doctor, tmp_path, spelling):
+    put(tmp_path / "app" / "a.exe", pe_file(["b.dll"], program=True))
+    put(tmp_path / "app" / "linux" / "libb.so", b"")
+    assert doctor(spelling).errors == {("missing-library", "b.dll")}
+
+
+@pytest.mark.parametrize("option", ["--html", "--script"])
+def test_a_file_that_cannot_be_written_whole_keeps_its_old_content(doctor, arguments, tmp_path, option):
+    old = put(tmp_path / "out" / "file", "old")
+    no_room = ["/bin/sh", "-c", 'ulimit -f 0; exec "$@"', "sh"]
+    assert "cannot be written" in doctor.run(*arguments, option, old, wrapper=no_room, status=2).stderr
+    assert [file.read_text() for file in old.parent.iterdir()] == ["old"]
+
+
 def test_a_very_long_chain(doctor, tmp_path):
     for number in range(1500):
         put(tmp_path / f"{number}.dll", pe_file([f"{number + 1}.dll"]))

@@ -116,6 +116,19 @@ def test_a_build_under_another_name_is_known_by_its_files(doctor, small):
     assert all(text in plan for text in ("GPU build (WebGPU)", "onnxruntime==1.17.3 would bring Microsoft's back"))
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_metadata_as_windows_saves_it(doctor, small, encoding):
+    files = {
+        "user-1.dist-info/METADATA": "Name: user\r\n\r\nRequires-Dist: onnxruntime<1.20\r\n",
+        "other-1.dist-info/METADATA": "Requires-Dist: onnxruntime-new<1.20\r\n",
+        "onnxruntime_new-1.18.dist-info/RECORD": "onnxruntime/__init__.py,,\r\n",
+    }
+    for name, text in files.items():
+        put(small.packages / name, text.encode(encoding))
+    report = json.loads(doctor.swap(small.prefix, "--dry-run", "--json", status=0).stdout)
+    assert [item["version"] for item in report["python"]["stand_ins"]] == ["1.31.0+loadstone", "1.18+loadstone"]
+
+
 def test_an_installed_loadstone_is_required_rather_than_copied(doctor, small):
     small.describe("loadstone", "0.1.0")
     doctor.swap(small.prefix, status=0)

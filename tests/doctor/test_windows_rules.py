@@ -97,6 +97,23 @@ def test_side_by_side_assemblies(check):
     assert r"C:\app\Vendor.Parts\b.dll" in check(files).loaded_files()
 
 
+def test_an_assembly_that_is_named_like_a_library_elsewhere(check):
+    files = {"app/a.dll": pe_file(manifest=MANIFEST.format("b.dll")), "app/spare/b.dll": pe_file()}
+    assert check(files).errors == {("missing-library", "b.dll")}
+
+
+@pytest.mark.parametrize("suffix", ["1", "cuda_12"])
+def test_a_numbered_copy_of_a_provider_is_not_asked_for(doctor, drive, check, suffix):
+    report = check({"app/onnxruntime.dll": pe_file(), f"app/onnxruntime_providers_{suffix}.dll": pe_file()})
+    assert (report.errors, report.loaded_files()) == (set(), {r"C:\app\onnxruntime.dll"})
+    assert doctor(r"C:\app", "--root", drive).errors == set()
+
+
+def test_a_program_in_upper_case_gets_its_own_deps_json(check):
+    files = {"app/B.EXE": pe_file(program=True), "app/a.deps.json": "{}", "app/b.deps.json": "cut short"}
+    assert any("b.deps.json is not valid JSON" in note for note in check(files)["notes"])
+
+
 def test_a_debug_runtime_is_in_no_redistributable(check):
     report = check({"app/a.dll": pe_file(["MSVCP140D.dll", "ucrtbased.dll"])})
     assert len(report.errors) == 2

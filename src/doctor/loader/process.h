@@ -57,9 +57,9 @@ struct Link {
 
   Outcome outcome = Outcome::NotFound;
   int module = kNone;
-  std::string reason;  // Why this file: where it was found.
-  Places searched;
-  std::string file;  // The one at fault, unless none was found.
+  std::string reason;                                        // Why this file: where it was found.
+  Places searched = std::make_shared<std::vector<Place>>();  // Never null.
+  std::string file;                                          // The one at fault, unless none was found.
   Refusal refusal = Refusal::None;
   std::vector<std::string> other_architectures;  // Files that the search passed over.
   std::vector<std::string> unreadable;           // The same.

@@ -79,8 +79,11 @@ class Simulation {
 
     std::vector<std::string> providers;
     if (scenario_.provider.empty()) {
-      for (const std::string& path : machine_.disk.match(folder, prefix + "?*" + suffix))
-        providers.push_back(provider_in(path));
+      for (const std::string& path : machine_.disk.match(folder, prefix + "?*" + suffix)) {
+        // ONNX Runtime never asks for a copy that has been given a number, such as onnxruntime_providers_cuda_12.dll.
+        if (role_of(path) == Role::Provider && machine_.disk.same(path, file_of(provider_in(path))))
+          providers.push_back(provider_in(path));
+      }
       std::erase(providers, "shared");
     } else {
       if (provider_in(scenario_.provider) == "tensorrt") providers.emplace_back("cuda");

@@ -185,6 +185,10 @@ std::string Disk::read(const std::string& path) const try {
   return "";
 }
 
+std::vector<std::string> Disk::read_lines(const std::string& path) const {
+  return split(replace_all(decode_text(read(path)), "\r\n", "\n"), "\r\n");
+}
+
 const Binary& Disk::binary(const std::string& path) const {
   const Kind kind = look(path).kind;
   const auto [found, added] =

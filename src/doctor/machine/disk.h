@@ -44,6 +44,8 @@ class Disk {
 
   // Empty if it is not a readable file, or is over 32 MB.
   std::string read(const std::string& path) const;
+  // The same as UTF-8, whichever encoding and line ends it was saved with.
+  std::vector<std::string> read_lines(const std::string& path) const;
   Bytes open(const std::string& path) const;
   // Why the file cannot be opened, or nothing.
   std::string problem_opening(const std::string& path) const;

@@ -1,4 +1,5 @@
-// The members of Machine that concern Linux.
+// The members of Machine that concern Linux. The loaders' own text files are read as bytes, as the loaders read them:
+// a byte-order mark really does spoil a line.
 #include "base/strings.h"
 #include "doctor/binary/mentions.h"
 #include "doctor/machine/machine.h"

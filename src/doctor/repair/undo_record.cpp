@@ -53,7 +53,7 @@ UndoRecord read_undo_record(const std::string& folder) {
   UndoRecord record;
   if (disk.look(file).kind == Disk::Kind::Missing) return record;
   try {
-    const nlohmann::json json = nlohmann::json::parse(disk.read(file));
+    const nlohmann::json json = nlohmann::json::parse(decode_text(disk.read(file)));
     if (json.at("format").get<int>() > kUndoFormat) {
       fail_argument("{} was written by a later Loadstone. Use that release.", in_quotes(disk.spell(file)));
     }

@@ -92,8 +92,7 @@ std::string graphs_html(const Machine& machine, const Diagnosis& diagnosis) {
   }
   if (broken.empty() && sound.empty()) return "";
   return "<h2>What loads what</h2>\n<p class=\"note\">A coloured path leads to a fault. Point at a library to see its "
-         "file. "
-         "The system's own libraries are left out.</p>\n" +
+         "file. The system's own libraries are left out.</p>\n" +
          broken + sound;
 }
 

@@ -56,7 +56,7 @@ void add_branch(const Machine& machine, const Process& process, const Branch& br
       printable(message("{}{} => {}", base_name(link.name), timing.empty() ? "" : " [" + timing + "]",
                         describe_outcome(machine, process, link)));
   text += indent + (branch.fault ? styled_if(colour, "! " + line, style_of(*branch.fault)) : line) + "\n";
-  if (link.outcome == Outcome::NotFound && link.searched != nullptr) {
+  if (link.outcome == Outcome::NotFound) {
     for (const Place& place : *link.searched) {
       const std::string where =
           place.folder.empty() ? place.role : message("{} ({})", machine.disk.spell(place.folder), place.role);

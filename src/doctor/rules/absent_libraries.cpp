@@ -49,6 +49,8 @@ Absence classify(const Evidence& evidence, const Site& site) {
     absence.kind = Kind::OsTooOld;
     return absence;
   }
+  // An assembly is no file, even where it is named like one.
+  if (site.link().timing == Timing::Assembly) return absence;
   absence.found = site.link().unreadable;
   if (!absence.found.empty()) return absence;
 

@@ -43,7 +43,7 @@ std::string cause_in_the_search(const Evidence& evidence, const Site& site, cons
                              : message("{} has no run path that names its own folder", site.asker());
   }
   for (const Link& other : site.process().links) {
-    for (const Place& place : other.searched != nullptr ? *other.searched : std::vector<Place>()) {
+    for (const Place& place : *other.searched) {
       if (contains(place.role, "RUNPATH") && disk.same(place.folder, folder)) {
         return message("{} serves only what that file itself needs", place.role);
       }

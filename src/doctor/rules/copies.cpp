@@ -8,8 +8,6 @@
 namespace loadstone::doctor {
 namespace {
 
-constexpr int kMostNamesNearby = 20'000;
-
 // The project whose build output the folder is.
 std::string project_above(const Disk& disk, std::string folder) {
   for (int up = 0; up < 6 && folder != disk.root(); ++up) {
@@ -40,7 +38,7 @@ void Copies::gather() const {
     if (folder.empty() || machine_.protects_folder(folder) || folder == folder_of(folder) || folder == disk.root()) {
       return add_folder(folder);
     }
-    for (const std::string& file : scan_folder(disk, folder, kMostNamesNearby).libraries) add_file(file);
+    for (const std::string& file : scan_folder(disk, folder, kMostNamesAtAGlance).libraries) add_file(file);
   };
   const auto add_matches = [&](const std::string& folder, std::span<const std::string_view> patterns) {
     for (const std::string_view pattern : patterns) {

@@ -56,7 +56,7 @@ std::string Evidence::headline(const Site& site, int windows_error) const {
 
 std::string Evidence::destination(const Places& places) const {
   std::string outside;
-  for (const Place& place : places != nullptr ? *places : std::vector<Place>()) {
+  for (const Place& place : *places) {
     const bool inside = is_within(disk().look(place.folder).physical, disk().look(application.folder).physical);
     const bool lasting = place.receives || (inside && place.role == machine.path_name() && !machine.clean);
     if (!lasting || machine.protects_folder(place.folder)) continue;

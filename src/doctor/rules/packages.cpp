@@ -17,7 +17,7 @@ const Distribution* owner_of(const Disk& disk, const std::vector<Distribution>& 
   const std::string relative = file.substr(std::min(packages.size() + 1, file.size()));
   std::string hash;
   for (const Distribution& distribution : distributions) {
-    for (const std::string& line : split(disk.read(join_path(distribution.info_folder, "RECORD")), "\n")) {
+    for (const std::string& line : disk.read_lines(join_path(distribution.info_folder, "RECORD"))) {
       const std::vector<std::string> fields = split(trim(line), ",");
       if (fields.size() != 3 || fields[0] != relative || fields[2] != std::to_string(disk.binary(file).size)) continue;
       if (hash.empty()) hash = record_hash(file_digest(disk.look(file).physical));

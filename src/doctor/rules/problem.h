@@ -41,7 +41,7 @@ struct Culprit {
   int link = kNone;
 };
 
-// What --fix does to one file. Whatever is at `path` is set aside, and `source` or `content` is put there.
+// What --fix or a swap does to one file. Whatever is at `path` is set aside, and `source` or `content` is put there.
 struct Step {
   std::string path;
   std::string source;

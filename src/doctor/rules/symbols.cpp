@@ -67,9 +67,10 @@ Problem incomplete_library(const Evidence& evidence, const Site& site) {
     problem.headline.clear();
     problem.fix = "update Wine, which lets the library load and stops the program at such a call";
   } else if (names[0].starts_with("GLIBC_") && is_c_library(site.library())) {
-    const std::string newest = std::ranges::max(names, {}, Version::in);
+    const Version newest = Version::in(std::ranges::max(names, {}, Version::in));
     problem.kind = Kind::OsTooOld;
-    problem.message = message("{} needs glibc {}, and this machine has {}:", site.asker(), newest.substr(6),
+    problem.message = message("{} needs {}, and this machine has {}:", site.asker(),
+                              newest.known() ? message("glibc {}", newest) : message("a glibc with {}", names[0]),
                               evidence.machine.linux_loader(site.host().architecture).version);
     problem.fix = "use a newer distribution or base image, or a build for an older glibc";
   } else if (evidence.machine.windows() && module.system && identify(site.library()).product == nullptr) {

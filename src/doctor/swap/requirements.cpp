@@ -25,8 +25,9 @@ std::vector<std::string> specifiers_for(const Disk& disk, const std::string& pac
   constexpr std::string_view kField = "requires-dist:";
   std::vector<std::string> specifiers;
   for (const std::string& file : disk.match(packages, "*.dist-info/METADATA")) {
-    const std::string metadata = disk.read(file);
-    for (const std::string& line : split(lower_case(metadata.substr(0, metadata.find("\n\n"))), "\n")) {
+    for (const std::string& header : disk.read_lines(file)) {
+      if (header.empty()) break;  // The description follows.
+      const std::string line = lower_case(header);
       if (!line.starts_with(kField)) continue;
       const std::string_view text = trim(std::string_view(line).substr(0, line.find(';')).substr(kField.size()));
       const size_t name_end = std::min(text.find_first_of(" ([<>=!~@"), text.size());

@@ -147,12 +147,14 @@ class ScenarioPlanner {
     if (binary.format != Format::None) return binary.format == machine_.binary_format();
     if (contains(binary.damage, "linker") || !(has_library_name(file) || lower_case(file).ends_with(".exe")))
       return false;
-    return matches(lower_case(file), "*.dll|*.pyd|*.exe") == machine_.windows() || file.ends_with(".node");
+    return matches(lower_case(file), "*.dll|*.pyd|*.exe") == machine_.windows() || lower_case(file).ends_with(".node");
   }
 
   // Once Loadstone has taken the place of ONNX Runtime, nothing loads the providers or NVIDIA's libraries for them.
+  // Nor does anything load a numbered copy of a provider.
   bool is_left_over(const std::string& file) const {
     const Role role = role_of(file);
+    if (role == Role::Provider && identify(base_name(file)).number >= 0) return true;
     if (role == Role::Provider && !ort_in(folder_of(file)).empty())
       return is_loadstone(disk_.binary(ort_in(folder_of(file))));
     return serves_the_gpu(role) && has_loadstone(disk_, application_);
@@ -299,12 +301,12 @@ bool has_loadstone(const Disk& disk, const Application& application) {
 
 std::optional<System> system_of_target(const std::string& path, System preferred) {
   const Disk disk(platform::this_system(), "", true);
-  Scan scan = disk.is_folder(path) ? scan_folder(disk, path, 20'000) : Scan{{path}};
+  const Scan scan = disk.is_folder(path) ? scan_folder(disk, path, kMostNamesAtAGlance) : Scan{{path}};
   // Programs decide, since an application may carry libraries for every system.
   const auto system_among = [&](const std::vector<std::string>& files, bool programs) {
     std::optional<System> found;
     for (const std::string& file : files) {
-      if (programs && folder_of(file) != path) break;
+      if (programs && folder_of(file) != disk.look(path).path) break;
       const Binary& binary = disk.binary(file);
       if (binary.managed && !binary.program) continue;
       const std::string name = lower_case(file);

@@ -34,7 +34,8 @@ std::string application_stem(const Disk& disk, const Application& application) {
       stems.push_back(file.substr(0, file.size() - suffix.size()));
     }
     for (const std::string& stem : stems) {
-      if (program == stem || program == stem + ".exe" || application.file == stem + ".dll") return stem;
+      if (disk.same(program, stem) || disk.same(program, stem + ".exe") || disk.same(application.file, stem + ".dll"))
+        return stem;
     }
     if (!stems.empty()) return stems[0];
   }

@@ -45,6 +45,7 @@ std::string nested_application(const Machine& machine, const Scan& scan, const s
                                "*.runtimeconfig.json|*.deps.json|*.exe.config|pyvenv.cfg|appxmanifest.xml");
     if (marks && !contains(file.substr(folder.size()), "/obj/")) add_once(found, folder_of(file));
   }
+  if (has(found, folder)) return "";
   if (found.size() > 1) {
     notes.push_back(message("The folder holds {} applications. Doctor checked only {}; name another to check it.",
                             found.size(), machine.disk.spell(found[0])));
@@ -73,8 +74,8 @@ Inference infer_kind(const Machine& machine, const Question& question, const App
   if (machine.windows() && any_managed(disk, programs))
     return {HostKind::DotNetFramework, "the program is a .NET assembly with no runtimeconfig.json"};
   if (program.empty() && !system_folder) {
-    const bool for_node =
-        application.file.ends_with(".node") || holds(disk, folder, "node_modules") || holds(disk, folder, "*.node");
+    const bool for_node = lower_case(application.file).ends_with(".node") || holds(disk, folder, "node_modules") ||
+                          holds(disk, folder, "*.node");
     if (for_node) return {HostKind::Node, "it is among Node's modules"};
     if (disk.binary(application.file).exports.has_prefix("Java_") ||
         (application.file.empty() && holds(disk, folder, "*.jar"))) {

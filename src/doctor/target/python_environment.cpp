@@ -24,12 +24,17 @@ std::string packages_under(const Disk& disk, const std::string& prefix) {
 }
 
 std::string venv_home(const Machine& machine, const std::string& prefix) {
-  for (const std::string& line : split(decode_text(machine.disk.read(join_path(prefix, "pyvenv.cfg"))), "\n")) {
+  for (const std::string& line : machine.disk.read_lines(join_path(prefix, "pyvenv.cfg"))) {
     const size_t equals = line.find('=');
     if (equals == line.npos || lower_case(trim(line.substr(0, equals))) != "home") continue;
     return machine.disk.look(machine.disk.locate(trim(line.substr(equals + 1)), prefix)).path;
   }
   return "";
+}
+
+bool installs_ort_package(const Disk& disk, const std::string& info_folder) {
+  return std::ranges::any_of(disk.read_lines(join_path(info_folder, "RECORD")),
+                             [](const std::string& line) { return line.starts_with("onnxruntime/__init__.py,"); });
 }
 
 PythonEnvironment describe_environment(const Machine& machine, const std::string& prefix, const std::string& packages) {
@@ -64,9 +69,8 @@ std::vector<Distribution> PythonEnvironment::ort_distributions(const Disk& disk)
     const std::string name = replace_all(text.substr(0, text.rfind('-')), "-", "_");
     const Distribution distribution{name, text.substr(text.rfind('-') + 1), folder};
     // Each new provider brings another name for the same files.
-    const bool is_other_build = name.starts_with("onnxruntime_") &&
-                                (distribution.is_stand_in() ||
-                                 contains("\n" + disk.read(join_path(folder, "RECORD")), "\nonnxruntime/__init__.py,"));
+    const bool is_other_build =
+        name.starts_with("onnxruntime_") && (distribution.is_stand_in() || installs_ort_package(disk, folder));
     if (matches(name, kOrtDistributions) || is_other_build) found.push_back(distribution);
   }
   return found;

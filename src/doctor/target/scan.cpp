@@ -17,7 +17,7 @@ constexpr std::string_view kNeverBinary =
 }  // namespace
 
 Scan scan_folder(const Disk& disk, const std::string& folder, int most_names) {
-  Scan scan;
+  Scan scan{.folder = folder};
   const std::string top = disk.real_path(folder);
   std::vector<std::string> folders{folder};
   std::set<std::string> seen{top};

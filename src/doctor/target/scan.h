@@ -9,6 +9,8 @@ namespace loadstone::doctor {
 
 inline constexpr std::string_view kUndoRecordName = ".loadstone-undo.json";
 inline constexpr int kMostScannedNames = 300'000;
+// For a folder that is searched only for a hint.
+inline constexpr int kMostNamesAtAGlance = 20'000;
 
 // The files below a folder that may be binaries or describe an application. Nearer ones come first.
 struct Scan {
@@ -18,6 +20,7 @@ struct Scan {
   std::vector<std::string> changed_folders;  // Those with an undo record.
   std::vector<std::string> unreadable_folders;
   bool complete = true;
+  std::string folder;  // The one that was scanned.
 };
 
 // Enters each folder once, however many links lead to it.
