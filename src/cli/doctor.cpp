@@ -74,8 +74,7 @@ class DoctorRun {
     if (std::ranges::any_of(undone.changed_since, is_package)) {
       text +=
           "Another ONNX Runtime has been installed there. For the one from before the swap, uninstall this one with "
-          "pip, "
-          "and run --undo again. To keep it, delete the folders named *.loadstone-aside and the file "
+          "pip, and run --undo again. To keep it, delete the folders named *.loadstone-aside and the file "
           ".loadstone-undo.json.\n";
     } else {
       text += undone.changed_since.empty() ? "Everything is as it was.\n"

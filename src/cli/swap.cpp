@@ -156,8 +156,7 @@ class SwapRun {
                                                             "--version", std::string(version())});
     return message(
         "\nThis is the output of {}, so the next build will undo the swap. To make it last, add the NuGet package, "
-        "from a "
-        "source that has Loadstone.Native.{}.nupkg:\n    dotnet nuget add source FOLDER\n    {}\n"
+        "from a source that has Loadstone.Native.{}.nupkg:\n    dotnet nuget add source FOLDER\n    {}\n"
         "or, for the second line, put this in an <ItemGroup> of the project:\n"
         "    <PackageReference Include=\"Loadstone.Native\" Version=\"{}\" />\n",
         printable(project), version(), command, version());

@@ -5,6 +5,8 @@
 #include "base/strings.h"
 #include "doctor/machine/file_digest.h"
 #include "doctor/machine/paths.h"
+#include "doctor/repair/python_undo.h"
+#include "doctor/repair/step_content.h"
 #include "doctor/repair/undo_record.h"
 #include "doctor/target/scan.h"
 
@@ -52,13 +54,9 @@ void add_change(const Disk& disk, const Step& step, UndoRecord& record) {
     fail_argument("{} is in use. Close the programs that have loaded it, and try again. Nothing was changed.",
                   in_quotes(disk.spell(change.path)));
   }
-  if (!step.content.empty()) {
-    change.sha256 = hexadecimal(digest_of(step.content));
-  } else if (!step.source.empty()) {
-    change.sha256 = hexadecimal(file_digest(disk.look(step.source).physical));
-    if (change.sha256.empty())
-      fail_argument("{} cannot be read. Nothing was changed.", in_quotes(disk.spell(step.source)));
-  }
+  change.sha256 = hexadecimal(content_digest(disk, step));
+  if (change.sha256.empty() && !step.source.empty())
+    fail_argument("{} cannot be read. Nothing was changed.", in_quotes(disk.spell(step.source)));
   std::vector<std::string> missing;
   for (std::string path = folder; !is_taken(path) && path != folder_of(path); path = folder_of(path)) {
     missing.insert(missing.begin(), path);
@@ -107,25 +105,6 @@ bool are_alike(const std::string& a, const std::string& b) {
   return !target.empty() || (!digest.empty() && digest == file_digest(b));
 }
 
-// What Python has compiled from a file that we added goes with it.
-void remove_bytecode_of(const std::string& path) {
-  if (!path.ends_with(".py")) return;
-  const fs::path cache = system_path_from_text(join_path(folder_of(path), "__pycache__"));
-  const std::string start = last_name(path.substr(0, path.size() - 2));
-  std::error_code absent;
-  bool removed = false;
-  for (const fs::path& file : std::vector<fs::path>(fs::directory_iterator(cache, absent), {})) {
-    if (platform::text_of_path(file.filename()).starts_with(start)) removed = fs::remove(file) || removed;
-  }
-  if (removed && fs::is_empty(cache)) fs::remove(cache);
-}
-
-// Metadata must not come back to describe a package that pip has put another in place of.
-bool must_wait(const Change& change, const Undone& undone) {
-  return change.path.ends_with(".dist-info") &&
-         has(undone.changed_since, join_path(folder_of(change.path), "onnxruntime"));
-}
-
 // False if the file is no longer the one that we put there.
 bool undo_change(const Change& change, Undone& undone) {
   const fs::path path = system_path_from_text(change.path);
@@ -154,7 +133,7 @@ Undone undo_down_to(const std::string& folder, UndoRecord record, const UndoReco
   Undone undone;
   for (size_t index = record.changes.size(); index-- > kept.changes.size();) {
     const Change& change = record.changes[index];
-    if (must_wait(change, undone)) continue;
+    if (describes_changed_package(change.path, undone.changed_since)) continue;
     if (has(undone.changed_since, change.path) || !undo_change(change, undone)) {
       add_once(undone.changed_since, change.path);
       continue;

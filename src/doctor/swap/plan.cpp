@@ -3,10 +3,11 @@
 #include "base/format.h"
 #include "base/platform/files.h"
 #include "base/strings.h"
-#include "doctor/machine/file_digest.h"
 #include "doctor/machine/paths.h"
 #include "doctor/question.h"
+#include "doctor/repair/step_content.h"
 #include "doctor/swap/disguise.h"
+#include "doctor/swap/gpu_builds.h"
 #include "doctor/swap/packaging.h"
 #include "doctor/vendors/products.h"
 
@@ -23,23 +24,10 @@ bool is_ort_library(const Disk& disk, const std::string& file) {
   // The Python extension has ONNX Runtime linked in, and does not load the library beside it.
   if (!disk.match(folder_of(file), kPythonExtension).empty()) return false;
   const Binary& binary = disk.binary(file);
-  if (names_ort(file)) return !binary.managed && !matches(file, "*.node|*.pyd");
+  if (names_ort(file)) return !binary.managed && !matches(fold_case(file), "*.node|*.pyd");
   const bool is_binding =
-      binary.exports.has_prefix("PyInit_") || binary.exports.has_prefix("Java_") || file.ends_with(".node");
+      binary.exports.has_prefix("PyInit_") || binary.exports.has_prefix("Java_") || fold_case(file).ends_with(".node");
   return !is_binding && (binary.exports.has("OrtGetApiBase") || binary.exports.has("_OrtGetApiBase"));
-}
-
-std::string gpu_of(const Disk& disk, const std::string& file) {
-  const Binary& binary = disk.binary(file);
-  if (is_loadstone(binary)) return "";
-  const auto offers = [&](std::string_view suffix, std::string_view provider) {
-    return binary.exports.has(message("OrtSessionOptionsAppendExecutionProvider_{}", suffix)) ||
-           !disk.match(folder_of(file), message("*onnxruntime_providers_{}.*", provider)).empty();
-  };
-  if (offers("CUDA", "cuda")) return "CUDA";
-  if (offers("DML", "dml")) return "DirectML";
-  if (offers("ROCM", "rocm") || offers("MIGraphX", "migraphx")) return "ROCm";
-  return "";
 }
 
 // Empty if it is no link.
@@ -52,8 +40,8 @@ std::string target_of_link(const std::string& path) {
 
 // Programs ask for a library by any of the names that are links to it, in its folder.
 std::string file_behind(const Disk& disk, std::string path) {
-  constexpr int kMostLinks = 8;
-  for (int links = 0; links < kMostLinks; ++links) {
+  constexpr int kMostAliases = 8;
+  for (int links = 0; links < kMostAliases; ++links) {
     const std::string target = target_of_link(path);
     if (target.empty() || !disk.is_file(target) || !disk.same(folder_of(target), folder_of(path))) break;
     path = disk.look(target).path;
@@ -67,9 +55,8 @@ std::string advice_to_get(const std::string& platform) {
              : "Loadstone is not built for that.";
 }
 
-// Not the whole prefix, where conda keeps its cache and other environments.
-Scan scan_environment(const Disk& disk, const PythonEnvironment& python) {
-  Scan scan = scan_folder(disk, python.packages);
+// `scan` is of site-packages. The rest of the prefix is not walked: conda keeps its cache and other environments there.
+Scan widen_to_environment(const Disk& disk, const PythonEnvironment& python, Scan scan) {
   for (const char* pattern : {"*onnxruntime*", "lib/*onnxruntime*", "Library/bin/*onnxruntime*"}) {
     for (const std::string& file : disk.match(python.prefix, pattern)) {
       if (disk.is_file(file) && !contains(last_name(file), ".loadstone-")) scan.libraries.push_back(file);
@@ -89,13 +76,13 @@ class SwapPlanner {
     std::vector<std::string> notes;  // Doctor gives them afterwards.
     question_ = question_for(machine_, options, notes);
     refuse_signed_package(machine_, question_.target);
-    look();
+    follow_loads();
     folder_ = application_.folder;
   }
 
   void plan() {
     const std::optional<PythonEnvironment> python = whole_environment();
-    const Scan scan = python ? scan_environment(disk_, *python) : scan_folder(disk_, folder_);
+    const Scan scan = python ? widen_to_environment(disk_, *python, scan_of(python->packages)) : scan_of(folder_);
     const bool one_file = is_ort_library(disk_, application_.file);
     for (const std::string& file : one_file ? std::vector{file_behind(disk_, application_.file)} : scan.libraries) {
       if (is_ort_library(disk_, file)) originals_.push_back(file);
@@ -135,7 +122,11 @@ class SwapPlanner {
     return has(names, question_.target) ? python : std::nullopt;
   }
 
-  void look() {
+  Scan scan_of(const std::string& folder) const {
+    return application_.scan.folder == folder ? application_.scan : scan_folder(disk_, folder);
+  }
+
+  void follow_loads() {
     application_ = find_application(machine_, question_);
     trials_.clear();
     for (const Scenario& scenario : application_.scenarios) {
@@ -182,7 +173,7 @@ class SwapPlanner {
     if (loader.empty() && !supply_.libraries.contains(platform)) {
       plan_.placements.push_back({Placement::Action::Leave, file, platform});
     } else {
-      place({Placement::Action::Replace, file, platform, gpu_of(disk_, file)}, file);
+      place({Placement::Action::Replace, file, platform, gpu_of_library(disk_, file)}, file);
     }
   }
 
@@ -205,19 +196,19 @@ class SwapPlanner {
           spelled, in_quotes(disk_.spell(real_folder)));
     }
     if (plan_.project.empty()) plan_.project = project_that_builds(disk_, folder_of(placement.path));
-    std::string content = library_in_place_of(disk_, source->second, model, last_name(placement.path), placement.gpu);
-    if (is_loadstone(disk_.binary(placement.path)) &&
-        file_digest(disk_.look(placement.path).physical) == digest_of(content)) {
+    Step step{placement.path, source->second,
+              library_in_place_of(disk_, source->second, model, last_name(placement.path), placement.gpu)};
+    if (is_there_already(disk_, step)) {
       placement.action = Placement::Action::Keep;
     } else {
-      plan_.steps.push_back({placement.path, source->second, std::move(content)});
+      plan_.steps.push_back(std::move(step));
     }
     plan_.placements.push_back(std::move(placement));
   }
 
   std::optional<Need> first_unmet_need() {
     for (const Step& step : plan_.steps) disk_.pretend(step.path, step.source);
-    look();
+    follow_loads();
     const Evidence evidence{machine_, application_, trials_};
     std::optional<Need> need;
     evidence.for_each_site([&](const Site& site) {
@@ -256,7 +247,7 @@ class SwapPlanner {
     });
     const std::string model = shipped != originals_.end() ? *shipped : need.winner;
     place({disk_.is_file(path) ? Placement::Action::Replace : Placement::Action::Add, path, need.platform,
-           need.winner.empty() ? "" : gpu_of(disk_, need.winner)},
+           need.winner.empty() ? "" : gpu_of_library(disk_, need.winner)},
           machine_.windows() ? model : "");
   }
 
@@ -268,7 +259,8 @@ class SwapPlanner {
     }
     const std::string folder = in_quotes(disk_.spell(folder_));
     const auto holds = [](const std::vector<std::string>& files, std::string_view pattern) {
-      return std::ranges::any_of(files, [&](const std::string& file) { return matches(last_name(file), pattern); });
+      return std::ranges::any_of(files,
+                                 [&](const std::string& file) { return matches(fold_case(last_name(file)), pattern); });
     };
     if (holds(scan.libraries, kPythonExtension))
       fail_argument(

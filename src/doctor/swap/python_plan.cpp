@@ -2,29 +2,15 @@
 
 #include "base/format.h"
 #include "base/strings.h"
-#include "doctor/machine/file_digest.h"
 #include "doctor/machine/paths.h"
+#include "doctor/repair/step_content.h"
 #include "doctor/rules/shell.h"
+#include "doctor/swap/gpu_builds.h"
 #include "doctor/swap/packaging.h"
 #include "doctor/swap/stand_ins.h"
 
 namespace loadstone::doctor {
 namespace {
-
-struct Accelerator {
-  std::string_view name;
-  std::string_view distributions;
-  std::string_view library;
-};
-
-constexpr Accelerator kPythonAccelerators[] = {
-    {"CUDA", "*_gpu", "*providers_cuda.*"},
-    {"DirectML", "*_directml", "DirectML.dll"},
-    {"ROCm", "*_rocm|*_migraphx", "*providers_migraphx.*"},
-    {"WebGPU", "*_webgpu", "*providers_webgpu.*"},
-    {"OpenVINO", "*_openvino", "*providers_openvino.*"},
-    {"QNN", "*_qnn", "*providers_qnn.*"},
-};
 
 void refuse_shared_environment(const Machine& machine, const PythonEnvironment& environment) {
   const Disk& disk = machine.disk;
@@ -43,7 +29,7 @@ void refuse_shared_environment(const Machine& machine, const PythonEnvironment& 
 std::string python_tag(const Disk& disk, const PythonEnvironment& environment) {
   std::string name = base_name(folder_of(environment.packages));
   for (const std::string& library : disk.match(folder_of(environment.interpreter), "python3##*.dll"))
-    name = base_name(library).substr(0, std::string_view("python3##").size());
+    name = fold_case(base_name(library)).substr(0, std::string_view("python3##").size());
   return matches(name, "python3.#*|python3##") ? replace_all(name.substr(name.find('3')), ".", "") : "";
 }
 
@@ -88,22 +74,13 @@ std::vector<Step> copies_of_package(const Disk& disk, const std::string& extensi
   return copies;
 }
 
-void note_losses(const Disk& disk, const std::string& package, PythonSwap& swap) {
+std::vector<std::string> modules_lost_with(const Disk& disk, const std::string& package) {
+  std::vector<std::string> modules;
   for (const std::string& file : disk.match(package, "*/__init__.py")) {
     const std::string name = last_name(folder_of(file));
-    if (name != "capi" && name != "backend") swap.losses.push_back("onnxruntime." + name);
+    if (name != "capi" && name != "backend") modules.push_back("onnxruntime." + name);
   }
-  for (const auto& [name, distributions, library] : kPythonAccelerators) {
-    const auto is_for_it = [pattern = distributions](const Distribution& old) { return matches(old.name, pattern); };
-    if (std::ranges::any_of(swap.replaced, is_for_it) || !disk.match(join_path(package, "capi"), library).empty())
-      swap.gpus.emplace_back(name);
-  }
-}
-
-bool is_there_already(const Disk& disk, const Step& step) {
-  if (!disk.is_file(step.path)) return false;
-  return file_digest(disk.look(step.path).physical) ==
-         (step.source.empty() ? digest_of(step.content) : file_digest(disk.look(step.source).physical));
+  return modules;
 }
 
 }  // namespace
@@ -143,7 +120,8 @@ PythonSwap plan_python_swap(const Machine& machine, const PythonEnvironment& env
   }
   // Python prefers a package to a module, so this last step makes the whole change at once.
   if (const std::string package = join_path(swap.packages, "onnxruntime"); disk.is_folder(package)) {
-    note_losses(disk, package, swap);
+    swap.losses = modules_lost_with(disk, package);
+    swap.gpus = gpus_of_package(disk, package, swap.replaced);
     swap.steps.push_back({package});
   }
   return swap;

@@ -5,6 +5,7 @@
 #include "base/strings.h"
 #include "doctor/machine/file_digest.h"
 #include "doctor/machine/paths.h"
+#include "doctor/repair/step_content.h"
 #include "doctor/swap/requirements.h"
 
 namespace loadstone::doctor {
@@ -38,9 +39,8 @@ void describe_stand_in(const Disk& disk, const std::string& packages, const Dist
                           stand_in.spelled_name(), stand_in.version, requirement));
   std::string record;
   for (const Step& file : files) {
-    const std::string content = file.source.empty() ? file.content : disk.read(file.source);
-    record +=
-        message("{},{},{}\n", file.path.substr(packages.size() + 1), record_hash(digest_of(content)), content.size());
+    record += message("{},{},{}\n", file.path.substr(packages.size() + 1), record_hash(content_digest(disk, file)),
+                      content_size(disk, file));
   }
   add("RECORD", message("{}{}/RECORD,,\n", record, last_name(stand_in.info_folder)));
 }

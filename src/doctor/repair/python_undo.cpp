@@ -1,0 +1,27 @@
+#include "doctor/repair/python_undo.h"
+
+#include "base/platform/files.h"
+#include "base/strings.h"
+#include "doctor/machine/paths.h"
+
+namespace loadstone::doctor {
+
+void remove_bytecode_of(const std::string& path) {
+  namespace fs = std::filesystem;
+  if (!path.ends_with(".py")) return;
+  const fs::path cache = platform::system_path_from_text(join_path(folder_of(path), "__pycache__"));
+  const std::string start = last_name(path.substr(0, path.size() - 2));
+  std::error_code absent;
+  bool removed = false;
+  for (const fs::path& file : std::vector<fs::path>(fs::directory_iterator(cache, absent), {})) {
+    if (!platform::text_of_path(file.filename()).starts_with(start)) continue;
+    removed = fs::remove(platform::system_path(file)) || removed;
+  }
+  if (removed && fs::is_empty(cache)) fs::remove(cache);
+}
+
+bool describes_changed_package(const std::string& path, const std::vector<std::string>& changed) {
+  return path.ends_with(".dist-info") && has(changed, join_path(folder_of(path), "onnxruntime"));
+}
+
+}  // namespace loadstone::doctor

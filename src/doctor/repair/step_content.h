@@ -1,0 +1,18 @@
+// The file that a step puts in place.
+#pragma once
+
+#include <string>
+
+#include "doctor/machine/disk.h"
+#include "doctor/rules/problem.h"
+
+namespace loadstone::doctor {
+
+// Its SHA-256. Empty if the step only sets a file aside, or its source cannot be read.
+std::string content_digest(const Disk& disk, const Step& step);
+
+uint64_t content_size(const Disk& disk, const Step& step);
+
+bool is_there_already(const Disk& disk, const Step& step);
+
+}  // namespace loadstone::doctor
