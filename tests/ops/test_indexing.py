@@ -100,6 +100,11 @@ def test_einsum(equation, sizes, dtype):
         (call("BitCast", np.uint8([0, 2]), to=9, opset=26), np.array([False, True])),
         (call("Sign", np.uint64([0, 2**64 - 1])), np.uint64([0, 1])),
         (call("Hardmax", ramp(2, 0)), ramp(2, 0)),
+        (call("Unique", ramp(3, 0), axis=0, outputs=4), [ramp(1, 0), ints(0), ints(0, 0, 0), ints(3)]),
+        (
+            call("GroupedMatMul", ramp(1, 0), np.zeros((2**40, 0, 2), "f"), ints(5)[None], opset=29),
+            np.zeros((1, 1, 2), "f"),
+        ),
     ],
 )
 def test_case(case, expected):
@@ -124,6 +129,8 @@ def test_case(case, expected):
         (call("Tile", ramp(4), ints(-1)), "0 or more"),
         (call("OneHot", ints(1, 2, 3), np.int64(I64.max), ramp(2)), "overflow|larger than|more elements"),
         (call("DepthToSpace", ramp(1, 3, 1, 1), blocksize=2), "does not divide"),
+        (call("DepthToSpace", np.zeros((1, 0, 1, 2**40), "f"), blocksize=2**30), "more elements than 64 bits"),
+        (call("Unique", np.zeros((2**60, 0), np.uint8), axis=0), "larger than any memory"),
         (call("DepthToSpace", ramp(1, 4, 1, 1), blocksize=0), "blocksize"),
         (call("ReverseSequence", ramp(2, 1), ints(3)), "holds 3"),
         (call("Einsum", ramp(2, 3), ramp(4), equation="ij,j"), "size 4, but its label has size 3"),

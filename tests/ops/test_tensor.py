@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from onnx import AttributeProto, numpy_helper
 
-from support.build import floats, ints, ramp
+from support.build import floats, ints, parse, ramp
 from support.compare import assert_same
 from support.engines import run_loadstone, run_ort, run_reference
 from support.tables import call, check, check_refusal, table
@@ -151,6 +151,29 @@ def test_agrees_with_oracle(case, oracle):
 )
 def test_refusals(case, phrase):
     check_refusal(case, phrase)
+
+
+@pytest.mark.parametrize(
+    ("sizes", "body", "expected"),
+    [
+        ([0, 1, 1, 2**62], "y = Slice(x, ones, ends, axes)", [0, 0, 0, 2**62 - 1]),
+        ([0, 2**61], "y = Concat<axis = 1>(x, x)", [0, 2**62]),
+        ([0, 2**62], "z, y = Split<axis = 1, num_outputs = 2>(x)", [0, 2**61]),
+        ([0, 1, 1, 2**62], "y = Pad(x, pads)", [1, 1, 1, 1]),
+        ([0, 2**62], "y, z = TopK(x, one)", [0, 1]),
+    ],
+)
+def test_an_empty_tensor_may_have_huge_axes(sizes, body, expected):
+    """Under the sanitizers, no offset or stride may overflow."""
+    model = parse(
+        f"g (int64[n] sizes) => (shape) {{ x = ConstantOfShape(sizes)  {body}  shape = Shape(y) }}",
+        one=ints(1),
+        ones=ints(1, 1, 1),
+        ends=ints(*[I64.max] * 3),
+        axes=ints(1, 2, 3),
+        pads=ints(1, -1, -1, -(2**62), 0, 1, 1, 1),
+    )
+    assert_same(run_loadstone(model, {"sizes": ints(*sizes)}, optimize=False), [ints(*expected)])
 
 
 def test_an_empty_axes_attribute_squeezes_every_axis_of_size_1():

@@ -1,4 +1,5 @@
 #include <cmath>
+#include <map>
 
 #include "base/convert.h"
 #include "ops/families.h"
@@ -12,9 +13,10 @@ namespace loadstone {
 namespace {
 
 // By elimination with row pivoting, which destroys the matrix.
-double determinant(double* matrix, int64_t size) {
+double determinant(const Threads& threads, double* matrix, int64_t size) {
   double product = 1;
   for (int64_t k = 0; k < size; ++k) {
+    if (k % 16 == 15) threads.throw_if_cancelled();
     double* row = matrix + k * size;
     double* pivot = row;
     for (double* other = row; other != matrix + size * size; other += size) {
@@ -47,7 +49,7 @@ class Det final : public Operator {
     const int64_t size = matrices.shape().back();
     context.threads().for_ranges(results.size(), size * size * size + 1, [&](int64_t first, int64_t last) {
       for (int64_t i = first; i < last; ++i)
-        results.data<double>()[i] = determinant(matrices.data<double>() + i * size * size, size);
+        results.data<double>()[i] = determinant(context.threads(), matrices.data<double>() + i * size * size, size);
     });
     convert(results, context.output(0));
   }
@@ -105,7 +107,8 @@ class GroupedMatMul final : public Operator {
 
   void run(Context& context) const override {
     const Tensor& weights = context.input(1);
-    std::vector<std::vector<int64_t>> choices(static_cast<size_t>(weights.shape()[0]));
+    // Only the chosen groups, since empty weights may have any number.
+    std::map<int64_t, std::vector<int64_t>> choices;
     for (int64_t i = 0; i < context.input(2).size(); ++i) {
       const int64_t group = index_at(context.input(2), i);
       if (group < 0 || group >= weights.shape()[0])
@@ -113,7 +116,7 @@ class GroupedMatMul final : public Operator {
       choices[group].push_back(i);
     }
     dispatch_float(weights.type(), [&]<class T>() {
-      for (int64_t group = 0; group < std::ssize(choices); ++group) multiply_group<T>(context, group, choices[group]);
+      for (const auto& [group, chosen] : choices) multiply_group<T>(context, group, chosen);
     });
   }
 

@@ -2,6 +2,7 @@
 #include <array>
 #include <cmath>
 
+#include "base/arithmetic.h"
 #include "ops/families.h"
 #include "ops/ml/predictor.h"
 #include "ops/numbers.h"
@@ -174,7 +175,7 @@ class SvmClassifier final : public Predictor {
       const int64_t pairs = classes * (classes - 1) / 2;
       if (pairs == 0) fail_graph("it has only one class.");
       vectors_ = {attributes, "support_vectors", starts_.back()};
-      weights_ = list_of_size(attributes, "coefficients", (classes - 1) * starts_.back());
+      weights_ = list_of_size(attributes, "coefficients", checked_multiply(classes - 1, starts_.back()));
       list_of_size(attributes, "rho", pairs);
       if (!attributes.reals("prob_a").empty())
         curves_ = {list_of_size(attributes, "prob_a", pairs), list_of_size(attributes, "prob_b", pairs)};

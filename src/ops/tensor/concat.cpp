@@ -14,9 +14,9 @@ void request_part(Planning& plan, AliasRequest request, const Shape& whole, int6
   plan.request(request);
 }
 
-// A part is dense, or has rows of one stride.
+// A part is dense, or has rows of one stride. In an empty whole, its offset could be beyond any memory.
 bool parts_can_be_views(ElementType type, const Shape& whole, int64_t axis) {
-  return !kSubByte.has(type) && (axis == whole.rank() - 1 || whole.product(0, axis) == 1);
+  return !kSubByte.has(type) && whole.element_count() > 0 && (axis == whole.rank() - 1 || whole.product(0, axis) == 1);
 }
 
 class Concat final : public CopyingOperator {

@@ -78,7 +78,7 @@ class TopK final : public Operator {
     }
     plan.set_output(0, plan.input(0).type(), shape);
     plan.set_output(1, ElementType::Int64, shape);
-    plan.set_scratch<int64_t>(checked_multiply(plan.thread_count(), lines.length));
+    if (plan.has_output_elements()) plan.set_scratch<int64_t>(checked_multiply(plan.thread_count(), lines.length));
   }
 
   void run(Context& context) const override {

@@ -29,6 +29,7 @@ class Pad final : public CopyingOperator {
     const Layout layout = layout_of(operands);
     if (mode_ == Mode::Constant)
       visit({has_value(operands) ? 2 : RegionCopy::kZeros, 0, {layout.padded.element_count()}, {0, {0}}, {0, {1}}});
+    if (layout.kept.element_count() == 0) return;
 
     Region from = {0, strides_of(input.shape())};
     Region to = {0, strides_of(layout.padded)};

@@ -12,7 +12,8 @@ class Rearranging : public CopyingOperator {
   void prepare(Planning& plan) const final {
     const View view = view_of(plan, plan.input(0).shape());
     plan.set_output(0, plan.input(0).type(), view.merged.value_or(view.shape));
-    if (view.region.offset * bits_of(plan.input(0).type()) % 8 != 0) return;
+    // The offset and strides of an empty view could be beyond any memory.
+    if (!plan.has_output_elements() || view.region.offset * bits_of(plan.input(0).type()) % 8 != 0) return;
     if (has_row_stride(view, 0)) return plan.request({AliasRequest::Kind::View, 0, 0, view.region.offset});
     // A part of the channels.
     const int64_t stride = plan.input(0).rank() > 0 ? plan.input(0).shape().back() : 0;
@@ -106,7 +107,7 @@ class Slice final : public Rearranging {
       const int64_t start = std::clamp<int64_t>(starts[i] < 0 ? starts[i] + size : starts[i], 0, size - backward);
       const int64_t end = std::clamp<int64_t>(ends[i] < 0 ? ends[i] + size : ends[i], -backward, size - backward);
       view.shape[axis] = ceil_div(std::max<int64_t>(step > 0 ? end - start : start - end, 0), std::abs(step));
-      view.region.offset += start * view.region.strides[axis];
+      if (view.shape[axis] > 0) view.region.offset += start * view.region.strides[axis];
       view.region.strides[axis] *= step;
     }
     return view;
@@ -160,6 +161,7 @@ class BlockShuffle final : public Rearranging {
     const int64_t height = to_space_ ? shape[2] : shape[2] / block_;
     const int64_t width = to_space_ ? shape[3] : shape[3] / block_;
     const Shape space = {shape[0], channels, height, block_, width, block_};
+    space.element_count();  // With an empty input, the blocks may be too large to have strides.
     const Shape to_depth = channel_first_ ? Shape{0, 1, 3, 5, 2, 4} : Shape{0, 3, 5, 1, 2, 4};
     const Shape depth = permuted(space, to_depth);
     if (!to_space_)

@@ -95,9 +95,11 @@ class Unique final : public SliceSelection {
     const Tensor rows = comparable_rows(context.threads(), input, axis);
     const int64_t count = input.shape()[axis];
     const int64_t length = count > 0 ? input.size() / count : 0;
-    std::vector<int64_t> group_of;
+    // Tensors and not lists, since an empty input may have any number of slices.
+    Tensor inverse(ElementType::Int64, {count});
+    const std::span<int64_t> group_of = inverse.elements<int64_t>();
     dispatch<double, int64_t, uint64_t, std::string>(rows.type(), [&]<class T>() {
-      group_of = ranks_of(count, [&](int64_t a, int64_t b) {
+      find_ranks(group_of, [&](int64_t a, int64_t b) {
         const T* first = rows.data<T>();
         return std::lexicographical_compare(first + a * length, first + (a + 1) * length, first + b * length,
                                             first + (b + 1) * length, sorts_before<T>);
@@ -113,7 +115,7 @@ class Unique final : public SliceSelection {
     }
     context.set_output(0, take(context.threads(), input, axis, firsts));
     context.set_output(1, Tensor::of({std::ssize(firsts)}, firsts));
-    context.set_output(2, Tensor::of({count}, group_of));
+    context.set_output(2, std::move(inverse));
     context.set_output(3, Tensor::of({std::ssize(counts)}, counts));
   }
 
@@ -130,16 +132,16 @@ class Unique final : public SliceSelection {
   }
 
   // Equal items share a rank, and the ranks have no gaps.
-  static std::vector<int64_t> ranks_of(int64_t count, FunctionRef<bool(int64_t, int64_t)> less) {
-    std::vector<int64_t> order(static_cast<size_t>(count));
+  static void find_ranks(std::span<int64_t> ranks, FunctionRef<bool(int64_t, int64_t)> less) {
+    Tensor items(ElementType::Int64, {std::ssize(ranks)});
+    const std::span<int64_t> order = items.elements<int64_t>();
     std::iota(order.begin(), order.end(), 0);
     std::sort(order.begin(), order.end(), less);
-    std::vector<int64_t> ranks(order.size());
-    for (int64_t i = 1; i < count; ++i) ranks[order[i]] = ranks[order[i - 1]] + (less(order[i - 1], order[i]) ? 1 : 0);
-    return ranks;
+    for (size_t i = 0; i < order.size(); ++i)
+      ranks[order[i]] = i == 0 ? 0 : ranks[order[i - 1]] + (less(order[i - 1], order[i]) ? 1 : 0);
   }
 
-  static void number_by_appearance(std::vector<int64_t>& group_of, size_t groups) {
+  static void number_by_appearance(std::span<int64_t> group_of, size_t groups) {
     std::vector<int64_t> numbers(groups, -1);
     int64_t next = 0;
     for (int64_t& group : group_of) {
