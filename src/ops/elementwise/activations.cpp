@@ -1,6 +1,6 @@
+#include <cmath>
 #include <limits>
 
-#include <cmath>
 #include "ops/elementwise/broadcasting.h"
 #include "ops/elementwise/kernel_function.h"
 #include "ops/elementwise/scalar_function.h"

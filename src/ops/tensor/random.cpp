@@ -3,12 +3,10 @@
 // With a "seed", a session's runs give the same series on every platform. A node's first run draws the uniform
 // numbers of NumPy's RandomState(seed), which the standard's tests of Dropout expect.
 #include <atomic>
-
+#include <chrono>
 #include <cmath>
-#include <numbers>
 #include <random>
 
-#include <chrono>
 #include "base/convert.h"
 #include "base/platform/process.h"
 #include "ops/expansion.h"
