@@ -4,6 +4,7 @@
 #include "ops/elementwise/broadcasting.h"
 #include "ops/families.h"
 #include "ops/numbers.h"
+#include "ops/text/character_charge.h"
 
 namespace loadstone {
 namespace {
@@ -35,7 +36,8 @@ class Comparison final : public BroadcastingOperator {
   void run(Context& context) const override {
     dispatch<float, double, int32_t, int64_t, uint64_t, bool, std::string>(context.input(0).type(), [&]<class T>() {
       const StridedLoop runs = loop(context);
-      runs.for_each_run(context.threads(), 2, [&](const StridedLoop::Offsets& at, int64_t count) {
+      constexpr int64_t kCost = std::is_same_v<T, std::string> ? 256 : 2;
+      runs.for_each_run(context.threads(), kCost, [&](const StridedLoop::Offsets& at, int64_t count) {
         const T* a = context.input(0).data<T>() + at[0];
         const T* b = context.input(1).data<T>() + at[1];
         auto* y = context.output(0).data<uint8_t>() + at[2];
@@ -101,6 +103,8 @@ class Where final : public Operator {
 
   void run(Context& context) const override {
     const Tensor& output = context.output(0);
+    CharacterCharge charge;
+    for (const int i : {1, 2}) charge.add_whole(context.input(i), output.size() / context.input(i).size());
     const auto strides = [&](int input) { return broadcast_strides(context.input(input).shape(), output.rank()); };
     const StridedLoop loop(output.shape(), {strides(0), strides(1), strides(2), strides_of(output.shape())});
     dispatch_by_size(output.type(), [&]<class T>() {

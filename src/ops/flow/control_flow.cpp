@@ -86,7 +86,10 @@ class SequenceMap final : public DynamicOperator {
     std::vector<Sequence> results(output_count_);
     std::vector<Value> inputs(static_cast<size_t>(context.input_count()));
     std::vector<Value> outputs(output_count_);
+    MemoryCharge charge;
     for (size_t item = 0; item < length; ++item) {
+      context.threads().throw_if_cancelled();
+      charge.add(output_count_ * kItemBytes);
       for (int i = 0; i < context.input_count(); ++i) {
         const Value& input = context.input(i);
         if (!input.is_tensor() && input.sequence().items.size() != length)

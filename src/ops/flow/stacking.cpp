@@ -3,6 +3,7 @@
 #include "base/arithmetic.h"
 #include "ops/shapes.h"
 #include "ops/strided_copy.h"
+#include "ops/text/character_charge.h"
 
 namespace loadstone {
 namespace {
@@ -34,12 +35,15 @@ Tensor join_tensors(const Threads& threads, std::span<const Value> parts, int64_
   const auto shape_of = [&](const Tensor& part) { return new_axis ? with_axis(part.shape(), axis, 1) : part.shape(); };
   const Shape others = without_axis(shape_of(first), axis);
   int64_t total = 0;
+  CharacterCharge charge;
   for (const Value& value : parts) {
     const Tensor& part = value.tensor();
     if (part.type() != first.type() || part.rank() != first.rank() || without_axis(shape_of(part), axis) != others) {
       fail_argument("{} and {} cannot be joined along {}axis {}.", first, part, new_axis ? "a new " : "", axis);
     }
     total = checked_add(total, shape_of(part)[axis]);
+    threads.throw_if_cancelled();
+    charge.add_whole(part);
   }
 
   Tensor whole(first.type(), with_axis(others, axis, total));

@@ -3,6 +3,7 @@
 
 #include "base/copy.h"
 #include "ops/families.h"
+#include "ops/flow/stacking.h"
 #include "ops/ml/key_index.h"
 #include "ops/shapes.h"
 #include "ops/strided_copy.h"
@@ -94,6 +95,7 @@ class ZipMap final : public DynamicOperator {
     if (scores.type() != ElementType::Float32 || scores.shape().back() != label_count_) {
       fail_argument("the input is {}, but must be float32 with {} scores in each row.", scores, label_count_);
     }
+    const MemoryCharge charge = charge_for_items(scores.size() / label_count_);
     Sequence maps;
     for (int64_t first = 0; first < scores.size(); first += label_count_) {
       Tensor values(ElementType::Float32, keys_.shape());

@@ -73,6 +73,7 @@ void Predictor::run(Context& context) const {
   convert(context.input(0), all.features);
   context.threads().for_ranges(all.winners.size(), row_cost_, [&](int64_t first, int64_t last) {
     for (; first < last; first += kBlockRows) {
+      context.threads().throw_if_cancelled();  // The cost leaves out how deep trees are, and how slowly SVMs converge.
       const Block block = {all.features, first, std::min(kBlockRows, last - first),
                            all.scores.data<double>() + first * score_count_,
                            classifies_ ? all.winners.data<int64_t>() + first : nullptr};

@@ -5,6 +5,7 @@
 #include "ops/shapes.h"
 #include "ops/tensor/index_paths.h"
 #include "ops/tensor/take.h"
+#include "ops/text/character_charge.h"
 
 namespace loadstone {
 namespace {
@@ -40,6 +41,11 @@ class GatherElements final : public Operator {
   }
 
   void run(Context& context) const override {
+    CharacterCharge charge;
+    if (CharacterCharge::applies_to(context.input(0))) {
+      for_each_element_index(context.threads().alone(), context.input(0), context.input(1), axis_,
+                             [&](int64_t, int64_t offset) { charge.add_part(context.input(0), offset, 1); });
+    }
     dispatch_by_size(context.input(0).type(), [&]<class T>() {
       const T* data = context.input(0).data<T>();
       T* output = context.output(0).data<T>();
@@ -65,6 +71,11 @@ class GatherND final : public Operator {
   void run(Context& context) const override {
     const Tensor& data = context.input(0);
     const int64_t slice = data.shape().product(batch_axes_ + context.input(1).shape().back(), data.rank());
+    CharacterCharge charge;
+    if (CharacterCharge::applies_to(data)) {
+      for_each_index_tuple(context.threads().alone(), data, context.input(1), batch_axes_,
+                           [&](int64_t, int64_t offset) { charge.add_part(data, offset, slice); });
+    }
     dispatch_by_size(data.type(), [&]<class T>() {
       for_each_index_tuple(context.threads(), data, context.input(1), batch_axes_, [&](int64_t tuple, int64_t offset) {
         std::copy_n(data.data<T>() + offset, slice, context.output(0).data<T>() + tuple * slice);

@@ -138,6 +138,7 @@ class TensorScatter final : public Operator {
     const Shape from = strides_of(update.shape());
     const Shape to = strides_of(cache.shape());
     for (int64_t item = 0; item < cache.shape()[0]; ++item) {
+      context.threads().throw_if_cancelled();
       const int64_t index = context.has_input(2) ? index_at(context.input(2), item) : 0;
       if (index < 0 || (!circular_ && index > capacity - steps)) {
         fail_argument("{} steps cannot be written from index {} into a cache of {}.", steps, index, capacity);

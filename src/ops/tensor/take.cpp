@@ -3,6 +3,7 @@
 #include "ops/indices.h"
 #include "ops/numbers.h"
 #include "ops/shapes.h"
+#include "ops/text/character_charge.h"
 
 namespace loadstone {
 
@@ -14,6 +15,11 @@ void take(const Threads& threads, const Tensor& data, int64_t axis, const Tensor
   if (output.size() == 0) return;
   const int64_t size = data.shape()[axis];
   const int64_t inner = data.shape().product(axis + 1, data.rank());
+  CharacterCharge charge;
+  for (int64_t row = 0; CharacterCharge::applies_to(data) && row < output.size() / inner; ++row) {
+    const int64_t position = position_at(indices, row % indices.size(), data, axis);
+    charge.add_part(data, (row / indices.size() * size + position) * inner, inner);
+  }
   dispatch_by_size(data.type(), [&]<class T>() {
     threads.for_ranges(output.size() / inner, inner + 4, [&](int64_t first, int64_t last) {
       const T* block = data.data<T>() + first / indices.size() * size * inner;

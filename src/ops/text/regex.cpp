@@ -69,19 +69,27 @@ class Attempts {
 
 }  // namespace
 
-bool Regex::matches_whole(std::string_view text) const {
-  const std::optional<std::string_view> match = find(text, 0, true);
+bool Regex::matches_whole(const Threads& threads, std::string_view text) const {
+  const std::optional<std::string_view> match = find(threads, text, 0, true);
   return match && match->size() == text.size();
 }
 
-std::optional<std::string_view> Regex::search(std::string_view text, size_t from) const {
-  return find(text, from, false);
+std::optional<std::string_view> Regex::search(const Threads& threads, std::string_view text, size_t from) const {
+  return find(threads, text, from, false);
 }
 
-std::optional<std::string_view> Regex::find(std::string_view text, size_t from, bool anchored) const {
+std::optional<std::string_view> Regex::find(const Threads& threads, std::string_view text, size_t from,
+                                            bool anchored) const {
+  // Each character may visit every step. This many visits take about a millisecond.
+  constexpr size_t kVisitsBetweenChecks = 1 << 17;
+  const size_t stretch = kVisitsBetweenChecks / (program_.steps.size() + 1);
   Attempts attempts(program_, text);
   std::vector<Attempts::Attempt> current;
-  for (size_t position = from;;) {
+  for (size_t position = from, next_check = from;;) {
+    if (position >= next_check) {
+      threads.throw_if_cancelled();
+      next_check = position + stretch;
+    }
     const bool may_start = !attempts.match && (!anchored || position == from);
     if (may_start) attempts.add({0, position}, position);
     if (position == text.size() || (attempts.waiting.empty() && !may_start)) return attempts.match;

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/thread_pool.h"
 #include "ops/text/unicode.h"
 
 namespace loadstone {
@@ -30,12 +31,13 @@ class Regex {
  public:
   explicit Regex(std::string_view pattern) : program_(compile_regex(pattern)) {}
 
-  bool matches_whole(std::string_view text) const;
+  // The threads serve only to cancel.
+  bool matches_whole(const Threads& threads, std::string_view text) const;
   // The longest of the matches that start first, at `from` or later.
-  std::optional<std::string_view> search(std::string_view text, size_t from) const;
+  std::optional<std::string_view> search(const Threads& threads, std::string_view text, size_t from) const;
 
  private:
-  std::optional<std::string_view> find(std::string_view text, size_t from, bool anchored) const;
+  std::optional<std::string_view> find(const Threads& threads, std::string_view text, size_t from, bool anchored) const;
 
   RegexProgram program_;
 };

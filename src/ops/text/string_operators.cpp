@@ -5,6 +5,7 @@
 #include "base/utf8.h"
 #include "ops/elementwise/broadcasting.h"
 #include "ops/families.h"
+#include "ops/text/character_charge.h"
 #include "ops/text/regex.h"
 
 namespace loadstone {
@@ -13,10 +14,12 @@ namespace {
 using Pieces = std::vector<std::string_view>;
 
 // Each string's pieces along a new last axis, padded to one length.
-Tensor padded_pieces(const Shape& shape, const std::vector<Pieces>& all, std::string_view padding) {
+Tensor padded_pieces(const Shape& shape, const std::vector<Pieces>& all, const std::string& padding) {
   int64_t most = 0;
   for (const Pieces& pieces : all) most = std::max<int64_t>(most, std::ssize(pieces));
   Tensor result(ElementType::String, joined(shape, {most}));
+  CharacterCharge charge;
+  for (const Pieces& pieces : all) charge.add({&padding, 1}, most - std::ssize(pieces));
   auto* next = result.data<std::string>();
   for (const Pieces& pieces : all)
     next = std::fill_n(std::ranges::copy(pieces, next).out, most - std::ssize(pieces), padding);
@@ -33,6 +36,8 @@ class StringConcat final : public BroadcastingOperator {
   }
 
   void run(Context& context) const override {
+    CharacterCharge charge;
+    for (const int i : {0, 1}) charge.add_whole(context.input(i), context.output(0).size() / context.input(i).size());
     map_pairs(context.threads(), loop(context), context.input(0).data<std::string>(),
               context.input(1).data<std::string>(), context.output(0).data<std::string>(), std::plus());
   }
@@ -49,7 +54,8 @@ class RegexFullMatch final : public Operator {
   void run(Context& context) const override {
     context.threads().for_ranges(context.input(0).size(), 1000, [&](int64_t first, int64_t last) {
       for (int64_t i = first; i < last; ++i)
-        context.output(0).data<bool>()[i] = regex_.matches_whole(context.input(0).data<std::string>()[i]);
+        context.output(0).data<bool>()[i] =
+            regex_.matches_whole(context.threads(), context.input(0).data<std::string>()[i]);
     });
   }
 
@@ -176,8 +182,7 @@ class Tokenizer final : public DynamicOperator {
   Pieces matches_in(const Threads& threads, std::string_view text) const {
     Pieces tokens;
     for (size_t from = 0; from <= text.size();) {
-      threads.throw_if_cancelled();
-      const std::optional<std::string_view> match = token_->search(text, from);
+      const std::optional<std::string_view> match = token_->search(threads, text, from);
       if (!match) break;
       const auto start = static_cast<size_t>(match->data() - text.data());
       from =
@@ -190,8 +195,7 @@ class Tokenizer final : public DynamicOperator {
     Pieces tokens;
     for (const std::string_view text : texts) {
       for (size_t from = 0; from < text.size();) {
-        threads.throw_if_cancelled();
-        const std::string_view match = separator.search(text, from).value_or(text.substr(text.size()));
+        const std::string_view match = separator.search(threads, text, from).value_or(text.substr(text.size()));
         const auto start = static_cast<size_t>(match.data() - text.data());
         if (const std::string_view token = text.substr(from, start - from); count_characters(token) >= least_length_)
           tokens.push_back(token);

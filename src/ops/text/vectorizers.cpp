@@ -19,7 +19,6 @@ class TfIdfVectorizer final : public Operator {
         shortest_(node.attributes.bounded("min_gram_length", std::nullopt, 1)),
         longest_(node.attributes.bounded("max_gram_length", std::nullopt, shortest_)),
         most_skipped_(node.attributes.bounded("max_skip_count", std::nullopt, 0)),
-
         tokens_(one_list_of(node.attributes, {"pool_strings", "pool_int64s"})) {
     const Shape& columns = node.attributes.get<Shape>("ngram_indexes");
     for (const int64_t column : columns) {
@@ -47,7 +46,7 @@ class TfIdfVectorizer final : public Operator {
     context.threads().for_ranges(rows, 100 * static_cast<int64_t>(length) + width_, [&](int64_t first, int64_t last) {
       for (int64_t row = first; row < last; ++row) {
         float* counts = context.output(0).data<float>() + row * width_;
-        count_grams({tokens.data() + row * length, length}, counts);
+        count_grams(context.threads(), {tokens.data() + row * length, length}, counts);
         for (int64_t i = 0; i < width_ && mode_ == Mode::Presence; ++i) counts[i] = std::min(counts[i], 1.0F);
         if (mode_ == Mode::Counts) continue;
         for (const auto& [column, weight] : weights_) counts[column] *= weight;
@@ -78,12 +77,13 @@ class TfIdfVectorizer final : public Operator {
     }
   }
 
-  void count_grams(std::span<const int64_t> tokens, float* counts) const {
+  void count_grams(const Threads& threads, std::span<const int64_t> tokens, float* counts) const {
     const int64_t size = std::ssize(tokens);
     for (int64_t step = 1; step <= std::min(most_skipped_ + 1, size); ++step) {
       // A single token is the same whatever is skipped, and counts once.
       const int64_t shortest = step == 1 ? shortest_ : std::max<int64_t>(shortest_, 2);
       for (int64_t start = 0; start < size; ++start) {
+        if (start % 256 == 0) threads.throw_if_cancelled();
         for (int64_t length = 1, i = start, state = 0; length <= longest_ && i < size; ++length, i += step) {
           const auto edge = edges_.find({state, tokens[i]});
           if (edge == edges_.end()) break;
