@@ -70,9 +70,9 @@ class LOADSTONE_API Shape {
 
   void push_spilled(int64_t size);
 
+  std::vector<int64_t> spilled_;  // First, so that an assignment that finds no memory changes nothing.
   int64_t rank_ = 0;
   std::array<int64_t, kInlineRank> inline_{};
-  std::vector<int64_t> spilled_;
 };
 
 // "[1,128]"

@@ -1,9 +1,9 @@
 // Floating-point formats of 16 bits and fewer, as codes in the low bits of an integer.
 #pragma once
 
+#include <bit>
 #include <cstdint>
 
-#include <bit>
 #include "loadstone/element_type.h"
 
 namespace loadstone {

@@ -208,7 +208,9 @@ void Threads::for_ranges(int64_t count, int64_t item_cost, FunctionRef<void(int6
   const auto needed = std::min(cost / kMostCostPerRange, static_cast<double>(std::min(count, kMostRanges)));
   ranges = std::max(ranges, static_cast<int64_t>(std::max(needed, 0.0)));
   if (ranges > this->count()) ranges -= ranges % this->count();
-  for_each(ranges, [&](int64_t range, int) { body(count * range / ranges, count * (range + 1) / ranges); });
+  const auto start_of = [&](int64_t range) { return count / ranges * range + count % ranges * range / ranges; };
+  for_each(ranges,
+           [&](int64_t range, int) { ranges == 1 ? body(0, count) : body(start_of(range), start_of(range + 1)); });
 }
 
 void Threads::throw_cancelled() { fail(ErrorCode::Fail, "the run was cancelled."); }

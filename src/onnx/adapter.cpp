@@ -65,7 +65,9 @@ NamedTensor read_adapter_parameter(const FlatBuffer& buffer, int64_t table) {
   const Bytes data = buffer.vector(table, kParameterData, 1);
   if (!type || type == ElementType::String || Tensor(*type, shape, {}).byte_size() != data.size())
     fail_argument("the adapter's parameter {} does not fit its type and shape.", in_quotes(parameter.name));
-  parameter.tensor = Tensor::borrow(*type, shape, data.data()).clone();
+  // A C++ bool must be 0 or 1, whatever the file holds.
+  parameter.tensor =
+      Tensor::borrow(type == ElementType::Bool ? ElementType::Uint8 : *type, shape, data.data()).cast(*type);
   return parameter;
 }
 

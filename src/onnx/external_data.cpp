@@ -12,8 +12,10 @@ namespace fs = std::filesystem;
 
 // Empty if there is nothing at the path.
 fs::path real_path_of(const fs::path& path) {
-  std::error_code ignored;
-  return platform::path_from_text(platform::text_of_path(fs::canonical(platform::system_path(path), ignored)));
+  std::error_code error;
+  const fs::path real = fs::canonical(platform::system_path(path), error);
+  if (error == std::errc::not_enough_memory) throw std::bad_alloc();
+  return platform::path_from_text(platform::text_of_path(real));
 }
 
 bool lies_under(const fs::path& real_file, const fs::path& folder) {

@@ -38,27 +38,25 @@ void run_widened(const Operator& op, TypeSet types, Context& context) {
   }
 }
 
-// For a node that makes more strings than it reads, supposing that it repeats the longest. Otherwise 0.
-double characters_multiplied(const Operands& node) {
+// Supposes that a node that makes more strings than any input has repeats the longest.
+double most_bytes_made(const Operands& node) {
   const auto holds_strings = [](const Operand* operand) {
     return operand != nullptr && operand->tensor.type() == ElementType::String;
   };
   double read = 0;
   double made = 0;
+  double bytes = 0;
   size_t longest = 0;
-  for (const Operand* output : node.outputs()) made += holds_strings(output) ? output->tensor.size() : 0;
+  for (const Operand* output : node.outputs()) {
+    if (output != nullptr) bytes += static_cast<double>(output->tensor.byte_size());
+    if (holds_strings(output)) made += static_cast<double>(output->tensor.size());
+  }
   for (const Operand* input : node.inputs()) {
     if (made == 0 || !holds_strings(input)) continue;
     read = std::max(read, static_cast<double>(input->tensor.size()));
     for (const std::string& text : input->tensor.elements<std::string>()) longest = std::max(longest, text.size());
   }
-  return made > read ? made * static_cast<double>(longest) : 0;
-}
-
-double most_bytes_made(const Planning& plan) {
-  double bytes = characters_multiplied(plan);
-  for (const Operand* output : plan.outputs()) bytes += output != nullptr ? output->tensor.byte_size() : 0;
-  return bytes;
+  return bytes + (made > read ? made * static_cast<double>(longest) : 0);
 }
 
 }  // namespace
@@ -67,15 +65,12 @@ void run_operator(const Operator& op, const OperatorDefinition& definition, Cont
   const auto is_widened = [&](const Operand* operand) {
     return operand != nullptr && definition.widened_types.has(operand->tensor.type());
   };
-  const bool is_capped = memory_is_capped();
-  if (is_capped)
-    std::ignore = MemoryCharge(static_cast<size_t>(std::min<double>(characters_multiplied(context), SIZE_MAX / 4)));
   if (std::ranges::any_of(context.inputs(), is_widened) || std::ranges::any_of(context.outputs(), is_widened)) {
     run_widened(op, definition.widened_types, context);
   } else {
     op.run(context);
   }
-  if (!is_capped) return;
+  if (!memory_is_capped()) return;
   for (const Operand* output : context.outputs()) {
     if (output != nullptr) charge_for_characters(output->tensor);
   }
@@ -85,19 +80,19 @@ LooseOutputs::LooseOutputs(const Node& node) : operands(node.outputs.size()) {
   for (size_t i = 0; i < operands.size(); ++i) pointers.push_back(node.outputs[i] != nullptr ? &operands[i] : nullptr);
 }
 
-void run_now(const Operator& op, const OperatorDefinition& definition, const Planning& plan) {
+void run_now(const Operator& op, const OperatorDefinition& definition, const Planning& plan, const Threads& threads) {
   for (Operand* output : plan.outputs()) {
     if (output != nullptr) output->tensor = Tensor(output->tensor.type(), output->tensor.shape());
   }
   if (!plan.has_output_elements()) return;
   const std::shared_ptr<void> scratch = plan.scratch_bytes() > 0 ? allocate(plan.scratch_bytes()) : nullptr;
-  const Threads alone;
+  const Threads alone = threads.alone();
   Context context(plan, static_cast<std::byte*>(scratch.get()), alone);
   run_operator(op, definition, context);
 }
 
 std::vector<Tensor> evaluate(const Node& node, const OperatorDefinition& definition, size_t most_bytes,
-                             const Tensor* first_input) {
+                             const Threads& threads, const Tensor* first_input) {
   std::vector<Operand> operands(node.inputs.size());
   std::vector<const Operand*> inputs(node.inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) {
@@ -112,7 +107,7 @@ std::vector<Tensor> evaluate(const Node& node, const OperatorDefinition& definit
     op->prepare(plan);
     if (most_bytes_made(plan) > static_cast<double>(most_bytes) || plan.scratch_bytes() > limits::kFoldingGrowthBytes)
       return {};
-    run_now(*op, definition, plan);
+    run_now(*op, definition, plan, threads);
   } catch (const Error&) {
     return {};  // The node may be in a branch that never runs. If it does run, the error comes then.
   }

@@ -19,12 +19,13 @@ struct LooseOutputs {
   std::vector<Operand*> pointers;  // Null for those that the node leaves out.
 };
 
-// Gives the outputs of a prepared node memory of their own, and runs it on the calling thread.
-void run_now(const Operator& op, const OperatorDefinition& definition, const Planning& plan);
+// Gives the outputs of a prepared node memory of their own, and runs it on the calling thread. `threads` only
+// says when to stop.
+void run_now(const Operator& op, const OperatorDefinition& definition, const Planning& plan, const Threads& threads);
 
-// Runs a node whose inputs are constant, or all but the first if that is given. The result is empty if it fails, or if
-// the outputs would have more than `most_bytes`, or if it needs much scratch memory.
+// Runs a node whose inputs are constant, or all but the first if that is given. The result is empty if it fails or
+// is cancelled, if the outputs would have more than `most_bytes`, or if it needs much scratch memory.
 std::vector<Tensor> evaluate(const Node& node, const OperatorDefinition& definition, size_t most_bytes,
-                             const Tensor* first_input = nullptr);
+                             const Threads& threads, const Tensor* first_input = nullptr);
 
 }  // namespace loadstone

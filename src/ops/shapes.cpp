@@ -126,4 +126,12 @@ Shape joined(Shape first, const Shape& second) {
   return first;
 }
 
+Shape without_axis(const Shape& shape, int64_t axis) {
+  return joined(shape.slice(0, axis), shape.slice(axis + 1, shape.rank()));
+}
+
+Shape with_axis(const Shape& shape, int64_t axis, int64_t size) {
+  return joined(joined(shape.slice(0, axis), {size}), shape.slice(axis, shape.rank()));
+}
+
 }  // namespace loadstone

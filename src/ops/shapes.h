@@ -54,6 +54,8 @@ bool is_permutation(const Shape& order);
 Shape to_channels_last(int64_t rank);
 
 Shape joined(Shape first, const Shape& second);
+Shape without_axis(const Shape& shape, int64_t axis);
+Shape with_axis(const Shape& shape, int64_t axis, int64_t size);
 
 Tensor integer_vector(const Shape& values);
 

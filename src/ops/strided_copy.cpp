@@ -3,6 +3,7 @@
 #include "base/arithmetic.h"
 #include "base/bit_packing.h"
 #include "kernels/dispatch.h"
+#include "ops/character_charge.h"
 #include "ops/numbers.h"
 #include "ops/shapes.h"
 #include "ops/strided_loop.h"
@@ -114,10 +115,13 @@ void copy_region(const Threads& threads, const Tensor& source, const Region& fro
 }
 
 void fill_with(const Threads& threads, const Tensor& source, Tensor& target) {
+  if (CharacterCharge::applies_to(source) && target.size() > 0)
+    CharacterCharge().add({source.data<std::string>(), 1}, target.size());
   copy_region(threads, source, {0, Shape::filled(target.rank(), 0)}, target);
 }
 
 void copy_broadcast(const Threads& threads, const Tensor& source, Tensor& target) {
+  if (source.size() > 0) CharacterCharge().add_whole(source, target.size() / source.size());
   copy_region(threads, source, {0, broadcast_strides(source.shape(), target.rank())}, target);
 }
 

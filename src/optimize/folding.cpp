@@ -44,14 +44,16 @@ size_t bytes_read_only_by(const Node& node) {
 }
 
 // `growth` is how many times larger than the inputs the outputs may be.
-void fold_node(Graph& graph, Node& node, const OperatorDefinition& definition, size_t growth, size_t& room) {
+void fold_node(Graph& graph, Node& node, const OperatorDefinition& definition, size_t growth, const Threads& threads,
+               size_t& room) {
+  threads.throw_if_cancelled();
   // It could double a string with each node, at no cost in `room`.
   if (!definition.create || definition.is_random || node.is("StringConcat")) return;
 
   size_t allowance = kMostGrowth;
   for (const Variable* input : node.reads()) allowance += growth * input->constant->byte_size();
   const size_t freed = bytes_read_only_by(node);
-  const std::vector<Tensor> results = evaluate(node, definition, std::min(allowance, room + freed));
+  const std::vector<Tensor> results = evaluate(node, definition, std::min(allowance, room + freed), threads);
   if (results.empty()) return;
   room += freed;
   for (size_t i = 0; i < node.outputs.size(); ++i) {
@@ -81,7 +83,7 @@ size_t room_for_folding(const Graph& graph) {
   return static_cast<size_t>(std::min<uint64_t>(room, SIZE_MAX / 2));
 }
 
-RewriteCounts fold_constants(Graph& graph, const Registry& registry, size_t& room) {
+RewriteCounts fold_constants(Graph& graph, const Registry& registry, const Threads& threads, size_t& room) {
   const int64_t before = std::ssize(graph.nodes);
   int64_t passed_inward = 0;
   for (auto next = graph.nodes.begin(); next != graph.nodes.end();) {
@@ -92,18 +94,18 @@ RewriteCounts fold_constants(Graph& graph, const Registry& registry, size_t& roo
     if (!has_constant_inputs(node)) continue;
     // Quantized weights are left for the integer kernels. Twice the size allows for float16 ones that are cast.
     const bool is_quantized = node.is("DequantizeLinear") && bits_of(node.inputs[0]->type()) <= 8;
-    if (!is_quantized) fold_node(graph, node, registry.at(node), 2, room);
+    if (!is_quantized) fold_node(graph, node, registry.at(node), 2, threads, room);
   }
   return {{"fold", before - std::ssize(graph.nodes)}, {"into-subgraphs", passed_inward}};
 }
 
 // Bytes become floats. Large weights of fewer bits stay as they are, and are decoded in each run.
-RewriteCounts fold_dequantized_weights(Graph& graph, const Registry& registry, size_t& room) {
+RewriteCounts fold_dequantized_weights(Graph& graph, const Registry& registry, const Threads& threads, size_t& room) {
   const int64_t before = std::ssize(graph.nodes);
   for (auto next = graph.nodes.begin(); next != graph.nodes.end();) {
     Node& node = *next++;
     if (has_constant_inputs(node))
-      fold_node(graph, node, registry.at(node), node.is("DequantizeLinear") ? kDequantizedGrowth : 2, room);
+      fold_node(graph, node, registry.at(node), node.is("DequantizeLinear") ? kDequantizedGrowth : 2, threads, room);
   }
   return {{"dequantize", before - std::ssize(graph.nodes)}};
 }

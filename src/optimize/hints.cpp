@@ -29,7 +29,7 @@ ElementType declared_type(const Node& node, const OperatorDefinition& definition
 
 class HintInference {
  public:
-  explicit HintInference(const Registry& registry) : registry_(registry) {}
+  HintInference(const Registry& registry, const Threads& threads) : registry_(registry), threads_(threads) {}
 
   // The session holds each run's inputs to these declarations.
   void declare_input(const Port& input) {
@@ -54,6 +54,7 @@ class HintInference {
 
   void visit(Graph& graph) {
     for (Node& node : graph.nodes) {
+      threads_.throw_if_cancelled();
       auto outer = node.captures.begin();
       for (const Subgraph& subgraph : node.subgraphs) {
         for (Variable* inner : subgraph.graph->captures) {
@@ -130,7 +131,7 @@ class HintInference {
         return output.tensor.size() <= kMostEvaluated && output.tensor.type() != ElementType::String;
       });
       if (small && !definition.is_random && (definition.is_shape_query || std::ranges::all_of(inputs, has_elements)))
-        run_now(op, definition, plan);
+        run_now(op, definition, plan, threads_);
     } catch (const Error&) {
       return;  // The stand-in sizes do not suit this model. Real ones may.
     }
@@ -227,6 +228,7 @@ class HintInference {
   }
 
   const Registry& registry_;
+  const Threads& threads_;
   std::unordered_map<const Variable*, Outcomes> outcomes_;
   std::unordered_map<const Variable*, size_t> reads_;
   std::unordered_set<const Variable*> varying_shapes_;
@@ -235,8 +237,8 @@ class HintInference {
 
 }  // namespace
 
-void infer_hints(Graph& graph, const Registry& registry) {
-  HintInference inference(registry);
+void infer_hints(Graph& graph, const Registry& registry, const Threads& threads) {
+  HintInference inference(registry, threads);
   for (const Port& input : graph.inputs) inference.declare_input(input);
   inference.visit(graph);
 }

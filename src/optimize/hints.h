@@ -9,6 +9,6 @@ namespace loadstone {
 //
 // There is no second, symbolic form of shape inference. The operators' own `prepare` runs on a few stand-in sizes
 // for the inputs' free axes, and what the outcomes agree on becomes the hint.
-void infer_hints(Graph& graph, const Registry& registry);
+void infer_hints(Graph& graph, const Registry& registry, const Threads& threads);
 
 }  // namespace loadstone

@@ -10,7 +10,7 @@ namespace loadstone {
 
 struct Optimizer::Pass {
   using Rewrite = RewriteCounts (*)(Graph&, const Registry&);
-  using Fold = RewriteCounts (*)(Graph&, const Registry&, size_t& room);
+  using Fold = RewriteCounts (*)(Graph&, const Registry&, const Threads&, size_t& room);
 
   std::string_view name;
   Phase phase;
@@ -62,8 +62,13 @@ std::vector<std::string> pass_names() {
   return names;
 }
 
-Optimizer::Optimizer(const Registry& registry, const SessionOptions& options, RewriteCounts& counts)
-    : registry_(registry), counts_(counts), level_(options.optimization), disabled_(options.disabled_passes) {
+Optimizer::Optimizer(const Registry& registry, const SessionOptions& options, RewriteCounts& counts,
+                     const Threads& threads)
+    : registry_(registry),
+      counts_(counts),
+      threads_(threads),
+      level_(options.optimization),
+      disabled_(options.disabled_passes) {
   for (const std::string& name : disabled_) {
     if (std::ranges::count(pass_names(), name) > 0) continue;
     fail_argument("there is no pass named {}. The passes are {}.", in_quotes(name), join_words(pass_names()));
@@ -73,7 +78,7 @@ Optimizer::Optimizer(const Registry& registry, const SessionOptions& options, Re
 void Optimizer::simplify_and_fuse(Graph& graph, bool for_device) const {
   folding_room_ = passes::room_for_folding(graph);
   if (level_ != OptimizationLevel::None) run_phase(Phase::Fold, graph);
-  if (level_ != OptimizationLevel::None || for_device) infer_hints(graph, registry_);
+  if (level_ != OptimizationLevel::None || for_device) infer_hints(graph, registry_, threads_);
   if (level_ == OptimizationLevel::All) run_phase(Phase::Fuse, graph);
   if (for_device) complete_types(graph, registry_);
 }
@@ -91,8 +96,9 @@ void Optimizer::lay_out(Graph& graph) const {
 void Optimizer::run_phase(Phase phase, Graph& graph) const {
   for (const Pass& pass : all_passes()) {
     if (pass.phase != phase || std::ranges::count(disabled_, pass.name) > 0) continue;
+    threads_.throw_if_cancelled();
     const auto* fold = std::get_if<Pass::Fold>(&pass.run);
-    const RewriteCounts counts = fold != nullptr ? (*fold)(graph, registry_, folding_room_)
+    const RewriteCounts counts = fold != nullptr ? (*fold)(graph, registry_, threads_, folding_room_)
                                                  : std::get<Pass::Rewrite>(pass.run)(graph, registry_);
     for (const auto& [rewrite, count] : counts) counts_[message("{}/{}", pass.name, rewrite)] += count;
   }

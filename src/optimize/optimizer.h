@@ -14,7 +14,9 @@ namespace loadstone {
 class Optimizer {
  public:
   // Throws if the options name a pass that does not exist. `counts` receives each rewrite as "pass/rewrite".
-  Optimizer(const Registry& registry, const SessionOptions& options, RewriteCounts& counts);
+  // `threads` only says when to stop.
+  Optimizer(const Registry& registry, const SessionOptions& options, RewriteCounts& counts,
+            const Threads& threads = {});
 
   // What suits every provider: folding, and the fusions into norms, activations and attention. With `for_device`,
   // types are inferred even if optimization is off. It comes before the other two.
@@ -37,6 +39,7 @@ class Optimizer {
 
   const Registry& registry_;
   RewriteCounts& counts_;
+  Threads threads_;
   OptimizationLevel level_;
   std::vector<std::string> disabled_;
   mutable size_t folding_room_ = 0;

@@ -12,8 +12,8 @@ RewriteCounts remove_dead_nodes(Graph& graph, const Registry& registry);
 // By how many bytes folding may grow a model and its subgraphs. The next two take from that `room`, and leave to the
 // run what does not fit.
 size_t room_for_folding(const Graph& graph);
-RewriteCounts fold_constants(Graph& graph, const Registry& registry, size_t& room);
-RewriteCounts fold_dequantized_weights(Graph& graph, const Registry& registry, size_t& room);
+RewriteCounts fold_constants(Graph& graph, const Registry& registry, const Threads& threads, size_t& room);
+RewriteCounts fold_dequantized_weights(Graph& graph, const Registry& registry, const Threads& threads, size_t& room);
 
 // half_precision.cpp
 RewriteCounts compute_halves_in_float32(Graph& graph, const Registry& registry);

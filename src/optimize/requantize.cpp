@@ -79,7 +79,7 @@ bool make_look_up(const Match& match, const Registry& registry) {
   std::iota(table.data<uint8_t>(), table.data<uint8_t>() + table.size(), uint8_t{0});
   for (const Node* node : {first, function, static_cast<const Node*>(&match.root())}) {
     if (node == nullptr) continue;
-    const std::vector<Tensor> results = evaluate(*node, registry.at(*node), SIZE_MAX, &table);
+    const std::vector<Tensor> results = evaluate(*node, registry.at(*node), SIZE_MAX, Threads(), &table);
     if (results.empty()) return false;
     table = results[0];
   }

@@ -41,9 +41,9 @@ struct Session::State {
         budget(options.memory_limit > 0 ? std::make_shared<MemoryBudget>(options.memory_limit) : nullptr) {
     const BudgetScope scope(budget.get());
     kernels::table();
-    const Optimizer optimizer(registry, options, rewrite_counts);
     StopPoller poller(options.should_stop);
     const Threads threads(pool.get(), options.cancel, options.should_stop ? &poller : nullptr);
+    const Optimizer optimizer(registry, options, rewrite_counts, threads);
     ProviderRequests requests(options, registry, optimizer, threads);
     try {
       loading_model(name, [&] { load(read(), optimizer, requests, threads, options); });
@@ -59,7 +59,6 @@ struct Session::State {
     metadata = std::move(model.metadata);
     admit_graph(graph, registry, options);
     signature = Signature(graph);
-    threads.throw_if_cancelled();
     optimizer.simplify_and_fuse(graph, requests.gpu() != nullptr);
     signature.complete_outputs(graph);
     threads.throw_if_cancelled();

@@ -29,7 +29,7 @@ Workspace::Workspace(Account& account)
 
 void Workspace::run(const LoadedPart& part, std::span<Value> inputs, std::span<Value> outputs, const Threads& threads) {
   PartPlan::fetch_inputs(part.program, inputs);
-  Plan& plan = plan_for(part, inputs);
+  Plan& plan = plan_for(part, inputs, threads);
   make_room(plan.values);
   if (!plan.recording) {
     ++account_.recordings;
@@ -52,19 +52,19 @@ void Workspace::run(const LoadedPart& part, std::span<Value> inputs, std::span<V
   plan.values.release_inputs();
 }
 
-Workspace::Plan& Workspace::plan_for(const LoadedPart& part, std::span<const Value> inputs) {
+Workspace::Plan& Workspace::plan_for(const LoadedPart& part, std::span<const Value> inputs, const Threads& threads) {
   std::vector<std::unique_ptr<Plan>>& plans = plans_[&part];
   const auto found = std::ranges::find_if(plans, [&](const auto& plan) { return plan->values.fits(inputs); });
   if (found != plans.end()) {
     std::rotate(plans.begin(), found, found + 1);
-    plans.front()->values.refresh(inputs);
+    plans.front()->values.refresh(inputs, threads);
     return *plans.front();
   }
 
   if (plans.size() == kPlansKept) plans.pop_back();
   const PartPlan::Memory memory = {kWordBytes, kBufferAlignment, gpu_.device().physical().largest_allocation};
   Plan& plan = **plans.insert(plans.begin(), std::make_unique<Plan>(part.program, memory));
-  plan.values.make(inputs, [&](size_t number, const Operands& operands) {
+  plan.values.make(inputs, threads, [&](size_t number, const Operands& operands) {
     const LoadedPart::Step& step = part.steps.at(number);
     KernelContext context(operands, part.program.steps[number], step.weights, gpu_, plan.values, plan.script);
     step.kernel(context);

@@ -44,7 +44,7 @@ class Workspace {
     Tensor* target;
   };
 
-  Plan& plan_for(const LoadedPart& part, std::span<const Value> inputs);
+  Plan& plan_for(const LoadedPart& part, std::span<const Value> inputs, const Threads& threads);
   void make_room(const PartPlan& plan);
   Range range_of(const PartPlan::Buffer& buffer) const {
     return arena_[buffer.block]->part(buffer.offset, buffer.bytes);

@@ -29,6 +29,9 @@ def run_capped(model, feed):
         call("Gather", ONE_LONG, ZEROS),
         call("GatherElements", ONE_LONG, ZEROS),
         call("GatherND", ONE_LONG, ZEROS[:, None]),
+        call("Pad", ONE_LONG, ints(MANY - 1, 1 - MANY), mode="edge"),
+        call("Tile", ONE_LONG[:1], ints(MANY)),
+        call("Expand", ONE_LONG[:1], ints(MANY)),
         call("Where", ZEROS == 0, ONE_LONG[:1], ONE_LONG),
         call("StringConcat", ONE_LONG[:1], ONE_LONG),
         ml("LabelEncoder", ZEROS, keys_int64s=[0], values_strings=[LONG], opset=2),
@@ -50,7 +53,7 @@ def test_the_memory_cap_counts_the_strings_that_a_loop_stacks():
 
 
 def test_one_long_string_does_not_count_for_the_short_ones():
-    assert run_capped(*call("Gather", ONE_LONG, ZEROS + ints(1)).build())[0].tolist() == [""] * MANY
+    assert run_capped(*call("Gather", ONE_LONG, np.ones(2 * MANY, np.int64)).build())[0].tolist() == [""] * 2 * MANY
 
 
 @table(
@@ -66,3 +69,23 @@ def test_a_node_that_would_take_minutes_can_be_cancelled(case):
     threading.Timer(0.1, setattr, (options, "terminate", True)).start()
     with pytest.raises(loadstone.Fail, match="cancelled"):
         session.run(None, feed, options)
+
+
+@pytest.mark.parametrize("last", ["ReduceSum(slow)", "ConstantOfShape(size)"], ids=["folded", "planned"])
+def test_a_costly_node_can_be_cancelled_before_any_run_of_it(last):
+    """The first is computed while the model loads, and the second while a run is planned."""
+    source = "Identity(shape)" if "slow" in last else "Shape(x)"
+    body = f"""s = {source}  zeros = ConstantOfShape(s)  slow = LRN<size = 500001>(zeros)
+        total = ReduceSum<keepdims = 0>(slow)  whole = Cast<to = 7>(total)  size = Reshape(whole, one)  y = {last}"""
+    model = parse(f"g (float[1, n, 1, 1] x) => (y) {{ {body} }}", shape=ints(1, 250_000, 1, 1), one=ints(1))
+    loading, running = loadstone.SessionOptions(), loadstone.RunOptions()
+
+    def cancel():
+        loading.set_load_cancellation_flag(True)
+        running.terminate = True
+
+    threading.Timer(0.2, cancel).start()
+    with pytest.raises(loadstone.Error, match="cancelled"):
+        loadstone.InferenceSession(model.SerializeToString(), loading).run(
+            None, {"x": np.zeros((1, 250_000, 1, 1), np.float32)}, running
+        )

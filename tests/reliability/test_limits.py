@@ -52,7 +52,7 @@ def test_what_is_too_large_to_fold_is_left_to_the_run():
 
 
 def test_long_strings_count_against_folding():
-    model = parse("g () => (n) { t = Tile(text, s)  n = Size(t) }", text=np.array(["a" * 10_000], object), s=ints(1000))
+    model = parse("g () => (n) { t = Tile(long, s)  n = Size(t) }", long=np.array(["a" * 10_000], object), s=ints(1000))
     assert "Tile" in loadstone.InferenceSession(model.SerializeToString()).get_operator_counts()
 
 

@@ -97,7 +97,7 @@ TEST(Plan, AChainOfElementwiseNodesNeedsOneBuffer) {
   std::vector<Value> slots = program->initial_slots;
   slots[program->inputs[0]] = pattern({1024});
   cpu::Plan plan(std::get<cpu::PlannedStage>(program->stages.at(0).work));
-  plan.make(slots, 1);
+  plan.make(slots, Threads());
   EXPECT_EQ(plan.arena_bytes(), 1024 * sizeof(float));
 }
 

@@ -106,6 +106,7 @@ FileBytes open_file(const fs::path& path) {
   std::error_code error;
   if (fs::is_directory(system_path(path), error)) fail(ErrorCode::NoSuchFile, "this is a folder. Name a file in it.");
   const Stream stream = open_stream(path, false);
+  if (!stream && errno == ENOMEM) throw std::bad_alloc();
   if (!stream && errno == ENOENT) fail(ErrorCode::NoSuchFile, "there is no such file. Check the path.");
   if (!stream) fail(ErrorCode::NoSuchFile, "the file cannot be opened: {}.", last_system_error());
 
@@ -189,40 +190,5 @@ std::string read_system_file(const char* path) {
   const Stream stream = open_stream(path, false);
   return stream ? read_to_end(stream.get()) : "";
 }
-
-#ifdef _WIN32
-fs::path path_from_text(std::string_view text) {
-  const auto length = static_cast<int>(text.size());
-  std::wstring wide(text.size(), L'\0');
-  wide.resize(MultiByteToWideChar(CP_UTF8, 0, text.data(), length, wide.data(), length));
-  return wide;
-}
-
-fs::path system_path(const fs::path& path) {
-  // MAX_PATH, less the 12 characters that a folder must leave for a name in it.
-  constexpr size_t kLongestPlainPath = 247;
-  if (path.native().starts_with(L"\\\\?\\") || path.native().starts_with(L"\\\\.\\")) return path;
-  std::wstring full(GetFullPathNameW(path.c_str(), 0, nullptr, nullptr), L'\0');
-  if (full.size() <= kLongestPlainPath) return path;
-  full.resize(GetFullPathNameW(path.c_str(), static_cast<DWORD>(full.size()), full.data(), nullptr));
-  return full.starts_with(L"\\\\") ? L"\\\\?\\UNC" + full.substr(1) : L"\\\\?\\" + full;
-}
-
-std::string text_of_path(const fs::path& path) {
-  // Unlike u8string(), this does not throw on a name with half a surrogate pair.
-  const auto length = static_cast<int>(path.native().size());
-  std::string text(path.native().size() * 3, '\0');
-  const auto room = static_cast<int>(text.size());
-  text.resize(WideCharToMultiByte(CP_UTF8, 0, path.c_str(), length, text.data(), room, nullptr, nullptr));
-  if (text.starts_with(R"(\\?\UNC\)")) return text.erase(2, 6);
-  return text.starts_with(R"(\\?\)") && text.find(':') == 5 ? text.substr(4) : text;
-}
-#else
-fs::path path_from_text(std::string_view text) { return text; }
-
-fs::path system_path(const fs::path& path) { return path; }
-
-std::string text_of_path(const fs::path& path) { return path.native(); }
-#endif
 
 }  // namespace loadstone::platform

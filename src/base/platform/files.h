@@ -9,6 +9,8 @@
 #include <string>
 #include <string_view>
 
+#include "base/platform/path_text.h"
+
 namespace loadstone::platform {
 
 // A whole file, to read.
@@ -56,14 +58,5 @@ std::string read_standard_input(size_t limit);
 
 // The text of a small file under /proc or /sys. Empty if it cannot be read.
 std::string read_system_file(const char* path);
-
-// Paths to and from UTF-8, whatever the system's own encoding.
-std::filesystem::path path_from_text(std::string_view text);
-std::string text_of_path(const std::filesystem::path& path);
-
-// The path as std::filesystem's operations need it. Windows takes one of 260 characters or more only with a prefix,
-// which text_of_path leaves out again. The other functions here add it themselves.
-std::filesystem::path system_path(const std::filesystem::path& path);
-inline std::filesystem::path system_path_from_text(std::string_view text) { return system_path(path_from_text(text)); }
 
 }  // namespace loadstone::platform

@@ -1,10 +1,10 @@
 // Comparisons, boolean operators and Where.
 #include <array>
 
+#include "ops/character_charge.h"
 #include "ops/elementwise/broadcasting.h"
 #include "ops/families.h"
 #include "ops/numbers.h"
-#include "ops/text/character_charge.h"
 
 namespace loadstone {
 namespace {

@@ -115,8 +115,7 @@ class SplitToSequence final : public DynamicOperator {
       Tensor part(whole.type(), shape);
       copy_region(context.threads(), whole, place, part);
       place.offset += size * place.strides[axis];
-      if (!keep_axis_ && context.input(1).is_none())
-        part.reinterpret(part.type(), joined(shape.slice(0, axis), shape.slice(axis + 1, shape.rank())));
+      if (!keep_axis_ && context.input(1).is_none()) part.reinterpret(part.type(), without_axis(shape, axis));
       parts.items.emplace_back(std::move(part));
     }
     context.set_output(0, std::move(parts));

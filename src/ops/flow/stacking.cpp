@@ -1,22 +1,11 @@
 #include "ops/flow/stacking.h"
 
 #include "base/arithmetic.h"
+#include "ops/character_charge.h"
 #include "ops/shapes.h"
 #include "ops/strided_copy.h"
-#include "ops/text/character_charge.h"
 
 namespace loadstone {
-namespace {
-
-Shape without_axis(const Shape& shape, int64_t axis) {
-  return joined(shape.slice(0, axis), shape.slice(axis + 1, shape.rank()));
-}
-
-Shape with_axis(const Shape& shape, int64_t axis, int64_t size) {
-  return joined(joined(shape.slice(0, axis), {size}), shape.slice(axis, shape.rank()));
-}
-
-}  // namespace
 
 MemoryCharge charge_for_items(int64_t count) {
   return MemoryCharge(static_cast<size_t>(std::min<uint64_t>(count, SIZE_MAX / 2 / kItemBytes)) * kItemBytes);

@@ -1,11 +1,11 @@
 // Operators that read elements by index.
+#include "ops/character_charge.h"
 #include "ops/families.h"
 #include "ops/indices.h"
 #include "ops/numbers.h"
 #include "ops/shapes.h"
 #include "ops/tensor/index_paths.h"
 #include "ops/tensor/take.h"
-#include "ops/text/character_charge.h"
 
 namespace loadstone {
 namespace {

@@ -83,8 +83,7 @@ class OneHot final : public Operator {
     require_whole_bytes(plan.input(2));
     require_shape(plan.input(2), "the values", {2});
     const int64_t axis = normalize_axis(axis_, indices.rank() + 1);
-    plan.set_output(0, plan.input(2).type(),
-                    joined(joined(indices.slice(0, axis), {depth}), indices.slice(axis, indices.rank())));
+    plan.set_output(0, plan.input(2).type(), with_axis(indices, axis, depth));
   }
 
   void run(Context& context) const override {

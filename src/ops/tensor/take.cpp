@@ -1,9 +1,9 @@
 #include "ops/tensor/take.h"
 
+#include "ops/character_charge.h"
 #include "ops/indices.h"
 #include "ops/numbers.h"
 #include "ops/shapes.h"
-#include "ops/text/character_charge.h"
 
 namespace loadstone {
 

@@ -3,9 +3,9 @@
 
 #include "base/strings.h"
 #include "base/utf8.h"
+#include "ops/character_charge.h"
 #include "ops/elementwise/broadcasting.h"
 #include "ops/families.h"
-#include "ops/text/character_charge.h"
 #include "ops/text/regex.h"
 
 namespace loadstone {

@@ -33,7 +33,7 @@ bool Plan::fits(std::span<const Value> slots) const {
   return is_made_;
 }
 
-void Plan::make(std::span<const Value> slots, int thread_count) {
+void Plan::make(std::span<const Value> slots, const Threads& threads) {
   is_made_ = false;
   work_.clear();
   lifetimes_.clear();
@@ -41,7 +41,7 @@ void Plan::make(std::span<const Value> slots, int thread_count) {
   Aliasing aliasing(stage_, operands_, homes_);
   for (int number = 0; number < std::ssize(stage_.steps); ++number) {
     try {
-      plan_step(number, thread_count, aliasing);
+      plan_step(number, threads, aliasing);
     } catch (const Error& error) {
       throw error.within(stage_.steps[number].label.description);
     }
@@ -65,17 +65,17 @@ void Plan::take_imports(std::span<const Value> slots) {
   }
 }
 
-void Plan::plan_step(int number, int thread_count, Aliasing& aliasing) {
+void Plan::plan_step(int number, const Threads& threads, Aliasing& aliasing) {
   const Step& step = stage_.steps[number];
   requests_.clear();
-  Planning planning(step_operands_[number], thread_count, &requests_);
+  Planning planning(step_operands_[number], threads.count(), &requests_);
   for (Operand* output : planning.outputs()) {
     if (output != nullptr) output->row_stride = 0;
   }
   step.op->prepare(planning);
 
   if (step.runs_while_planning) {
-    run_now(*step.op, *step.definition, planning);
+    run_now(*step.op, *step.definition, planning, threads);
     for (const int output : step.outputs) {
       if (output != kAbsent) homes_[output] = {.root = output, .kind = Home::Kind::Fixed};
     }

@@ -25,7 +25,7 @@ class Plan {
   Plan& operator=(const Plan&) = delete;
 
   bool fits(std::span<const Value> slots) const;
-  void make(std::span<const Value> slots, int thread_count);
+  void make(std::span<const Value> slots, const Threads& threads);
 
   size_t arena_bytes() const { return arena_bytes_; }
   std::span<const Work> work() const { return work_; }
@@ -37,7 +37,7 @@ class Plan {
 
  private:
   void take_imports(std::span<const Value> slots);
-  void plan_step(int number, int thread_count, Aliasing& aliasing);
+  void plan_step(int number, const Threads& threads, Aliasing& aliasing);
   void lay_out_arena();
   void point_at(int local, const Storage& buffer);
 

@@ -139,7 +139,7 @@ Plan& Workspace::plan_for(const PlannedStage& stage, std::vector<std::unique_ptr
     if (plans.size() < kPlansKept) plans.push_back(std::make_unique<Plan>(stage));
     found = plans.end() - 1;
     const auto start = std::chrono::steady_clock::now();
-    (*found)->make(slots, state_->threads.count());
+    (*found)->make(slots, state_->threads);
     if (state_->profile != nullptr) {
       const std::chrono::nanoseconds duration = std::chrono::steady_clock::now() - start;
       state_->profile->events.push_back(

@@ -42,14 +42,15 @@ void PartPlan::release_inputs() {
   for (const PartInput& input : program_.inputs) operands_[input.value].tensor.storage() = {};
 }
 
-void PartPlan::make(std::span<const Value> inputs, FunctionRef<void(size_t, const Operands&)> record) {
+void PartPlan::make(std::span<const Value> inputs, const Threads& threads,
+                    FunctionRef<void(size_t, const Operands&)> record) {
   take_inputs(inputs);
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (program_.inputs[i].elements_matter) input_copies_[i] = inputs[i].tensor().clone();
   }
   for (step_ = 0; step_ < std::ssize(program_.steps); ++step_) {
     try {
-      plan_step(record);
+      plan_step(threads, record);
     } catch (const Error& error) {
       throw error.within(program_.steps[step_].label.description);
     }
@@ -59,14 +60,14 @@ void PartPlan::make(std::span<const Value> inputs, FunctionRef<void(size_t, cons
   }
 }
 
-void PartPlan::refresh(std::span<const Value> inputs) {
+void PartPlan::refresh(std::span<const Value> inputs, const Threads& threads) {
   take_inputs(inputs);
   for (const PartStep& step : program_.steps) {
     if (step.site != PartStep::Site::Host) continue;
     try {
       Planning planning(operands_of(step), 1);
       step.op->prepare(planning);
-      run_now(*step.op, *step.definition, planning);
+      run_now(*step.op, *step.definition, planning, threads);
     } catch (const Error& error) {
       throw error.within(step.label.description);
     }
@@ -81,12 +82,12 @@ Operands PartPlan::operands_of(const PartStep& step) {
   return {std::span(ports_).first(step.inputs.size()), std::span(ports_).subspan(step.inputs.size())};
 }
 
-void PartPlan::plan_step(FunctionRef<void(size_t, const Operands&)> record) {
+void PartPlan::plan_step(const Threads& threads, FunctionRef<void(size_t, const Operands&)> record) {
   const PartStep& step = program_.steps[step_];
   requests_.clear();
   Planning planning(operands_of(step), 1, &requests_);
   step.op->prepare(planning);
-  if (step.site != PartStep::Site::Device) return run_now(*step.op, *step.definition, planning);
+  if (step.site != PartStep::Site::Device) return run_now(*step.op, *step.definition, planning, threads);
 
   for (const int output : step.outputs) {
     if (output != kAbsent) made_on_device_[output] = true;

@@ -35,7 +35,8 @@ class PartPlan {
   bool fits(std::span<const Value> inputs) const;
 
   // Runs the host's steps, and calls `record` for each step that the device must run. Called once.
-  void make(std::span<const Value> inputs, FunctionRef<void(size_t step, const Operands&)> record);
+  void make(std::span<const Value> inputs, const Threads& threads,
+            FunctionRef<void(size_t step, const Operands&)> record);
   // For `record`. Each gives a buffer's number, and keeps that buffer for the step.
   int buffer_of(int value);
   int add_scratch(size_t bytes);
@@ -44,7 +45,7 @@ class PartPlan {
   void lay_out();
 
   // For a later run: takes its inputs, and runs the host's steps that depend on them.
-  void refresh(std::span<const Value> inputs);
+  void refresh(std::span<const Value> inputs, const Threads& threads);
   // Lets go of a run's inputs.
   void release_inputs();
 
@@ -59,7 +60,7 @@ class PartPlan {
 
  private:
   void take_inputs(std::span<const Value> inputs);
-  void plan_step(FunctionRef<void(size_t, const Operands&)> record);
+  void plan_step(const Threads& threads, FunctionRef<void(size_t, const Operands&)> record);
   Operands operands_of(const PartStep& step);
   bool share_buffer(const PartStep& step);
   int add_buffer(size_t bytes, int first_step, int last_step);

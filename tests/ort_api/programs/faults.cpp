@@ -32,7 +32,7 @@ void require(bool condition, const char* problem) {
 }
 
 // Whether the call worked. If not, its message must have the phrase.
-bool worked(OrtStatus* status, const char* phrase = "memory") {
+bool worked(OrtStatus* status, const char* phrase = "out of memory") {
   if (status == nullptr) return true;
   require(phrase != nullptr && std::strstr(api->GetErrorMessage(status), phrase), api->GetErrorMessage(status));
   api->ReleaseStatus(status);

@@ -19,7 +19,8 @@ class CharacterCharge {
   void add(std::span<const std::string> strings, int64_t copies = 1) {
     double characters = 0;
     for (const std::string& text : strings) characters += static_cast<double>(text.size());
-    charge_.add(static_cast<size_t>(std::min<double>(characters * static_cast<double>(copies), SIZE_MAX / 4)));
+    constexpr size_t kBeyondAnyMemory = SIZE_MAX / 4 + 1;
+    charge_.add(static_cast<size_t>(std::min(characters * static_cast<double>(copies), double{kBeyondAnyMemory})));
   }
 
   // For a tensor of any type.
