@@ -142,6 +142,9 @@ Question question_for(const Machine& machine, const Options& options, std::vecto
     question.crashed_module = first_existing(machine, {question.clue.crashed_module});
     if (question.target.empty()) {
       question.target = target_from_clue(machine, question.clue, question.program);
+      const Readings& named = question.clue.library;
+      if (!named.empty() && named[0] != base_name(named[0]) && first_existing(machine, named).empty())
+        notes.push_back(message("The message names {}, which is not on this machine.", in_quotes(named[0])));
       notes.push_back(message("The message led to {}.", machine.disk.spell(question.target)));
     }
   } else if (question.target.empty()) {

@@ -97,6 +97,18 @@ def test_it_does_not_matter_how_the_message_was_saved(paste, content):
     assert report["notes"] == [f"The message led to {CAPI}\\onnxruntime_providers_cuda.dll."]
 
 
+def test_a_path_that_is_spelled_otherwise_here_is_named(paste):
+    report = paste(PROVIDER_ERROR.replace("Zoë", "Zoe\u0308"), folder="Users/Zoë/app")
+    assert report["notes"][0].endswith('onnxruntime_providers_cuda.dll", which is not on this machine.')
+
+
+def test_a_traceback_leads_to_an_environment_with_a_space_in_its_path(doctor, linker, tmp_path):
+    packages = tmp_path / "my env" / "lib" / "python3.12" / "site-packages"
+    linker.library(packages / "a" / "_a.so", ["libgone.so.1"])
+    text = f'File "{packages}/a/b.py", line 1\nImportError: libgone.so.1: cannot open shared object file'
+    assert doctor("--error", text).errors == {("missing-library", "libgone.so.1")}
+
+
 def test_linux_names_only_the_first_thing_missing(doctor, linker, tmp_path):
     provider = linker.library(
         tmp_path / "a b" / "libonnxruntime_providers_cuda.so", ["libcublas.so.11", "libcudnn.so.8"]

@@ -190,6 +190,16 @@ def test_two_native_packages_in_deps_json(doctor, drive, dotnet):
     assert doctor(drive / "app", "--root", drive).errors == {("package-conflict", "onnxruntime.dll")}
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_deps_json_as_an_editor_may_leave_it(doctor, drive, dotnet, encoding):
+    native = "runtimes/win-x64/native/onnxruntime.dll"
+    put(drive / "app" / native, pe_file(["helper.dll"], exports=["OrtGetApiBase"]))
+    dotnet.application(drive / "app", [("onnxruntime", "OrtGetApiBase")], {"Microsoft.ML.OnnxRuntime/1.17.1": [native]})
+    deps = drive / "app" / "App.deps.json"
+    deps.write_bytes(deps.read_text().replace('"native"', '"Native"').replace(", ", ",\r\n").encode(encoding))
+    assert doctor(drive / "app", "--root", drive).errors == {("missing-library", "helper.dll")}
+
+
 def test_both_architectures_are_reported_when_the_entry_is_a_dll(doctor, drive, dotnet):
     dotnet.assembly(drive / "bin" / "Site.dll", [("onnxruntime", "OrtGetApiBase")], kind="library")
     put(drive / "bin" / "onnxruntime.dll", pe_file(exports=["OrtGetApiBase"]))

@@ -1,5 +1,6 @@
 #include <nlohmann/json.hpp>
 
+#include "base/format.h"
 #include "base/strings.h"
 #include "doctor/machine/paths.h"
 #include "doctor/report/report.h"

@@ -54,7 +54,7 @@ std::optional<DepsJson> read_deps_json(std::string_view bytes) {
     for (const auto& [package, parts] : packages.items()) {
       deps.packages.push_back(package);
       for (const auto& [path, details] : object_at(parts, "runtimeTargets").items()) {
-        if (string_at(details, "assetType") == "native")
+        if (lower_case(string_at(details, "assetType")) == "native")
           deps.assets.push_back({package, path, string_at(details, "rid")});
       }
       for (const auto& [path, details] : object_at(parts, "native").items())

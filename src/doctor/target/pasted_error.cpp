@@ -125,6 +125,14 @@ class PastedText {
     return begin < end ? Span{begin, end} : Span();
   }
 
+  // The same, but a path that a quote opens, as in a traceback, may have spaces.
+  Span path_before(size_t end) const {
+    const size_t quote = std::string_view(squeezed_).substr(0, end).rfind("file\"/");
+    const size_t begin = quote + 5;
+    const bool is_open = quote != kNowhere && end - begin < kLongestValue && squeezed_.find('"', begin) >= end;
+    return is_open ? Span{begin, end} : word_before(end);
+  }
+
   Readings read(Span span) const {
     Readings readings;
     if (!span || span.begin >= span.end) return readings;
@@ -264,7 +272,7 @@ std::optional<Clue> read_pasted_error(std::string_view bytes) {
     return std::nullopt;
   }
   if (const Span packages = text.find("site-packages|dist-packages"))
-    clue.environment = text.read(text.word_before(packages.end));
+    clue.environment = text.read(text.path_before(packages.end));
   if (!clue.host && text.find("traceback (most recent|importerror|site-packages|onnxruntime_pybind"))
     clue.host = HostKind::Python;
   return clue;
