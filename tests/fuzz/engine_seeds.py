@@ -7,15 +7,14 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from conformance import standard_cases
-from ops import test_ml, test_quantized, test_text, test_transformer
+from fuzz.operator_cases import WHOLE_MODELS, operator_cases
 from optimize.mixed_graphs import MixedGraph
 from optimize.random_graphs import RandomGraph
 from support.build import floats, ints, parse, ramp
 from support.functions import CALLS
 
 LARGEST_MODEL = 6000
-MOST_CASES_PER_OPERATOR = 6
+MOST_CASES_PER_OPERATOR = 8
 
 
 def self_contained(model, feed):
@@ -42,15 +41,8 @@ def with_constants(model):
     return fixed
 
 
-def operator_cases():
-    cases = [(case.model, case.data_sets()[0][0]) for case in standard_cases.installed_cases()]
-    for module in (test_ml, test_quantized, test_text, test_transformer):
-        cases += [row[0].build() for row in module.test_case.pytestmark[0].args[1]]
-    by_operator = {}
-    for model, feed in cases:
-        if len(model.graph.node) == 1:
-            by_operator.setdefault(model.graph.node[0].op_type, []).append((model, feed))
-    for rows in by_operator.values():
+def operator_models():
+    for rows in operator_cases().values():
         for number, row in enumerate(rows[:: max(1, len(rows) // MOST_CASES_PER_OPERATOR)]):
             yield with_constants(self_contained(*row)) if number % 2 else self_contained(*row)
 
@@ -64,7 +56,13 @@ def sparse_model():
 
 def model():
     mixed = [self_contained(graph.models()[0], graph.feed) for graph in map(MixedGraph, range(400))]
-    models = [*operator_cases(), *mixed, *(RandomGraph(seed).model for seed in range(100)), *CALLS.values()]
+    models = [
+        *operator_models(),
+        *WHOLE_MODELS,
+        *mixed,
+        *(RandomGraph(seed).model for seed in range(100)),
+        *CALLS.values(),
+    ]
     files = [each.SerializeToString() for each in (*models, sparse_model())]
     return [file for file in files if len(file) <= LARGEST_MODEL]
 
