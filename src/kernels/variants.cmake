@@ -11,6 +11,10 @@ function(loadstone_kernel_variant name highway_target)
     target_sources(${target} PRIVATE ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/simd/variant.cpp)
   endif()
   target_link_libraries(${target} PRIVATE loadstone_settings headers::hwy)
+  if(LOADSTONE_SANITIZERS MATCHES fuzzer)
+    # Counters and checks in every vector operation take minutes to compile, and guide nothing. Addresses stay checked.
+    target_link_libraries(${target} PRIVATE loadstone_unguided)
+  endif()
   # Highway's debug checks would need its compiled library.
   target_compile_definitions(${target} PRIVATE
     LOADSTONE_VARIANT=${name} LOADSTONE_HWY_TARGET=${highway_target} HWY_COMPILE_ONLY_STATIC HWY_IS_DEBUG_BUILD=0)
@@ -19,6 +23,11 @@ function(loadstone_kernel_variant name highway_target)
   target_sources(loadstone_kernels PRIVATE $<TARGET_OBJECTS:${target}>)
   set_property(TARGET loadstone_kernels APPEND PROPERTY LOADSTONE_VARIANT_OBJECTS $<TARGET_OBJECTS:${target}>)
 endfunction()
+
+# A library, so that these options come after those of loadstone_settings.
+add_library(loadstone_unguided INTERFACE)
+target_compile_options(loadstone_unguided INTERFACE
+  -fno-sanitize=undefined,fuzzer-no-link -Wno-deprecated -Wno-unused-command-line-argument)
 
 set_property(TARGET loadstone_kernels PROPERTY LOADSTONE_VARIANT_OBJECTS "")
 
