@@ -13,6 +13,81 @@ uint32_t bits_or_all(std::initializer_list<int> indices) {
   return bits;
 }
 
+Registry all_families() {
+  Registry registry;
+  register_fused_attention(registry);
+  register_group_query_attention(registry);
+  register_linear_attention(registry);
+  register_multi_head_attention(registry);
+  register_rotary_embedding(registry);
+  register_standard_attention(registry);
+
+  register_activations(registry);
+  register_arithmetic(registry);
+  register_bitwise(registry);
+  register_cast(registry);
+  register_chain(registry);
+  register_logic(registry);
+  register_math(registry);
+
+  register_containers(registry);
+  register_control_flow(registry);
+  register_scan(registry);
+
+  register_regions(registry);
+  register_resize(registry);
+  register_sampling(registry);
+  register_unfolding(registry);
+
+  register_einsum(registry);
+  register_linear_algebra(registry);
+  register_signal(registry);
+
+  register_encoders(registry);
+  register_features(registry);
+  register_linear_models(registry);
+  register_maps(registry);
+  register_trees(registry);
+
+  register_channel_norm(registry);
+  register_convolution(registry);
+  register_fused_forms(registry);
+  register_layer_norm(registry);
+  register_losses(registry);
+  register_matmul(registry);
+  register_norm_factors(registry);
+  register_pooling(registry);
+  register_recurrent(registry);
+  register_reductions(registry);
+  register_softmax(registry);
+  register_transposed_convolution(registry);
+
+  register_byte_functions(registry);
+  register_gguf_blocks(registry);
+  register_integer_convolution(registry);
+  register_integer_matmul(registry);
+  register_low_bit_weights(registry);
+  register_packed_codes(registry);
+  register_quantize_linear(registry);
+
+  register_concat(registry);
+  register_cumulative(registry);
+  register_gather(registry);
+  register_generators(registry);
+  register_ordering(registry);
+  register_pad(registry);
+  register_patterns(registry);
+  register_random(registry);
+  register_rearrange(registry);
+  register_reshape(registry);
+  register_scatter(registry);
+  register_selection(registry);
+
+  register_string_operators(registry);
+  register_vectorizers(registry);
+  return registry;
+}
+
 }  // namespace
 
 OperatorDefinition& OperatorDefinition::since(int64_t opset) {
@@ -121,77 +196,10 @@ OperatorDefinition& OperatorDefinition::was_attribute(const std::string& name, i
 }
 
 Registry Registry::built_in() {
+  // Never destroyed, since a host's threads may use sessions while it exits.
+  static const auto* const shared = new Registry(all_families());
   Registry registry;
-  register_fused_attention(registry);
-  register_group_query_attention(registry);
-  register_linear_attention(registry);
-  register_multi_head_attention(registry);
-  register_rotary_embedding(registry);
-  register_standard_attention(registry);
-
-  register_activations(registry);
-  register_arithmetic(registry);
-  register_bitwise(registry);
-  register_cast(registry);
-  register_chain(registry);
-  register_logic(registry);
-  register_math(registry);
-
-  register_containers(registry);
-  register_control_flow(registry);
-  register_scan(registry);
-
-  register_regions(registry);
-  register_resize(registry);
-  register_sampling(registry);
-  register_unfolding(registry);
-
-  register_einsum(registry);
-  register_linear_algebra(registry);
-  register_signal(registry);
-
-  register_encoders(registry);
-  register_features(registry);
-  register_linear_models(registry);
-  register_maps(registry);
-  register_trees(registry);
-
-  register_channel_norm(registry);
-  register_convolution(registry);
-  register_fused_forms(registry);
-  register_layer_norm(registry);
-  register_losses(registry);
-  register_matmul(registry);
-  register_norm_factors(registry);
-  register_pooling(registry);
-  register_recurrent(registry);
-  register_reductions(registry);
-  register_softmax(registry);
-  register_transposed_convolution(registry);
-
-  register_byte_functions(registry);
-  register_gguf_blocks(registry);
-  register_integer_convolution(registry);
-  register_integer_matmul(registry);
-  register_low_bit_weights(registry);
-  register_packed_codes(registry);
-  register_quantize_linear(registry);
-
-  register_concat(registry);
-  register_cumulative(registry);
-  register_gather(registry);
-  register_generators(registry);
-  register_ordering(registry);
-  register_pad(registry);
-  register_patterns(registry);
-  register_random(registry);
-  register_rearrange(registry);
-  register_reshape(registry);
-  register_scatter(registry);
-  register_selection(registry);
-
-  register_string_operators(registry);
-  register_vectorizers(registry);
+  registry.base_ = shared;
   return registry;
 }
 
@@ -214,13 +222,19 @@ OperatorDefinition& Registry::expand(std::string_view name, void (*write)(Expans
 
 const OperatorDefinition* Registry::find(const Node& node) const {
   const auto found = definitions_.find({node.domain, node.op_type});
-  return found != definitions_.end() ? &found->second : nullptr;
+  if (found != definitions_.end()) return &found->second;
+  return base_ != nullptr ? base_->find(node) : nullptr;
 }
 
-const OperatorDefinition& Registry::at(const Node& node) const { return definitions_.at({node.domain, node.op_type}); }
+const OperatorDefinition& Registry::at(const Node& node) const {
+  const OperatorDefinition* definition = find(node);
+  if (definition == nullptr)
+    fail(ErrorCode::NotImplemented, "{} is not supported.", qualified_name(node.domain, node.op_type));
+  return *definition;
+}
 
 std::vector<std::string> Registry::names() const {
-  std::vector<std::string> all;
+  std::vector<std::string> all = base_ != nullptr ? base_->names() : std::vector<std::string>();
   for (const auto& [key, definition] : definitions_) {
     if (key.first != kFusedDomain) all.push_back(qualified_name(key.first, key.second));
   }

@@ -102,7 +102,7 @@ struct OperatorDefinition {
 
 class Registry {
  public:
-  // Every operator of the library. A session may add its own to this.
+  // Every operator of the library, from one shared table. A session may add its own to this.
   static Registry built_in();
 
   // Outside the default domain, a name is spelled "domain.Name".
@@ -144,6 +144,8 @@ class Registry {
   std::vector<std::string> names() const;
 
  private:
+  // Asked for what `definitions_` lacks.
+  const Registry* base_ = nullptr;
   std::map<std::pair<std::string, std::string>, OperatorDefinition> definitions_;
 };
 

@@ -95,7 +95,8 @@ class Client {
       size_t bytes = 0;
       worked(api->GetTensorMutableData(outputs_[i], reinterpret_cast<void**>(&data)), nullptr);
       worked(api->GetTensorSizeInBytes(outputs_[i], &bytes), nullptr);
-      float* end = data + bytes / sizeof(float);
+      const size_t count = bytes / sizeof(float);
+      float* end = data + count;
       if (expected.size() == i) expected.emplace_back(data, end);
       const auto is_close = [](float a, float b) { return std::fabs(a - b) <= 1e-4F * (1 + std::fabs(b)); };
       require(std::equal(data, end, expected[i].begin(), expected[i].end(), is_close), "an output is wrong");
