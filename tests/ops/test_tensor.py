@@ -7,7 +7,7 @@ from onnx import AttributeProto, numpy_helper
 
 from support.build import floats, ints, parse, ramp
 from support.compare import assert_same
-from support.engines import run_loadstone, run_ort, run_reference
+from support.engines import loadstone_session, run_loadstone, run_ort, run_reference
 from support.tables import call, check, check_refusal, table
 
 I64 = np.iinfo(np.int64)
@@ -174,6 +174,12 @@ def test_an_empty_tensor_may_have_huge_axes(sizes, body, expected):
         pads=ints(1, -1, -1, -(2**62), 0, 1, 1, 1),
     )
     assert_same(run_loadstone(model, {"sizes": ints(*sizes)}, optimize=False), [ints(*expected)])
+
+
+def test_a_model_may_declare_more_than_any_memory_holds():
+    """Under the sanitizers, looking for a view of the input may not overflow."""
+    model = parse(f"g (float[2, {2**27}, {2**27}] x) => (y) {{ y = Transpose<perm = [1, 2, 0]>(x) }}")
+    assert loadstone_session(model).get_operator_counts() == {"Transpose": 1}
 
 
 def test_an_empty_axes_attribute_squeezes_every_axis_of_size_1():

@@ -36,10 +36,12 @@ class Rearranging : public CopyingOperator {
  private:
   virtual View view_of(const Operands& operands, const Shape& shape) const = 0;
 
+  // It stops at the first difference: strides that the view does not have could overflow.
   static bool has_row_stride(const View& view, int64_t row_stride) {
-    const Shape dense = strides_of(view.shape, row_stride);
-    for (int64_t axis = 0; axis < dense.rank(); ++axis) {
-      if (view.shape[axis] != 1 && view.region.strides[axis] != dense[axis]) return false;
+    int64_t expected = 1;
+    for (int64_t axis = view.shape.rank() - 1; axis >= 0; --axis) {
+      if (view.shape[axis] != 1 && view.region.strides[axis] != expected) return false;
+      expected *= axis == view.shape.rank() - 1 && row_stride != 0 ? row_stride : view.shape[axis];
     }
     return true;
   }
