@@ -15,7 +15,6 @@ from devtools.shell import FOREIGN_SETTINGS
 
 build_sdist = scikit.build_sdist
 get_requires_for_build_sdist = scikit.get_requires_for_build_sdist
-prepare_metadata_for_build_wheel = scikit.prepare_metadata_for_build_wheel
 
 
 def _use_pinned_toolchain() -> None:
@@ -37,6 +36,12 @@ def _use_pinned_toolchain() -> None:
 def get_requires_for_build_wheel(config_settings: dict[str, Any] | None = None) -> list[str]:
     _use_pinned_toolchain()
     return list(scikit.get_requires_for_build_wheel(config_settings))
+
+
+def prepare_metadata_for_build_wheel(metadata_directory: str, config_settings: dict[str, Any] | None = None) -> str:
+    """This looks for CMake too, and each hook has a process of its own."""
+    _use_pinned_toolchain()
+    return str(scikit.prepare_metadata_for_build_wheel(metadata_directory, config_settings))
 
 
 def build_wheel(

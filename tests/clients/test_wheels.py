@@ -1,8 +1,10 @@
 """What `make wheel` writes, installed as users install it."""
 
+import re
 import shutil
 import sys
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -88,8 +90,19 @@ def test_pip_finds_a_wheel_for_each_python(wheels, tmp_path, version):
     assert_installs(python, tmp_path, *tmp_path.glob("*.whl"))
 
 
-def test_the_source_distribution_builds_with_the_machines_own_python(wheels, tmp_path):
-    python = shutil.which("python3") or sys.executable
+def programs_without_build_tools(folder):
+    folder.mkdir()
+    for program in Path("/usr/bin").iterdir():
+        if not re.search(r"make|ninja|gcc|g\+\+|clang|^c(c|\+\+)$", program.name):
+            (folder / program.name).symlink_to(program)
+    return folder
+
+
+def test_the_source_distribution_builds_with_only_the_machines_own_python(wheels, tmp_path, monkeypatch):
+    python = execute(
+        shutil.which("python3") or sys.executable, "-c", "import sys; print(sys.executable)"
+    ).stdout.strip()
+    monkeypatch.setenv("PATH", str(programs_without_build_tools(tmp_path / "programs")))
     assert_installs(python, tmp_path, wheels / f"loadstone-{dist.version()}.tar.gz")
 
 
