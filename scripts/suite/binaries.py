@@ -46,6 +46,8 @@ def npm_package(name: str, version: str) -> Path:
         with tempfile.TemporaryDirectory(dir=FOLDER) as draft:
             try:
                 run("npm", "pack", "--silent", "--pack-destination", draft, f"{name}@{version}")
+            except FileNotFoundError as error:
+                raise Unavailable(f"this machine has no npm, to download {name}") from error
             except (OSError, subprocess.CalledProcessError) as error:
                 raise Unavailable(f"npm could not download {name} {version}") from error
             with tarfile.open(next(Path(draft).glob("*.tgz"))) as archive:
