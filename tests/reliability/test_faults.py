@@ -59,12 +59,16 @@ def test_each_allocation_fails_in_turn(faults, model, fault):
     assert faults(model(), fault) > 1000
 
 
+def takes_only_floats(graph):
+    """faults.cpp makes no other input."""
+    return all(isinstance(value, np.ndarray) and value.dtype == np.float32 for value in graph.feed.values())
+
+
 @pytest.mark.full
-@pytest.mark.parametrize("seed", range(12))
-def test_each_allocation_fails_in_a_random_graph(faults, seed):
-    graph = MixedGraph(seed)
+@pytest.mark.parametrize("number", range(12))
+def test_each_allocation_fails_in_a_random_graph(faults, number):
+    graph = next(filter(takes_only_floats, map(MixedGraph, range(number, 1000, 12))))
     model = graph.models()[0]
-    assert all(value.dtype == np.float32 for value in graph.feed.values())
     del model.graph.input[:]
     model.graph.input.extend(
         onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, value.shape)
