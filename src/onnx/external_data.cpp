@@ -4,13 +4,14 @@
 #include <charconv>
 
 #include "base/format.h"
+#include "base/platform/links.h"
 
 namespace loadstone::onnx {
 namespace {
 
 namespace fs = std::filesystem;
 
-// Empty if there is nothing at the path.
+// Empty if there is nothing at the path, or the system cannot resolve it.
 fs::path real_path_of(const fs::path& path) {
   std::error_code error;
   const fs::path real = fs::canonical(platform::system_path(path), error);
@@ -67,13 +68,16 @@ platform::FileBytes ExternalData::open(const std::string& location) const {
   std::error_code error;
   const fs::path path = *folder_ / relative;
   const fs::path real = real_path_of(path);
+  const fs::path& file = real.empty() ? path : real;
   const std::string shown = printable(platform::text_of_path(path));
-  if (!fs::is_regular_file(platform::system_path(real), error)) {
+  if (!fs::is_regular_file(platform::system_path(file), error)) {
     fail_graph("its external data is missing: there is no file {}. Copy or download it with the model.", shown);
   }
-  if (!lies_under(real, *folder_) && !lies_under(real, real_folder_)) refuse();
+  const bool is_inside = real.empty() ? platform::is_reached_without_links(*folder_, relative)
+                                      : lies_under(real, *folder_) || lies_under(real, real_folder_);
+  if (!is_inside) refuse();
   try {
-    return platform::open_file(real);
+    return platform::open_file(file);
   } catch (const Error& failure) {
     fail_graph("{}: {}", shown, failure.what());
   }

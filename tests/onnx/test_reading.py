@@ -2,6 +2,8 @@
 
 import contextlib
 import random
+import shutil
+import sys
 
 import ml_dtypes
 import numpy as np
@@ -115,6 +117,23 @@ def test_external_data_outside_the_folder_is_refused(tmp_path):
     elsewhere = (tmp_path / "model" / "weights.bin").rename(tmp_path / "weights.bin")
     (tmp_path / "model" / "weights.bin").symlink_to(elsewhere)
     for location in ("weights.bin", "../weights.bin", "inner/../../weights.bin", str(elsewhere)):
+        with pytest.raises(loadstone.InvalidGraph, match="outside the model's folder"):
+            loadstone.InferenceSession(with_external_entry(path, "location", location))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="It needs a real path that is longer than Linux can resolve.")
+def test_external_data_in_a_folder_whose_real_path_cannot_be_told(tmp_path):
+    folder = tmp_path
+    for depth in range(20):
+        (folder / ("n" * 250)).mkdir()
+        (tmp_path / str(depth)).symlink_to(folder / ("n" * 250))
+        folder = tmp_path / str(depth)
+    path = save_with_external_data(tmp_path / "model").rename(folder / "model.onnx")
+    shutil.copy(tmp_path / "model" / "weights.bin", folder)
+    assert_runs(path)
+    (folder / "linked").symlink_to(tmp_path / "model")
+    (folder / "linked.bin").symlink_to(tmp_path / "model" / "weights.bin")
+    for location in ("linked/weights.bin", "linked.bin"):
         with pytest.raises(loadstone.InvalidGraph, match="outside the model's folder"):
             loadstone.InferenceSession(with_external_entry(path, "location", location))
 

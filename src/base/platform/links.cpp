@@ -1,0 +1,36 @@
+#include "base/platform/links.h"
+
+#ifdef _WIN32
+#include <windows.h>
+#endif
+
+#include "base/platform/path_text.h"
+
+namespace loadstone::platform {
+namespace {
+
+bool is_plain_entry(const std::filesystem::path& path) {
+#ifdef _WIN32
+  // Windows drops these from a name, which could leave "..".
+  if (path.native().ends_with(L' ') || path.native().ends_with(L'.')) return false;
+  // std::filesystem takes a junction for a plain folder.
+  const DWORD attributes = GetFileAttributesW(system_path(path).c_str());
+  return attributes != INVALID_FILE_ATTRIBUTES && (attributes & FILE_ATTRIBUTE_REPARSE_POINT) == 0;
+#else
+  std::error_code error;
+  return !std::filesystem::is_symlink(std::filesystem::symlink_status(path, error)) && !error;
+#endif
+}
+
+}  // namespace
+
+bool is_reached_without_links(const std::filesystem::path& folder, const std::filesystem::path& relative) {
+  std::filesystem::path reached = folder;
+  for (const std::filesystem::path& name : relative) {
+    reached /= name;
+    if (!is_plain_entry(reached)) return false;
+  }
+  return true;
+}
+
+}  // namespace loadstone::platform
