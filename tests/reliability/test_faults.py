@@ -4,6 +4,7 @@ import errno
 import os
 import resource
 import subprocess
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -114,6 +115,35 @@ def test_a_full_disk_leaves_the_old_file(build_folder, tmp_path, negate, argumen
     assert f"{file}: the file cannot be written: {os.strerror(errno.EFBIG)}" in result.stderr
     assert set(tmp_path.iterdir()) == before
     assert (tmp_path / file).read_text() == "old"
+
+
+def test_a_new_file_behind_links_is_written_whole_or_not_at_all(build_folder, tmp_path, negate):
+    store = tmp_path / "store"
+    store.mkdir()
+    (tmp_path / "y.npy").symlink_to("store/latest")
+    (store / "latest").symlink_to("new.npy")
+    command = [build_folder / "bin" / "loadstone", "run", negate, "--random", "-o", tmp_path]
+    assert subprocess.run(command, preexec_fn=with_little_disk, capture_output=True).returncode == 2
+    assert list(store.iterdir()) == [store / "latest"]
+    subprocess.run(command, capture_output=True, check=True)
+    assert np.load(store / "new.npy").shape == (50000,)
+    assert (tmp_path / "y.npy").is_symlink()
+
+
+def test_a_link_to_itself_is_not_replaced(build_folder, tmp_path, negate):
+    (tmp_path / "y.npy").symlink_to("y.npy")
+    command = [build_folder / "bin" / "loadstone", "run", negate, "--random", "-o", tmp_path]
+    assert os.strerror(errno.ELOOP) in subprocess.run(command, capture_output=True, text=True).stderr
+    assert (tmp_path / "y.npy").is_symlink()
+
+
+def test_a_file_without_a_name_is_written_through_its_descriptor(tmp_path, negate):
+    with tempfile.TemporaryFile(dir=tmp_path) as file:
+        options = loadstone.SessionOptions()
+        options.optimized_model_filepath = f"/dev/fd/{file.fileno()}"
+        loadstone.InferenceSession(negate, options)
+        assert file.read() == negate.read_bytes()
+    assert list(tmp_path.iterdir()) == [negate]
 
 
 def test_a_file_that_is_replaced_keeps_its_link_and_its_permissions(command, tmp_path, negate):

@@ -9,6 +9,7 @@
 #include <system_error>
 
 #include "base/format.h"
+#include "base/platform/links.h"
 #include "base/platform/process.h"
 #include "base/platform/write_signals.h"
 
@@ -58,10 +59,9 @@ fs::path draft_beside(const fs::path& file) {
 std::error_code write_whole(const fs::path& path, std::string_view content) {
   std::error_code error;
   const fs::file_status status = fs::status(path, error);
-  const bool is_link = fs::is_symlink(fs::symlink_status(path, error));
-  const fs::path file = is_link ? system_path(fs::canonical(path, error)) : path;
-  // Renaming would replace a device, a pipe, or a link that leads nowhere.
-  if (file.empty() || (fs::exists(status) && !fs::is_regular_file(status))) return write_in_place(path, content);
+  const fs::path file = end_of_links(path);
+  // Renaming would replace a device or a pipe, and would miss a file without a name that /dev/fd leads to.
+  if (file.empty() || (fs::exists(status) && !fs::is_regular_file(file, error))) return write_in_place(path, content);
 
   const fs::path draft = draft_beside(file);
   std::error_code ignored;

@@ -33,4 +33,16 @@ bool is_reached_without_links(const std::filesystem::path& folder, const std::fi
   return true;
 }
 
+std::filesystem::path end_of_links(std::filesystem::path path) {
+  constexpr int kMostLinks = 64;  // More than Linux, macOS or Windows follows.
+  for (int followed = 0; followed < kMostLinks; ++followed) {
+    std::error_code error;
+    if (!std::filesystem::is_symlink(std::filesystem::symlink_status(path, error))) return path;
+    const std::filesystem::path target = std::filesystem::read_symlink(path, error);
+    if (error) break;
+    path = system_path(path.parent_path() / target);
+  }
+  return {};
+}
+
 }  // namespace loadstone::platform

@@ -8,4 +8,8 @@ namespace loadstone::platform {
 // lead out of `folder`. For where fs::canonical fails: on some RAM disks of Windows, and on very long paths.
 bool is_reached_without_links(const std::filesystem::path& folder, const std::filesystem::path& relative);
 
+// Follows `path` while it is a link. Unlike with fs::canonical, the end need not exist. Empty if the links go round, or
+// one cannot be read.
+std::filesystem::path end_of_links(std::filesystem::path path);
+
 }  // namespace loadstone::platform
