@@ -205,6 +205,14 @@ def test_replacing_a_gpu_build_needs_a_yes(doctor, app, linker, answer, status):
     assert (snapshot(app) == before) == (status == 2)
 
 
+@pytest.mark.parametrize("kind", ["ROCm", "OpenVINO", "QNN", "WebGPU"])
+def test_replacing_a_build_whose_work_goes_to_the_cpu_needs_a_yes(doctor, app, linker, kind):
+    linker.library(app / "lib" / f"libonnxruntime_providers_{kind.lower()}.so")
+    before = snapshot(app)
+    assert f"GPU build ({kind}). With Loadstone, models will run on the CPU" in doctor.swap(app, status=2).stdout
+    assert snapshot(app) == before
+
+
 def test_models_are_checked_first(doctor, app):
     def save(name, node, domain):
         model = parse(f"g (float[1] x) => (float[1] y) {{ y = {node}(x) }}")

@@ -10,7 +10,7 @@ namespace {
 
 struct GpuBuild {
   std::string_view name;
-  std::string_view request;   // Ends the name of the function that asks for it. Empty if we know only its wheel.
+  std::string_view request;   // Ends the name of the function that asks for it. Empty if no export tells the build.
   std::string_view provider;  // Ends the name of its provider's library.
   std::string_view distributions;
   std::string_view runtime;  // A library that only its wheel has.
@@ -33,8 +33,8 @@ std::string gpu_of_library(const Disk& disk, const std::string& file) {
   const Binary& binary = disk.binary(file);
   if (is_loadstone(binary)) return "";
   for (const GpuBuild& build : kGpuBuilds) {
-    if (build.request.empty()) continue;
-    const bool exported = binary.exports.has(message("OrtSessionOptionsAppendExecutionProvider_{}", build.request));
+    const bool exported = !build.request.empty() &&
+                          binary.exports.has(message("OrtSessionOptionsAppendExecutionProvider_{}", build.request));
     if (exported || has_provider_of(disk, folder_of(file), build)) return std::string(build.name);
   }
   return "";
