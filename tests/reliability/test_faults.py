@@ -117,23 +117,22 @@ def test_a_full_disk_leaves_the_old_file(build_folder, tmp_path, negate, argumen
     assert (tmp_path / file).read_text() == "old"
 
 
-def test_a_new_file_behind_links_is_written_whole_or_not_at_all(build_folder, tmp_path, negate):
+def test_a_new_file_behind_links_is_written_whole_or_not_at_all(build_folder, command, tmp_path, negate):
     store = tmp_path / "store"
     store.mkdir()
     (tmp_path / "y.npy").symlink_to("store/latest")
     (store / "latest").symlink_to("new.npy")
-    command = [build_folder / "bin" / "loadstone", "run", negate, "--random", "-o", tmp_path]
-    assert subprocess.run(command, preexec_fn=with_little_disk, capture_output=True).returncode == 2
+    program, arguments = build_folder / "bin" / "loadstone", ["run", negate, "--random", "-o", tmp_path]
+    assert subprocess.run([program, *arguments], preexec_fn=with_little_disk, capture_output=True).returncode == 2
     assert list(store.iterdir()) == [store / "latest"]
-    subprocess.run(command, capture_output=True, check=True)
+    command(*arguments)
     assert np.load(store / "new.npy").shape == (50000,)
     assert (tmp_path / "y.npy").is_symlink()
 
 
-def test_a_link_to_itself_is_not_replaced(build_folder, tmp_path, negate):
+def test_a_link_to_itself_is_not_replaced(command, tmp_path, negate):
     (tmp_path / "y.npy").symlink_to("y.npy")
-    command = [build_folder / "bin" / "loadstone", "run", negate, "--random", "-o", tmp_path]
-    assert os.strerror(errno.ELOOP) in subprocess.run(command, capture_output=True, text=True).stderr
+    assert os.strerror(errno.ELOOP) in command("run", negate, "--random", "-o", tmp_path, status=2).stderr
     assert (tmp_path / "y.npy").is_symlink()
 
 
