@@ -25,7 +25,7 @@ def measure(part: str, folder: Path) -> list[str]:
     pairs = [f"{ours:.2f} / {theirs:.2f}" for ours, theirs in zip(*figures, strict=True)]
     difference = max(map(inputs.disagreement, outputs_of(OURS, folder), outputs_of(ORT, folder)))
     if difference > inputs.TOLERANCE:
-        raise SystemExit(f"error: {part}: the outputs differ by {difference:.2g} of the largest value.")
+        raise SystemExit(f"error: {part}: an output is off by {difference:.2g} of its size plus the root mean square.")
     return [*pairs, f"{difference:.0e}"]
 
 

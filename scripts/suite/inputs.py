@@ -12,17 +12,29 @@ import onnx
 
 Feed = dict[str, npt.NDArray[Any]]
 
-# Outputs agree when their largest difference is within this share of the largest reference value.
+# A whole model's outputs agree when their disagreement is at most this.
 TOLERANCE = 1e-3
 
 
 def disagreement(actual: npt.NDArray[Any], reference: npt.NDArray[Any]) -> float:
-    """The largest difference, as a share of the largest reference value. Infinite if they cannot be compared."""
-    if actual.shape != reference.shape or actual.dtype != reference.dtype or not np.isfinite(actual).all():
+    """The worst element's error, as a share of its own size plus the root mean square of the finite reference values.
+
+    It is infinite if the types or shapes differ, or anything that must be equal does: integers, text, NaN and infinity.
+    """
+    if actual.shape != reference.shape or actual.dtype != reference.dtype:
         return float("inf")
-    if reference.dtype == np.bool_:
-        return float((actual != reference).any())
-    return float(np.abs(actual - reference).max() / np.abs(reference).max())
+    if "float" not in reference.dtype.name:
+        return 0.0 if np.array_equal(actual, reference) else float("inf")
+    ours, theirs = actual.astype(np.float64), reference.astype(np.float64)
+    finite = np.isfinite(theirs)
+    if not np.isfinite(ours[finite]).all() or not np.array_equal(ours[~finite], theirs[~finite], equal_nan=True):
+        return float("inf")
+    ours, theirs = ours[finite], theirs[finite]
+    if np.array_equal(ours, theirs):
+        return 0.0
+    if not theirs.any():
+        return float("inf")
+    return float((np.abs(ours - theirs) / (np.abs(theirs) + np.sqrt(np.mean(theirs**2)))).max())
 
 
 def tokens(batch: int, length: int) -> Feed:

@@ -10,6 +10,7 @@ import pytest
 
 from support.build import Builder, codes, floats
 from support.engines import with_package
+from support.published import assert_agrees
 
 PROGRAM = """
 import re, numpy, loadstone
@@ -85,6 +86,6 @@ def test_a_model_of_over_2_gb_is_held_once(tmp_path):
     try:
         assert total > 2**31
         assert peak_bytes(tmp_path, g.model(y), g.feed["x0"]) < 1.1 * total
-        np.testing.assert_allclose(np.load(tmp_path / "y.npy"), expected, atol=1e-3 * np.abs(expected).max())
+        assert_agrees([np.load(tmp_path / "y.npy")], [expected])
     finally:
         (tmp_path / "weights").unlink()

@@ -1,7 +1,6 @@
 import collections
 import functools
 
-import numpy as np
 import pytest
 
 import loadstone
@@ -37,8 +36,7 @@ def check_mixed_graph(seed, rewrites, operators):
     without = [graph.choice(*loadstone.get_pass_names())]
     for options in ({"optimize": False}, {"disabled_optimizers": without}, {}):
         session = loadstone_session(ours, **options)
-        for actual, wanted in zip(session.run(None, graph.feed), expected, strict=True):
-            assert_same(actual, wanted, atol=1e-4 * max(1, np.abs(wanted).max()))
+        assert_same(session.run(None, graph.feed), expected, 1e-4, 1e-4)
     rewrites.update(session.get_rewrite_counts())
     operators.update(f"{node.domain}.{node.op_type}".lstrip(".") for node in graph.nodes)
 

@@ -8,6 +8,7 @@ from support.engines import loadstone_session, ort_session
 
 
 def assert_agrees(actual, expected, tolerance=inputs.TOLERANCE):
+    """For whole models: each element is within `tolerance` of its own size plus its tensor's root mean square."""
     for actual_value, expected_value in zip(actual, expected, strict=True):
         assert inputs.disagreement(actual_value, expected_value) <= tolerance
 
