@@ -110,6 +110,27 @@ OperatorDefinition& OperatorDefinition::optional_inputs(std::initializer_list<in
   return *this;
 }
 
+OperatorDefinition& OperatorDefinition::attributes(std::initializer_list<std::string_view> names) {
+  return attributes_since(0, names);
+}
+
+OperatorDefinition& OperatorDefinition::attributes_before(int64_t opset,
+                                                          std::initializer_list<std::string_view> names) {
+  for (const std::string_view name : names) attribute_names.push_back({.name = std::string(name), .end_opset = opset});
+  return *this;
+}
+
+OperatorDefinition& OperatorDefinition::attributes_since(int64_t opset, std::initializer_list<std::string_view> names) {
+  for (const std::string_view name : names)
+    attribute_names.push_back({.name = std::string(name), .first_opset = opset});
+  return *this;
+}
+
+OperatorDefinition& OperatorDefinition::other_attributes(OtherAttributes treatment) {
+  unlisted_attributes = treatment;
+  return *this;
+}
+
 OperatorDefinition& OperatorDefinition::plans_with(std::initializer_list<int> indices) {
   for (const int index : indices) planning_inputs |= 1U << index;
   return *this;
@@ -188,7 +209,7 @@ OperatorDefinition& OperatorDefinition::upgrade(std::function<void(Graph&, Node&
 }
 
 OperatorDefinition& OperatorDefinition::was_attribute(const std::string& name, int index, int64_t opset) {
-  return upgrade([=](Graph& graph, Node& node) {
+  return attributes_before(opset, {name}).upgrade([=](Graph& graph, Node& node) {
     if (node.opset >= opset || !node.attributes.has(name)) return;
     graph.set_input(node, index, graph.add_constant(name, node.attributes.tensor(name)));
     node.attributes.erase(name);

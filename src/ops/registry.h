@@ -26,6 +26,18 @@ struct CountRange {
   int most = 1;
 };
 
+// An attribute that model files may set, in the opsets from `first_opset` up to but not including `end_opset`.
+struct AttributeName {
+  std::string name;
+  int64_t first_opset = 0;
+  int64_t end_opset = std::numeric_limits<int64_t>::max();
+
+  bool is_in(int64_t opset) const { return opset >= first_opset && opset < end_opset; }
+};
+
+// What becomes of an attribute in a model file that the operator does not list.
+enum class OtherAttributes : uint8_t { Refused, Dropped, Kept };
+
 // Everything about an operator that holds for all its nodes.
 struct OperatorDefinition {
   // Exactly one of these three is set. `lower` removes the node at load.
@@ -38,6 +50,8 @@ struct OperatorDefinition {
   int64_t first_opset = 1;
   CountRange input_counts;
   CountRange output_counts;
+  std::vector<AttributeName> attribute_names;
+  OtherAttributes unlisted_attributes = OtherAttributes::Refused;
   uint32_t optional_input_bits = 0;
   uint32_t planning_inputs = 0;
   TypeSet widened_types;
@@ -69,6 +83,13 @@ struct OperatorDefinition {
   OperatorDefinition& outputs(int least, int most = 0);
   // These may be left out too. None listed means all.
   OperatorDefinition& optional_inputs(std::initializer_list<int> indices = {});
+  // Model files may set these. Nodes that the engine makes may have others.
+  OperatorDefinition& attributes(std::initializer_list<std::string_view> names);
+  // The same, for attributes that would be ignored in the other opsets.
+  OperatorDefinition& attributes_before(int64_t opset, std::initializer_list<std::string_view> names);
+  OperatorDefinition& attributes_since(int64_t opset, std::initializer_list<std::string_view> names);
+  // For an operator whose attributes ORT does not check, so that files with stray ones exist.
+  OperatorDefinition& other_attributes(OtherAttributes treatment);
   // `prepare` reads the elements of these inputs.
   OperatorDefinition& plans_with(std::initializer_list<int> indices);
   // `run` never sees these types: their tensors are converted to float32, int32 or int64, and back.

@@ -21,11 +21,53 @@ void check_count(std::vector<Variable*>& operands, CountRange range, uint32_t op
   }
 }
 
+[[noreturn]] void refuse_attribute(const Node& node, const OperatorDefinition& definition, const std::string& name) {
+  std::vector<std::string> taken;
+  std::string elsewhere;
+  for (const AttributeName& listed : definition.attribute_names) {
+    if (listed.is_in(node.opset)) taken.push_back(in_quotes(listed.name));
+    if (listed.name != name) continue;
+    elsewhere = node.opset < listed.first_opset ? message("from opset {} on", listed.first_opset)
+                                                : message("before opset {}", listed.end_opset);
+  }
+  if (!elsewhere.empty()) {
+    fail_graph(
+        "{}: it has the attribute {}, which the operator takes only {}, but the model uses opset {}. "
+        "Export it again for one opset.",
+        node, in_quotes(name), elsewhere, node.opset);
+  }
+  fail_graph("{}: it has the unknown attribute {}. The operator takes {}. Correct the name, or remove the attribute.",
+             node, in_quotes(name), taken.empty() ? "none" : join_words(taken));
+}
+
+// Only for the nodes of a file, since expansions and upgrades set attributes that files may not.
+void check_attribute_names(Node& node, const OperatorDefinition& definition) {
+  if (definition.is_custom || definition.unlisted_attributes == OtherAttributes::Kept) return;
+  std::vector<std::string> names;
+  for (const auto& [name, value] : node.attributes.entries()) names.push_back(name);
+  for (const Subgraph& subgraph : node.subgraphs) names.push_back(subgraph.attribute);
+  for (const std::string& name : names) {
+    const auto listed = std::ranges::find(definition.attribute_names, name, &AttributeName::name);
+    if (listed != definition.attribute_names.end() && listed->is_in(node.opset)) continue;
+    // The standard leaves names that start with two underscores to tools, and consumed_inputs was a hint in opset 1.
+    const bool is_idle = name.starts_with("__") || name == "consumed_inputs";
+    if (!is_idle && definition.unlisted_attributes == OtherAttributes::Refused)
+      refuse_attribute(node, definition, name);
+    node.attributes.erase(name);
+  }
+}
+
+void check_attribute_names(Graph& graph, const Registry& registry) {
+  for (Node& node : graph.nodes) {
+    check_attribute_names(node, registry.at(node));
+    for (const Subgraph& subgraph : node.subgraphs) check_attribute_names(*subgraph.graph, registry);
+  }
+}
+
 void upgrade_graph(Graph& graph, const Registry& registry);
 
 void upgrade_node(Graph& graph, Node& node, const Registry& registry) {
   const OperatorDefinition& definition = registry.at(node);
-  node.attributes.erase("consumed_inputs");  // A hint of opset 1 that never changed a result.
   check_count(node.outputs, definition.output_counts,
               definition.output_counts.most == CountRange::kMany ? UINT32_MAX : 0, "output");
   for (const auto& upgrade : definition.upgrades) upgrade(graph, node);
@@ -87,6 +129,7 @@ void check_and_upgrade(Graph& graph, const Registry& registry) {
          missing.size() == 1 ? "an operator" : "operators", join_words(missing),
          missing.size() == 1 ? "that one" : "these");
   }
+  check_attribute_names(graph, registry);
   upgrade_graph(graph, registry);
 }
 

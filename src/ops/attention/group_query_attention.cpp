@@ -228,7 +228,10 @@ void register_group_query_attention(Registry& registry) {
       .plans_with({6})
       .keeps_type()
       .widens(kHalves)
-      .strided_inputs({0, 1, 2});
+      .strided_inputs({0, 1, 2})
+      .attributes({"causal", "do_rotary", "k_norm_epsilon", "k_quant_type", "kv_cache_bit_width", "kv_num_heads",
+                   "local_window_size", "num_heads", "q_norm_epsilon", "qk_norm_epsilon", "qk_output",
+                   "rotary_interleaved", "scale", "sliding_window_cache", "smooth_softmax", "softcap", "v_quant_type"});
 }
 
 }  // namespace loadstone

@@ -180,13 +180,20 @@ class CausalConvWithState final : public Operator {
 }  // namespace
 
 void register_linear_attention(Registry& registry) {
-  registry.add<LinearAttention>("LinearAttention").since(27).inputs(3, 6).outputs(2, 3).keeps_type().widens(kHalves);
+  registry.add<LinearAttention>("LinearAttention")
+      .since(27)
+      .inputs(3, 6)
+      .outputs(2, 3)
+      .keeps_type()
+      .widens(kHalves)
+      .attributes({"chunk_size", "kv_num_heads", "q_num_heads", "scale", "update_rule", "v_num_heads"});
   registry.add<CausalConvWithState>("CausalConvWithState")
       .since(27)
       .inputs(2, 4)
       .outputs(2)
       .keeps_type()
-      .widens(kHalves);
+      .widens(kHalves)
+      .attributes({"activation", "dilation"});
 }
 
 }  // namespace loadstone

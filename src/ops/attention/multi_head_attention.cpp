@@ -184,9 +184,18 @@ void register_multi_head_attention(Registry& registry) {
       .outputs(1, 4)
       .keeps_type()
       .widens(kHalves)
-      .strided_inputs({0, 1, 2});
-  registry.expand("com.microsoft.Attention", expand_attention).inputs(2, 7).outputs(1, 2);
-  registry.expand("com.microsoft.QAttention", expand_quantized_attention).inputs(5, 9).outputs(1, 2);
+      .strided_inputs({0, 1, 2})
+      .attributes({"mask_filter_value", "num_heads", "scale", "unidirectional"});
+  registry.expand("com.microsoft.Attention", expand_attention)
+      .inputs(2, 7)
+      .outputs(1, 2)
+      .attributes({"do_rotary", "mask_filter_value", "num_heads", "past_present_share_buffer", "qkv_hidden_sizes",
+                   "rotary_embedding_dim", "scale", "unidirectional"});
+  registry.expand("com.microsoft.QAttention", expand_quantized_attention)
+      .inputs(5, 9)
+      .outputs(1, 2)
+      .attributes(
+          {"do_rotary", "mask_filter_value", "num_heads", "past_present_share_buffer", "scale", "unidirectional"});
 }
 
 }  // namespace loadstone

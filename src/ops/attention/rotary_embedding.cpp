@@ -83,8 +83,17 @@ class RotaryEmbedding final : public Operator {
 }  // namespace
 
 void register_rotary_embedding(Registry& registry) {
-  registry.add<RotaryEmbedding>("RotaryEmbedding").since(23).inputs(3, 4).keeps_type().widens(kHalves);
-  registry.add<RotaryEmbedding>("com.microsoft.RotaryEmbedding").inputs(4).keeps_type().widens(kHalves);
+  registry.add<RotaryEmbedding>("RotaryEmbedding")
+      .since(23)
+      .inputs(3, 4)
+      .keeps_type()
+      .widens(kHalves)
+      .attributes({"interleaved", "num_heads", "rotary_embedding_dim"});
+  registry.add<RotaryEmbedding>("com.microsoft.RotaryEmbedding")
+      .inputs(4)
+      .keeps_type()
+      .widens(kHalves)
+      .attributes({"interleaved", "is_packed_batching", "num_heads", "rotary_embedding_dim", "scale"});
 }
 
 }  // namespace loadstone

@@ -140,8 +140,12 @@ void register_standard_attention(Registry& registry) {
       .outputs(1, 4)
       .keeps_type()
       .widens(kHalves)
-      .strided_inputs({0, 1, 2});
-  registry.expand("ai.onnx.preview.FlexAttention", expand_flex_attention).inputs(3);
+      .strided_inputs({0, 1, 2})
+      .attributes({"is_causal", "kv_num_heads", "left_window_size", "q_num_heads", "qk_matmul_output_mode",
+                   "right_window_size", "scale", "softcap", "softmax_precision"});
+  registry.expand("ai.onnx.preview.FlexAttention", expand_flex_attention)
+      .inputs(3)
+      .attributes({"prob_mod", "scale", "score_mod", "softmax_precision"});
 }
 
 }  // namespace loadstone

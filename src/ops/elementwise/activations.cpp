@@ -119,11 +119,13 @@ void register_composed_activations(Registry& registry) {
   registry
       .expand("SwiGLU", [](Expansion& e) { e.give(e("Mul", {e("Swish", {e.input(0)}, e.attributes()), e.input(1)})); })
       .since(28)
-      .inputs(2);
+      .inputs(2)
+      .attributes({"alpha"});
   registry
       .expand("GeGLU", [](Expansion& e) { e.give(e("Mul", {e("Gelu", {e.input(0)}, e.attributes()), e.input(1)})); })
       .since(29)
-      .inputs(2);
+      .inputs(2)
+      .attributes({"approximate"});
   registry.expand("com.microsoft.Gelu", [](Expansion& e) { e.give(e("Gelu", {e.input(0)})); });
   registry.expand("com.microsoft.BiasGelu", [](Expansion& e) { e.give(e("Gelu", {e.plus(e.input(0), e.input(1))})); })
       .inputs(2);
@@ -131,9 +133,10 @@ void register_composed_activations(Registry& registry) {
       .expand("com.microsoft.FastGelu",
               [](Expansion& e) { e.give(e("Gelu", {e.plus(e.input(0), e.input(1))}, {{"approximate", "tanh"}})); })
       .inputs(1, 2);
-  registry.expand("com.microsoft.QuickGelu", [](Expansion& e) {
-    e.give(e("Swish", {e.input(0)}, {{"alpha", e.attributes().real("alpha", 1.702F)}}));
-  });
+  registry
+      .expand("com.microsoft.QuickGelu",
+              [](Expansion& e) { e.give(e("Swish", {e.input(0)}, {{"alpha", e.attributes().real("alpha", 1.702F)}})); })
+      .attributes({"alpha"});
 }
 
 }  // namespace
@@ -146,14 +149,15 @@ void register_activations(Registry& registry) {
   unary(registry.add<KernelFunction>("Sigmoid", Activation{Unary::Sigmoid}));
   unary(registry.add<KernelFunction>("Tanh", Activation{Unary::Tanh}));
   unary(registry.add<KernelFunction>("HardSwish", Activation{Unary::HardSwish})).since(14);
-  unary(registry.add<TunedActivation>("LeakyRelu", Activation{Unary::LeakyRelu, 0.01F}));
-  unary(registry.add<TunedActivation>("HardSigmoid", Activation{Unary::HardSigmoid, 0.2F, 0.5F}));
-  unary(registry.add<TunedActivation>("Swish", Activation{Unary::Swish, 1})).since(24);
-  unary(registry.add<TunedActivation>("Elu", Activation{Unary::Elu, 1, 1}));
-  unary(registry.add<Selu>("Selu"));
+  unary(registry.add<TunedActivation>("LeakyRelu", Activation{Unary::LeakyRelu, 0.01F})).attributes({"alpha"});
+  unary(registry.add<TunedActivation>("HardSigmoid", Activation{Unary::HardSigmoid, 0.2F, 0.5F}))
+      .attributes({"alpha", "beta"});
+  unary(registry.add<TunedActivation>("Swish", Activation{Unary::Swish, 1})).since(24).attributes({"alpha"});
+  unary(registry.add<TunedActivation>("Elu", Activation{Unary::Elu, 1, 1})).attributes({"alpha"});
+  unary(registry.add<Selu>("Selu")).attributes({"alpha", "gamma"});
   unary(registry.add<KernelFunction>("Softplus", Activation{Unary::Softplus}));
   unary(registry.add<KernelFunction>("Mish", Activation{Unary::Mish})).since(18);
-  unary(registry.add<Gelu>("Gelu")).since(20);
+  unary(registry.add<Gelu>("Gelu")).since(20).attributes({"approximate"});
   unary(registry.add<Clip>("Clip"))
       .inputs(1, 3)
       .upgrade(Clip::set_default_bounds)

@@ -211,7 +211,12 @@ class Fold final : public Operator {
 
 void register_arithmetic(Registry& registry) {
   const auto binary = [](OperatorDefinition& definition) {
-    definition.inputs(2).elementwise().keeps_type().widens(kNarrowNumbers).upgrade(BroadcastingOperator::upgrade);
+    definition.inputs(2)
+        .elementwise()
+        .keeps_type()
+        .widens(kNarrowNumbers)
+        .upgrade(BroadcastingOperator::upgrade)
+        .attributes_before(7, {"axis", "broadcast"});
   };
   const auto arithmetic = [&](std::string_view name, Binary operation) -> OperatorDefinition& {
     return registry.add<Arithmetic>(name, operation).strided_inputs().strided_outputs();
@@ -227,7 +232,7 @@ void register_arithmetic(Registry& registry) {
       .widens(kNarrowNumbers)
       .upgrade(Arithmetic::upgrade_prelu);
   binary(registry.add<Pow>("Pow"));
-  binary(registry.add<Mod>("Mod").since(10));
+  binary(registry.add<Mod>("Mod").since(10).attributes({"fmod"}));
 
   const auto fold = [&](std::string_view name, Fold::Kind kind) {
     registry.add<Fold>(name, kind).inputs(1, CountRange::kMany).elementwise().keeps_type().widens(kNarrowNumbers);

@@ -62,13 +62,13 @@ class BitwiseNot final : public Operator {
 }  // namespace
 
 void register_bitwise(Registry& registry) {
-  const auto binary = [&](std::string_view name, int64_t opset, Bitwise::Kind kind) {
-    registry.add<Bitwise>(name, kind).since(opset).inputs(2).elementwise().keeps_type().widens(kNarrowNumbers);
+  const auto binary = [&](std::string_view name, int64_t opset, Bitwise::Kind kind) -> OperatorDefinition& {
+    return registry.add<Bitwise>(name, kind).since(opset).inputs(2).elementwise().keeps_type().widens(kNarrowNumbers);
   };
   binary("BitwiseAnd", 18, Bitwise::Kind::And);
   binary("BitwiseOr", 18, Bitwise::Kind::Or);
   binary("BitwiseXor", 18, Bitwise::Kind::Xor);
-  binary("BitShift", 11, Bitwise::Kind::Shift);
+  binary("BitShift", 11, Bitwise::Kind::Shift).attributes({"direction"});
   registry.add<BitwiseNot>("BitwiseNot").since(18).elementwise().keeps_type();
 }
 

@@ -89,9 +89,9 @@ class Widen final : public Operator {
 }  // namespace
 
 void register_cast(Registry& registry) {
-  registry.add<Cast>("Cast").elementwise().upgrade(Cast::upgrade);
-  registry.add<BitCast>("BitCast").since(26).elementwise();
-  registry.add<Cast>("CastLike").since(15).inputs(2);
+  registry.add<Cast>("Cast").elementwise().upgrade(Cast::upgrade).attributes({"round_mode", "saturate", "to"});
+  registry.add<BitCast>("BitCast").since(26).elementwise().attributes({"to"});
+  registry.add<Cast>("CastLike").since(15).inputs(2).attributes({"round_mode", "saturate"});
   registry.add<Widen>("loadstone.Widen").elementwise();
 }
 

@@ -151,7 +151,11 @@ class IsSpecial final : public Operator {
 
 void register_logic(Registry& registry) {
   const auto binary = [](OperatorDefinition& definition) {
-    definition.inputs(2).elementwise().widens(kNarrowNumbers).upgrade(BroadcastingOperator::upgrade);
+    definition.inputs(2)
+        .elementwise()
+        .widens(kNarrowNumbers)
+        .upgrade(BroadcastingOperator::upgrade)
+        .attributes_before(7, {"axis", "broadcast"});
   };
   binary(registry.add<Comparison>("Equal", Outcomes{.equal = true}, kNumbers | kBooleans | kStrings));
   binary(registry.add<Comparison>("Less", Outcomes{.less = true}, kNumbers));
@@ -164,7 +168,11 @@ void register_logic(Registry& registry) {
   registry.add<Not>("Not").elementwise();
   registry.add<Where>("Where").since(9).inputs(3).elementwise().keeps_type(1);
   registry.add<IsSpecial>("IsNaN", true).since(9).elementwise().widens(kHalves | kByteFloats);
-  registry.add<IsSpecial>("IsInf", false).since(10).elementwise().widens(kHalves | kByteFloats);
+  registry.add<IsSpecial>("IsInf", false)
+      .since(10)
+      .elementwise()
+      .widens(kHalves | kByteFloats)
+      .attributes({"detect_negative", "detect_positive"});
 }
 
 }  // namespace loadstone

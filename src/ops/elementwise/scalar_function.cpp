@@ -13,10 +13,11 @@ ScalarFunction::ScalarFunction(const Node& node, Function function, TypeSet type
 
 OperatorDefinition& ScalarFunction::add(Registry& registry, std::string_view name, Function function, Parameter first,
                                         Parameter second, TypeSet types) {
-  return registry.add<ScalarFunction>(name, function, types, first, second)
-      .elementwise()
-      .keeps_type()
-      .widens(kNarrowNumbers);
+  OperatorDefinition& definition = registry.add<ScalarFunction>(name, function, types, first, second);
+  for (const Parameter& parameter : {first, second}) {
+    if (!parameter.name.empty()) definition.attributes({parameter.name});
+  }
+  return definition.elementwise().keeps_type().widens(kNarrowNumbers);
 }
 
 void ScalarFunction::prepare(Planning& plan) const {

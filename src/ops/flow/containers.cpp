@@ -153,16 +153,16 @@ void register_containers(Registry& registry) {
   const auto add = [&](std::string_view name, int64_t opset, ValueFunction::Function function) -> OperatorDefinition& {
     return registry.add<ValueFunction>(name, function).since(opset);
   };
-  add("SequenceEmpty", 11, [](const DynamicContext&) -> Value { return Sequence{}; }).inputs(0);
+  add("SequenceEmpty", 11, [](const DynamicContext&) -> Value { return Sequence{}; }).inputs(0).attributes({"dtype"});
   add("SequenceConstruct", 11, sequence_construct).inputs(1, CountRange::kMany);
   add("SequenceInsert", 11, sequence_insert).inputs(2, 3);
   add("SequenceErase", 11, sequence_erase).inputs(1, 2);
   add("SequenceAt", 11, sequence_at).inputs(2);
   add("SequenceLength", 11, sequence_length);
-  registry.add<ConcatFromSequence>("ConcatFromSequence").since(11);
-  registry.add<SplitToSequence>("SplitToSequence").since(11).inputs(1, 2);
+  registry.add<ConcatFromSequence>("ConcatFromSequence").since(11).attributes({"axis", "new_axis"});
+  registry.add<SplitToSequence>("SplitToSequence").since(11).inputs(1, 2).attributes({"axis", "keepdims"});
 
-  add("Optional", 15, [](const DynamicContext& context) { return context.input(0); }).inputs(0, 1);
+  add("Optional", 15, [](const DynamicContext& context) { return context.input(0); }).inputs(0, 1).attributes({"type"});
   add("OptionalGetElement", 15, optional_get_element);
   add("OptionalHasElement", 15, optional_has_element).inputs(0, 1);
 }

@@ -128,9 +128,17 @@ class Call final : public DynamicOperator {
 }  // namespace
 
 void register_control_flow(Registry& registry) {
-  registry.add<If>("If").outputs(1, CountRange::kMany);
-  registry.add<Loop>("Loop").inputs(0, CountRange::kMany).optional_inputs().outputs(1, CountRange::kMany);
-  registry.add<SequenceMap>("SequenceMap").since(17).inputs(1, CountRange::kMany).outputs(1, CountRange::kMany);
+  registry.add<If>("If").outputs(1, CountRange::kMany).attributes({"else_branch", "then_branch"});
+  registry.add<Loop>("Loop")
+      .inputs(0, CountRange::kMany)
+      .optional_inputs()
+      .outputs(1, CountRange::kMany)
+      .attributes({"body"});
+  registry.add<SequenceMap>("SequenceMap")
+      .since(17)
+      .inputs(1, CountRange::kMany)
+      .outputs(1, CountRange::kMany)
+      .attributes({"body"});
   registry.add<Call>("loadstone.Call");
 }
 

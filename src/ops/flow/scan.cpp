@@ -131,7 +131,14 @@ class Scan final : public DynamicOperator {
 }  // namespace
 
 void register_scan(Registry& registry) {
-  registry.add<Scan>("Scan").since(8).inputs(1, CountRange::kMany).optional_inputs().outputs(1, CountRange::kMany);
+  registry.add<Scan>("Scan")
+      .since(8)
+      .inputs(1, CountRange::kMany)
+      .optional_inputs()
+      .outputs(1, CountRange::kMany)
+      .attributes({"body", "num_scan_inputs"})
+      .attributes_before(9, {"directions"})
+      .attributes_since(9, {"scan_input_axes", "scan_input_directions", "scan_output_axes", "scan_output_directions"});
 }
 
 }  // namespace loadstone

@@ -269,9 +269,19 @@ class NonMaxSuppression final : public DynamicOperator {
 }  // namespace
 
 void register_regions(Registry& registry) {
-  registry.add<RoiAlign>("RoiAlign").since(10).inputs(3).keeps_type().widens(kHalves);
-  registry.add<MaxRoiPool>("MaxRoiPool").inputs(2).keeps_type().widens(kHalves);
-  registry.add<NonMaxSuppression>("NonMaxSuppression").since(10).inputs(2, 5);
+  registry.add<RoiAlign>("RoiAlign")
+      .since(10)
+      .inputs(3)
+      .keeps_type()
+      .widens(kHalves)
+      .attributes({"coordinate_transformation_mode", "mode", "output_height", "output_width", "sampling_ratio",
+                   "spatial_scale"});
+  registry.add<MaxRoiPool>("MaxRoiPool")
+      .inputs(2)
+      .keeps_type()
+      .widens(kHalves)
+      .attributes({"pooled_shape", "spatial_scale"});
+  registry.add<NonMaxSuppression>("NonMaxSuppression").since(10).inputs(2, 5).attributes({"center_point_box"});
 }
 
 }  // namespace loadstone

@@ -254,8 +254,19 @@ void register_resize(Registry& registry) {
   const auto add = [&](std::string_view name) -> OperatorDefinition& {
     return registry.add<Resize>(name).inputs(1, 4).plans_with({1, 2, 3}).keeps_type().widens(kHalves);
   };
-  add("Resize").since(10).upgrade(Resize::upgrade).channels_last_as("Resize");
-  add("Upsample").upgrade(Resize::upgrade).channels_last_as("Resize");
+  add("Resize")
+      .since(10)
+      .upgrade(Resize::upgrade)
+      .channels_last_as("Resize")
+      .attributes({"mode"})
+      .attributes_since(11, {"antialias", "axes", "coordinate_transformation_mode", "cubic_coeff_a", "exclude_outside",
+                             "extrapolation_value", "keep_aspect_ratio_policy", "nearest_mode"});
+  add("Upsample")
+      .upgrade(Resize::upgrade)
+      .channels_last_as("Resize")
+      .attributes({"mode"})
+      .attributes_before(7, {"height_scale", "width_scale"})
+      .attributes_before(9, {"scales"});
   add("loadstone.Resize");
 }
 

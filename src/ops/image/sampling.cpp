@@ -268,9 +268,25 @@ class DeformConv final : public Operator {
 }  // namespace
 
 void register_sampling(Registry& registry) {
-  registry.add<GridSample>("GridSample").since(16).inputs(2).keeps_type().widens(kHalves);
-  registry.add<AffineGrid>("AffineGrid").since(20).inputs(2).plans_with({1}).keeps_type().widens(kHalves);
-  registry.add<DeformConv>("DeformConv").since(19).inputs(3, 5).keeps_type().widens(kHalves);
+  registry.add<GridSample>("GridSample")
+      .since(16)
+      .inputs(2)
+      .keeps_type()
+      .widens(kHalves)
+      .attributes({"align_corners", "mode", "padding_mode"});
+  registry.add<AffineGrid>("AffineGrid")
+      .since(20)
+      .inputs(2)
+      .plans_with({1})
+      .keeps_type()
+      .widens(kHalves)
+      .attributes({"align_corners"});
+  registry.add<DeformConv>("DeformConv")
+      .since(19)
+      .inputs(3, 5)
+      .keeps_type()
+      .widens(kHalves)
+      .attributes({"dilations", "group", "kernel_shape", "offset_group", "pads", "strides"});
 }
 
 }  // namespace loadstone

@@ -95,8 +95,19 @@ class MaxUnpool final : public Operator {
 }  // namespace
 
 void register_unfolding(Registry& registry) {
-  registry.add<Col2Im>("Col2Im").since(18).inputs(3).plans_with({1, 2}).keeps_type().widens(kNarrowNumbers);
-  registry.add<MaxUnpool>("MaxUnpool").since(9).inputs(2, 3).plans_with({2}).keeps_type();
+  registry.add<Col2Im>("Col2Im")
+      .since(18)
+      .inputs(3)
+      .plans_with({1, 2})
+      .keeps_type()
+      .widens(kNarrowNumbers)
+      .attributes({"dilations", "pads", "strides"});
+  registry.add<MaxUnpool>("MaxUnpool")
+      .since(9)
+      .inputs(2, 3)
+      .plans_with({2})
+      .keeps_type()
+      .attributes({"kernel_shape", "pads", "strides"});
 }
 
 }  // namespace loadstone

@@ -168,7 +168,12 @@ class Einsum final : public Operator {
 }  // namespace
 
 void register_einsum(Registry& registry) {
-  registry.add<Einsum>("Einsum").since(12).inputs(1, CountRange::kMany).keeps_type().widens(kNarrowNumbers);
+  registry.add<Einsum>("Einsum")
+      .since(12)
+      .inputs(1, CountRange::kMany)
+      .keeps_type()
+      .widens(kNarrowNumbers)
+      .attributes({"equation"});
 }
 
 }  // namespace loadstone

@@ -145,8 +145,13 @@ class GroupedMatMul final : public Operator {
 
 void register_linear_algebra(Registry& registry) {
   registry.add<Det>("Det").since(11).keeps_type();
-  registry.add<GroupedMatMul>("GroupedMatMul").since(29).inputs(3, 4).keeps_type().widens(kHalves);
-  registry.add<CDist>("com.microsoft.CDist").inputs(2).keeps_type().widens(kHalves);
+  registry.add<GroupedMatMul>("GroupedMatMul")
+      .since(29)
+      .inputs(3, 4)
+      .keeps_type()
+      .widens(kHalves)
+      .attributes({"transB"});
+  registry.add<CDist>("com.microsoft.CDist").inputs(2).keeps_type().widens(kHalves).attributes({"metric"});
 }
 
 }  // namespace loadstone

@@ -262,12 +262,34 @@ class MelWeightMatrix final : public Operator {
 }  // namespace
 
 void register_signal(Registry& registry) {
-  registry.add<Dft>("DFT").since(17).inputs(1, 3).plans_with({1, 2}).keeps_type().widens(kHalves);
-  registry.add<Stft>("STFT").since(17).inputs(2, 4).plans_with({1, 3}).keeps_type().widens(kHalves);
-  registry.add<CosineWindow>("HannWindow", 0.5, 0.5, 0.0).since(17).plans_with({0});
-  registry.add<CosineWindow>("HammingWindow", 25.0 / 46, 21.0 / 46, 0.0).since(17).plans_with({0});
-  registry.add<CosineWindow>("BlackmanWindow", 0.42, 0.5, 0.08).since(17).plans_with({0});
-  registry.add<MelWeightMatrix>("MelWeightMatrix").since(17).inputs(5).plans_with({0, 1});
+  registry.add<Dft>("DFT")
+      .since(17)
+      .inputs(1, 3)
+      .plans_with({1, 2})
+      .keeps_type()
+      .widens(kHalves)
+      .attributes({"inverse", "onesided"})
+      .attributes_before(20, {"axis"});
+  registry.add<Stft>("STFT").since(17).inputs(2, 4).plans_with({1, 3}).keeps_type().widens(kHalves).attributes(
+      {"onesided"});
+  registry.add<CosineWindow>("HannWindow", 0.5, 0.5, 0.0)
+      .since(17)
+      .plans_with({0})
+      .attributes({"output_datatype", "periodic"});
+  registry.add<CosineWindow>("HammingWindow", 25.0 / 46, 21.0 / 46, 0.0)
+      .since(17)
+      .plans_with({0})
+      .attributes({"output_datatype", "periodic"})
+      .attributes_since(29, {"alpha", "beta"});
+  registry.add<CosineWindow>("BlackmanWindow", 0.42, 0.5, 0.08)
+      .since(17)
+      .plans_with({0})
+      .attributes({"output_datatype", "periodic"});
+  registry.add<MelWeightMatrix>("MelWeightMatrix")
+      .since(17)
+      .inputs(5)
+      .plans_with({0, 1})
+      .attributes({"output_datatype"});
 }
 
 }  // namespace loadstone

@@ -103,9 +103,13 @@ class OneHotEncoder final : public Operator {
 }  // namespace
 
 void register_encoders(Registry& registry) {
-  registry.add<Encoder>("ai.onnx.ml.LabelEncoder");
-  registry.add<Encoder>("ai.onnx.ml.CategoryMapper");
-  registry.add<OneHotEncoder>("ai.onnx.ml.OneHotEncoder");
+  registry.add<Encoder>("ai.onnx.ml.LabelEncoder")
+      .attributes({"default_float", "default_int64", "default_string", "default_tensor", "keys_floats", "keys_int64s",
+                   "keys_strings", "keys_tensor", "values_floats", "values_int64s", "values_strings", "values_tensor"})
+      .attributes_before(2, {"classes_strings"});
+  registry.add<Encoder>("ai.onnx.ml.CategoryMapper")
+      .attributes({"cats_int64s", "cats_strings", "default_int64", "default_string"});
+  registry.add<OneHotEncoder>("ai.onnx.ml.OneHotEncoder").attributes({"cats_int64s", "cats_strings", "zeros"});
 }
 
 }  // namespace loadstone

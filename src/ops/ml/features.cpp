@@ -126,12 +126,15 @@ void expand_feature_vectorizer(Expansion& e) {
 }  // namespace
 
 void register_features(Registry& registry) {
-  registry.add<Normalizer>("ai.onnx.ml.Normalizer").widens(kNarrowNumbers);
-  registry.add<Scaler>("ai.onnx.ml.Scaler").widens(kNarrowNumbers);
-  registry.expand("ai.onnx.ml.Binarizer", expand_binarizer);
-  registry.expand("ai.onnx.ml.Imputer", expand_imputer);
+  registry.add<Normalizer>("ai.onnx.ml.Normalizer").widens(kNarrowNumbers).attributes({"norm"});
+  registry.add<Scaler>("ai.onnx.ml.Scaler").widens(kNarrowNumbers).attributes({"offset", "scale"});
+  registry.expand("ai.onnx.ml.Binarizer", expand_binarizer).attributes({"threshold"});
+  registry.expand("ai.onnx.ml.Imputer", expand_imputer)
+      .attributes({"imputed_value_floats", "imputed_value_int64s", "replaced_value_float", "replaced_value_int64"});
   registry.expand("ai.onnx.ml.ArrayFeatureExtractor", expand_feature_extractor).inputs(2);
-  registry.expand("ai.onnx.ml.FeatureVectorizer", expand_feature_vectorizer).inputs(1, CountRange::kMany);
+  registry.expand("ai.onnx.ml.FeatureVectorizer", expand_feature_vectorizer)
+      .inputs(1, CountRange::kMany)
+      .attributes({"inputdimensions"});
 }
 
 }  // namespace loadstone

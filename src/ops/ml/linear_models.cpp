@@ -238,10 +238,19 @@ class SvmClassifier final : public Predictor {
 }  // namespace
 
 void register_linear_models(Registry& registry) {
-  registry.add<LinearModel>("ai.onnx.ml.LinearClassifier", true).outputs(2);
-  registry.add<LinearModel>("ai.onnx.ml.LinearRegressor", false);
-  registry.add<SvmClassifier>("ai.onnx.ml.SVMClassifier").outputs(2);
-  registry.add<SvmRegressor>("ai.onnx.ml.SVMRegressor");
+  registry.add<LinearModel>("ai.onnx.ml.LinearClassifier", true)
+      .outputs(2)
+      .attributes(
+          {"classlabels_ints", "classlabels_strings", "coefficients", "intercepts", "multi_class", "post_transform"});
+  registry.add<LinearModel>("ai.onnx.ml.LinearRegressor", false)
+      .attributes({"coefficients", "intercepts", "post_transform", "targets"});
+  registry.add<SvmClassifier>("ai.onnx.ml.SVMClassifier")
+      .outputs(2)
+      .attributes({"classlabels_ints", "classlabels_strings", "coefficients", "kernel_params", "kernel_type",
+                   "post_transform", "prob_a", "prob_b", "rho", "support_vectors", "vectors_per_class"});
+  registry.add<SvmRegressor>("ai.onnx.ml.SVMRegressor")
+      .attributes({"coefficients", "kernel_params", "kernel_type", "n_supports", "one_class", "post_transform", "rho",
+                   "support_vectors"});
 }
 
 }  // namespace loadstone

@@ -128,9 +128,9 @@ class ZipMap final : public DynamicOperator {
 }  // namespace
 
 void register_maps(Registry& registry) {
-  registry.add<DictVectorizer>("ai.onnx.ml.DictVectorizer");
-  registry.add<CastMap>("ai.onnx.ml.CastMap");
-  registry.add<ZipMap>("ai.onnx.ml.ZipMap");
+  registry.add<DictVectorizer>("ai.onnx.ml.DictVectorizer").attributes({"int64_vocabulary", "string_vocabulary"});
+  registry.add<CastMap>("ai.onnx.ml.CastMap").attributes({"cast_to", "map_form", "max_map"});
+  registry.add<ZipMap>("ai.onnx.ml.ZipMap").attributes({"classlabels_int64s", "classlabels_strings"});
 }
 
 }  // namespace loadstone

@@ -138,9 +138,57 @@ class TreeEnsemble final : public Predictor {
 }  // namespace
 
 void register_trees(Registry& registry) {
-  registry.add<TreeEnsemble>("ai.onnx.ml.TreeEnsemble", false).since(5);
-  registry.add<TreeEnsemble>("ai.onnx.ml.TreeEnsembleRegressor", false);
-  registry.add<TreeEnsemble>("ai.onnx.ml.TreeEnsembleClassifier", true).outputs(2);
+  registry.add<TreeEnsemble>("ai.onnx.ml.TreeEnsemble", false)
+      .since(5)
+      .attributes({"aggregate_function", "leaf_targetids", "leaf_weights", "membership_values", "n_targets",
+                   "nodes_falseleafs", "nodes_falsenodeids", "nodes_featureids", "nodes_hitrates",
+                   "nodes_missing_value_tracks_true", "nodes_modes", "nodes_splits", "nodes_trueleafs",
+                   "nodes_truenodeids", "post_transform", "tree_roots"});
+  registry.add<TreeEnsemble>("ai.onnx.ml.TreeEnsembleRegressor", false)
+      .attributes({"aggregate_function",
+                   "base_values",
+                   "base_values_as_tensor",
+                   "n_targets",
+                   "nodes_falsenodeids",
+                   "nodes_featureids",
+                   "nodes_hitrates",
+                   "nodes_hitrates_as_tensor",
+                   "nodes_missing_value_tracks_true",
+                   "nodes_modes",
+                   "nodes_nodeids",
+                   "nodes_treeids",
+                   "nodes_truenodeids",
+                   "nodes_values",
+                   "nodes_values_as_tensor",
+                   "post_transform",
+                   "target_ids",
+                   "target_nodeids",
+                   "target_treeids",
+                   "target_weights",
+                   "target_weights_as_tensor"});
+  registry.add<TreeEnsemble>("ai.onnx.ml.TreeEnsembleClassifier", true)
+      .outputs(2)
+      .attributes({"base_values",
+                   "base_values_as_tensor",
+                   "class_ids",
+                   "class_nodeids",
+                   "class_treeids",
+                   "class_weights",
+                   "class_weights_as_tensor",
+                   "classlabels_int64s",
+                   "classlabels_strings",
+                   "nodes_falsenodeids",
+                   "nodes_featureids",
+                   "nodes_hitrates",
+                   "nodes_hitrates_as_tensor",
+                   "nodes_missing_value_tracks_true",
+                   "nodes_modes",
+                   "nodes_nodeids",
+                   "nodes_treeids",
+                   "nodes_truenodeids",
+                   "nodes_values",
+                   "nodes_values_as_tensor",
+                   "post_transform"});
 }
 
 }  // namespace loadstone

@@ -230,12 +230,24 @@ void register_channel_norm(Registry& registry) {
       .outputs(1, 5)
       .keeps_type()
       .widens(kHalves)
-      .upgrade(BatchNormalization::upgrade);
-  registry.add<GroupNormalization>("InstanceNormalization").inputs(3).keeps_type().widens(kHalves);
-  registry.add<GroupNormalization>("GroupNormalization").since(18).inputs(3).keeps_type().widens(kHalves);
-  registry.add<LocalResponseNorm>("LRN").keeps_type().widens(kHalves);
-  registry.expand("LpNormalization", expand_lp_normalization);
-  registry.expand("MeanVarianceNormalization", expand_mean_variance_normalization);
+      .upgrade(BatchNormalization::upgrade)
+      .attributes({"epsilon", "momentum", "spatial", "training_mode"})
+      .attributes_before(7, {"is_test"});
+  registry.add<GroupNormalization>("InstanceNormalization")
+      .inputs(3)
+      .keeps_type()
+      .widens(kHalves)
+      .attributes({"epsilon"});
+  registry.add<GroupNormalization>("GroupNormalization")
+      .since(18)
+      .inputs(3)
+      .keeps_type()
+      .widens(kHalves)
+      .attributes({"epsilon", "num_groups", "stash_type"});
+  registry.add<LocalResponseNorm>("LRN").keeps_type().widens(kHalves).attributes({"alpha", "beta", "bias", "size"});
+  registry.expand("LpNormalization", expand_lp_normalization).attributes({"axis", "p"});
+  registry.expand("MeanVarianceNormalization", expand_mean_variance_normalization)
+      .attributes({"across_channels", "axes", "epsilon", "normalize_variance"});
 }
 
 }  // namespace loadstone

@@ -133,7 +133,12 @@ class Conv final : public Operator {
 }  // namespace
 
 void register_convolution(Registry& registry) {
-  registry.add<Conv>("Conv", false).inputs(2, 3).keeps_type().widens(kHalves).channels_last_as("Conv");
+  registry.add<Conv>("Conv", false)
+      .inputs(2, 3)
+      .keeps_type()
+      .widens(kHalves)
+      .channels_last_as("Conv")
+      .attributes({"auto_pad", "dilations", "group", "kernel_shape", "pads", "strides"});
   registry.add<Conv>("loadstone.Conv", true).inputs(2, 4).strided_inputs({0, kResidualInput}).strided_outputs();
 }
 

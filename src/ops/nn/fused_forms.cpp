@@ -52,9 +52,17 @@ void expand_fused_matmul(Expansion& e) {
 }  // namespace
 
 void register_fused_forms(Registry& registry) {
-  registry.expand("com.microsoft.FusedConv", expand_fused_conv).inputs(2, 4);
-  registry.expand("com.microsoft.FusedGemm", expand_fused_gemm).inputs(2, 3);
-  registry.expand("com.microsoft.FusedMatMul", expand_fused_matmul).inputs(2);
+  registry.expand("com.microsoft.FusedConv", expand_fused_conv)
+      .inputs(2, 4)
+      .attributes(
+          {"activation", "activation_params", "auto_pad", "dilations", "group", "kernel_shape", "pads", "strides"});
+  registry.expand("com.microsoft.FusedGemm", expand_fused_gemm)
+      .inputs(2, 3)
+      .attributes({"activation", "activation_alpha", "activation_beta", "activation_gamma", "alpha", "beta", "transA",
+                   "transB"});
+  registry.expand("com.microsoft.FusedMatMul", expand_fused_matmul)
+      .inputs(2)
+      .attributes({"alpha", "transA", "transB", "transBatchA", "transBatchB"});
 }
 
 }  // namespace loadstone

@@ -136,23 +136,44 @@ void expand_embedding_norm(Expansion& e) {
 
 void register_layer_norm(Registry& registry) {
   // Published models use LayerNormalization below its official opset, 17.
-  registry.add<LayerNormalization>("LayerNormalization", true).inputs(2, 3).outputs(1, 3).keeps_type().widens(kHalves);
-  registry.add<LayerNormalization>("RMSNormalization", false).since(23).inputs(2).keeps_type(1).widens(kHalves);
+  registry.add<LayerNormalization>("LayerNormalization", true)
+      .inputs(2, 3)
+      .outputs(1, 3)
+      .keeps_type()
+      .widens(kHalves)
+      .attributes({"axis", "epsilon", "stash_type"})
+      .other_attributes(OtherAttributes::Dropped);
+  registry.add<LayerNormalization>("RMSNormalization", false)
+      .since(23)
+      .inputs(2)
+      .keeps_type(1)
+      .widens(kHalves)
+      .attributes({"axis", "epsilon", "stash_type"});
   registry.add<LayerNormalization>("SimplifiedLayerNormalization", false)
       .inputs(2)
       .outputs(1, 2)
       .keeps_type(1)
-      .widens(kHalves);
-  registry.expand("com.microsoft.SkipLayerNormalization", expand_skip_norm).inputs(3, 5).outputs(1, 4);
-  registry.expand("com.microsoft.SkipSimplifiedLayerNormalization", expand_skip_norm).inputs(3, 4).outputs(1, 4);
+      .widens(kHalves)
+      .attributes({"axis", "epsilon", "stash_type"})
+      .other_attributes(OtherAttributes::Dropped);
+  registry.expand("com.microsoft.SkipLayerNormalization", expand_skip_norm)
+      .inputs(3, 5)
+      .outputs(1, 4)
+      .attributes({"epsilon"});
+  registry.expand("com.microsoft.SkipSimplifiedLayerNormalization", expand_skip_norm)
+      .inputs(3, 4)
+      .outputs(1, 4)
+      .attributes({"epsilon"});
   registry.expand("com.microsoft.EmbedLayerNormalization", expand_embedding_norm)
       .inputs(7, 9)
       .optional_inputs({1, 4})
-      .outputs(1, 3);
+      .outputs(1, 3)
+      .attributes({"epsilon", "mask_index_type"});
   registry.expand("com.microsoft.QEmbedLayerNormalization", expand_embedding_norm)
       .inputs(18)
       .optional_inputs({1, 4, 7, 10, 15})
-      .outputs(2);
+      .outputs(2)
+      .attributes({"epsilon"});
 }
 
 }  // namespace loadstone

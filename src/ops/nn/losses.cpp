@@ -61,8 +61,17 @@ void expand_cross_entropy(Expansion& e) {
 }  // namespace
 
 void register_losses(Registry& registry) {
-  registry.add<NegativeLogLikelihood>("NegativeLogLikelihoodLoss").since(12).inputs(2, 3).keeps_type().widens(kHalves);
-  registry.expand("SoftmaxCrossEntropyLoss", expand_cross_entropy).since(12).inputs(2, 3).outputs(1, 2);
+  registry.add<NegativeLogLikelihood>("NegativeLogLikelihoodLoss")
+      .since(12)
+      .inputs(2, 3)
+      .keeps_type()
+      .widens(kHalves)
+      .attributes({"ignore_index", "reduction"});
+  registry.expand("SoftmaxCrossEntropyLoss", expand_cross_entropy)
+      .since(12)
+      .inputs(2, 3)
+      .outputs(1, 2)
+      .attributes({"ignore_index", "reduction"});
 }
 
 }  // namespace loadstone

@@ -216,9 +216,13 @@ class Gemm final : public ProductOperator {
 
 void register_matmul(Registry& registry) {
   registry.add<MatMul>("MatMul").inputs(2).keeps_type().widens(kNarrowNumbers);
-  registry.add<Gemm>("Gemm").inputs(2, 3).keeps_type().widens(kNarrowNumbers).upgrade([](Graph&, Node& node) {
-    node.attributes.erase("broadcast");
-  });
+  registry.add<Gemm>("Gemm")
+      .inputs(2, 3)
+      .keeps_type()
+      .widens(kNarrowNumbers)
+      .upgrade([](Graph&, Node& node) { node.attributes.erase("broadcast"); })
+      .attributes({"alpha", "beta", "transA", "transB"})
+      .attributes_before(7, {"broadcast"});
   registry.add<FusedMatMul>("loadstone.MatMul").inputs(2, 4).strided_inputs({0, kResidualInput}).strided_outputs();
 }
 

@@ -231,12 +231,20 @@ void expand_global_lp_pool(Expansion& e) {
 }  // namespace
 
 void register_pooling(Registry& registry) {
-  registry.add<MaxPool>("MaxPool").outputs(1, 2).keeps_type().widens(kHalves).channels_last_as("MaxPool");
-  registry.add<AveragePool>("AveragePool").keeps_type().widens(kHalves).channels_last_as("AveragePool");
-  registry.add<LpPool>("LpPool").keeps_type().widens(kHalves);
-  registry.expand("GlobalLpPool", expand_global_lp_pool);
-  registry.expand("com.microsoft.NhwcMaxPool",
-                  [](Expansion& e) { e.become("loadstone.MaxPool", e.node().inputs, e.attributes()); });
+  registry.add<MaxPool>("MaxPool").outputs(1, 2).keeps_type().widens(kHalves).channels_last_as("MaxPool").attributes(
+      {"auto_pad", "ceil_mode", "dilations", "kernel_shape", "pads", "storage_order", "strides"});
+  registry.add<AveragePool>("AveragePool")
+      .keeps_type()
+      .widens(kHalves)
+      .channels_last_as("AveragePool")
+      .attributes({"auto_pad", "ceil_mode", "count_include_pad", "dilations", "kernel_shape", "pads", "strides"});
+  registry.add<LpPool>("LpPool").keeps_type().widens(kHalves).attributes(
+      {"auto_pad", "ceil_mode", "dilations", "kernel_shape", "p", "pads", "strides"});
+  registry.expand("GlobalLpPool", expand_global_lp_pool).attributes({"p"});
+  registry
+      .expand("com.microsoft.NhwcMaxPool",
+              [](Expansion& e) { e.become("loadstone.MaxPool", e.node().inputs, e.attributes()); })
+      .attributes({"auto_pad", "ceil_mode", "dilations", "kernel_shape", "pads", "strides"});
   registry.add<MaxPool>("loadstone.MaxPool").widens(kHalves).strided_inputs({0}).strided_outputs();
   registry.add<AveragePool>("loadstone.AveragePool").widens(kHalves).strided_inputs({0}).strided_outputs();
 }

@@ -224,6 +224,7 @@ void register_reductions(Registry& registry) {
         .along_axes_in(1)
         .keeps_type()
         .widens(kHalves | TypeSet{ElementType::Int16, ElementType::Uint16})
+        .attributes({"keepdims", "noop_with_empty_axes"})
         .was_attribute("axes", 1, reduction == Reduction::Sum ? 13 : 18);
   };
   add("ReduceSum", Reduction::Sum);

@@ -89,8 +89,18 @@ class Softmax final : public Operator {
 }  // namespace
 
 void register_softmax(Registry& registry) {
-  registry.add<Softmax>("Softmax", false).keeps_type().widens(kHalves).along_axis(-1, 13).upgrade(Softmax::upgrade);
-  registry.add<Softmax>("LogSoftmax", true).keeps_type().widens(kHalves).along_axis(-1, 13).upgrade(Softmax::upgrade);
+  registry.add<Softmax>("Softmax", false)
+      .keeps_type()
+      .widens(kHalves)
+      .along_axis(-1, 13)
+      .upgrade(Softmax::upgrade)
+      .attributes({"axis"});
+  registry.add<Softmax>("LogSoftmax", true)
+      .keeps_type()
+      .widens(kHalves)
+      .along_axis(-1, 13)
+      .upgrade(Softmax::upgrade)
+      .attributes({"axis"});
 }
 
 }  // namespace loadstone

@@ -258,7 +258,9 @@ void register_transposed_convolution(Registry& registry) {
       .inputs(2, 3)
       .keeps_type()
       .widens(kHalves)
-      .channels_last_as("ConvTranspose");
+      .channels_last_as("ConvTranspose")
+      .attributes(
+          {"auto_pad", "dilations", "group", "kernel_shape", "output_padding", "output_shape", "pads", "strides"});
   registry.add<ConvTranspose>("loadstone.ConvTranspose").inputs(2, 3);
 }
 

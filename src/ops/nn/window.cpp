@@ -142,7 +142,6 @@ kernels::Window WindowAttributes::window_over(const Shape& spatial, const Shape&
 ConvolutionAttributes::ConvolutionAttributes(const Attributes& attributes)
     : WindowAttributes(attributes), groups_(attributes.integer("group", 1)) {
   if (groups_ < 1) fail_graph("the attribute \"group\" is {}, but must be at least 1.", groups_);
-  if (attributes.has("ceil_mode")) fail_graph("it has the attribute \"ceil_mode\", which only pooling takes.");
 }
 
 kernels::Filters ConvolutionAttributes::filters_of(const Shape& weights) const {

@@ -133,17 +133,20 @@ void register_byte_functions(Registry& registry) {
   registry.add<LookUp>("loadstone.LookUp").elementwise();
   registry.add<QuantizedBinary>("loadstone.QuantizedBinary").inputs(2).elementwise();
 
-  const auto unary = [&](std::string_view name, void (*write)(Expansion&)) {
-    registry.expand(name, write).inputs(4, 5).optional_inputs({2});
+  const auto unary = [&](std::string_view name, void (*write)(Expansion&)) -> OperatorDefinition& {
+    return registry.expand(name, write).inputs(4, 5).optional_inputs({2});
   };
   unary("com.microsoft.QLinearSigmoid", expand_qlinear_unary);
-  unary("com.microsoft.QLinearLeakyRelu", expand_qlinear_unary);
-  unary("com.microsoft.QLinearSoftmax", expand_qlinear_softmax);
-  unary("com.microsoft.QLinearAveragePool", expand_qlinear_average_pool);
-  unary("com.microsoft.QLinearGlobalAveragePool", expand_qlinear_global_pool);
+  unary("com.microsoft.QLinearLeakyRelu", expand_qlinear_unary).attributes({"alpha"});
+  unary("com.microsoft.QLinearSoftmax", expand_qlinear_softmax).attributes({"axis", "opset"});
+  unary("com.microsoft.QLinearAveragePool", expand_qlinear_average_pool)
+      .attributes({"auto_pad", "ceil_mode", "channels_last", "count_include_pad", "kernel_shape", "pads", "strides"});
+  unary("com.microsoft.QLinearGlobalAveragePool", expand_qlinear_global_pool).attributes({"channels_last"});
   registry.expand("com.microsoft.QLinearAdd", expand_qlinear_binary).inputs(7, 8).optional_inputs({2, 5});
   registry.expand("com.microsoft.QLinearMul", expand_qlinear_binary).inputs(7, 8).optional_inputs({2, 5});
-  registry.expand("com.microsoft.QLinearConcat", expand_qlinear_concat).inputs(5, CountRange::kMany);
+  registry.expand("com.microsoft.QLinearConcat", expand_qlinear_concat)
+      .inputs(5, CountRange::kMany)
+      .attributes({"axis"});
   registry.expand("com.microsoft.QLinearWhere", expand_qlinear_where).inputs(9);
 }
 

@@ -170,6 +170,8 @@ class DequantizePacked final : public Operator {
 
 }  // namespace
 
-void register_gguf_blocks(Registry& registry) { registry.add<DequantizePacked>("DequantizePacked").since(29); }
+void register_gguf_blocks(Registry& registry) {
+  registry.add<DequantizePacked>("DequantizePacked").since(29).attributes({"format", "output_dtype", "shape"});
+}
 
 }  // namespace loadstone

@@ -198,9 +198,17 @@ void register_integer_convolution(Registry& registry) {
       .inputs(2, kIntegerInputCount)
       .widens(kHalves)
       .channels_last_as("IntegerConv");
-  registry.expand("ConvInteger", [](Expansion& e) { become_integer_conv(e, e.node().inputs); }).since(10).inputs(2, 4);
-  registry.expand("QLinearConv", expand_qlinear_conv).since(10).inputs(8, 9);
-  registry.expand("com.microsoft.QLinearConv", expand_qlinear_conv).inputs(8, 9);
+  registry.expand("ConvInteger", [](Expansion& e) { become_integer_conv(e, e.node().inputs); })
+      .since(10)
+      .inputs(2, 4)
+      .attributes({"auto_pad", "dilations", "group", "kernel_shape", "pads", "strides"});
+  registry.expand("QLinearConv", expand_qlinear_conv)
+      .since(10)
+      .inputs(8, 9)
+      .attributes({"auto_pad", "dilations", "group", "kernel_shape", "pads", "strides"});
+  registry.expand("com.microsoft.QLinearConv", expand_qlinear_conv)
+      .inputs(8, 9)
+      .attributes({"auto_pad", "channels_last", "dilations", "group", "kernel_shape", "pads", "strides"});
 }
 
 }  // namespace loadstone

@@ -208,7 +208,7 @@ void register_integer_matmul(Registry& registry) {
       .inputs(2, 4);
   registry.expand("QLinearMatMul", expand_qlinear_matmul).since(10).inputs(8);
   registry.expand("com.microsoft.DynamicQuantizeMatMul", expand_dynamic_matmul).inputs(3, 5);
-  registry.expand("com.microsoft.QGemm", expand_quantized_gemm).inputs(6, 9);
+  registry.expand("com.microsoft.QGemm", expand_quantized_gemm).inputs(6, 9).attributes({"alpha", "transA", "transB"});
   registry
       .expand("com.microsoft.MatMulIntegerToFloat",
               [](Expansion& e) {

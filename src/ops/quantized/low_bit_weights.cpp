@@ -267,8 +267,16 @@ class GatherBlockQuantized final : public Operator {
 }  // namespace
 
 void register_low_bit_weights(Registry& registry) {
-  registry.add<MatMulNBits>("com.microsoft.MatMulNBits").inputs(3, 6).keeps_type().widens(kHalves);
-  registry.add<GatherBlockQuantized>("com.microsoft.GatherBlockQuantized").inputs(3, 4).keeps_type(2).widens(kHalves);
+  registry.add<MatMulNBits>("com.microsoft.MatMulNBits")
+      .inputs(3, 6)
+      .keeps_type()
+      .widens(kHalves)
+      .attributes({"K", "N", "accuracy_level", "bits", "block_size", "weight_prepacked"});
+  registry.add<GatherBlockQuantized>("com.microsoft.GatherBlockQuantized")
+      .inputs(3, 4)
+      .keeps_type(2)
+      .widens(kHalves)
+      .attributes({"bits", "block_size", "gather_axis", "quantize_axis"});
 }
 
 }  // namespace loadstone

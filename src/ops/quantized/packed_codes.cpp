@@ -113,8 +113,9 @@ class Unpack final : public DigitPacking {
 }  // namespace
 
 void register_packed_codes(Registry& registry) {
-  registry.add<Pack>("Pack").since(29);
-  registry.add<Unpack>("Unpack").since(29).inputs(2).plans_with({1});
+  registry.add<Pack>("Pack").since(29).attributes({"axis", "bits", "group_size", "output_type", "radix"});
+  registry.add<Unpack>("Unpack").since(29).inputs(2).plans_with({1}).attributes(
+      {"axis", "bits", "group_size", "radix"});
 }
 
 }  // namespace loadstone

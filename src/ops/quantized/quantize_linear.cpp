@@ -208,11 +208,19 @@ void expand_to_standard_form(Expansion& e) { e.become(e.node().op_type, e.node()
 }  // namespace
 
 void register_quantize_linear(Registry& registry) {
-  registry.add<QuantizeLinear>("QuantizeLinear").since(10).inputs(2, 3).elementwise_with_scalars();
-  registry.add<DequantizeLinear>("DequantizeLinear").since(10).inputs(2, 3).elementwise_with_scalars();
+  registry.add<QuantizeLinear>("QuantizeLinear")
+      .since(10)
+      .inputs(2, 3)
+      .elementwise_with_scalars()
+      .attributes({"axis", "block_size", "output_dtype", "precision", "saturate"});
+  registry.add<DequantizeLinear>("DequantizeLinear")
+      .since(10)
+      .inputs(2, 3)
+      .elementwise_with_scalars()
+      .attributes({"axis", "block_size", "output_dtype"});
   registry.add<DynamicQuantizeLinear>("DynamicQuantizeLinear").since(11).outputs(3);
-  registry.expand("com.microsoft.QuantizeLinear", expand_to_standard_form).inputs(2, 3);
-  registry.expand("com.microsoft.DequantizeLinear", expand_to_standard_form).inputs(2, 3);
+  registry.expand("com.microsoft.QuantizeLinear", expand_to_standard_form).inputs(2, 3).attributes({"axis"});
+  registry.expand("com.microsoft.DequantizeLinear", expand_to_standard_form).inputs(2, 3).attributes({"axis"});
 }
 
 }  // namespace loadstone

@@ -122,14 +122,16 @@ void register_concat(Registry& registry) {
       .keeps_type()
       .strided_inputs()
       .embeds_inputs()
-      .along_axis(1);
+      .along_axis(1)
+      .attributes({"axis"});
   registry.add<Split>("Split")
       .inputs(1, 2)
       .keeps_type()
       .outputs(1, CountRange::kMany)
       .plans_with({1})
       .along_axis(0)
-      .was_attribute("split", 1, 13);
+      .was_attribute("split", 1, 13)
+      .attributes({"axis", "num_outputs"});
 }
 
 }  // namespace loadstone

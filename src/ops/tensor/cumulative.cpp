@@ -73,17 +73,17 @@ class Cumulative final : public Operator {
 }  // namespace
 
 void register_cumulative(Registry& registry) {
-  const auto add = [&](std::string_view name, int64_t opset, int inputs, Cumulative::Kind kind) {
-    registry.add<Cumulative>(name, kind)
+  const auto add = [&](std::string_view name, int64_t opset, int inputs, Cumulative::Kind kind) -> OperatorDefinition& {
+    return registry.add<Cumulative>(name, kind)
         .since(opset)
         .inputs(inputs)
         .plans_with({1})
         .keeps_type()
         .widens(kNarrowNumbers);
   };
-  add("CumSum", 11, 2, Cumulative::Kind::Sum);
-  add("CumProd", 26, 2, Cumulative::Kind::Product);
-  add("LogCumSumExp", 29, 1, Cumulative::Kind::LogSumExp);
+  add("CumSum", 11, 2, Cumulative::Kind::Sum).attributes({"exclusive", "reverse"});
+  add("CumProd", 26, 2, Cumulative::Kind::Product).attributes({"exclusive", "reverse"});
+  add("LogCumSumExp", 29, 1, Cumulative::Kind::LogSumExp).attributes({"axis"});
 }
 
 }  // namespace loadstone

@@ -127,10 +127,14 @@ class ReverseSequence final : public Operator {
 }  // namespace
 
 void register_gather(Registry& registry) {
-  registry.add<Gather>("Gather").inputs(2).keeps_type();
-  registry.add<GatherElements>("GatherElements").since(11).inputs(2).keeps_type();
-  registry.add<GatherND>("GatherND").since(11).inputs(2).keeps_type();
-  registry.add<ReverseSequence>("ReverseSequence").since(10).inputs(2).keeps_type();
+  registry.add<Gather>("Gather").inputs(2).keeps_type().attributes({"axis"});
+  registry.add<GatherElements>("GatherElements").since(11).inputs(2).keeps_type().attributes({"axis"});
+  registry.add<GatherND>("GatherND").since(11).inputs(2).keeps_type().attributes({"batch_dims"});
+  registry.add<ReverseSequence>("ReverseSequence")
+      .since(10)
+      .inputs(2)
+      .keeps_type()
+      .attributes({"batch_axis", "time_axis"});
 }
 
 }  // namespace loadstone

@@ -10,8 +10,13 @@
 namespace loadstone {
 namespace {
 
+// As in ORT, a lone attribute is the value whatever its name, and others may stand beside one that is named as a value.
 void turn_into_constant(Graph& graph, Node& node) {
-  const Attributes::Entries& entries = node.attributes.entries();
+  Attributes::Entries entries = node.attributes.entries();
+  const auto is_value = [](const auto& entry) {
+    return entry.first.starts_with("value") || entry.first == "sparse_value";
+  };
+  if (std::ranges::any_of(entries, is_value)) std::erase_if(entries, std::not_fn(is_value));
   if (entries.size() != 1) fail_graph("it has {} attributes, but must have exactly one, its value.", entries.size());
   const auto& [name, value] = *entries.begin();
   const auto* weight = std::get_if<ConstantHandle>(&value);
@@ -76,9 +81,14 @@ class Range final : public Operator {
 }  // namespace
 
 void register_generators(Registry& registry) {
-  registry.declare("Constant").inputs(0).lowered_by(turn_into_constant);
-  registry.add<ConstantOfShape>("ConstantOfShape").since(9).plans_with({0});
-  registry.add<Range>("Range").since(11).inputs(3).plans_with({0, 1, 2}).widens(kNarrowNumbers);
+  registry.declare("Constant").inputs(0).other_attributes(OtherAttributes::Kept).lowered_by(turn_into_constant);
+  registry.add<ConstantOfShape>("ConstantOfShape").since(9).plans_with({0}).attributes({"value"});
+  registry.add<Range>("Range")
+      .since(11)
+      .inputs(3)
+      .plans_with({0, 1, 2})
+      .widens(kNarrowNumbers)
+      .attributes({"stash_type"});
 }
 
 }  // namespace loadstone

@@ -143,16 +143,19 @@ class Hardmax final : public Operator {
 }  // namespace
 
 void register_ordering(Registry& registry) {
-  registry.add<ArgExtreme>("ArgMax", true).widens(kNarrowNumbers);
-  registry.add<ArgExtreme>("ArgMin", false).widens(kNarrowNumbers);
+  registry.add<ArgExtreme>("ArgMax", true).widens(kNarrowNumbers).attributes({"axis", "keepdims", "select_last_index"});
+  registry.add<ArgExtreme>("ArgMin", false)
+      .widens(kNarrowNumbers)
+      .attributes({"axis", "keepdims", "select_last_index"});
   registry.add<TopK>("TopK")
       .inputs(2)
       .outputs(1, 2)
       .plans_with({1})
       .keeps_type()
       .widens(kNarrowNumbers)
-      .was_attribute("k", 1, 10);
-  registry.add<Hardmax>("Hardmax").keeps_type().widens(kHalves);
+      .was_attribute("k", 1, 10)
+      .attributes({"axis", "largest", "sorted"});
+  registry.add<Hardmax>("Hardmax").keeps_type().widens(kHalves).attributes({"axis"});
 }
 
 }  // namespace loadstone

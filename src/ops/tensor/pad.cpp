@@ -135,8 +135,9 @@ void register_pad(Registry& registry) {
       .along_axes_in(3, true)
       .was_attribute("paddings", 1, 2)
       .was_attribute("pads", 1, 11)
-      .was_attribute("value", 2, 11);
-  registry.expand("CenterCropPad", expand_center_crop_pad).since(18).inputs(2);
+      .was_attribute("value", 2, 11)
+      .attributes({"mode"});
+  registry.expand("CenterCropPad", expand_center_crop_pad).since(18).inputs(2).attributes({"axes"});
 }
 
 }  // namespace loadstone

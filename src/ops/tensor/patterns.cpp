@@ -108,9 +108,9 @@ class OneHot final : public Operator {
 }  // namespace
 
 void register_patterns(Registry& registry) {
-  registry.add<Trilu>("Trilu").since(14).inputs(1, 2).keeps_type();
-  registry.add<EyeLike>("EyeLike").since(9);
-  registry.add<OneHot>("OneHot").since(9).inputs(3).plans_with({1}).keeps_type(2);
+  registry.add<Trilu>("Trilu").since(14).inputs(1, 2).keeps_type().attributes({"upper"});
+  registry.add<EyeLike>("EyeLike").since(9).attributes({"dtype", "k"});
+  registry.add<OneHot>("OneHot").since(9).inputs(3).plans_with({1}).keeps_type(2).attributes({"axis"});
 }
 
 }  // namespace loadstone

@@ -223,11 +223,25 @@ void expand_bernoulli(Expansion& e) {
 }  // namespace
 
 void register_random(Registry& registry) {
-  registry.add<RandomTensor>("RandomNormal", true).inputs(0).random().widens(kHalves);
-  registry.add<RandomTensor>("RandomUniform", false).inputs(0).random().widens(kHalves);
-  registry.add<RandomTensor>("RandomNormalLike", true).random().widens(kHalves);
-  registry.add<RandomTensor>("RandomUniformLike", false).random().widens(kHalves);
-  registry.add<Multinomial>("Multinomial").since(7).random();
+  registry.add<RandomTensor>("RandomNormal", true)
+      .inputs(0)
+      .random()
+      .widens(kHalves)
+      .attributes({"dtype", "mean", "scale", "seed", "shape"});
+  registry.add<RandomTensor>("RandomUniform", false)
+      .inputs(0)
+      .random()
+      .widens(kHalves)
+      .attributes({"dtype", "high", "low", "seed", "shape"});
+  registry.add<RandomTensor>("RandomNormalLike", true)
+      .random()
+      .widens(kHalves)
+      .attributes({"dtype", "mean", "scale", "seed"});
+  registry.add<RandomTensor>("RandomUniformLike", false)
+      .random()
+      .widens(kHalves)
+      .attributes({"dtype", "high", "low", "seed"});
+  registry.add<Multinomial>("Multinomial").since(7).random().attributes({"dtype", "sample_size", "seed"});
   registry.add<Dropout>("loadstone.Dropout")
       .inputs(3)
       .optional_inputs({1})
@@ -235,8 +249,13 @@ void register_random(Registry& registry) {
       .random()
       .keeps_type()
       .widens(kHalves);
-  registry.expand("Dropout", expand_dropout).inputs(1, 3).outputs(1, 2);
-  registry.expand("Bernoulli", expand_bernoulli).since(15);
+  registry.expand("Dropout", expand_dropout)
+      .inputs(1, 3)
+      .outputs(1, 2)
+      .attributes({"seed"})
+      .attributes_before(7, {"is_test"})
+      .attributes_before(12, {"ratio"});
+  registry.expand("Bernoulli", expand_bernoulli).since(15).attributes({"dtype", "seed"});
 }
 
 }  // namespace loadstone

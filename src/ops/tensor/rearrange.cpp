@@ -183,7 +183,7 @@ class BlockShuffle final : public Rearranging {
 }  // namespace
 
 void register_rearrange(Registry& registry) {
-  registry.add<Transpose>("Transpose").keeps_type();
+  registry.add<Transpose>("Transpose").keeps_type().attributes({"perm"});
   registry.add<Slice>("Slice")
       .inputs(3, 5)
       .keeps_type()
@@ -194,8 +194,8 @@ void register_rearrange(Registry& registry) {
       .was_attribute("axes", 3, 10);
   registry.add<Expand>("Expand").since(8).inputs(2).plans_with({1}).keeps_type();
   registry.add<Tile>("Tile").inputs(2, 3).plans_with({1, 2}).keeps_type();
-  registry.add<BlockShuffle>("DepthToSpace", true).keeps_type();
-  registry.add<BlockShuffle>("SpaceToDepth", false).keeps_type();
+  registry.add<BlockShuffle>("DepthToSpace", true).keeps_type().attributes({"blocksize", "mode"});
+  registry.add<BlockShuffle>("SpaceToDepth", false).keeps_type().attributes({"blocksize", "mode"});
   registry.add<TransposeMatrices>("loadstone.TransposeMatrices").keeps_type();
 }
 

@@ -140,8 +140,13 @@ void remove_identity(Graph& graph, Node& node) {
 }  // namespace
 
 void register_reshape(Registry& registry) {
-  registry.add<Reshape>("Reshape").keeps_type().inputs(2).plans_with({1}).was_attribute("shape", 1, 5);
-  registry.add<Flatten>("Flatten").keeps_type();
+  registry.add<Reshape>("Reshape")
+      .keeps_type()
+      .inputs(2)
+      .plans_with({1})
+      .was_attribute("shape", 1, 5)
+      .attributes({"allowzero"});
+  registry.add<Flatten>("Flatten").keeps_type().attributes({"axis"});
   registry.add<Squeeze>("Squeeze")
       .keeps_type()
       .inputs(1, 2)
@@ -149,7 +154,7 @@ void register_reshape(Registry& registry) {
       .upgrade(drop_empty_axes)
       .was_attribute("axes", 1, 13);
   registry.add<Unsqueeze>("Unsqueeze").keeps_type().inputs(2).plans_with({1}).was_attribute("axes", 1, 13);
-  registry.add<ShapeOf>("Shape").shape_query();
+  registry.add<ShapeOf>("Shape").shape_query().attributes({"end", "start"});
   registry.add<SizeOf>("Size").shape_query();
   registry.declare("Identity").lowered_by(remove_identity);
   registry.add<AsRows>("loadstone.AsRows").keeps_type();

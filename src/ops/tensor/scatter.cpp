@@ -164,10 +164,10 @@ class TensorScatter final : public Operator {
 }  // namespace
 
 void register_scatter(Registry& registry) {
-  registry.add<Scatter>("Scatter", false).since(9).inputs(3).keeps_type();
-  registry.add<Scatter>("ScatterElements", false).since(11).inputs(3).keeps_type();
-  registry.add<Scatter>("ScatterND", true).since(11).inputs(3).keeps_type();
-  registry.add<TensorScatter>("TensorScatter").since(24).inputs(2, 3).keeps_type();
+  registry.add<Scatter>("Scatter", false).since(9).inputs(3).keeps_type().attributes({"axis"});
+  registry.add<Scatter>("ScatterElements", false).since(11).inputs(3).keeps_type().attributes({"axis", "reduction"});
+  registry.add<Scatter>("ScatterND", true).since(11).inputs(3).keeps_type().attributes({"reduction"});
+  registry.add<TensorScatter>("TensorScatter").since(24).inputs(2, 3).keeps_type().attributes({"axis", "mode"});
 }
 
 }  // namespace loadstone

@@ -157,8 +157,8 @@ class Unique final : public SliceSelection {
 
 void register_selection(Registry& registry) {
   registry.add<NonZero>("NonZero").since(9);
-  registry.add<Compress>("Compress").since(9).inputs(2).keeps_type();
-  registry.add<Unique>("Unique").since(11).outputs(1, 4).keeps_type();
+  registry.add<Compress>("Compress").since(9).inputs(2).keeps_type().attributes({"axis"});
+  registry.add<Unique>("Unique").since(11).outputs(1, 4).keeps_type().attributes({"axis", "sorted"});
 }
 
 }  // namespace loadstone

@@ -216,10 +216,13 @@ class Tokenizer final : public DynamicOperator {
 
 void register_string_operators(Registry& registry) {
   registry.add<StringConcat>("StringConcat").since(20).inputs(2).elementwise().keeps_type();
-  registry.add<RegexFullMatch>("RegexFullMatch").since(20).elementwise();
-  registry.add<StringSplit>("StringSplit").since(20).outputs(2);
-  registry.add<StringNormalizer>("StringNormalizer").since(10);
-  registry.add<Tokenizer>("com.microsoft.Tokenizer");
+  registry.add<RegexFullMatch>("RegexFullMatch").since(20).elementwise().attributes({"pattern"});
+  registry.add<StringSplit>("StringSplit").since(20).outputs(2).attributes({"delimiter", "maxsplit"});
+  registry.add<StringNormalizer>("StringNormalizer")
+      .since(10)
+      .attributes({"case_change_action", "is_case_sensitive", "locale", "stopwords"});
+  registry.add<Tokenizer>("com.microsoft.Tokenizer")
+      .attributes({"mark", "mincharnum", "pad_value", "separators", "tokenexp"});
 }
 
 }  // namespace loadstone

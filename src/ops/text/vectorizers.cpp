@@ -149,8 +149,11 @@ class MurmurHash3 final : public Operator {
 }  // namespace
 
 void register_vectorizers(Registry& registry) {
-  registry.add<TfIdfVectorizer>("TfIdfVectorizer").since(9);
-  registry.add<MurmurHash3>("com.microsoft.MurmurHash3");
+  registry.add<TfIdfVectorizer>("TfIdfVectorizer")
+      .since(9)
+      .attributes({"max_gram_length", "max_skip_count", "min_gram_length", "mode", "ngram_counts", "ngram_indexes",
+                   "pool_int64s", "pool_strings", "weights"});
+  registry.add<MurmurHash3>("com.microsoft.MurmurHash3").attributes({"positive", "seed"});
 }
 
 }  // namespace loadstone
