@@ -34,8 +34,10 @@ LOADSTONE_API std::vector<std::string> pass_names();
 // What a program changes in a model as it is read.
 struct ModelOverrides {
   struct Initializer {
-    Tensor tensor;          // Of the type and shape in the file. Borrowed memory must outlive the session.
+    Tensor tensor;          // Of the type and shape in the file.
     bool required = false;  // It is an error if the model has no initializer of this name.
+    // The memory outlives the session, and each run reads it anew. See SessionOptions::pack_shared_initializers.
+    bool shared = false;
   };
   std::map<std::string, Initializer> initializers;
 
@@ -45,7 +47,7 @@ struct ModelOverrides {
 
   // Files of external data, by the names that the model gives them. The bytes are not needed afterwards.
   std::map<std::string, std::span<const std::byte>> external_files;
-  // Where the other files are, if the model is given as bytes.
+  // Where the other files are, if not beside the model.
   std::filesystem::path external_folder;
 };
 
@@ -67,8 +69,17 @@ struct SessionOptions {
   // For the nodes that draw random numbers and have no seed. Without it, they draw others in each session.
   std::optional<int64_t> seed;
 
-  // Treats numbers under about 1e-38 as zero during a run. They can make a model many times slower.
-  bool flush_denormals = true;
+  // Treats numbers under about 1e-38 as zero. That changes results, but such numbers can make a model much slower.
+  bool flush_denormals = false;
+
+  // A shared initializer that a product or convolution reads is copied at load, so no node sees later writes to it.
+  bool pack_shared_initializers = true;
+  // Refuses a model that declares another type or shape for a value than its nodes give.
+  bool strict_shapes = false;
+  // The past and present values of GroupQueryAttention are [batch, heads, head size, sequence] for the caller.
+  bool transposed_value_caches = false;
+  // Computes Gelu by its tanh approximation, at OptimizationLevel::All.
+  bool approximate_gelu = false;
 
   // The most bytes of the host's memory for weights, runs, and the results that are still held. 0 means no limit.
   // A load or a run that needs more gives an error.

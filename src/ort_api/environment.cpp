@@ -7,6 +7,7 @@ namespace loadstone::ort_api {
 
 struct ThreadingOptions {
   int threads = 0;
+  bool flush_denormals = false;
 };
 
 namespace {
@@ -16,7 +17,10 @@ std::unique_ptr<Environment> make_environment(const EnvironmentOptions& options)
   environment->log_level = log_level_of(options.log_level);
   environment->log_target = {options.logging_function, options.logging_state,
                              options.log_id != nullptr ? options.log_id : ""};
-  if (options.threading != nullptr) environment->shared_threads = make_thread_pool(options.threading->threads);
+  if (options.threading != nullptr) {
+    environment->shared_threads = make_thread_pool(options.threading->threads);
+    environment->shared_threads_flush_denormals = options.threading->flush_denormals;
+  }
   return environment;
 }
 
@@ -59,9 +63,10 @@ void add_environment_functions(Table& table) {
   table.release<Slot::ReleaseThreadingOptions, ThreadingOptions>();
   table.add<Slot::SetGlobalIntraOpNumThreads>(
       [](ThreadingOptions& options, int threads) { options.threads = std::max(threads, 0); });
-  table.ignore<Slot::SetGlobalInterOpNumThreads, Slot::SetGlobalSpinControl, Slot::SetGlobalDenormalAsZero,
-               Slot::SetGlobalIntraOpThreadAffinity, Slot::SetGlobalCustomCreateThreadFn,
-               Slot::SetGlobalCustomThreadCreationOptions, Slot::SetGlobalCustomJoinThreadFn>();
+  table.add<Slot::SetGlobalDenormalAsZero>([](ThreadingOptions& options) { options.flush_denormals = true; });
+  table.ignore<Slot::SetGlobalInterOpNumThreads, Slot::SetGlobalSpinControl, Slot::SetGlobalIntraOpThreadAffinity,
+               Slot::SetGlobalCustomCreateThreadFn, Slot::SetGlobalCustomThreadCreationOptions,
+               Slot::SetGlobalCustomJoinThreadFn>();
 
   table.add<Slot::Logger_LogMessage>([](const Logger& logger, int32_t level, std::string_view text,
                                         const PathCharacter*, int,

@@ -27,6 +27,7 @@ struct Environment {
   std::atomic<LogLevel> log_level;
   LogTarget log_target;
   std::shared_ptr<ThreadPool> shared_threads;  // May be null.
+  bool shared_threads_flush_denormals = false;
 };
 
 }  // namespace loadstone::ort_api

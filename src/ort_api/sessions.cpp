@@ -26,7 +26,10 @@ size_t memory_limit_in(std::string_view text) {
 
 SessionOptions engine_options(const Environment& environment, const Options& options, const Logger& logger) {
   SessionOptions engine = options.engine;
-  if (options.uses_shared_threads) engine.thread_pool = environment.shared_threads;
+  if (options.uses_shared_threads) {
+    engine.thread_pool = environment.shared_threads;
+    engine.flush_denormals = environment.shared_threads_flush_denormals;
+  }
   if (!engine.on_warning)
     engine.on_warning = [&logger](std::string_view text) { logger.write(LogLevel::Warning, text); };
   engine.cancel = options.cancel_loading.get();
@@ -37,7 +40,7 @@ SessionOptions engine_options(const Environment& environment, const Options& opt
   }
   const Settings& configuration = options.configuration;
   if (const char* flush = find_setting(configuration, "session.set_denormal_as_zero"))
-    engine.flush_denormals = std::string_view(flush) != "0";
+    engine.flush_denormals |= std::string_view(flush) == "1";
   if (const char* folder = find_setting(configuration, "session.model_external_initializers_file_folder_path"))
     engine.overrides.external_folder = platform::path_from_text(folder);
   if (const char* limit = find_setting(configuration, "loadstone.memory_limit"))

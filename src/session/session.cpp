@@ -23,7 +23,7 @@ struct Session::State {
   ModelMetadata metadata;
   Signature signature;
   std::shared_ptr<ThreadPool> pool;
-  bool flush_denormals = true;
+  bool flush_denormals = false;
   std::shared_ptr<MemoryBudget> budget;
   std::vector<std::string> providers;
   std::map<std::string, int64_t> operator_counts;
@@ -40,6 +40,7 @@ struct Session::State {
         flush_denormals(options.flush_denormals),
         budget(options.memory_limit > 0 ? std::make_shared<MemoryBudget>(options.memory_limit) : nullptr) {
     const BudgetScope scope(budget.get());
+    const platform::DenormalMode mode(flush_denormals);
     kernels::table();
     StopPoller poller(options.should_stop);
     const Threads threads(pool.get(), options.cancel, options.should_stop ? &poller : nullptr);

@@ -185,10 +185,3 @@ def test_a_provider_that_is_not_available_warns_or_fails(monkeypatch):
     with pytest.raises(loadstone.EPFail):
         loadstone_session(NEGATE, providers=providers)
     assert loadstone_session(NEGATE, providers=providers[::-1]).get_providers() == ["CPUExecutionProvider"]
-
-
-def test_denormals_can_be_kept():
-    options = loadstone.SessionOptions()
-    options.add_session_config_entry("session.set_denormal_as_zero", "0")
-    model, feed = one_node("Div", np.float32(1e-39), np.float32(1e-39))
-    assert_same(loadstone.InferenceSession(model.SerializeToString(), options).run(None, feed), [np.float32(1)])

@@ -209,9 +209,9 @@ TEST(Session, StaysUsableAfterACancelledOrFailedRun) {
 TEST(Session, FlushesDenormalsOnlyDuringARunAndOnlyIfAsked) {
   const TestModel model = TestModel().input("x").node("Mul", {"x", "x"}, {"y"}).output("y");
   const Tensor x = Tensor::of<float>({}, {1e-20F});
-  EXPECT_EQ(floats_in(model.session().run({{"x", x}})[0])[0], 0);
+  EXPECT_EQ(floats_in(model.session({.flush_denormals = true}).run({{"x", x}})[0])[0], 0);
   EXPECT_FALSE(platform::DenormalMode::flushing());
-  EXPECT_GT(floats_in(model.session({.flush_denormals = false}).run({{"x", x}})[0])[0], 0);
+  EXPECT_GT(floats_in(model.session().run({{"x", x}})[0])[0], 0);
 }
 
 }  // namespace

@@ -4,7 +4,8 @@
 
 namespace loadstone::platform {
 
-// Sets whether this thread treats denormal numbers as zero, and restores the earlier mode when destroyed.
+// Sets whether this thread treats denormal numbers as zero, and restores the earlier mode when destroyed. Meanwhile
+// results round to nearest and no operation traps, whatever the host program had set.
 class DenormalMode {
  public:
   explicit DenormalMode(bool flush);
