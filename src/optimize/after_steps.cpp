@@ -43,7 +43,7 @@ bool make_fused_matmul(const Match& match) {
 
 bool absorb_bias(const Match& match) {
   Node product = copy_of(match.node("product"));
-  if (product.input(kBiasInput) != nullptr || has_fused_activation(product)) return false;
+  if (product.input(kBiasInput) != nullptr || !is_last_step_open(product)) return false;
   if (!is_bias_of(*match["bias"], product, match["product"]->rank())) return false;
   set_step_input(product, kBiasInput, match["bias"]);
   return match.replace_with(std::move(product));

@@ -23,7 +23,23 @@ float scale_in(const Match& match) {
   return match["factor"] != nullptr ? match.scalar("factor") : 1;
 }
 
+// A scale that moves from a factor to the product changes where that overflows and underflows. This range has the usual
+// ones: the inverse of a head's size, or of its root.
+bool is_usual_scale(float scale) { return std::fabs(scale) >= 0x1p-8F && std::fabs(scale) <= 0x1p8F; }
+
+// Whether the value is computed from shapes and constants alone, within `budget` nodes.
+bool comes_from_shapes(const Variable* value, int& budget) {
+  if (value == nullptr || value->constant) return true;
+  const Node* node = value->producer;
+  if (node == nullptr || !node->subgraphs.empty() || --budget < 0) return false;
+  return node->is("Shape") || (!node->inputs.empty() && std::ranges::all_of(node->inputs, [&](const Variable* input) {
+           return comes_from_shapes(input, budget);
+         }));
+}
+
 bool make_attention(const Match& match) {
+  // The inverse of a divisor may be infinite, or have few digits.
+  if (!std::isnormal(scale_in(match))) return false;
   Node attention =
       make_node("Attention", {match["queries"], match["keys"], match["values"]}, {{"scale", scale_in(match)}});
   // MatMul treats vectors differently.
@@ -52,11 +68,13 @@ Rule absorb_scale(size_t index) {
             const float scale = attention.attributes.get<float>("scale") * scale_in(match);
             attention.inputs[index] = match["x"];
             attention.attributes.set("scale", scale);
-            return std::isnormal(scale) && match["x"]->rank() >= 2 && match.replace_with(std::move(attention));
+            return is_usual_scale(scale) && is_usual_scale(scale_in(match)) && match["x"]->rank() >= 2 &&
+                   match.replace_with(std::move(attention));
           }};
 }
 
-// PyTorch's exporter computes the scale from the size of a head, in the graph.
+// PyTorch's exporter computes the scale from the size of a head, in the graph. A scale that is data could have any
+// size.
 Rule absorb_computed_scale(size_t index) {
   return {message("computed-scale-of-input-{}", index), attention_reading(index, op("Mul", {any("x"), any("factor")})),
           [index](const Match& match) {
@@ -64,7 +82,9 @@ Rule absorb_computed_scale(size_t index) {
             if (!factor.sizes_are_fixed || *factor.shape != Shape::filled(factor.shape->rank(), 1) ||
                 factor.type != ElementType::Float32 || match["x"]->rank() < std::max<int64_t>(factor.shape->rank(), 2))
               return false;
-            if (match.root().inputs.size() >= kMostAttentionInputs) return false;
+            int budget = 32;
+            if (match.root().inputs.size() >= kMostAttentionInputs || !comes_from_shapes(match["factor"], budget))
+              return false;
             Node attention = copy_of(match.root());
             attention.inputs[index] = match["x"];
             attention.inputs.resize(std::max<size_t>(attention.inputs.size(), 4));

@@ -1,6 +1,7 @@
 // Functions that exporters spell out in small nodes, put back together as the standard's own operators.
 #include <numbers>
 
+#include "optimize/channel_counts.h"
 #include "optimize/matcher.h"
 #include "optimize/passes.h"
 
@@ -56,14 +57,14 @@ bool make_rms_norm(const Match& match) {
              make_node("RMSNormalization", {match["x"], match["scale"]}, {{"epsilon", match.scalar("epsilon")}}));
 }
 
-// In opset 18, GroupNormalization had a scale and bias for each group, as this has.
-bool make_group_norm(const Match& match) {
+// In opset 18, GroupNormalization had a scale and bias for each group, as this has. Unlike the Reshape, it needs
+// groups of whole channels.
+bool make_group_norm(const Match& match, int64_t channels) {
   const int64_t groups = match["scale"]->constant->size();
   Constant* sizes = match["sizes"]->constant.get();
-  const std::optional<Shape>& shape = match["x"]->hint.shape;
   if (sizes == nullptr || sizes->type() != ElementType::Int64 ||
-      Shape(sizes->tensor().elements<int64_t>()) != Shape{0, groups, -1} || groups == 0 || !shape ||
-      shape->rank() < 3 || (*shape)[1] <= 0 || (*shape)[1] % groups != 0)
+      Shape(sizes->tensor().elements<int64_t>()) != Shape{0, groups, -1} || groups == 0 || match["x"]->rank() < 3 ||
+      channels <= 0 || channels % groups != 0)
     return false;
   Node norm =
       make_node("GroupNormalization", {match["x"], match["scale"], match["bias"]}, match.node("norm").attributes);
@@ -77,23 +78,27 @@ bool copies_zero_sizes(const Node& reshape) { return !reshape.attributes.flag("a
 
 }  // namespace
 
-RewriteCounts fuse_group_norms(Graph& graph, const Registry& /*registry*/) {
+RewriteCounts fuse_group_norms(Graph& graph, const Registry& registry) {
   const Pattern grouped = op("Reshape", {any("x"), any("sizes")}).with({"allowzero"}).named("grouped");
   const Pattern norm =
       op("InstanceNormalization", {grouped, weight("scale"), weight("bias")}).with({"epsilon"}).named("norm");
-  const std::vector<Rule> rules = {
-      {"fuse", op("Reshape", {norm, op("Shape", {any("x")})}).with({"allowzero"}),
-       [](const Match& match) { return copies_zero_sizes(match.node("grouped")) && make_group_norm(match); }}};
+  std::optional<ChannelCounts> counts;
+  const auto fuse = [&](const Match& match) {
+    const int64_t channels = (counts ? *counts : counts.emplace(graph, registry)).of(match["x"]);
+    return copies_zero_sizes(match.node("grouped")) && make_group_norm(match, channels);
+  };
+  const std::vector<Rule> rules = {{"fuse", op("Reshape", {norm, op("Shape", {any("x")})}).with({"allowzero"}), fuse}};
   return apply_rules(graph, rules);
 }
 
 RewriteCounts fuse_gelu(Graph& graph, const Registry& /*registry*/) {
   const Pattern x = any("x");
   constexpr float kRoot2 = std::numbers::sqrt2_v<float>;
-  const Pattern erf = op("Erf", {one_of({op("Div", {x, scalar(kRoot2)}), op("Mul", {x, scalar(1 / kRoot2)})})});
+  const Pattern erf =
+      op("Erf", {one_of({op("Div", {x, rounded_scalar(kRoot2)}), op("Mul", {x, rounded_scalar(1 / kRoot2)})})});
   const Pattern cube = one_of({op("Pow", {x, scalar(3)}), op("Mul", {x, op("Mul", {x, x})})});
-  const Pattern cubic = op("Add", {x, op("Mul", {cube, scalar(0.044715F)})});
-  const Pattern tanh = op("Tanh", {op("Mul", {cubic, scalar(kRoot2 * std::numbers::inv_sqrtpi_v<float>)})});
+  const Pattern cubic = op("Add", {x, op("Mul", {cube, rounded_scalar(0.044715F)})});
+  const Pattern tanh = op("Tanh", {op("Mul", {cubic, rounded_scalar(kRoot2 * std::numbers::inv_sqrtpi_v<float>)})});
   const auto make_gelu = [](const std::string& approximation) {
     return [=](const Match& match) {
       return match.replace_with(make_node("Gelu", {match["x"]}, {{"approximate", approximation}}));

@@ -36,6 +36,11 @@ Pattern scalar(std::string_view name) { return {.kind = Pattern::Kind::Scalar, .
 
 Pattern scalar(float value) { return {.kind = Pattern::Kind::Scalar, .value = value}; }
 
+Pattern rounded_scalar(float value) {
+  constexpr float kFewLastPlaces = 5e-7F;
+  return {.kind = Pattern::Kind::Scalar, .value = value, .slack = kFewLastPlaces};
+}
+
 Pattern op(std::string_view op_type, std::vector<Pattern> inputs) {
   return {.kind = Pattern::Kind::Operator, .op_type = op_type, .parts = std::move(inputs)};
 }
@@ -119,10 +124,8 @@ class Matcher {
     };
     if (variable.constant->size() != 1 || (variable.rank() > 0 && !std::ranges::any_of(reader.inputs, covers_rank)))
       return false;
-    // Exporters round irrational constants differently, by a few units in the last place.
-    constexpr float kSlack = 5e-7F;
-    return !pattern.value ||
-           std::fabs(*variable.constant->tensor().data<float>() - *pattern.value) <= kSlack * std::fabs(*pattern.value);
+    return !pattern.value || std::fabs(*variable.constant->tensor().data<float>() - *pattern.value) <=
+                                 pattern.slack * std::fabs(*pattern.value);
   }
 
   bool match_producer(const Pattern& pattern, const Variable* variable, Rest rest) {

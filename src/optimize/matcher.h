@@ -21,6 +21,7 @@ struct Pattern {
   Kind kind = Kind::Any;
   std::string_view name;
   std::optional<float> value;
+  float slack = 0;  // As a share of `value`.
   std::string_view domain;
   std::string_view op_type;  // Empty for any.
   std::vector<Pattern> parts;
@@ -42,6 +43,8 @@ Pattern weight(std::string_view name);
 // A float32 constant of one element that does not raise the rank of the value that it is combined with.
 Pattern scalar(std::string_view name);
 Pattern scalar(float value);
+// The same for a number that float32 does not hold, which exporters round differently.
+Pattern rounded_scalar(float value);
 // The first output of such a node. The inputs of Add and Mul match in either order.
 Pattern op(std::string_view op_type, std::vector<Pattern> inputs);
 Pattern fused_op(std::string_view op_type, std::vector<Pattern> inputs);
