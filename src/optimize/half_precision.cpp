@@ -1,26 +1,27 @@
 // Computes float16 and bfloat16 graphs in float32, which the kernels and the fusions need.
 //
 // As in the layout pass, a converted node makes a float32 twin of each output, and a Cast makes the original from the
-// twin. Later nodes read the twin if they can, and the Casts that nothing reads are removed. So a value is rounded to
-// 16 bits only where it leaves the graph or the model casts it.
+// twin. Later nodes read the twin if they can, and the Casts that nothing reads are removed. So a value keeps its
+// float32 digits, unless rounded_values.h picks it. Then every reader gets the rounded one.
 #include <unordered_map>
 
 #include "optimize/matcher.h"
 #include "optimize/passes.h"
+#include "optimize/rounded_values.h"
 
 namespace loadstone::passes {
 namespace {
 
 class HalfPrecisionPass {
  public:
-  HalfPrecisionPass(Graph& graph, const Registry& registry) : graph_(graph), registry_(registry) {}
+  HalfPrecisionPass(Graph& graph, const Registry& registry)
+      : graph_(graph), registry_(registry), rounded_(values_to_round(graph, registry)) {}
 
   RewriteCounts run() {
     for (auto next = graph_.nodes.begin(); next != graph_.nodes.end();) {
       Node& node = *next++;
       const OperatorDefinition& definition = registry_.at(node);
-      const bool only_reads = definition.is_shape_query || node.is("Widen", kFusedDomain) ||
-                              (node.is("Cast") && node.attributes.element_type("to") == ElementType::Float32);
+      const bool only_reads = definition.is_shape_query || node.is("Widen", kFusedDomain);
       if (only_reads && is_made_from_twin(node.inputs[0])) graph_.set_input(node, 0, twins_[node.inputs[0]].variable);
       if (gains_from_twins(node, definition)) convert(node, node.inputs[*definition.type_source]->type());
     }
@@ -40,16 +41,8 @@ class HalfPrecisionPass {
 
   // A node that only moves data is left alone until its data is float32 anyway, so that a table stays small.
   bool gains_from_twins(const Node& node, const OperatorDefinition& definition) {
-    if (!definition.create || !definition.type_source) return false;
-    const ElementType type = node.inputs[*definition.type_source]->type();
-    const auto is_unknown = [](const Variable* output) {
-      return output != nullptr && output->type() == ElementType::Undefined;
-    };
-    if (!kHalves.has(type) || std::ranges::any_of(node.outputs, is_unknown)) return false;
-    // Statistics that an attribute makes 16-bit would stay so.
-    if (node.outputs.size() > 1 && kHalves.has(node.attributes.element_type("stash_type", ElementType::Float32)))
-      return false;
-    return definition.widened_types.has(type) ||
+    if (!can_run_in_float32(node, definition)) return false;
+    return definition.widened_types.has(node.inputs[*definition.type_source]->type()) ||
            std::ranges::any_of(node.inputs, [&](const Variable* input) { return is_made_from_twin(input); });
   }
 
@@ -84,7 +77,7 @@ class HalfPrecisionPass {
     const Node& inserted = graph_.insert(std::move(converted), &node);
     for (size_t i = 0; i < node.outputs.size(); ++i) {
       if (inserted.outputs[i] == node.outputs[i]) continue;
-      twins_[node.outputs[i]] = {inserted.outputs[i], true};
+      if (!rounded_.contains(node.outputs[i])) twins_[node.outputs[i]] = {inserted.outputs[i], true};
       converted_.push_back(node.outputs[i]);
       Node narrow = make_node("Cast", {inserted.outputs[i]},
                               {{"to", static_cast<int64_t>(i == 0 ? type : node.outputs[i]->type())}});
@@ -97,6 +90,7 @@ class HalfPrecisionPass {
 
   Graph& graph_;
   const Registry& registry_;
+  std::unordered_set<const Variable*> rounded_;
   std::unordered_map<const Variable*, Twin> twins_;
   std::vector<Variable*> converted_;
 };
