@@ -1,11 +1,13 @@
 // Few rows are bound by memory, and decode the weights in registers. More rows share a decoded slice of each panel,
-// which the float tiles then multiply. With 4-bit weights, the few rows are split into bytes, which keep 24 bits of
-// each block's largest value. Rows that may be rounded become one row of bytes each, however many they are.
+// which the float tiles then multiply. With 4-bit weights, the few rows are split into bytes, which keep about 23 bits
+// of each block's largest value. A panel for which that is too little is done again in floats. Rows that may be rounded
+// become one row of bytes each, however many they are.
 #include "kernels/code_product.h"
 
 #include <algorithm>
 #include <array>
-#include <atomic>
+#include <cmath>
+#include <limits>
 
 #include "base/arithmetic.h"
 #include "base/copy.h"
@@ -38,34 +40,59 @@ int64_t digits_of(const CodeProduct& product) {
   // A block's sum of products must stay exact as a float.
   constexpr int64_t kLargestBlock = 4096;
   if (product.first_panel.bits != 4 || product.first_panel.block_size > kLargestBlock) return 0;
-  return product.may_round_left ? 1 : product.rows <= kMostRowsInRegisters ? kDigitRows : 0;
+  if (product.may_round_left) return 1;
+  // Taking a fractional zero point out of a whole block's sum would cancel digits.
+  return product.rows <= kMostRowsInRegisters && product.first_panel.zero_points == nullptr ? kDigitRows : 0;
 }
 
-int64_t digit_row_size(const CodeProduct& product) { return product.blocks * (2 + product.first_panel.block_size / 4); }
+int64_t digit_row_size(const CodeProduct& product) { return product.blocks * (3 + product.first_panel.block_size / 4); }
 
 std::array<DigitRow, kDigitRows> digit_rows(const CodeProduct& product, float* scratch, int64_t first, int64_t count) {
   std::array<DigitRow, kDigitRows> rows{};
   for (int64_t i = 0; i < count; ++i) {
     float* row = scratch + (first + i) * digit_row_size(product);
-    rows[i] = {reinterpret_cast<int8_t*>(row + 2 * product.blocks), row, row + product.blocks};
+    rows[i] = {reinterpret_cast<int8_t*>(row + 3 * product.blocks), row, row + product.blocks,
+               row + 2 * product.blocks};
   }
   return rows;
 }
 
-// Returns false, having written no output, if the left side is not finite.
-bool multiply_digits(const KernelTable& kernels, const IntegerTable& integers, const Threads& threads,
+bool are_finite(const float* values, int64_t count) {
+  int others = 0;
+  for (int64_t i = 0; i < count; ++i)
+    others |= static_cast<int>(!(std::fabs(values[i]) <= std::numeric_limits<float>::max()));
+  return others == 0;
+}
+
+// One row times a whole panel. The kernel scales each block's sum, which may overflow where the terms do not. So a
+// result that is not finite is computed again from the weights themselves.
+void multiply_float_row(const KernelTable& kernels, const CodePanel& panel, const float* left, int64_t depth,
+                        float* sums) {
+  const int64_t width = kernels.panel_width;
+  kernels.multiply_codes(panel, left, depth, sums);
+  if (are_finite(sums, width)) return;
+  constexpr int64_t kSteps = 16;
+  std::array<float, kSteps * kWidestPanel> weights;
+  std::array<double, kWidestPanel> totals{};
+  for (int64_t first = 0; first < depth; first += kSteps) {
+    const int64_t count = std::min(kSteps, depth - first);
+    kernels.decode_panel(panel, first, first + count, width, weights.data());
+    for (int64_t k = 0; k < count; ++k) {
+      for (int64_t i = 0; i < width; ++i) totals[i] += double{left[first + k]} * weights[k * width + i];
+    }
+  }
+  std::transform(totals.begin(), totals.begin() + width, sums, [](double total) { return static_cast<float>(total); });
+}
+
+void multiply_digits(const KernelTable& kernels, const IntegerTable& integers, const Threads& threads,
                      const CodeProduct& product, float* scratch) {
   const int64_t digits = digits_of(product);
-  std::atomic<bool> is_finite = true;
   threads.for_ranges(product.rows, 4 * product.depth, [&](int64_t first, int64_t last) {
     for (int64_t row = first; row < last; ++row) {
-      if (!integers.split_into_digits(product.left + row * product.depth, product.depth, product.first_panel.block_size,
-                                      digit_rows(product, scratch, row * digits, digits).data(),
-                                      static_cast<int>(digits)))
-        is_finite = false;
+      integers.split_into_digits(product.left + row * product.depth, product.depth, product.first_panel.block_size,
+                                 digit_rows(product, scratch, row * digits, digits).data(), static_cast<int>(digits));
     }
   });
-  if (!is_finite) return false;
 
   const int64_t width = kernels.panel_width;
   const int64_t rows_at_once = kDigitRows / digits;
@@ -76,10 +103,17 @@ bool multiply_digits(const KernelTable& kernels, const IntegerTable& integers, c
       for (int64_t row = block.first_row, end = row + block.row_count; row < end; row += rows_at_once) {
         const int64_t count = std::min(rows_at_once, end - row);
         std::array<float, int64_t{kDigitRows} * kWidestPanel> sums;
-        integers.multiply_nibbles(panel, product.blocks,
-                                  digit_rows(product, scratch, row * digits, count * digits).data(),
-                                  static_cast<int>(count * digits), sums.data());
-        if (digits > 1) kernels.fold_columns(Fold::Sum, {sums.data() + width, width}, digits - 1, sums.data(), columns);
+        const std::array<DigitRow, kDigitRows> rows = digit_rows(product, scratch, row * digits, count * digits);
+        bool is_accurate = true;
+        if (digits == 1) {
+          integers.multiply_nibbles(panel, product.blocks, rows.data(), static_cast<int>(count), sums.data());
+        } else {
+          is_accurate = integers.multiply_split_row(panel, product.blocks, rows.data(), sums.data());
+        }
+        for (int64_t i = 0; i < count; ++i) {
+          if (is_accurate && are_finite(&sums[i * width], columns)) continue;
+          multiply_float_row(kernels, panel, product.left + (row + i) * product.depth, product.depth, &sums[i * width]);
+        }
         kernels.finish_rows({sums.data(), width}, after_steps_from({.bias = product.bias}, 0, number * width),
                             {product.output + row * product.columns + number * width, product.columns, count, columns});
       }
@@ -87,7 +121,6 @@ bool multiply_digits(const KernelTable& kernels, const IntegerTable& integers, c
   };
   for_each_block(threads, product.rows, product.depth, ceil_div(product.columns, width),
                  (product.rows + 2) * product.depth * product.columns, multiply_block);
-  return true;
 }
 
 }  // namespace
@@ -119,7 +152,7 @@ int64_t code_product_scratch_size(const KernelTable& kernels, const CodeProduct&
 
 void multiply(const KernelTable& kernels, const IntegerTable& integers, const Threads& threads,
               const CodeProduct& product, float* scratch) {
-  if (digits_of(product) > 0 && multiply_digits(kernels, integers, threads, product, scratch)) return;
+  if (digits_of(product) > 0) return multiply_digits(kernels, integers, threads, product, scratch);
   const int64_t panels = ceil_div(product.columns, kernels.panel_width);
   const int64_t blocks = ceil_div(product.rows, kRowsPerDecoding);
   threads.for_cost((product.rows + 2) * product.depth * product.columns / 4)
@@ -137,7 +170,7 @@ void multiply(const KernelTable& kernels, const IntegerTable& integers, const Th
         for (int64_t row = 0; row < row_count; ++row) rows[row] = product.left + (first_row + row) * product.depth;
         if (product.rows <= kMostRowsInRegisters || product.depth == 0) {
           for (int64_t row = 0; row < row_count; ++row, output += product.columns) {
-            kernels.multiply_codes(panel, rows[row], product.depth, decoded);
+            multiply_float_row(kernels, panel, rows[row], product.depth, decoded);
             for (int64_t i = 0; i < columns; ++i) output[i] = decoded[i] + (bias != nullptr ? bias[i] : 0);
           }
           return;
@@ -155,7 +188,7 @@ void multiply(const KernelTable& kernels, const IntegerTable& integers, const Th
                                   .output = output,
                                   .output_stride = product.columns,
                                   .accumulate = k > 0,
-                                  .after = {.bias = k == 0 ? bias : nullptr},
+                                  .after = {.bias = k + depth == product.depth ? bias : nullptr},
                                   .upcoming = decoded});
         }
       });

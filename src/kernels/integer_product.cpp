@@ -1,5 +1,5 @@
 // A panel of bytes is a quarter of one of floats, and fits the second-level cache whole. So the depth is not sliced,
-// and each sum is finished in one go.
+// and each sum is finished in one go, unless it could overflow.
 #include "kernels/integer_product.h"
 
 #include <algorithm>
@@ -90,6 +90,109 @@ IntegerAfterSteps after_steps_from(IntegerAfterSteps after, int64_t column) {
   return after;
 }
 
+const int8_t* panel_at(const IntegerProduct& product, int64_t column) {
+  return reinterpret_cast<const int8_t*>(product.packed_right) + sums_bytes(product.layout) +
+         column * padded_depth(product.layout);
+}
+
+// A few rows and one panel of a product that is too deep for int32. Each slice of the depth is summed by the kernel,
+// along with a row of the left zero point, whose sums are taken from the others'.
+class DeepTile {
+ public:
+  static constexpr int64_t kRows = int64_t{4} * kTileRows - 1;
+
+  DeepTile(const IntegerTable& kernels, const IntegerProduct& product, int64_t first_row, int64_t row_count,
+           int64_t column)
+      : kernels_(kernels),
+        product_(product),
+        after_(after_steps_from(product.after, column)),
+        first_row_(first_row),
+        row_count_(row_count),
+        column_(column),
+        columns_(std::min(kernels.panel_width, product.layout.columns - column)) {
+    locate_rows(product.left + (product.layout.depthwise ? column : 0), product.rows, first_row, row_count,
+                rows_.data());
+    zero_row_.fill(after_.left_zero_point);
+  }
+
+  void run() {
+    const IntegerLayout& layout = product_.layout;
+    const int64_t steps_per_segment = padded_depth(layout) / layout.segment_count;
+    const int64_t width = round_up(columns_, kernels_.lanes);
+    for (int64_t segment = 0; segment < layout.segment_count; ++segment) {
+      for (int64_t k = 0; k < layout.segment_depth; k += kSlice) {
+        add_slice(product_.segments[segment] + k, std::min(kSlice, layout.segment_depth - k),
+                  panel_at(product_, column_) + (segment * steps_per_segment + k) * width);
+      }
+    }
+    for (int64_t row = 0; row < row_count_; ++row) store_row(row);
+  }
+
+ private:
+  static constexpr int64_t kSlice = 4096;
+
+  void add_slice(int64_t start, int64_t depth, const int8_t* weights) {
+    const bool depthwise = product_.layout.depthwise;
+    std::array<const uint8_t*, kRows + 1> rows;
+    for (int64_t row = 0; row < row_count_; ++row) rows[row] = rows_[row] + start;
+    rows[row_count_] = zero_row_.data();
+    const int64_t segment = 0;
+    const std::array<int32_t, kWidestPanel> no_offsets{};
+    std::array<int32_t, (kRows + 1) * kWidestPanel> sums;
+    (depthwise ? kernels_.multiply_depthwise : kernels_.multiply_panel)({
+        .rows = rows.data(),
+        .row_count = row_count_ + 1,
+        .segments = &segment,
+        .segment_count = 1,
+        .segment_depth = depth,
+        .panel = weights,
+        .columns = columns_,
+        .output = sums.data(),
+        .output_stride = kWidestPanel,
+        .after = {.offsets = no_offsets.data(), .right_zero_points = after_.right_zero_points},
+        .upcoming = weights,
+    });
+    const bool needs_sums = after_.right_zero_points != nullptr && !depthwise;
+    for (int64_t row = 0; row < row_count_; ++row) {
+      const int64_t row_sum =
+          needs_sums ? std::accumulate(rows[row], rows[row] + depth, 0) - depth * after_.left_zero_point : 0;
+      for (int64_t i = 0; i < columns_; ++i) {
+        totals_[row][i] += sums[row * kWidestPanel + i] - sums[row_count_ * kWidestPanel + i] -
+                           (needs_sums ? after_.right_zero_points[i] * row_sum : 0);
+      }
+    }
+  }
+
+  void store_row(int64_t row) const {
+    std::array<float, kWidestPanel> values;
+    for (int64_t i = 0; i < columns_; ++i) values[i] = static_cast<float>(totals_[row][i]) * after_.scales[i];
+    // Apart from the multiplication, so that no compiler fuses the two.
+    table().binary(Binary::Add, {values.data(), 0}, {after_.bias, 0}, {values.data(), 0, 1, columns_});
+    const int64_t at = (first_row_ + row) * product_.output_stride + column_;
+    if (after_.result == IntegerAfterSteps::Result::Byte)
+      return kernels_.quantize(values.data(), 1, after_.range, static_cast<uint8_t*>(product_.output) + at, columns_);
+    table().unary(after_.activation, {values.data(), 0}, {static_cast<float*>(product_.output) + at, 0, 1, columns_});
+  }
+
+  const IntegerTable& kernels_;
+  const IntegerProduct& product_;
+  IntegerAfterSteps after_;
+  int64_t first_row_;
+  int64_t row_count_;
+  int64_t column_;
+  int64_t columns_;
+  std::array<const uint8_t*, kRows> rows_{};
+  std::array<uint8_t, kSlice> zero_row_{};
+  std::array<std::array<int64_t, kWidestPanel>, kRows> totals_{};
+};
+
+void multiply_deep_block(const IntegerTable& kernels, const IntegerProduct& product, const ProductBlock& block) {
+  for (int64_t panel = block.first_panel; panel < block.end_panel; ++panel) {
+    for (int64_t row = block.first_row, end = row + block.row_count; row < end; row += DeepTile::kRows)
+      DeepTile(kernels, product, row, std::min(DeepTile::kRows, end - row), panel * kernels.panel_width).run();
+  }
+}
+
 void multiply_byte_block(const IntegerTable& kernels, const IntegerProduct& product, const ProductBlock& block) {
   const IntegerLayout& layout = product.layout;
   std::array<const uint8_t*, kMostBlockRows> rows;
@@ -112,7 +215,6 @@ void multiply_byte_block(const IntegerTable& kernels, const IntegerProduct& prod
       locate_rows(product.left + column, product.rows, block.first_row, block.row_count, rows.data());
     void* output =
         static_cast<std::byte*>(product.output) + (block.first_row * product.output_stride + column) * element_bytes;
-    const auto* panels = reinterpret_cast<const int8_t*>(product.packed_right) + sums_bytes(layout);
     const int64_t next_columns = std::min(kernels.panel_width, layout.columns - column - columns);
     (layout.depthwise ? kernels.multiply_depthwise : kernels.multiply_panel)({
         .rows = rows.data(),
@@ -120,13 +222,13 @@ void multiply_byte_block(const IntegerTable& kernels, const IntegerProduct& prod
         .segments = product.segments,
         .segment_count = layout.segment_count,
         .segment_depth = layout.segment_depth,
-        .panel = panels + column * padded_depth(layout),
+        .panel = panel_at(product, column),
         .columns = columns,
         .row_sums = needs_sums ? row_sums.data() : nullptr,
         .output = output,
         .output_stride = product.output_stride,
         .after = after_steps_from(product.after, column),
-        .upcoming = panels + (column + columns) * padded_depth(layout),
+        .upcoming = panel_at(product, column + columns),
         .upcoming_bytes = next_columns * padded_depth(layout),
     });
     if (product.after.activation.function == Unary::Identity) continue;
@@ -171,9 +273,11 @@ void multiply(const IntegerTable& kernels, const Threads& threads, const Integer
   // A multiply-add of bytes is about a third of one of floats, and finishing a sum about 16 of them.
   const int64_t work = std::max<int64_t>(rows, kTileRows) * layout.columns *
                        (16 + (layout.depthwise ? 4 * layout.depth() : layout.depth() / 3));
+  const bool is_deep = layout.depth() > kDeepestInt32Sum && product.after.result != IntegerAfterSteps::Result::Int32;
   for_each_block(threads, rows, std::min(product.rows.back().step, layout.depth()),
-                 ceil_div(layout.columns, kernels.panel_width), work,
-                 [&](const ProductBlock& block) { multiply_byte_block(kernels, product, block); });
+                 ceil_div(layout.columns, kernels.panel_width), work, [&](const ProductBlock& block) {
+                   (is_deep ? multiply_deep_block : multiply_byte_block)(kernels, product, block);
+                 });
 }
 
 }  // namespace loadstone::kernels

@@ -36,6 +36,11 @@ inline const int32_t* column_sums_in(const std::byte* packed) { return reinterpr
 // How many bytes after the left side may be read, unless its segments are multiples of four.
 inline constexpr int64_t kIntegerOverread = 3;
 
+// Of two bytes, each less its zero point.
+inline constexpr int64_t kLargestByteProduct = int64_t{255} * 255;
+// Deeper products that give floats or bytes are summed in 64 bits, from the zero points. They ignore the offsets.
+inline constexpr int64_t kDeepestInt32Sum = INT32_MAX / kLargestByteProduct;
+
 struct IntegerProduct {
   const uint8_t* left;
   std::span<const RowLevel> rows;

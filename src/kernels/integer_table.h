@@ -25,6 +25,7 @@ struct IntegerAfterSteps {
   Result result = Result::Int32;
   const int32_t* offsets = nullptr;
   const int32_t* right_zero_points = nullptr;  // Null if all are 0.
+  uint8_t left_zero_point = 0;                 // The offsets hold its part already. It is for sums too deep for them.
   const float* scales = nullptr;
   const float* bias = nullptr;
   ByteRange range;
@@ -66,10 +67,14 @@ struct DigitRow {
   int8_t* digits;
   float* scales;
   float* sums;  // Of each block's digits.
+  // In the first of three rows: the sum of what rounding took from a block's values, beyond 2^-16 of each.
+  float* losses;
 };
 
 // The rows that multiply_nibbles takes at once. Their sums and totals fill the registers.
 inline constexpr int kDigitRows = 3;
+// With the 2^-16 that losses leave out and the rounding of the sums, this stays under 1e-4.
+inline constexpr float kSplitTolerance = 5e-5F;
 
 // Every product is exact, for all values.
 struct IntegerTable {
@@ -84,15 +89,19 @@ struct IntegerTable {
   // the right zero points are subtracted from it, so it takes no row sums.
   void (*multiply_depthwise)(const IntegerPanelProduct& product);
 
-  // Splits a row into 1 or 3 rows that add up to it, rounded to 8 or 24 bits of each block's largest value. The last
-  // block is filled with zeros. Returns false if a value is not finite.
-  bool (*split_into_digits)(const float* x, int64_t depth, int64_t block_size, const DigitRow* rows, int row_count);
+  // Splits a row into 1 or 3 rows that add up to it, rounded to 8 or about 23 bits of each block's largest value. Three
+  // rows hold small integers exactly. The last block is filled with zeros. A block that is not finite has NaN for
+  // scales.
+  void (*split_into_digits)(const float* x, int64_t depth, int64_t block_size, const DigitRow* rows, int row_count);
   // Up to kDigitRows rows times a panel of 4-bit codes. The output's rows are `panel_width` apart.
   void (*multiply_nibbles)(const CodePanel& panel, int64_t blocks, const DigitRow* rows, int row_count, float* output);
+  // The same for one row that is split into three. Returns false if its losses may come to more than kSplitTolerance of
+  // an output's terms. Zero points must be codes.
+  bool (*multiply_split_row)(const CodePanel& panel, int64_t blocks, const DigitRow* rows, float* output);
 
-  // Add, Sub or Mul. The result is multiplied by `inverse_scale`.
-  void (*combine_bytes)(Binary operation, const ByteSource& a, const ByteSource& b, float inverse_scale,
-                        ByteRange range, uint8_t* y, int64_t count);
+  // Add, Sub or Mul. The result is divided by `scale`.
+  void (*combine_bytes)(Binary operation, const ByteSource& a, const ByteSource& b, float scale, ByteRange range,
+                        uint8_t* y, int64_t count);
   // From x / scale.
   void (*quantize)(const float* x, float scale, ByteRange range, uint8_t* y, int64_t count);
   void (*dequantize)(const uint8_t* x, bool is_signed, int32_t zero_point, float scale, float* y, int64_t count);

@@ -67,37 +67,66 @@ void multiply_depthwise(const IntegerPanelProduct& product) {
 // Where step `k` of the depth lies in a DigitRow.
 int64_t digit_place(int64_t k) { return k / 8 * 8 + k % 2 * 4 + k % 8 / 2; }
 
-bool split_into_digits(const float* x, int64_t depth, int64_t block_size, const DigitRow* rows, int row_count) {
-  const float limit = row_count == 1 ? 127 : 127 << 16;
+void split_into_digits(const float* x, int64_t depth, int64_t block_size, const DigitRow* rows, int row_count) {
   for (int64_t block = 0, start = 0; start < depth; ++block, start += block_size) {
     float largest = 0x1p-100F;
+    bool is_finite = true;
     for (int64_t k = start; k < std::min(start + block_size, depth); ++k) {
-      if (!std::isfinite(x[k])) return false;
-      largest = std::fmax(largest, std::fabs(x[k]));
+      is_finite = is_finite && std::isfinite(x[k]);
+      if (is_finite) largest = std::fmax(largest, std::fabs(x[k]));
     }
+    const float factor = row_count == 1 ? 127 / largest : std::ldexp(1.0F, std::ilogb((127 << 16) / largest));
+    const float step = !is_finite ? NAN : row_count == 1 ? largest / 127 : 1 / factor;
     for (int row = 0; row < row_count; ++row) {
-      rows[row].scales[block] = largest / limit * static_cast<float>(1 << 8 * row);
+      rows[row].scales[block] = step * static_cast<float>(1 << 8 * row);
       rows[row].sums[block] = 0;
     }
+    rows[0].losses[block] = 0;
     for (int64_t k = start; k < start + block_size; ++k) {
-      auto rest = static_cast<int32_t>(k < depth ? std::rint(x[k] * (limit / largest)) : 0);
+      const float value = k < depth && is_finite ? x[k] : 0;
+      const float steps = std::rint(value * factor);
+      if (const float lost = std::fabs(value - steps * step); lost * 0x1p16F > std::fabs(value))
+        rows[0].losses[block] += lost;
+      auto rest = static_cast<int32_t>(steps);
       for (int row = 0; row < row_count; ++row, rest = (rest + 128) >> 8)
         rows[row].sums[block] += rows[row].digits[digit_place(k)] = static_cast<int8_t>(rest);
     }
   }
-  return true;
+}
+
+double block_product(const CodePanel& panel, int64_t block, const DigitRow& row, int64_t column) {
+  double sum = 0;
+  for (int64_t k = block * panel.block_size; k < (block + 1) * panel.block_size; ++k)
+    sum += double{row.scales[block]} * row.digits[digit_place(k)] * decoded_weight(panel, k, column);
+  return sum;
 }
 
 void multiply_nibbles(const CodePanel& panel, int64_t blocks, const DigitRow* rows, int row_count, float* output) {
   for (int64_t i = 0; i < row_count * kPlainPanelWidth; ++i) {
-    const DigitRow& row = rows[i / kPlainPanelWidth];
     double sum = 0;
-    for (int64_t k = 0; k < blocks * panel.block_size; ++k) {
-      sum += double{row.scales[k / panel.block_size]} * row.digits[digit_place(k)] *
-             decoded_weight(panel, k, i % kPlainPanelWidth);
-    }
+    for (int64_t block = 0; block < blocks; ++block)
+      sum += block_product(panel, block, rows[i / kPlainPanelWidth], i % kPlainPanelWidth);
     output[i] = static_cast<float>(sum);
   }
+}
+
+bool multiply_split_row(const CodePanel& panel, int64_t blocks, const DigitRow* rows, float* output) {
+  bool is_accurate = true;
+  for (int64_t column = 0; column < kPlainPanelWidth; ++column) {
+    double total = 0;
+    double sizes = 0;
+    double error = 0;
+    for (int64_t block = 0; block < blocks; ++block) {
+      double sum = 0;
+      for (int row = 0; row < kDigitRows; ++row) sum += block_product(panel, block, rows[row], column);
+      total += sum;
+      sizes += std::fabs(sum);
+      error += 15.0 * rows[0].losses[block] * std::fabs(panel.scales[block * kPlainPanelWidth + column]);
+    }
+    output[column] = static_cast<float>(total);
+    is_accurate = is_accurate && error <= kSplitTolerance * sizes;
+  }
+  return is_accurate;
 }
 
 // Through memory, so that no compiler fuses it with a later addition.
@@ -108,10 +137,10 @@ float value_of(const ByteSource& source, int64_t i) {
   return value;
 }
 
-void combine_bytes(Binary operation, const ByteSource& a, const ByteSource& b, float inverse_scale, ByteRange range,
-                   uint8_t* y, int64_t count) {
+void combine_bytes(Binary operation, const ByteSource& a, const ByteSource& b, float scale, ByteRange range, uint8_t* y,
+                   int64_t count) {
   for (int64_t i = 0; i < count; ++i)
-    y[i] = to_byte(static_cast<float>(combine(operation, value_of(a, i), value_of(b, i))) * inverse_scale, range);
+    y[i] = to_byte(static_cast<float>(combine(operation, value_of(a, i), value_of(b, i))) / scale, range);
 }
 
 void quantize(const float* x, float scale, ByteRange range, uint8_t* y, int64_t count) {
@@ -140,6 +169,7 @@ extern constinit const IntegerTable kIntegerTable = {
     .multiply_depthwise = multiply_depthwise,
     .split_into_digits = split_into_digits,
     .multiply_nibbles = multiply_nibbles,
+    .multiply_split_row = multiply_split_row,
     .combine_bytes = combine_bytes,
     .quantize = quantize,
     .dequantize = dequantize,

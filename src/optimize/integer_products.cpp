@@ -1,4 +1,6 @@
 // Products of dequantized bytes become integer products, which then take in the scaling and bias after them.
+#include <cmath>
+
 #include "base/strings.h"
 #include "ops/quantized/integer_steps.h"
 #include "ops/shapes.h"
@@ -38,6 +40,21 @@ Attributes attributes_for_integer_product(const Node& product) {
   return attributes;
 }
 
+bool is_too_deep_for_int32(const Shape& shape, bool depth_comes_last) {
+  if (shape.rank() == 0) return false;
+  const int64_t depth =
+      depth_comes_last ? shape.product(1, shape.rank()) : shape[std::max<int64_t>(shape.rank() - 2, 0)];
+  return depth > kernels::kDeepestInt32Sum;
+}
+
+// The fused node multiplies the scales first. That must not overflow or lose digits where the float product would not.
+bool can_merge_scales(float left, const Tensor& right_scales, float alpha) {
+  const auto is_moderate = [](float scale) { return std::isnormal(scale) && std::fabs(scale) < kLargestMergedScale; };
+  return is_moderate(alpha * left) && std::ranges::all_of(right_scales.elements<float>(), [&](float right) {
+           return right == 0 || (std::fabs(right) < kLargestMergedScale && is_moderate(alpha * left * right));
+         });
+}
+
 bool make_integer_product(const Match& match) {
   const Node& root = match.root();
   const Node* left = dequantizer_of(root.inputs[0]);
@@ -45,19 +62,13 @@ bool make_integer_product(const Match& match) {
   const bool transposed = root.attributes.flag("transB", false);
   const int64_t right_rank = right != nullptr ? right->inputs[0]->rank() : 0;
   const int64_t column_axis = root.is("Conv") || transposed ? 0 : right_rank > 1 ? right_rank - 1 : -1;
-  if (!quantization_of(left) || !is_scaled_by_column(right, column_axis) || (root.is("Gemm") && right_rank != 2))
-    return false;
+  const std::optional<Quantization> input = quantization_of(left);
+  if (!input || !is_scaled_by_column(right, column_axis) || (root.is("Gemm") && right_rank != 2)) return false;
   if (root.attributes.flag("transA", false) || root.attributes.real("beta", 1) != 1) return false;
   if (root.input(2) != nullptr && !is_constant_vector(root.inputs[2], right->constant_input(0), column_axis))
     return false;
-
-  // Beyond this depth, a sum could overflow the int32 that the float product does not have.
-  constexpr int64_t kDeepest = INT32_MAX / (255 * 255);
-  if (const Constant* weights = right->constant_input(0); weights != nullptr && right_rank > 0) {
-    const Shape& shape = weights->shape();
-    const int64_t depth = column_axis == 0 ? shape.product(1, right_rank) : shape[std::max<int64_t>(right_rank - 2, 0)];
-    if (depth > kDeepest) return false;
-  }
+  if (!can_merge_scales(input->scale, right->constant_input(1)->tensor(), root.attributes.real("alpha", 1)))
+    return false;
 
   Node product = make_node(root.is("Conv") ? "IntegerConv" : "IntegerMatMul",
                            {left->inputs[0], right->inputs[0], left->input(2), right->input(2), left->inputs[1],
@@ -74,13 +85,17 @@ bool absorb_scales(const Match& match) {
   Node product = copy_of(match.node("product"));
   if (product.input(kLeftScale) != nullptr || match.node("cast").attributes.element_type("to") != ElementType::Float32)
     return false;
+  // The model's own sums are int32, and may wrap around. The fused node's would not.
+  const Constant* weights = product.constant_input(kRightFactor);
+  if (weights == nullptr ||
+      is_too_deep_for_int32(weights->shape(), product.op_type == "IntegerConv" || column_axis_of(product) == 0))
+    return false;
   const Node* origin = match["left"]->producer;
   const bool is_scalar =
       (origin != nullptr && origin->is("DynamicQuantizeLinear", "") && origin->outputs[1] == match["left"]) ||
       (match["left"]->rank() == 0 && match["left"]->type() == ElementType::Float32);
-  const bool by_column =
-      product.op_type == "IntegerMatMul" && product.inputs[kRightFactor]->rank() == 2 &&
-      is_constant_vector(match["right"], product.constant_input(kRightFactor), column_axis_of(product));
+  const bool by_column = product.op_type == "IntegerMatMul" && product.inputs[kRightFactor]->rank() == 2 &&
+                         is_constant_vector(match["right"], weights, column_axis_of(product));
   if (!is_scalar || (match["right"]->rank() != 0 && !by_column)) return false;
   product.inputs.resize(kIntegerInputCount);
   product.inputs[kLeftScale] = match["left"];

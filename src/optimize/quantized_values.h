@@ -5,6 +5,9 @@
 
 namespace loadstone::passes {
 
+// Under this, a scale times any int32 is finite.
+inline constexpr float kLargestMergedScale = 1e28F;
+
 // The node that dequantizes this value to float32, with a constant scale and zero point. Null if there is none.
 //
 // A rewrite may read that node's inputs whoever else reads the value: the node stays for as long as they do.

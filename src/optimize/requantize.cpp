@@ -1,5 +1,6 @@
 // Each QuantizeLinear joins the node before it, so that the floats between two quantized nodes never exist.
 #include <array>
+#include <cmath>
 #include <numeric>
 
 #include "ops/evaluate.h"
@@ -30,10 +31,38 @@ bool take_bounds(const Match& match, const Registry& registry, Node& node) {
   return true;
 }
 
+bool has_at_most_bits(float value, int bits) {
+  int exponent = 0;
+  const float digits = std::ldexp(std::frexp(value, &exponent), bits);
+  return value != 0 && std::rint(digits) == digits;
+}
+
+// The fused node divides its scales and bias by `unit`, in place of each result. That must not overflow. It also
+// rounds, which would break ties at random where scales as simple as 1 or 3/8 keep the product exact.
+bool can_divide_scales(const Node& product, float unit) {
+  const auto floats_of = [&](size_t input) {
+    Constant* constant = product.constant_input(input);
+    return constant != nullptr && constant->type() == ElementType::Float32 ? constant->tensor().elements<float>()
+                                                                           : std::span<const float>();
+  };
+  const std::span<const float> left = floats_of(kLeftScale);
+  const std::span<const float> right = floats_of(kRightScale);
+  const Variable* bias = product.input(kIntegerBias);
+  if (left.size() != 1 || right.empty() || (bias != nullptr && !bias->constant)) return false;
+  constexpr int kSimpleBits = 8;
+  const float factor = product.attributes.real("alpha", 1) * left[0];
+  const bool may_break_ties = has_at_most_bits(factor, kSimpleBits) && !has_at_most_bits(unit, 1);
+  const auto stays_finite = [&](float value) { return std::fabs(value / unit) < kLargestMergedScale; };
+  return std::ranges::all_of(floats_of(kIntegerBias), stays_finite) && std::ranges::all_of(right, [&](float scale) {
+           return stays_finite(factor * scale) && !(may_break_ties && has_at_most_bits(scale, kSimpleBits));
+         });
+}
+
 bool absorb_quantizer(const Match& match, const Registry& registry) {
   const std::optional<Quantization> output = quantization_of(&match.root());
   Node product = copy_of(match.node("product"));
-  if (!output || !has_float_result(product) || has_fused_activation(product) || !take_bounds(match, registry, product))
+  if (!output || !has_float_result(product) || has_fused_activation(product) ||
+      !can_divide_scales(product, output->scale) || !take_bounds(match, registry, product))
     return false;
   product.inputs.resize(kIntegerInputCount);
   product.inputs[kOutputScale] = match.root().inputs[1];

@@ -60,6 +60,7 @@ TEST_P(Integer, ProductsAreExact) {
                 {result,
                  offsets.data(),
                  has_zero_points ? zero_points.data() : nullptr,
+                 0,
                  scales.data(),
                  bias.data(),
                  {-3, -100, 127}}});
@@ -117,8 +118,8 @@ TEST_P(Integer, CombinedBytesEqualTheirTwins) {
     const auto operation = static_cast<Binary>(pick(0, 2));
     std::vector<uint8_t> actual(static_cast<size_t>(count + 64), 42);
     std::vector<uint8_t> expected = actual;
-    fast().combine_bytes(operation, left, right, 9.1F, {-7, -100, 127}, actual.data(), count);
-    twin().combine_bytes(operation, left, right, 9.1F, {-7, -100, 127}, expected.data(), count);
+    fast().combine_bytes(operation, left, right, 0.11F, {-7, -100, 127}, actual.data(), count);
+    twin().combine_bytes(operation, left, right, 0.11F, {-7, -100, 127}, expected.data(), count);
     ASSERT_EQ(actual, expected) << count;
   }
 }

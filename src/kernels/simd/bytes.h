@@ -83,8 +83,8 @@ inline void dequantize(const uint8_t* x, bool is_signed, int32_t zero_point, flo
   });
 }
 
-inline void combine_bytes(Binary operation, const ByteSource& a, const ByteSource& b, float inverse_scale,
-                          ByteRange range, uint8_t* y, int64_t count) {
+inline void combine_bytes(Binary operation, const ByteSource& a, const ByteSource& b, float scale, ByteRange range,
+                          uint8_t* y, int64_t count) {
   const auto reading = [](const ByteSource& source) LOADSTONE_INLINE_LAMBDA {
     const ByteReader reader(source.is_signed, source.zero_point, source.scale);
     return [reader, data = source.data, moves = source.step != 0](int64_t i, auto access) LOADSTONE_INLINE_LAMBDA {
@@ -100,7 +100,7 @@ inline void combine_bytes(Binary operation, const ByteSource& a, const ByteSourc
     const Vector result = operation == Binary::Add   ? hn::Add(left, right)
                           : operation == Binary::Sub ? hn::Sub(left, right)
                                                      : hn::Mul(left, right);
-    rounding.store(hn::Mul(result, splat(inverse_scale)), y + i, access);
+    rounding.store(hn::Div(result, splat(scale)), y + i, access);
   });
 }
 

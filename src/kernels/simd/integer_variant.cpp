@@ -13,6 +13,7 @@ extern constinit const IntegerTable kIntegerTable = {
     .multiply_depthwise = multiply_depthwise,
     .split_into_digits = split_into_digits,
     .multiply_nibbles = multiply_nibbles,
+    .multiply_split_row = multiply_split_row,
     .combine_bytes = combine_bytes,
     .quantize = quantize,
     .dequantize = dequantize,

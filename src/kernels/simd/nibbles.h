@@ -7,8 +7,7 @@
 
 namespace loadstone::kernels::LOADSTONE_VARIANT {
 
-inline bool split_into_digits(const float* x, int64_t depth, int64_t block_size, const DigitRow* rows, int row_count) {
-  const float limit = row_count == 1 ? 127 : 127 << 16;
+inline void split_into_digits(const float* x, int64_t depth, int64_t block_size, const DigitRow* rows, int row_count) {
   const hn::Rebind<uint8_t, Tag> bytes;
   for (int64_t block = 0, start = 0; start < depth; ++block, start += block_size) {
     const auto values = [&](int64_t k) {
@@ -17,19 +16,32 @@ inline bool split_into_digits(const float* x, int64_t depth, int64_t block_size,
     // Not 0, so that the factor is finite.
     Vector sizes = splat(0x1p-100F);
     for (int64_t k = start; k < start + block_size; k += kLanes) sizes = maximum(hn::Abs(values(k)), sizes);
-    if (!hn::AllTrue(kTag, hn::IsFinite(sizes))) return false;
-    const float largest = hn::ReduceMax(kTag, sizes);
+    const float largest = hn::AllTrue(kTag, hn::IsFinite(sizes)) ? hn::ReduceMax(kTag, sizes) : __builtin_nanf("");
+    Vector factor = splat((row_count == 1 ? 127 : 127 << 16) / largest);
+    float step = largest / 127;
+    if (row_count > 1) {
+      // Its exponent alone, so that scaling is exact. That of NaN is infinity's.
+      factor = hn::And(factor, splat(kInfinity));
+      step = largest > 0 ? 1 / hn::GetLane(factor) : largest;
+      Vector losses = hn::Zero(kTag);
+      for (int64_t k = start; k < start + block_size; k += kLanes) {
+        const Vector kept = hn::Mul(hn::ConvertTo(kTag, hn::NearestInt(hn::Mul(values(k), factor))), splat(step));
+        const Vector lost = hn::AbsDiff(values(k), kept);
+        losses = hn::Add(losses, hn::IfThenElseZero(hn::Gt(hn::Mul(lost, splat(0x1p16F)), hn::Abs(values(k))), lost));
+      }
+      rows[0].losses[block] = hn::ReduceSum(kTag, losses);
+    }
 
     for (int row = 0; row < row_count; ++row) {
       Integers sums = hn::Zero(kIntegerTag);
       for (int64_t k = start; k < start + block_size; k += kLanes) {
-        Integers rest = hn::NearestInt(hn::Mul(values(k), splat(limit / largest)));
+        Integers rest = hn::NearestInt(hn::Mul(values(k), factor));
         for (int lower = 0; lower < row; ++lower) rest = hn::ShiftRight<8>(hn::Add(rest, hn::Set(kIntegerTag, 128)));
         sums = hn::Add(sums, hn::ShiftRight<24>(hn::ShiftLeft<24>(rest)));
         hn::StoreU(hn::TruncateTo(bytes, hn::BitCast(hn::RebindToUnsigned<Tag>(), rest)), bytes,
                    reinterpret_cast<uint8_t*>(rows[row].digits + k));
       }
-      rows[row].scales[block] = largest / limit * static_cast<float>(1 << 8 * row);
+      rows[row].scales[block] = step * static_cast<float>(1 << 8 * row);
       rows[row].sums[block] = static_cast<float>(hn::ReduceSum(kIntegerTag, sums));
     }
   }
@@ -40,7 +52,6 @@ inline bool split_into_digits(const float* x, int64_t depth, int64_t block_size,
     for (int8_t* at = rows[row].digits; at < rows[row].digits + depth; at += 16)
       hn::StoreU(hn::TableLookupBytes(hn::LoadU(sixteen, at), evens_first), sixteen, at);
   }
-  return true;
 }
 
 // Adds the products of eight codes in each lane with eight digits. Codes are so small that 16 bits hold four products.
@@ -62,12 +73,12 @@ HWY_INLINE Integers add_nibble_products(Integers sums, Integers even_codes, Inte
 #endif
 }
 
-template <int kRows>
-void multiply_nibble_rows(const CodePanel& panel, int64_t blocks, const DigitRow* rows, float* output) {
+// Calls finish(block, vector, each row's sums of (code - zero point) x digit, the weights' scales).
+template <int kRows, class Finish>
+HWY_INLINE void for_each_nibble_block(const CodePanel& panel, int64_t blocks, const DigitRow* rows,
+                                      const Finish& finish) {
   // Far enough for main memory's latency at the rate that one core reads.
   constexpr int64_t kWordsAhead = 1024;
-  Vector totals[kRows][kPanelVectors];
-  for_each_sum<kRows, kPanelVectors>([&](int r, int v) LOADSTONE_INLINE_LAMBDA { totals[r][v] = hn::Zero(kTag); });
   const auto* words = reinterpret_cast<const int32_t*>(panel.words);
   const Integers low_halves = hn::Set(kIntegerTag, 0x0F0F0F0F);
   for (int64_t block = 0, k = 0; block < blocks; ++block) {
@@ -86,16 +97,50 @@ void multiply_nibble_rows(const CodePanel& panel, int64_t blocks, const DigitRow
     LOADSTONE_UNROLL
     for (int v = 0; v < kPanelVectors; ++v) {
       const Vector zero_points = zero_points_at(panel, block * kPanelWidth + v * kLanes);
-      const Vector scales = Whole::load(panel.scales + block * kPanelWidth + v * kLanes);
+      Vector centred[kRows];
       LOADSTONE_UNROLL
-      for (int r = 0; r < kRows; ++r) {
-        const Vector sum = hn::NegMulAdd(zero_points, splat(rows[r].sums[block]), hn::ConvertTo(kTag, sums[r][v]));
-        totals[r][v] = hn::MulAdd(hn::Mul(sum, splat(rows[r].scales[block])), scales, totals[r][v]);
-      }
+      for (int r = 0; r < kRows; ++r)
+        centred[r] = hn::NegMulAdd(zero_points, splat(rows[r].sums[block]), hn::ConvertTo(kTag, sums[r][v]));
+      finish(block, v, centred, Whole::load(panel.scales + block * kPanelWidth + v * kLanes));
     }
   }
+}
+
+template <int kRows>
+void multiply_nibble_rows(const CodePanel& panel, int64_t blocks, const DigitRow* rows, float* output) {
+  Vector totals[kRows][kPanelVectors];
+  for_each_sum<kRows, kPanelVectors>([&](int r, int v) LOADSTONE_INLINE_LAMBDA { totals[r][v] = hn::Zero(kTag); });
+  for_each_nibble_block<kRows>(
+      panel, blocks, rows, [&](int64_t block, int v, const Vector* sums, Vector scales) LOADSTONE_INLINE_LAMBDA {
+        LOADSTONE_UNROLL
+        for (int r = 0; r < kRows; ++r)
+          totals[r][v] = hn::MulAdd(hn::Mul(sums[r], splat(rows[r].scales[block])), scales, totals[r][v]);
+      });
   for_each_sum<kRows, kPanelVectors>(
       [&](int r, int v) LOADSTONE_INLINE_LAMBDA { Whole::store(totals[r][v], output + r * kPanelWidth + v * kLanes); });
+}
+
+// The sizes of the blocks' sums add up to no more than those of the terms. A column's margin is that total, less what
+// the losses could do to it over the tolerance.
+inline bool multiply_split_row(const CodePanel& panel, int64_t blocks, const DigitRow* rows, float* output) {
+  const float weight_of_losses = (panel.zero_codes != nullptr ? 15.0F : 8.0F) / kSplitTolerance;
+  Vector totals[kPanelVectors];
+  Vector margins[kPanelVectors];
+  for_each_sum<1, kPanelVectors>([&](int, int v) LOADSTONE_INLINE_LAMBDA { totals[v] = margins[v] = hn::Zero(kTag); });
+  for_each_nibble_block<kDigitRows>(
+      panel, blocks, rows, [&](int64_t block, int v, const Vector* sums, Vector scales) LOADSTONE_INLINE_LAMBDA {
+        const Vector steps = hn::MulAdd(hn::MulAdd(sums[2], splat(256), sums[1]), splat(256), sums[0]);
+        const Vector sum = hn::Mul(steps, splat(rows[0].scales[block]));
+        totals[v] = hn::MulAdd(sum, scales, totals[v]);
+        margins[v] = hn::MulAdd(hn::Sub(hn::Abs(sum), splat(rows[0].losses[block] * weight_of_losses)), hn::Abs(scales),
+                                margins[v]);
+      });
+  bool is_accurate = true;
+  for_each_sum<1, kPanelVectors>([&](int, int v) LOADSTONE_INLINE_LAMBDA {
+    Whole::store(totals[v], output + v * kLanes);
+    is_accurate = is_accurate && hn::AllTrue(kTag, hn::Ge(margins[v], hn::Zero(kTag)));
+  });
+  return is_accurate;
 }
 
 inline void multiply_nibbles(const CodePanel& panel, int64_t blocks, const DigitRow* rows, int row_count,

@@ -58,7 +58,7 @@ class QuantizedBinary final : public BroadcastingOperator {
         return kernels::ByteSource{context.input(i).data<uint8_t>() + at[i], runs.step(i), inputs_[i].is_signed(),
                                    inputs_[i].zero_point, inputs_[i].scale};
       };
-      kernels::integer_table().combine_bytes(operation_, source(0), source(1), 1 / output_.scale, range_,
+      kernels::integer_table().combine_bytes(operation_, source(0), source(1), output_.scale, range_,
                                              context.output(0).data<uint8_t>() + at[2], count);
     });
   }

@@ -1,5 +1,7 @@
 #include "ops/quantized/integer_steps.h"
 
+#include <utility>
+
 #include "kernels/dispatch.h"
 #include "ops/nn/fused_steps.h"
 #include "ops/quantized/quantization.h"
@@ -88,6 +90,13 @@ kernels::IntegerAfterSteps IntegerSteps::after_steps(const Context& context, con
   (is_signed ? copy_columns<int8_t, int32_t> : copy_columns<uint8_t, int32_t>)(parameters.right_zero_points,
                                                                                part.first_column, columns, zero_points);
   copy_columns<int32_t>(has_whole_bias ? bias : Tensor(), part.first_column, columns, offsets);
+  // A whole bias that could make a sum overflow is added after the scales instead, which takes it from here.
+  auto* scales = reinterpret_cast<float*>(memory + 2 * columns);
+  float* addends = scales + columns;
+  const int64_t room =
+      INT32_MAX - std::min(part.layout.depth(), kernels::kDeepestInt32Sum + 1) * kernels::kLargestByteProduct;
+  for (int64_t i = 0; has_whole_bias && i < columns; ++i)
+    addends[i] = std::abs(int64_t{offsets[i]}) > room ? static_cast<float>(std::exchange(offsets[i], 0)) : 0;
   int32_t any_zero_point = 0;
   for (int64_t i = 0; i < columns; ++i) {
     any_zero_point |= zero_points[i] -= is_signed ? 0 : 128;
@@ -95,18 +104,17 @@ kernels::IntegerAfterSteps IntegerSteps::after_steps(const Context& context, con
                                       left_zero_point * depth * zero_points[i]);
   }
   kernels::IntegerAfterSteps after = {.offsets = offsets,
-                                      .right_zero_points = any_zero_point != 0 ? zero_points : nullptr};
+                                      .right_zero_points = any_zero_point != 0 ? zero_points : nullptr,
+                                      .left_zero_point = static_cast<uint8_t>(left_zero_point)};
   if (!context.has_input(kLeftScale)) return after;
 
-  auto* scales = reinterpret_cast<float*>(memory + 2 * columns);
-  float* addends = scales + columns;
   const float left_scale = alpha_ * parameters.left_scales.data<float>()[part.row % parameters.left_scales.size()];
   const float unit = context.has_input(kOutputScale) ? *context.input(kOutputScale).data<float>() : 1;
   copy_columns<float>(parameters.right_scales, part.first_column, columns, scales);
-  copy_columns<float>(has_whole_bias ? Tensor() : bias, part.first_column, columns, addends);
+  if (!has_whole_bias) copy_columns<float>(bias, part.first_column, columns, addends);
   for (int64_t i = 0; i < columns; ++i) {
     scales[i] = left_scale * scales[i] / unit;
-    addends[i] /= unit;
+    addends[i] = !has_whole_bias ? addends[i] / unit : addends[i] != 0 ? addends[i] * scales[i] : 0;
   }
   after.scales = scales;
   after.bias = addends;

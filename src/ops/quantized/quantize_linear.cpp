@@ -85,7 +85,9 @@ class QuantizeLinear final : public LinearMap {
  public:
   explicit QuantizeLinear(const Node& node)
       : LinearMap(node),
-        precision_(node.attributes.element_type("precision", ElementType::Undefined)),
+        // From opset 23 on, it divides in the scale's type by default.
+        precision_(
+            node.attributes.element_type("precision", node.opset < 23 ? ElementType::Float32 : ElementType::Undefined)),
         saturate_(node.attributes.flag("saturate", true)) {
     if (output_type_ != ElementType::Undefined && !kQuantizedTypes.has(output_type_))
       fail_graph("output_dtype is {}, but must be {}.", output_type_, kQuantizedTypes);
@@ -203,7 +205,11 @@ class DynamicQuantizeLinear final : public Operator {
   static constexpr int64_t kParts = 16;
 };
 
-void expand_to_standard_form(Expansion& e) { e.become(e.node().op_type, e.node().inputs, e.attributes({"axis"})); }
+void expand_to_standard_form(Expansion& e) {
+  Attributes attributes = e.attributes({"axis"});
+  if (e.node().op_type == "QuantizeLinear") attributes.set("precision", static_cast<int64_t>(ElementType::Float32));
+  e.become(e.node().op_type, e.node().inputs, attributes);
+}
 
 }  // namespace
 
