@@ -1,6 +1,7 @@
 import collections
 import functools
 
+import numpy as np
 import pytest
 
 import loadstone
@@ -36,7 +37,9 @@ def check_mixed_graph(seed, rewrites, operators):
     without = [graph.choice(*loadstone.get_pass_names())]
     for options in ({"optimize": False}, {"disabled_optimizers": without}, {}):
         session = loadstone_session(ours, **options)
-        assert_same(session.run(None, graph.feed), expected, 1e-4, 1e-4)
+        for actual, wanted in zip(session.run(None, graph.feed), expected, strict=True):
+            # As for whole models, but ten times as strict. A result of all zeros may come from terms near 1.
+            assert_same(actual, wanted, 1e-4, 1e-4 * max(1, np.sqrt(np.mean(np.float64(wanted) ** 2))))
     rewrites.update(session.get_rewrite_counts())
     operators.update(f"{node.domain}.{node.op_type}".lstrip(".") for node in graph.nodes)
 
