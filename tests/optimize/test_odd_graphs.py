@@ -37,10 +37,10 @@ def quantized_product(g, **stray):
         (quantized_product, {"transB": 1}),
     ],
 )
-def test_an_attribute_of_another_operator_means_nothing(build, stray):
-    g, plain = Builder(), Builder()
-    model, plain_model = g.model(build(g, **stray)), plain.model(build(plain))
-    assert_same(run_loadstone(model, g.feed), run_ort(plain_model, plain.feed), 1e-4, 1e-4)
+def test_an_attribute_that_a_rewrite_would_give_a_meaning_is_refused(build, stray):
+    g = Builder()
+    with pytest.raises(loadstone.InvalidGraph, match=f'unknown attribute "({"|".join(stray)})"'):
+        loadstone_session(g.model(build(g, **stray)))
 
 
 def test_a_batch_norm_for_other_channels_is_not_broadcast():
