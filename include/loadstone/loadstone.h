@@ -8,6 +8,7 @@
 #include "loadstone/job_queue.h"
 #include "loadstone/log.h"
 #include "loadstone/profile.h"
+#include "loadstone/saved_model.h"
 #include "loadstone/session.h"
 #include "loadstone/tensor_file.h"
 #include "loadstone/text.h"

@@ -43,7 +43,7 @@ class LOADSTONE_API ProfileRecorder {
   // For a run that has just ended.
   void add(const Profile& profile, std::chrono::steady_clock::time_point start);
 
-  // Writes the file and returns its path. Later calls write nothing, and return an empty path.
+  // Writes the file and returns its path. Once that has succeeded, later calls return an empty path.
   std::filesystem::path finish();
 
  private:

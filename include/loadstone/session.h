@@ -22,7 +22,7 @@ namespace loadstone {
 // handle to the same session.
 class LOADSTONE_API Session {
  public:
-  // The .onnx file is not needed afterwards. Files of external data must stay as they are.
+  // None of the model's files is needed afterwards.
   explicit Session(const std::filesystem::path& model, const SessionOptions& options = {});
 
   // The bytes are not needed afterwards.

@@ -18,9 +18,12 @@ struct NamedTensor {
 
 // The format is told from the content. A .npy file has one tensor, without a name.
 LOADSTONE_API std::vector<NamedTensor> read_tensors(const std::filesystem::path& path);
+LOADSTONE_API std::vector<NamedTensor> decode_tensors(std::span<const std::byte> file);
 
 // The format is told from the extension. Only .npz holds more than one tensor.
 LOADSTONE_API void write_tensors(const std::filesystem::path& path, std::span<const NamedTensor> tensors);
+// The bytes that it would write.
+LOADSTONE_API std::string encode_tensors(const std::filesystem::path& path, std::span<const NamedTensor> tensors);
 
 // The parameters in one of ONNX Runtime's LoRA adapters, an .onnx_adapter file. They are inputs for a run.
 LOADSTONE_API std::vector<NamedTensor> read_adapter(std::span<const std::byte> file);

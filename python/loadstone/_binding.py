@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from loadstone import _devices, _memory, _values
 from loadstone._errors import InvalidArgument
 from loadstone._ort_value import OrtValue, OrtValueVector, checked
-from loadstone._types import ELEMENTS
+from loadstone._types import ELEMENTS, Kind
 
 if TYPE_CHECKING:
     from loadstone._options import RunOptions
@@ -33,6 +33,19 @@ def target_of(name: str, value: OrtValue) -> object:
     return value.encoded
 
 
+def _write_over(earlier: OrtValue, result: OrtValue) -> bool:
+    """Gives the earlier value the result's elements, unless it has another type or shape."""
+    if not (earlier.is_tensor() and result.is_tensor()):
+        return False
+    if (earlier.element_type(), earlier.shape()) != (result.element_type(), result.shape()):
+        return False
+    if result.element_type() == _values.STRING:
+        earlier.encoded = result.encoded
+    else:
+        earlier.update_inplace(result)
+    return True
+
+
 class IOBinding:
     """A session's inputs and outputs, given once for many runs. Only one thread at a time may use it."""
 
@@ -43,11 +56,21 @@ class IOBinding:
         self._inputs: dict[str, object] = {}
         self._targets: dict[str, object] = {}
         self._results: dict[str, OrtValue] = {}
+        self._handed_out: set[str] = set()
 
     def bind_cpu_input(self, name: str, arr_on_cpu: Any) -> None:
-        """Each run reads a dense array anew. Anything else is copied now."""
+        """Each run reads a dense array anew. Anything else is copied now, as is an array if a GPU was asked for."""
         self._session._require_input(name)
-        self._inputs[name] = _values.Encoded.for_feed(self._session._encode_input(name, arr_on_cpu))
+        encoded = self._session._encode_input(name, arr_on_cpu)
+        # ONNX Runtime uploads it at this call, so programs reuse the memory.
+        if (
+            self._session._loaded.engine.copies_bound_inputs()
+            and _values.kind_of(encoded) == Kind.TENSOR
+            and not (isinstance(arr_on_cpu, OrtValue) and arr_on_cpu._stands_for_device)
+            and not _values.is_on_device(encoded)
+        ):
+            encoded = _values.copy_of(encoded)
+        self._inputs[name] = _values.Encoded.for_feed(encoded)
 
     def bind_input(
         self, name: str, device_type: str, device_id: int, element_type: Any, shape: Sequence[int], buffer_ptr: int
@@ -67,7 +90,10 @@ class IOBinding:
         shape: Sequence[int] | None = None,
         buffer_ptr: int | None = None,
     ) -> None:
-        """Without `buffer_ptr`, each run makes a new value. Unless on "cpu", it stays on the GPU if made there."""
+        """Without `buffer_ptr`, a run makes the value, and later runs write over it while its shape stays.
+
+        Unless on "cpu", it stays on the GPU if it is made there.
+        """
         if buffer_ptr is None:
             is_host = _devices.is_host(device_type)
             self.bind_ortvalue_output(name, OrtValue._of(None))
@@ -83,13 +109,15 @@ class IOBinding:
         """Each run fills the tensor, which must have the result's type and shape."""
         self._targets[name] = target_of(name, checked(ortvalue, f'output "{name}"'))
         self._results[name] = ortvalue
+        self._handed_out.discard(name)
 
     def get_outputs(self) -> list[OrtValue]:
         """In the order of binding."""
+        self._handed_out.update(self._results)
         return list(self._results.values())
 
     def get_outputs_as_ortvaluevector(self) -> OrtValueVector:
-        return OrtValueVector(self._results.values())
+        return OrtValueVector(self.get_outputs())
 
     def copy_outputs_to_cpu(self) -> list[Any]:
         return [_values.decode(_values.copy_of(value.encoded)) for value in self._results.values()]
@@ -110,4 +138,8 @@ class IOBinding:
     def _run(self, session: InferenceSession, run_options: RunOptions | None) -> None:
         if not self._targets:
             raise InvalidArgument("no output is bound. Call bind_output for at least one.")
-        self._results.update(session._run_into(self._targets, self._inputs, run_options))
+        for name, value in session._run_into(self._targets, self._inputs, run_options).items():
+            value._stands_for_device = self._targets[name] is ON_DEVICE
+            if name not in self._handed_out or not _write_over(self._results[name], value):
+                self._results[name] = value
+                self._handed_out.discard(name)

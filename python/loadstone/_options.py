@@ -88,7 +88,7 @@ class SessionOptions(_Settings):
     graph_optimization_level: GraphOptimizationLevel = GraphOptimizationLevel.ORT_ENABLE_ALL
     """Each level above ORT_ENABLE_BASIC runs all passes."""
     optimized_model_filepath: str = ""
-    """Receives a copy of the model, since Loadstone's optimized graph has no form as a file."""
+    """Receives the model with these options' initializers and dimensions written in. Its nodes stay as they are."""
     enable_profiling: bool = False
     profile_file_prefix: str = "onnxruntime_profile_"
     log_severity_level: int = -1
@@ -147,7 +147,10 @@ class SessionOptions(_Settings):
         self._denoted_dimensions[denotation] = _checked_size(denotation, size)
 
     def add_initializer(self, name: str, value: OrtValue, /) -> None:
-        """Replaces the model's initializer of this name, if it has one. Do not change the value afterwards."""
+        """Replaces the model's initializer of this name, if it has one.
+
+        Each run reads the value anew, unless a node packs it at load, which "session.disable_prepacking" prevents.
+        """
         self._add_initializers([name], [value], required=False)
 
     def add_external_initializers(self, names: Sequence[str], values: Sequence[OrtValue], /) -> None:
@@ -277,7 +280,7 @@ class RunOptions(_Settings):
         self._cancel.value = bool(value)
 
     def add_run_config_entry(self, key: str, value: str, /) -> None:
-        """Kept only to be read back."""
+        """Kept only to be read back. None of ONNX Runtime's keys for a run can change a result."""
         self._add_entry(key, value)
 
     def get_run_config_entry(self, key: str, /) -> str:

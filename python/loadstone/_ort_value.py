@@ -16,14 +16,19 @@ class OrtValue(_values.Encoded):
 
     __module__ = "loadstone"
 
+    # The program asked for it on a GPU, so a binding shares it even if it is on the host.
+    _stands_for_device = False
+
     def __init__(self, ortvalue: OrtValue, numpy_obj: object = None, session: object = None) -> None:
         """Another handle to the same value. The class methods make new ones."""
         super().__init__(checked(ortvalue, "the value").encoded)
         self._declared: DeclaredType = ortvalue._declared
+        self._stands_for_device = ortvalue._stands_for_device
 
     @classmethod
-    def _of(cls, encoded: object, declared: DeclaredType | None = None) -> OrtValue:
+    def _of(cls, encoded: object, declared: DeclaredType | None = None, for_device: bool = False) -> OrtValue:
         value = cls.__new__(cls)
+        value._stands_for_device = for_device
         value.encoded, value._declared = encoded, declared or DeclaredType()
         return value
 
@@ -34,7 +39,7 @@ class OrtValue(_values.Encoded):
         """For "cpu", it shares the memory of a dense array. For another device it is a copy, as it would be there."""
         shares = _devices.is_host(device_type)
         encoded = _values.encode_array(numpy_obj, "the value")
-        return cls._of(encoded if shares else _values.copy_of(encoded))
+        return cls._of(encoded if shares else _values.copy_of(encoded), for_device=not shares)
 
     @classmethod
     def ortvalue_from_numpy_with_onnx_type(cls, data: npt.NDArray[Any], /, onnx_element_type: int) -> OrtValue:
@@ -60,9 +65,10 @@ class OrtValue(_values.Encoded):
         memory_info: _devices.OrtMemoryInfo | None = None,
     ) -> OrtValue:
         """A tensor of zeros. The type is NumPy's, or ONNX's number."""
-        _devices.is_host(device_type)
+        is_host = _devices.is_host(device_type) and (memory_info is None or memory_info.name.startswith("Cpu"))
         number, sizes = _memory.element_of(element_type), _memory.checked_shape(shape)
-        return cls._of(_values.from_bytes(np.zeros(_memory.byte_count(number, sizes), np.uint8), number, sizes))
+        zeros = np.zeros(_memory.byte_count(number, sizes), np.uint8)
+        return cls._of(_values.from_bytes(zeros, number, sizes), for_device=not is_host)
 
     @classmethod
     def from_dlpack(cls, data: object, /) -> OrtValue:

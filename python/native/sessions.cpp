@@ -226,6 +226,7 @@ void define_sessions(nb::module_& module) {
       .def("thread_count", [](const SessionHandle& handle) { return handle.session.thread_count(); })
       .def("operator_counts", [](const SessionHandle& handle) { return handle.session.operator_counts(); })
       .def("rewrite_counts", [](const SessionHandle& handle) { return handle.session.rewrite_counts(); })
+      .def("copies_bound_inputs", [](const SessionHandle& handle) { return handle.copies_bound_inputs; })
       .def("profile_start", &SessionHandle::profile_start)
       .def("end_profile", [](const SessionHandle& handle) { return to_python_text(handle.end_profile()); })
       .def("run", run_session, nb::arg().none(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg().none());

@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <limits>
 
+#include "base/block_size.h"
 #include "base/format.h"
 #include "base/memory_budget.h"
 #include "base/platform/memory.h"
@@ -22,6 +23,17 @@ void raise_to(std::atomic<int64_t>& most, int64_t value) {
   while (seen < value && !most.compare_exchange_weak(seen, value, std::memory_order_relaxed)) {
   }
 }
+
+struct BlockRelease {
+  void* block;
+  size_t bytes;
+  MemoryCharge charge;
+
+  void operator()(void* /*aligned*/) const {
+    counters.in_use.fetch_sub(static_cast<int64_t>(bytes), std::memory_order_relaxed);
+    std::free(block);
+  }
+};
 
 }  // namespace
 
@@ -43,11 +55,13 @@ std::shared_ptr<void> allocate(size_t bytes) {
   counters.allocations.fetch_add(1, std::memory_order_relaxed);
   raise_to(counters.peak, counters.in_use.fetch_add(size, std::memory_order_relaxed) + size);
   raise_to(counters.largest, size);
-  auto release = [block, size, held = std::move(charge)](void*) {
-    counters.in_use.fetch_sub(size, std::memory_order_relaxed);
-    std::free(block);
-  };
-  return {aligned, std::move(release)};
+  return {aligned, BlockRelease{block, bytes, std::move(charge)}};
+}
+
+size_t block_size_of(const std::shared_ptr<void>& owner) {
+  if (const auto* lent = std::get_deleter<LentBlock>(owner)) return lent->bytes;
+  const auto* release = std::get_deleter<BlockRelease>(owner);
+  return release != nullptr ? release->bytes : SIZE_MAX;
 }
 
 }  // namespace loadstone

@@ -23,6 +23,11 @@ std::shared_ptr<void> allocate_strings(size_t count) {
   return {strings, StringsRelease{std::move(memory), count, MemoryCharge()}};
 }
 
+size_t string_count_of(const std::shared_ptr<void>& owner) {
+  const auto* release = std::get_deleter<StringsRelease>(owner);
+  return release != nullptr ? release->count : SIZE_MAX;
+}
+
 void charge_for_characters(const Tensor& tensor) {
   if (tensor.type() != ElementType::String || tensor.storage().owner.use_count() != 1) return;
   auto* release = std::get_deleter<StringsRelease>(tensor.storage().owner);

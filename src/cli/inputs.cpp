@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/file_kind.h"
 #include "base/format.h"
 #include "base/platform/files.h"
 #include "base/utf8.h"
@@ -10,6 +11,8 @@
 
 namespace loadstone::cli {
 namespace {
+
+constexpr std::string_view kStandardInput = "-";
 
 bool is_existing_file(std::string_view text) {
   std::error_code ignored;
@@ -20,10 +23,35 @@ bool has_extension(std::string_view text, std::string_view extension) { return l
 
 bool looks_like_json(std::string_view text) {
   const auto is_extension = [&](std::string_view extension) { return has_extension(text, extension); };
-  if (text.empty() ||
-      std::ranges::any_of(std::initializer_list<std::string_view>{".npy", ".npz", ".pb", ".json"}, is_extension))
+  if (text.empty() || text == kStandardInput ||
+      std::ranges::any_of(std::initializer_list<std::string_view>{".npy", ".npz", ".pb", ".json", ".txt", ".csv"},
+                          is_extension))
     return false;
   return text.find_first_of("[{\"-0123456789 ") == 0 || text == "true" || text == "false" || text == "null";
+}
+
+platform::FileBytes open_input(const std::string& source) {
+  if (source != kStandardInput) return platform::open_file(platform::path_from_text(source));
+  const auto content = std::make_shared<std::string>(platform::read_standard_input(SIZE_MAX));
+  return {std::as_bytes(std::span(*content)), content};
+}
+
+// The content decides. The name only says that text which is no valid JSON was meant to be.
+bool holds_json(const std::string& source, std::string_view content) {
+  const FileKind kind = identify_file(content).kind;
+  if (kind == FileKind::Json) return true;
+  if (has_extension(source, ".json") && kind == FileKind::Text) return true;
+  return (kind == FileKind::Text || kind == FileKind::Table) && is_json(content);
+}
+
+// Calls `read`, and puts `place` in front of its errors.
+template <class Read>
+auto reading(const std::string& place, const Read& read) {
+  try {
+    return read();
+  } catch (const std::runtime_error& error) {
+    throw UsageError(place + ": " + error.what());
+  }
 }
 
 class InputReader {
@@ -61,11 +89,19 @@ class InputReader {
   // `info` is null when the command line gave no name.
   void add_source(const ValueInfo* info, const std::string& source) {
     if (source.empty()) throw UsageError("-i has no file or value. Write -i NAME=FILE.");
-    const bool is_inline = looks_like_json(source) && !is_existing_file(source);
-    if (is_inline || has_extension(source, ".json"))
-      return add_json(info != nullptr ? *info : only_input(source), source, is_inline);
+    if (looks_like_json(source) && !is_existing_file(source)) {
+      const ValueInfo& input = info != nullptr ? *info : only_input(source);
+      return add_json(input, "input " + in_quotes(input.name), source);
+    }
+    // A pipe can be read only once.
+    const std::string place = source == kStandardInput ? "standard input" : printable(source);
+    const platform::FileBytes file = reading(place, [&] { return open_input(source); });
+    const std::string_view content(reinterpret_cast<const char*>(file.bytes.data()), file.bytes.size());
+    if (holds_json(source, content)) return add_json(info != nullptr ? *info : only_input(source), place, content);
 
-    std::vector<NamedTensor> tensors = read_tensors(platform::path_from_text(source));
+    // By its path, a .pb file finds its external data.
+    std::vector<NamedTensor> tensors = file.mapped ? read_tensors(platform::path_from_text(source))
+                                                   : reading(place, [&] { return decode_tensors(file.bytes); });
     if (info != nullptr && tensors.size() != 1) {
       std::erase_if(tensors, [&](const NamedTensor& named) { return named.name != info->name; });
       if (tensors.empty())
@@ -80,17 +116,8 @@ class InputReader {
     }
   }
 
-  void add_json(const ValueInfo& info, const std::string& source, bool is_inline) {
-    const std::string place = is_inline ? "input " + in_quotes(info.name) : printable(source);
-    try {
-      const platform::FileBytes file = is_inline ? platform::FileBytes{std::as_bytes(std::span(source))}
-                                                 : platform::open_file(platform::path_from_text(source));
-      inputs_.push_back(
-          {info.name,
-           value_from_json({reinterpret_cast<const char*>(file.bytes.data()), file.bytes.size()}, info.type)});
-    } catch (const std::runtime_error& error) {
-      throw UsageError(place + ": " + error.what());
-    }
+  void add_json(const ValueInfo& info, const std::string& place, std::string_view text) {
+    inputs_.push_back({info.name, reading(place, [&] { return value_from_json(text, info.type); })});
   }
 
   const Session& session_;

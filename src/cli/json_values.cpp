@@ -207,6 +207,8 @@ Value value_from_json(std::string_view text, const ValueType& type) {
   return value_from(parse_json(decode_text(text)), type);
 }
 
+bool is_json(std::string_view text) { return Json::accept(decode_text(text)); }
+
 Json json_elements(const Tensor& tensor, int64_t count) {
   if (kComplex.has(tensor.type())) {
     const ElementType part = tensor.type() == ElementType::Complex64 ? ElementType::Float32 : ElementType::Float64;

@@ -12,6 +12,8 @@ namespace loadstone::cli {
 // Throws a UsageError if the text is not JSON, or if a number would change other than by rounding to a float.
 Value value_from_json(std::string_view text, const ValueType& type);
 
+bool is_json(std::string_view text);
+
 // Throws a UsageError for an empty tensor that would be over a million empty arrays.
 Json json_from_value(const Value& value);
 

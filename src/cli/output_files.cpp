@@ -4,7 +4,8 @@
 #include <set>
 
 #include "base/format.h"
-#include "base/platform/files.h"
+#include "base/platform/file_batch.h"
+#include "base/platform/path_text.h"
 #include "base/utf8.h"
 #include "cli/commands.h"
 #include "cli/json_values.h"
@@ -51,6 +52,7 @@ std::vector<std::string> save_outputs(const std::vector<NamedValue>& outputs, co
   std::set<std::string> taken;
   std::vector<std::string> paths;
   try {
+    platform::FileBatch batch;
     for (const auto& [name, value] : outputs) {
       const std::string_view extension = !value.is_tensor() ? "json" : numpy_has(value.tensor().type()) ? format : "pb";
       const std::string stem = file_stem_for(name, taken);
@@ -58,14 +60,15 @@ std::vector<std::string> save_outputs(const std::vector<NamedValue>& outputs, co
           extension == "npz" ? archive : root / platform::path_from_text(message("{}.{}", stem, extension));
       paths.push_back(platform::text_of_path(path));
       if (extension == "json") {
-        platform::write_file(path, json_text(json_from_value(value)) + "\n");
+        batch.add(path, json_text(json_from_value(value)) + "\n");
       } else if (extension == "npz") {
         archived.push_back({stem, value.tensor()});
       } else {
-        write_tensors(path, std::vector<NamedTensor>{{name, value.tensor()}});
+        batch.add(path, encode_tensors(path, std::vector<NamedTensor>{{name, value.tensor()}}));
       }
     }
-    if (!archived.empty()) write_tensors(archive, archived);
+    if (!archived.empty()) batch.add(archive, encode_tensors(archive, archived));
+    batch.commit();
   } catch (const Error& failure) {
     throw UsageError(failure.what());
   }

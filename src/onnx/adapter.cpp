@@ -1,6 +1,7 @@
 // ONNX Runtime's .onnx_adapter files, which are FlatBuffers.
 #include <cstring>
 
+#include "base/file_kind.h"
 #include "base/format.h"
 #include "loadstone/tensor_file.h"
 #include "onnx/wire.h"
@@ -74,8 +75,10 @@ NamedTensor read_adapter_parameter(const FlatBuffer& buffer, int64_t table) {
 }  // namespace
 
 std::vector<NamedTensor> read_adapter(std::span<const std::byte> file) {
-  if (file.size() < 8 || std::memcmp(file.data() + 4, "TORT", 4) != 0)
-    fail_argument("this is not a LoRA adapter. Give an .onnx_adapter file.");
+  if (file.size() < 8 || std::memcmp(file.data() + 4, "TORT", 4) != 0) {
+    const std::string_view kind = identify_file(onnx::text_of(file)).description;
+    fail_argument("this is {}{}not a LoRA adapter. Give an .onnx_adapter file.", kind, kind.empty() ? "" : ", ");
+  }
   const FlatBuffer buffer(file);
   const int64_t root = buffer.follow(0);
   if (const int32_t version = buffer.integer(root, kAdapterFormatVersion); version != 1)

@@ -43,8 +43,20 @@ uint64_t number_entry(const std::map<std::string, std::string>& entries, const s
 ExternalData::ExternalData(fs::path folder, fs::path real_folder)
     : folder_(std::move(folder)), real_folder_(std::move(real_folder)) {}
 
-ExternalData ExternalData::beside(const fs::path& model) {
-  return {model.has_parent_path() ? model.parent_path() : ".", real_path_of(model).parent_path()};
+ExternalData ExternalData::beside(const fs::path& model, const fs::path& folder) {
+  return {!folder.empty()           ? folder
+          : model.has_parent_path() ? model.parent_path()
+                                    : ".",
+          real_path_of(model).parent_path()};
+}
+
+bool ExternalData::has_opened(const fs::path& file) const {
+  return folder_ && std::ranges::any_of(opened_, [&](const std::string& location) {
+           std::error_code absent;
+           return fs::equivalent(
+               platform::system_path(*folder_ / platform::path_from_text(location).lexically_normal()),
+               platform::system_path(file), absent);
+         });
 }
 
 void ExternalData::supply(const std::string& location, std::span<const std::byte> bytes) {

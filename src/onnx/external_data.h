@@ -19,13 +19,15 @@ class ExternalData {
   // which is where the model itself really is.
   ExternalData(std::filesystem::path folder, std::filesystem::path real_folder);
 
-  static ExternalData beside(const std::filesystem::path& model);
+  // With a `folder`, files are looked up there instead.
+  static ExternalData beside(const std::filesystem::path& model, const std::filesystem::path& folder = {});
 
   // This file is not looked up. Parts of it have no owner, and are good only while the model is being loaded.
   void supply(const std::string& location, std::span<const std::byte> bytes);
 
   // The files that have been looked up.
   const std::vector<std::string>& opened() const { return opened_; }
+  bool has_opened(const std::filesystem::path& file) const;
 
   // The `size` bytes that a tensor's "location", "offset" and "length" entries refer to.
   platform::FileBytes find(const std::map<std::string, std::string>& entries, size_t size);

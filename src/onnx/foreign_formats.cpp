@@ -1,44 +1,65 @@
 #include "onnx/foreign_formats.h"
 
-#include <array>
+#include "base/file_kind.h"
+#include "base/format.h"
 
 namespace loadstone::onnx {
 namespace {
 
-struct Signature {
-  size_t offset;
-  std::string_view magic;
-  std::string_view explanation;
-};
+constexpr std::string_view kPullAdvice = "Run \"git lfs pull\", or download the file that it stands for.";
 
-constexpr auto kSignatures = std::to_array<Signature>({
-    {0, "version https://git-lfs",
-     "this is a Git LFS pointer, not the model itself. Run \"git lfs pull\", or download the file that it stands for."},
-    {4, "ORTM", "this is in ONNX Runtime's own .ort format. Use the .onnx file that it was converted from."},
-    {0, "PK\x03\x04",
-     "this is a zip archive, such as a PyTorch or Keras checkpoint, not an ONNX model. Unpack it, or export the model "
-     "to ONNX."},
-    {0, "\x1F\x8B", "this is a gzip archive, not an ONNX model. Unpack it first."},
-    {0, "GGUF", "this is a GGUF file, not an ONNX model. Use an ONNX export of the model."},
-    {0, "\x89HDF", "this is an HDF5 file, such as a Keras model, not an ONNX model. Export the model to ONNX."},
-    {4, "TFL3", "this is a TensorFlow Lite model, not an ONNX model. Convert it to ONNX."},
-    {0, "\x93NUMPY", "this is a NumPy array, not an ONNX model. Name the .onnx file."},
-    {0, "<", "this is a web page or XML, not an ONNX model. Download the file itself rather than the page about it."},
-    {0, "{", "this is JSON, not an ONNX model. Name the .onnx file, or download it again if this is an error message."},
-    {8, "{\"", "this is a safetensors file, which holds weights but no graph. Export the model to ONNX."},
-});
+std::string_view advice_for_model(FileKind kind) {
+  switch (kind) {
+    case FileKind::LfsPointer: return kPullAdvice;
+    case FileKind::OrtModel: return "Use the .onnx file that it was converted from.";
+    case FileKind::OtherModel: return "Export the model to ONNX.";
+    case FileKind::Zip: return "Unpack it, or if it is a PyTorch or Keras checkpoint, export the model to ONNX.";
+    case FileKind::Archive: return "Unpack it first.";
+    case FileKind::Markup: return "Download the file itself rather than the page about it.";
+    case FileKind::Json:
+    case FileKind::Text: return "Name the binary .onnx file, or download it again if this is an error message.";
+    default: return "Name the .onnx file.";
+  }
+}
+
+std::string_view advice_for_tensor(FileKind kind) {
+  switch (kind) {
+    case FileKind::LfsPointer: return kPullAdvice;
+    case FileKind::Archive: return "Unpack it first.";
+    case FileKind::Table: return "Load it with numpy.loadtxt and save it with numpy.save, or write it as JSON.";
+    case FileKind::Media: return "Decode it into the array that the model takes, and save that with numpy.save.";
+    default: return "Save the tensor with numpy.save.";
+  }
+}
+
+// Only a tensor has a type's number in field 2, where a model has its producer's name.
+bool is_tensor_message(Bytes file) {
+  bool has_type = false;
+  try {
+    for_each_field(file,
+                   [&](const Field& field) { has_type |= field.number() == 2 && field.type() == WireType::Varint; });
+  } catch (const Error&) {
+    return false;
+  }
+  return has_type;
+}
 
 }  // namespace
 
-std::optional<std::string_view> explain_foreign_format(Bytes file) {
+std::optional<std::string> explain_as_no_model(Bytes file) {
   if (file.empty()) return "the model is empty: it has 0 bytes. Download or export it again.";
-  const std::string_view text(reinterpret_cast<const char*>(file.data()), file.size());
-  for (const Signature& signature : kSignatures) {
-    if (text.size() > signature.offset && text.substr(signature.offset).starts_with(signature.magic)) {
-      return signature.explanation;
-    }
-  }
+  const auto [kind, description] = identify_file(text_of(file));
+  if (kind == FileKind::OnnxModel) return std::nullopt;
+  if (kind != FileKind::Unknown)
+    return message("this is {}, not an ONNX model. {}", description, advice_for_model(kind));
+  if (is_tensor_message(file)) return "this is an ONNX tensor, not an ONNX model. Name the .onnx file.";
   return std::nullopt;
+}
+
+std::optional<std::string> explain_as_no_tensor(Bytes file) {
+  const auto [kind, description] = identify_file(text_of(file));
+  if (kind == FileKind::Unknown) return std::nullopt;
+  return message("this is {}, not a .npy, .npz or .pb file of a tensor. {}", description, advice_for_tensor(kind));
 }
 
 }  // namespace loadstone::onnx

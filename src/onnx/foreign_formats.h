@@ -1,13 +1,14 @@
+// For a file that could not be read: if it is of another kind, what it is and what to do.
 #pragma once
 
 #include <optional>
-#include <string_view>
+#include <string>
 
 #include "onnx/wire.h"
 
 namespace loadstone::onnx {
 
-// If the bytes are something that people mistake for an ONNX model: what they are, and what to do.
-std::optional<std::string_view> explain_foreign_format(Bytes file);
+std::optional<std::string> explain_as_no_model(Bytes file);
+std::optional<std::string> explain_as_no_tensor(Bytes file);
 
 }  // namespace loadstone::onnx

@@ -5,6 +5,7 @@
 #include "onnx/foreign_formats.h"
 #include "onnx/graph_extent.h"
 #include "onnx/graph_proto.h"
+#include "onnx/type_proto.h"
 
 namespace loadstone::onnx {
 namespace {
@@ -47,6 +48,7 @@ Model parse_model(Source& source) {
   if (metadata.ir_version < 3) metadata.opsets.emplace("ai.onnx", 1);
   if (metadata.opsets.empty()) fail(ErrorCode::InvalidProtobuf, "it is cut short, or names no opset");
   check_extent(*graph, functions, model.file_bytes);
+  model.graph_message = {*graph, source.file.owner};
   model.graph = read_graph(*graph, source, functions, metadata);
   metadata.external_files = source.external.opened();
   return model;
@@ -57,7 +59,7 @@ Model parse_or_explain(Source& source) {
     return parse_model(source);
   } catch (const Error& error) {
     if (error.code() != ErrorCode::InvalidProtobuf) throw;
-    if (const auto explanation = explain_foreign_format(source.file.bytes)) fail(error.code(), "{}", *explanation);
+    if (const auto explanation = explain_as_no_model(source.file.bytes)) fail(error.code(), "{}", *explanation);
     // Every writer puts the IR version first.
     if (source.file.bytes[0] != std::byte{kModelIrVersion << 3}) {
       fail(error.code(), "this is not an ONNX model. Name the .onnx file, or export the model to ONNX.");
@@ -76,19 +78,18 @@ void fix_dimensions(std::vector<Port>& ports, const ModelOverrides& overrides) {
   for (Port& port : ports) {
     if (!port.info.type.shape) continue;
     for (Dimension& dimension : *port.info.type.shape) {
-      const auto named = overrides.named_dimensions.find(dimension.name);
-      if (named != overrides.named_dimensions.end() && !dimension.name.empty()) fix(port, dimension, named->second);
-      for (const auto& [denotation, size] : overrides.denoted_dimensions) {
-        if (!denotation.empty() && lower_case(denotation) == lower_case(dimension.denotation))
-          fix(port, dimension, size);
-      }
+      for (const int64_t size : overridden_sizes(dimension, overrides)) fix(port, dimension, size);
     }
   }
 }
 
-Model read_source(Source source, const ModelOverrides& overrides) {
+Source with_overrides(Source source, const ModelOverrides& overrides) {
   source.replacements = overrides.initializers;
   for (const auto& [location, bytes] : overrides.external_files) source.external.supply(location, bytes);
+  return source;
+}
+
+Model read_source(Source source, const ModelOverrides& overrides) {
   Model model = parse_or_explain(source);
   for (const auto& [name, initializer] : overrides.initializers) {
     if (initializer.required && !source.replaced.contains(name))
@@ -101,13 +102,41 @@ Model read_source(Source source, const ModelOverrides& overrides) {
 
 }  // namespace
 
+Source open_source(const std::filesystem::path& path, const ModelOverrides& overrides) {
+  return with_overrides({platform::open_file(path), ExternalData::beside(path, overrides.external_folder)}, overrides);
+}
+
+Source open_source(Bytes bytes, const ModelOverrides& overrides) {
+  const std::filesystem::path& folder = overrides.external_folder;
+  return with_overrides({{.bytes = bytes}, folder.empty() ? ExternalData() : ExternalData(folder, folder)}, overrides);
+}
+
+std::vector<int64_t> overridden_sizes(const Dimension& dimension, const ModelOverrides& overrides) {
+  std::vector<int64_t> sizes;
+  const auto named = overrides.named_dimensions.find(dimension.name);
+  if (named != overrides.named_dimensions.end() && !dimension.name.empty()) sizes.push_back(named->second);
+  for (const auto& [denotation, size] : overrides.denoted_dimensions) {
+    if (!denotation.empty() && lower_case(denotation) == lower_case(dimension.denotation)) sizes.push_back(size);
+  }
+  return sizes;
+}
+
+std::vector<ValueInfo> declared_values(const Model& model) {
+  constexpr uint32_t kOutput = 12;
+  constexpr uint32_t kValueInfo = 13;
+  std::vector<ValueInfo> values;
+  for_each_field(model.graph_message.bytes, [&](const Field& field) {
+    if (field.number() == kOutput || field.number() == kValueInfo) values.push_back(read_value_info(field.bytes()));
+  });
+  return values;
+}
+
 Model read_model(const std::filesystem::path& path, const ModelOverrides& overrides) {
-  return read_source({platform::open_file(path), ExternalData::beside(path)}, overrides);
+  return read_source(open_source(path, overrides), overrides);
 }
 
 Model read_model(Bytes bytes, const ModelOverrides& overrides) {
-  const std::filesystem::path& folder = overrides.external_folder;
-  return read_source({{.bytes = bytes}, folder.empty() ? ExternalData() : ExternalData(folder, folder)}, overrides);
+  return read_source(open_source(bytes, overrides), overrides);
 }
 
 }  // namespace loadstone::onnx

@@ -6,7 +6,7 @@
 #include "graph/graph.h"
 #include "loadstone/metadata.h"
 #include "loadstone/options.h"
-#include "onnx/wire.h"
+#include "onnx/tensor_proto.h"
 
 namespace loadstone::onnx {
 
@@ -14,7 +14,18 @@ struct Model {
   ModelMetadata metadata;
   std::unique_ptr<Graph> graph;
   size_t file_bytes = 0;
+  platform::FileBytes graph_message;
 };
+
+// A model's files, and the overrides that stand in for parts of them.
+Source open_source(const std::filesystem::path& path, const ModelOverrides& overrides);
+Source open_source(Bytes bytes, const ModelOverrides& overrides);
+
+// The sizes that the overrides give an axis, by its name and by its denotation.
+std::vector<int64_t> overridden_sizes(const Dimension& dimension, const ModelOverrides& overrides);
+
+// What the main graph declares about its outputs and inner values.
+std::vector<ValueInfo> declared_values(const Model& model);
 
 // Errors leave it to the caller to name the model.
 Model read_model(const std::filesystem::path& path, const ModelOverrides& overrides = {});

@@ -3,6 +3,7 @@
 #include "base/device.h"
 #include "base/format.h"
 #include "base/utf8.h"
+#include "onnx/foreign_formats.h"
 #include "onnx/npy.h"
 #include "onnx/tensor_formats.h"
 #include "onnx/zip.h"
@@ -15,6 +16,12 @@ constexpr std::string_view kNpyExtension = ".npy";
 std::vector<NamedTensor> read_npz(std::string_view content) {
   std::vector<NamedTensor> tensors;
   onnx::for_each_zip_member(content, [&](std::string_view name, std::string_view member) {
+    if (!name.ends_with(kNpyExtension) && !member.starts_with(onnx::kNpyMagic)) {
+      fail_argument(
+          "this is a zip archive that holds {}, such as a workbook or a checkpoint, not a .npz file of arrays. "
+          "Save the tensors with numpy.savez.",
+          in_quotes(name));
+    }
     if (name.ends_with(kNpyExtension)) name.remove_suffix(kNpyExtension.size());
     try {
       tensors.push_back({std::string(name), onnx::read_npy(member)});
@@ -30,12 +37,17 @@ NamedTensor read_pb(onnx::Source& source) {
     const onnx::NamedConstant named = onnx::read_tensor(source.file.bytes, source);
     return {named.name, named.constant->tensor()};
   } catch (const Error& error) {
-    fail_argument("this is not a .npy or .npz file, nor a whole ONNX tensor ({}). Save the tensor with numpy.save.",
-                  error.what());
+    if (const auto explanation = onnx::explain_as_no_tensor(source.file.bytes)) fail_argument("{}", *explanation);
+    // Every writer starts with an axis or the type.
+    const bool starts_as_tensor = onnx::text_of(source.file.bytes).find_first_of("\x08\x10") == 0;
+    fail_argument("this is not a .npy or .npz file, nor {}. Save the tensor with numpy.save.",
+                  starts_as_tensor || error.code() != ErrorCode::InvalidProtobuf
+                      ? message("a whole ONNX tensor ({})", error.what())
+                      : "an ONNX tensor");
   }
 }
 
-std::string encode_tensors(const std::filesystem::path& path, std::span<const NamedTensor> tensors) {
+std::string encode_by_extension(const std::filesystem::path& path, std::span<const NamedTensor> tensors) {
   const std::string extension = lower_case(platform::text_of_path(path.extension()));
   if (extension == ".npz") {
     onnx::ZipWriter archive;
@@ -53,10 +65,10 @@ std::string encode_tensors(const std::filesystem::path& path, std::span<const Na
 }  // namespace
 
 std::vector<NamedTensor> onnx::parse_tensors(Source source) {
-  const std::string_view content(reinterpret_cast<const char*>(source.file.bytes.data()), source.file.bytes.size());
+  const std::string_view content = text_of(source.file.bytes);
   if (content.empty()) fail_argument("the file is empty. Save the tensor again.");
   if (content.starts_with(kNpyMagic)) return {{"", read_npy(content)}};
-  if (content.starts_with("PK")) return read_npz(content);
+  if (content.starts_with("PK\x03") || content.starts_with("PK\x05")) return read_npz(content);
   return {read_pb(source)};
 }
 
@@ -68,14 +80,18 @@ std::vector<NamedTensor> read_tensors(const std::filesystem::path& path) {
   }
 }
 
-void write_tensors(const std::filesystem::path& path, std::span<const NamedTensor> tensors) {
-  std::string content;
+std::vector<NamedTensor> decode_tensors(std::span<const std::byte> file) { return onnx::parse_tensors({{file}}); }
+
+std::string encode_tensors(const std::filesystem::path& path, std::span<const NamedTensor> tensors) {
   try {
-    content = encode_tensors(path, tensors);
+    return encode_by_extension(path, tensors);
   } catch (const Error& error) {
     throw error.within(printable(platform::text_of_path(path)));
   }
-  platform::write_file(path, content);
+}
+
+void write_tensors(const std::filesystem::path& path, std::span<const NamedTensor> tensors) {
+  platform::write_file(path, encode_tensors(path, tensors));
 }
 
 }  // namespace loadstone

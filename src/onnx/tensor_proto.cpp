@@ -11,21 +11,6 @@
 namespace loadstone::onnx {
 namespace {
 
-enum TensorField : uint32_t {
-  kTensorDims = 1,
-  kTensorDataType = 2,
-  kTensorFloats = 4,
-  kTensorInt32s = 5,
-  kTensorStrings = 6,
-  kTensorInt64s = 7,
-  kTensorName = 8,
-  kTensorRawData = 9,
-  kTensorDoubles = 10,
-  kTensorUint64s = 11,
-  kTensorExternalData = 13,
-  kTensorDataLocation = 14,
-};
-
 struct TensorFields {
   std::string name;
   int64_t type_number = 0;
@@ -89,7 +74,7 @@ ConstantHandle constant_from_fields(const TensorFields& fields, Source& source) 
   }
   if (fields.external) {
     const platform::FileBytes part = source.external.find(fields.external_entries, layout.byte_size());
-    return std::make_shared<Constant>(*type, fields.shape, part, part.owner != nullptr);
+    return std::make_shared<Constant>(*type, fields.shape, part, false);
   }
   if (!fields.integers.empty()) return make_constant(tensor_from_integers(fields.integers, layout));
 
@@ -141,8 +126,10 @@ ConstantHandle replacement_for(const TensorFields& fields, const Tensor& given) 
     fail_graph("it is {}{}, but the tensor given in its place is {}. Give one of the same type and shape.",
                element_type_from_onnx(fields.type_number).value_or(ElementType::Undefined), fields.shape, given);
   }
-  const bool is_usable = given.storage().device == nullptr && reinterpret_cast<uintptr_t>(given.data()) % 8 == 0;
-  return make_constant(is_usable ? given : given.clone());
+  if (given.storage().device != nullptr || given.type() == ElementType::String) return make_constant(given.clone());
+  return std::make_shared<Constant>(given.type(), given.shape(),
+                                    platform::FileBytes{{given.data(), given.byte_size()}, given.storage().owner},
+                                    false);
 }
 
 NamedConstant named_constant(const TensorFields& fields, Source& source, const Tensor* replacement) {
@@ -186,11 +173,16 @@ NamedConstant read_sparse_tensor(Bytes message, Source& source) {
   return {values.name, make_constant(scatter_values(values.constant->tensor(), indices.constant->tensor(), shape))};
 }
 
-std::string write_tensor(std::string_view name, const Tensor& tensor) {
+std::string write_tensor_header(std::string_view name, ElementType type, const Shape& shape) {
   std::string message;
-  for (const int64_t size : tensor.shape()) write_integer_field(message, kTensorDims, size);
-  write_integer_field(message, kTensorDataType, static_cast<int64_t>(tensor.type()));
+  for (const int64_t size : shape) write_integer_field(message, kTensorDims, size);
+  write_integer_field(message, kTensorDataType, static_cast<int64_t>(type));
   write_bytes_field(message, kTensorName, name);
+  return message;
+}
+
+std::string write_tensor(std::string_view name, const Tensor& tensor) {
+  std::string message = write_tensor_header(name, tensor.type(), tensor.shape());
   if (tensor.type() == ElementType::String) {
     for (const std::string& text : tensor.elements<std::string>()) write_bytes_field(message, kTensorStrings, text);
   } else {

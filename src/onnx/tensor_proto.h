@@ -11,6 +11,21 @@
 
 namespace loadstone::onnx {
 
+enum TensorField : uint32_t {
+  kTensorDims = 1,
+  kTensorDataType = 2,
+  kTensorFloats = 4,
+  kTensorInt32s = 5,
+  kTensorStrings = 6,
+  kTensorInt64s = 7,
+  kTensorName = 8,
+  kTensorRawData = 9,
+  kTensorDoubles = 10,
+  kTensorUint64s = 11,
+  kTensorExternalData = 13,
+  kTensorDataLocation = 14,
+};
+
 // The file that is being read, and those beside it.
 struct Source {
   platform::FileBytes file;
@@ -33,6 +48,8 @@ NamedConstant read_initializer(Bytes message, Source& source);
 // Gives the dense form.
 NamedConstant read_sparse_tensor(Bytes message, Source& source);
 
+// All but the elements.
+std::string write_tensor_header(std::string_view name, ElementType type, const Shape& shape);
 std::string write_tensor(std::string_view name, const Tensor& tensor);
 
 // A StringStringEntryProto.

@@ -56,7 +56,7 @@ Bytes Field::bytes() const {
   return bytes_;
 }
 
-std::string_view Field::text() const { return {reinterpret_cast<const char*>(bytes().data()), bytes_.size()}; }
+std::string_view Field::text() const { return text_of(bytes()); }
 
 void Field::for_each_integer(FunctionRef<void(int64_t)> visit) const {
   if (type_ == WireType::Varint) return visit(integer());
@@ -70,6 +70,7 @@ Bytes Field::fixed_values(WireType type) const {
 
 void for_each_field(Bytes message, FunctionRef<void(const Field&)> visit) {
   while (!message.empty()) {
+    const Bytes start = message;
     const uint64_t key = take_varint(message);
     if (key >> 3 == 0 || key > UINT32_MAX) fail_damaged();
     const auto type = static_cast<WireType>(key & 7);
@@ -82,7 +83,7 @@ void for_each_field(Bytes message, FunctionRef<void(const Field&)> visit) {
       case WireType::Fixed32: bytes = take_bytes(message, 4); break;
       default: fail_damaged();
     }
-    visit(Field(static_cast<uint32_t>(key >> 3), type, scalar, bytes));
+    visit(Field(static_cast<uint32_t>(key >> 3), type, scalar, bytes, start.first(start.size() - message.size())));
   }
 }
 
@@ -91,9 +92,13 @@ void write_integer_field(std::string& message, uint32_t number, int64_t value) {
   write_varint(message, static_cast<uint64_t>(value));
 }
 
-void write_bytes_field(std::string& message, uint32_t number, std::string_view bytes) {
+void write_bytes_prefix(std::string& message, uint32_t number, uint64_t size) {
   write_varint(message, number << 3 | static_cast<uint32_t>(WireType::Delimited));
-  write_varint(message, bytes.size());
+  write_varint(message, size);
+}
+
+void write_bytes_field(std::string& message, uint32_t number, std::string_view bytes) {
+  write_bytes_prefix(message, number, bytes.size());
   message += bytes;
 }
 

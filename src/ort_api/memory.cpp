@@ -79,9 +79,14 @@ void* LOADSTONE_SYSTEM_CALL host_allocate_on_stream(Allocator* allocator, size_t
 
 Status* LOADSTONE_SYSTEM_CALL host_shrink(Allocator*) noexcept { return nullptr; }
 
-constinit Allocator the_host_allocator = {
-    kApiVersion,     host_allocate,           host_free,  host_info, host_allocate,
-    host_statistics, host_allocate_on_stream, host_shrink};
+constexpr Allocator kHostAllocator = {kApiVersion,     host_allocate,           host_free,  host_info, host_allocate,
+                                      host_statistics, host_allocate_on_stream, host_shrink};
+constinit Allocator the_host_allocator = kHostAllocator;
+constinit Allocator the_stand_in_allocator = kHostAllocator;
+
+Allocator* allocator_for(const MemoryInfo& memory) {
+  return is_host_memory(memory) ? &the_host_allocator : &the_stand_in_allocator;
+}
 
 Allocator& complete(Allocator& allocator) {
   if (allocator.allocate == nullptr || allocator.free == nullptr || allocator.info == nullptr)
@@ -127,9 +132,9 @@ void add_memory_info_functions(Table& table) {
 
 void add_allocator_functions(Table& table) {
   table.add<Slot::GetAllocatorWithDefaultOptions>([] { return &host_allocator(); });
-  // A request for a GPU's allocator gets the host's, which says so, since that is where our values are.
-  table.add<Slot::CreateAllocator>([](const void*, const MemoryInfo&) { return &host_allocator(); });
-  table.add<Slot::GetSharedAllocator>([](const void*, const MemoryInfo&) { return &host_allocator(); });
+  // A request for a GPU's allocator gets one of the host's, which says so, since that is where our values are.
+  table.add<Slot::CreateAllocator>([](const void*, const MemoryInfo& memory) { return allocator_for(memory); });
+  table.add<Slot::GetSharedAllocator>([](const void*, const MemoryInfo& memory) { return allocator_for(memory); });
   table.add<Slot::CreateSharedAllocator>(
       [](const void*, const void*, int, int, const KeyValuePairs*, Allocator** allocator) {
         if (allocator != nullptr) *allocator = &host_allocator();
@@ -169,6 +174,7 @@ void require_host_memory(const MemoryInfo& info) {
 }
 
 Allocator& host_allocator() { return the_host_allocator; }
+Allocator& device_stand_in_allocator() { return the_stand_in_allocator; }
 
 const MemoryInfo& memory_of(Allocator& allocator) {
   const MemoryInfo* info = call_client(complete(allocator).info, &allocator);

@@ -26,8 +26,10 @@ inline bool is_host_memory(const MemoryInfo& info) {
 // Throws if the memory is another device's, whose pointers must not be read.
 void require_host_memory(const MemoryInfo& info);
 
-// It is never released, and serves every request for an allocator.
+// It is never released, and serves every request for the host's memory.
 Allocator& host_allocator();
+// Serves requests for a GPU's memory. It differs from the host's only in its address.
+Allocator& device_stand_in_allocator();
 
 const MemoryInfo& memory_of(Allocator& allocator);
 

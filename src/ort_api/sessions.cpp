@@ -1,10 +1,9 @@
 #include "ort_api/sessions.h"
 
-#include <charconv>
-
 #include "base/platform/files.h"
+#include "base/strings.h"
+#include "ort_api/configuration.h"
 #include "ort_api/custom/domains.h"
-#include "ort_api/key_values.h"
 #include "ort_api/table.h"
 
 namespace loadstone::ort_api {
@@ -16,16 +15,9 @@ Logger session_logger(const Environment& environment, const Options& options) {
   return make_logger(options.log_level.value_or(environment.log_level), target);
 }
 
-size_t memory_limit_in(std::string_view text) {
-  uint64_t bytes = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), bytes);
-  if (error != std::errc() || end != text.data() + text.size())
-    fail_argument("loadstone.memory_limit is {}, but must be a number of bytes.", in_quotes(text));
-  return static_cast<size_t>(std::min<uint64_t>(bytes, SIZE_MAX));
-}
-
-SessionOptions engine_options(const Environment& environment, const Options& options, const Logger& logger) {
-  SessionOptions engine = options.engine;
+Configured configure(const Environment& environment, const Options& options, const Logger& logger) {
+  Configured configured = {options.engine, {options.saved_model}};
+  SessionOptions& engine = configured.engine;
   if (options.uses_shared_threads) {
     engine.thread_pool = environment.shared_threads;
     engine.flush_denormals = environment.shared_threads_flush_denormals;
@@ -34,18 +26,16 @@ SessionOptions engine_options(const Environment& environment, const Options& opt
     engine.on_warning = [&logger](std::string_view text) { logger.write(LogLevel::Warning, text); };
   engine.cancel = options.cancel_loading.get();
   engine.custom_operators = custom_operators_of(options, logger);
-  // ORT lets the caller free external initializers once the session exists.
-  for (auto& [name, initializer] : engine.overrides.initializers) {
-    if (initializer.required) initializer.tensor = initializer.tensor.clone();
-  }
-  const Settings& configuration = options.configuration;
-  if (const char* flush = find_setting(configuration, "session.set_denormal_as_zero"))
-    engine.flush_denormals |= std::string_view(flush) == "1";
-  if (const char* folder = find_setting(configuration, "session.model_external_initializers_file_folder_path"))
-    engine.overrides.external_folder = platform::path_from_text(folder);
-  if (const char* limit = find_setting(configuration, "loadstone.memory_limit"))
-    engine.memory_limit = memory_limit_in(limit);
-  return engine;
+  // ORT lets the caller free external initializers once the session exists, and shares the others.
+  for (auto& [name, initializer] : engine.overrides.initializers) initializer.shared = !initializer.required;
+  apply_configuration(options.configuration, configured);
+  return configured;
+}
+
+// Whether the first provider is one that, in ORT, has memory of its own.
+bool asks_for_gpu(const SessionOptions& engine) {
+  return !engine.providers.empty() &&
+         matches(engine.providers[0], "CUDA*|Tensorrt*|NvTensorRT*|Dml*|ROCM*|MIGraphX*|WebGpu*|CANN*|Vulkan*");
 }
 
 // Arithmetic on shapes is always the CPU's, and does not count.
@@ -105,12 +95,15 @@ std::unique_ptr<SessionHandle> create_session(const Environment& environment, co
   const Options defaults;
   const Options& options = given != nullptr ? *given : defaults;
   const Logger logger = session_logger(environment, options);
-  const SessionOptions engine = engine_options(environment, options, logger);
+  const auto [engine, saving, forbids_cpu] = configure(environment, options, logger);
   Session session = source.bytes ? Session::from_bytes(*source.bytes, engine) : Session(source.file, engine);
-  const char* no_fallback = find_setting(options.configuration, "session.disable_cpu_ep_fallback");
-  if (no_fallback != nullptr && std::string_view(no_fallback) == "1") require_gpu_alone(session);
-  if (!options.saved_model.empty()) save_model(source, engine.overrides, session.metadata(), options.saved_model);
-  std::unique_ptr<SessionHandle> handle(new SessionHandle{std::move(session)});
+  if (forbids_cpu) require_gpu_alone(session);
+  // Our optimized graph has no form as a file. Programs load what they had ORT save, so they get the model's own nodes.
+  if (!saving.path.empty()) {
+    source.bytes ? save_model_from_bytes(*source.bytes, engine.overrides, saving)
+                 : save_model(source.file, engine.overrides, saving);
+  }
+  std::unique_ptr<SessionHandle> handle(new SessionHandle{std::move(session), asks_for_gpu(engine)});
   if (options.profile_prefix) handle->profile = std::make_unique<SessionProfile>(*options.profile_prefix, logger);
   return handle;
 }

@@ -1,14 +1,22 @@
 #pragma once
 
+#include <filesystem>
 #include <memory>
+#include <optional>
+#include <span>
 
 #include "loadstone/job_queue.h"
 #include "loadstone/profile.h"
 #include "loadstone/session.h"
 #include "ort_api/options.h"
-#include "ort_api/saved_model.h"
 
 namespace loadstone::ort_api {
+
+// A file, or else bytes.
+struct ModelSource {
+  std::filesystem::path file;
+  std::optional<std::span<const std::byte>> bytes;
+};
 
 // A profile that is written when its session is released, unless it was before. A failure then is only logged.
 class SessionProfile : public ProfileRecorder {
@@ -24,6 +32,8 @@ class SessionProfile : public ProfileRecorder {
 // OrtSession.
 struct SessionHandle {
   Session session;
+  // A GPU was asked for. ORT then uploads an input from the host when it is bound, so programs reuse its memory.
+  bool copies_bound_inputs = false;
   std::unique_ptr<SessionProfile> profile;  // May be null.
   JobQueue asynchronous_runs;
 

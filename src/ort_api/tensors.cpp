@@ -31,8 +31,8 @@ void free_with(Allocator& allocator, Tensor& tensor, std::shared_ptr<ClientBlock
 }
 
 Tensor allocate_with(Allocator& allocator, ElementType type, Shape shape) {
-  if (&allocator == &host_allocator() || type == ElementType::String || shape.element_count() == 0)
-    return Tensor(type, std::move(shape));
+  const bool is_ours = &allocator == &host_allocator() || &allocator == &device_stand_in_allocator();
+  if (is_ours || type == ElementType::String || shape.element_count() == 0) return Tensor(type, std::move(shape));
   Tensor tensor(type, std::move(shape), Storage());
   auto block = std::make_shared<ClientBlock>();
   tensor.storage().buffer = allocate_on_host(allocator, tensor.byte_size());
@@ -144,7 +144,9 @@ Tensor copy_with(Allocator& allocator, const Tensor& tensor) {
 
 void add_tensor_functions(Table& table) {
   table.add<Slot::CreateTensorAsOrtValue>([](Allocator& allocator, const int64_t* sizes, size_t rank, int32_t element) {
-    return make_handle(allocate_with(allocator, defined_element_type(element), shape_of(sizes, rank)));
+    auto handle = make_handle(allocate_with(allocator, defined_element_type(element), shape_of(sizes, rank)));
+    handle->stands_for_device = &allocator == &device_stand_in_allocator();
+    return handle;
   });
   table.add<Slot::CreateTensorWithDataAsOrtValue>(
       [](const MemoryInfo& memory, void* data, size_t bytes, const int64_t* sizes, size_t rank, int32_t element) {

@@ -15,6 +15,8 @@ struct ValueHandle {
   std::shared_ptr<const ValueType> declared;
   MemoryInfo memory = kHostMemory;  // As the client described it.
   Tensor mirror;                    // On the host, for a tensor that is on the GPU.
+  // The client asked for it on a GPU, so a binding shares it even if it is on the host.
+  bool stands_for_device = false;
 
   ValueType type() const;
   // The tensor, or else its mirror, brought up to date.

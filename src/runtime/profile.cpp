@@ -68,13 +68,15 @@ void ProfileRecorder::add(const Profile& profile, std::chrono::steady_clock::tim
 
 std::filesystem::path ProfileRecorder::finish() {
   const std::scoped_lock lock(mutex_);
-  if (std::exchange(finished_, true)) return {};
+  if (finished_) return {};
   std::filesystem::path path;
   std::error_code error;
   for (auto time = start_time_; path.empty() || std::filesystem::exists(path, error);
        time += std::chrono::milliseconds(1))
     path = std::filesystem::path(prefix_) += "_" + file_time(time) + ".json";
-  platform::write_file(path, "[\n" + std::exchange(entries_, {}) + "\n]\n");
+  platform::write_file(path, "[\n" + entries_ + "\n]\n");
+  finished_ = true;
+  std::string().swap(entries_);
   return path;
 }
 

@@ -1,8 +1,8 @@
 #include "loadstone/binding.h"
 
-#include "base/copy.h"
 #include "base/device.h"
 #include "base/strings.h"
+#include "session/results.h"
 #include "session/signature.h"
 
 namespace loadstone {
@@ -19,7 +19,6 @@ bool declares(const std::vector<ValueInfo>& infos, const std::string& name) {
 
 // Whether someone else holds the earlier result, and the new one fits it.
 bool is_watched(const Value& earlier, const Value& result) {
-  if (device_of(earlier) != nullptr || device_of(result) != nullptr) return false;
   return earlier.is_tensor() && result.is_tensor() && earlier.tensor().storage().owner.use_count() > 1 &&
          earlier.tensor().type() == result.tensor().type() && earlier.tensor().shape() == result.tensor().shape();
 }
@@ -63,7 +62,7 @@ void Binding::run(const RunOptions& options, const std::vector<NamedValue>& more
   session_.run_into(inputs, outputs, own_options);
   for (size_t i = 0; i < outputs.size(); ++i) {
     if (is_watched(results_[i].value, outputs[i].value)) {
-      copy_tensor(outputs[i].value.tensor(), results_[i].value.tensor());
+      deliver(on_device(outputs[i].value.tensor(), nullptr), results_[i]);
     } else {
       results_[i].value = std::move(outputs[i].value);
     }

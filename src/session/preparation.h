@@ -3,6 +3,7 @@
 #include "optimize/upgrade.h"
 #include "session/custom_operators.h"
 #include "session/seeds.h"
+#include "session/value_caches.h"
 
 namespace loadstone {
 
@@ -10,6 +11,7 @@ namespace loadstone {
 inline void admit_graph(Graph& graph, Registry& registry, const SessionOptions& options) {
   adopt_custom_operators(options.custom_operators, graph, registry);
   if (options.seed) seed_random_nodes(graph, *options.seed);
+  if (options.transposed_value_caches) transpose_value_caches(graph);
   check_and_upgrade(graph, registry);
 }
 

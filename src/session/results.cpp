@@ -1,15 +1,25 @@
 #include "session/results.h"
 
+#include <utility>
+
+#include "base/block_size.h"
 #include "base/copy.h"
 #include "base/device.h"
 #include "base/format.h"
+#include "base/string_storage.h"
 
 namespace loadstone {
 namespace {
 
-Tensor unshared_tensor(const Tensor& tensor) {
-  return tensor.storage().owner.use_count() == 1 ? tensor : tensor.clone();
+// A slice would keep its whole parent alive. The allowance is what a recycled block may waste.
+bool has_own_memory(const Tensor& tensor) {
+  const std::shared_ptr<void>& owner = tensor.storage().owner;
+  if (owner.use_count() != 1) return false;
+  if (tensor.type() == ElementType::String) return std::cmp_equal(string_count_of(owner), tensor.size());
+  return block_size_of(owner) <= tensor.byte_size() + tensor.byte_size() / 4;
 }
+
+Tensor unshared_tensor(const Tensor& tensor) { return has_own_memory(tensor) ? tensor : tensor.clone(); }
 
 // For a value that something else holds, and will drop.
 Value unshared_item(const Value& value) {
@@ -25,7 +35,7 @@ Value unshared_item(const Value& value) {
 }  // namespace
 
 Value unshared(Value value) {
-  if (value.is_tensor() && value.tensor().storage().owner.use_count() == 1) return value;
+  if (value.is_tensor() && has_own_memory(value.tensor())) return value;
   return unshared_item(value);
 }
 

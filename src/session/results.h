@@ -7,7 +7,8 @@
 
 namespace loadstone {
 
-// The value, with a copy in place of each tensor whose memory is borrowed or has another holder.
+// The value, with a copy in place of each tensor whose memory is borrowed, has another holder, or is part of a
+// much larger block.
 Value unshared(Value value);
 
 // Whether any tensor of the values lies in part in the tensor's memory.

@@ -6,15 +6,28 @@
 #include "base/strings.h"
 #include "kernels/dispatch.h"
 #include "onnx/model_reader.h"
+#include "optimize/hints.h"
 #include "runtime/cpu/cpu_provider.h"
 #include "runtime/device/partition.h"
+#include "session/declared_shapes.h"
 #include "session/model_errors.h"
 #include "session/preparation.h"
 #include "session/provider_requests.h"
 #include "session/results.h"
+#include "session/shared_initializers.h"
 #include "session/signature.h"
 
 namespace loadstone {
+namespace {
+
+void approximate_gelu(Graph& graph) {
+  for (Node& node : graph.nodes) {
+    if (node.is("Gelu")) node.attributes.set("approximate", std::string("tanh"));
+    for (const Subgraph& subgraph : node.subgraphs) approximate_gelu(*subgraph.graph);
+  }
+}
+
+}  // namespace
 
 std::shared_ptr<ThreadPool> make_thread_pool(int count) { return std::make_shared<ThreadPool>(count); }
 
@@ -58,9 +71,17 @@ struct Session::State {
             const SessionOptions& options) {
     Graph& graph = *model.graph;
     metadata = std::move(model.metadata);
+    // A GPU has its own copy of each weight.
+    const size_t hidden_inputs = requests.gpu() ? 0 : share_initializers(graph, options);
     admit_graph(graph, registry, options);
-    signature = Signature(graph);
+    if (options.strict_shapes) {
+      infer_hints(graph, registry, threads);
+      require_declared_shapes(graph, onnx::declared_values(model));
+    }
+    model.graph_message = {};
+    signature = Signature(graph, hidden_inputs);
     optimizer.simplify_and_fuse(graph, requests.gpu() != nullptr);
+    if (options.approximate_gelu && options.optimization == OptimizationLevel::All) approximate_gelu(graph);
     signature.complete_outputs(graph);
     threads.throw_if_cancelled();
     if (requests.gpu()) {

@@ -4,6 +4,7 @@
 
 #include "base/device.h"
 #include "base/format.h"
+#include "session/declared_shapes.h"
 
 namespace loadstone {
 namespace {
@@ -91,17 +92,26 @@ void fail_unknown_name(std::string_view role, const std::string& name, const std
   fail_argument("the model has no {0} named {1}. Its {0}s are {2}.", role, in_quotes(name), list_names(known));
 }
 
-Signature::Signature(const Graph& graph) {
+Signature::Leeway Signature::leeway_of(const Port& input, const Graph& graph) {
+  const ValueType& type = input.info.type;
+  if (type.kind != ValueType::Kind::Tensor || !type.shape || !type.shape->empty()) return Leeway::None;
+  if (!rewrites_rely_on_rank(graph)) return Leeway::AnyShape;
+  return rewrites_rely_on_rank(*input.variable) ? Leeway::OneElementAsScalar : Leeway::OneElement;
+}
+
+Signature::Signature(const Graph& graph, size_t hidden_inputs) {
   for (const Port& input : graph.inputs) {
-    input_indices_[input.info.name] = all_inputs_.size();
     all_inputs_.push_back(input.info);
     accepted_devices_.push_back(nullptr);
+    leeways_.push_back(leeway_of(input, graph));
     may_be_absent_.push_back(input.info.type.kind == ValueType::Kind::Optional || !input.variable->is_used());
     defaults_.push_back(input.default_value ? Value(input.default_value->tensor()) : Value());
     if (input.default_value && !mismatch(defaults_.back(), input.info.type).empty()) {
       fail_graph("input {} is declared as {}, but its initializer is {}.", in_quotes(input.info.name), input.info.type,
                  defaults_.back());
     }
+    if (all_inputs_.size() > graph.inputs.size() - hidden_inputs) continue;
+    input_indices_[input.info.name] = all_inputs_.size() - 1;
     (input.default_value ? overridable_ : required_).push_back(input.info);
   }
   for (const Port& output : graph.outputs) {
@@ -150,17 +160,22 @@ std::vector<Value> Signature::arrange_inputs(const std::vector<NamedValue>& give
     const auto found = input_indices_.find(name);
     if (found == input_indices_.end()) fail_unknown_name("input", name, required_);
     const ValueType& type = all_inputs_[found->second].type;
-    if (const std::string advice = mismatch(value, type); !advice.empty()) {
+    const Leeway leeway = leeways_[found->second];
+    const bool is_excused =
+        leeway == Leeway::AnyShape || (leeway != Leeway::None && value.is_tensor() && value.tensor().size() == 1);
+    const std::string advice = is_excused ? mismatch(value, {type.kind, type.element}) : mismatch(value, type);
+    if (!advice.empty()) {
       fail_argument("input {} is {}, but the model expects {}.\n{}", in_quotes(name), value, type, advice);
     }
     if (!values[found->second].is_none()) fail_argument("input {} is given twice. Give it once.", in_quotes(name));
     const Device* device = device_of(value);
     values[found->second] = device != nullptr && device == accepted_devices_[found->second] ? value : borrowed(value);
+    if (leeway == Leeway::OneElementAsScalar) values[found->second].tensor().reinterpret(value.tensor().type(), {});
   }
 
   std::vector<std::string> missing;
   for (size_t i = 0; i < values.size(); ++i) {
-    if (values[i].is_none()) values[i] = defaults_[i];
+    if (values[i].is_none()) values[i] = borrowed(defaults_[i]);
     if (!values[i].is_none() || may_be_absent_[i]) continue;
     missing.push_back(message("{} ({})", in_quotes(all_inputs_[i].name), all_inputs_[i].type));
   }

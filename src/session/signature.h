@@ -22,7 +22,8 @@ bool is_aligned(const Tensor& tensor);
 class Signature {
  public:
   Signature() = default;
-  explicit Signature(const Graph& graph);
+  // The last `hidden_inputs` always have their defaults, and callers do not see them.
+  Signature(const Graph& graph, size_t hidden_inputs);
 
   // Adds what the optimizer has found to what the model declares, since programs allocate outputs by it.
   void complete_outputs(const Graph& graph);
@@ -41,10 +42,17 @@ class Signature {
   size_t output_index(const std::string& name) const;
 
  private:
+  // ONNX Runtime does not check the shape of a declared scalar, and programs often give one as [1]. This is what such
+  // an input may be without misleading the optimizer.
+  enum class Leeway { None, OneElementAsScalar, OneElement, AnyShape };
+
+  static Leeway leeway_of(const Port& input, const Graph& graph);
+
   std::vector<ValueInfo> all_inputs_;
   std::vector<Value> defaults_;
   std::vector<const Device*> accepted_devices_;
   std::vector<bool> may_be_absent_;  // It is optional, or nothing reads it.
+  std::vector<Leeway> leeways_;
   std::vector<ValueInfo> required_;
   std::vector<ValueInfo> overridable_;
   std::vector<ValueInfo> outputs_;

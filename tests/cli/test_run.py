@@ -179,7 +179,7 @@ def test_output_names_stay_text_and_inside_the_folder(command, model, tmp_path):
         (["-i", "a=[[1e39]]"], "is not a value of type float32"),
         (["-i", "a=" + "[" * 5000], "nested more than"),
         (["-i", "a=absent.npy"], "absent.npy: there is no such file"),
-        (["-i", "a=model.onnx"], "not a .npy or .npz file"),
+        (["-i", "a=model.onnx"], "is an ONNX model, not a .npy"),
         (["-i", "a=ints.npy", "--random"], "Convert it to float32"),
         (["-i", "a=short.npy"], "cut short"),
         (["-i", "a=objects.npy"], "pickled"),

@@ -170,11 +170,11 @@ def test_a_saved_model_has_its_external_data(ours, tmp_path):
     with_external_weight(tmp_path)
     options, saved = ours.CreateSessionOptions(OUT), tmp_path / "cache" / "saved.onnx"
     ours.SetOptimizedModelFilePath(options, saved)
-    for _ in range(2):
-        ours.CreateSession(ours.env, tmp_path / "m.onnx", options, OUT)
-    assert ours.run(ours.CreateSession(ours.env, saved, None, OUT), {"x": X})[0].tolist() == [11, 18]
+    ours.CreateSession(ours.env, tmp_path / "m.onnx", options, OUT)
     saved.with_name("w.bin").write_bytes(b"another's")
-    failure_of(ours.CreateSession, ours.env, tmp_path / "m.onnx", options, OUT, match="where another file is")
+    ours.CreateSession(ours.env, tmp_path / "m.onnx", options, OUT)
+    (tmp_path / "w.bin").unlink()
+    assert ours.run(ours.CreateSession(ours.env, saved, None, OUT), {"x": X})[0].tolist() == [11, 18]
     assert saved.with_name("w.bin").read_bytes() == b"another's"
 
 
@@ -315,6 +315,32 @@ def test_sessions_share_an_environments_threads_and_outlive_it(ours):
     before = len(list(Path("/proc/self/task").iterdir()))
     assert all(np.array_equal(ours.run(session, {"x": weight})[0], weight) for session in sessions)
     assert len(list(Path("/proc/self/task").iterdir())) - before <= 2
+
+
+def test_an_environments_threads_flush_denormals_on_request(ours):
+    threads, options = ours.CreateThreadingOptions(OUT), ours.CreateSessionOptions(OUT)
+    ours.SetGlobalDenormalAsZero(threads)
+    env = ours.CreateEnvWithGlobalThreadPools(2, "shared", threads, OUT)
+    ours.DisablePerSessionThreads(options)
+    model, tiny = parse("g (float[1] x) => (y) { y = Add(x, x) }"), np.float32([1e-40])
+    sums = [ours.run(ours.session(model, given, env), {"x": tiny})[0][0] for given in (options, None)]
+    assert sums == [0, 2 * tiny[0]]
+
+
+def test_with_a_gpu_asked_for_an_input_from_the_host_is_copied_when_bound(ours):
+    options = ours.CreateSessionOptions(OUT)
+    by_name("CUDA")(ours, options)
+    session = ours.session(adder(), options)
+    gpu_allocator = ours.CreateAllocator(session, ours.CreateMemoryInfo("Cuda", 0, 0, 0, OUT), OUT)
+    for allocator, expected in [(ours.allocator, -X), (gpu_allocator, -2 * X)]:
+        value = ours.CreateTensorAsOrtValue(allocator, np.int64([2]), 1, 1, OUT)
+        bound, target = ours.CreateIoBinding(session, OUT), np.zeros(2, np.float32)
+        ours.CopyTensors(ours.env, [ours.tensor(X)], [value], None, 1)
+        ours.BindInput(bound, "x", value)
+        ours.CopyTensors(ours.env, [ours.tensor(2 * X)], [value], None, 1)
+        ours.BindOutput(bound, "z", ours.tensor(target))
+        ours.RunWithBinding(session, None, bound)
+        assert target.tolist() == expected.tolist()
 
 
 def with_options(api, kind):

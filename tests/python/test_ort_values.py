@@ -139,11 +139,11 @@ def test_wrong_bindings(ort):
     assert binding.get_outputs() == []
 
 
-def test_a_later_run_changes_no_earlier_result_and_results_outlive_everything():
+def test_binding_an_output_again_spares_the_earlier_result_and_results_outlive_everything():
     session = loadstone.InferenceSession(TWO_OUTPUTS)
     binding, results = session.io_binding(), []
-    binding.bind_output("y", "cuda")
     for x in (ramp(3), ramp(3) + 1, ramp(5)):
+        binding.bind_output("y", "cuda")
         binding.bind_ortvalue_input("x", OrtValue.ortvalue_from_numpy(x, "cuda", 0))
         session.run_with_iobinding(binding)
         results += binding.get_outputs()

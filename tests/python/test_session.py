@@ -185,3 +185,28 @@ def test_a_provider_that_is_not_available_warns_or_fails(monkeypatch):
     with pytest.raises(loadstone.EPFail):
         loadstone_session(NEGATE, providers=providers)
     assert loadstone_session(NEGATE, providers=providers[::-1]).get_providers() == ["CPUExecutionProvider"]
+
+
+@pytest.mark.parametrize("shape", [(), (1,), (1, 1), (3,)])
+def test_a_declared_scalar_takes_any_shape(ort, shape):
+    model = parse("g (float x, float[3] v) => (float y, z) { a = Neg(x) \n y = Add(a, a) \n z = Mul(v, x) }")
+    x, v = np.full(shape, 2, np.float32), np.float32([1, 2, 3])
+    outputs = ort.InferenceSession(model.SerializeToString()).run(None, {"x": x, "v": v})
+    assert [output.tolist() for output in outputs] == [(-2 * x).tolist(), (v * x).tolist()]
+
+
+def test_one_element_serves_for_a_scalar_before_a_product(ort):
+    model = parse("g (float s, float[2, 2] x) => (y) { a = Mul(x, s) \n y = MatMul(a, x) }")
+    session, x = ort.InferenceSession(model.SerializeToString()), np.float32([[1, 2], [3, 4]])
+    assert session.run(None, {"s": np.float32([2]), "x": x})[0].tolist() == (2 * x @ x).tolist()
+    with pytest.raises(ort.capi.onnxruntime_pybind11_state.InvalidArgument):
+        session.run(None, {"s": np.float64([2]), "x": x})
+
+
+def test_a_vector_for_a_scalar_is_refused_where_axes_are_reordered():
+    model = parse("g (float s, float[1, 3, 3, 3] x) => (y) { c = Conv(x, w) \n y = Add(c, s) }", w=ramp(3, 3, 1, 1))
+    session, x = loadstone_session(model), ramp(1, 3, 3, 3)
+    expected = np.einsum("oi,nihw->nohw", ramp(3, 3), x) + 2
+    assert session.run(None, {"s": np.float32([2]), "x": x})[0].tolist() == expected.tolist()
+    with pytest.raises(loadstone.InvalidArgument, match="rank 0"):
+        session.run(None, {"s": ramp(3), "x": x})

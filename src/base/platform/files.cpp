@@ -2,15 +2,14 @@
 
 #include <algorithm>
 #include <array>
-#include <atomic>
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
 #include <system_error>
 
 #include "base/format.h"
-#include "base/platform/links.h"
-#include "base/platform/process.h"
+#include "base/platform/file_batch.h"
+#include "base/platform/write_in_place.h"
 #include "base/platform/write_signals.h"
 
 #ifdef _WIN32
@@ -41,36 +40,6 @@ Stream open_stream(const fs::path& path, bool writing) {
 }
 
 std::string last_system_error() { return std::generic_category().message(errno); }
-
-std::error_code write_in_place(const fs::path& path, std::string_view content) {
-  const WriteSignalShield shield;
-  Stream stream = open_stream(path, true);
-  const bool written = stream && std::fwrite(content.data(), 1, content.size(), stream.get()) == content.size() &&
-                       std::fclose(stream.release()) == 0;
-  return {written ? 0 : errno != 0 ? errno : EIO, std::generic_category()};
-}
-
-// Short, since the file's own name may be as long as a name can be, and different for each thread that writes.
-fs::path draft_beside(const fs::path& file) {
-  static constinit std::atomic<uint32_t> drafts = 0;
-  return system_path(file.parent_path() / message(".loadstone-{}-{}.part", process_number(), drafts++));
-}
-
-std::error_code write_whole(const fs::path& path, std::string_view content) {
-  std::error_code error;
-  const fs::file_status status = fs::status(path, error);
-  const fs::path file = end_of_links(path);
-  // Renaming would replace a device or a pipe, and would miss a file without a name that /dev/fd leads to.
-  if (file.empty() || (fs::exists(status) && !fs::is_regular_file(file, error))) return write_in_place(path, content);
-
-  const fs::path draft = draft_beside(file);
-  std::error_code ignored;
-  error = write_in_place(draft, content);
-  if (!error && fs::exists(status)) fs::permissions(draft, status.permissions(), ignored);
-  if (!error) fs::rename(draft, file, error);
-  if (error) fs::remove(draft, ignored);
-  return error;
-}
 
 std::string read_to_end(std::FILE* stream, size_t limit = SIZE_MAX) {
   std::string content;
@@ -121,9 +90,20 @@ FileBytes open_file(const fs::path& path) {
   return {std::as_bytes(std::span(*content)), content, false};
 }
 
+std::error_code write_in_place(const fs::path& path, std::span<const std::string_view> pieces) {
+  const WriteSignalShield shield;
+  Stream stream = open_stream(path, true);
+  const auto write = [&](std::string_view piece) {
+    return piece.empty() || std::fwrite(piece.data(), 1, piece.size(), stream.get()) == piece.size();
+  };
+  const bool written = stream && std::ranges::all_of(pieces, write) && std::fclose(stream.release()) == 0;
+  return {written ? 0 : errno != 0 ? errno : EIO, std::generic_category()};
+}
+
 void write_file(const fs::path& path, std::string_view content) {
-  if (const std::error_code error = write_whole(system_path(path), content))
-    fail(ErrorCode::Fail, "{}: the file cannot be written: {}.", printable(text_of_path(path)), error.message());
+  FileBatch batch;
+  batch.add(path, content);
+  batch.commit();
 }
 
 FileReader::FileReader(const fs::path& path) {
@@ -161,7 +141,7 @@ void flush_to_disk(const fs::path& path) {
 }
 
 void write_to_disk(const fs::path& path, std::string_view content) {
-  const std::error_code error = write_in_place(path, content);
+  const std::error_code error = write_in_place(path, std::span(&content, 1));
   if (!error) return flush_to_disk(path);
   std::error_code ignored;
   fs::remove(system_path(path), ignored);

@@ -1,5 +1,7 @@
 #include "doctor/binary/binary.h"
 
+#include "base/file_kind.h"
+#include "base/format.h"
 #include "base/strings.h"
 #include "base/utf8.h"
 #include "doctor/binary/formats.h"
@@ -11,14 +13,16 @@ std::string describe_foreign_file(Bytes& bytes) {
   if (bytes.size() == 0) return "it is empty";
   const std::string start = bytes.text(0, std::min<uint64_t>(bytes.size(), 1024));
   if (start.starts_with("version https://git-lfs")) return "it is a Git LFS pointer, not the file itself";
-  if (start.starts_with("PK\x03\x04")) return "it is a zip archive, not a library";
+  const auto [kind, description] = identify_file(start);
+  const bool is_text = kind >= FileKind::Markup;
+  if (kind != FileKind::Unknown && !is_text) return message("it is {}, not a library", description);
   if (start.starts_with("!<arch>")) return "it is a static or import library, which only a linker reads";
   if (start.starts_with("#!")) return "it is a script, not a binary";
   if (contains(start, "GROUP") || contains(start, "INPUT")) return "it is a linker script, which only a linker reads";
   if (contains(lower_case(start), "<html")) return "it is a web page, not a library";
   if (start.find_first_not_of('\0') == start.npos) return "it starts with nothing but zeros";
   if (start.size() < 256 && matches(start, "*.so*|*.dylib")) return "it is a symbolic link that was stored as text";
-  return "it is not a program or library";
+  return is_text ? message("it is {}, not a library", description) : "it is not a program or library";
 }
 
 }  // namespace

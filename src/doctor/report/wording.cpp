@@ -66,7 +66,7 @@ std::string describe_outcome(const Machine& machine, const Process& process, con
     case Outcome::NotFound: return "not found";
     case Outcome::WrongArchitecture:
       return message("{} is for {}", file, architecture_name(machine.disk.binary(link.file).architecture));
-    case Outcome::Damaged: return message("{} is damaged, or for another system", file);
+    case Outcome::Damaged: return message("{} is not a whole library for this system", file);
     case Outcome::Refused: return message("{} is refused by the loader", file);
     case Outcome::Loaded: break;
   }

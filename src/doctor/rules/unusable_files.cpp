@@ -55,9 +55,11 @@ Problem damaged_file(const Evidence& evidence, const Site& site) {
   const std::string& file = site.link().file;
   const Binary& binary = evidence.disk().binary(file);
   Problem problem{Kind::DamagedFile, site.severity(), evidence.headline(site, 193), {site.culprit({file})}};
+  const bool is_foreign = binary.format == Format::None && !matches(binary.damage, "*empty|*zeros");
   problem.message = binary.sound() ? message("{} is built for another operating system than {}:", base_name(file),
                                              system_name(evidence.machine.system))
-                                   : message("{} is damaged; {}:", base_name(file), binary.damage);
+                                   : message("{} is {}; {}:", base_name(file),
+                                             is_foreign ? "the wrong kind of file" : "damaged", binary.damage);
   if (binary.sound()) problem.kind = Kind::WrongArchitecture;
   if (contains(binary.damage, "Git LFS")) {
     problem.fix = "fetch the real file, in its repository";

@@ -1,6 +1,7 @@
 #include "runtime/cpu/recycler.h"
 
 #include "base/allocator.h"
+#include "base/block_size.h"
 #include "base/memory_budget.h"
 
 namespace loadstone::cpu {
@@ -42,7 +43,7 @@ Tensor Recycler::make(ElementType type, Shape shape) {
   void* data = static_cast<std::byte*>(block.memory.get()) + kAlignment;
   // Dropping a copy orders this thread's writes after those of the thread that released the block.
   std::ignore = std::shared_ptr<void>(block.memory);
-  tensor.storage().owner = std::shared_ptr<void>(data, [](void*) {}, InBlock<std::byte>(block.memory));
+  tensor.storage().owner = std::shared_ptr<void>(data, LentBlock{block.bytes}, InBlock<std::byte>(block.memory));
   tensor.storage().buffer = data;
   return tensor;
 }
