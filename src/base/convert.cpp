@@ -96,19 +96,23 @@ void load_wide(ElementType type, const std::byte* data, Wide* wide, int64_t coun
   }
 }
 
-// The standard leaves a float that is out of an integer type's range undefined. As in other engines, the small and
-// unsigned types keep the low bits of its whole part. The others saturate. NaN gives the least int32 or int64, as in
-// ONNX Runtime on x86: converted encoders rely on its being no category.
+// The standard leaves a float that is out of an integer type's range undefined. This is what ONNX Runtime and PyTorch
+// give on x86, where NaN and such floats become the least int32 or int64. Converted encoders rely on NaN's being no
+// category.
 template <class T, class Wide>
 T narrow_number(Wide number) {
-  if constexpr (std::is_floating_point_v<Wide> && (std::is_same_v<T, int32_t> || std::is_same_v<T, int64_t>)) {
-    if (std::isnan(number)) return std::numeric_limits<T>::min();
-  }
-  if constexpr (std::is_integral_v<T> && !std::is_same_v<T, bool> && !std::is_same_v<T, int32_t> &&
-                sizeof(T) < sizeof(int64_t)) {
-    return static_cast<T>(convert_number<int64_t>(number));
-  } else {
+  if constexpr (!std::is_floating_point_v<Wide> || !std::is_integral_v<T> || std::is_same_v<T, bool>) {
     return convert_number<T>(number);
+  } else if constexpr (sizeof(T) < sizeof(int32_t)) {
+    return static_cast<T>(narrow_number<int32_t>(number));
+  } else {
+    using Signed = std::make_signed_t<T>;
+    constexpr Signed kLeast = std::numeric_limits<Signed>::min();
+    constexpr Wide kEnd = -static_cast<Wide>(kLeast);
+    if constexpr (std::is_unsigned_v<T>) {
+      if (number >= kEnd) return number < 2 * kEnd ? static_cast<T>(number) : 0;
+    }
+    return static_cast<T>(number >= -kEnd && number < kEnd ? static_cast<Signed>(number) : kLeast);
   }
 }
 

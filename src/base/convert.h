@@ -9,7 +9,8 @@
 
 namespace loadstone {
 
-// Converts each element by the rules of ONNX's Cast. Both tensors are on the host and of one size.
+// Converts each element by the rules of ONNX's Cast. Both tensors are on the host and of one size. A float's text is
+// the shortest that reads back as the same number.
 void convert(const Tensor& source, Tensor& target, NarrowRounding rounding = {});
 
 // A static_cast that is defined for every value: a float that is out of an integer type's range gives the nearest

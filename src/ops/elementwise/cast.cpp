@@ -1,5 +1,6 @@
 #include "base/arithmetic.h"
 #include "base/convert.h"
+#include "ops/elementwise/number_text.h"
 #include "ops/families.h"
 
 namespace loadstone {
@@ -36,7 +37,7 @@ class Cast final : public Operator {
     // A multiple of 4, so that a piece of packed elements starts on a byte.
     constexpr int64_t kPiece = 4096;
     if (input.size() <= kPiece || kStrings.has(input.type()) || kStrings.has(output.type()))
-      return convert(input, output, rounding_);
+      return cast_elements(input, output, rounding_);
     context.threads().for_ranges(ceil_div(input.size(), kPiece), 4 * kPiece, [&](int64_t first, int64_t last) {
       const auto part = [&](const Tensor& whole) {
         return Tensor::borrow(whole.type(), {std::min(last * kPiece, whole.size()) - first * kPiece},

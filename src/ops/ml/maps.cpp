@@ -2,6 +2,7 @@
 #include <map>
 
 #include "base/copy.h"
+#include "ops/elementwise/number_text.h"
 #include "ops/families.h"
 #include "ops/flow/stacking.h"
 #include "ops/ml/key_index.h"
@@ -66,10 +67,22 @@ class CastMap final : public DynamicOperator {
     }
     const Tensor blank = Tensor::of<std::string>({}, {type_ == ElementType::String ? "0.f" : "0"}).cast(type_);
     context.set_output(0,
-                       spread_into_row(map.values.cast(type_), positions, sparse_ ? width_ : std::ssize(keys), blank));
+                       spread_into_row(cast_values(map.values), positions, sparse_ ? width_ : std::ssize(keys), blank));
   }
 
  private:
+  // Unlike Cast, ONNX Runtime writes floats with six decimals here.
+  Tensor cast_values(const Tensor& values) const {
+    Tensor result(type_, values.shape());
+    if (type_ == ElementType::String && values.type() == ElementType::Float32) {
+      std::ranges::transform(values.elements<float>(), result.data<std::string>(),
+                             [](double value) { return message("{:f}", value); });
+    } else {
+      cast_elements(values, result);
+    }
+    return result;
+  }
+
   ElementType type_;
   bool sparse_;
   int64_t width_;
