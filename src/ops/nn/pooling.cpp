@@ -7,6 +7,7 @@
 #include "ops/families.h"
 #include "ops/nn/window.h"
 #include "ops/numbers.h"
+#include "ops/p_norm.h"
 #include "ops/shapes.h"
 
 namespace loadstone {
@@ -67,6 +68,13 @@ class Pooling : public Operator {
                                  });
   }
 
+  template <class T, class Visit>
+  static void for_each_value(const Context& context, const kernels::Window& window, const PoolPlace& at,
+                             const Visit& visit) {
+    for_each_tap(window, at.output_pixel,
+                 [&](int64_t, int64_t pixel) { visit(context.input(0).data<T>()[at.plane + pixel * at.pixel_step]); });
+  }
+
  private:
   WindowAttributes attributes_;
   bool channels_last_;
@@ -98,8 +106,10 @@ class MaxPool final : public Pooling {
         int64_t place = -1;
         for_each_tap(window, at.output_pixel, [&](int64_t, int64_t pixel) {
           const T value = context.input(0).data<T>()[at.plane + pixel * at.pixel_step];
-          if (place < 0 || value > largest) place = pixel;
-          if (value > largest) largest = value;
+          // As in PyTorch, the last NaN wins.
+          if (place >= 0 && !(value > largest) && !std::isnan(value)) return;
+          place = pixel;
+          largest = value;
         });
         context.output(0).data<T>()[at.output] = largest;
         if (context.has_output(1))
@@ -164,11 +174,15 @@ class AveragePool final : public Pooling {
     }
     dispatch_float(context.input(0).type(), [&]<class T>() {
       for_each_output(context, window, [&](const PoolPlace& at) {
-        double sum = 0;
-        for_each_tap(window, at.output_pixel, [&](int64_t, int64_t pixel) {
-          sum += context.input(0).data<T>()[at.plane + pixel * at.pixel_step];
-        });
-        context.output(0).data<T>()[at.output] = static_cast<T>(sum / std::max(divisor(window, at.output_pixel), 1.0));
+        const auto sum_over = [&](double unit) {
+          double sum = 0;
+          for_each_value<T>(context, window, at, [&](double value) { sum += value / unit; });
+          return sum;
+        };
+        // Dividing last keeps whole numbers exact, and dividing first keeps a sum from overflowing.
+        const double count = std::max(divisor(window, at.output_pixel), 1.0);
+        const double sum = sum_over(1);
+        context.output(0).data<T>()[at.output] = static_cast<T>(std::isfinite(sum) ? sum / count : sum_over(count));
       });
     });
   }
@@ -207,11 +221,8 @@ class LpPool final : public Pooling {
     const kernels::Window window = window_of(context);
     dispatch_float(context.input(0).type(), [&]<class T>() {
       for_each_output(context, window, [&](const PoolPlace& at) {
-        double sum = 0;
-        for_each_tap(window, at.output_pixel, [&](int64_t, int64_t pixel) {
-          sum += std::pow(std::fabs(context.input(0).data<T>()[at.plane + pixel * at.pixel_step]), p_);
-        });
-        context.output(0).data<T>()[at.output] = static_cast<T>(std::pow(sum, 1 / p_));
+        context.output(0).data<T>()[at.output] =
+            static_cast<T>(p_norm(p_, [&](const auto& visit) { for_each_value<T>(context, window, at, visit); }));
       });
     });
   }
@@ -222,10 +233,18 @@ class LpPool final : public Pooling {
 
 void expand_global_lp_pool(Expansion& e) {
   const double p = exponent_of_pool(e.attributes());
-  Variable* x = e("loadstone.Widen", {e.input(0)});
-  Variable* spatial = e("Range", {e.integer(2), e("Size", {e("Shape", {x})}), e.integer(1)});
-  Variable* sum = e("ReduceSum", {e("Pow", {e("Abs", {x}), e.like(p, x)}), spatial}, {{"noop_with_empty_axes", 1}});
-  e.give(e("CastLike", {e("Pow", {sum, e.like(1 / p, x)}), e.input(0)}));
+  Variable* spatial = e("Range", {e.integer(2), e("Size", {e("Shape", {e.input(0)})}), e.integer(1)});
+  const auto reduced = [&](std::string_view op, Variable* x) {
+    return e(op, {x, spatial}, {{"noop_with_empty_axes", 1}});
+  };
+  if (p == 1 || p == 2) return e.give(reduced(p == 1 ? "ReduceL1" : "ReduceL2", e.input(0)));
+  // Powers are taken relative to the largest value, so that they stay in range. A plane whose largest value is 0,
+  // infinity or NaN has that as its norm.
+  Variable* sizes = e("Abs", {e("loadstone.Widen", {e.input(0)})});
+  Variable* largest = e("Max", {reduced("ReduceMax", sizes), e.like(0, sizes)});
+  Variable* sum = reduced("ReduceSum", e("Pow", {e("Div", {sizes, largest}), e.like(p, sizes)}));
+  Variable* norm = e("Where", {e("IsNaN", {sum}), largest, e("Mul", {e("Pow", {sum, e.like(1 / p, sizes)}), largest})});
+  e.give(e("CastLike", {norm, e.input(0)}));
 }
 
 }  // namespace

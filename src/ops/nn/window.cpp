@@ -1,6 +1,7 @@
 #include "ops/nn/window.h"
 
 #include "base/arithmetic.h"
+#include "ops/expansion.h"
 #include "ops/nn/empty_operands.h"
 #include "ops/shapes.h"
 
@@ -101,7 +102,9 @@ kernels::Window WindowAttributes::window_making(const Shape& spatial, const Shap
     const int64_t full =
         checked_add(checked_multiply(spatial[i] - 1, window.stride[i]), extra[i] + extent_of(window.axis(i)));
     if (wanted[i] >= 0 || same) {
-      const int64_t padding = full - (wanted[i] >= 0 ? wanted[i] : checked_multiply(spatial[i], window.stride[i]));
+      // As in ONNX Runtime, SAME never makes the output larger than the full one.
+      const int64_t padding =
+          full - (wanted[i] >= 0 ? wanted[i] : std::min(full, checked_multiply(spatial[i], window.stride[i])));
       // An output that is larger than the full one grows at its end.
       window.pad_before[i] = checked_add(std::max<int64_t>(padding, 0), auto_pad_ == AutoPad::SameUpper ? 0 : 1) / 2;
       window.pad_after[i] = padding - window.pad_before[i];
@@ -112,29 +115,30 @@ kernels::Window WindowAttributes::window_making(const Shape& spatial, const Shap
   return window;
 }
 
-kernels::Window WindowAttributes::window_over(const Shape& spatial, const Shape& taps, bool may_be_empty) const {
+kernels::Window WindowAttributes::window_over(const Shape& spatial, const Shape& taps, bool is_pool) const {
   kernels::Window window = draft_window(spatial, taps);
   for (int64_t i = 0; i < window.rank(); ++i) {
     const int64_t stride = window.stride[i];
     const int64_t extent = extent_of(window.axis(i));
     if (auto_pad_ == AutoPad::SameUpper || auto_pad_ == AutoPad::SameLower) {
       window.output[i] = ceil_div(spatial[i], stride);
-      const int64_t padding = std::max<int64_t>((window.output[i] - 1) * stride - spatial[i] + extent, 0);
+      const int64_t needed = (window.output[i] - 1) * stride - spatial[i] + extent;
+      const int64_t padding = is_pool ? needed : std::max<int64_t>(needed, 0);
       window.pad_before[i] = (padding + (auto_pad_ == AutoPad::SameLower ? 1 : 0)) / 2;
-      window.pad_after[i] = padding - window.pad_before[i];
+      window.pad_after[i] = std::max<int64_t>(padding - window.pad_before[i], 0);
       continue;
     }
-    const bool rounds_up = ceil_mode_ && auto_pad_ == AutoPad::NotSet;
-    const int64_t room = checked_add(spatial[i], window.pad_before[i] + window.pad_after[i] + stride) - extent -
-                         (rounds_up ? 1 : stride);
-    if (room < (may_be_empty ? -stride : 0)) {
+    const int64_t padded = checked_add(spatial[i], window.pad_before[i] + window.pad_after[i]);
+    const int64_t room = padded - extent;
+    if (is_pool ? room <= -2 * stride : room < 0) {
       fail_argument(
           "the window spans {} on spatial axis {}, but the input has only {} with its padding. Use a larger input.",
-          extent, i, spatial[i] + window.pad_before[i] + window.pad_after[i]);
+          extent, i, padded);
     }
-    window.output[i] = room < 0 ? 0 : room / stride + 1;
+    window.output[i] =
+        room < 0 && spatial[i] == 0 ? 0 : (ceil_mode_ && room > 0 ? ceil_div(room, stride) : room / stride) + 1;
     // Rounding up may not add a window that starts in the padding after the input.
-    if (rounds_up && (window.output[i] - 1) * stride >= spatial[i] + window.pad_before[i]) --window.output[i];
+    if (ceil_mode_ && (window.output[i] - 1) * stride >= spatial[i] + window.pad_before[i]) --window.output[i];
   }
   return window;
 }
@@ -169,6 +173,35 @@ ConvolutionGeometry ConvolutionAttributes::geometry_of(const Tensor& input, bool
     geometry.window = {geometry.output.spatial, geometry.output.spatial, ones, ones, ones, zeros, zeros};
   }
   return geometry;
+}
+
+void skip_unread_pixels(Graph& graph, Node& node) {
+  const std::string auto_pad = node.attributes.get_or<std::string>("auto_pad", "");
+  if (!auto_pad.starts_with("SAME_") || node.input(0) == nullptr || node.input(1) == nullptr) return;
+  const Shape strides = window_list(node.attributes, "strides", 1);
+  const int64_t rank = strides.rank();
+  const WindowAttributes attributes(node.attributes);
+  // ONNX Runtime refuses SAME with dilations.
+  if (rank == 0 || attributes.dilations(rank) != Shape::filled(rank, 1)) return;
+
+  // Of `unread` pixels, (unread - spared) / 2 are skipped. There are at most stride - taps.
+  const int64_t spared = auto_pad == "SAME_UPPER" ? 1 : 2;
+  const Constant* weights = node.constant_input(1);
+  const Shape taps = weights != nullptr && weights->shape().rank() == rank + 2 ? attributes.taps_of(weights->shape())
+                                                                               : Shape::filled(rank, 1);
+  bool may_skip = false;
+  for (int64_t i = 0; i < rank; ++i) may_skip = may_skip || strides[i] - taps[i] - spared >= 2;
+  if (!may_skip) return;
+
+  Expansion e(graph, node);
+  Shape axes = identity_permutation(rank);
+  for (int64_t& axis : axes) axis += node.attributes.flag("channels_last", false) ? 1 : 2;
+  Variable* sizes = e("Gather", {e("Shape", {e.input(0)}), e.integers(axes)});
+  Variable* from_last_start =
+      e("Add", {e("Mod", {e("Sub", {sizes, e.integer(1)}), e.integers(strides)}), e.integer(1)});
+  Variable* unread = e("Sub", {from_last_start, e("Shape", {e.input(1)}, {{"start", 2}})});
+  Variable* skipped = e("Max", {e("Div", {e("Sub", {unread, e.integer(spared)}), e.integer(2)}), e.integer(0)});
+  graph.set_input(node, 0, e("Slice", {e.input(0), skipped, sizes, e.integers(axes)}));
 }
 
 void for_each_tap(const kernels::Window& window, int64_t output_pixel, FunctionRef<void(int64_t, int64_t)> visit) {

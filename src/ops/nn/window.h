@@ -23,8 +23,9 @@ class WindowAttributes {
   // Empty if the attribute is left out.
   const Shape& kernel_shape() const { return kernel_shape_; }
 
-  // With `may_be_empty`, a window that just fails to fit gives an axis of size 0, as the standard's formula does.
-  kernels::Window window_over(const Shape& spatial, const Shape& taps, bool may_be_empty = false) const;
+  // A pool takes its sizes as in ONNX Runtime. A window that is too large by less than a stride hangs over the end,
+  // and one that is too large by less than two gives an axis of size 0. SAME may make the padding before negative.
+  kernels::Window window_over(const Shape& spatial, const Shape& taps, bool is_pool = false) const;
   // For the operators that undo a window: the one whose output is `spatial`. Its padding after may be negative.
   kernels::Window window_making(const Shape& spatial, const Shape& taps) const;
 
@@ -68,6 +69,10 @@ class ConvolutionAttributes : public WindowAttributes {
  private:
   int64_t groups_;
 };
+
+// An upgrade for convolutions. Where SAME and a stride above the kernel leave pixels unread, ONNX Runtime puts about
+// half of them before the first window. This slices those off, so that kernels see no negative padding.
+void skip_unread_pixels(Graph& graph, Node& node);
 
 // Calls visit(tap, input pixel) for each tap of an output pixel's window that lies inside the image. All three are
 // row-major numbers. This is the plain path, for any rank and type.
