@@ -269,8 +269,7 @@ COMPARISONS = {
 def test_each_test_of_a_tree_is_exact_at_the_edges(mode, nan_is_true):
     """One stump for each threshold votes for a target of its own."""
     thresholds = np.r_[EDGES.astype(np.float64), 0.1, -1e300, 1e300, 1e-60, -1e-60]
-    # A run may take a denormal feature for zero.
-    x = np.r_[EDGES[np.abs(EDGES) != np.float32(1e-45)], np.float32("nan"), -np.float32("nan")][:, None]
+    x = np.r_[EDGES, np.float32("nan"), -np.float32("nan")][:, None]
     count = len(thresholds)
     nodes = {
         "nodes_treeids": np.repeat(range(count), 3).tolist(),

@@ -15,8 +15,10 @@ class Encoder final : public Operator {
   explicit Encoder(const Node& node) {
     const Attributes& attributes = node.attributes;
     if (node.op_type == "LabelEncoder" && node.opset > 1) {
+      // The standard's text takes the last of equal keys, but ONNX Runtime the first.
       add_table(attributes, one_list_of(attributes, {"keys_strings", "keys_int64s", "keys_floats", "keys_tensor"}),
-                one_list_of(attributes, {"values_strings", "values_int64s", "values_floats", "values_tensor"}));
+                one_list_of(attributes, {"values_strings", "values_int64s", "values_floats", "values_tensor"}),
+                KeyIndex::Repeated::First);
       return;
     }
     const Tensor strings = one_list_of(attributes, {"classes_strings", "cats_strings"});
@@ -51,12 +53,13 @@ class Encoder final : public Operator {
     return Tensor::of<int64_t>({1}, {attributes.integer("default_int64", -1)}).cast(type);
   }
 
-  void add_table(const Attributes& attributes, const Tensor& keys, const Tensor& values) {
+  void add_table(const Attributes& attributes, const Tensor& keys, const Tensor& values,
+                 KeyIndex::Repeated repeated = KeyIndex::Repeated::Last) {
     const std::vector<Value> parts = {values, default_of(attributes, values.type())};
     if (keys.size() != values.size() || parts[1].tensor().size() != 1 || !(kNumbers | kStrings).has(values.type())) {
       fail_graph("its keys are {}, its values {} and its default {}, which do not fit.", keys, values, parts[1]);
     }
-    tables_.push_back({KeyIndex(keys), join_tensors(Threads(), parts, 0, false)});
+    tables_.push_back({KeyIndex(keys, repeated), join_tensors(Threads(), parts, 0, false)});
   }
 
   const Table& table_for(const Operands& operands) const {

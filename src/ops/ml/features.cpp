@@ -5,6 +5,7 @@
 #include "ops/families.h"
 #include "ops/ml/key_index.h"
 #include "ops/numbers.h"
+#include "ops/p_norm.h"
 #include "ops/shapes.h"
 
 namespace loadstone {
@@ -25,12 +26,11 @@ class Normalizer final : public Operator {
     dispatch_number(context.input(0).type(), [&]<class T>() {
       for (int64_t start = 0; start < context.input(0).size(); start += width) {
         const T* row = context.input(0).data<T>() + start;
-        double norm = norm_ == Norm::Max ? -HUGE_VAL : 0;
-        for (int64_t i = 0; i < width; ++i) {
-          const auto x = static_cast<double>(row[i]);
-          norm = norm_ == Norm::Max ? std::max(norm, x) : norm + (norm_ == Norm::L1 ? std::fabs(x) : x * x);
-        }
-        if (norm_ == Norm::L2) norm = std::sqrt(norm);
+        const auto for_each = [&](const auto& visit) {
+          for (int64_t i = 0; i < width; ++i) visit(static_cast<double>(row[i]));
+        };
+        double norm = norm_ == Norm::Max ? -HUGE_VAL : p_norm(norm_ == Norm::L1 ? 1 : 2, for_each);
+        if (norm_ == Norm::Max) for_each([&](double x) { norm = std::max(norm, x); });
         for (int64_t i = 0; i < width; ++i) {
           context.output(0).data<float>()[start + i] =
               static_cast<float>(static_cast<double>(row[i]) / (norm != 0 ? norm : 1));

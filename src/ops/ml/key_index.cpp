@@ -37,9 +37,12 @@ void KeyIndex::for_each_spelling(const Tensor& values, const Visit& visit) const
   }
 }
 
-KeyIndex::KeyIndex(Tensor keys) : keys_(std::move(keys)) {
+KeyIndex::KeyIndex(Tensor keys, Repeated repeated) : keys_(std::move(keys)) {
   int64_t position = 0;
-  for_each_spelling(keys_, [&](const std::string& key) { positions_[key] = position++; });
+  for_each_spelling(keys_, [&](const std::string& key) {
+    if (repeated == Repeated::Last || !positions_.contains(key)) positions_[key] = position;
+    ++position;
+  });
 }
 
 std::vector<int64_t> KeyIndex::positions_of(const Tensor& queries) const {

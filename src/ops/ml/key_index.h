@@ -11,10 +11,13 @@ namespace loadstone {
 // Whichever of these attributes has elements, as a vector. Throws if several have, or none is there.
 Tensor one_list_of(const Attributes& attributes, std::initializer_list<std::string_view> names);
 
-// Finds strings or numbers in a list. A key that is listed twice has its last position, and NaN finds NaN.
+// Finds strings or numbers in a list. NaN finds NaN.
 class KeyIndex {
  public:
-  explicit KeyIndex(Tensor keys);
+  // Which position a key has that is listed twice.
+  enum class Repeated : uint8_t { First, Last };
+
+  explicit KeyIndex(Tensor keys, Repeated repeated = Repeated::Last);
 
   const Tensor& keys() const { return keys_; }
   bool holds_strings() const { return keys_.type() == ElementType::String; }

@@ -63,7 +63,8 @@ std::vector<float> list_of_size(const Attributes& attributes, std::string_view n
   return values;
 }
 
-// A classifier of two classes may have one row of coefficients, which gives the second class's margin.
+// A classifier of two classes may have one row of coefficients, which gives the second class's margin. Without a
+// transform, ONNX Runtime scores the first class as one minus that.
 class LinearModel final : public Predictor {
  public:
   LinearModel(const Node& node, bool classifies)
@@ -71,6 +72,7 @@ class LinearModel final : public Predictor {
     score_count_ = classifies ? label_count() : node.attributes.bounded("targets", 1, 1);
     const int64_t rows = classifies && score_count_ == 2 && intercepts_.size() == 1 ? 1 : score_count_;
     coefficients_ = {node.attributes, "coefficients", rows};
+    if (rows == 1) limit_transform_to_one_score();
     if (!intercepts_.empty()) list_of_size(node.attributes, "intercepts", rows);
     least_features_ = coefficients_.width();
     row_cost_ = coefficients_.cost();
@@ -85,6 +87,8 @@ class LinearModel final : public Predictor {
       if (coefficients_.count() < score_count_) scores[1] = std::exchange(scores[0], -scores[0]);
     }
     if (block.winners != nullptr) choose_highest(block);
+    if (coefficients_.count() == score_count_ || transform_ != Transform::None) return;
+    for (int64_t row = 0; row < block.count; ++row) block.scores[2 * row] += 1;
   }
 
   std::vector<float> intercepts_;
@@ -98,6 +102,7 @@ class SvmRegressor final : public Predictor {
       : Predictor(node, false),
         signs_only_(node.attributes.flag("one_class", false)),
         offset_(list_of_size(node.attributes, "rho", 1)[0]) {
+    transform_ = Transform::None;  // ONNX Runtime applies none.
     const int64_t count = node.attributes.bounded("n_supports", 0, 0);
     vectors_ = count > 0 ? VectorBank(node.attributes, "support_vectors", count)
                          : VectorBank({{"coefficients", node.attributes.reals("coefficients")}}, "coefficients", 1);
@@ -170,6 +175,7 @@ class SvmClassifier final : public Predictor {
     offsets_ = attributes.reals("rho");
     if (starts_.back() == 0) {
       vectors_ = {{{"coefficients", attributes.reals("coefficients")}}, "coefficients", classes};
+      has_negative_coefficient_ = std::ranges::any_of(attributes.reals("coefficients"), [](float c) { return c < 0; });
       if (offsets_.empty()) fail_graph("the attribute \"rho\" is required, but missing.");
     } else {
       const int64_t pairs = classes * (classes - 1) / 2;
@@ -180,6 +186,10 @@ class SvmClassifier final : public Predictor {
       if (!attributes.reals("prob_a").empty())
         curves_ = {list_of_size(attributes, "prob_a", pairs), list_of_size(attributes, "prob_b", pairs)};
       if (curves_[0].empty()) score_count_ = std::max<int64_t>(pairs, 2);
+      if (curves_[0].empty() && pairs == 1) {
+        pair_total_ = transform_ == Transform::Softmax || transform_ == Transform::SoftmaxZero ? 1 : 0;
+        limit_transform_to_one_score();
+      }
     }
     least_features_ = vectors_.width();
     row_cost_ = vectors_.cost();
@@ -197,7 +207,14 @@ class SvmClassifier final : public Predictor {
         block.winners[row] = decide_pairs(likeness, scores);
       }
     }
-    if (weights_.empty()) choose_highest(block);
+    if (!weights_.empty()) return;
+    choose_highest(block);
+    if (score_count_ != 2) return;
+    // ONNX Runtime takes the second of two classes whenever either score is high enough.
+    for (int64_t row = 0; row < block.count; ++row) {
+      const double highest = block.scores[2 * row + block.winners[row]];
+      if (has_negative_coefficient_ ? highest > 0 : highest >= 0.5) block.winners[row] = 1;
+    }
   }
 
   int64_t decide_pairs(const std::vector<double>& likeness, double* scores) const {
@@ -224,7 +241,7 @@ class SvmClassifier final : public Predictor {
       }
     }
     if (has_curves) couple_pairs(wins, classes, scores);
-    if (!has_curves && classes == 2) scores[1] = std::exchange(scores[0], -scores[0]);
+    if (!has_curves && classes == 2) scores[1] = std::exchange(scores[0], pair_total_ - scores[0]);
     return std::ranges::max_element(votes) - votes.begin();
   }
 
@@ -232,6 +249,8 @@ class SvmClassifier final : public Predictor {
   VectorBank vectors_;
   std::vector<float> weights_;
   std::vector<float> offsets_;
+  bool has_negative_coefficient_ = false;
+  double pair_total_ = 0;                     // What the two scores of a lone decision add up to.
   std::array<std::vector<float>, 2> curves_;  // Platt's slope and offset for each pair.
 };
 

@@ -89,8 +89,14 @@ void Predictor::run(Context& context) const {
 void Predictor::choose_highest(const Block& block) const {
   for (int64_t row = 0; row < block.count; ++row) {
     const double* scores = block.scores + row * score_count_;
-    block.winners[row] = std::max_element(scores, scores + score_count_) - scores;
+    block.winners[row] =
+        std::ranges::max_element(scores, scores + score_count_, {}, convert_number<float, double>) - scores;
   }
+}
+
+void Predictor::limit_transform_to_one_score() {
+  if (transform_ != Transform::Probit && (transform_ != Transform::Logistic || !classifies_))
+    transform_ = Transform::None;
 }
 
 void Predictor::transform(std::span<double> scores) const {
@@ -100,10 +106,11 @@ void Predictor::transform(std::span<double> scores) const {
     return;
   }
   // SOFTMAX_ZERO leaves the scores of 0 out.
-  const double largest = std::ranges::max(scores);
+  const auto counts = [&](double score) { return transform_ != Transform::SoftmaxZero || !(std::fabs(score) <= 1e-7); };
+  double largest = -HUGE_VAL;
+  for (const double score : scores) largest = counts(score) ? std::max(largest, score) : largest;
   double total = 0;
-  for (double& score : scores)
-    total += score = transform_ == Transform::SoftmaxZero && std::fabs(score) <= 1e-7 ? 0 : std::exp(score - largest);
+  for (double& score : scores) total += score = counts(score) ? std::exp(score - largest) : 0;
   for (double& score : scores) score = total != 0 ? score / total : 1 / static_cast<double>(scores.size());
 }
 

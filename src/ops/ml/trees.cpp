@@ -9,6 +9,11 @@
 namespace loadstone {
 namespace {
 
+// A score starts as minus zero, which any vote changes, since no weight is left as that.
+constexpr double kNoVote = -0.0;
+
+bool has_vote(double score) { return score != 0 || !std::signbit(score); }
+
 class TreeEnsemble final : public Predictor {
  public:
   TreeEnsemble(const Node& node, bool classifies) : Predictor(node, classifies) {
@@ -28,6 +33,8 @@ class TreeEnsemble final : public Predictor {
     }
     if (base_.size() > 1 && base_.size() != score_count_)
       fail_graph("it has {} base values for {} scores.", base_.size(), score_count_);
+    for (Forest::Vote& vote : forest_.votes) vote.weight += 0.0;
+    if (score_count_ == 1) limit_transform_to_one_score();
     if (classifies && score_count_ == 2) recognize_single_score();
     const auto is_apart = [](size_t start, size_t next) { return next != start + 1; };
     if (has_one_target() && std::ranges::adjacent_find(forest_.leaf_starts, is_apart) == forest_.leaf_starts.end())
@@ -45,12 +52,14 @@ class TreeEnsemble final : public Predictor {
   }
 
   // A classifier of two classes may score only the second, whichever class its votes name. That score is a
-  // probability if nothing can make it negative and no transform follows, and otherwise a margin.
+  // probability if nothing can make it negative and LOGISTIC does not follow, and otherwise a margin.
   void recognize_single_score() {
     if (!has_one_target()) return;
     if (base_.size() == 2) base_ = Tensor::of<double>({1}, {base_.data<double>()[forest_.votes[0].target]});
+    scores_both_ = forest_.votes[0].target == 0;
+    if (scores_both_) limit_transform_to_one_score();
     const bool is_probability =
-        (transform_ == Transform::None || transform_ == Transform::Probit) &&
+        transform_ != Transform::Logistic &&
         std::ranges::all_of(forest_.votes, [](const Forest::Vote& vote) { return vote.weight >= 0; });
     pair_total_ = is_probability ? 1 : 0;
     for (Forest::Vote& vote : forest_.votes) vote.target = 1;
@@ -86,7 +95,6 @@ class TreeEnsemble final : public Predictor {
     }
   }
 
-  // A target without votes gets 0.
   void score(const Block& block) const {
     using Aggregate = Forest::Aggregate;
     const std::span scores(block.scores, static_cast<size_t>(block.count * score_count_));
@@ -109,10 +117,10 @@ class TreeEnsemble final : public Predictor {
     if (aggregate_ == Aggregate::Min || aggregate_ == Aggregate::Max) {
       std::ranges::fill(scores, NAN);
       count_votes([&](double a, double b) { return aggregate_ == Aggregate::Min ? std::fmin(a, b) : std::fmax(a, b); });
-      std::ranges::replace_if(scores, [](double total) { return std::isnan(total); }, 0);
+      std::ranges::replace_if(scores, [](double total) { return std::isnan(total); }, kNoVote);
       return;
     }
-    std::ranges::fill(scores, 0);
+    std::ranges::fill(scores, kNoVote);
     count_votes(std::plus());
     if (aggregate_ != Aggregate::Average || forest_.roots.empty()) return;
     for (double& total : scores) total /= static_cast<double>(forest_.roots.size());
@@ -120,11 +128,32 @@ class TreeEnsemble final : public Predictor {
 
   void predict(const Block& block) const override {
     score(block);
-    for (double* row = block.scores; row != block.scores + block.count * score_count_; row += score_count_) {
-      for (int64_t i = 0; i < base_.size(); ++i) row[pair_total_ ? 1 : i] += base_.data<double>()[i];
-      if (pair_total_) row[0] = *pair_total_ - row[1];
+    for (int64_t row = 0; row < block.count; ++row) {
+      const std::span scores(block.scores + row * score_count_, static_cast<size_t>(score_count_));
+      // As in ONNX Runtime, one of several targets gets its base value only with a vote.
+      const bool needs_vote = block.winners == nullptr && score_count_ > 1;
+      for (int64_t i = 0; i < base_.size(); ++i) {
+        if (!needs_vote || has_vote(scores[i])) scores[pair_total_ ? 1 : i] += base_.data<double>()[i] + 0.0;
+      }
+      if (block.winners != nullptr) block.winners[row] = pair_total_ ? complete_pair(scores) : winner_of(scores);
+      for (double& total : scores) total += 0.0;
     }
-    if (block.winners != nullptr) choose_highest(block);
+  }
+
+  // Each weight was rounded to float32, so a tied vote adds up to one half only once the sum is rounded too.
+  int64_t complete_pair(std::span<double> scores) const {
+    scores[1] = static_cast<float>(scores[1]);
+    const double first = pair_total_.value_or(0) - scores[1];
+    scores[0] = scores_both_ ? first : 0;
+    return scores[1] > first ? 1 : 0;
+  }
+
+  // The first with the highest score in float32. As in ONNX Runtime, one of three or more classes needs a vote.
+  static int64_t winner_of(std::span<const double> scores) {
+    const auto rank = [&](double total) {
+      return scores.size() == 2 || has_vote(total) ? static_cast<float>(total) : -INFINITY;
+    };
+    return std::ranges::max_element(scores, {}, rank) - scores.begin();
   }
 
   Forest forest_;
@@ -133,6 +162,7 @@ class TreeEnsemble final : public Predictor {
   Forest::Aggregate aggregate_ = Forest::Aggregate::Sum;
   Tensor base_;
   std::optional<double> pair_total_;  // What the two scores add up to, if only the second is computed.
+  bool scores_both_ = true;           // ONNX Runtime derives the first score only from votes that name the first class.
 };
 
 }  // namespace
