@@ -1,10 +1,11 @@
-"""Each valid one-node case, with one or two things made wrong, gives an error that names the node, or a result.
+"""Each valid one-node case, with one or two things made wrong, gives a result or a refusal that names the node.
 
 A crash ends the test run. Under the sanitizers, so does a read out of bounds or an overflow.
 """
 
 import collections
 import random
+import re
 
 import numpy as np
 import onnx
@@ -109,6 +110,31 @@ def damaged(model, feed, pick):
     return helper.make_model(graph, opset_imports=model.opset_import), feed
 
 
+def holds_a_vast_number(model, feed):
+    """Only such a number can ask for more memory than a test has: a size, or the reciprocal of a step."""
+    attributes = [helper.get_attribute_value(attribute) for attribute in model.graph.node[0].attribute]
+    values = [*attributes, *feed.values(), *map(numpy_helper.to_array, model.graph.initializer)]
+    sizes = [np.abs(array.astype(np.float64)) for array in map(np.asarray, values) if array.dtype.kind in "fiu"]
+    return any(((size >= 2**31 - 1) | ((size > 0) & (size < 1e-29))).any() for size in sizes)
+
+
+def check_outcome(model, feed, optimize):
+    """A fault of the graph is found at load, and one of the inputs at the run. Any other error is the engine's."""
+    expected = loadstone.InvalidGraph
+    try:
+        session = loadstone_session(model, optimize=optimize, threads=1)
+        expected = loadstone.InvalidArgument
+        assert len(session.run(None, feed)) == len(model.graph.output)
+    except (loadstone.Error, ValueError) as error:
+        # NumPy refuses even an empty result if its other sizes multiply to too much.
+        if re.search("out of memory|larger than any memory|array is too big", str(error)):
+            is_expected = holds_a_vast_number(model, feed)
+        else:
+            is_expected = type(error) is expected and re.search(r'node "victim" \(\w+(, run as \w+)?\): ', str(error))
+        if not is_expected:
+            raise
+
+
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @pytest.mark.parametrize(
     "seeds", [range(40), pytest.param(range(40, 400), marks=pytest.mark.full)], ids=["quick", "long"]
@@ -118,14 +144,5 @@ def test_an_error_or_a_result(operator, seeds):
     for seed in seeds:
         pick = random.Random(f"{operator} {seed}")
         model, feed = damaged(*pick.choice(CASES[operator]), pick)
-        try:
-            outcome = len(loadstone_session(model, optimize=seed % 2 == 0, threads=1).run(None, feed))
-        except loadstone.Error as error:
-            outcome = str(error)
-        except ValueError as error:
-            outcome = str(error).replace("array is too big", "NumPy finds an empty result too wide for memory")
-        assert (
-            outcome == len(model.graph.output)
-            or 'node "victim"' in outcome
-            or "memory" in outcome.removeprefix("model in memory")
-        ), seed
+        print("seed", seed)  # pytest shows it on a failure.
+        check_outcome(model, feed, optimize=seed % 2 == 0)
