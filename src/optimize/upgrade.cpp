@@ -2,6 +2,9 @@
 
 #include <set>
 
+#include "optimize/hints.h"
+#include "optimize/types.h"
+
 namespace loadstone {
 namespace {
 
@@ -100,6 +103,32 @@ void upgrade_graph(Graph& graph, const Registry& registry) {
   }
 }
 
+// A Loop or Scan that never runs makes its empty results from the types that its body declares, so those that the file
+// leaves out are inferred.
+void declare_scan_outputs(Graph& graph, const Registry& registry) {
+  std::vector<Port*> vague;
+  for_each_node(graph, [&](const Node& node) {
+    if (!node.is("Loop") && !node.is("Scan")) return;
+    Graph& body = *node.subgraphs[node.subgraph_index("body")].graph;
+    const int64_t carried = std::ssize(body.inputs) - node.attributes.integer("num_scan_inputs", 1);
+    for (auto port = body.outputs.begin() + carried; port != body.outputs.end(); ++port) {
+      if (port->info.type.element == ElementType::Undefined || !port->info.type.shape) vague.push_back(&*port);
+    }
+  });
+  if (vague.empty()) return;
+  infer_hints(graph, registry, Threads());
+  complete_types(graph, registry);
+  for (Port* port : vague) {
+    ValueType& type = port->info.type;
+    const Variable& value = *port->variable;
+    if (type.element == ElementType::Undefined) type.element = value.type();
+    if (type.shape || value.rank() < 0) continue;
+    type.shape.emplace(static_cast<size_t>(value.rank()));
+    for (int64_t axis = 0; axis < value.rank() && value.hint.shape && value.hint.sizes_are_fixed; ++axis)
+      (*type.shape)[axis].size = (*value.hint.shape)[axis];
+  }
+}
+
 }  // namespace
 
 std::vector<std::string> missing_operators(const Graph& graph, const Registry& registry) {
@@ -131,6 +160,7 @@ void check_and_upgrade(Graph& graph, const Registry& registry) {
   }
   check_attribute_names(graph, registry);
   upgrade_graph(graph, registry);
+  declare_scan_outputs(graph, registry);
 }
 
 }  // namespace loadstone

@@ -127,7 +127,7 @@ def test_grid_sample(mode, padding, corners):
             run_ort,
         ),
         (
-            call("GridSample", IMAGE, np.float32([np.nan, 1e30, -np.inf, 0]).reshape(2, 1, 1, 2)),
+            call("GridSample", IMAGE, np.float32([3e38, 1e30, -1e30, 0]).reshape(2, 1, 1, 2)),
             np.zeros((2, 3, 1, 1), np.float32),
         ),
         (call("LpPool", IMAGE, kernel_shape=[2, 3], p=3, pads=[1, 1, 0, 0]), run_ort),

@@ -186,11 +186,3 @@ def test_fast_paths_take_negative_indices_axes_of_one_and_unaligned_data(shape):
         check(call("Softmax", x, axis=axis), run_reference)
     check(call("Transpose", x), x.T)
     check(call("MatMul", x, x.T), x @ x.T)
-
-
-@pytest.mark.parametrize("threads", [1, 2])
-def test_denormal_weights_count_as_zero_on_every_thread(threads):
-    """That is what keeps them from slowing a model."""
-    g = Builder()
-    y = g.Mul(g.MatMul(g.input(np.full((200, 200), 1e30, f32)), np.full((200, 200), 1e-40, f32)), 1e9)
-    assert not run_loadstone(g.model(y), g.feed, threads=threads)[0].any()

@@ -138,7 +138,7 @@ def test_dequantize_packed(name):
     )
 
 
-def quantized_lstm(per_gate):
+def quantized_lstm(per_gate, lengths):
     shape = (2, 20) if per_gate else (2,)
     maps = [part for seed in (0, 1) for part in (abs(floats(*shape, seed=seed)) / 500, np.zeros(shape, i8))]
     weights = codes(i8, 2, 6, 20) // 2, codes(i8, 2, 5, 20) // 2
@@ -147,7 +147,8 @@ def quantized_lstm(per_gate):
         floats(4, 3, 6),
         *weights,
         floats(2, 40),
-        *[None] * 4,
+        lengths,
+        *[None] * 3,
         *maps,
         hidden_size=5,
         direction="bidirectional",
@@ -156,8 +157,9 @@ def quantized_lstm(per_gate):
 
 
 @pytest.mark.parametrize("per_gate", [False, True])
-def test_quantized_lstm_is_within_the_rounding_of_ort_which_also_quantizes_the_states(per_gate):
-    check(quantized_lstm(per_gate), run_ort, 1e-2)
+@pytest.mark.parametrize("lengths", [None, np.int32([3, 1, 2])])
+def test_quantized_lstm_rounds_its_input_and_state_as_ort_does(per_gate, lengths):
+    check(quantized_lstm(per_gate, lengths), run_ort)
 
 
 INT4 = ml_dtypes.int4

@@ -36,7 +36,8 @@ def test_slice(shape, dtype, draw):
     start = draw.draw(st.integers(-shape[axis], 7) | st.just(I64.max))
     end = draw.draw(st.integers(-7, 7) | st.sampled_from([I64.min, I64.max]))
     step = draw.draw(st.sampled_from([1, 2, -1, -3, I64.max, I64.min]))
-    expected = np.take(x, np.arange(shape[axis])[start:end:step], axis) if shape[axis] else x
+    stop = None if end == I64.max else end  # As in ORT, whichever way the steps go.
+    expected = np.take(x, np.arange(shape[axis])[start:stop:step], axis) if shape[axis] else x
     check(call("Slice", x, ints(start), ints(end), ints(axis), ints(step)), expected)
 
 

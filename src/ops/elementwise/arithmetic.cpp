@@ -187,7 +187,9 @@ class Fold final : public Operator {
       combine(context.threads(), i == 1 ? context.input(0) : output, context.input(i), output);
     if (kind_ != Kind::Mean) return;
     dispatch_float(output.type(), [&]<class T>() {
-      for (T& value : output.elements<T>()) value /= static_cast<T>(context.input_count());
+      T* y = output.data<T>();
+      for (int64_t i = 0; i < output.size(); ++i)
+        y[i] = std::isfinite(y[i]) ? y[i] / static_cast<T>(context.input_count()) : mean_of_shares<T>(context, i);
     });
   }
 
@@ -196,6 +198,18 @@ class Fold final : public Operator {
   }
 
  private:
+  // For an element whose sum may have overflowed.
+  template <class T>
+  static T mean_of_shares(const Context& context, int64_t index) {
+    const Shape& shape = context.output_shape(0);
+    double mean = 0;
+    for (const Operand* input : context.inputs()) {
+      const int64_t at = offset_of(index, shape, broadcast_strides(input->tensor.shape(), shape.rank()));
+      mean += double{input->tensor.data<T>()[at]} / context.input_count();
+    }
+    return static_cast<T>(mean);
+  }
+
   void combine(const Threads& threads, const Tensor& a, const Tensor& b, Tensor& y) const {
     const StridedLoop loop(y.shape(), {broadcast_strides(a.shape(), y.rank()), broadcast_strides(b.shape(), y.rank()),
                                        strides_of(y.shape())});

@@ -105,18 +105,18 @@ class RoiAlign final : public Operator {
   T pool(const Threads& threads, const T* plane, int64_t width, std::span<const Between<T>> rows,
          std::span<const Between<T>> columns) const {
     if (rows.empty() || columns.empty()) return 0;
-    T result = takes_maximum_ ? least_value<T>() : 0;
+    double result = takes_maximum_ ? -HUGE_VAL : 0;
     for (const Between<T>& row : rows) {
       threads.throw_if_cancelled();
       for (const Between<T>& column : columns) {
         for (size_t corner = 0; corner < 4; ++corner) {
           const T weight = row.weights[corner / 2] * column.weights[corner % 2];
           const T term = weight != 0 ? weight * plane[row.pixels[corner / 2] * width + column.pixels[corner % 2]] : 0;
-          result = takes_maximum_ ? std::max(result, term) : result + term;
+          result = takes_maximum_ ? maximum<double>(result, term) : result + term;
         }
       }
     }
-    return takes_maximum_ ? result : result / static_cast<T>(rows.size() * columns.size());
+    return static_cast<T>(takes_maximum_ ? result : result / static_cast<double>(rows.size() * columns.size()));
   }
 
   bool takes_maximum_;

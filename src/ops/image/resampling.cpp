@@ -5,6 +5,26 @@
 #include "base/convert.h"
 
 namespace loadstone {
+namespace {
+
+// These two round to float32 where ONNX Runtime does, since the last bit decides which pixel is nearest, and whether a
+// position at the edge is inside.
+
+double symmetric_source(const ResizedAxis& axis, double x) {
+  const auto input = static_cast<float>(axis.input);
+  const float scale = axis.scale.value_or(1);
+  const float offset = input / 2 * (1 - static_cast<float>(axis.output) / (scale * input));
+  return static_cast<float>(offset + (x + 0.5) / scale - 0.5);
+}
+
+double cropped_source(const ResizedAxis& axis, int64_t position) {
+  const auto last = static_cast<float>(axis.input - 1);
+  if (axis.output == 1) return (axis.start + axis.end) / 2 * last;
+  const float distance = static_cast<float>(position) * (axis.end - axis.start) * last;
+  return axis.start * last + distance / static_cast<float>(axis.output - 1);
+}
+
+}  // namespace
 
 Resampling::Resampling(const Attributes& attributes)
     : mode_(attributes.choice<Mode>("mode", {"nearest", "linear", "cubic"})),
@@ -32,20 +52,23 @@ double Resampling::source_of(const ResizedAxis& axis, int64_t position) const {
       if (axis.output == 1) return 0;
       [[fallthrough]];
     case Mapping::HalfPixel: return unscaled(x + 0.5) - 0.5;
-    case Mapping::Symmetric: return (input - unscaled(output)) / 2 + unscaled(x + 0.5) - 0.5;
+    case Mapping::Symmetric:
+      if (axis.scale && is_nearest()) return symmetric_source(axis, x);
+      return (input - unscaled(output)) / 2 + unscaled(x + 0.5) - 0.5;
     case Mapping::Corners: return axis.output == 1 ? 0 : x * (input - 1) / (output - 1);
     case Mapping::Asymmetric: return unscaled(x);
     case Mapping::TensorFlowNearest: return unscaled(x + 0.5);
     case Mapping::Crop: break;
   }
-  if (axis.output == 1) return (axis.start + axis.end) / 2 * (input - 1);
-  return axis.start * (input - 1) + x * (axis.end - axis.start) * (input - 1) / (output - 1);
+  return cropped_source(axis, position);
 }
 
 double Resampling::rounded(double source, const ResizedAxis& axis) const {
+  // A position that comes from rounded numbers may miss a tie by this much. ONNX Runtime allows the same.
+  const double slack = axis.scale || crops() ? 1e-6 : 0;
   switch (rounding_) {
-    case Rounding::HalfDown: return std::ceil(source - 0.5);
-    case Rounding::HalfUp: return std::floor(source + 0.5);
+    case Rounding::HalfDown: return std::ceil(source - 0.5 - slack);
+    case Rounding::HalfUp: return std::floor(source + 0.5 + slack);
     case Rounding::Down: return std::floor(source);
     case Rounding::Up: return std::ceil(source);
     case Rounding::ByDirection: break;

@@ -10,8 +10,8 @@ struct ResizedAxis {
   int64_t input;
   int64_t output;
   std::optional<float> scale;  // Empty if the sizes alone decide.
-  double start = 0;            // Of the region of interest, as shares of the axis.
-  double end = 1;
+  float start = 0;             // Of the region of interest, as shares of the axis.
+  float end = 1;
 };
 
 struct AxisTaps {
@@ -27,6 +27,7 @@ class Resampling {
   explicit Resampling(const Attributes& attributes);
 
   bool is_nearest() const { return mode_ == Mode::Nearest; }
+  bool is_plain_linear() const { return mode_ == Mode::Linear && !antialias_; }
   bool crops() const { return mapping_ == Mapping::Crop; }
 
   // Both sizes are at least 1.

@@ -38,11 +38,16 @@ void interpolate_axis(const Threads& threads, const Tensor& input, int64_t axis,
   });
 }
 
-// Integers are rounded, and held to their type's range.
-void store_rounded(Tensor& values, Tensor& output) {
+// Integers are held to their type's range. As in ONNX Runtime, plain linear interpolation rounds toward zero, except
+// for uint8, where PyTorch rounds to the nearest.
+void store_rounded(const Resampling& resampling, Tensor& values, Tensor& output) {
+  constexpr double kSlack = 1e-6;  // For the rounding of the weights, so that whole numbers and halves stay so.
+  const bool truncates = resampling.is_plain_linear() && output.type() != ElementType::Uint8;
   const double span = std::ldexp(1.0, bits_of(output.type()));
   const double low = kUnsigned.has(output.type()) ? 0 : -span / 2;
-  for (double& value : values.elements<double>()) value = std::clamp(std::rint(value), low, low + span - 1);
+  const double high = std::nextafter(low + span, 0);
+  for (double& value : values.elements<double>())
+    value = std::clamp(std::trunc(value + std::copysign(truncates ? kSlack : 0.5 + kSlack, value)), low, high);
   convert(values, output);
 }
 
@@ -93,6 +98,8 @@ class Resize final : public ResamplingOperator {
 
   void run(Context& context) const override {
     Tensor& output = context.output(0);
+    if (output.shape() == context.input(0).shape() && !resampling_.crops())
+      return copy_tensor(context.input(0), output);
     const bool rounds = !resampling_.is_nearest() && kIntegers.has(output.type());
     Tensor current = rounds ? context.input(0).cast(ElementType::Float64) : context.input(0);
     Tensor result = rounds ? Tensor(current.type(), output.shape()) : output;
@@ -114,7 +121,7 @@ class Resize final : public ResamplingOperator {
       current = std::move(next);
     }
     for (const Stage& stage : stages) extrapolate(context.threads(), stage, result);
-    if (rounds) store_rounded(result, output);
+    if (rounds) store_rounded(resampling_, result, output);
   }
 
   void for_each_axis(const Operands& operands,
@@ -163,10 +170,10 @@ class Resize final : public ResamplingOperator {
     is_given(operands, kScales) ? apply_scales(operands, listed, axes) : apply_sizes(operands, listed, axes);
     if (!resampling_.crops() || !is_given(operands, kRegion)) return;
     require_shape(operands.input(kRegion, kFloats), "roi", {2 * listed.rank()});
-    const Tensor region = operands.input(kRegion).cast(ElementType::Float64);
+    const Tensor region = operands.input(kRegion).cast(ElementType::Float32);
     for (int64_t i = 0; i < listed.rank(); ++i) {
-      axes[listed[i]].start = region.data<double>()[i];
-      axes[listed[i]].end = region.data<double>()[listed.rank() + i];
+      axes[listed[i]].start = region.data<float>()[i];
+      axes[listed[i]].end = region.data<float>()[listed.rank() + i];
     }
   }
 

@@ -73,7 +73,7 @@ class GridSample final : public Operator {
   }
 
   void run(Context& context) const override {
-    const Tensor grid = context.input(1).cast(ElementType::Float64);
+    const Tensor& grid = context.input(1);
     if (context.input(0).type() == ElementType::Float32)
       return sample<float>(context.threads(), context.input(0), grid, context.output(0));
     Tensor result(ElementType::Float64, context.output(0).shape());
@@ -96,8 +96,10 @@ class GridSample final : public Operator {
       for (int64_t point = first; point < last; ++point) {
         sample.reset(1);
         // The grid lists the innermost axis first.
-        for (int64_t axis = 0; axis < rank; ++axis)
-          add_axis(sample, grid.data<double>()[(point + 1) * rank - 1 - axis], image.spatial[axis]);
+        for (int64_t axis = 0; axis < rank; ++axis) {
+          const int64_t size = image.spatial[axis];
+          add_axis(sample, position_at(grid, (point + 1) * rank - 1 - axis, size), size);
+        }
         for (int64_t c = point / points * image.channels, end = c + image.channels; c < end; ++c) {
           output.data<T>()[c * points + point % points] = sample.of(input.data<T>() + c * plane);
         }
@@ -105,10 +107,21 @@ class GridSample final : public Operator {
     });
   }
 
-  void add_axis(Sample& sample, double coordinate, int64_t size) const {
+  // In pixels. The nearest one is found in the grid's own precision, so that ties fall as in PyTorch and ONNX Runtime.
+  double position_at(const Tensor& grid, int64_t index, int64_t size) const {
+    const auto position = [&]<class T>(T coordinate) -> double {
+      const auto length = static_cast<T>(size);
+      return align_corners_ ? (coordinate + 1) / 2 * (length - 1) : ((coordinate + 1) * length - 1) / 2;
+    };
+    if (grid.type() == ElementType::Float64) return position(grid.data<double>()[index]);
+    const float coordinate = grid.data<float>()[index];
+    return mode_ == Mode::Nearest ? position(coordinate) : position(double{coordinate});
+  }
+
+  void add_axis(Sample& sample, double x, int64_t size) const {
     const auto length = static_cast<double>(size);
-    double x = align_corners_ ? (coordinate + 1) / 2 * (length - 1) : ((coordinate + 1) * length - 1) / 2;
     if (mode_ != Mode::Cubic) x = folded(x, length);
+    if (mode_ != Mode::Nearest && !std::isfinite(x)) return sample.extend(size, std::array{Sample::Tap{0, NAN}});
     const size_t count = mode_ == Mode::Nearest ? 1 : mode_ == Mode::Linear ? 2 : 4;
     const double first = mode_ == Mode::Nearest ? std::rint(x) : std::floor(x) - (mode_ == Mode::Cubic ? 1 : 0);
     std::array<Sample::Tap, 4> taps;
@@ -129,7 +142,7 @@ class GridSample final : public Operator {
     const double span = align_corners_ ? length - 1 : length;
     if (padding_ == Padding::Reflection && span > 0)
       x = low + span - std::fabs(std::fmod(std::fabs(x - low), 2 * span) - span);
-    return std::fmax(std::fmin(x, length - 1), 0);
+    return std::fmin(std::fmax(x, 0), length - 1);
   }
 
   Mode mode_;
@@ -168,7 +181,8 @@ class AffineGrid final : public Operator {
 
  private:
   double coordinate(int64_t position, int64_t size) const {
-    const int64_t steps = align_corners_ ? std::max<int64_t>(size - 1, 1) : size;
+    if (size == 1) return 0;  // As in PyTorch.
+    const int64_t steps = align_corners_ ? size - 1 : size;
     return static_cast<double>(2 * position + (align_corners_ ? 0 : 1)) / static_cast<double>(steps) - 1;
   }
 
@@ -250,7 +264,7 @@ class DeformConv final : public Operator {
           const double low = std::floor(x);
           const std::array<Sample::Tap, 2> pair = {
               {{convert_number<int64_t>(low), low + 1 - x}, {convert_number<int64_t>(low + 1), x - low}}};
-          sample.extend(window.input[axis], pair);
+          sample.extend(window.input[axis], std::span(pair).first(std::isnan(x) ? 0 : 2));
         }
         for (int64_t c = i / pixels / taps * channels, end = c + channels; c < end; ++c) {
           samples[(c * taps + moved % taps) * pixels + i % pixels] =

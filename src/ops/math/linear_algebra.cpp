@@ -14,6 +14,8 @@ namespace {
 
 // By elimination with row pivoting, which destroys the matrix.
 double determinant(const Threads& threads, double* matrix, int64_t size) {
+  // A column of zeros ends the elimination before it has seen every element.
+  if (std::any_of(matrix, matrix + size * size, [](double value) { return std::isnan(value); })) return NAN;
   double product = 1;
   for (int64_t k = 0; k < size; ++k) {
     if (k % 16 == 15) threads.throw_if_cancelled();

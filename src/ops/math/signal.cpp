@@ -202,7 +202,8 @@ class CosineWindow final : public Operator {
     const auto period = static_cast<double>(std::max<int64_t>(window.size() - (periodic_ ? 0 : 1), 1));
     for (int64_t i = 0; i < window.size(); ++i) {
       const double x = 2 * std::numbers::pi * static_cast<double>(i) / period;
-      window.data<double>()[i] = a0_ - a1_ * std::cos(x) + a2_ * std::cos(2 * x);
+      // The formula divides by zero for a symmetric window of one point. NumPy and PyTorch give 1.
+      window.data<double>()[i] = window.size() == 1 && !periodic_ ? 1 : a0_ - a1_ * std::cos(x) + a2_ * std::cos(2 * x);
     }
     convert(window, context.output(0));
   }

@@ -1,5 +1,6 @@
 // RNN, GRU and LSTM. They share their operands and their walk through time, and differ in one step.
 #include <array>
+#include <cmath>
 
 #include "base/copy.h"
 #include "ops/expansion.h"
@@ -13,6 +14,22 @@
 namespace loadstone {
 namespace {
 
+// Rounds to the 256 values that DynamicQuantizeLinear would choose.
+template <class T>
+void round_to_bytes(T* values, int64_t count) {
+  T low = 0;
+  T high = 0;
+  for (int64_t i = 0; i < count; ++i) {
+    low = std::min(low, values[i]);
+    high = std::max(high, values[i]);
+  }
+  const T scale = (high - low) / 255;
+  if (scale == 0) return;
+  const T zero = std::rint(-low / scale);
+  for (int64_t i = 0; i < count; ++i)
+    values[i] = std::clamp<T>(std::rint(values[i] / scale), -zero, 255 - zero) * scale;
+}
+
 class Recurrent final : public Operator {
  public:
   // Each one's number of gates.
@@ -25,6 +42,7 @@ class Recurrent final : public Operator {
         hidden_size_(node.attributes.integer("hidden_size", -1)),
         batch_first_(node.attributes.flag("layout", false)),
         coupled_gates_(node.attributes.flag("input_forget", false)),
+        rounds_factors_(node.attributes.flag("rounds_factors", false)),
         resets_first_(cell == kGru && !node.attributes.flag("linear_before_reset", false)),
         functions_(GateFunction::parse(node.attributes, default_functions(cell), directions_)),
         projections_{Projection(kWeights, 0, cell, cell), Projection(kRecurrence, 0, resets_first_ ? 2 : cell, cell)} {
@@ -57,9 +75,11 @@ class Recurrent final : public Operator {
                                  : Shape{sizes.steps, directions_, sizes.batch, sizes.hidden});
     plan.set_output(1, type, state);
     plan.set_output(2, type, state);
-    // Each step's gate inputs, then one step's gates and two states.
-    plan.set_scratch<double>(
-        Shape{checked_add(checked_multiply(sizes.steps, cell_), cell_ + 2), sizes.batch, sizes.hidden}.element_count());
+    // Each step's gate inputs, then one step's gates and two states, then a rounded factor.
+    const int64_t gates_and_states =
+        Shape{checked_add(checked_multiply(sizes.steps, cell_), cell_ + 2), sizes.batch, sizes.hidden}.element_count();
+    const int64_t factor = rounds_factors_ ? std::max(plan.input(kSequence).size(), sizes.batch * sizes.hidden) : 0;
+    plan.set_scratch<double>(checked_add(gates_and_states, factor));
   }
 
   void run(Context& context) const override {
@@ -135,6 +155,7 @@ class Recurrent final : public Operator {
     std::fill_n(states[0], 2 * batch * hidden, T{0});
     for (const int which : {0, 1}) {
       for (int64_t item = 0; item < batch && context.has_input(kFirstHidden + which); ++item) {
+        if (length_of(context, sizes, item) == 0) continue;  // As in ONNX Runtime, its final state is zero.
         std::copy_n(context.input(kFirstHidden + which).data<T>() + state_at(item), hidden,
                     states[which] + item * hidden);
       }
@@ -165,10 +186,11 @@ class Recurrent final : public Operator {
       }
     };
 
-    project(0, context.input(kSequence).data<T>(), sizes.steps * batch, inputs);
+    T* rounded = states[1] + batch * hidden;
+    project(0, sequence_factor(context, sizes, rounded), sizes.steps * batch, inputs);
     for (int64_t number = 0; number < sizes.steps; ++number) {
       context.threads().throw_if_cancelled();
-      project(1, states[0], batch, gates);
+      project(1, state_factor(context, sizes, number, states[0], rounded), batch, gates);
       if (cell_ == kGru) for_each_item(number, [&](int64_t) { open_gru_gates(step); });
       if (resets_first_) project(2, states[1], batch, gates + 2 * hidden);
       for_each_item(number, [&](int64_t place) {
@@ -182,6 +204,30 @@ class Recurrent final : public Operator {
         std::copy_n(states[which] + item * hidden, hidden, context.output(1 + which).data<T>() + state_at(item));
       }
     }
+  }
+
+  // As in ONNX Runtime, one range serves all steps up to the end of the longest item.
+  template <class T>
+  const T* sequence_factor(const Context& context, const Sizes& sizes, T* rounded) const {
+    const Tensor& sequence = context.input(kSequence);
+    if (!rounds_factors_) return sequence.data<T>();
+    int64_t longest = 0;
+    for (int64_t item = 0; item < sizes.batch; ++item) longest = std::max(longest, length_of(context, sizes, item));
+    std::copy_n(sequence.data<T>(), sequence.size(), rounded);
+    round_to_bytes(rounded, longest * sizes.batch * sizes.input);
+    return rounded;
+  }
+
+  // ONNX Runtime takes the range of the previous step's output, which is zero for the items that had ended.
+  template <class T>
+  const T* state_factor(const Context& context, const Sizes& sizes, int64_t number, const T* state, T* rounded) const {
+    if (!rounds_factors_) return state;
+    std::copy_n(state, sizes.batch * sizes.hidden, rounded);
+    for (int64_t item = 0; item < sizes.batch && context.has_output(0); ++item) {
+      if (number > length_of(context, sizes, item)) std::fill_n(rounded + item * sizes.hidden, sizes.hidden, T{0});
+    }
+    round_to_bytes(rounded, sizes.batch * sizes.hidden);
+    return rounded;
   }
 
   // Adds the input's part and both biases to the first `count` gates.
@@ -257,6 +303,7 @@ class Recurrent final : public Operator {
   int64_t hidden_size_;
   bool batch_first_;
   bool coupled_gates_;
+  bool rounds_factors_;  // For DynamicQuantizeLSTM: the input and the hidden state are rounded before each product.
   bool resets_first_;
   std::vector<GateFunction> functions_;
   std::vector<Projection> projections_;  // W, R, and the part of R that comes after the reset gate.
@@ -271,9 +318,11 @@ void expand_quantized_lstm(Expansion& e) {
     Variable* centred = e("Sub", {e.cast(e.input(input), ElementType::Float32), by_gate(e.input(scale + 1))});
     return e("Transpose", {e("Mul", {centred, by_gate(e.input(scale))})}, {{"perm", Shape{0, 2, 1}}});
   };
+  Attributes attributes = e.attributes();
+  attributes.set("rounds_factors", int64_t{1});
   e.become("LSTM",
            {e.input(0), weights(1, 8), weights(2, 10), e.input(3), e.input(4), e.input(5), e.input(6), e.input(7)},
-           e.attributes());
+           attributes);
 }
 
 }  // namespace

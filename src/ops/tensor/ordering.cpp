@@ -1,5 +1,5 @@
-// Operators that find the largest or smallest elements along an axis. As in NumPy, NaN counts as the largest, and
-// ArgMin finds it too.
+// Operators that find the largest or smallest elements along an axis. As in NumPy and PyTorch, NaN counts as the
+// largest, and ArgMin finds it too.
 #include <numeric>
 
 #include "base/arithmetic.h"
@@ -107,7 +107,8 @@ class TopK final : public Operator {
   bool largest_;
 };
 
-// Before opset 13, it works on all axes from "axis" on, as one.
+// Before opset 13, it works on all axes from "axis" on, as one. As in ONNX Runtime, NaN is never marked, and a line
+// that starts with one has no mark.
 class Hardmax final : public Operator {
  public:
   explicit Hardmax(const Node& node)
@@ -123,9 +124,10 @@ class Hardmax final : public Operator {
     fill_with_zeros(context.output(0));
     dispatch_float(context.input(0).type(), [&]<class T>() {
       for (int64_t line = 0; line < lines.count; ++line) {
-        const int64_t start = lines.start(line);
-        context.output(0)
-            .data<T>()[start + lines.step * find_extreme(context.input(0).data<T>() + start, lines, true, false)] = 1;
+        const T* x = context.input(0).data<T>() + lines.start(line);
+        int64_t best = 0;
+        for (int64_t at = 0; at < lines.length * lines.step; at += lines.step) best = x[at] > x[best] ? at : best;
+        if (!std::isnan(x[best])) context.output(0).data<T>()[lines.start(line) + best] = 1;
       }
     });
   }

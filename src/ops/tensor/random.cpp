@@ -204,9 +204,11 @@ void expand_dropout(Expansion& e) {
       mode != nullptr && mode->type() == ElementType::Bool && mode->size() == 1 && !*mode->tensor().data<bool>();
   if (e.input(2) != nullptr && !is_off) return e.become("loadstone.Dropout", e.node().inputs, e.attributes({"seed"}));
   if (e.wants(1)) {
-    // Before opset 10, the mask had the input's type.
-    Variable* one = e.node().opset < 10 ? e.like(1, e.input(0)) : e.constant(Tensor::of<bool>({}, {true}));
-    e.give(1, e("Expand", {one, e("Shape", {e.input(0)})}));
+    // Before opset 12, the standard leaves the mask undefined, and ONNX Runtime gives zeros. Before opset 10, it had
+    // the input's type.
+    const int64_t opset = e.node().opset;
+    Variable* flag = opset < 10 ? e.like(0, e.input(0)) : e.constant(Tensor::of<bool>({}, {opset >= 12}));
+    e.give(1, e("Expand", {flag, e("Shape", {e.input(0)})}));
   }
   e.give(e.input(0));
 }

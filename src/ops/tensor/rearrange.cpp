@@ -107,7 +107,11 @@ class Slice final : public Rearranging {
       const int64_t step = std::clamp(steps[i], -size, size);
       const int64_t backward = step < 0 ? 1 : 0;
       const int64_t start = std::clamp<int64_t>(starts[i] < 0 ? starts[i] + size : starts[i], 0, size - backward);
-      const int64_t end = std::clamp<int64_t>(ends[i] < 0 ? ends[i] + size : ends[i], -backward, size - backward);
+      // Exporters write the largest integer for "no end", even with a negative step, and ONNX Runtime reads it so.
+      const bool is_open = ends[i] == INT64_MAX || ends[i] == INT32_MAX;
+      const int64_t open_end = step < 0 ? -1 : size;
+      const int64_t end =
+          is_open ? open_end : std::clamp<int64_t>(ends[i] < 0 ? ends[i] + size : ends[i], -backward, size - backward);
       view.shape[axis] = ceil_div(std::max<int64_t>(step > 0 ? end - start : start - end, 0), std::abs(step));
       if (view.shape[axis] > 0) view.region.offset += start * view.region.strides[axis];
       view.region.strides[axis] *= step;

@@ -65,7 +65,8 @@ class Flatten final : public Reshaping {
 
 class Squeeze final : public Reshaping {
   Shape new_shape(Planning& plan, const Shape& shape) const override {
-    const bool all_ones = !plan.has_input(1);
+    // As in ONNX Runtime, an empty list means the same as none.
+    const bool all_ones = plan.integers(1).empty();
     if (all_ones) plan.note_rank_depends_on_sizes();
     const Shape removed = mark_axes(plan.integers(1), shape.rank());
     Shape result;
@@ -126,11 +127,6 @@ class SizeOf final : public Operator {
   void run(Context& context) const override { *context.output(0).data<int64_t>() = context.input(0).size(); }
 };
 
-// As an attribute, an empty list means the same as none.
-void drop_empty_axes(Graph& /*graph*/, Node& node) {
-  if (node.attributes.integers("axes").empty()) node.attributes.erase("axes");
-}
-
 // It takes values of every kind, and any variable can serve as a graph's output, so it never needs to run.
 void remove_identity(Graph& graph, Node& node) {
   graph.replace_uses(node.outputs[0], node.inputs[0]);
@@ -147,12 +143,7 @@ void register_reshape(Registry& registry) {
       .was_attribute("shape", 1, 5)
       .attributes({"allowzero"});
   registry.add<Flatten>("Flatten").keeps_type().attributes({"axis"});
-  registry.add<Squeeze>("Squeeze")
-      .keeps_type()
-      .inputs(1, 2)
-      .plans_with({1})
-      .upgrade(drop_empty_axes)
-      .was_attribute("axes", 1, 13);
+  registry.add<Squeeze>("Squeeze").keeps_type().inputs(1, 2).plans_with({1}).was_attribute("axes", 1, 13);
   registry.add<Unsqueeze>("Unsqueeze").keeps_type().inputs(2).plans_with({1}).was_attribute("axes", 1, 13);
   registry.add<ShapeOf>("Shape").shape_query().attributes({"end", "start"});
   registry.add<SizeOf>("Size").shape_query();

@@ -99,11 +99,13 @@ class Unique final : public SliceSelection {
     Tensor inverse(ElementType::Int64, {count});
     const std::span<int64_t> group_of = inverse.elements<int64_t>();
     dispatch<double, int64_t, uint64_t, std::string>(rows.type(), [&]<class T>() {
-      find_ranks(group_of, [&](int64_t a, int64_t b) {
-        const T* first = rows.data<T>();
-        return std::lexicographical_compare(first + a * length, first + (a + 1) * length, first + b * length,
-                                            first + (b + 1) * length, sorts_before<T>);
-      });
+      const auto row = [&](int64_t index) {
+        return std::span(rows.data<T>() + index * length, static_cast<size_t>(length));
+      };
+      find_ranks(
+          group_of,
+          [&](int64_t a, int64_t b) { return std::ranges::lexicographical_compare(row(a), row(b), sorts_before<T>); },
+          [&](int64_t a, int64_t b) { return std::ranges::equal(row(a), row(b)); });
     });
 
     const size_t groups = group_of.empty() ? 0 : static_cast<size_t>(std::ranges::max(group_of)) + 1;
@@ -131,14 +133,15 @@ class Unique final : public SliceSelection {
     return rows.cast(kFloats.has(rows.type()) ? ElementType::Float64 : ElementType::Int64);
   }
 
-  // Equal items share a rank, and the ranks have no gaps.
-  static void find_ranks(std::span<int64_t> ranks, FunctionRef<bool(int64_t, int64_t)> less) {
+  // Equal items share a rank, and the ranks have no gaps. As in PyTorch, no two NaNs are equal.
+  static void find_ranks(std::span<int64_t> ranks, FunctionRef<bool(int64_t, int64_t)> less,
+                         FunctionRef<bool(int64_t, int64_t)> equal) {
     Tensor items(ElementType::Int64, {std::ssize(ranks)});
     const std::span<int64_t> order = items.elements<int64_t>();
     std::iota(order.begin(), order.end(), 0);
-    std::sort(order.begin(), order.end(), less);
+    std::sort(order.begin(), order.end(), [&](int64_t a, int64_t b) { return a < b ? !less(b, a) : less(a, b); });
     for (size_t i = 0; i < order.size(); ++i)
-      ranks[order[i]] = i == 0 ? 0 : ranks[order[i - 1]] + (less(order[i - 1], order[i]) ? 1 : 0);
+      ranks[order[i]] = i == 0 ? 0 : ranks[order[i - 1]] + (equal(order[i - 1], order[i]) ? 0 : 1);
   }
 
   static void number_by_appearance(std::span<int64_t> group_of, size_t groups) {

@@ -99,12 +99,40 @@ class StringSplit final : public DynamicOperator {
   int64_t most_splits_;
 };
 
-// The attribute "locale" is ignored: case follows Unicode's mappings.
+// Letter case as the C library has it in a locale, which need not be installed. Only two kinds differ from Unicode.
+class LetterCase {
+ public:
+  explicit LetterCase(const std::string& locale)
+      : is_ascii_(locale == "C" || locale == "POSIX"), has_dotless_i_(matches(locale, "tr_*|tr-*|az_*|az-*")) {}
+
+  std::string lower(const std::string& text) const {
+    if (is_ascii_) return with_other_case(text, 'A');
+    return to_lower_case(has_dotless_i_ ? replace_all(text, "I", "\xC4\xB1") : text);
+  }
+
+  std::string upper(const std::string& text) const {
+    if (is_ascii_) return with_other_case(text, 'a');
+    return to_upper_case(has_dotless_i_ ? replace_all(text, "i", "\xC4\xB0") : text);
+  }
+
+ private:
+  static std::string with_other_case(std::string text, char first) {
+    for (char& letter : text) {
+      if (letter >= first && letter < first + 26) letter ^= 'a' - 'A';
+    }
+    return text;
+  }
+
+  bool is_ascii_;
+  bool has_dotless_i_;
+};
+
 class StringNormalizer final : public DynamicOperator {
  public:
   explicit StringNormalizer(const Node& node)
       : change_(node.attributes.choice<Change>("case_change_action", {"NONE", "LOWER", "UPPER"})),
-        case_matters_(node.attributes.flag("is_case_sensitive", false)) {
+        case_matters_(node.attributes.flag("is_case_sensitive", false)),
+        case_(node.attributes.get_or<std::string>("locale", "")) {
     for (const std::string& word : node.attributes.strings("stopwords")) stop_words_.insert(comparable(word));
   }
 
@@ -115,8 +143,8 @@ class StringNormalizer final : public DynamicOperator {
     std::vector<std::string> kept;
     for (const std::string& text : input.elements<std::string>()) {
       if (!stop_words_.empty() && stop_words_.contains(comparable(text))) continue;
-      kept.push_back(change_ == Change::Lower   ? to_lower_case(text)
-                     : change_ == Change::Upper ? to_upper_case(text)
+      kept.push_back(change_ == Change::Lower   ? case_.lower(text)
+                     : change_ == Change::Upper ? case_.upper(text)
                                                 : text);
     }
     if (kept.empty()) kept.emplace_back();
@@ -128,10 +156,11 @@ class StringNormalizer final : public DynamicOperator {
  private:
   enum class Change { None, Lower, Upper };
 
-  std::string comparable(const std::string& word) const { return case_matters_ ? word : to_lower_case(word); }
+  std::string comparable(const std::string& word) const { return case_matters_ ? word : case_.lower(word); }
 
   Change change_;
   bool case_matters_;
+  LetterCase case_;
   std::set<std::string> stop_words_;
 };
 
