@@ -35,6 +35,13 @@ CodePanel panel_of(const KernelTable& kernels, const CodeProduct& product, int64
 
 int64_t decoded_size(const KernelTable& kernels) { return kSliceDepth * kernels.panel_width; }
 
+// In registers, a block's terms are added one by one, and then the blocks. Each addition may lose 6e-8 of the sum.
+bool multiplies_in_registers(const CodeProduct& product) {
+  constexpr int64_t kLongestSum = 1024;
+  return product.rows <= kMostRowsInRegisters &&
+         std::max(product.blocks, product.first_panel.block_size) <= kLongestSum;
+}
+
 // How many rows of bytes each row becomes, or 0 if it stays float.
 int64_t digits_of(const CodeProduct& product) {
   // A block's sum of products must stay exact as a float.
@@ -42,7 +49,7 @@ int64_t digits_of(const CodeProduct& product) {
   if (product.first_panel.bits != 4 || product.first_panel.block_size > kLargestBlock) return 0;
   if (product.may_round_left) return 1;
   // Taking a fractional zero point out of a whole block's sum would cancel digits.
-  return product.rows <= kMostRowsInRegisters && product.first_panel.zero_points == nullptr ? kDigitRows : 0;
+  return multiplies_in_registers(product) && product.first_panel.zero_points == nullptr ? kDigitRows : 0;
 }
 
 int64_t digit_row_size(const CodeProduct& product) { return product.blocks * (3 + product.first_panel.block_size / 4); }
@@ -168,7 +175,7 @@ void multiply(const KernelTable& kernels, const IntegerTable& integers, const Th
 
         std::array<const float*, kRowsPerDecoding> rows;
         for (int64_t row = 0; row < row_count; ++row) rows[row] = product.left + (first_row + row) * product.depth;
-        if (product.rows <= kMostRowsInRegisters || product.depth == 0) {
+        if (multiplies_in_registers(product) || product.depth == 0) {
           for (int64_t row = 0; row < row_count; ++row, output += product.columns) {
             multiply_float_row(kernels, panel, rows[row], product.depth, decoded);
             for (int64_t i = 0; i < columns; ++i) output[i] = decoded[i] + (bias != nullptr ? bias[i] : 0);

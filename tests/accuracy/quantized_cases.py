@@ -157,6 +157,8 @@ def byte_function(rng):
 def low_bit_product(rng):
     dtype = pick(rng, ml_dtypes.int4, ml_dtypes.int4, ml_dtypes.uint4, ml_dtypes.uint2, np.int8)
     rows, depth, columns = pick(rng, 1, 1, 2, 7), pick(rng, 5, 32, 100, 400), pick(rng, 1, 9, 70)
+    if rng.random() < 0.03:
+        depth, columns = pick(rng, 16000, 70000), 2
     block = pick(rng, 16, 32, 128)
     blocks = -(-depth // block)
     x, codes, zero_points = (

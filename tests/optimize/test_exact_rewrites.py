@@ -178,6 +178,18 @@ def test_a_sum_before_its_scale_does_not_overflow(dtype):
     assert_same(result(g, y), np.float32([[32 * 7e35]]), 1e-5)
 
 
+@pytest.mark.parametrize(("bits", "block_size"), [(4, 16), (8, 16), (8, 2**16)])
+def test_a_long_sum_of_equal_terms_with_low_bit_weights_does_not_drift(bits, block_size):
+    depth = 2**18
+    weights = np.full((1, depth // block_size, block_size * bits // 8), 255, np.uint8)
+    for value in np.float32([0.1, 0.7, 1.3]):
+        g = Builder()
+        sizes = {"K": depth, "N": 1, "bits": bits, "block_size": block_size}
+        x, scales = g.input(np.full((1, depth), value)), np.ones(depth // block_size, "f")
+        y = g.MatMulNBits(x, weights, scales, **sizes, **MICROSOFT)
+        assert_same(result(g, y), np.float32([[depth * value * (2 ** (bits - 1) - 1)]]), 1e-4)
+
+
 @pytest.mark.parametrize(("opset", "domain"), [(21, ""), (23, ""), (23, "com.microsoft")])
 def test_a_float16_scale_divides_in_the_type_that_ort_uses(opset, domain):
     g = Builder(opset)
