@@ -123,7 +123,7 @@ def test_linear_resize_of_signed_integers_rounds_toward_zero(dtype):
 def test_the_edges_of_a_crop_fall_as_in_ort(mode):
     for size, (start, end) in itertools.product((6, 10, 19), [(0.2, 1), (-0.2, 1), (0, 0.7)]):
         region = f32([0, 0, 0, start, 1, 1, 1, end])
-        for wanted in (14, 15, 22):
+        for wanted in (size, 14, 15, 22):
             inputs = ramp(1, 1, 1, size) + 1, region, None, ints(1, 1, 1, wanted)
             check(call("Resize", *inputs, mode=mode, coordinate_transformation_mode="tf_crop_and_resize"), run_ort)
 

@@ -98,8 +98,7 @@ class Resize final : public ResamplingOperator {
 
   void run(Context& context) const override {
     Tensor& output = context.output(0);
-    if (output.shape() == context.input(0).shape() && !resampling_.crops())
-      return copy_tensor(context.input(0), output);
+    if (output.shape() == context.input(0).shape()) return copy_tensor(context.input(0), output);
     const bool rounds = !resampling_.is_nearest() && kIntegers.has(output.type());
     Tensor current = rounds ? context.input(0).cast(ElementType::Float64) : context.input(0);
     Tensor result = rounds ? Tensor(current.type(), output.shape()) : output;
@@ -109,7 +108,6 @@ class Resize final : public ResamplingOperator {
     find_axes(context, axes);
     const std::span<Stage> stages = find_stages(scratch, current.shape(), axes, scratch.take<Stage>(output.rank()),
                                                 output.type() == ElementType::Float32);
-    if (stages.empty()) copy_tensor(current, result);
     for (Stage& stage : stages) {
       Shape shape = current.shape();
       shape[stage.axis] = axes[stage.axis].output;
@@ -211,15 +209,14 @@ class Resize final : public ResamplingOperator {
   // which leaves the long copies for the large stages.
   std::span<Stage> find_stages(Scratch& scratch, Shape shape, std::span<const ResizedAxis> axes, Stage* stages,
                                bool is_float) const {
-    // As in PyTorch and ONNX Runtime, scales that change no size change nothing.
-    const bool keeps_shape =
-        std::ranges::all_of(axes, [](const ResizedAxis& axis) { return axis.output == axis.input; });
+    // As in PyTorch and ONNX Runtime, scales that change no size change nothing. In the latter, nor does such a crop.
+    if (std::ranges::all_of(axes, [](const ResizedAxis& axis) { return axis.output == axis.input; })) return {};
     size_t count = 0;
     for (const bool shrinks : {true, false}) {
       for (int64_t i = shape.rank() - 1; i >= 0; --i) {
         const ResizedAxis& axis = axes[i];
-        const bool is_idle = axis.output == axis.input && (keeps_shape || axis.scale.value_or(1) == 1) &&
-                             axis.start == 0 && axis.end == 1;
+        const bool is_idle =
+            axis.output == axis.input && axis.scale.value_or(1) == 1 && axis.start == 0 && axis.end == 1;
         if (is_idle || (axis.output < axis.input) != shrinks) continue;
         if (count > 0 && is_float) stages[count - 1].result = scratch.take<float>(shape.element_count());
         shape[i] = axis.output;
