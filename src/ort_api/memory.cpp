@@ -82,7 +82,15 @@ Status* LOADSTONE_SYSTEM_CALL host_shrink(Allocator*) noexcept { return nullptr;
 constexpr Allocator kHostAllocator = {kApiVersion,     host_allocate,           host_free,  host_info, host_allocate,
                                       host_statistics, host_allocate_on_stream, host_shrink};
 constinit Allocator the_host_allocator = kHostAllocator;
-constinit Allocator the_stand_in_allocator = kHostAllocator;
+constinit MemoryInfo the_stand_in_memory = kHostMemory;
+
+const MemoryInfo* LOADSTONE_SYSTEM_CALL stand_in_info(const Allocator*) noexcept { return &the_stand_in_memory; }
+
+constinit Allocator the_stand_in_allocator = [] {
+  Allocator allocator = kHostAllocator;
+  allocator.info = stand_in_info;
+  return allocator;
+}();
 
 Allocator* allocator_for(const MemoryInfo& memory) {
   return is_host_memory(memory) ? &the_host_allocator : &the_stand_in_allocator;

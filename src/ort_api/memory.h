@@ -28,7 +28,7 @@ void require_host_memory(const MemoryInfo& info);
 
 // It is never released, and serves every request for the host's memory.
 Allocator& host_allocator();
-// Serves requests for a GPU's memory. It differs from the host's only in its address.
+// Serves requests for a GPU's memory. It differs from the host's only in its address, and that of its MemoryInfo.
 Allocator& device_stand_in_allocator();
 
 const MemoryInfo& memory_of(Allocator& allocator);

@@ -32,10 +32,11 @@ Configured configure(const Environment& environment, const Options& options, con
   return configured;
 }
 
-// Whether the first provider is one that, in ORT, has memory of its own.
+// Whether a provider that has memory of its own in ORT comes before the CPU.
 bool asks_for_gpu(const SessionOptions& engine) {
-  return !engine.providers.empty() &&
-         matches(engine.providers[0], "CUDA*|Tensorrt*|NvTensorRT*|Dml*|ROCM*|MIGraphX*|WebGpu*|CANN*|Vulkan*");
+  return std::any_of(engine.providers.begin(), std::ranges::find(engine.providers, "cpu"), [](const std::string& name) {
+    return matches(name, "CUDA*|Tensorrt*|NvTensorRT*|Dml*|ROCM*|MIGraphX*|WebGpu*|CANN*|Vulkan*");
+  });
 }
 
 // Arithmetic on shapes is always the CPU's, and does not count.

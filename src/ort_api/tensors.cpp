@@ -30,6 +30,8 @@ void free_with(Allocator& allocator, Tensor& tensor, std::shared_ptr<ClientBlock
   tensor.storage().owner = std::move(block);
 }
 
+bool stands_for_device(const MemoryInfo& memory) { return &memory == &memory_of(device_stand_in_allocator()); }
+
 Tensor allocate_with(Allocator& allocator, ElementType type, Shape shape) {
   const bool is_ours = &allocator == &host_allocator() || &allocator == &device_stand_in_allocator();
   if (is_ours || type == ElementType::String || shape.element_count() == 0) return Tensor(type, std::move(shape));
@@ -150,12 +152,13 @@ void add_tensor_functions(Table& table) {
   });
   table.add<Slot::CreateTensorWithDataAsOrtValue>(
       [](const MemoryInfo& memory, void* data, size_t bytes, const int64_t* sizes, size_t rank, int32_t element) {
-        return std::make_unique<ValueHandle>(
-            ValueHandle{borrow_from_client(memory, data, bytes, sizes, rank, element), {}, memory});
+        return std::make_unique<ValueHandle>(ValueHandle{
+            borrow_from_client(memory, data, bytes, sizes, rank, element), {}, memory, {}, stands_for_device(memory)});
       });
   table.add<Slot::CreateTensorWithDataAndDeleterAsOrtValue>(
       [](Allocator& deleter, void* data, size_t bytes, const int64_t* sizes, size_t rank, int32_t element) {
         auto handle = make_handle(borrow_from_client(memory_of(deleter), data, bytes, sizes, rank, element));
+        handle->stands_for_device = &deleter == &device_stand_in_allocator();
         free_with(deleter, handle->value.tensor(), std::make_shared<ClientBlock>());
         return handle;
       });

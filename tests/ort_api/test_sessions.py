@@ -332,8 +332,13 @@ def test_with_a_gpu_asked_for_an_input_from_the_host_is_copied_when_bound(ours):
     by_name("CUDA")(ours, options)
     session = ours.session(adder(), options)
     gpu_allocator = ours.CreateAllocator(session, ours.CreateMemoryInfo("Cuda", 0, 0, 0, OUT), OUT)
-    for allocator, expected in [(ours.allocator, -X), (gpu_allocator, -2 * X)]:
-        value = ours.CreateTensorAsOrtValue(allocator, np.int64([2]), 1, 1, OUT)
+    shape, memory = np.int64([2]), ours.AllocatorAlloc(gpu_allocator, 8, OUT)
+    gpu_info = ours.AllocatorGetInfo(gpu_allocator, OUT)
+    for value, expected in [
+        (ours.CreateTensorAsOrtValue(ours.allocator, shape, 1, 1, OUT), -X),
+        (ours.CreateTensorAsOrtValue(gpu_allocator, shape, 1, 1, OUT), -2 * X),
+        (ours.CreateTensorWithDataAsOrtValue(gpu_info, memory, 8, shape, 1, 1, OUT), -2 * X),
+    ]:
         bound, target = ours.CreateIoBinding(session, OUT), np.zeros(2, np.float32)
         ours.CopyTensors(ours.env, [ours.tensor(X)], [value], None, 1)
         ours.BindInput(bound, "x", value)
