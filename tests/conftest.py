@@ -14,6 +14,7 @@ from devtools.shell import CACHE, ROOT, output_of
 from doctor import wine
 from doctor.files import fetched, require_x64
 from suite import wine32
+from support import skips
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
 hypothesis.settings.load_profile("seeded")
@@ -23,6 +24,16 @@ if "LOADSTONE_TEST_GPU" not in os.environ:
 os.environ.pop("LOADSTONE_VULKAN_DEVICE", None)
 # A script's background job starts with SIGINT ignored, and a test of Ctrl-C would then never end.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_makereport():
+    return skips.judged((yield))
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_make_collect_report():
+    return skips.judged((yield))
 
 
 @pytest.fixture(scope="session")
