@@ -2,8 +2,8 @@
 // makes calls fail when told to.
 //
 // MADE_UP_REAL_LOADER  The real loader's path.
-// MADE_UP_DEVICES      A line for each: name, type, vendor, minor version, buffers per shader, and the limits in bytes
-//                      of a binding and of an allocation.
+// MADE_UP_DEVICES      A line for each: name, type, vendor, minor version, buffers per shader, the limits in bytes
+//                      of a binding and of an allocation, and whether it keeps infinities and denormals.
 #define VK_NO_PROTOTYPES
 #include <dlfcn.h>
 #include <vulkan/vulkan_core.h>
@@ -22,6 +22,7 @@ struct MadeUpDevice {
   int type;
   uint32_t vendor, minor_version, buffers, binding_bytes;
   uint64_t allocation_bytes;
+  VkBool32 keeps_infinities, keeps_denormals;
 };
 
 PFN_vkGetInstanceProcAddr real_find = nullptr;
@@ -60,8 +61,13 @@ void describe(VkPhysicalDevice handle, VkPhysicalDeviceProperties* properties) {
 }
 
 void describe_more(VkPhysicalDevice handle, VkPhysicalDeviceProperties2* properties) {
-  static_cast<VkPhysicalDeviceMaintenance3Properties*>(properties->pNext)->maxMemoryAllocationSize =
-      made_up(handle).allocation_bytes;
+  REAL(vkGetPhysicalDeviceProperties2)(real_device, properties);
+  auto* more = static_cast<VkPhysicalDeviceMaintenance3Properties*>(properties->pNext);
+  more->maxMemoryAllocationSize = made_up(handle).allocation_bytes;
+  auto* floats = static_cast<VkPhysicalDeviceFloatControlsProperties*>(more->pNext);
+  floats->shaderSignedZeroInfNanPreserveFloat32 = made_up(handle).keeps_infinities;
+  floats->shaderDenormPreserveFloat32 = made_up(handle).keeps_denormals;
+  floats->denormBehaviorIndependence = VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL;
 }
 
 PFN_vkVoidFunction replacement_of(const std::string& name) {
@@ -76,6 +82,7 @@ PFN_vkVoidFunction replacement_of(const std::string& name) {
   REPLACE(vkGetPhysicalDeviceProperties2, describe_more);
   ON_REAL_DEVICE(vkGetPhysicalDeviceMemoryProperties);
   ON_REAL_DEVICE(vkGetPhysicalDeviceQueueFamilyProperties);
+  ON_REAL_DEVICE(vkEnumerateDeviceExtensionProperties);
   ON_REAL_DEVICE(vkCreateDevice);
   MAY_FAIL(vkAllocateMemory);
   MAY_FAIL(vkCreateComputePipelines);
@@ -96,7 +103,8 @@ void start() {
   real_find = reinterpret_cast<PFN_vkGetInstanceProcAddr>(dlsym(loader, "vkGetInstanceProcAddr"));
   std::istringstream lines(std::getenv("MADE_UP_DEVICES"));
   for (MadeUpDevice device; lines >> device.name >> device.type >> device.vendor >> device.minor_version >>
-                            device.buffers >> device.binding_bytes >> device.allocation_bytes;)
+                            device.buffers >> device.binding_bytes >> device.allocation_bytes >>
+                            device.keeps_infinities >> device.keeps_denormals;)
     devices.push_back(device);
 }
 

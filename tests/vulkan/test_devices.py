@@ -66,6 +66,18 @@ def test_cuda_counts_nvidia_s_devices_and_others_count_discrete_ones_first(machi
     assert "numbered from 0 to 3" in vulkan[4]
 
 
+def test_a_device_that_promises_denormals_is_left_to_keep_them(machine, evaluate, monkeypatch, tmp_path):
+    """llvmpipe keeps them unless it is opened by a thread that flushes. It makes no promise, so the layer would object."""
+    machine(MadeUp("Keeping", keeps_denormals=1), MadeUp("Flushing"))
+    monkeypatch.delenv("VK_INSTANCE_LAYERS")
+    onnx.save(parse("g (float[1] x) => (y) { y = Add(x, x) }"), tmp_path / "model.onnx")
+    doubled = "[s.run(None, {'x': np.float32([2**-149])})[0].item() / 2**-149 for s in sessions]"
+    opening = "sessions = [start(device_id=0), start(device_id=1)]"
+    assert evaluate(opening, doubled) == [2, 2]
+    flushing = f"import sys; sys.path += {sys.path}; from support.gpu import flushing_denormals"
+    assert evaluate(flushing, f"with flushing_denormals(): {opening}", doubled) == [0, 2]
+
+
 def test_without_nvidia_cuda_takes_another_gpu_and_a_name_takes_any(machine, evaluate, monkeypatch):
     machine(*LAPTOP[:2], MadeUp("Radeon", vendor=AMD))
     assert evaluate("choice('CUDA') + choice('CUDA', device_name='PIPE')") == ["Radeon", "llvmpipe"]
@@ -84,10 +96,11 @@ def test_without_nvidia_cuda_takes_another_gpu_and_a_name_takes_any(machine, eva
         ([LAPTOP[1]], 'Vulkan finds only software, "llvmpipe"'),
         ([MadeUp("Old", minor_version=0)], '"Old" cannot be used: its driver has Vulkan 1.0'),
         ([MadeUp("Small", buffers=4)], "its shaders can use 4 buffers"),
+        ([MadeUp("Loose", keeps_infinities=0)], "its driver does not promise to keep infinities and NaN"),
         ("no loader", "Vulkan's loader, libvulkan.so.1, does not load"),
         ("no driver", "Vulkan has no driver"),
     ],
-    ids=["no device", "software", "old driver", "few buffers", "no loader", "no driver"],
+    ids=["no device", "software", "old driver", "few buffers", "no infinities", "no loader", "no driver"],
 )
 def test_without_a_gpu_there_is_one_warning_or_an_error(
     machine, evaluate, command, monkeypatch, tmp_path, devices, cause

@@ -46,6 +46,15 @@ GpuInfo::Kind kind_of(VkPhysicalDeviceType type) {
   }
 }
 
+// Some devices take a mode only for all sizes of float at once. The shaders do without it there.
+FloatControls controls_of(const VkPhysicalDeviceFloatControlsProperties& floats) {
+  const auto offers = [](VkBool32 mode, VkShaderFloatControlsIndependence independence) {
+    return mode != VK_FALSE && independence != VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_NONE;
+  };
+  return {offers(floats.shaderDenormPreserveFloat32, floats.denormBehaviorIndependence),
+          offers(floats.shaderRoundingModeRTEFloat32, floats.roundingModeIndependence)};
+}
+
 }  // namespace
 
 Origin::Origin() : process_(platform::process_number()) {}
@@ -144,6 +153,9 @@ PhysicalDevice Instance::describe(VkPhysicalDevice handle) const {
     device.info.refusal = message("its shaders can use {} buffers, and {} are needed", buffers, kBuffersNeeded);
   } else {
     VkPhysicalDeviceMaintenance3Properties more = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_3_PROPERTIES};
+    VkPhysicalDeviceFloatControlsProperties floats = {.sType =
+                                                          VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FLOAT_CONTROLS_PROPERTIES};
+    if (has_extension(handle, VK_KHR_SHADER_FLOAT_CONTROLS_EXTENSION_NAME)) more.pNext = &floats;
     VkPhysicalDeviceProperties2 chain = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, .pNext = &more};
     functions_.vkGetPhysicalDeviceProperties2(handle, &chain);
     const auto limited = [](uint64_t bytes) {
@@ -151,8 +163,22 @@ PhysicalDevice Instance::describe(VkPhysicalDevice handle) const {
     };
     device.largest_allocation = limited(more.maxMemoryAllocationSize);
     device.largest_binding = std::min(limited(properties.limits.maxStorageBufferRange), device.largest_allocation);
+    device.float_controls = controls_of(floats);
+    if (floats.shaderSignedZeroInfNanPreserveFloat32 == VK_FALSE) {
+      device.info.refusal =
+          "its driver does not promise to keep infinities and NaN (shaderSignedZeroInfNanPreserveFloat32)";
+    }
   }
   return device;
+}
+
+bool Instance::has_extension(VkPhysicalDevice handle, std::string_view name) const {
+  constexpr std::string_view kListing = "listing a device's extensions";
+  uint32_t count = 0;
+  check(functions_.vkEnumerateDeviceExtensionProperties(handle, nullptr, &count, nullptr), kListing);
+  std::vector<VkExtensionProperties> all(count);
+  check(functions_.vkEnumerateDeviceExtensionProperties(handle, nullptr, &count, all.data()), kListing);
+  return std::ranges::any_of(all, [&](const VkExtensionProperties& one) { return one.extensionName == name; });
 }
 
 }  // namespace loadstone::vulkan

@@ -10,11 +10,13 @@
 #include <vector>
 
 #include "loadstone/gpu.h"
+#include "vulkan/driver/float_controls.h"
 
 // clang-format off
 #define LOADSTONE_VULKAN_FUNCTIONS(X) \
   X(vkDestroyInstance) X(vkEnumeratePhysicalDevices) X(vkGetPhysicalDeviceProperties) X(vkGetPhysicalDeviceProperties2) \
   X(vkGetPhysicalDeviceMemoryProperties) X(vkGetPhysicalDeviceQueueFamilyProperties) \
+  X(vkEnumerateDeviceExtensionProperties) \
   X(vkCreateDevice) X(vkDestroyDevice) X(vkGetDeviceQueue) X(vkQueueSubmit) \
   X(vkCreateFence) X(vkDestroyFence) X(vkResetFences) X(vkWaitForFences) \
   X(vkCreateBuffer) X(vkDestroyBuffer) X(vkGetBufferMemoryRequirements) X(vkBindBufferMemory) \
@@ -45,6 +47,7 @@ struct PhysicalDevice {
   uint32_t queue_family = 0;
   size_t largest_binding = 0;  // In bytes, and small enough for a shader to index with 32 bits.
   size_t largest_allocation = 0;
+  FloatControls float_controls;
 };
 
 // The process that made some of Vulkan's objects. They may be neither used nor destroyed in a forked child, which
@@ -73,6 +76,7 @@ class Instance {
 
  private:
   PhysicalDevice describe(VkPhysicalDevice handle) const;
+  bool has_extension(VkPhysicalDevice handle, std::string_view name) const;
 
   Functions functions_;
   VkInstance handle_ = nullptr;

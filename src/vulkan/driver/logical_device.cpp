@@ -13,9 +13,12 @@ LogicalDevice::LogicalDevice(std::shared_ptr<const Instance> instance, PhysicalD
                                          .pQueuePriorities = &priority};
   // Every device has this. The shaders check their own indices, so it is a second guard.
   const VkPhysicalDeviceFeatures features = {.robustBufferAccess = VK_TRUE};
+  const char* const extension = VK_KHR_SHADER_FLOAT_CONTROLS_EXTENSION_NAME;
   const VkDeviceCreateInfo settings = {.sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
                                        .queueCreateInfoCount = 1,
                                        .pQueueCreateInfos = &queue,
+                                       .enabledExtensionCount = 1,
+                                       .ppEnabledExtensionNames = &extension,
                                        .pEnabledFeatures = &features};
   check(vk().vkCreateDevice(physical_.handle, &settings, nullptr, &handle_), "opening " + physical_.info.name);
   vk().vkGetDeviceQueue(handle_, physical_.queue_family, 0, &queue_);

@@ -1,5 +1,7 @@
 #include "vulkan/driver/pipelines.h"
 
+#include "vulkan/shaders/interface.h"
+
 namespace loadstone::vulkan {
 namespace {
 
@@ -25,9 +27,10 @@ Pipeline Pipelines::get(Shader shader, std::span<const int32_t> constants, size_
 
 Pipelines::Module Pipelines::make_module(Shader shader, size_t buffers) const {
   const Functions& vk = device_.vk();
+  const std::vector<uint32_t> words = with_float_controls(code_of(shader), device_.physical().float_controls);
   const VkShaderModuleCreateInfo code = {.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
-                                         .codeSize = code_of(shader).size_bytes(),
-                                         .pCode = code_of(shader).data()};
+                                         .codeSize = std::span(words).size_bytes(),
+                                         .pCode = words.data()};
   Module module = {{device_, vk.vkCreateShaderModule, vk.vkDestroyShaderModule, code, kCompiling}};
 
   std::vector<VkDescriptorSetLayoutBinding> bindings;
@@ -52,18 +55,20 @@ Pipelines::Module Pipelines::make_module(Shader shader, size_t buffers) const {
 
 Owned<VkPipeline> Pipelines::make_variant(const Module& module, std::span<const int32_t> constants) const {
   constexpr uint32_t kSize = sizeof(int32_t);
+  std::vector<int32_t> values(constants.begin(), constants.end());
+  values.push_back(device_.physical().float_controls.keeps_denormals);
   std::vector<VkSpecializationMapEntry> entries;
-  for (uint32_t i = 0; i < constants.size(); ++i) entries.push_back({i, i * kSize, kSize});
+  for (uint32_t i = 0; i < values.size(); ++i) entries.push_back({i, i * kSize, kSize});
+  entries.back().constantID = shader::kKeepsDenormalsId;
   const VkSpecializationInfo specialization = {static_cast<uint32_t>(entries.size()), entries.data(),
-                                               constants.size_bytes(), constants.data()};
-  const VkComputePipelineCreateInfo settings = {
-      .sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
-      .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
-                .stage = VK_SHADER_STAGE_COMPUTE_BIT,
-                .module = module.code.get(),
-                .pName = "main",
-                .pSpecializationInfo = constants.empty() ? nullptr : &specialization},
-      .layout = module.layout.get()};
+                                               std::span(values).size_bytes(), values.data()};
+  const VkComputePipelineCreateInfo settings = {.sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
+                                                .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
+                                                          .stage = VK_SHADER_STAGE_COMPUTE_BIT,
+                                                          .module = module.code.get(),
+                                                          .pName = "main",
+                                                          .pSpecializationInfo = &specialization},
+                                                .layout = module.layout.get()};
   VkPipeline pipeline = VK_NULL_HANDLE;
   check(device_.vk().vkCreateComputePipelines(device_.handle(), cache_.get(), 1, &settings, nullptr, &pipeline),
         kCompiling);

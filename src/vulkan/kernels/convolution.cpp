@@ -43,8 +43,9 @@ void slide(KernelContext& context, int kind, shader::SlideParameters parameters,
   parameters.alpha = destination.activation.alpha;
   parameters.beta = destination.activation.beta;
   const int64_t taps = int64_t{parameters.window.taps[0]} * parameters.window.taps[1] * parameters.inputs_per_group;
-  context.dispatch(Shader::Slide, std::array{kind, static_cast<int>(destination.activation.function)}, parameters,
-                   {destination.output},
+  const std::array<int32_t, 3> constants = {kind, static_cast<int32_t>(destination.activation.function),
+                                            taps > shader::kLongestRun};
+  context.dispatch(Shader::Slide, constants, parameters, {destination.output},
                    std::array{context.input_memory(0), filters, destination.bias.value_or(Script::kNothing),
                               destination.residual.value_or(Script::kNothing)},
                    groups_for(parameters.count), checked_multiply(parameters.count, (taps + 1) * kMemoryCost));

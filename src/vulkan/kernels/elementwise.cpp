@@ -21,8 +21,6 @@ Kernel load_fold(Loading& loading) {
   std::vector<MapStep> steps;
   for (int i = 1; i < count; ++i)
     steps.push_back(step_of(loading.op.as_binary().value_or(kernels::Binary::Add), i == 1 ? 0 : ~(i - 2), i));
-  if (loading.node.is("Mean") && count > 1)
-    steps.push_back({shader::kAffine, {~(count - 2)}, 1 / static_cast<float>(count)});
   return mapping(steps, loading.node.inputs.size());
 }
 
@@ -71,7 +69,7 @@ void add_elementwise_kernels(KernelSet& kernels) {
        {"Abs", "Cos",        "Elu",  "Erf",  "Exp",     "Gelu", "HardSigmoid", "HardSwish", "LeakyRelu", "Log", "Mish",
         "Neg", "Reciprocal", "Relu", "Selu", "Sigmoid", "Sin",  "Softplus",    "Sqrt",      "Swish",     "Tanh"})
     kernels.add(name, load_activation);
-  for (const char* name : {"Add", "Div", "Max", "Mean", "Min", "Mul", "PRelu", "Sub", "Sum"})
+  for (const char* name : {"Add", "Div", "Max", "Min", "Mul", "PRelu", "Sub", "Sum"})
     kernels.add(name, load_fold).unless(refusal_of_operands);
 
   const auto add = [&](std::string_view name, const std::vector<MapStep>& steps) {
@@ -83,6 +81,7 @@ void add_elementwise_kernels(KernelSet& kernels) {
   add("Round", {{shader::kRound}});
   add("Sign", {{shader::kSign}});
   add("Softsign", {{shader::kAbs}, {shader::kAffine, {~0}, 1, 1}, {shader::kDiv, {0, ~1}}});
+  add("Mean", {{shader::kMeanOfInputs}});
   add("Pow", {{shader::kPow, {0, 1}}});
   add("Equal", {{shader::kEqual, {0, 1}}});
   add("Less", {{shader::kLess, {0, 1}}});

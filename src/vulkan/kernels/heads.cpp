@@ -66,19 +66,20 @@ void attend(KernelContext& context, const Attending& attending) {
   const int32_t mask_kind = !attending.mask          ? shader::kNoMask
                             : attending.mask_is_bool ? shader::kBoolMask
                                                      : shader::kAddedMask;
+  const int32_t is_capped = attending.softcap > 0;
   const int64_t tiles = ceil_div<int64_t>(width, shader::kAttentionTile);
   if (query_count <= kFewQueries) {
     const int64_t groups = batch.element_count() * query_count * tiles;
-    return context.dispatch(Shader::QueryAttention, std::array{mask_kind}, parameters, {output.memory}, reads, groups,
-                            groups * key_count * (depth + shader::kAttentionTile) * kMemoryCost);
+    return context.dispatch(Shader::QueryAttention, std::array{mask_kind, is_capped}, parameters, {output.memory},
+                            reads, groups, groups * key_count * (depth + shader::kAttentionTile) * kMemoryCost);
   }
   const int64_t groups_across = ceil_div(tiles, kMostWidthTiles);
   const int64_t width_tiles = ceil_div(tiles, groups_across);
   const int64_t groups = batch.element_count() * ceil_div<int64_t>(query_count, shader::kAttentionTile) * groups_across;
   // Its tile is smaller than a product's, and so about half as fast.
   const int64_t cost = 2 * shader::kAttentionTile * key_count * (depth + width_tiles * shader::kAttentionTile);
-  context.dispatch(Shader::TiledAttention, std::array{mask_kind, narrow(width_tiles)}, parameters, {output.memory},
-                   reads, groups, checked_multiply(groups, cost));
+  context.dispatch(Shader::TiledAttention, std::array{mask_kind, is_capped, narrow(width_tiles)}, parameters,
+                   {output.memory}, reads, groups, checked_multiply(groups, cost));
 }
 
 void attend_by_head(KernelContext& context, Attending attending, int mask, int64_t first_item) {

@@ -47,29 +47,45 @@ Kernel load_softmax(Loading& loading) {
 
 struct Statistics {
   View mean;
-  View factor;  // One over the standard deviation.
+  View residue;  // The true mean less that one. It shows where the mean is large beside the deviation.
+  View factor;   // One over the standard deviation.
 };
 
-View factor_of(KernelContext& context, const View& variance, float epsilon) {
-  const View factor = scratch_view(context, variance.shape);
-  map(context, {variance}, {{shader::kAffine, {0}, 1, epsilon}, {shader::kSqrt, {~0}}, {shader::kReciprocal, {~1}}},
-      factor);
-  return factor;
+// The memory of an operand that is left out holds zeros.
+View zero() { return View::dense(Script::kNothing, {}); }
+
+View mapped(KernelContext& context, const std::vector<View>& inputs, const std::vector<MapStep>& steps) {
+  const View result = scratch_view(context, inputs[0].shape);
+  map(context, inputs, steps, result);
+  return result;
 }
 
 Statistics measure(KernelContext& context, const View& input, const Shape& marks, float epsilon, bool centres = true) {
-  // The memory of an operand that is left out holds zeros.
-  const View mean = centres ? reduce(context, input, marks, {.averages = true}) : View::dense(Script::kNothing, {});
-  const View variance =
-      reduce(context, input, marks,
-             {shader::kAdd, shader::kTermSquare, true, centres ? std::optional(mean.memory) : std::nullopt});
-  return {mean, factor_of(context, variance, epsilon)};
+  Statistics statistics = {zero(), zero()};
+  Folding squares = {.term = shader::kTermSquare, .averages = true, .then = shader::kSqrt};
+  if (centres) {
+    // Rounding moves a sum, so the mean distance from a first estimate corrects it.
+    const View estimate = reduce(context, input, marks, {.averages = true});
+    const View correction = reduce(context, input, marks, {.averages = true, .centres = estimate.memory});
+    statistics.mean = mapped(context, {estimate, correction},
+                             {{shader::kAdd, {0, 1}}, {shader::kIsInfinite, {0}, 1, 1}, {shader::kWhere, {~1, 0, ~0}}});
+    statistics.residue =
+        mapped(context, {estimate, statistics.mean, correction}, {{shader::kSub, {0, 1}}, {shader::kAdd, {~0, 2}}});
+    squares.centres = statistics.mean.memory;
+  }
+  statistics.factor = mapped(context, {reduce(context, input, marks, squares), statistics.residue},
+                             {{shader::kInverseDeviation, {0, 1}, epsilon}});
+  return statistics;
 }
 
 void normalize(KernelContext& context, const View& input, const Statistics& statistics, const View& scale,
                const View& bias) {
-  map(context, {input, statistics.mean, statistics.factor, scale, bias},
-      {{shader::kSub, {0, 1}}, {shader::kMul, {~0, 2}}, {shader::kMul, {~1, 3}}, {shader::kAdd, {~2, 4}}},
+  map(context, {input, statistics.mean, statistics.residue, statistics.factor, scale, bias},
+      {{shader::kScaledDistance, {0, 1, 3}},
+       {shader::kMul, {2, 3}},
+       {shader::kSub, {~0, ~1}},
+       {shader::kMul, {~2, 4}},
+       {shader::kAdd, {~3, 5}}},
       View::dense(context.output_memory(0), input.shape));
 }
 
@@ -94,7 +110,7 @@ Kernel load_layer_norm(Loading& loading) {
     const Shape marks = joined(Shape::filled(axis, 0), Shape::filled(shape.rank() - axis, 1));
     const Statistics statistics = measure(context, input, marks, epsilon, centres);
     normalize(context, input, statistics, input_view(context, 1),
-              context.has_input(2) ? input_view(context, 2) : View::dense(Script::kNothing, {}));
+              context.has_input(2) ? input_view(context, 2) : zero());
     for (const int output : {1, 2}) {
       if (context.has_output(output))
         copy(context, centres && output == 1 ? statistics.mean : statistics.factor, output_view(context, output));
@@ -129,10 +145,11 @@ Kernel load_norm_factors(Loading& loading) {
     const auto given = [&](int input) {
       return View::dense(context.input_memory(input), {groups, context.input(input).size() / groups});
     };
-    copy(context, statistics.mean, View::dense(context.output_memory(0), channels));
-    map(context, {statistics.factor, given(1)}, {{shader::kMul, {0, 1}}},
-        View::dense(context.output_memory(1), channels));
-    copy(context, given(2), View::dense(context.output_memory(2), channels));
+    const auto output_of = [&](int output) { return View::dense(context.output_memory(output), channels); };
+    copy(context, statistics.mean, output_of(0));
+    map(context, {statistics.factor, given(1)}, {{shader::kMul, {0, 1}}}, output_of(1));
+    map(context, {statistics.residue, output_of(1), given(2)}, {{shader::kMul, {0, 1}}, {shader::kSub, {2, ~0}}},
+        output_of(2));
   };
 }
 
@@ -143,8 +160,12 @@ Kernel load_batch_norm(Loading& loading) {
       const int64_t after = std::max<int64_t>(context.input(0).rank() - 1 - features.rank(), 0);
       return View::dense(context.input_memory(input), joined(features, Shape::filled(after, 1)));
     };
-    normalize(context, input_view(context, 0), {by_feature(3), factor_of(context, by_feature(4), epsilon)},
-              by_feature(1), by_feature(2));
+    const View factor =
+        mapped(context, {by_feature(4)},
+               {{shader::kAffine, {0}, 1, epsilon}, {shader::kSqrt, {~0}}, {shader::kReciprocal, {~1}}});
+    map(context, {input_view(context, 0), by_feature(3), factor, by_feature(1), by_feature(2)},
+        {{shader::kScaledDistance, {0, 1, 2}}, {shader::kMul, {~0, 3}}, {shader::kAdd, {~1, 4}}},
+        output_view(context, 0));
   };
 }
 

@@ -25,6 +25,40 @@ int64_t power_of_two_for(int64_t count, int64_t most) {
   return static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(std::clamp<int64_t>(count, 1, most))));
 }
 
+// `divisor` is the count of a mean. A fold of many terms leaves parts, which further passes fold.
+View reduce_in_parts(KernelContext& context, const View& input, const Shape& marks, const Folding& folding,
+                     int64_t divisor, std::optional<Memory> output) {
+  Shape kept = input.shape;
+  Shape folded = input.shape;
+  for (int64_t axis = 0; axis < marks.rank(); ++axis) (marks[axis] != 0 ? kept : folded)[axis] = 1;
+  shader::ReduceParameters parameters = {
+      .results = narrow(kept.element_count()), .count = narrow(folded.element_count()), .divisor = narrow(divisor)};
+  parameters.kept_rank = describe_axes(kept, {&input.strides, 1}, parameters.kept);
+  parameters.folded_rank = describe_axes(folded, {&input.strides, 1}, parameters.folded);
+
+  // Neighbouring threads read neighbouring elements: 32 of them fill a cache line. A thread takes at least 4, and at
+  // most 256, beyond which the fold is cut into parts so that it fills the device.
+  parameters.lanes_adjacent = parameters.folded[parameters.folded_rank - 1][1] == 1;
+  const int64_t side_by_side = parameters.lanes_adjacent != 0 ? 1 : power_of_two_for(parameters.results, 32);
+  parameters.lanes = narrow(power_of_two_for(parameters.count / 4, shader::kThreads / side_by_side));
+  parameters.per_part = parameters.lanes * 256;
+  parameters.parts = std::max(ceil_div(parameters.count, parameters.per_part), 1);
+
+  if (!output) output = context.scratch(parameters.results);
+  const Shape by_part = {parameters.parts, parameters.results};
+  const Memory target = parameters.parts > 1 ? context.scratch(2 * by_part.element_count()) : *output;
+  const std::array<int32_t, 5> constants = {folding.fold, folding.term, folding.centres.has_value(), folding.averages,
+                                            folding.then};
+  context.dispatch(Shader::Reduce, constants, parameters, {target},
+                   std::array{input.memory, folding.centres.value_or(Script::kNothing)},
+                   groups_for(by_part.element_count() * parameters.lanes), input.shape.element_count() * kMemoryCost);
+  if (parameters.parts > 1) {
+    const Folding of_parts = {folding.fold, shader::kTermPart, folding.averages, folding.centres, folding.then};
+    reduce_in_parts(context, View::dense(target, by_part), {1, 0}, of_parts, divisor, output);
+  }
+  return View::dense(*output, kept);
+}
+
 }  // namespace
 
 MapStep step_of(kernels::Activation activation, int operand) {
@@ -61,34 +95,9 @@ void map(KernelContext& context, const std::vector<View>& inputs, const std::vec
 
 View reduce(KernelContext& context, const View& input, const Shape& marks, const Folding& folding,
             std::optional<Memory> output) {
-  Shape kept = input.shape;
-  Shape folded = input.shape;
-  for (int64_t axis = 0; axis < marks.rank(); ++axis) (marks[axis] != 0 ? kept : folded)[axis] = 1;
-  shader::ReduceParameters parameters = {.results = narrow(kept.element_count()),
-                                         .count = narrow(folded.element_count()),
-                                         .term = folding.term,
-                                         .fold = folding.fold,
-                                         .has_centre = folding.centres.has_value()};
-  parameters.kept_rank = describe_axes(kept, {&input.strides, 1}, parameters.kept);
-  parameters.folded_rank = describe_axes(folded, {&input.strides, 1}, parameters.folded);
-  parameters.factor = folding.averages ? 1 / static_cast<float>(parameters.count) : 1;
-
-  // Neighbouring threads read neighbouring elements: 32 of them fill a cache line. A thread takes at least 4, and at
-  // most 256, beyond which the fold is cut into parts so that it fills the device.
-  parameters.lanes_adjacent = parameters.folded[parameters.folded_rank - 1][1] == 1;
-  const int64_t side_by_side = parameters.lanes_adjacent != 0 ? 1 : power_of_two_for(parameters.results, 32);
-  parameters.lanes = narrow(power_of_two_for(parameters.count / 4, shader::kThreads / side_by_side));
-  parameters.per_part = parameters.lanes * 256;
-  parameters.parts = std::max(ceil_div(parameters.count, parameters.per_part), 1);
-
-  if (!output) output = context.scratch(parameters.results);
-  const Shape by_part = {parameters.parts, parameters.results};
-  const Memory target = parameters.parts > 1 ? context.scratch(by_part.element_count()) : *output;
-  context.dispatch(Shader::Reduce, {}, parameters, {target},
-                   std::array{input.memory, folding.centres.value_or(Script::kNothing)},
-                   groups_for(by_part.element_count() * parameters.lanes), input.shape.element_count() * kMemoryCost);
-  if (parameters.parts > 1) reduce(context, View::dense(target, by_part), {1, 0}, {folding.fold}, output);
-  return View::dense(*output, kept);
+  int64_t count = 1;
+  for (int64_t axis = 0; axis < marks.rank(); ++axis) count *= marks[axis] != 0 ? input.shape[axis] : 1;
+  return reduce_in_parts(context, input, marks, folding, count, output);
 }
 
 }  // namespace loadstone::vulkan

@@ -32,6 +32,7 @@ struct Folding {
   int term = shader::kTermValue;
   bool averages = false;
   std::optional<Memory> centres;  // One for each result.
+  int then = shader::kIdentity;   // As kThen in reduce.comp. The sum need not fit a float.
 };
 
 // Folds the axes that have a 1 in `marks`, into `output` or else into scratch. The result keeps them, with size 1.

@@ -15,6 +15,13 @@ void log_sum_exp(KernelContext& context, const View& input, const Shape& marks) 
       View::dense(context.output_memory(0), sums.shape));
 }
 
+// The mean distance from a first estimate corrects it, so that the mean of equal values is that value.
+void average(KernelContext& context, const View& input, const Shape& marks) {
+  const View estimate = reduce(context, input, marks, {.averages = true});
+  reduce(context, input, marks, {.averages = true, .centres = estimate.memory, .then = shader::kAdd},
+         context.output_memory(0));
+}
+
 const ReducingOperator& as_reducing(const Loading& loading) {
   return dynamic_cast<const ReducingOperator&>(loading.op);
 }
@@ -22,13 +29,10 @@ const ReducingOperator& as_reducing(const Loading& loading) {
 }  // namespace
 
 void add_reduction_kernels(KernelSet& kernels) {
-  const auto add = [&](std::string_view name, Folding folding, int then = shader::kIdentity) -> KernelDefinition& {
+  const auto add = [&](std::string_view name, Folding folding) -> KernelDefinition& {
     return kernels.add(name, [=](Loading& loading) {
       return [=, &op = as_reducing(loading)](KernelContext& context) {
-        const Memory output = context.output_memory(0);
-        const View folded = reduce(context, input_view(context, 0), op.reduced_axes(context), folding,
-                                   then == shader::kIdentity ? std::optional(output) : std::nullopt);
-        if (then != shader::kIdentity) map(context, {folded}, {{then}}, View::dense(output, folded.shape));
+        reduce(context, input_view(context, 0), op.reduced_axes(context), folding, context.output_memory(0));
       };
     });
   };
@@ -36,21 +40,24 @@ void add_reduction_kernels(KernelSet& kernels) {
     return node.inputs[0]->type() == ElementType::Bool ? "input 0 is bool" : "";
   };
   add("ReduceSum", {});
-  add("ReduceMean", {.averages = true});
   add("ReduceMax", {shader::kMax}).unless(is_bool);
   add("ReduceMin", {shader::kMin}).unless(is_bool);
   add("ReduceProd", {shader::kMul});
   add("ReduceL1", {.term = shader::kTermMagnitude});
-  add("ReduceL2", {.term = shader::kTermSquare}, shader::kSqrt);
+  add("ReduceL2", {.term = shader::kTermSquare, .then = shader::kSqrt});
   add("ReduceSumSquare", {.term = shader::kTermSquare});
-  add("ReduceLogSum", {}, shader::kLog);
-  add("GlobalAveragePool", {.averages = true});
+  add("ReduceLogSum", {.then = shader::kLog});
   add("GlobalMaxPool", {shader::kMax});
-  kernels.add("ReduceLogSumExp", [](Loading& loading) {
-    return [&op = as_reducing(loading)](KernelContext& context) {
-      log_sum_exp(context, input_view(context, 0), op.reduced_axes(context));
-    };
-  });
+  const auto add_passes = [&](std::string_view name, void (*passes)(KernelContext&, const View&, const Shape&)) {
+    kernels.add(name, [=](Loading& loading) {
+      return [=, &op = as_reducing(loading)](KernelContext& context) {
+        passes(context, input_view(context, 0), op.reduced_axes(context));
+      };
+    });
+  };
+  add_passes("ReduceMean", average);
+  add_passes("GlobalAveragePool", average);
+  add_passes("ReduceLogSumExp", log_sum_exp);
 }
 
 }  // namespace loadstone::vulkan

@@ -14,7 +14,3 @@ int thread_number() { return int(gl_LocalInvocationID.x); }
 
 int ceil_div(int a, int b) { return (a + b - 1) / b; }
 bool is_within(int index, int size) { return uint(index) < uint(size); }
-
-float infinity() { return uintBitsToFloat(0x7F800000u); }
-// By its bits, since a compiler may assume that isnan() is false.
-bool is_nan(float x) { return (floatBitsToUint(x) & 0x7FFFFFFFu) > 0x7F800000u; }

@@ -18,6 +18,10 @@ using vec4 = FloatQuad;
 const int kThreads = 128;
 // Left after joining those that lie side by side.
 const int kMostAxes = 8;
+// Every shader may have this specialization constant, which says whether the device's arithmetic keeps denormals.
+const int kKeepsDenormalsId = 100;
+// A longer run of additions could lose 1e-4 of its terms to rounding.
+const int kLongestRun = 1024;
 
 // Functions of one number. Those up to kNeg are kernels::Unary. A bool is a float of 0 or 1.
 const int kIdentity = 0, kClamp = 1, kLeakyRelu = 2, kHardSigmoid = 3, kHardSwish = 4, kSigmoid = 5, kSwish = 6,
@@ -27,11 +31,14 @@ const int kAffine = 32;    // alpha * x + beta
 const int kConstant = 33;  // alpha
 const int kFloor = 34, kCeil = 35, kRound = 36, kSign = 37, kToHalf = 38, kToBool = 39, kIsNan = 40;
 const int kIsInfinite = 41;  // alpha for minus infinity, beta for plus, and otherwise 0.
+const int kMeanOfInputs = 42;
 // Of two. Those up to kPRelu are kernels::Binary, counted from kAdd.
 const int kAdd = 64, kSub = 65, kMul = 66, kDiv = 67, kMax = 68, kMin = 69, kPRelu = 70;
 const int kPow = 80, kEqual = 81, kLess = 82, kLessOrEqual = 83;
+const int kInverseDeviation = 84;  // 1 / sqrt(a^2 - b^2 + alpha), where the squares do not overflow.
 // Of three.
 const int kWhere = 96;
+const int kScaledDistance = 97;  // (a - b) * c, where the difference does not overflow.
 
 const int kMostMapInputs = 9;
 const int kMostMapSteps = 8;
@@ -46,10 +53,12 @@ struct MapParameters {
   int count;
 };
 
-// What is folded: x, |x|, or with a centre c for each result, (x - c)^2 or exp(x - c).
-const int kTermValue = 0, kTermMagnitude = 1, kTermSquare = 2, kTermExponential = 3;
+// What is folded: x, |x|, x^2 or exp(x), after subtracting each result's centre if it has one. The last kind is what an
+// earlier pass left in parts.
+const int kTermValue = 0, kTermMagnitude = 1, kTermSquare = 2, kTermExponential = 3, kTermPart = 4;
 
 // An axis is its size and the input's step. Each result is folded in `parts`, and the output is [parts][results].
+// If there are several, each takes two words.
 struct ReduceParameters {
   ivec4 kept[kMostAxes];
   ivec4 folded[kMostAxes];
@@ -61,10 +70,7 @@ struct ReduceParameters {
   int per_part;
   int lanes;           // The threads that share a part.
   int lanes_adjacent;  // Otherwise neighbouring threads take neighbouring results.
-  int term;
-  int fold;  // kAdd, kMul, kMax or kMin
-  int has_centre;
-  float factor;
+  int divisor;         // Of a mean.
 };
 
 const int kRowSoftmax = 0, kRowLogSoftmax = 1, kRowLayerNorm = 2, kRowRmsNorm = 3;

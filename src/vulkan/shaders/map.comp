@@ -27,24 +27,48 @@ layout(binding = 8) readonly buffer Input6 { float x6[]; };
 layout(binding = 9) readonly buffer Input7 { float x7[]; };
 layout(binding = 10) readonly buffer Input8 { float x8[]; };
 
+float values[kMostMapInputs + kMostMapSteps];
+
+float mean_of_inputs() {
+  Wide sum = widen(values[0]);
+  [[unroll]] for (int i = 1; i < kInputs; ++i) sum = plus(sum, widen(values[i]));
+  return mean_of(sum, widen(kInputs));
+}
+
+float inverse_deviation(float a, float b, float epsilon) {
+  const Wide variance = plus(times(widen(a), widen(a)), times(widen(b), widen(negated(b))));
+  return divide(1, square_root(plus(variance, widen(epsilon))));
+}
+
+float scaled_distance(float a, float b, float c) {
+  const float distance = subtract(a, b);
+  precise const float halved = 0.5 * a - 0.5 * b;
+  const bool overflows = is_infinite(distance);
+  const float product = multiply(overflows ? halved : distance, c);
+  return overflows ? 2 * product : product;
+}
+
 float apply(int function, float a, float b, float c, float alpha, float beta) {
   if (function <= kNeg) return activate(function, a, alpha, beta);
   switch (function) {
-    case kAffine: return alpha * a + beta;
+    case kAffine: return add(multiply(alpha, a), beta);
     case kConstant: return alpha;
-    case kFloor: return floor(a);
-    case kCeil: return ceil(a);
-    case kRound: return roundEven(a);
-    case kSign: return a > 0 ? 1 : a < 0 ? -1 : a;
+    case kFloor:
+    case kCeil:
+    case kRound: return whole_number(function, a);
+    case kSign: return is_positive(a) ? 1 : is_negative(a) ? -1 : a;
     case kToHalf: return rounded_to_half(a);
-    case kToBool: return float(floatBitsToUint(a) << 1 != 0);
+    case kToBool: return float(!is_zero(a));
     case kIsNan: return float(is_nan(a));
-    case kIsInfinite: return floatBitsToUint(a) << 1 != 0xFF000000u ? 0 : a < 0 ? alpha : beta;
+    case kIsInfinite: return !is_infinite(a) ? 0 : is_negative(a) ? alpha : beta;
+    case kMeanOfInputs: return mean_of_inputs();
     case kPow: return power(a, b);
-    case kEqual: return float(a == b);
-    case kLess: return float(a < b);
-    case kLessOrEqual: return float(a <= b);
-    case kWhere: return a != 0 ? b : c;
+    case kEqual: return float(is_equal(a, b));
+    case kLess: return float(is_less(a, b));
+    case kLessOrEqual: return float(is_less(a, b) || is_equal(a, b));
+    case kInverseDeviation: return inverse_deviation(a, b, alpha);
+    case kWhere: return is_zero(a) ? c : b;
+    case kScaledDistance: return scaled_distance(a, b, c);
   }
   return combine(function, a, b);
 }
@@ -60,7 +84,6 @@ void map_element(int index) {
     index = outer;
   }
 
-  float values[kMostMapInputs + kMostMapSteps];
   values[0] = kInputs > 0 ? x0[at[0].z] : 0;
   if (kInputs > 1) values[1] = x1[at[0].w];
   if (kInputs > 2) values[2] = x2[at[1].x];

@@ -1,11 +1,13 @@
 // What the two shaders for products share: their operands, the right matrix's forms, and the after-steps.
 #include "functions.glsl"
+#include "extremes.glsl"
 
 layout(constant_id = 0) const int kForm = kStrided;
 layout(constant_id = 1) const int kActivation = kIdentity;
+layout(constant_id = 2) const bool kHasWindow = false;
 
 layout(binding = 0) uniform Parameters { ProductParameters p; };
-layout(binding = 1) writeonly buffer Output { float y[]; };
+layout(binding = 1) buffer Output { float y[]; };
 layout(binding = 2) readonly buffer Left { float left[]; };
 layout(binding = 3) readonly buffer Right { float right[]; };
 layout(binding = 4) readonly buffer RightQuads { uvec4 right_quads[]; };
@@ -23,13 +25,18 @@ ivec4 starts_of(int product) {
   return starts;
 }
 
+// unpackHalf2x16 may flush denormals, and need not heed infinities.
+vec4 floats_of_halves(uvec2 words) {
+  const uvec4 halves = words.xxyy >> uvec4(0, 16, 0, 16), sizes = halves & 0x7FFFu;
+  const uvec4 normal = (sizes << 13) + mix(uvec4(112u << 23), uvec4(224u << 23), greaterThanEqual(sizes, uvec4(0x7C00)));
+  const uvec4 denormal = floatBitsToUint(vec4(sizes) * power_of_two(-24));
+  return uintBitsToFloat(mix(normal, denormal, lessThan(sizes, uvec4(0x400))) | (halves & 0x8000u) << 16);
+}
+
 // Four columns of the row that starts at `row`. They are zero beyond the last column.
 vec4 right_quad(int row, int column) {
   if (kForm == kFloatQuads) return uintBitsToFloat(right_quads[(row + column) >> 2]);
-  if (kForm == kHalfQuads) {
-    const uvec2 halves = right_halves[(row + column) >> 2];
-    return vec4(unpackHalf2x16(halves.x), unpackHalf2x16(halves.y));
-  }
+  if (kForm == kHalfQuads) return floats_of_halves(right_halves[(row + column) >> 2]);
   vec4 quad = vec4(0);
   [[unroll]] for (int i = 0; i < 4; ++i) {
     if (column + i < p.columns) quad[i] = right[row + (column + i) * p.window.filter_steps.w];
@@ -50,14 +57,74 @@ Nibbles nibbles_at(int k, int column) {
   return Nibbles(right_quads[((k >> 3) * row_step + column) >> 2], block_factors[2 * block], block_factors[2 * block + 1]);
 }
 
-vec4 decoded(Nibbles nibbles, int k) {
-  return (vec4(nibbles.codes >> 4 * (k & 7) & 15u) - nibbles.zero_points) * nibbles.scales;
+vec4 levels(Nibbles nibbles, int k) {
+  precise const vec4 distances = vec4(nibbles.codes >> 4 * (k & 7) & 15u) - nibbles.zero_points;
+  return distances;
 }
 
-// `row` is where the output's row starts.
-void finish(float sum, ivec4 starts, int row, int column) {
-  const int at = row + column * p.window.output_steps.w;
-  if (p.bias_step >= 0) sum += bias[starts.x + column];
-  if (p.has_residual != 0) sum += residual[at];
+vec4 decoded(Nibbles nibbles, int k) { return levels(nibbles, k) * nibbles.scales; }
+
+void note(Nibbles nibbles) {
+  note(kRight, nibbles.scales);
+  note(kRight, nibbles.scales * (abs(nibbles.zero_points) + 16));
+}
+
+// The tap down, the tap across and the channel.
+ivec3 split_depth(int k) {
+  if (!kHasWindow) return ivec3(0, 0, k);
+  const int tap = int(uint(k) / uint(p.channels));
+  const int down = int(uint(tap) / uint(p.window.taps.y));
+  return ivec3(down, tap - down * p.window.taps.y, k - tap * p.channels);
+}
+
+int sum_of(ivec3 terms) { return terms.x + terms.y + terms.z; }
+
+// A row's window's corner, where that is in the left, and where the row starts in the output.
+ivec4 place_of(ivec4 starts, int row) {
+  const ivec2 size = p.window.sizes.zw;
+  const ivec3 pixel = ivec3(row / (size.x * size.y), row / size.y % size.x, row % size.y);
+  const ivec2 corner = pixel.yz * p.window.strides.xy - p.window.strides.zw;
+  return ivec4(corner, starts.y + sum_of(ivec3(pixel.x, corner) * p.window.input_steps.xyz),
+               starts.w + sum_of(pixel * p.window.output_steps.xyz));
+}
+
+bool is_in_image(ivec2 pixel) { return !kHasWindow || all(lessThan(uvec2(pixel), uvec2(p.window.sizes.xy))); }
+
+// One element by its definition, without the padding.
+float plain_sum(ivec4 starts, ivec4 place, int column) {
+  Wide run = widen(0), earlier_runs = widen(0);
+  for (int k = 0; k < p.depth && !is_nan(run.fraction); ++k) {
+    const ivec3 tap = split_depth(k), reach = tap * ivec3(p.window.taps.zw, 1);
+    if (is_in_image(place.xy + reach.xy)) {
+      const int own = column & 3, row = starts.z + sum_of(tap * p.window.filter_steps.xyz);
+      float weight;
+      if (kForm == kNibbleQuads) {
+        const Nibbles nibbles = nibbles_at(k, column - own);
+        weight = multiply(levels(nibbles, k)[own], nibbles.scales[own]);
+      } else {
+        weight = kForm == kStrided ? right[row + column * p.window.filter_steps.w] : right_quad(row, column - own)[own];
+      }
+      run = plus(run, times(widen(left[place.z + sum_of(reach * p.window.input_steps.yzw)]), widen(weight)));
+    }
+    if ((k + 1) % kLongestRun == 0) {
+      earlier_runs = plus(earlier_runs, run);
+      run = widen(0);
+    }
+  }
+  return narrow(plus(earlier_runs, run));
+}
+
+int output_index(ivec4 place, int column) { return place.w + column * p.window.output_steps.w; }
+
+// The workgroup must have shared its extremes.
+void finish(float sum, ivec4 starts, ivec4 place, int column) {
+  const float offset = p.bias_step >= 0 ? bias[starts.x + column] : 0;
+  // The zeros that stand for padding make NaN of a weight that is not finite.
+  const bool may_be_padding = kHasWindow && is_nan(sum) && group_largest[kRight] >= kInfinityBits;
+  if (may_be_padding || may_have_flushed(magnitude(sum) + magnitude(offset), p.depth))
+    sum = plain_sum(starts, place, column);
+  const int at = output_index(place, column);
+  sum = add(sum, offset);
+  if (p.has_residual != 0) sum = add(sum, residual[at]);
   y[at] = activate(kActivation, sum, p.alpha, p.beta);
 }

@@ -1,6 +1,7 @@
 // Turns pairs of features by their token's angles. A position that the tables lack reads nothing, and is reported.
 #version 450
 #include "common.glsl"
+#include "arithmetic.glsl"
 #include "status.glsl"
 
 layout(binding = 0) uniform Parameters { RotaryParameters p; };
@@ -28,7 +29,8 @@ void main() {
     const int spacing = p.interleaved != 0 ? 1 : p.pairs;
     const bool is_second = place.w / spacing % 2 == 1;
     const int angle = position * p.table_step + (p.interleaved != 0 ? place.w / 2 : place.w % p.pairs);
-    value = value * cosines[angle] + (is_second ? x[at - spacing] : -x[at + spacing]) * sines[angle];
+    const float partner = is_second ? x[at - spacing] : negated(x[at + spacing]);
+    value = add(multiply(value, cosines[angle]), multiply(partner, sines[angle]));
   }
   y[p.output_offset + sum_of(place * p.output_steps)] = value;
 }

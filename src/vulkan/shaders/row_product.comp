@@ -16,26 +16,34 @@ void main() {
   const int first_column = group_number() / p.rows % tiles * kFewRowsColumns;
   const ivec4 starts = starts_of(group_number() / p.rows / tiles);
   const int column = first_column + 4 * (thread_number() % kQuads);
-  const int left_row = starts.y + row * p.window.input_steps.x;
+  const ivec4 place = place_of(starts, row);
+  start_extremes();
+  barrier();
 
   vec4 sum = vec4(0);
   for (int first = thread_number() / kQuads * 8; first < p.depth && column < p.columns; first += 8 * kShares) {
     Nibbles nibbles;
-    if (kForm == kNibbleQuads) nibbles = nibbles_at(first, column);
+    if (kForm == kNibbleQuads) note(nibbles = nibbles_at(first, column));
+    // Summing eight terms apart shortens the run of additions.
+    vec4 eight = vec4(0);
     [[unroll]] for (int i = 0; i < 8; ++i) {
       const int k = min(first + i, p.depth - 1);
+      const float factor = left[place.z + k * p.window.input_steps.w];
       const vec4 weights =
           kForm == kNibbleQuads ? decoded(nibbles, i) : right_quad(starts.z + k * p.window.filter_steps.z, column);
-      const vec4 term = left[left_row + k * p.window.input_steps.w] * weights;
-      sum += first + i < p.depth ? term : vec4(0);
+      note(kLeft, factor);
+      if (kForm != kNibbleQuads) note(kRight, weights);
+      eight += first + i < p.depth ? factor * weights : vec4(0);
     }
+    sum += eight;
   }
   shares[thread_number()] = sum;
+  share_extremes();
   barrier();
 
   const int own = thread_number();
   if (own >= min(kFewRowsColumns, p.columns - first_column)) return;
   float total = 0;
   for (int share = 0; share < kShares; ++share) total += shares[share * kQuads + own / 4][own % 4];
-  finish(total, starts, starts.w + row * p.window.output_steps.x, first_column + own);
+  finish(total, starts, place, first_column + own);
 }

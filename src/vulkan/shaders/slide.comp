@@ -5,6 +5,7 @@
 
 layout(constant_id = 0) const int kKind = kSlideFilter;
 layout(constant_id = 1) const int kActivation = kIdentity;
+layout(constant_id = 2) const bool kIsLong = false;  // Whether a sum may have over kLongestRun terms.
 
 layout(binding = 0) uniform Parameters { SlideParameters p; };
 layout(binding = 1) writeonly buffer Output { float y[]; };
@@ -12,6 +13,23 @@ layout(binding = 2) readonly buffer Input { float x[]; };
 layout(binding = 3) readonly buffer Filters { float filters[]; };
 layout(binding = 4) readonly buffer Bias { float bias[]; };
 layout(binding = 5) readonly buffer Residual { float residual[]; };
+
+float largest = -infinity();
+float run = 0, earlier_runs = 0;
+// An average's sum may exceed the floats.
+Wide wide_run = widen(0), earlier_wide_runs = widen(0);
+int terms = 0;
+
+void include(float term) {
+  if (kKind == kSlideMaximum) largest = maximum(largest, term);
+  if (kKind == kSlideFilter) run = add(run, term);
+  if (kKind == kSlideAverage) wide_run = plus(wide_run, widen(term));
+  if (!kIsLong || ++terms % kLongestRun != 0) return;
+  earlier_runs = add(earlier_runs, run);
+  earlier_wide_runs = plus(earlier_wide_runs, wide_run);
+  run = 0;
+  wide_run = widen(0);
+}
 
 void main() {
   const int index = group_number() * kThreads + thread_number();
@@ -23,7 +41,6 @@ void main() {
   const int image = place.x * steps.x + group * p.inputs_per_group * steps.w;
   const int own_filter = group * p.filter_group_step + (place.w - group * p.outputs_per_group) * filter_steps.w;
 
-  float total = kKind == kSlideMaximum ? -infinity() : 0;
   int counted = 0;
   for (int down = 0; down < p.window.taps.x; ++down) {
     for (int across = 0; across < p.window.taps.y; ++across) {
@@ -33,14 +50,16 @@ void main() {
       const int pixel = image + at.x * steps.y + at.y * steps.z;
       if (kKind == kSlideFilter) {
         const int tap = own_filter + down * filter_steps.x + across * filter_steps.y;
-        for (int c = 0; c < p.inputs_per_group; ++c) total += x[pixel + c * steps.w] * filters[tap + c * filter_steps.z];
+        for (int c = 0; c < p.inputs_per_group; ++c)
+          include(multiply(x[pixel + c * steps.w], filters[tap + c * filter_steps.z]));
       } else {
-        total = combine(kKind == kSlideMaximum ? kMax : kAdd, total, x[pixel]);
+        include(x[pixel]);
       }
     }
   }
-  if (kKind == kSlideAverage) total /= max(counted, 1);
-  if (p.has_bias != 0) total += bias[place.w];
-  if (p.has_residual != 0) total += residual[index];
+  float total = kKind == kSlideMaximum ? largest : kIsLong ? add(earlier_runs, run) : run;
+  if (kKind == kSlideAverage) total = mean_of(plus(earlier_wide_runs, wide_run), widen(max(counted, 1)));
+  if (p.has_bias != 0) total = add(total, bias[place.w]);
+  if (p.has_residual != 0) total = add(total, residual[index]);
   y[index] = activate(kActivation, total, p.alpha, p.beta);
 }

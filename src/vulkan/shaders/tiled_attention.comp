@@ -4,7 +4,7 @@
 #include "attention.glsl"
 
 // The tiles of the values' features that a workgroup sums.
-layout(constant_id = 1) const int kWidthTiles = 2;
+layout(constant_id = 2) const int kWidthTiles = 2;
 
 const int kQuads = kAttentionTile / 4;
 const int kHalf = kAttentionTile / 2;
@@ -26,6 +26,13 @@ shared float thread_maxima[kAttentionTile * kStep];
 
 int row, lane;
 
+void note_features(vec4 quad) {
+  [[unroll]] for (int i = 0; i < 4; ++i) note_feature(quad[i]);
+}
+
+// NaN may win or lose, since its own weight is NaN either way.
+float higher(float a, float b) { return rank_of(a) < rank_of(b) ? b : a; }
+
 // For each of the thread's queries, the products with the keys lane, lane + kQuads and so on.
 mat2x4 products_of(int first_query, int first_key) {
   mat2x4 products = mat2x4(0);
@@ -35,8 +42,10 @@ mat2x4 products_of(int first_query, int first_key) {
       LOAD_QUAD(queries, query_start, ivec2(first_query + own, first + 4 * lane), ivec2(p.queries, p.depth),
                 ivec2(p.query_step, 1), quad)
       query_tile[own * kStep + lane] = quad;
+      note_features(quad);
       LOAD_QUAD(keys, key_start, ivec2(first_key + own, first + 4 * lane), ivec2(p.keys, p.depth), p.key_steps.xy, quad)
       key_tile[own * kStep + lane] = quad;
+      note_features(quad);
     }
     barrier();
     for (int k = 0; k < kQuads; ++k) {
@@ -58,8 +67,9 @@ void main() {
   row = thread_number() / kQuads;
   lane = thread_number() % kQuads;
   const int first_feature = group_number() % tiles_across * kWidthTiles * kAttentionTile + 4 * lane;
+  start_doubts();
 
-  vec2 largest = vec2(-infinity()), totals = vec2(0);
+  vec2 largest = vec2(-infinity()), totals = vec2(0), decays = vec2(1);
   mat2x4 sums[kWidthTiles];
   [[unroll]] for (int tile = 0; tile < kWidthTiles; ++tile) sums[tile] = mat2x4(0);
   const int end_key = keys_seen_by(first_query + kAttentionTile - 1).y;
@@ -67,15 +77,16 @@ void main() {
     mat2x4 scores = products_of(first_query, first_key);
     [[unroll]] for (int q = 0; q < 2; ++q) {
       [[unroll]] for (int i = 0; i < 4; ++i)
-        scores[q][i] = score_of(scores[q][i], first_query + row + q * kHalf, first_key + lane + i * kQuads);
-      thread_maxima[(row + q * kHalf) * kStep + lane] = max(max(scores[q].x, scores[q].y), max(scores[q].z, scores[q].w));
+        scores[q][i] = score_of(scaled(scores[q][i]), first_query + row + q * kHalf, first_key + lane + i * kQuads);
+      thread_maxima[(row + q * kHalf) * kStep + lane] =
+          higher(higher(scores[q].x, scores[q].y), higher(scores[q].z, scores[q].w));
     }
     barrier();
 
     [[unroll]] for (int q = 0; q < 2; ++q) {
       const float earlier = largest[q];
-      [[unroll]] for (int i = 0; i < kQuads; ++i) largest[q] = max(largest[q], thread_maxima[(row + q * kHalf) * kStep + i]);
-      const float decay = weight_of(earlier, largest[q]);
+      [[unroll]] for (int i = 0; i < kQuads; ++i) largest[q] = higher(largest[q], thread_maxima[(row + q * kHalf) * kStep + i]);
+      const float decay = decay_of(earlier, largest[q], decays[q]);
       totals[q] *= decay;
       [[unroll]] for (int tile = 0; tile < kWidthTiles; ++tile) sums[tile][q] *= decay;
       [[unroll]] for (int i = 0; i < 4; ++i) scores[q][i] = weight_of(scores[q][i], largest[q]);
@@ -88,22 +99,32 @@ void main() {
         LOAD_QUAD(values, value_start, ivec2(first_key + own, first_feature + tile * kAttentionTile),
                   ivec2(p.keys, p.width), p.key_steps.zw, quad)
         key_tile[own * kStep + lane] = quad;
+        note(kRight, quad);
       }
       barrier();
+      // Summing each tile apart shortens the run of additions.
+      mat2x4 run = mat2x4(0);
+      vec2 run_totals = vec2(0);
       for (int k = 0; k < kQuads; ++k) {
         const int key = k * kStep + lane, next = kQuads * kStep;
         const mat2x4 weights = mat2x4(weight_tile[row * kStep + k], weight_tile[(row + kHalf) * kStep + k]);
-        sums[tile] += mat4(key_tile[key], key_tile[key + next], key_tile[key + 2 * next], key_tile[key + 3 * next]) * weights;
-        if (tile == 0) totals += vec4(1) * weights;
+        run += mat4(key_tile[key], key_tile[key + next], key_tile[key + 2 * next], key_tile[key + 3 * next]) * weights;
+        if (tile == 0) run_totals += vec4(1) * weights;
       }
+      sums[tile] += run;
+      totals += run_totals;
       barrier();
     }
   }
 
+  share_doubts();
+  uint doubts = 0;
   [[unroll]] for (int tile = 0; tile < kWidthTiles; ++tile) {
     [[unroll]] for (int i = 0; i < 8; ++i) {
-      store(first_query + row + i / 4 * kHalf, first_feature + tile * kAttentionTile + i % 4, sums[tile][i / 4][i % 4],
-            totals[i / 4]);
+      const int own = row + i / 4 * kHalf, feature = first_feature + tile * kAttentionTile + i % 4;
+      if (store(first_query + own, feature, sums[tile][i / 4][i % 4], totals[i / 4])) doubts |= 1u << own;
     }
   }
+  if (doubts != 0) atomicOr(doubtful_queries, doubts);
+  settle_doubts(first_query, kAttentionTile, first_feature - 4 * lane, kWidthTiles);
 }

@@ -4,7 +4,6 @@
 #include "common.glsl"
 #include "product.glsl"
 
-layout(constant_id = 2) const bool kHasWindow = false;
 layout(constant_id = 3) const int kThreadsAcross = 16;
 // Each thread sums this many blocks of 4 x 4.
 layout(constant_id = 4) const int kBlocksDown = 1;
@@ -20,31 +19,14 @@ const int kLeftStep = kQuadsDown + 1;
 
 shared vec4 left_slice[kProductDepthTile * kLeftStep];
 shared vec4 right_slice[kProductDepthTile * kQuadsAcross];
-// For each row of the tile: its window's corner, where that is in the left, and where the row starts in the output.
 shared ivec4 row_places[4 * kQuadsDown];
 
 ivec4 starts;
 int first_row, first_column;
 vec4 next_left[kLeftLoads];
 vec4 next_right[kRightLoads];
-
-// The tap down, the tap across and the channel.
-ivec3 split_depth(int k) {
-  if (!kHasWindow) return ivec3(0, 0, k);
-  const int tap = int(uint(k) / uint(p.channels));
-  const int down = int(uint(tap) / uint(p.window.taps.y));
-  return ivec3(down, tap - down * p.window.taps.y, k - tap * p.channels);
-}
-
-int sum_of(ivec3 terms) { return terms.x + terms.y + terms.z; }
-
-ivec4 place_of(int row) {
-  const ivec2 size = p.window.sizes.zw;
-  const ivec3 pixel = ivec3(row / (size.x * size.y), row / size.y % size.x, row % size.y);
-  const ivec2 corner = pixel.yz * p.window.strides.xy - p.window.strides.zw;
-  return ivec4(corner, starts.y + sum_of(ivec3(pixel.x, corner) * p.window.input_steps.xyz),
-               starts.w + sum_of(pixel * p.window.output_steps.xyz));
-}
+int down, across;
+mat4 sums[kBlocksDown * kBlocksAcross];
 
 void fetch_left(int first_k) {
   const int k = first_k + thread_number() % kProductDepthTile;
@@ -55,8 +37,7 @@ void fetch_left(int first_k) {
     vec4 quad = vec4(0);
     [[unroll]] for (int i = 0; i < 4; ++i) {
       const ivec4 place = row_places[row + i];
-      const bool inside = !kHasWindow || all(lessThan(uvec2(place.xy + reach.xy), uvec2(p.window.sizes.xy)));
-      if (inside && k < p.depth) quad[i] = left[place.z + offset];
+      if (is_in_image(place.xy + reach.xy) && k < p.depth) quad[i] = left[place.z + offset];
     }
     next_left[load] = quad;
   }
@@ -69,9 +50,13 @@ void fetch_right(int first_k) {
     const int column = first_column + 4 * (slot % kQuadsAcross);
     next_right[load] = vec4(0);
     if (k < min(p.depth, first_k + kProductDepthTile) && column < p.columns) {
-      next_right[load] = kForm == kNibbleQuads
-                             ? decoded(nibbles_at(k, column), k)
-                             : right_quad(starts.z + sum_of(split_depth(k) * p.window.filter_steps.xyz), column);
+      if (kForm == kNibbleQuads) {
+        const Nibbles nibbles = nibbles_at(k, column);
+        note(nibbles);
+        next_right[load] = decoded(nibbles, k);
+      } else {
+        next_right[load] = right_quad(starts.z + sum_of(split_depth(k) * p.window.filter_steps.xyz), column);
+      }
     }
   }
 }
@@ -80,30 +65,18 @@ void publish_slices() {
   [[unroll]] for (int load = 0; load < kLeftLoads; ++load) {
     const int slot = load * kThreads + thread_number();
     left_slice[slot % kProductDepthTile * kLeftStep + slot / kProductDepthTile] = next_left[load];
+    note(kLeft, next_left[load]);
   }
   [[unroll]] for (int load = 0; load < kRightLoads; ++load) {
     const int slot = load * kThreads + thread_number();
     if (slot < kProductDepthTile * kQuadsAcross) right_slice[slot] = next_right[load];
+    if (kForm != kNibbleQuads) note(kRight, next_right[load]);
   }
 }
 
-void main() {
-  const int tiles_across = ceil_div(p.columns, 4 * kQuadsAcross);
-  const int tiles_down = ceil_div(p.rows, 4 * kQuadsDown);
-  starts = starts_of(group_number() / tiles_across / tiles_down);
-  first_row = group_number() / tiles_across % tiles_down * 4 * kQuadsDown;
-  first_column = group_number() % tiles_across * 4 * kQuadsAcross;
-  // Rows beyond the last repeat it, and are not stored.
-  if (thread_number() < 4 * kQuadsDown)
-    row_places[thread_number()] = place_of(min(first_row + thread_number(), p.rows - 1));
-  barrier();
-
-  const int down = thread_number() / kThreadsAcross, across = thread_number() % kThreadsAcross;
-  mat4 sums[kBlocksDown * kBlocksAcross];
+void sum_run(int first, int end) {
   [[unroll]] for (int block = 0; block < kBlocksDown * kBlocksAcross; ++block) sums[block] = mat4(0);
-  fetch_left(0);
-  fetch_right(0);
-  for (int first_k = 0; first_k < p.depth; first_k += kProductDepthTile) {
+  for (int first_k = first; first_k < end; first_k += kProductDepthTile) {
     publish_slices();
     barrier();
     fetch_left(first_k + kProductDepthTile);
@@ -116,17 +89,53 @@ void main() {
     }
     barrier();
   }
+}
 
-  // Each row's sums shift through one register, so that the after-steps' code is not repeated for each element.
-  [[unroll]] for (int block = 0; block < kBlocksDown * kBlocksAcross; ++block) {
+// The output holds the sum of the earlier runs. The sums shift through one register, so that the after-steps' code is not
+// repeated for each element.
+void store_run(bool is_first, bool is_last) {
+  [[dont_unroll]] for (int block = 0; block < kBlocksDown * kBlocksAcross; ++block) {
     const int row = 4 * (block / kBlocksAcross * kThreadsDown + down);
     const int column = first_column + 4 * (block % kBlocksAcross * kThreadsAcross + across);
-    mat4 rest = sums[block];
+    mat4 rest = sums[0];
+    [[unroll]] for (int i = 1; i < kBlocksDown * kBlocksAcross; ++i) sums[i - 1] = sums[i];
     [[dont_unroll]] for (int i = row; i < min(row + 4, p.rows - first_row); ++i) {
+      const ivec4 place = row_places[i];
       vec4 quad = rest[0];
-      [[dont_unroll]] for (int j = column; j < min(column + 4, p.columns); ++j, quad = quad.yzwx)
-        finish(quad.x, starts, row_places[i].w, j);
+      [[dont_unroll]] for (int j = column; j < min(column + 4, p.columns); ++j, quad = quad.yzwx) {
+        const float sum = is_first ? quad.x : y[output_index(place, j)] + quad.x;
+        if (is_last) {
+          finish(sum, starts, place, j);
+        } else {
+          y[output_index(place, j)] = sum;
+        }
+      }
       rest = mat4(rest[1], rest[2], rest[3], rest[0]);
     }
+  }
+}
+
+void main() {
+  const int tiles_across = ceil_div(p.columns, 4 * kQuadsAcross);
+  const int tiles_down = ceil_div(p.rows, 4 * kQuadsDown);
+  starts = starts_of(group_number() / tiles_across / tiles_down);
+  first_row = group_number() / tiles_across % tiles_down * 4 * kQuadsDown;
+  first_column = group_number() % tiles_across * 4 * kQuadsAcross;
+  down = thread_number() / kThreadsAcross;
+  across = thread_number() % kThreadsAcross;
+  // Rows beyond the last repeat it, and are not stored.
+  if (thread_number() < 4 * kQuadsDown)
+    row_places[thread_number()] = place_of(starts, min(first_row + thread_number(), p.rows - 1));
+  start_extremes();
+  barrier();
+
+  fetch_left(0);
+  fetch_right(0);
+  for (int first = 0; first < max(p.depth, 1); first += kLongestRun) {
+    const int end = min(first + kLongestRun, p.depth);
+    sum_run(first, end);
+    share_extremes();
+    barrier();
+    store_run(first == 0, end == p.depth);
   }
 }
