@@ -1,8 +1,10 @@
 """Sessions on the device that the tests use, and machines with made-up devices."""
 
+import contextlib
+import ctypes
 import os
+import platform
 import subprocess
-import warnings
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,6 +28,22 @@ def require_device():
         pytest.skip("Mesa's software device or Khronos' validation layer is not installed")
 
 
+@contextlib.contextmanager
+def flushing_denormals():
+    """llvmpipe's threads inherit this from the one that opens it, and then flush as many GPUs do."""
+    library, saved = ctypes.CDLL("libm.so.6"), (ctypes.c_uint32 * 8)()
+    library.fegetenv(saved)
+    # Where glibc's fenv_t has MXCSR or FPCR, and their bits for flushing.
+    word, bits = {"x86_64": (7, 0x8040), "aarch64": (0, 1 << 24)}[platform.machine()]
+    changed = type(saved)(*saved)
+    changed[word] |= bits
+    library.fesetenv(changed)
+    try:
+        yield
+    finally:
+        library.fesetenv(saved)
+
+
 def gpu_session(model, place_all=False, options=None, **keywords):
     settings = {"device_name": DEVICE, "place_all": int(place_all), **(options or {})}
     return loadstone_session(model, providers=[(VULKAN, settings)], **keywords)
@@ -35,17 +53,15 @@ def nodes_at(session, site):
     return [node for node in session.get_placement() if node.site == site]
 
 
-def run_claimed_nodes(model, feed, **keywords):
-    """The CPU runs the others, which may be all."""
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".*runs none of this model's nodes")
-        return gpu_session(model, place_all=True, **keywords).run(None, feed)
-
-
-def run_on_gpu(model, feed, **keywords):
+def session_wholly_on_gpu(model, **keywords):
     """Fails if any node that computes with data is the CPU's."""
     session = gpu_session(model, **keywords)
     assert (session.get_providers(), nodes_at(session, "cpu")) == ([VULKAN, CPU], [])
+    return session
+
+
+def run_on_gpu(model, feed, **keywords):
+    session = session_wholly_on_gpu(model, **keywords)
     results = session.run(None, feed)
     assert session.get_device_statistics()["submissions"] > 0
     return results
@@ -59,6 +75,8 @@ class MadeUp(NamedTuple):
     buffers: int = 32
     binding_bytes: int = 1 << 27
     allocation_bytes: int = 1 << 30
+    keeps_infinities: int = 1
+    keeps_denormals: int = 0
 
 
 def machine_with(build_folder, *devices):

@@ -1,4 +1,5 @@
 import ctypes
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -7,14 +8,26 @@ from support import gpu
 from support.build import one_node
 
 
+def pytest_collection_modifyitems(items):
+    """A module here may have a function `is_wanted`, which picks among the parameters of the tests that it borrows."""
+
+    def is_kept(item):
+        is_wanted = getattr(item.module, "is_wanted", None) if item.path.parent == Path(__file__).parent else None
+        return is_wanted is None or not hasattr(item, "callspec") or is_wanted(item.callspec.params)
+
+    items[:] = filter(is_kept, items)
+
+
 @pytest.fixture(scope="package", autouse=True)
 def open_device():
-    """It stays open under the validation layer, so that each shader is compiled once."""
+    """It stays open under the validation layer, so that each shader is compiled once. It flushes denormals."""
     gpu.require_device()
     with pytest.MonkeyPatch.context() as patch:
         for name, value in gpu.VALIDATION.items():
             patch.setenv(name, value)
-        yield gpu.gpu_session(one_node("Neg", np.float32([1]))[0])
+        with gpu.flushing_denormals():
+            session = gpu.gpu_session(one_node("Neg", np.float32([1]))[0])
+        yield session
 
 
 @pytest.fixture(autouse=True)

@@ -3,11 +3,36 @@
 import numpy as np
 import pytest
 
+from accuracy.reference import RELATIVE, Bounded, mismatch
 from support.build import Builder, codes, floats, ints
 from support.engines import run_ort
 from support.gpu import gpu_session, run_on_gpu
-from support.published import assert_agrees
-from support.tables import call, microsoft, table
+from support.tables import Call, call, microsoft, table
+
+
+def terms_of(case, expected):
+    """The summed magnitudes of each output's own terms."""
+
+    def with_inputs(*inputs):
+        return run_ort(*Call(case.op_type, inputs, case.keywords).build())[0]
+
+    x, *others = case.inputs
+    if case.op_type in ("MatMul", "Gemm", "Conv", "ConvTranspose", "ReduceSum"):
+        return with_inputs(*map(abs, case.inputs))
+    if case.op_type == "MatMulNBits":
+        return abs(x) @ abs(with_inputs(np.eye(x.shape[1], dtype=np.float32), *others))
+    if case.op_type == "Attention":
+        return with_inputs(x, others[0], abs(others[1]), *others[2:])
+    if case.op_type.endswith("Normalization"):
+        # The mean's own error is a share of the deviation, which becomes the scale.
+        return abs(expected) + sum(abs(y if x.ndim == 2 else y[:, None, None]) for y in others)
+    return abs(expected) if case.op_type.endswith("Softmax") else np.zeros(expected.shape)
+
+
+def check(case, constants):
+    (actual,), (expected,) = (run(*case.build(constants)) for run in (run_on_gpu, run_ort))
+    assert actual.dtype == expected.dtype
+    assert mismatch(actual, Bounded(np.float64(expected), RELATIVE * terms_of(case, expected))) is None
 
 
 def nibble_product(rows, depth, columns, block, *zero_points):
@@ -55,7 +80,7 @@ def convolution(op_type, image, filters, **attributes):
 )
 @pytest.mark.parametrize("constants", [False, True], ids=["inputs", "weights"])
 def test_awkward_sizes(case, constants):
-    assert_agrees(run_on_gpu(*case.build(constants)), run_ort(*case.build(constants)))
+    check(case, constants)
 
 
 @table(
@@ -67,7 +92,7 @@ def test_awkward_sizes(case, constants):
     ],
 )
 def test_4_bit_products(case):
-    assert_agrees(run_on_gpu(*case.build(True)), run_ort(*case.build(True)))
+    check(case, constants=True)
 
 
 @pytest.mark.parametrize(("dtype", "weight_bytes"), [(np.float32, 4), (np.float16, 2)])

@@ -1,18 +1,64 @@
-"""The operators' own tests, with each node that the provider claims on the device."""
+"""The operators' own tests, on the device.
 
+Which cases suit it is decided here, from the limits that docs/gpu.md states, and not by the provider. One of those fails
+if a node runs on the CPU, and so does a test that leaves the device idle.
+"""
+
+import numpy as np
 import pytest
 
+import loadstone
 from ops import test_elementwise, test_image, test_nn, test_pitfalls, test_quantized, test_tensor, test_transformer
 from support import gpu, tables
+from support.engines import loadstone_session
 
-pytestmark = pytest.mark.full
+MODULES = test_elementwise, test_image, test_nn, test_pitfalls, test_quantized, test_tensor, test_transformer
+OPERATORS = {name.removeprefix("com.microsoft.") for name in loadstone.get_gpu_operators()} | {"FusedMatMul"}
+TYPES = np.float32, np.float16, np.bool_
 
 
-@pytest.fixture(scope="module", autouse=True)
-def on_the_device():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(tables, "run_loadstone", gpu.run_claimed_nodes)
-        yield
+def suits_the_gpu(case):
+    first, given = np.asarray(case.inputs[0]) if case.inputs else None, case.keywords
+    if case.op_type not in OPERATORS or first is None or first.dtype not in TYPES or first.ndim > 8:
+        return False
+    if case.op_type in ("Conv", "ConvTranspose", "MaxPool", "AveragePool"):
+        return first.ndim in (3, 4) and given.get("outputs", 1) == 1
+    return True
+
+
+def loads(case):
+    try:
+        loadstone_session(case.build()[0], optimize=False)
+    except loadstone.Error:
+        return False
+    return True
+
+
+def is_wanted(parameters):
+    """conftest.py leaves out the other rows of a table. A node that is refused at load never meets a provider."""
+    if "case" in parameters:
+        return suits_the_gpu(parameters["case"]) and ("phrase" not in parameters or loads(parameters["case"]))
+    return parameters.get("dtype", np.float32) in TYPES and parameters.get("op_type", "Abs") in OPERATORS
+
+
+@pytest.fixture(autouse=True)
+def on_the_device(monkeypatch):
+    placed = []
+
+    def run(model, feed, **keywords):
+        session = gpu.session_wholly_on_gpu(model, place_all=True, **keywords)
+        placed.extend(gpu.nodes_at(session, "gpu"))
+        return session.run(None, feed)
+
+    def check(case, *arguments, **keywords):
+        if suits_the_gpu(case):
+            tables.check(case, *arguments, **keywords)
+
+    monkeypatch.setattr(tables, "run_loadstone", run)
+    for module in MODULES:
+        monkeypatch.setattr(module, "check", check)
+    yield
+    assert placed, "no node ran on the device"
 
 
 test_special_values = test_elementwise.test_special_values

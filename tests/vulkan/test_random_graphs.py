@@ -4,7 +4,6 @@ import collections
 import functools
 import warnings
 
-import numpy as np
 import pytest
 
 from optimize.mixed_graphs import MixedGraph
@@ -40,7 +39,7 @@ def check_mixed_graph(seed, sites):
     expected = ort_session(theirs).run(None, graph.feed)
     for session in sessions_of(ours, sites):
         for actual, wanted in zip(session.run(None, graph.feed), expected, strict=True):
-            assert_same(actual, wanted, atol=1e-4 * max(1, np.abs(wanted).max()))
+            assert_same(actual, wanted, 1e-4, 1e-4)
 
 
 @pytest.mark.parametrize("batch", BATCHES)
