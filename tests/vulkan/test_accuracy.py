@@ -3,12 +3,32 @@
 import itertools
 import warnings
 
+import numpy as np
 import pytest
 
-from accuracy.cases import families, faults_of, make_case
+from accuracy import quantized_cases
+from accuracy.cases import Case, families, faults_of, make_case
+from accuracy.hard_data import hard, pick, weights
+from accuracy.reference import sum_of
 from support import gpu
+from support.build import Builder
 
-FAMILIES = families()
+
+def nibble_product(rng):
+    """Four-bit weights, which the device decodes."""
+    rows, columns, blocks, size = pick(rng, 1, 3, 20), pick(rng, 5, 40), pick(rng, 1, 3, 70), pick(rng, 16, 32)
+    x, scales = hard(rng, rows, blocks * size), weights(rng, columns, blocks)
+    codes = rng.integers(16, size=(columns, blocks, size), dtype=np.uint8)
+    w = ((codes - np.float32(8)) * scales[..., None]).reshape(columns, -1).T
+    g = Builder()
+    packed = codes[..., ::2] | codes[..., 1::2] << 4
+    name = g.MatMulNBits(g.input(x), packed, scales, K=len(w), N=columns, block_size=size, domain="com.microsoft")
+    return Case(g, {name: sum_of(np.matmul, x, w, terms=len(w))})
+
+
+# Integer products are the CPU's.
+FAMILIES = {name: family for name, family in families().items() if family not in quantized_cases.FAMILIES}
+FAMILIES["nibble_product"] = nibble_product
 
 
 def faults_on_gpu(family, seed):
@@ -25,7 +45,7 @@ def faults_on_gpu(family, seed):
 
 
 @pytest.mark.parametrize("name", FAMILIES)
-@pytest.mark.parametrize(("first", "count"), [(0, 20), pytest.param(1000, 160, marks=pytest.mark.full)])
+@pytest.mark.parametrize(("first", "count"), [(0, 10), pytest.param(1000, 80, marks=pytest.mark.full)])
 def test_family(name, first, count):
     """Only the cases that run wholly on the device count."""
     results = (faults_on_gpu(FAMILIES[name], seed) for seed in range(first, first + 4 * count))

@@ -67,7 +67,7 @@ def test_cuda_counts_nvidia_s_devices_and_others_count_discrete_ones_first(machi
 
 
 def test_a_device_that_promises_denormals_is_left_to_keep_them(machine, evaluate, monkeypatch, tmp_path):
-    """llvmpipe keeps them unless it is opened by a thread that flushes. It makes no promise, so the layer would object."""
+    """llvmpipe keeps them unless it is opened by a thread that flushes. It promises nothing, so the layer is off."""
     machine(MadeUp("Keeping", keeps_denormals=1), MadeUp("Flushing"))
     monkeypatch.delenv("VK_INSTANCE_LAYERS")
     onnx.save(parse("g (float[1] x) => (y) { y = Add(x, x) }"), tmp_path / "model.onnx")

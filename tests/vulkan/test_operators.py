@@ -1,7 +1,7 @@
 """The operators' own tests, on the device.
 
-Which cases suit it is decided here, from the limits that docs/gpu.md states, and not by the provider. One of those fails
-if a node runs on the CPU, and so does a test that leaves the device idle.
+Which cases suit it is decided here, from the limits that docs/gpu.md states, and not by the provider. One of those
+fails if a node runs on the CPU, and so does a test that leaves the device idle.
 """
 
 import numpy as np

@@ -41,8 +41,8 @@ float bounded(float x, float low, float high) {
   return is_less(high, raised) ? high : raised;
 }
 
-// fraction * 2^exponent: a float that neither overflows nor underflows. The fraction's magnitude is in [1, 2), unless it
-// is zero, with the exponent -kFarExponent, or is not finite, with kFarExponent.
+// fraction * 2^exponent: a float that neither overflows nor underflows. The fraction's magnitude is in [1, 2), unless
+// it is zero, with the exponent -kFarExponent, or is not finite, with kFarExponent.
 struct Wide {
   float fraction;
   int exponent;
@@ -107,7 +107,8 @@ float quotient(Wide a, Wide b) {
   const float nearest = rounded(sign, uint(digits) | uint(dividend != digits * divisor), a.exponent - b.exponent - 26);
 
   const bool is_undefined = !are_ordered(a.fraction, b.fraction) || a.exponent == b.exponent;
-  const float limit = is_undefined ? not_a_number() : uintBitsToFloat(sign | (a.exponent > b.exponent ? kInfinityBits : 0));
+  const float limit =
+      is_undefined ? not_a_number() : uintBitsToFloat(sign | (a.exponent > b.exponent ? kInfinityBits : 0));
   return is_finite_nonzero(a.fraction) && is_finite_nonzero(b.fraction) ? nearest : limit;
 }
 
@@ -136,7 +137,8 @@ float from_least_units(float x) {
 
 float add(float a, float b) {
   // Beside a larger number a denormal is rounded away, and no denormal can result.
-  const bool is_tiny = !kKeepsDenormals && max(magnitude_bits(a), magnitude_bits(b)) < floatBitsToUint(power_of_two(-100));
+  const bool is_tiny =
+      !kKeepsDenormals && max(magnitude_bits(a), magnitude_bits(b)) < floatBitsToUint(power_of_two(-100));
   precise float sum = a + b;
   if (is_tiny) {
     precise const float units = in_least_units(a) + in_least_units(b);

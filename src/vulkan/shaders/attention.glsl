@@ -96,7 +96,8 @@ void start_doubts() {
 void share_doubts() {
   share_extremes();
   // Below this, no product of a query and a key overflows, and none that the device flushes would have shown.
-  if (!is_smaller(uintBitsToFloat(largest_feature) * max(abs(p.scale), 1), power_of_two(50))) atomicOr(doubtful_queries, ~0u);
+  if (!is_smaller(uintBitsToFloat(largest_feature) * max(abs(p.scale), 1), power_of_two(50)))
+    atomicOr(doubtful_queries, ~0u);
   barrier();
 }
 
@@ -138,7 +139,8 @@ void attend_plainly(int query, int first_feature) {
     barrier();
     Wide run = widen(0);
     for (int key = share; key < min(kThreads, seen.y - first) && feature < p.width; key += kShares) {
-      if (is_visible(query, first + key)) run = plus(run, times(partial_results[key], widen(value_at(first + key, feature))));
+      if (is_visible(query, first + key))
+        run = plus(run, times(partial_results[key], widen(value_at(first + key, feature))));
     }
     sum = plus(times(sum, decay), run);
     barrier();

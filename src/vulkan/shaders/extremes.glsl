@@ -1,5 +1,6 @@
-// Sums of products take the device's own arithmetic, which may flush denormals. A workgroup notes the sizes of the factors
-// that it reads, to tell afterwards which sums that may have spoilt. Those are worked out again in wide numbers.
+// Sums of products take the device's own arithmetic, which may flush denormals. A workgroup notes the sizes of the
+// factors that it reads, to tell afterwards which sums that may have spoilt. Those are worked out again in wide
+// numbers.
 
 // As magnitude_bits. The smallest is one less, so that zero wraps round and does not count.
 uint own_smallest = ~0u;

@@ -1,5 +1,5 @@
-// Elementwise functions, accurate relative to their result, down to the denormals. Vulkan's own logarithm and sine promise
-// only an absolute error, and its exponential need not even give 1 for 0.
+// Elementwise functions, accurate relative to their result, down to the denormals. Vulkan's own logarithm and sine
+// promise only an absolute error, and its exponential need not even give 1 for 0.
 #include "arithmetic.glsl"
 
 // Below this, x^2 is lost beside 1.
@@ -79,7 +79,8 @@ Wide erf_tail(float x) {
 float error_function(float x) {
   if (!is_smaller(x, 0.5)) return with_sign_of(1 - narrow(erf_tail(x)), x);
   const float z = x * x;
-  return multiply(x, 1.12837917 * (1 - z * (1. / 3 - z * (1. / 10 - z * (1. / 42 - z * (1. / 216 - z * (1. / 1320)))))));
+  return multiply(x,
+                  1.12837917 * (1 - z * (1. / 3 - z * (1. / 10 - z * (1. / 42 - z * (1. / 216 - z * (1. / 1320)))))));
 }
 
 Wide normal_distribution(float x) {

@@ -28,7 +28,8 @@ ivec4 starts_of(int product) {
 // unpackHalf2x16 may flush denormals, and need not heed infinities.
 vec4 floats_of_halves(uvec2 words) {
   const uvec4 halves = words.xxyy >> uvec4(0, 16, 0, 16), sizes = halves & 0x7FFFu;
-  const uvec4 normal = (sizes << 13) + mix(uvec4(112u << 23), uvec4(224u << 23), greaterThanEqual(sizes, uvec4(0x7C00)));
+  const uvec4 normal =
+      (sizes << 13) + mix(uvec4(112u << 23), uvec4(224u << 23), greaterThanEqual(sizes, uvec4(0x7C00)));
   const uvec4 denormal = floatBitsToUint(vec4(sizes) * power_of_two(-24));
   return uintBitsToFloat(mix(normal, denormal, lessThan(sizes, uvec4(0x400))) | (halves & 0x8000u) << 16);
 }
@@ -54,7 +55,8 @@ struct Nibbles {
 Nibbles nibbles_at(int k, int column) {
   const int row_step = p.window.filter_steps.z;
   const int block = (k / p.block_size * row_step + column) >> 2;
-  return Nibbles(right_quads[((k >> 3) * row_step + column) >> 2], block_factors[2 * block], block_factors[2 * block + 1]);
+  return Nibbles(right_quads[((k >> 3) * row_step + column) >> 2], block_factors[2 * block],
+                 block_factors[2 * block + 1]);
 }
 
 vec4 levels(Nibbles nibbles, int k) {

@@ -28,7 +28,8 @@ Wide term_at(int index, float centre) {
 float result_of(Wide total, float centre) {
   if (is_extreme(kFold)) return total.fraction;
   if (kThen == kLog) return logarithm(total);
-  if (kThen == kSqrt) return square_root(kAverages ? normalized(divide(total.fraction, p.divisor), total.exponent) : total);
+  if (kThen == kSqrt)
+    return square_root(kAverages ? normalized(divide(total.fraction, p.divisor), total.exponent) : total);
   const float result = kAverages ? mean_of(total, widen(p.divisor)) : narrow(total);
   return kThen != kAdd ? result : is_finite(centre) ? add(centre, result) : centre;
 }

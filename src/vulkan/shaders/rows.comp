@@ -38,8 +38,8 @@ void softmax() {
   }
 }
 
-// A norm multiplies its row by `unit`, a power of two that keeps the squares in range. One float is too coarse for a mean
-// that is large beside the deviation, so `residue` holds the rest.
+// A norm multiplies its row by `unit`, a power of two that keeps the squares in range. One float is too coarse for a
+// mean that is large beside the deviation, so `residue` holds the rest.
 float unit, mean, residue;
 
 float distance_at(int i) {

@@ -34,7 +34,8 @@ void include(float term) {
 void main() {
   const int index = group_number() * kThreads + thread_number();
   if (index >= p.count) return;
-  const ivec4 place = ivec4(uvec4(index) / uvec4(p.window.output_steps) % uvec4(p.count, p.window.sizes.zw, p.channels));
+  const ivec4 place =
+      ivec4(uvec4(index) / uvec4(p.window.output_steps) % uvec4(p.count, p.window.sizes.zw, p.channels));
   const int group = place.w / p.outputs_per_group;
   const ivec2 corner = place.yz * p.window.strides.xy - p.window.strides.zw;
   const ivec4 steps = p.window.input_steps, filter_steps = p.window.filter_steps;
@@ -45,7 +46,8 @@ void main() {
   for (int down = 0; down < p.window.taps.x; ++down) {
     for (int across = 0; across < p.window.taps.y; ++across) {
       const ivec2 at = corner + ivec2(down, across) * p.window.taps.zw;
-      if (kKind == kSlideAverage && all(greaterThanEqual(at, p.counted.xy)) && all(lessThan(at, p.counted.zw))) ++counted;
+      if (kKind == kSlideAverage && all(greaterThanEqual(at, p.counted.xy)) && all(lessThan(at, p.counted.zw)))
+        ++counted;
       if (!is_within(at.x, p.window.sizes.x) || !is_within(at.y, p.window.sizes.y)) continue;
       const int pixel = image + at.x * steps.y + at.y * steps.z;
       if (kKind == kSlideFilter) {

@@ -50,7 +50,8 @@ mat2x4 products_of(int first_query, int first_key) {
     barrier();
     for (int k = 0; k < kQuads; ++k) {
       const int key = lane * kStep + k, next = kQuads * kStep;
-      const mat4 four_keys = mat4(key_tile[key], key_tile[key + next], key_tile[key + 2 * next], key_tile[key + 3 * next]);
+      const mat4 four_keys =
+          mat4(key_tile[key], key_tile[key + next], key_tile[key + 2 * next], key_tile[key + 3 * next]);
       products[0] += query_tile[row * kStep + k] * four_keys;
       products[1] += query_tile[(row + kHalf) * kStep + k] * four_keys;
     }
@@ -85,7 +86,8 @@ void main() {
 
     [[unroll]] for (int q = 0; q < 2; ++q) {
       const float earlier = largest[q];
-      [[unroll]] for (int i = 0; i < kQuads; ++i) largest[q] = higher(largest[q], thread_maxima[(row + q * kHalf) * kStep + i]);
+      [[unroll]] for (int i = 0; i < kQuads; ++i)
+        largest[q] = higher(largest[q], thread_maxima[(row + q * kHalf) * kStep + i]);
       const float decay = decay_of(earlier, largest[q], decays[q]);
       totals[q] *= decay;
       [[unroll]] for (int tile = 0; tile < kWidthTiles; ++tile) sums[tile][q] *= decay;

@@ -91,8 +91,8 @@ void sum_run(int first, int end) {
   }
 }
 
-// The output holds the sum of the earlier runs. The sums shift through one register, so that the after-steps' code is not
-// repeated for each element.
+// The output holds the sum of the earlier runs. The sums shift through one register, so that the after-steps' code is
+// not repeated for each element.
 void store_run(bool is_first, bool is_last) {
   [[dont_unroll]] for (int block = 0; block < kBlocksDown * kBlocksAcross; ++block) {
     const int row = 4 * (block / kBlocksAcross * kThreadsDown + down);
