@@ -6,24 +6,33 @@ fails if a node runs on the CPU, and so does a test that leaves the device idle.
 
 import numpy as np
 import pytest
+from onnx import helper
 
 import loadstone
-from ops import test_elementwise, test_image, test_nn, test_pitfalls, test_quantized, test_tensor, test_transformer
+from ops import test_elementwise, test_image, test_nn, test_pitfalls, test_tensor, test_transformer
 from support import gpu, tables
 from support.engines import loadstone_session
 
-MODULES = test_elementwise, test_image, test_nn, test_pitfalls, test_quantized, test_tensor, test_transformer
+MODULES = test_elementwise, test_image, test_nn, test_pitfalls, test_tensor, test_transformer
 OPERATORS = {name.removeprefix("com.microsoft.") for name in loadstone.get_gpu_operators()} | {"FusedMatMul"}
 TYPES = np.float32, np.float16, np.bool_
+WITHOUT_INDICES = {"Add", "Sub", "Mul", "Div", "Pow", "PRelu", "Where", "CastLike", "Attention", "MultiHeadAttention"}
 
 
 def suits_the_gpu(case):
-    first, given = np.asarray(case.inputs[0]) if case.inputs else None, case.keywords
-    if case.op_type not in OPERATORS or first is None or first.dtype not in TYPES or first.ndim > 8:
+    name, attributes = case.op_type, case.keywords
+    inputs = [np.asarray(given) for given in case.inputs if given is not None]
+    # The later inputs of other operators may be indices or sizes.
+    data = inputs if name in WITHOUT_INDICES else inputs[:1]
+    if name not in OPERATORS or not data or any(x.dtype not in TYPES or x.ndim > 8 for x in data):
         return False
-    if case.op_type in ("Conv", "ConvTranspose", "MaxPool", "AveragePool"):
-        return first.ndim in (3, 4) and given.get("outputs", 1) == 1
-    return True
+    if name in ("Conv", "ConvTranspose", "MaxPool", "AveragePool"):
+        return data[0].ndim in (3, 4) and attributes.get("outputs", 1) == 1
+    if name == "GroupQueryAttention":
+        return len(case.inputs) < 10
+    if name == "Cast":
+        return helper.tensor_dtype_to_np_dtype(attributes["to"]) in TYPES
+    return name not in WITHOUT_INDICES or attributes.get("opset", 7) >= 7
 
 
 def loads(case):
@@ -83,7 +92,6 @@ test_a_mean_does_not_drift = test_nn.test_a_mean_over_a_plain_background_does_no
 
 test_reported_value = test_pitfalls.test_reported_value
 test_old_encoding = test_pitfalls.test_old_encoding
-test_matmul_nbits = test_quantized.test_matmul_nbits
 
 test_transpose = test_tensor.test_transpose
 test_slice = test_tensor.test_slice

@@ -92,10 +92,10 @@ ivec4 place_of(ivec4 starts, int row) {
 
 bool is_in_image(ivec2 pixel) { return !kHasWindow || all(lessThan(uvec2(pixel), uvec2(p.window.sizes.xy))); }
 
-// One element by its definition, without the padding.
-float plain_sum(ivec4 starts, ivec4 place, int column) {
+// The terms of one element from `first` up to `end`, by its definition and without the padding.
+Wide plain_sum(ivec4 starts, ivec4 place, int column, int first, int end) {
   Wide run = widen(0), earlier_runs = widen(0);
-  for (int k = 0; k < p.depth && !is_nan(run.fraction); ++k) {
+  for (int k = first; k < end && !is_nan(run.fraction); ++k) {
     const ivec3 tap = split_depth(k), reach = tap * ivec3(p.window.taps.zw, 1);
     if (is_in_image(place.xy + reach.xy)) {
       const int own = column & 3, row = starts.z + sum_of(tap * p.window.filter_steps.xyz);
@@ -113,20 +113,23 @@ float plain_sum(ivec4 starts, ivec4 place, int column) {
       run = widen(0);
     }
   }
-  return narrow(plus(earlier_runs, run));
+  return plus(earlier_runs, run);
 }
 
 int output_index(ivec4 place, int column) { return place.w + column * p.window.output_steps.w; }
 
-// The workgroup must have shared its extremes.
-void finish(float sum, ivec4 starts, ivec4 place, int column) {
-  const float offset = p.bias_step >= 0 ? bias[starts.x + column] : 0;
+float bias_of(ivec4 starts, int column) { return p.bias_step >= 0 ? bias[starts.x + column] : 0; }
+
+// Whether plain_sum must replace this sum. The workgroup must have shared its extremes.
+bool is_doubtful(float sum, ivec4 starts, int column) {
   // The zeros that stand for padding make NaN of a weight that is not finite.
-  const bool may_be_padding = kHasWindow && is_nan(sum) && group_largest[kRight] >= kInfinityBits;
-  if (may_be_padding || may_have_flushed(magnitude(sum) + magnitude(offset), p.depth))
-    sum = plain_sum(starts, place, column);
+  if (kHasWindow && is_nan(sum) && group_largest[kRight] >= kInfinityBits) return true;
+  return may_have_flushed(magnitude(sum) + magnitude(bias_of(starts, column)), p.depth);
+}
+
+void finish(float sum, ivec4 starts, ivec4 place, int column) {
   const int at = output_index(place, column);
-  sum = add(sum, offset);
+  sum = add(sum, bias_of(starts, column));
   if (p.has_residual != 0) sum = add(sum, residual[at]);
   y[at] = activate(kActivation, sum, p.alpha, p.beta);
 }

@@ -6,8 +6,10 @@
 
 const int kQuads = kFewRowsColumns / 4;
 const int kShares = kThreads / kQuads;
+const int kPlainShares = kThreads / kFewRowsColumns;
 
 shared vec4 shares[kThreads];
+shared Wide plain_shares[kThreads];
 
 void main() {
   // The rows of one set of columns are neighbours, so that they find the weights in cache.
@@ -41,9 +43,22 @@ void main() {
   share_extremes();
   barrier();
 
-  const int own = thread_number();
-  if (own >= min(kFewRowsColumns, p.columns - first_column)) return;
+  // Several threads find each column's total, so that they can share its depth again if it is in doubt.
+  const int own = thread_number() % kFewRowsColumns, own_column = first_column + own;
   float total = 0;
   for (int share = 0; share < kShares; ++share) total += shares[share * kQuads + own / 4][own % 4];
-  finish(total, starts, place, first_column + own);
+  const bool is_redone = own_column < p.columns && is_doubtful(total, starts, own_column);
+  if (is_redone) {
+    const int length = ceil_div(p.depth, kPlainShares), first = thread_number() / kFewRowsColumns * length;
+    plain_shares[thread_number()] = plain_sum(starts, place, own_column, first, min(first + length, p.depth));
+  }
+  barrier();
+
+  if (thread_number() >= kFewRowsColumns || own_column >= p.columns) return;
+  if (is_redone) {
+    Wide plain = plain_shares[own];
+    for (int share = 1; share < kPlainShares; ++share) plain = plus(plain, plain_shares[share * kFewRowsColumns + own]);
+    total = narrow(plain);
+  }
+  finish(total, starts, place, own_column);
 }

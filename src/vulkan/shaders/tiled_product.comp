@@ -105,7 +105,7 @@ void store_run(bool is_first, bool is_last) {
       [[dont_unroll]] for (int j = column; j < min(column + 4, p.columns); ++j, quad = quad.yzwx) {
         const float sum = is_first ? quad.x : y[output_index(place, j)] + quad.x;
         if (is_last) {
-          finish(sum, starts, place, j);
+          finish(is_doubtful(sum, starts, j) ? narrow(plain_sum(starts, place, j, 0, p.depth)) : sum, starts, place, j);
         } else {
           y[output_index(place, j)] = sum;
         }
