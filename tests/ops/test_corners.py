@@ -8,7 +8,7 @@ import pytest
 from support.build import Builder, floats, ints, parse, ramp
 from support.compare import assert_same
 from support.engines import run_loadstone, run_ort
-from support.tables import call, check, table
+from support.tables import call, check, microsoft, table
 
 f32 = np.float32
 nan, inf = np.nan, np.inf
@@ -52,6 +52,10 @@ def normalizer(locale, action):
         ),
         call("DeformConv", ramp(1, 1, 1, 2), f32([[[[1]]]]), f32([nan, inf, 0, 0]).reshape(1, 2, 1, 2)),
         call("RoiAlign", np.where(NINE == 1, f32(nan), NINE), f32([[0, 0, 2, 2]]), ints(0), mode="max"),
+        *(
+            microsoft("Tokenizer", np.empty(shape, object), mark=1, mincharnum=1, pad_value="#", tokenexp="a")
+            for shape in (0, (2, 0), (0, 2))
+        ),
         normalizer("C", "UPPER"),
         normalizer("C", "LOWER"),
     ],

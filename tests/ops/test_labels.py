@@ -36,6 +36,15 @@ def test_a_tied_forest_gives_the_first_class(trees, classes):
     assert labels.tolist() == forest.predict(rows).tolist() == scores.argmax(1).tolist()
 
 
+def test_a_tie_of_impure_leaves_gives_the_first_class():
+    forest = ensemble.RandomForestClassifier(6, min_samples_leaf=2, random_state=0)
+    forest.fit(floats(80, 2), np.random.default_rng(1).integers(3, size=80))
+    rows = floats(600, 2, seed=1)
+    labels, scores = predictions(skl2onnx.to_onnx(forest, rows, options={"zipmap": False}), rows)
+    # scikit-learn's own sums may be off in their last bit.
+    assert labels.tolist() == forest.predict_proba(rows).round(12).argmax(1).tolist() == scores.argmax(1).tolist()
+
+
 def test_lightgbm_with_no_negative_leaf_changes_its_label_at_a_margin_of_zero():
     x = floats(200, 2)
     booster = lightgbm.LGBMClassifier(n_estimators=1, verbose=-1, n_jobs=1).fit(x, np.int64(x[:, 0] > -0.25))

@@ -36,6 +36,7 @@ class TreeEnsemble final : public Predictor {
     for (Forest::Vote& vote : forest_.votes) vote.weight += 0.0;
     if (score_count_ == 1) limit_transform_to_one_score();
     if (classifies && score_count_ == 2) recognize_single_score();
+    adds_shares_ = classifies && transform_ == Transform::None && forest_.roots.size() > 1 && !has_negative_vote();
     const auto is_apart = [](size_t start, size_t next) { return next != start + 1; };
     if (has_one_target() && std::ranges::adjacent_find(forest_.leaf_starts, is_apart) == forest_.leaf_starts.end())
       only_target_ = forest_.votes[0].target;
@@ -46,6 +47,10 @@ class TreeEnsemble final : public Predictor {
   }
 
  private:
+  bool has_negative_vote() const {
+    return std::ranges::any_of(forest_.votes, [](const Forest::Vote& vote) { return vote.weight < 0; });
+  }
+
   bool has_one_target() const {
     const auto differ = [](const Forest::Vote& a, const Forest::Vote& b) { return a.target != b.target; };
     return !forest_.votes.empty() && std::ranges::adjacent_find(forest_.votes, differ) == forest_.votes.end();
@@ -58,10 +63,7 @@ class TreeEnsemble final : public Predictor {
     if (base_.size() == 2) base_ = Tensor::of<double>({1}, {base_.data<double>()[forest_.votes[0].target]});
     scores_both_ = forest_.votes[0].target == 0;
     if (scores_both_) limit_transform_to_one_score();
-    const bool is_probability =
-        transform_ != Transform::Logistic &&
-        std::ranges::all_of(forest_.votes, [](const Forest::Vote& vote) { return vote.weight >= 0; });
-    pair_total_ = is_probability ? 1 : 0;
+    pair_total_ = transform_ != Transform::Logistic && !has_negative_vote() ? 1 : 0;
     for (Forest::Vote& vote : forest_.votes) vote.target = 1;
   }
 
@@ -149,7 +151,12 @@ class TreeEnsemble final : public Predictor {
   }
 
   // The first with the highest score in float32. As in ONNX Runtime, one of three or more classes needs a vote.
-  static int64_t winner_of(std::span<const double> scores) {
+  int64_t winner_of(std::span<double> scores) const {
+    if (adds_shares_) {
+      // Scores that differ only by the rounding of their weights were equal in the library.
+      const double highest = std::ranges::max(scores);
+      std::ranges::replace_if(scores, [&](double total) { return total > highest * (1 - 0x1p-23); }, highest);
+    }
     const auto rank = [&](double total) {
       return scores.size() == 2 || has_vote(total) ? static_cast<float>(total) : -INFINITY;
     };
@@ -162,6 +169,7 @@ class TreeEnsemble final : public Predictor {
   Forest::Aggregate aggregate_ = Forest::Aggregate::Sum;
   Tensor base_;
   std::optional<double> pair_total_;  // What the two scores add up to, if only the second is computed.
+  bool adds_shares_ = false;          // Whether each tree adds its share of the probabilities, as in a random forest.
   bool scores_both_ = true;           // ONNX Runtime derives the first score only from votes that name the first class.
 };
 

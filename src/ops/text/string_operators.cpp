@@ -187,6 +187,9 @@ class Tokenizer final : public DynamicOperator {
   void run(DynamicContext& context) const override {
     const Tensor& input = context.input(0).tensor();
     require_rank(input, "the input", 1, 2);
+    // ONNX Runtime adds no axis to an empty input.
+    if (input.size() == 0)
+      return context.set_output(0, Tensor(input.type(), joined(input.shape().slice(0, input.rank() - 1), {0})));
     std::vector<Pieces> all;
     for (const std::string& text : input.elements<std::string>()) {
       count_characters(text);
