@@ -195,3 +195,14 @@ def test_a_float16_scale_divides_in_the_type_that_ort_uses(opset, domain):
     g = Builder(opset)
     y = g.QuantizeLinear(g.input(np.float16(np.arange(1, 2049) / 8)), np.float16(1.05), np.uint8(0), domain=domain)
     assert_same([result(g, y)], run_ort(g.model(y), g.feed))
+
+
+@pytest.mark.parametrize("auto_pad", ["SAME_UPPER", "SAME_LOWER"])
+@pytest.mark.parametrize("op_type", ["ConvInteger", "QLinearConv"])
+def test_a_convolution_of_bytes_skips_the_pixels_that_ort_does(op_type, auto_pad):
+    g = Builder()
+    x, w = g.input(codes(np.uint8, 1, 2, 12, 14)), codes(np.uint8, 3, 2, 1, 2) // 16
+    unit = 1.0, np.uint8(0)
+    inputs = (x, *unit, w, *unit, 64.0, np.uint8(0)) if op_type == "QLinearConv" else (x, w)
+    y = getattr(g, op_type)(*inputs, auto_pad=auto_pad, strides=[6, 7])
+    assert_same([result(g, y)], run_ort(g.model(y), g.feed))

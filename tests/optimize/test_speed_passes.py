@@ -66,6 +66,14 @@ def test_a_norm_between_convolutions_stays_channels_last(norm):
     assert optimized(g, conv(g, g.Mul(x, g.Sigmoid(x)), 35, 2, size=1)) == expected
 
 
+def test_group_norms_are_recognized_through_the_joins_of_a_unet():
+    g = Builder()
+    skip = conv(g, g.input(floats(2, 3, 6, 6), ["n", "c", "h", "w"]), 3, 4)
+    timed = g.Add(conv(g, torch_group_norm(g, skip, 2), 4, 4), g.input(floats(2, 4, 1, 1), ["n", "d", 1, 1]))
+    joined = g.Concat(g.Div(g.Add(torch_group_norm(g, timed, 2), skip), 2.0), skip, axis=1)
+    assert optimized(g, torch_group_norm(g, joined, 4))["fused NormFactors"] == 3
+
+
 def test_a_channels_last_norm_keeps_its_digits_beside_a_large_mean():
     g = Builder()
     x = np.round(floats(1, 2, 40, 40) * 8) / 8

@@ -197,6 +197,7 @@ void register_integer_convolution(Registry& registry) {
   registry.add<IntegerConv>("loadstone.IntegerConv")
       .inputs(2, kIntegerInputCount)
       .widens(kHalves)
+      .upgrade(skip_unread_pixels)
       .channels_last_as("IntegerConv");
   registry.expand("ConvInteger", [](Expansion& e) { become_integer_conv(e, e.node().inputs); })
       .since(10)
