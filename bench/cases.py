@@ -39,6 +39,9 @@ def _next_token(name: str, kind: str, model: Model, past: int) -> Case:
 _STEADY_KOKORO = Case(
     "Kokoro", OCR_AND_SPEECH, derived.steady_kokoro, lambda: derived.steady_kokoro_feed(inputs.styled_phonemes(30))
 )
+_STEADY_PIPER = Case(
+    "Piper", OCR_AND_SPEECH, derived.steady_piper, lambda: derived.steady_piper_feed(inputs.phonemes(100, noise=0))
+)
 
 SUITE = (
     Case("MiniLM, 1x16", ENCODERS, models.minilm, lambda: inputs.tokens(1, 16)),
@@ -53,7 +56,7 @@ SUITE = (
     Case("MiniLM int8, 8x128", DENSE, models.minilm_int8, lambda: inputs.tokens(8, 128), models.minilm),
     _next_token("distilgpt2 4-bit", DENSE, derived.distilgpt2_4bit, 32),
     _next_token("distilgpt2 4-bit", DENSE, derived.distilgpt2_4bit, 900),
-    Case("Piper", OCR_AND_SPEECH, models.piper, lambda: inputs.phonemes(100, noise=0)),
+    Case("Piper", OCR_AND_SPEECH, models.piper, lambda: inputs.phonemes(100, noise=0), checked_as=_STEADY_PIPER),
     Case("Kokoro", OCR_AND_SPEECH, models.kokoro, lambda: inputs.styled_phonemes(30), checked_as=_STEADY_KOKORO),
     Case("PP-OCR detector", OCR_AND_SPEECH, lambda: models.pp_ocr("det"), lambda: inputs.page(480, 640)),
     Case("PP-OCR recognizer", OCR_AND_SPEECH, lambda: models.pp_ocr("rec"), lambda: inputs.page(48, 320)),

@@ -72,33 +72,55 @@ def smollm2_4bit(output: Path) -> None:
     quantize_weights(models.smollm2(), output, is_symmetric=True)
 
 
-def _unstable_steps(kokoro: onnx.ModelProto) -> list[onnx.NodeProto]:
-    """It takes the sine of a phase of thousands of turns, and then the angles of a spectrum that is mostly zeros. Both
-    blow rounding up, so that ONNX Runtime's own samples differ by 70% with its optimizer on and off."""
-    nodes = {node.name.removeprefix("/decoder/decoder/generator/"): node for node in kokoro.graph.node}
-    return [nodes["m_source/l_sin_gen/Sin"], nodes["Concat_3"]]
+# Kokoro takes the sine of a phase of thousands of turns, and then the angles of a spectrum that is mostly zeros. Both
+# blow rounding up, so that ONNX Runtime's own samples differ by 70% with its optimizer on and off.
+_KOKORO_CUTS = ("/decoder/decoder/generator/m_source/l_sin_gen/Sin", "/decoder/decoder/generator/Concat_3")
+# Piper's decoder magnifies the rounding of its input, so that ONNX Runtime differs from itself by twice the tolerance.
+_PIPER_CUTS = ("/Mul_7",)
 
 
-@made_once
-def steady_kokoro(output: Path) -> None:
-    """The results of its two unstable steps are inputs, and what leads to each is an output."""
-    model = onnx.load(models.kokoro())
-    for node in _unstable_steps(model):
+def _nodes_named(model: onnx.ModelProto, names: Sequence[str]) -> list[onnx.NodeProto]:
+    nodes = {node.name: node for node in model.graph.node}
+    return [nodes[name] for name in names]
+
+
+def _save_with_cuts(source: Path, output: Path, cuts: Sequence[str]) -> None:
+    """The results of those nodes become inputs, and what leads to each an output."""
+    model = onnx.load(source)
+    for node in _nodes_named(model, cuts):
         model.graph.output.append(onnx.ValueInfoProto(name=node.input[0]))
         model.graph.input.append(onnx.helper.make_tensor_value_info(node.output[0], onnx.TensorProto.FLOAT, None))
         model.graph.node.remove(node)
     onnx.save(model, output)
 
 
-def steady_kokoro_feed(feed: inputs.Feed) -> inputs.Feed:
-    """With the results that ONNX Runtime has for those steps."""
+def _feed_for_cuts(source: Path, feed: inputs.Feed, cuts: Sequence[str]) -> inputs.Feed:
+    """With the results that ONNX Runtime has for those nodes."""
     import onnxruntime
 
-    model = onnx.load(models.kokoro())
-    names = [node.output[0] for node in _unstable_steps(model)]
+    model = onnx.load(source)
+    names = [node.output[0] for node in _nodes_named(model, cuts)]
     model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
     results = onnxruntime.InferenceSession(model.SerializeToString()).run(names, feed)
     return feed | dict(zip(names, results, strict=True))
+
+
+@made_once
+def steady_kokoro(output: Path) -> None:
+    _save_with_cuts(models.kokoro(), output, _KOKORO_CUTS)
+
+
+def steady_kokoro_feed(feed: inputs.Feed) -> inputs.Feed:
+    return _feed_for_cuts(models.kokoro(), feed, _KOKORO_CUTS)
+
+
+@made_once
+def steady_piper(output: Path) -> None:
+    _save_with_cuts(models.piper(), output, _PIPER_CUTS)
+
+
+def steady_piper_feed(feed: inputs.Feed) -> inputs.Feed:
+    return _feed_for_cuts(models.piper(), feed, _PIPER_CUTS)
 
 
 def with_unsigned_weights(source: Callable[[], Path]) -> Path:

@@ -17,7 +17,10 @@ full = pytest.mark.full
     [
         pytest.param(models.vit, lambda: [inputs.images(2, 224, 224)], id="vit", marks=full),
         pytest.param(models.whisper_encoder, lambda: [inputs.spectrogram(1)], id="whisper", marks=full),
-        pytest.param(models.piper, lambda: [inputs.phonemes(length, noise=0) for length in (9, 60)], id="piper"),
+        pytest.param(models.piper, lambda: [inputs.phonemes(9, noise=0)], id="piper"),
+        pytest.param(
+            derived.steady_piper, lambda: [derived.steady_piper_feed(inputs.phonemes(60, noise=0))], id="steady-piper"
+        ),
         pytest.param(lambda: models.pp_ocr("det"), lambda: [inputs.page(320, 480), inputs.page(64, 96)], id="ocr-det"),
         pytest.param(
             lambda: models.pp_ocr("rec"),
