@@ -167,10 +167,13 @@ void time_attention(const Table& results, int64_t length, int64_t size) {
                               {queries + length * size, size, length, size, true},
                               {queries + 2 * length * size, length, size, size},
                               output.data<float>(),
-                              size};
+                              size,
+                              1};
   results.multiply_adds(message("Attention {}x{}", length, size), 2 * length * length * size, [&] {
-    attend(table(), head, scratch.data<float>(),
-           [&](int64_t, float* row) { return table().exponentials(row, 1, nullptr, row, length); });
+    attend(
+        table(), head, scratch.data<float>(),
+        [&](int64_t, float* row, float scale) { return table().exponentials(row, scale, nullptr, row, length); },
+        [](int64_t, int64_t) { return true; });
   });
 }
 

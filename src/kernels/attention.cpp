@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <cfloat>
+#include <cmath>
 
 #include "base/allocator.h"
 #include "base/arithmetic.h"
@@ -54,6 +56,47 @@ class Factor {
   const float* packed_;
 };
 
+float element_of(const MatrixSource& matrix, int64_t row, int64_t column) {
+  return static_cast<const float*>(
+      matrix.data)[matrix.transposed ? column * matrix.stride + row : row * matrix.stride + column];
+}
+
+// The products of one query, with the scale applied before they must fit a float.
+void score_in_float64(const AttentionHead& head, const float* query, float* row) {
+  for (int64_t key = 0; key < head.values.depth; ++key) {
+    double sum = 0;
+    for (int64_t k = 0; k < head.keys.depth; ++k)
+      sum += double{query[k]} * element_of(head.keys, k, std::min(key, head.keys.columns - 1));
+    row[key] = static_cast<float>(sum * head.scale);
+  }
+}
+
+// For a query whose output is not finite. The tiles multiply hidden values by 0, and sum before they scale or divide,
+// so the definition may not be to blame. `row` holds the weights, and `share` is one over their factor.
+void attend_plainly(const KernelTable& kernels, const AttentionHead& head, int64_t query, float* row, float share,
+                    Weigh weigh, Sees sees) {
+  const float* features = head.queries + query * head.query_stride;
+  if (std::isnan(share) && kernels.are_finite({features, 0}, 1, head.keys.depth)) {
+    score_in_float64(head, features, row);
+    share = 1 / weigh(query, row, 1);
+  }
+  if (std::isnan(share)) return;
+  for (int64_t first = 0; first < head.values.columns; first += kWidestPanel) {
+    const int64_t count = std::min<int64_t>(kWidestPanel, head.values.columns - first);
+    std::array<double, kWidestPanel> sums{};
+    for (int64_t key = 0; key < head.values.depth; ++key) {
+      if (row[key] == 0 && !sees(query, key)) continue;
+      const double weight = row[key] * share;
+      for (int64_t i = 0; i < count; ++i) sums[i] += weight * element_of(head.values, key, first + i);
+    }
+    // Rounded weights may add up to over 1, but a mean of finite values is finite.
+    std::transform(sums.begin(), sums.begin() + count, head.output + query * head.output_stride + first,
+                   [](double sum) {
+                     return static_cast<float>(std::isfinite(sum) ? std::clamp<double>(sum, -FLT_MAX, FLT_MAX) : sum);
+                   });
+  }
+}
+
 }  // namespace
 
 int64_t attention_scratch_size(const KernelTable& kernels, int64_t head_size, int64_t key_count, int64_t value_size) {
@@ -62,8 +105,7 @@ int64_t attention_scratch_size(const KernelTable& kernels, int64_t head_size, in
                      checked_multiply(queries_per_block(key_count), score_stride(key_count)));
 }
 
-void attend(const KernelTable& kernels, const AttentionHead& head, float* scratch,
-            FunctionRef<float(int64_t, float*)> weigh) {
+void attend(const KernelTable& kernels, const AttentionHead& head, float* scratch, Weigh weigh, Sees sees) {
   const int64_t key_count = head.values.depth;
   const int64_t stride = score_stride(key_count);
   float* packed_values = scratch + packed_size(kernels, head.keys.depth, head.keys.columns);
@@ -83,13 +125,19 @@ void attend(const KernelTable& kernels, const AttentionHead& head, float* scratc
     for (int64_t row = 0; row < count; ++row) {
       if (head.keys.columns == 1 && key_count > 1)
         std::fill_n(scores + row * stride + 1, key_count - 1, scores[row * stride]);
-      shares[row] = key_count > 0 ? 1 / weigh(first + row, scores + row * stride) : 1;
+      shares[row] = key_count > 0 ? 1 / weigh(first + row, scores + row * stride, head.scale) : 1;
     }
 
     float* output = head.output + first * head.output_stride;
     values.multiply_into(scores, {count, stride}, output, head.output_stride);
     kernels.binary(Binary::Mul, {output, head.output_stride}, {shares.data(), 1, 0},
                    {output, head.output_stride, count, head.values.columns});
+
+    if (kernels.are_finite({output, head.output_stride}, count, head.values.columns)) continue;
+    for (int64_t row = 0; row < count; ++row) {
+      if (!kernels.are_finite({output + row * head.output_stride, 0}, 1, head.values.columns))
+        attend_plainly(kernels, head, first + row, scores + row * stride, shares[row], weigh, sees);
+    }
   }
 }
 

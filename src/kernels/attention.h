@@ -7,7 +7,7 @@
 
 namespace loadstone::kernels {
 
-// output = weights(queries x keys) x values, for one head.
+// output = weights(queries x keys * scale) x values, for one head.
 struct AttentionHead {
   const float* queries;
   int64_t query_count;
@@ -16,15 +16,19 @@ struct AttentionHead {
   MatrixSource values;  // [key count][value size]
   float* output;
   int64_t output_stride;
+  float scale;
 };
+
+// Multiplies one query's products by `scale` and turns them into weights in place, times any factor, which it returns.
+using Weigh = FunctionRef<float(int64_t query, float* row, float scale)>;
+// A key that a query does not see has the weight 0, and its value has no effect even if it is NaN.
+using Sees = FunctionRef<bool(int64_t query, int64_t key)>;
 
 // In floats, and whole cache lines. It grows linearly with the number of keys.
 int64_t attention_scratch_size(const KernelTable& kernels, int64_t head_size, int64_t key_count, int64_t value_size);
 
-// Runs on the calling thread. `scratch` must be aligned to a cache line. `weigh` turns one query's products into
-// weights in place, times any factor, which it returns.
-void attend(const KernelTable& kernels, const AttentionHead& head, float* scratch,
-            FunctionRef<float(int64_t query, float* row)> weigh);
+// Runs on the calling thread. `scratch` must be aligned to a cache line.
+void attend(const KernelTable& kernels, const AttentionHead& head, float* scratch, Weigh weigh, Sees sees);
 
 // Deals out heads, or ranges of their queries. The cut ignores the number of threads, so that the result does too.
 void share_heads(const Threads& threads, int64_t heads, int64_t queries, int64_t multiply_adds_per_query,

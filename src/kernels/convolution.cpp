@@ -101,11 +101,18 @@ void multiply_windows(const KernelTable& kernels, const Threads& threads, const 
   share_products(threads, filters.groups, group_cost, multiply_group);
 }
 
+std::optional<WinogradPlan> paying_plan(const KernelTable& kernels, const Filters& filters, const Window& window,
+                                        int64_t batch) {
+  const std::optional<WinogradPlan> plan = WinogradPlan::of(kernels, filters, window, batch);
+  return plan && plan->pays(kernels) ? plan : std::nullopt;
+}
+
 }  // namespace
 
 int64_t packed_filters_size(const KernelTable& kernels, const Filters& filters) {
   if (filters.is_depthwise()) return round_up<int64_t>(filters.groups * filters.taps, kAlignment / sizeof(float));
-  return checked_multiply(filters.groups, packed_group_size(kernels, filters));
+  return checked_add(checked_multiply(filters.groups, packed_group_size(kernels, filters)),
+                     FilterFacts::size(kernels, filters));
 }
 
 void pack_filters(const KernelTable& kernels, const Threads& threads, const Filters& filters, const void* weights,
@@ -128,24 +135,44 @@ void pack_filters(const KernelTable& kernels, const Threads& threads, const Filt
           .taps = filters.taps},
          packed + group * packed_group_size(kernels, filters));
   }
+  FilterFacts::write(kernels, threads, filters, packed);
+}
+
+float packed_weight(const KernelTable& kernels, const Filters& filters, const float* packed, int64_t output,
+                    int64_t tap, int64_t input) {
+  if (filters.is_depthwise()) return packed[tap * filters.groups + output];
+  return packed[output / filters.outputs_per_group * packed_group_size(kernels, filters) +
+                packed_offset(kernels, filters.taps * filters.inputs_per_group, filters.outputs_per_group,
+                              tap * filters.inputs_per_group + input, output % filters.outputs_per_group)];
 }
 
 int64_t convolution_scratch_bytes(const KernelTable& kernels, const Filters& filters, const Window& window,
                                   int64_t batch, int thread_count) {
   if (filters.is_depthwise()) return 0;
-  if (const auto plan = WinogradPlan::of(kernels, filters, window, batch); plan && plan->pays(kernels))
-    return plan->scratch_bytes(kernels, thread_count);
+  const std::optional<WinogradPlan> plan = paying_plan(kernels, filters, window, batch);
   const Bands bands(filters, window, batch, thread_count);
-  return bands.count > 0 ? checked_multiply(thread_count, bands.scratch_bytes)
-                         : product_scratch_bytes(filters, window, batch);
+  return std::max(plan ? plan->scratch_bytes(kernels, thread_count) : 0,
+                  bands.count > 0 ? checked_multiply(thread_count, bands.scratch_bytes)
+                                  : product_scratch_bytes(filters, window, batch));
+}
+
+bool can_overwrite_residual(const KernelTable& kernels, const Filters& filters, const Window& window, int64_t batch,
+                            const float* packed) {
+  if (filters.is_depthwise() || writes_outputs_once(kernels, filters.taps * filters.inputs_per_group)) return true;
+  return packed != nullptr && paying_plan(kernels, filters, window, batch) &&
+         FilterFacts(kernels, filters, packed).suit_winograd();
 }
 
 void convolve(const KernelTable& kernels, const Threads& threads, const Filters& filters, const Window& window,
               const ImagePair& images, const float* packed, const AfterSteps& after, std::byte* scratch) {
   if (filters.is_depthwise())
     return convolve_depthwise(kernels, threads, window, images, filters.groups, packed, after);
-  if (const auto plan = WinogradPlan::of(kernels, filters, window, images.batch); plan && plan->pays(kernels))
-    return convolve_by_winograd(kernels, threads, *plan, images, packed, after, reinterpret_cast<float*>(scratch));
+  if (const auto plan = paying_plan(kernels, filters, window, images.batch)) {
+    if (const FilterFacts facts(kernels, filters, packed); facts.suit_winograd()) {
+      return convolve_by_winograd(kernels, threads, *plan, images, packed, facts, after,
+                                  reinterpret_cast<float*>(scratch));
+    }
+  }
   const Bands bands(filters, window, images.batch, threads.count());
   if (bands.count == 0)
     return multiply_windows(kernels, threads, filters, window, padded_extent(window) != window.input, images, packed,

@@ -2,7 +2,7 @@
 //
 // It is a matrix product whose rows are the windows, read from the image itself: there is no column buffer.
 // Padding is the one case that copies the image. Depthwise convolution has its own loop, and Winograd's method takes
-// over where it pays.
+// over where it pays and the weights suit it.
 #pragma once
 
 #include <cstddef>
@@ -29,8 +29,17 @@ int64_t packed_filters_size(const KernelTable& kernels, const Filters& filters);
 void pack_filters(const KernelTable& kernels, const Threads& threads, const Filters& filters, const void* weights,
                   float* packed);
 
+// The weight of one output channel, for a tap and an input channel of its group.
+float packed_weight(const KernelTable& kernels, const Filters& filters, const float* packed, int64_t output,
+                    int64_t tap, int64_t input);
+
+// Enough for any weights.
 int64_t convolution_scratch_bytes(const KernelTable& kernels, const Filters& filters, const Window& window,
                                   int64_t batch, int thread_count);
+
+// Whether the residual may be the output's own memory, and still be added last. `packed` may be null if it is unknown.
+bool can_overwrite_residual(const KernelTable& kernels, const Filters& filters, const Window& window, int64_t batch,
+                            const float* packed);
 
 void convolve(const KernelTable& kernels, const Threads& threads, const Filters& filters, const Window& window,
               const ImagePair& images, const float* packed, const AfterSteps& after, std::byte* scratch);

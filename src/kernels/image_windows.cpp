@@ -1,6 +1,7 @@
 #include "kernels/image_windows.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/arithmetic.h"
 #include "kernels/dispatch.h"
@@ -55,8 +56,27 @@ void for_each_run(const Threads& threads, const Window& window, const ImagePair&
   });
 }
 
-bool has_line_kernel(const WindowAxis& across) {
-  return (across.taps == 3 || across.taps == 5 || across.taps == 7) && across.stride <= 2 && across.dilation == 1;
+bool has_line_kernel(const Window& window) {
+  const WindowAxis across = window.across();
+  return (across.taps == 3 || across.taps == 5 || across.taps == 7) && across.stride <= 2 && across.dilation == 1 &&
+         window.taps.element_count() <= kMostTermsPerSum;
+}
+
+// A float sum may overflow where the mean does not, so the results that are not finite are taken again in float64.
+void average_overflows_again(const WindowRun& run, float divisor) {
+  for (int64_t pixel = 0; pixel < run.pixels; ++pixel) {
+    for (int64_t channel = 0; channel < run.channels; ++channel) {
+      float& mean = run.output[pixel * run.output_stride + channel];
+      if (std::isfinite(mean)) continue;
+      const float* window = run.input + pixel * run.pixel_step + channel;
+      double sum = 0;
+      for (int64_t row = 0; row < run.tap_rows; ++row) {
+        for (int64_t column = 0; column < run.tap_columns; ++column)
+          sum += window[row * run.tap_row_step + column * run.tap_column_step];
+      }
+      mean = static_cast<float>(sum / divisor);
+    }
+  }
 }
 
 void convolve_lines(const KernelTable& kernels, const Threads& threads, const Window& window, const ImagePair& images,
@@ -107,8 +127,7 @@ TapRange WindowAxis::taps_between(int64_t output_index, int64_t low, int64_t hig
 
 void convolve_depthwise(const KernelTable& kernels, const Threads& threads, const Window& window,
                         const ImagePair& images, int64_t channels, const float* weights, const AfterSteps& after) {
-  if (has_line_kernel(window.across()))
-    return convolve_lines(kernels, threads, window, images, channels, weights, after);
+  if (has_line_kernel(window)) return convolve_lines(kernels, threads, window, images, channels, weights, after);
   const int64_t weight_row_step = window.taps.back() * channels;
   for_each_run(threads, window, images, channels, [&](const WindowRun& run, const RunPlace& place) {
     kernels.depthwise(run, weights + place.tap_rows.first * weight_row_step + place.tap_columns.first * channels,
@@ -130,7 +149,10 @@ void pool_average(const KernelTable& kernels, const Threads& threads, const Wind
     const int64_t count =
         count_padding ? down.taps_inside_padding(place.row).count() * across.taps_inside_padding(place.column).count()
                       : run.tap_rows * run.tap_columns;
-    kernels.sum_pool(run, count > 0 ? 1 / static_cast<float>(count) : 0);
+    const auto divisor = static_cast<float>(std::max<int64_t>(count, 1));
+    kernels.sum_pool(run, divisor);
+    if (!kernels.are_finite({run.output, run.output_stride}, run.pixels, channels))
+      average_overflows_again(run, divisor);
   });
 }
 

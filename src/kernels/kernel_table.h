@@ -120,6 +120,54 @@ struct LineTransform {
   int64_t target_point_step;
 };
 
+// The next three bound the rounding error of Winograd's method. winograd_accuracy.h has the reasoning.
+//
+// The inputs of one tile. Each point is `count` adjacent floats, which are summarized side by side.
+struct InputSummary {
+  const float* source;
+  int64_t outer_step;
+  int64_t inner_step;
+  int64_t lines;
+  int64_t outer_taps;        // Those that `least` counts, which may be fewer than the lines allow.
+  int64_t inner_taps;        // A line has three points more.
+  const float* outer_gains;  // One for each line.
+  const float* inner_gains;  // One for each point of a line.
+  uint32_t windows;          // A bit for each of the 4 x 4 windows that count, row by row.
+  int64_t count;
+  float* squares;  // The sum of gain x gain x point^2, plus kLeastInputSquares unless all points are 0.
+  float* least;    // Of the windows' summed magnitudes.
+};
+
+// Some channels of a panel of filters. The source and the results are [channels][width], in whole vectors.
+struct FilterSummary {
+  const float* source;
+  int64_t tap_step;
+  int64_t taps;
+  int64_t counted_taps;
+  int64_t channels;
+  int64_t width;
+  const float* scales;  // One for each column.
+  float* squares;       // The sum of (scale x tap)^2, plus kLeastFilterSquares.
+  float* least;         // Of the counted taps' magnitudes.
+};
+
+// So that tiny numbers still count, and the product of the two is a normal number.
+inline constexpr float kLeastInputSquares = 0x1p-86F;
+inline constexpr float kLeastFilterSquares = 0x1p-40F;
+
+// One tile's outputs, with what the summaries of its inputs and filters multiply to. Every row has whole vectors.
+struct TileBounds {
+  const float* outputs;  // 16 rows, kWidestPanel apart.
+  const float* squares;
+  const float* least;
+  const float* factors;  // With `factor`, they turn the root of `squares` into a magnitude that makes an output safe.
+  float factor;
+  int64_t width;
+};
+
+// `exponentials` multiplies by this, so that one that matters is never a denormal: those lose digits, and are slow.
+inline constexpr float kExponentialsFactor = 0x1p32F;
+
 // One panel of weights of 2, 4 or 8 bits: weight = (code - zero point) x scale. Every row is `panel_width` wide.
 struct CodePanel {
   const uint32_t* words;  // Each holds consecutive steps of one column's depth, from the lowest bits up.
@@ -164,6 +212,8 @@ struct DepthwiseLine {
 // panel fill the registers, and there are enough independent sums to hide the latency of two multiply-add units.
 inline constexpr int kTileRows = 6;
 inline constexpr int kWidestPanel = 64;
+// Equal terms all round the same way, so a float sum of this many may be off by 3e-5. Longer ones are summed in parts.
+inline constexpr int64_t kMostTermsPerSum = 512;
 
 // An output may be the same memory as an input of the same layout, except in `transpose`, `transform_lines` and
 // the window kernels.
@@ -178,6 +228,10 @@ struct KernelTable {
   void (*multiply_one_row)(const PanelProduct& product, int64_t panel_stride);
   void (*multiply_columns)(const ColumnProduct& product);
   void (*transform_lines)(const LineTransform& transform);
+  void (*summarize_inputs)(const InputSummary& patch);
+  void (*summarize_filters)(const FilterSummary& filters);
+  // A bit for each row that has an output where neither its own magnitude nor `least` makes it safe.
+  uint32_t (*find_unsafe_outputs)(const TileBounds& tile);
   // y = after(sums)
   void (*finish_rows)(const RowSource& sums, const AfterSteps& after, const RowTarget& y);
 
@@ -190,16 +244,23 @@ struct KernelTable {
   void (*depthwise)(const WindowRun& run, const float* weights, int64_t weight_row_step, const AfterSteps& after);
   void (*depthwise_line)(const DepthwiseLine& line, const AfterSteps& after);
   void (*max_pool)(const WindowRun& run);
-  void (*sum_pool)(const WindowRun& run, float scale);
+  void (*sum_pool)(const WindowRun& run, float divisor);
 
   // Only `binary` can repeat an element.
   void (*unary)(Activation activation, const RowSource& x, const RowTarget& y);
   void (*binary)(Binary operation, const RowSource& a, const RowSource& b, const RowTarget& y);
 
-  float (*fold_row)(Fold fold, const float* x, int64_t count);
+  bool (*are_finite)(const RowSource& x, int64_t rows, int64_t count);
+  // It sums in float64.
+  double (*fold_row)(Fold fold, const float* x, int64_t count);
   // Folds `rows` rows into the one that `y` holds already.
   void (*fold_columns)(Fold fold, const RowSource& x, int64_t rows, float* y, int64_t count);
-  // For the scores x * scale + bias, writes exp(score - largest score), and returns their sum. `bias` may be null.
+  // Adds each column's distances from its origin to `sums`, and their squares to `squares`, in float64. Without
+  // `origins` and `squares`, it adds the columns themselves.
+  void (*add_columns)(const RowSource& x, int64_t rows, int64_t count, const float* origins, double* sums,
+                      double* squares);
+  // For the scores x * scale + bias, writes kExponentialsFactor * exp(score - largest score), and returns their sum.
+  // `bias` may be null.
   float (*exponentials)(const float* x, float scale, const float* bias, float* y, int64_t count);
   // (x - mean) / sqrt(variance + epsilon) * scale + bias. `scale` and `bias` may be null. Unless it is `centred`, the
   // mean is taken to be 0. `statistics` receives the mean and the reciprocal of that root.

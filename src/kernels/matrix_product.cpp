@@ -18,6 +18,14 @@ constexpr int64_t kTasksPerThread = 8;
 constexpr int64_t kMultiplyAddsPerCost = 4;
 
 constexpr std::array<int64_t, 1> kOneSegment = {0};
+// A product of one row deals its depth out over four sums.
+constexpr int64_t kDeepestSliceOfOneRow = 4 * kMostTermsPerSum;
+
+// A slice and the next take a quarter of the second-level cache. Slices that fit the first level were no faster, since
+// each costs a pass over the output. The size decides the order of additions, so it depends on the processor alone.
+int64_t deepest_slice(const KernelTable& kernels) {
+  return std::clamp<int64_t>(processor().level2_bytes / 8 / (kernels.panel_width * kFloatBytes), 1, kMostTermsPerSum);
+}
 
 class BlockedProduct {
  public:
@@ -47,15 +55,9 @@ class BlockedProduct {
   }
 
  private:
-  // A slice is whole segments, or a part of one. It and the next take a quarter of the second-level cache. Slices
-  // that fit the first level were no faster, since each costs a pass over the output. The size decides the order of
-  // additions, so it depends on the processor alone.
+  // A slice is whole segments, or a part of one.
   void choose_slices() {
-    const int64_t slice_bytes = processor().level2_bytes / 8;
-    // Deeper slices of a narrow panel gain nothing, and leave room for fewer rows.
-    constexpr int64_t kDeepest = 512;
-    const int64_t most =
-        rows_ == 1 ? depth_ : std::clamp<int64_t>(slice_bytes / (kernels_.panel_width * kFloatBytes), 1, kDeepest);
+    const int64_t most = rows_ == 1 ? kDeepestSliceOfOneRow : deepest_slice(kernels_);
     const auto even_part = [](int64_t total, int64_t limit) { return ceil_div(total, ceil_div(total, limit)); };
     slice_depth_ = even_part(product_.segment_depth, most);
     slice_segments_ = even_part(std::ssize(segments_), std::max<int64_t>(most / product_.segment_depth, 1));
@@ -114,11 +116,14 @@ class BlockedProduct {
           .output = product_.output + block.first_row * product_.output_stride + column,
           .output_stride = product_.output_stride,
           .accumulate = done > 0,
-          // The first slice adds the residual, since it may lie where that slice's result goes.
-          .after = done == 0 ? after_steps_from(product_.after, block.first_row, column) : AfterSteps{},
+          .after = rest == 0 ? after_steps_from(product_.after, block.first_row, column) : AfterSteps{},
           .upcoming = product_.packed_right,
       };
-      step.after.activation = rest == 0 ? product_.after.activation : Activation{};
+      // A residual that lies in the output is where the partial sums start.
+      if (product_.after.residual == product_.output && (done > 0 || rest > 0)) {
+        step.accumulate = true;
+        step.after.residual = nullptr;
+      }
       // After the block's last slice, this thread's next task most likely starts at the next panel.
       const bool turns = panel + 1 == block.end_panel;
       const int64_t next = turns && rest > 0 ? block.first_panel : panel + 1;
@@ -187,6 +192,8 @@ void multiply(const KernelTable& kernels, const Threads& threads, const MatrixPr
   BlockedProduct(kernels, product).run(threads);
 }
 
+bool writes_outputs_once(const KernelTable& kernels, int64_t depth) { return depth <= deepest_slice(kernels); }
+
 bool can_multiply_unpacked(const KernelTable& kernels, const MatrixSource& right) {
   return right.depth > 0 && (right.transposed || right.columns >= kernels.lanes);
 }
@@ -211,8 +218,11 @@ void multiply_unpacked(const KernelTable& kernels, const Threads& threads, const
       // The kernel reads whole vectors, so the last one starts early and computes some columns again.
       const int64_t first = std::min(done, end - kernels.lanes);
       const int64_t count = std::min(width, (end - first) / kernels.lanes * kernels.lanes);
-      kernels.multiply_one_row({&row, 1, kOneSegment.data(), 1, right.depth, matrix + first, count, output + first},
-                               right.stride);
+      for (int64_t k = 0; k < right.depth; k += kDeepestSliceOfOneRow) {
+        kernels.multiply_one_row({&row, 1, &k, 1, std::min(kDeepestSliceOfOneRow, right.depth - k),
+                                  matrix + k * right.stride + first, count, output + first, 0, k > 0},
+                                 right.stride);
+      }
       done = first + count;
     }
   });

@@ -68,6 +68,10 @@ struct MatrixProduct {
 // Blocks the product for the caches and shares it among the threads. The result does not depend on their number.
 void multiply(const KernelTable& kernels, const Threads& threads, const MatrixProduct& product);
 
+// Whether a product of this depth writes each output once. A deeper one keeps partial sums in the output, so it must
+// add a residual that lies there first, which rounds differently from adding it to the product.
+bool writes_outputs_once(const KernelTable& kernels, int64_t depth);
+
 // One row times a matrix that is read where it lies, for when packing would cost more than the product.
 bool can_multiply_unpacked(const KernelTable& kernels, const MatrixSource& right);
 void multiply_unpacked(const KernelTable& kernels, const Threads& threads, const float* row, const MatrixSource& right,

@@ -88,6 +88,13 @@ int64_t packed_size(const KernelTable& kernels, int64_t depth, int64_t columns) 
   return round_up<int64_t>(checked_multiply(depth, width), kAlignment / sizeof(float));
 }
 
+int64_t packed_offset(const KernelTable& kernels, int64_t depth, int64_t columns, int64_t step, int64_t column) {
+  if (is_packed_by_columns(kernels, depth, columns)) return column * depth + step;
+  const int64_t first = column - column % kernels.panel_width;
+  return first * depth + step * std::min(kernels.panel_width, round_up(columns, kernels.lanes) - first) + column -
+         first;
+}
+
 void pack(const KernelTable& kernels, const Threads& threads, const MatrixSource& source, float* packed) {
   if (source.depth == 0) return;
   if (is_packed_by_columns(kernels, source.depth, source.columns)) return pack_columns(source, packed);

@@ -31,6 +31,9 @@ bool is_packed_by_columns(const KernelTable& kernels, int64_t depth, int64_t col
 // In floats. Always whole cache lines, so that packed matrices can follow one another.
 int64_t packed_size(const KernelTable& kernels, int64_t depth, int64_t columns);
 
+// Where an element lies in the packed matrix.
+int64_t packed_offset(const KernelTable& kernels, int64_t depth, int64_t columns, int64_t step, int64_t column);
+
 // `packed` must be aligned to a cache line.
 void pack(const KernelTable& kernels, const Threads& threads, const MatrixSource& source, float* packed);
 // The same, a few megabytes at a time. After each, `done` is told how many bytes of the source will not be read again.

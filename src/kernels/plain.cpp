@@ -1,6 +1,7 @@
 // The plain twin of every kernel: what the tests compare with, and what runs where there is no SIMD variant.
 #include "kernels/plain.h"
 
+#include <algorithm>
 #include <cstddef>
 #include <cstring>
 
@@ -61,6 +62,56 @@ void transform_lines(const LineTransform& transform) {
       }
     }
   }
+}
+
+void summarize_inputs(const InputSummary& patch) {
+  for (int64_t i = 0; i < patch.count; ++i) {
+    const auto magnitude = [&](int64_t line, int64_t point) -> double {
+      return std::fabs(patch.source[line * patch.outer_step + point * patch.inner_step + i]);
+    };
+    double squares = 0;
+    for (int64_t line = 0; line < patch.lines; ++line) {
+      for (int64_t k = 0; k < patch.inner_taps + kWinogradOutputs - 1; ++k)
+        squares += magnitude(line, k) * magnitude(line, k) * patch.outer_gains[line] * patch.inner_gains[k];
+    }
+    patch.squares[i] = squares == 0 ? 0 : static_cast<float>(squares + kLeastInputSquares);
+    patch.least[i] = INFINITY;
+    for (int window = 0; window < kWinogradOutputs * kWinogradOutputs; ++window) {
+      if ((patch.windows >> window & 1) == 0) continue;
+      double sum = 0;
+      for (int64_t line = 0; line < patch.outer_taps; ++line) {
+        for (int64_t k = 0; k < patch.inner_taps; ++k)
+          sum += magnitude(window / kWinogradOutputs + line, window % kWinogradOutputs + k);
+      }
+      patch.least[i] = std::min(patch.least[i], static_cast<float>(sum));
+    }
+  }
+}
+
+void summarize_filters(const FilterSummary& filters) {
+  for (int64_t i = 0; i < filters.channels * filters.width; ++i) {
+    filters.squares[i] = kLeastFilterSquares;
+    filters.least[i] = INFINITY;
+    for (int64_t tap = 0; tap < filters.taps; ++tap) {
+      const float weight = filters.source[tap * filters.tap_step + i];
+      const float scaled = weight * filters.scales[i % filters.width];
+      filters.squares[i] += scaled * scaled;
+      if (tap < filters.counted_taps) filters.least[i] = std::min(filters.least[i], std::fabs(weight));
+    }
+  }
+}
+
+uint32_t find_unsafe_outputs(const TileBounds& tile) {
+  uint32_t unsafe = 0;
+  for (int64_t row = 0; row < int64_t{kWinogradOutputs} * kWinogradOutputs; ++row) {
+    for (int64_t i = 0; i < tile.width; ++i) {
+      const float needed = std::sqrt(tile.squares[i]) * (tile.factors[i] * tile.factor);
+      const bool is_safe = std::isfinite(needed) &&
+                           (tile.least[i] >= needed || std::fabs(tile.outputs[row * kWidestPanel + i]) >= needed);
+      if (!is_safe) unsafe |= 1U << row;
+    }
+  }
+  return unsafe;
 }
 
 template <class Value>
@@ -129,14 +180,14 @@ void depthwise_line(const DepthwiseLine& line, const AfterSteps& after) {
 
 void max_pool(const WindowRun& run) {
   fold_windows(
-      run, -INFINITY, [](double total, double value, auto...) { return value > total ? value : total; },
+      run, -INFINITY, [](double total, double value, auto...) { return combine(Binary::Max, total, value); },
       [](double total, auto...) { return total; });
 }
 
-void sum_pool(const WindowRun& run, float scale) {
+void sum_pool(const WindowRun& run, float divisor) {
   fold_windows(
       run, 0, [](double total, double value, auto...) { return total + value; },
-      [&](double total, auto...) { return total * scale; });
+      [&](double total, auto...) { return total / divisor; });
 }
 
 void unary(Activation activation, const RowSource& x, const RowTarget& y) {
@@ -147,16 +198,35 @@ void binary(Binary operation, const RowSource& a, const RowSource& b, const RowT
   fill_rows(y, [&](int64_t row, int64_t i) { return combine(operation, element(a, row, i), element(b, row, i)); });
 }
 
-float fold_strided(Fold fold, double total, const float* x, int64_t step, int64_t count) {
-  const Binary operation = fold == Fold::Sum ? Binary::Add : fold == Fold::Max ? Binary::Max : Binary::Min;
-  for (int64_t i = 0; i < count; ++i) total = combine(operation, total, x[i * step]);
-  return static_cast<float>(total);
+bool are_finite(const RowSource& x, int64_t rows, int64_t count) {
+  for (int64_t row = 0; row < rows; ++row) {
+    for (int64_t i = 0; i < count; ++i) {
+      if (!std::isfinite(element(x, row, i))) return false;
+    }
+  }
+  return true;
 }
 
-float fold_row(Fold fold, const float* x, int64_t count) { return fold_strided(fold, start_of(fold), x, 1, count); }
+double fold_strided(Fold fold, double total, const float* x, int64_t step, int64_t count) {
+  const Binary operation = fold == Fold::Sum ? Binary::Add : fold == Fold::Max ? Binary::Max : Binary::Min;
+  for (int64_t i = 0; i < count; ++i) total = combine(operation, total, x[i * step]);
+  return total;
+}
+
+double fold_row(Fold fold, const float* x, int64_t count) { return fold_strided(fold, start_of(fold), x, 1, count); }
 
 void fold_columns(Fold fold, const RowSource& x, int64_t rows, float* y, int64_t count) {
-  for (int64_t i = 0; i < count; ++i) y[i] = fold_strided(fold, y[i], x.data + i, x.row_step, rows);
+  for (int64_t i = 0; i < count; ++i) y[i] = static_cast<float>(fold_strided(fold, y[i], x.data + i, x.row_step, rows));
+}
+
+void add_columns(const RowSource& x, int64_t rows, int64_t count, const float* origins, double* sums, double* squares) {
+  for (int64_t row = 0; row < rows; ++row) {
+    for (int64_t i = 0; i < count; ++i) {
+      const double distance = double{element(x, row, i)} - (origins != nullptr ? origins[i] : 0);
+      sums[i] += distance;
+      if (origins != nullptr) squares[i] += distance * distance;
+    }
+  }
 }
 
 void transpose(const void* source, int64_t source_stride, int64_t rows, int64_t columns, void* target,
@@ -180,6 +250,9 @@ extern constinit const KernelTable kTable = {
     .multiply_one_row = multiply_strided,
     .multiply_columns = multiply_columns,
     .transform_lines = transform_lines,
+    .summarize_inputs = summarize_inputs,
+    .summarize_filters = summarize_filters,
+    .find_unsafe_outputs = find_unsafe_outputs,
     .finish_rows = finish_rows,
     .decode_panel = decode_panel,
     .multiply_codes = multiply_codes,
@@ -189,8 +262,10 @@ extern constinit const KernelTable kTable = {
     .sum_pool = sum_pool,
     .unary = unary,
     .binary = binary,
+    .are_finite = are_finite,
     .fold_row = fold_row,
     .fold_columns = fold_columns,
+    .add_columns = add_columns,
     .exponentials = plain_exponentials<float>,
     .layer_norm = plain_layer_norm<float>,
     .transpose = transpose,

@@ -82,7 +82,8 @@ T plain_exponentials(const T* x, T scale, const T* bias, T* y, int64_t count) {
     largest = std::fmax(largest, y[i]);
   }
   double total = 0;
-  for (int64_t i = 0; i < count; ++i) total += y[i] = std::exp(y[i] - largest);
+  for (int64_t i = 0; i < count; ++i)
+    total += y[i] = static_cast<T>(kExponentialsFactor * std::exp(double{y[i] - largest}));
   return static_cast<T>(total);
 }
 
@@ -92,6 +93,10 @@ void plain_layer_norm(const T* x, const T* scale, const T* bias, float epsilon, 
   double mean = 0;
   for (int64_t i = 0; centred && i < count; ++i) mean += x[i];
   mean /= static_cast<double>(count);
+  // A second pass takes out the first one's rounding, so that the mean of equal doubles is that value.
+  double excess = 0;
+  for (int64_t i = 0; centred && std::isfinite(mean) && i < count; ++i) excess += x[i] - mean;
+  mean += excess / static_cast<double>(count);
   double squares = 0;
   for (int64_t i = 0; i < count; ++i) squares += (x[i] - mean) * (x[i] - mean);
   const double inverse = 1 / std::sqrt(squares / static_cast<double>(count) + epsilon);

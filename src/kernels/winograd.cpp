@@ -1,6 +1,7 @@
 #include "kernels/winograd.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "base/allocator.h"
 #include "base/arithmetic.h"
@@ -17,6 +18,7 @@ constexpr int64_t kLine = kAlignment / sizeof(float);
 // A tile between its two passes, for as many channels as fit. With the patch that it is made from, that fills the
 // first-level cache.
 constexpr int64_t kTileFloats = int64_t{kMostWinogradPoints} * kMostWinogradPoints * kWidestPanel;
+constexpr int kTileOutputs = kWinogradOutputs * kWinogradOutputs;
 using TileBuffer = std::array<float, kTileFloats>;
 
 template <class Float>
@@ -36,12 +38,14 @@ struct Patch {
 class WinogradConvolution {
  public:
   WinogradConvolution(const KernelTable& kernels, const WinogradPlan& plan, const ImagePair& images,
-                      const float* packed, const AfterSteps& after, float* scratch)
+                      const float* packed, const FilterFacts& facts, const AfterSteps& after, float* scratch)
       : kernels_(kernels),
         plan_(plan),
         planes_(kernels, plan),
         images_(images),
         packed_(packed),
+        facts_(facts),
+        safety_factor_(safety_factor(plan, planes_)),
         after_(after),
         scratch_(scratch) {}
 
@@ -64,13 +68,14 @@ class WinogradConvolution {
       const int64_t first = plan_.tile_count * (task / groups) / blocks;
       const int64_t tiles = plan_.tile_count * (task / groups + 1) / blocks - first;
       float* inputs = scratch_ + planes_.shared + thread * planes_.per_thread;
-      float* sums = inputs + plan_.plane_count() * planes_.input_step;
+      float* sums = inputs + plan_.planes_with_bounds() * planes_.input_step;
       for (int64_t tile = 0; tile < tiles; ++tile)
         transform_inputs(first + tile, inputs + tile * plan_.rows_per_tile() * plan_.inputs);
       for (int64_t panel = panels * (task % groups) / groups; panel < panels * (task % groups + 1) / groups; ++panel) {
         multiply_planes(panel, first, tiles, inputs, sums);
         for (int64_t tile = 0; tile < tiles; ++tile)
-          store_outputs(first + tile, panel, sums + tile * plan_.rows_per_tile() * planes_.width);
+          store_outputs(first + tile, panel, sums + tile * plan_.rows_per_tile() * planes_.width,
+                        inputs + planes_.own_planes);
       }
     });
   }
@@ -83,7 +88,9 @@ class WinogradConvolution {
 
   int64_t columns_of(int64_t panel) const { return std::min(planes_.width, plan_.outputs - panel * planes_.width); }
   int64_t width_of(int64_t panel) const { return round_up(columns_of(panel), kernels_.lanes); }
-  float* shared_filters(int64_t panel) const { return scratch_ + panel * plan_.plane_count() * planes_.filter_step; }
+  float* shared_filters(int64_t panel) const {
+    return scratch_ + panel * plan_.planes_with_bounds() * planes_.filter_step;
+  }
 
   // With a dilation, each remainder of the position has tiles of its own.
   TilePlace place_of(int64_t tile) const {
@@ -105,6 +112,29 @@ class WinogradConvolution {
     place[plan_.inner.image_axis] += inner * dilation[plan_.inner.image_axis];
     return place;
   }
+
+  // How many of a line's outputs are in the image.
+  int64_t outputs_in_line(const Place& first, int64_t line) const {
+    const Place at = moved(first, dilations(), line, 0);
+    if (at[0] >= plan_.axes[0].output || at[1] >= plan_.axes[1].output) return 0;
+    const int axis = plan_.inner.image_axis;
+    const WindowAxis along = {
+        .input = plan_.axes[axis].output, .taps = kWinogradOutputs, .dilation = plan_.axes[axis].dilation};
+    return along.taps_inside(at[axis]).end;
+  }
+
+  // A bit for each of the tile's outputs that is in the image.
+  uint32_t outputs_in_image(const Place& first) const {
+    if (outputs_in_line(first, kWinogradOutputs - 1) == kWinogradOutputs) return (1U << kTileOutputs) - 1;
+    uint32_t outputs = 0;
+    for (int line = 0; line < kWinogradOutputs; ++line)
+      outputs |= ((1U << outputs_in_line(first, line)) - 1) << line * kWinogradOutputs;
+    return outputs;
+  }
+
+  // The last row of a folded filter ends in zeros, which would make its smallest tap 0. The lower bound does without.
+  int64_t whole_filter_rows() const { return filter_taps() / plan_.inner.taps; }
+  int64_t filter_taps() const { return plan_.axes[0].taps * plan_.axes[1].taps; }
 
   // A flat tile's lines are further rows of the same planes.
   template <class Float>
@@ -131,7 +161,9 @@ class WinogradConvolution {
                               target.data, target.outer_step, target.inner_step});
   }
 
-  void transform_patch(WinogradStep step, const Patch& patch, Grid<float> target) const {
+  // Calls body(points, first channel, channels) for each chunk of the channels.
+  template <class Body>
+  void for_each_chunk(const Patch& patch, const Body& body) const {
     const auto is_inside = [&](const Place& at) {
       return at[0] >= 0 && at[1] >= 0 && at[0] < patch.extent[0] && at[1] < patch.extent[1];
     };
@@ -150,10 +182,10 @@ class WinogradConvolution {
     if (!is_whole) std::fill_n(copy.data(), patch.outer_size * line_size, 0.0F);
     const int axis = plan_.inner.image_axis;
     const WindowAxis along = {.input = patch.extent[axis], .taps = patch.inner_size, .dilation = patch.dilation[axis]};
-    for (int64_t done = 0; done < patch.count; done += chunk, target.data += chunk) {
+    for (int64_t done = 0; done < patch.count; done += chunk) {
       const int64_t count = std::min(chunk, patch.count - done);
       if (is_whole) {
-        transform(step, {patch.data + start + done, steps.outer_step, steps.inner_step}, target, count);
+        body({patch.data + start + done, steps.outer_step, steps.inner_step}, done, count);
         continue;
       }
       for (int64_t line = 0; line < patch.outer_size; ++line) {
@@ -162,7 +194,7 @@ class WinogradConvolution {
         kernels_.finish_rows({patch.data + offset(place(line, inside.first)) + done, steps.inner_step}, {},
                              {copy.data() + line * line_size + inside.first * chunk, chunk, inside.count(), count});
       }
-      transform(step, {copy.data(), line_size, chunk}, target, count);
+      body({copy.data(), line_size, chunk}, done, count);
     }
   }
 
@@ -170,36 +202,46 @@ class WinogradConvolution {
     const auto& [down, across] = plan_.axes;
     const auto [item, first] = place_of(tile);
     const int64_t row_stride = across.input * images_.input_stride;
-    transform_patch(WinogradStep::Input,
-                    {.data = images_.input + item * down.input * row_stride,
-                     .extent = {down.input, across.input},
-                     .stride = {row_stride, images_.input_stride},
-                     .dilation = dilations(),
-                     .origin = {down.position(first[0], 0), across.position(first[1], 0)},
-                     .outer_size = plan_.outer.points(),
-                     .inner_size = plan_.inner.points(),
-                     .count = plan_.inputs},
-                    in_planes(planes, planes_.input_step, plan_.inputs));
+    const Patch patch = {.data = images_.input + item * down.input * row_stride,
+                         .extent = {down.input, across.input},
+                         .stride = {row_stride, images_.input_stride},
+                         .dilation = dilations(),
+                         .origin = {down.position(first[0], 0), across.position(first[1], 0)},
+                         .outer_size = plan_.outer.points(),
+                         .inner_size = plan_.inner.points(),
+                         .count = plan_.inputs};
+    const uint32_t windows = outputs_in_image(first);
+    for_each_chunk(patch, [&](const Grid<const float>& points, int64_t done, int64_t count) {
+      transform(WinogradStep::Input, points, in_planes(planes + done, planes_.input_step, plan_.inputs), count);
+      float* squares = planes + plan_.plane_count() * planes_.input_step + done;
+      kernels_.summarize_inputs({points.data, points.outer_step, points.inner_step, patch.outer_size,
+                                 whole_filter_rows(), plan_.inner.taps, error_gains(plan_.outer),
+                                 error_gains(plan_.inner), windows, count, squares, squares + planes_.input_step});
+    });
   }
 
   // Where these channels of a panel start, for the first tap.
   const float* filters_at(int64_t panel, int64_t channel) const {
-    return packed_ + panel * planes_.width * plan_.axes[0].taps * plan_.axes[1].taps * plan_.inputs +
-           channel * width_of(panel);
+    return packed_ + panel * planes_.width * filter_taps() * plan_.inputs + channel * width_of(panel);
   }
 
   void transform_filters(int64_t panel, int64_t first_channel, int64_t channels, float* planes) const {
     const int64_t tap_size = plan_.inputs * width_of(panel);
-    transform_patch(WinogradStep::Filter,
-                    {.data = filters_at(panel, first_channel),
-                     .extent = {plan_.axes[0].taps, plan_.axes[1].taps},
-                     .stride = {plan_.axes[1].taps * tap_size, tap_size},
-                     .dilation = {1, 1},
-                     .origin = {0, 0},
-                     .outer_size = plan_.outer.taps,
-                     .inner_size = plan_.inner.taps,
-                     .count = channels * width_of(panel)},
-                    in_planes(planes, planes_.filter_step, 0));
+    const Patch patch = {.data = filters_at(panel, first_channel),
+                         .extent = {plan_.axes[0].taps, plan_.axes[1].taps},
+                         .stride = {plan_.axes[1].taps * tap_size, tap_size},
+                         .dilation = {1, 1},
+                         .origin = {0, 0},
+                         .outer_size = plan_.outer.taps,
+                         .inner_size = plan_.inner.taps,
+                         .count = channels * width_of(panel)};
+    for_each_chunk(patch, [&](const Grid<const float>& points, int64_t done, int64_t count) {
+      transform(WinogradStep::Filter, points, in_planes(planes + done, planes_.filter_step, 0), count);
+    });
+    float* squares = planes + plan_.plane_count() * planes_.filter_step;
+    kernels_.summarize_filters({patch.data, tap_size, filter_taps(), whole_filter_rows() * plan_.inner.taps, channels,
+                                width_of(panel), facts_.scales() + panel * planes_.width, squares,
+                                squares + planes_.filter_step});
   }
 
   // The transforms have no arithmetic to hide main memory behind, so each product fetches a part of what they will
@@ -230,9 +272,11 @@ class WinogradConvolution {
     const int64_t row_count = tiles * plan_.rows_per_tile();
     std::array<const float*, kMostBlockRows> rows;
     for (int64_t row = 0; row < row_count; ++row) rows[row] = inputs + row * plan_.inputs;
-    const int64_t count = plan_.plane_count();
+    std::array<const float*, kMostBlockRows> bound_rows;
+    for (int64_t tile = 0; tile < tiles; ++tile) bound_rows[tile] = rows[tile * plan_.rows_per_tile()];
+    const int64_t count = plan_.planes_with_bounds();
     const int64_t width = width_of(panel);
-    const int64_t taps = plan_.axes[0].taps * plan_.axes[1].taps;
+    const int64_t taps = filter_taps();
     float* filters = plan_.shares_filters ? shared_filters(panel) : sums + count * planes_.sum_step;
     for (int64_t channel = 0; channel < plan_.inputs; channel += planes_.slice) {
       const int64_t depth = std::min(planes_.slice, plan_.inputs - channel);
@@ -251,6 +295,11 @@ class WinogradConvolution {
                                 .output_stride = planes_.width,
                                 .accumulate = channel > 0,
                                 .upcoming = filters};
+        if (plane >= plan_.plane_count()) {
+          product.rows = bound_rows.data();
+          product.row_count = tiles;
+          product.output_stride *= plan_.rows_per_tile();
+        }
         // Meanwhile, a part of the images comes into cache, or else the next plane or a part of the next slice.
         if (plan_.shares_filters && planes_.shared * int64_t{sizeof(float)} <= processor().level2_bytes) {
           const std::span<const float> part =
@@ -270,7 +319,56 @@ class WinogradConvolution {
     }
   }
 
-  void store_outputs(int64_t tile, int64_t panel, const float* sums) const {
+  // Copies the inputs under the tile's windows densely, with their padding.
+  void copy_inputs(const TilePlace& place, float* copy) const {
+    const auto& [down, across] = plan_.axes;
+    for (int64_t i = 0; i < plan_.input_span(0); ++i) {
+      const int64_t y = down.position(place.first_output[0], i);
+      for (int64_t j = 0; j < plan_.input_span(1); ++j, copy += plan_.inputs) {
+        const int64_t x = across.position(place.first_output[1], j);
+        if (y < 0 || x < 0 || y >= down.input || x >= across.input) {
+          std::fill_n(copy, plan_.inputs, 0.0F);
+        } else {
+          const int64_t pixel = (place.item * down.input + y) * across.input + x;
+          std::copy_n(images_.input + pixel * images_.input_stride, plan_.inputs, copy);
+        }
+      }
+    }
+  }
+
+  // Replaces the outputs whose bits are set in `chosen` with plain sums. `copy` is room for the tile's inputs.
+  void sum_plainly(const TilePlace& place, int64_t panel, uint32_t chosen, float* copy, float* outputs) const {
+    copy_inputs(place, copy);
+    const auto offset = [&](const Place& at) { return (at[0] * plan_.input_span(1) + at[1]) * plan_.inputs; };
+    std::array<const float*, kTileOutputs> rows;
+    int64_t count = 0;
+    for (uint32_t rest = chosen; rest != 0; rest &= rest - 1) {
+      const int output = std::countr_zero(rest);
+      rows[count++] = copy + offset(moved({0, 0}, {1, 1}, output / kWinogradOutputs, output % kWinogradOutputs));
+    }
+    alignas(kAlignment) std::array<float, size_t{kTileOutputs} * kWidestPanel> sums;
+    for (int64_t tap = 0; tap < filter_taps(); ++tap) {
+      for (int64_t channel = 0; channel < plan_.inputs; channel += kMostTermsPerSum) {
+        const int64_t segment = offset({tap / plan_.axes[1].taps, tap % plan_.axes[1].taps}) + channel;
+        const float* filters = filters_at(panel, tap * plan_.inputs + channel);
+        kernels_.multiply_panel({.rows = rows.data(),
+                                 .row_count = count,
+                                 .segments = &segment,
+                                 .segment_count = 1,
+                                 .segment_depth = std::min(kMostTermsPerSum, plan_.inputs - channel),
+                                 .panel = filters,
+                                 .columns = width_of(panel),
+                                 .output = sums.data(),
+                                 .output_stride = kWidestPanel,
+                                 .accumulate = tap > 0 || channel > 0,
+                                 .upcoming = filters});
+      }
+    }
+    for (const float* sum = sums.data(); chosen != 0; chosen &= chosen - 1, sum += kWidestPanel)
+      std::copy_n(sum, width_of(panel), outputs + int64_t{std::countr_zero(chosen)} * kWidestPanel);
+  }
+
+  void store_outputs(int64_t tile, int64_t panel, const float* sums, float* copy) const {
     constexpr int64_t kLineSize = int64_t{kWinogradOutputs} * kWidestPanel;
     alignas(kAlignment) std::array<float, kWinogradOutputs * kLineSize> outputs;
     transform(WinogradStep::Output, in_planes(sums, planes_.sum_step, planes_.width),
@@ -278,20 +376,25 @@ class WinogradConvolution {
 
     const auto& [down, across] = plan_.axes;
     const auto [item, first] = place_of(tile);
-    const int axis = plan_.inner.image_axis;
-    const WindowAxis along = {
-        .input = plan_.axes[axis].output, .taps = kWinogradOutputs, .dilation = plan_.axes[axis].dilation};
-    const int64_t pixel_step = along.dilation * (axis == 0 ? across.output : 1);
     const int64_t column = panel * planes_.width;
+    const float* squares = sums + plan_.plane_count() * planes_.sum_step;
+    uint32_t unsafe = kernels_.find_unsafe_outputs({outputs.data(), squares, squares + planes_.sum_step,
+                                                    facts_.factors() + column, safety_factor_, width_of(panel)});
+    if (unsafe != 0) unsafe &= outputs_in_image(first);
+    if (unsafe != 0) sum_plainly({item, first}, panel, unsafe, copy, outputs.data());
+
+    const int axis = plan_.inner.image_axis;
+    const int64_t pixel_step = plan_.axes[axis].dilation * (axis == 0 ? across.output : 1);
     for (int64_t line = 0; line < kWinogradOutputs; ++line) {
+      const int64_t count = outputs_in_line(first, line);
+      if (count == 0) return;
       const Place at = moved(first, dilations(), line, 0);
-      if (at[0] >= down.output || at[1] >= across.output) return;
       const int64_t pixel = (item * down.output + at[0]) * across.output + at[1];
       AfterSteps after = after_steps_from(after_, pixel, column);
       after.residual_stride *= pixel_step;
       kernels_.finish_rows({outputs.data() + line * kLineSize, kWidestPanel}, after,
                            {images_.output + pixel * images_.output_stride + column, pixel_step * images_.output_stride,
-                            along.taps_inside(at[axis]).end, columns_of(panel)});
+                            count, columns_of(panel)});
     }
   }
 
@@ -300,6 +403,8 @@ class WinogradConvolution {
   WinogradPlanes planes_;
   const ImagePair& images_;
   const float* packed_;
+  const FilterFacts& facts_;
+  float safety_factor_;
   const AfterSteps& after_;
   float* scratch_;
 };
@@ -307,8 +412,9 @@ class WinogradConvolution {
 }  // namespace
 
 void convolve_by_winograd(const KernelTable& kernels, const Threads& threads, const WinogradPlan& plan,
-                          const ImagePair& images, const float* packed, const AfterSteps& after, float* scratch) {
-  WinogradConvolution(kernels, plan, images, packed, after, scratch).run(threads);
+                          const ImagePair& images, const float* packed, const FilterFacts& facts,
+                          const AfterSteps& after, float* scratch) {
+  WinogradConvolution(kernels, plan, images, packed, facts, after, scratch).run(threads);
 }
 
 }  // namespace loadstone::kernels

@@ -12,6 +12,7 @@ namespace {
 
 // Filters that are larger when transformed would come from main memory, which is slower than transforming them again.
 constexpr int64_t kMostSharedFilterBytes = int64_t{4} << 20;
+constexpr int64_t kMostFilterTaps = int64_t{kMostWinogradTaps} * kMostWinogradTaps;
 
 // An odd number of cache lines, so that a tile's points fall into different cache sets.
 int64_t plane_step(int64_t floats) {
@@ -27,16 +28,20 @@ WinogradPlanes::WinogradPlanes(const KernelTable& kernels, const WinogradPlan& p
       input_step(plane_step(checked_multiply(plan.tiles_per_block * plan.rows_per_tile(), plan.inputs))),
       filter_step(plane_step(slice * width)),
       sum_step(plane_step(plan.tiles_per_block * plan.rows_per_tile() * width)),
-      shared(plan.shares_filters ? ceil_div(plan.outputs, width) * plan.plane_count() * filter_step : 0),
-      per_thread(
-          checked_multiply(plan.plane_count(), input_step + sum_step + (plan.shares_filters ? 0 : filter_step))) {}
+      shared(plan.shares_filters ? ceil_div(plan.outputs, width) * plan.planes_with_bounds() * filter_step : 0),
+      own_planes(
+          checked_multiply(plan.planes_with_bounds(), input_step + sum_step + (plan.shares_filters ? 0 : filter_step))),
+      per_thread(checked_add(own_planes, plane_step(plan.input_span(0) * plan.input_span(1) * plan.inputs))) {}
+
+bool WinogradPlan::may_take(const KernelTable& kernels, const Filters& filters) {
+  return filters.taps >= 2 && filters.taps <= kMostFilterTaps && filters.groups == 1 && filters.spatial_rank <= 2 &&
+         filters.inputs_per_group > 0 && filters.outputs_per_group > 0 && !filters.is_depthwise() &&
+         !is_packed_by_columns(kernels, filters.taps * filters.inputs_per_group, filters.outputs_per_group);
+}
 
 std::optional<WinogradPlan> WinogradPlan::of(const KernelTable& kernels, const Filters& filters, const Window& window,
                                              int64_t batch) {
-  if (filters.taps < 2 || filters.groups != 1 || window.rank() > 2 || filters.inputs_per_group == 0 ||
-      filters.outputs_per_group == 0 || window.stride.element_count() != 1 ||
-      is_packed_by_columns(kernels, filters.taps * filters.inputs_per_group, filters.outputs_per_group))
-    return std::nullopt;
+  if (!may_take(kernels, filters) || window.stride.element_count() != 1) return std::nullopt;
   WinogradPlan plan = {.axes = {window.down(), window.across()},
                        .inputs = filters.inputs_per_group,
                        .outputs = filters.outputs_per_group};
@@ -79,8 +84,8 @@ std::optional<WinogradPlan> WinogradPlan::of(const KernelTable& kernels, const F
 // Costs count multiply-adds of a vector.
 bool WinogradPlan::pays(const KernelTable& kernels) const {
   // A point's vector is loaded and stored in each of two passes, and a tile also has calls and addresses to work out.
-  constexpr double kPerPoint = 8;
-  constexpr double kPerTile = 600;
+  constexpr double kPerPoint = 9;
+  constexpr double kPerTile = 700;
   // Fewer rows than this wait for the loads of the filters.
   constexpr int64_t kLeastRows = 4;
   const auto real = [](int64_t count) { return static_cast<double>(count); };
@@ -90,7 +95,8 @@ bool WinogradPlan::pays(const KernelTable& kernels) const {
                         real(axes[0].output * axes[1].output) * real(axes[0].taps * axes[1].taps) * per_row;
   const double transforms = real(shares_filters ? 1 : ceil_div(tile_count, tiles_per_block));
   const double products = real(plane_count()) * per_row *
-                          (real(std::max(tile_count * rows_per_tile(), kLeastRows)) + kPerPoint * transforms);
+                              (real(std::max(tile_count * rows_per_tile(), kLeastRows)) + kPerPoint * transforms) +
+                          real((planes_with_bounds() - plane_count()) * tile_count) * per_row;
   const double points = real(plane_count() * rows_per_tile());
   // Planes are shallow, and their sums go through memory.
   constexpr double kProductOverhead = 1.15;

@@ -37,6 +37,8 @@ struct WinogradPlan {
   // Otherwise each block transforms the filters for itself, a slice at a time.
   bool shares_filters;
 
+  // Whether the method applies to these filters with some window.
+  static bool may_take(const KernelTable& kernels, const Filters& filters);
   // Empty if the method does not apply.
   static std::optional<WinogradPlan> of(const KernelTable& kernels, const Filters& filters, const Window& window,
                                         int64_t batch);
@@ -48,16 +50,20 @@ struct WinogradPlan {
 
   bool is_flat() const { return outer.taps == 1; }
   int64_t plane_count() const { return (is_flat() ? 1 : outer.points()) * inner.points(); }
+  // After those of the points come the two planes of winograd_accuracy.h. They have one row for each tile.
+  int64_t planes_with_bounds() const { return plane_count() + 2; }
   int64_t rows_per_tile() const { return is_flat() ? kWinogradOutputs : 1; }
   // Outputs along an image axis that one tile covers, counted in dilations.
   int64_t tile_span(int axis) const {
     return (outer.image_axis == axis ? kWinogradOutputs : 1) * int64_t{inner.image_axis == axis ? kWinogradOutputs : 1};
   }
+  // The inputs that its windows cover, likewise.
+  int64_t input_span(int axis) const { return tile_span(axis) + axes[axis].taps - 1; }
 };
 
-// The scratch memory, in floats. The shared filters come first, and then each thread's planes.
+// The scratch memory, in floats. The shared filters come first, and then each thread's planes, and a tile's inputs.
 struct WinogradPlanes {
-  int64_t width, slice, input_step, filter_step, sum_step, shared, per_thread;
+  int64_t width, slice, input_step, filter_step, sum_step, shared, own_planes, per_thread;
 
   WinogradPlanes(const KernelTable& kernels, const WinogradPlan& plan);
 };

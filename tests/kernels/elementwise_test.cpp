@@ -16,6 +16,7 @@ TEST_P(Elementwise, UnaryFunctionsMatchTheirDefinitions) {
   for (int number = 0; number <= static_cast<int>(Unary::Neg); ++number) {
     const Activation activation = {static_cast<Unary>(number), 0.3F, 0.8F};
     // These have tails, or zeros, that no method gets to full relative accuracy. The others are held to that.
+    // tests/accuracy holds the tails to 1e-4.
     const bool absolute = activation.function == Unary::Gelu || activation.function == Unary::GeluTanh ||
                           activation.function == Unary::HardSigmoid || activation.function == Unary::HardSwish;
     for (const float range : {1e-4F, 1.0F, 7.0F, 80.0F}) {
@@ -74,9 +75,38 @@ TEST_P(Elementwise, FoldsMatchTheirTwins) {
     Floats actual = expected.copy();
     for (const auto& [table, y] : {std::pair(&twin(), expected.data()), std::pair(&fast(), actual.data())}) {
       table->fold_columns(fold, {x.data(), stride}, rows, y, count);
-      y[count] = table->fold_row(fold, x.data(), x.size());
+      y[count] = static_cast<float>(table->fold_row(fold, x.data(), x.size()));
     }
     ASSERT_TRUE(close_to(actual, expected, fold == Fold::Sum ? 1e-5F : 0)) << "trial " << trial;
+  }
+}
+
+TEST_P(Elementwise, ColumnSumsMatchTheirTwins) {
+  for (int trial = 0; trial < 100; ++trial) {
+    const int64_t rows = pick(1, 20);
+    const int64_t count = kRowLengths[trial % (kRowLengths.size() - 1)];
+    const int64_t stride = count + pick(0, 2);
+    Floats x = random(rows * stride);
+    const float* origins = pick(0, 1) != 0 ? x.data() : nullptr;
+    // The sums, then the squares, and then one that must stay.
+    std::vector<double> actual(static_cast<size_t>(2 * count + 1), 1);
+    std::vector<double> expected = actual;
+    fast().add_columns({x.data(), stride}, rows, count, origins, actual.data(), &actual[count]);
+    twin().add_columns({x.data(), stride}, rows, count, origins, expected.data(), &expected[count]);
+    for (size_t i = 0; i < actual.size(); ++i) ASSERT_NEAR(actual[i], expected[i], 1e-13) << "trial " << trial;
+  }
+}
+
+TEST_P(Elementwise, OneNanOrInfinityIsFoundAnywhere) {
+  for (const int64_t count : kRowLengths) {
+    Floats x = random(2 * count + 1, 3e38F);
+    x[count] = NAN;
+    EXPECT_TRUE(fast().are_finite({x.data(), count + 1}, 2, count));
+    for (const float value : {NAN, INFINITY, -INFINITY}) {
+      Floats spoiled = x.copy();
+      spoiled[pick(0, 1) * (count + 1) + pick(0, count - 1)] = value;
+      EXPECT_FALSE(fast().are_finite({spoiled.data(), count + 1}, 2, count));
+    }
   }
 }
 
@@ -108,8 +138,8 @@ TEST_P(Elementwise, RowKernelsMatchTheirTwins) {
 TEST_P(Elementwise, SoftmaxOfAFullyMaskedRowIsUniform) {
   Floats x = random(5);
   Floats mask(5, -3.4028235e38F);
-  Floats expected(5, 1);
-  EXPECT_EQ(fast().exponentials(x.data(), 1, mask.data(), x.data(), 5), 5);
+  Floats expected(5, kExponentialsFactor);
+  EXPECT_EQ(fast().exponentials(x.data(), 1, mask.data(), x.data(), 5), 5 * kExponentialsFactor);
   EXPECT_TRUE(close_to(x, expected, 1e-6F));
 }
 

@@ -109,7 +109,8 @@ struct Image::Problem {
     const ImagePair images = {kBatch, image.data(), input_stride, output.data(), stride};
     const AfterSteps after = {bias.data(), output.data(), stride, {Unary::LeakyRelu, 0.25F}};
     if (plan != nullptr) {
-      convolve_by_winograd(fast(), threads, *plan, images, packed.data(), after, scratch.data());
+      convolve_by_winograd(fast(), threads, *plan, images, packed.data(), {fast(), filters, packed.data()}, after,
+                           scratch.data());
     } else {
       convolve(fast(), threads, filters, window, images, packed.data(), after,
                reinterpret_cast<std::byte*>(scratch.data()));
@@ -117,12 +118,13 @@ struct Image::Problem {
     return output;
   }
 
-  ::testing::AssertionResult is_right(const Threads& threads, const WinogradPlan* plan = nullptr) {
+  ::testing::AssertionResult is_right(const Threads& threads, const WinogradPlan* plan = nullptr,
+                                      float tolerance = 2e-5F) {
     Floats alone = by_kernels(Threads(), plan);
     Floats shared = by_kernels(threads, plan);
     if (!close_to(shared, alone, 0)) return ::testing::AssertionFailure() << "the result depends on the threads";
     Floats expected = by_definition();
-    return close_to(alone, expected, 2e-5F);
+    return close_to(alone, expected, tolerance);
   }
 };
 
@@ -157,7 +159,7 @@ TEST_P(Image, AnImageBeyondTheCacheIsPaddedInBands) {
     EXPECT_TRUE(Problem(*this, with_outputs(window), 2, kChannels / 2, 2).is_right(threads()));
 }
 
-// The weights keep the outputs near 1, as a network's do, since the method's rounding errors follow the largest output.
+// One trial in three has a NaN, and one a pixel that dwarfs the others. Neither may reach another window.
 TEST_P(Image, WinogradsMethodMatchesTheDefinition) {
   std::set<std::tuple<int, int, bool>> kinds;
   for (int trial = 0; trial < 150; ++trial) {
@@ -172,13 +174,44 @@ TEST_P(Image, WinogradsMethodMatchesTheDefinition) {
     const int64_t inputs = pick(1, is_wide ? 80 : 9);
     const float range = 1 / std::sqrt(static_cast<float>(inputs * window.taps.element_count()));
     Problem problem(*this, with_outputs(window), 1, inputs, pick(5, is_wide ? 70 : 18), range);
+    if (trial % 3 != 0) problem.image[pick(0, problem.image.size() - 1)] = trial % 3 == 1 ? NAN : 1e8F;
     std::optional<WinogradPlan> plan = WinogradPlan::of(fast(), problem.filters, problem.window, kBatch);
     ASSERT_TRUE(plan) << "trial " << trial;
     plan->shares_filters = pick(0, 1) != 0;
     kinds.emplace(plan->outer.taps, plan->inner.taps, plan->outer.image_axis == plan->inner.image_axis);
-    ASSERT_TRUE(problem.is_right(threads(), &*plan)) << "trial " << trial;
+    // The windows that hold the large pixel have one term to speak of, and may err by 1e-4 of it.
+    ASSERT_TRUE(problem.is_right(threads(), &*plan, trial % 3 == 2 ? 1e-4F : 2e-5F)) << "trial " << trial;
   }
   EXPECT_GE(kinds.size(), 20);
+}
+
+TEST_P(Image, WinogradsBoundsMatchTheirTwins) {
+  for (int trial = 0; trial < 100; ++trial) {
+    const int64_t outer_taps = pick(1, kMostWinogradTaps);
+    const int64_t inner_taps = pick(kFewestWinogradTaps, kMostWinogradTaps);
+    const int64_t width = fast().lanes * pick(1, fast().panel_width / fast().lanes);
+    const int64_t count = pick(1, width);
+    Floats source = random(kMostWinogradPoints * width * kMostWinogradPoints);
+    Floats gains = random(kWidestPanel);
+    for (float& gain : gains) gain += 2;
+    const auto windows = static_cast<uint32_t>(pick(1, 0xffff));
+    const int64_t counted_taps = pick(1, 9);
+    const auto results = [&](const KernelTable& table) {
+      Floats y(6 * width + 1);
+      table.summarize_inputs({source.data(), kMostWinogradPoints * width, width, outer_taps + kWinogradOutputs - 1,
+                              outer_taps, inner_taps, gains.data(), &gains[9], windows, count, y.data(), &y[width]});
+      table.summarize_filters(
+          {source.data(), 2 * width, 9, counted_taps, 2, width, gains.data(), &y[2 * width], &y[4 * width]});
+      Floats outputs(int64_t{16} * kWidestPanel);
+      for (int64_t i = 0; i < outputs.size(); ++i) outputs[i] = source[i % source.size()];
+      y[6 * width] = static_cast<float>(table.find_unsafe_outputs(
+          {outputs.data(), gains.data(), source.data(), gains.data(), 0.4F / static_cast<float>(width), width}));
+      return y;
+    };
+    Floats actual = results(fast());
+    Floats expected = results(twin());
+    ASSERT_TRUE(close_to(actual, expected, 2e-6F, 0)) << "trial " << trial;
+  }
 }
 
 TEST_P(Image, PoolsMatchTheirDefinitions) {

@@ -132,17 +132,21 @@ TEST_P(Product, AttentionMatchesItsDefinition) {
 
     Floats actual(expected.size());
     Floats scratch(attention_scratch_size(fast(), size, keys, value_size));
-    attend(fast(),
-           {q.data(),
-            queries,
-            size,
-            {k.data(), size, keys, size, true},
-            {v.data(), keys, value_size, value_size},
-            actual.data(),
-            value_size},
-           scratch.data(), [&](int64_t query, float* row) {
-             return fast().exponentials(row, 0.5F, &mask[query * mask_row_step], row, keys);
-           });
+    attend(
+        fast(),
+        {q.data(),
+         queries,
+         size,
+         {k.data(), size, keys, size, true},
+         {v.data(), keys, value_size, value_size},
+         actual.data(),
+         value_size,
+         0.5F},
+        scratch.data(),
+        [&](int64_t query, float* row, float scale) {
+          return fast().exponentials(row, scale, &mask[query * mask_row_step], row, keys);
+        },
+        [](int64_t, int64_t) { return true; });
     ASSERT_TRUE(close_to(actual, expected, 1e-5F)) << queries << " queries, " << keys << " keys";
   }
 }

@@ -36,10 +36,11 @@ HWY_INLINE Vector power_of_fraction(Vector f) {
   return polynomial(f, 1.327648358e-3F, 9.675545373e-3F, 5.550713277e-2F, 2.402211965e-1F, 6.931469670e-1F, 1.0F);
 }
 
-// exp(x) for -87 <= x <= 88, where the result is a normal number.
+// 2^kShift exp(x), where that is a normal number. With no shift, that is for -87 <= x <= 88.
+template <int kShift = 0>
 HWY_INLINE Vector exp_in_range(Vector x) {
   // x / ln 2 is rounded to n. With the exponent's bias added too, a shift makes 2^n.
-  const Vector rounder = splat(kRounder + 127);
+  const Vector rounder = splat(kRounder + 127 + kShift);
   const Vector shifted = hn::MulAdd(x, splat(1.44269504F), rounder);
   const Vector n = hn::Sub(shifted, rounder);
   const Vector power = hn::BitCast(kTag, hn::ShiftLeft<23>(hn::BitCast(hn::RebindToUnsigned<Tag>(), shifted)));
@@ -50,12 +51,30 @@ HWY_INLINE Vector exp_in_range(Vector x) {
                  polynomial(r, 1.395050835e-3F, 8.368901574e-3F, 4.166620562e-2F, 1.666651875e-1F, 0.5F, 1.0F, 1.0F));
 }
 
-// exp(x) for x <= 0 or NaN. Denormal results become 0.
-HWY_INLINE Vector exp_of_negative(Vector x) { return hn::IfThenZeroElse(hn::Lt(x, splat(-87.0F)), exp_in_range(x)); }
+// kExponentialsFactor x exp(x) for x <= 0 or NaN. Below -104, exp(x) rounds to 0.
+HWY_INLINE Vector scaled_exp_of_negative(Vector x) {
+  constexpr int kShift = 32;
+  static_assert(kExponentialsFactor == uint64_t{1} << kShift);
+  return hn::IfThenZeroElse(hn::Lt(x, splat(-104.0F)), exp_in_range<kShift>(x));
+}
 
-// factor x sigmoid(x). Beyond its range, exp_in_range overflows to infinity up to 89, and the quotient is then 0.
+// factor x exp(x) for x <= 0. It multiplies by the root twice, so that only the result may be a denormal.
+HWY_INLINE Vector times_small_exp(Vector factor, Vector x) {
+  const Vector root = hn::IfThenZeroElse(hn::Lt(x, splat(-174.0F)), exp_in_range(hn::Mul(x, splat(0.5F))));
+  return hn::Mul(hn::Mul(factor, root), root);
+}
+
+// `y`, but tail() where x is below `limit`. That is rare, so a vector without such a lane does not pay for it.
+template <class Tail>
+HWY_INLINE Vector with_tail(Vector y, Vector x, float limit, const Tail& tail) {
+  const auto is_far = hn::Lt(x, splat(limit));
+  return HWY_LIKELY(hn::AllFalse(kTag, is_far)) ? y : hn::IfThenElse(is_far, tail(), y);
+}
+
+// factor x sigmoid(x)
 HWY_INLINE Vector times_sigmoid(Vector factor, Vector x) {
-  return hn::Div(factor, hn::Add(splat(1), exp_in_range(clamp(hn::Neg(x), splat(-87.0F), splat(89)))));
+  const Vector y = hn::Div(factor, hn::Add(splat(1), exp_in_range(clamp(hn::Neg(x), splat(-87.0F), splat(87)))));
+  return with_tail(y, x, -87, [&] { return times_small_exp(factor, x); });
 }
 
 HWY_INLINE Vector erf(Vector x) {
@@ -73,29 +92,36 @@ HWY_INLINE Vector erf(Vector x) {
 // x P(N < x) = max(x, 0) - |x| P(N > |x|) for a standard normal N. That form has no cancellation for negative x.
 HWY_INLINE Vector gelu(Vector x) {
   const Vector a = hn::Abs(x);
-  // log2(P(N > a)) for 0 <= a <= 6. From there on, the term is under 6e-9.
-  const Vector power = polynomial(a, 2.947636437e-5F, -7.361412543e-4F, 7.966294607e-3F, -5.322405208e-2F,
-                                  -4.589216078e-1F, -1.151148449F, -9.999989775e-1F);
+  // log2(P(N > a)) for 0 <= a <= 7.
+  const Vector power = polynomial(a, -1.195801073e-7F, 1.224082554e-6F, 3.074994249e-5F, -7.743776103e-4F,
+                                  8.089029062e-3F, -5.337975963e-2F, -4.588393600e-1F, -1.151163268F, -9.999985062e-1F);
   const Vector shifted = hn::Add(power, splat(kRounder));
   const Vector tail = times_power_of_two(power_of_fraction(hn::Sub(power, hn::Sub(shifted, splat(kRounder)))), shifted);
-  return hn::Sub(hn::IfThenZeroElse(hn::Lt(x, hn::Zero(kTag)), x),
-                 hn::IfThenElseZero(hn::Lt(a, splat(6)), hn::Mul(a, tail)));
+  const Vector y = hn::Sub(hn::IfThenZeroElse(hn::Lt(x, hn::Zero(kTag)), x),
+                           hn::IfThenElseZero(hn::Le(a, splat(7)), hn::Mul(a, tail)));
+  return with_tail(y, x, -7, [&] {
+    // The asymptotic series of P(N > a) over the density at a. Its next term is under 2e-5 of the sum.
+    const Vector inverse = hn::Div(splat(1), a);
+    const Vector ratio = hn::Mul(inverse, polynomial(hn::Mul(inverse, inverse), -15.0F, 3.0F, -1.0F, 1.0F));
+    return times_small_exp(hn::Mul(hn::Mul(x, ratio), splat(0.398942280F)), hn::Mul(hn::Mul(x, splat(0.5F)), a));
+  });
 }
 
 // log(1 + exp(x)) = max(x, 0) + log(1 + e) for e = exp(-|x|), and that logarithm is 2 atanh(e / (2 + e)).
 HWY_INLINE Vector softplus(Vector x) {
-  const Vector small = exp_of_negative(hn::Neg(hn::Abs(x)));
-  const Vector z = hn::Div(small, hn::Add(small, splat(2)));
+  const Vector small = hn::Mul(scaled_exp_of_negative(hn::Neg(hn::Abs(x))), splat(1 / kExponentialsFactor));
+  const Vector inverse = hn::Div(splat(1), hn::Add(small, splat(2)));
+  const Vector z = hn::Mul(small, inverse);
   // The series of 2 atanh(z) / z in z^2. For z <= 1/3, its next term is under 2e-8 of the sum.
   const Vector series = polynomial(hn::Mul(z, z), 2.0F / 13, 2.0F / 11, 2.0F / 9, 2.0F / 7, 2.0F / 5, 2.0F / 3, 2.0F);
-  return hn::MulAdd(z, series, hn::IfThenZeroElse(hn::Lt(x, hn::Zero(kTag)), x));
+  return hn::MulAdd(small, hn::Mul(inverse, series), hn::IfThenZeroElse(hn::Lt(x, hn::Zero(kTag)), x));
 }
 
 // tanh(softplus(x)) = n / (n + 2) for n = e (e + 2) and e = exp(x). From x = 20 on, that rounds to 1.
 HWY_INLINE Vector mish(Vector x) {
-  const Vector e = hn::IfThenZeroElse(hn::Lt(x, splat(-87.0F)), exp_in_range(hn::Min(x, splat(20))));
+  const Vector e = exp_in_range(clamp(x, splat(-86.0F), splat(20)));
   const Vector n = hn::Mul(e, hn::Add(e, splat(2)));
-  return hn::Mul(x, hn::Div(n, hn::Add(n, splat(2))));
+  return with_tail(hn::Mul(x, hn::Div(n, hn::Add(n, splat(2)))), x, -86, [&] { return times_small_exp(x, x); });
 }
 
 // (1 + tanh(u)) / 2 is sigmoid(2u), and here 2u = sqrt(8 / pi) (x + 0.044715 x^3).

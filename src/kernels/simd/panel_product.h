@@ -165,19 +165,28 @@ inline void multiply_columns(const ColumnProduct& product) {
     for (int r = 0; r < kRows; ++r) rows[r] = product.rows[HWY_MIN(first + r, product.row_count - 1)];
     const float* right = product.right;
     for (int64_t column = 0; column < product.columns; ++column) {
-      Vector sums[kRows] = {hn::Zero(kTag), hn::Zero(kTag), hn::Zero(kTag), hn::Zero(kTag)};
+      const Vector zero = hn::Zero(kTag);
+      Vector sums[kRows] = {zero, zero, zero, zero};
+      Vector earlier[kRows] = {zero, zero, zero, zero};
+      int64_t terms = 0;
       for (int64_t segment = 0; segment < product.segment_count; ++segment, right += product.segment_depth) {
         for_each_vector(product.segment_depth, [&](int64_t k, auto access) LOADSTONE_INLINE_LAMBDA {
           const Vector weights = access.load(right + k);
           LOADSTONE_UNROLL
           for (int r = 0; r < kRows; ++r)
             sums[r] = hn::MulAdd(access.load(rows[r] + product.segments[segment] + k), weights, sums[r]);
+          if (HWY_LIKELY(++terms % kMostTermsPerSum != 0)) return;
+          LOADSTONE_UNROLL
+          for (int r = 0; r < kRows; ++r) {
+            earlier[r] = hn::Add(earlier[r], sums[r]);
+            sums[r] = zero;
+          }
         });
       }
       LOADSTONE_UNROLL
       for (int r = 0; r < kRows; ++r) {
         const int64_t row = HWY_MIN(first + r, product.row_count - 1);
-        product.output[row * product.output_stride + column] = hn::ReduceSum(kTag, sums[r]);
+        product.output[row * product.output_stride + column] = hn::ReduceSum(kTag, hn::Add(earlier[r], sums[r]));
       }
     }
   }

@@ -1,7 +1,8 @@
-// Folds, softmax and normalization of rows.
+// Folds and softmax of rows.
 #pragma once
 
 #include "kernels/simd/functions.h"
+#include "kernels/simd/moments.h"
 
 namespace loadstone::kernels::LOADSTONE_VARIANT {
 
@@ -36,9 +37,21 @@ HWY_INLINE float sum_terms(int64_t count, const Term& term) {
   return static_cast<float>(total);
 }
 
-inline float fold_row(Fold fold, const float* x, int64_t count) {
+inline bool are_finite(const RowSource& x, int64_t rows, int64_t count) {
+  // A number minus itself has no bit set but the sign, unless it is NaN or infinite.
+  Vector marks = hn::Zero(kTag);
+  for (int64_t row = 0; row < rows; ++row) {
+    for_each_vector(count, [&, from = x.data + row * x.row_step](int64_t i, auto access) LOADSTONE_INLINE_LAMBDA {
+      const Vector value = access.load(from + i);
+      marks = hn::Or(marks, hn::Sub(value, value));
+    });
+  }
+  return hn::AllFalse(kTag, hn::IsNaN(marks));
+}
+
+inline double fold_row(Fold fold, const float* x, int64_t count) {
+  if (fold == Fold::Sum) return sum_row<false>(x, count, 0).distances;
   const auto element = [=](int64_t i, auto access) { return access.load(x + i); };
-  if (fold == Fold::Sum) return sum_terms(count, element);
   const Vector lanes = fold == Fold::Max ? fold_terms(0, count, splat(-kInfinity), kMaximum, element)
                                          : fold_terms(0, count, splat(kInfinity), kMinimum, element);
   if (!hn::AllFalse(kTag, hn::IsNaN(lanes))) return __builtin_nanf("");
@@ -71,7 +84,7 @@ inline float exponentials(const float* x, float scale, const float* bias, float*
     const auto larger = [](Vector a, Vector b) LOADSTONE_INLINE_LAMBDA { return hn::Max(a, b); };
     const Vector shift = hn::MaxOfLanes(kTag, fold_terms(0, count, splat(-kInfinity), larger, score));
     return sum_terms(count, [=](int64_t i, auto access) LOADSTONE_INLINE_LAMBDA {
-      const Vector weight = exp_of_negative(hn::Sub(score(i, access), shift));
+      const Vector weight = scaled_exp_of_negative(hn::Sub(score(i, access), shift));
       access.store(weight, y + i);
       return weight;
     });
@@ -80,25 +93,6 @@ inline float exponentials(const float* x, float scale, const float* bias, float*
     return from_scores([=](int64_t i, auto access) { return hn::Mul(access.load(x + i), splat(scale)); });
   return from_scores(
       [=](int64_t i, auto access) { return hn::MulAdd(access.load(x + i), splat(scale), access.load(bias + i)); });
-}
-
-inline void layer_norm(const float* x, const float* scale, const float* bias, float epsilon, bool centred, float* y,
-                       int64_t count, float* statistics) {
-  // Two passes, since E[x^2] - E[x]^2 cancels badly when the mean is large.
-  statistics[0] = centred ? fold_row(Fold::Sum, x, count) / static_cast<float>(count) : 0;
-  const Vector mean = splat(statistics[0]);
-  const float squares = sum_terms(count, [=](int64_t i, auto access) {
-    const Vector deviation = hn::Sub(access.load(x + i), mean);
-    return hn::Mul(deviation, deviation);
-  });
-  const Vector inverse = hn::Div(splat(1), hn::Sqrt(splat(squares / static_cast<float>(count) + epsilon)));
-  statistics[1] = hn::GetLane(inverse);
-  for_each_vector(count, [=](int64_t i, auto access) {
-    const Vector normal = hn::Mul(hn::Sub(access.load(x + i), mean), inverse);
-    access.store(hn::MulAdd(normal, scale != nullptr ? access.load(scale + i) : splat(1),
-                            bias != nullptr ? access.load(bias + i) : hn::Zero(kTag)),
-                 y + i);
-  });
 }
 
 }  // namespace loadstone::kernels::LOADSTONE_VARIANT

@@ -6,6 +6,7 @@
 #include "kernels/simd/rows.h"
 #include "kernels/simd/transpose.h"
 #include "kernels/simd/windows.h"
+#include "kernels/simd/winograd_bounds.h"
 #include "kernels/simd/winograd_lines.h"
 
 namespace loadstone::kernels::LOADSTONE_VARIANT {
@@ -18,6 +19,9 @@ extern constinit const KernelTable kTable = {
     .multiply_one_row = multiply_one_row,
     .multiply_columns = multiply_columns,
     .transform_lines = transform_lines,
+    .summarize_inputs = summarize_inputs,
+    .summarize_filters = summarize_filters,
+    .find_unsafe_outputs = find_unsafe_outputs,
     .finish_rows = finish_rows,
     .decode_panel = decode_panel,
     .multiply_codes = multiply_codes,
@@ -27,8 +31,10 @@ extern constinit const KernelTable kTable = {
     .sum_pool = sum_pool,
     .unary = unary,
     .binary = binary,
+    .are_finite = are_finite,
     .fold_row = fold_row,
     .fold_columns = fold_columns,
+    .add_columns = add_columns,
     .exponentials = exponentials,
     .layer_norm = layer_norm,
     .transpose = transpose,

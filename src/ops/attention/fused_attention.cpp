@@ -91,19 +91,22 @@ class FusedAttention final : public Operator {
               .keys = stacks.keys.source(context.input(1).data<float>() + start(stacks.keys)),
               .values = stacks.values.source(context.input(2).data<float>() + start(stacks.values)),
               .output = context.output(0).data<float>() + start(output) + first * output.row_step(),
-              .output_stride = output.row_step()};
+              .output_stride = output.row_step(),
+              .scale = scale};
           const float* masks = stacks.mask ? context.input(kMaskInput).data<float>() + start(*stacks.mask) : nullptr;
           const int64_t mask_step = stacks.mask && stacks.mask->rows() != 1 ? stacks.mask->row_step() : 0;
           const bool repeats_mask = stacks.mask && stacks.mask->columns() != keys;
           const kernels::KernelTable& table = kernels::table();
-          kernels::attend(table, head, context.scratch<float>() + thread * scratch_size(stacks),
-                          [&](int64_t query, float* row) {
-                            context.threads().throw_if_cancelled();
-                            const float* mask = masks + (first + query) * mask_step;
-                            if (!repeats_mask) return table.exponentials(row, scale, mask, row, keys);
-                            for (int64_t i = 0; i < keys; ++i) row[i] = row[i] * scale + *mask;
-                            return table.exponentials(row, 1, nullptr, row, keys);
-                          });
+          const auto weigh = [&](int64_t query, float* row, float factor) {
+            context.threads().throw_if_cancelled();
+            const float* mask = masks + (first + query) * mask_step;
+            if (!repeats_mask) return table.exponentials(row, factor, mask, row, keys);
+            for (int64_t i = 0; i < keys; ++i) row[i] = row[i] * factor + *mask;
+            return table.exponentials(row, 1, nullptr, row, keys);
+          };
+          // The nodes that this stands for multiply every value, whatever the mask.
+          kernels::attend(table, head, context.scratch<float>() + thread * scratch_size(stacks), weigh,
+                          [](int64_t, int64_t) { return true; });
         });
   }
 

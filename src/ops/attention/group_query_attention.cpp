@@ -15,7 +15,7 @@ class GroupQueryAttention final : public Operator, GroupQueryInputs {
   explicit GroupQueryAttention(const Node& node)
       : heads_(node.attributes.bounded("num_heads", std::nullopt, 1)),
         key_heads_(node.attributes.bounded("kv_num_heads", std::nullopt, 1)),
-        scale_(node.attributes.real("scale", 0)),
+        scale_(attention_scale_of(node)),
         softcap_(node.attributes.real("softcap", 0)),
         window_(node.attributes.bounded("local_window_size", -1, -1)),
         causal_(node.attributes.flag("causal", true)),
@@ -31,6 +31,12 @@ class GroupQueryAttention final : public Operator, GroupQueryInputs {
         fail_graph("it needs both inputs {} and {}, or neither.", first, first + 1);
     }
     if (rotates_ && node.input(kCosines) == nullptr) fail_graph("do_rotary needs cos_cache and sin_cache.");
+    for (const std::string_view name : {"k_quant_type", "v_quant_type"}) {
+      if (node.attributes.get_or<std::string>(name, "NONE") != "NONE")
+        fail_graph("it sets \"{}\", but Loadstone has no quantized cache. Export it without that.", name);
+    }
+    if (node.attributes.integer("kv_cache_bit_width", 0) != 0)
+      fail_graph("it sets \"kv_cache_bit_width\", but Loadstone has no quantized cache. Export it without that.");
     if (node.input(kKeyScale) != nullptr || node.input(kValueScale) != nullptr ||
         node.input(kQueryLengths) != nullptr || node.attributes.flag("sliding_window_cache", false)) {
       fail_graph(
@@ -207,7 +213,7 @@ class GroupQueryAttention final : public Operator, GroupQueryInputs {
 
   int64_t heads_;
   int64_t key_heads_;
-  float scale_;
+  std::optional<double> scale_;
   float softcap_;
   int64_t window_;
   bool causal_;

@@ -19,19 +19,14 @@ using Visibility = FunctionRef<KeyRange(int64_t, int64_t)>;
 class Weighing {
  public:
   Weighing(const Threads& threads, const HeadAttention& attention, Visibility visible)
-      : threads_(threads),
-        attention_(attention),
-        visible_(visible),
-        shape_(attention.score_shape()),
-        scale_(attention.scale != 0 ? attention.scale
-                                    : 1 / std::sqrt(static_cast<double>(attention.keys.shape.back()))) {
+      : threads_(threads), attention_(attention), visible_(visible), shape_(attention.score_shape()) {
     for (size_t i = 0; i < bias_strides_.size(); ++i) {
       if (attention.biases[i] != nullptr) bias_strides_[i] = broadcast_strides(attention.biases[i]->shape(), 4);
     }
   }
 
   template <class T>
-  T operator()(int64_t item, int64_t head, int64_t query, T* row) const {
+  T operator()(int64_t item, int64_t head, int64_t query, T* row, T scale) const {
     using Stage = HeadAttention::Stage;
     threads_.throw_if_cancelled();
     const int64_t count = shape_.back();
@@ -39,7 +34,6 @@ class Weighing {
       if (attention_.scores == nullptr || attention_.stage != stage) return;
       std::copy_n(row, count, attention_.scores->data<T>() + ((item * shape_[1] + head) * shape_[2] + query) * count);
     };
-    const auto scale = static_cast<T>(scale_);
     for (int64_t i = 0; i < count; ++i) row[i] *= scale;
     record(Stage::Scaled);
     if (attention_.softcap > 0) {
@@ -68,15 +62,32 @@ class Weighing {
     return 1;
   }
 
+  bool sees(int64_t item, int64_t head, int64_t query, int64_t key) const {
+    if (const KeyRange range = visible_(item, query); key < range.first || key >= range.end) return false;
+    for (size_t i = 0; i < bias_strides_.size(); ++i) {
+      const Tensor* bias = attention_.biases[i];
+      if (bias == nullptr) continue;
+      if (bias->rank() > 0 && key >= bias->shape().back()) return false;
+      if (bias->type() == ElementType::Bool &&
+          !bias->data<bool>()[offset_in_bias(i, {item, head, query}) + key * bias_strides_[i][3]])
+        return false;
+    }
+    return true;
+  }
+
  private:
+  int64_t offset_in_bias(size_t which, const std::array<int64_t, 3>& place) const {
+    const Shape& strides = bias_strides_[which];
+    return place[0] * strides[0] + place[1] * strides[1] + place[2] * strides[2];
+  }
+
   // Returns how many of the first `end` keys the bias covers.
   template <class T>
   int64_t add_bias(size_t which, const std::array<int64_t, 3>& place, T* row, int64_t end) const {
     const Tensor& bias = *attention_.biases[which];
-    const Shape& strides = bias_strides_[which];
-    const int64_t offset = place[0] * strides[0] + place[1] * strides[1] + place[2] * strides[2];
+    const int64_t offset = offset_in_bias(which, place);
     if (bias.rank() > 0) end = std::min(end, bias.shape().back());
-    const int64_t step = strides[3];
+    const int64_t step = bias_strides_[which][3];
     if (bias.type() == ElementType::Bool) {
       const bool* kept = bias.data<bool>() + offset;
       for (int64_t i = 0; i < end; ++i) row[i] = kept[i * step] ? row[i] : least_value<T>();
@@ -94,9 +105,10 @@ class Weighing {
       std::fill_n(row, count, T{0});
       return 1;
     }
-    // The winner's exponential is 1.
     const T sink =
-        attention_.sinks != nullptr ? std::exp(attention_.sinks[head] - *std::max_element(row, row + count)) : 0;
+        attention_.sinks != nullptr
+            ? kernels::kExponentialsFactor * std::exp(attention_.sinks[head] - *std::max_element(row, row + count))
+            : 0;
     if constexpr (std::is_same_v<T, float>) {
       return sink + kernels::table().exponentials(row, 1, nullptr, row, count);
     } else {
@@ -108,7 +120,6 @@ class Weighing {
   const HeadAttention& attention_;
   Visibility visible_;
   Shape shape_;
-  double scale_;
   std::array<Shape, 2> bias_strides_;
 };
 
@@ -195,6 +206,7 @@ void HeadAttention::run(const Threads& threads, float* scratch, const Heads& out
   const int64_t key_count = keys.shape[Heads::kPosition];
   const int64_t key_size = keys.shape.back();
   const int64_t value_size = values.shape.back();
+  const double factor = scale.value_or(1 / std::sqrt(static_cast<double>(key_size)));
   const auto row_step = [](const Heads& view) { return view.strides[Heads::kPosition]; };
   kernels::share_heads(
       threads, queries.shape[0] * heads, length, key_count * (key_size + value_size),
@@ -212,19 +224,31 @@ void HeadAttention::run(const Threads& threads, float* scratch, const Heads& out
                .keys = {keys.at<float>(item, shared, 0), key_size, key_count, row_step(keys), true},
                .values = {values.at<float>(item, shared, 0), key_count, value_size, row_step(values)},
                .output = output.at<float>(item, head, first),
-               .output_stride = row_step(output)},
-              memory, [&](int64_t query, float* row) { return weigh(item, head, first + query, row); });
+               .output_stride = row_step(output),
+               .scale = static_cast<float>(factor)},
+              memory, [&](int64_t query, float* row, float by) { return weigh(item, head, first + query, row, by); },
+              [&](int64_t query, int64_t key) { return weigh.sees(item, head, first + query, key); });
         }
         auto* row = reinterpret_cast<double*>(memory);
         for (int64_t query = first; query < end; ++query) {
           plain_product<double>({queries.at<double>(item, head, query), 0, 1},
                                 {keys.at<double>(item, shared, 0), 1, row_step(keys)}, 1, key_size, key_count, row);
-          const double total = weigh(item, head, query, row);
-          for (int64_t key = 0; key < key_count; ++key) row[key] /= total;
-          plain_product<double>({row, 0, 1}, {values.at<double>(item, shared, 0), row_step(values), 1}, 1, key_count,
-                                value_size, output.at<double>(item, head, query));
+          const double total = weigh(item, head, query, row, factor);
+          auto* result = output.at<double>(item, head, query);
+          std::fill_n(result, value_size, 0);
+          for (int64_t key = 0; key < key_count; ++key) {
+            if (row[key] == 0 && !weigh.sees(item, head, query, key)) continue;
+            const double weight = row[key] / total;
+            const double* value = values.at<double>(item, shared, key);
+            for (int64_t i = 0; i < value_size; ++i) result[i] += weight * value[i];
+          }
         }
       });
+}
+
+std::optional<double> attention_scale_of(const Node& node) {
+  const float scale = node.attributes.real("scale", 0);
+  return scale != 0 || (node.is("Attention") && node.attributes.has("scale")) ? std::optional(scale) : std::nullopt;
 }
 
 void Rotation::apply(const float* from, const float* cosines, const float* sines, float* to, int64_t features) const {

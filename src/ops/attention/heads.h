@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <optional>
 
 #include "ops/scratch.h"
 
@@ -43,13 +44,13 @@ struct KeyRange {
 };
 
 // softmax(softcap(queries x keys * scale) + biases) x values. Adjacent query heads share a head of keys and values.
-// A query that may see no key gives zeros.
+// A hidden key and its value are not read, and a query that may see no key gives zeros.
 struct HeadAttention {
   // The point at which `scores` is written.
   enum class Stage { Scaled, Capped, Biased, Weights };
 
   Heads queries, keys, values;
-  double scale = 0;  // 0 means one over the root of the head size.
+  std::optional<double> scale;  // By default, one over the root of the head size.
   double softcap = 0;
   // Each broadcasts to [batch][head][query][key], but its last axis may be short, which hides the keys beyond it.
   // A bool hides the keys where it is false. Other types are those of the queries.
@@ -68,6 +69,9 @@ struct HeadAttention {
   void run(const Threads& threads, float* scratch, const Heads& output,
            FunctionRef<KeyRange(int64_t item, int64_t query)> visible) const;
 };
+
+// A node's attribute "scale". In ONNX Runtime's operators, but not in the standard's, 0 asks for the default.
+std::optional<double> attention_scale_of(const Node& node);
 
 // Turns the first 2 x `pairs` features of a head by the given angles, and copies the rest. `to` may be `from`.
 struct Rotation {

@@ -12,7 +12,7 @@ class MultiHeadAttention final : public Operator {
  public:
   explicit MultiHeadAttention(const Node& node)
       : heads_(node.attributes.bounded("num_heads", std::nullopt, 1)),
-        scale_(node.attributes.real("scale", 0)),
+        scale_(attention_scale_of(node)),
         filter_(node.attributes.real("mask_filter_value", -10000)),
         causal_(node.attributes.flag("unidirectional", false)) {
     if ((node.input(kPastKey) == nullptr) != (node.input(kPastValue) == nullptr))
@@ -139,7 +139,7 @@ class MultiHeadAttention final : public Operator {
   }
 
   int64_t heads_;
-  float scale_;
+  std::optional<double> scale_;
   float filter_;
   bool causal_;
 };

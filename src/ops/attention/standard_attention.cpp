@@ -13,7 +13,7 @@ class Attention final : public Operator {
   explicit Attention(const Node& node)
       : query_heads_(node.attributes.bounded("q_num_heads", 0, 1)),
         key_heads_(node.attributes.bounded("kv_num_heads", 0, 1)),
-        scale_(node.attributes.real("scale", 0)),
+        scale_(attention_scale_of(node)),
         softcap_(node.attributes.real("softcap", 0)),
         stage_(static_cast<HeadAttention::Stage>(node.attributes.bounded("qk_matmul_output_mode", 0, 0, 3))),
         left_window_(node.attributes.bounded("left_window_size", -1, -1, INT64_MAX)),
@@ -99,7 +99,7 @@ class Attention final : public Operator {
 
   int64_t query_heads_;
   int64_t key_heads_;
-  float scale_;
+  std::optional<double> scale_;
   float softcap_;
   HeadAttention::Stage stage_;
   int64_t left_window_;

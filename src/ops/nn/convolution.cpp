@@ -37,7 +37,11 @@ class Conv final : public Operator {
     const Geometry geometry = geometry_of(plan);
     if (plan.has_input(kBiasInput))
       require_shape(plan.input_like_first(kBiasInput), "the bias", {geometry.output.channels});
-    FusedSteps::prepare(plan, geometry.output.to_shape(channels_last_));
+    FusedSteps::prepare(
+        plan, geometry.output.to_shape(channels_last_),
+        plan.has_input(kResidualInput) &&
+            kernels::can_overwrite_residual(kernels::table(), geometry.filters, geometry.window, geometry.input.batch,
+                                            is_packed() ? packed_.data<float>() : nullptr));
     if (!computes_in_float32(plan.input(0).type()) || !plan.has_output_elements()) return;
     Scratch scratch;
     buffers_of(plan, geometry, scratch, plan.thread_count());

@@ -5,33 +5,35 @@
 namespace loadstone {
 namespace {
 
-// The attribute "activation" names an operator, whose float attributes are `parameters` in order.
-Variable* activated(Expansion& e, Variable* value, const std::vector<float>& parameters) {
+// The attribute "activation" names an operator. `parameters` are its attributes, and for Clip its two bounds.
+Variable* activated(Expansion& e, Variable* value, const Attributes& parameters) {
   const std::initializer_list<std::string_view> known = {"Relu",        "Sigmoid",   "Tanh",     "LeakyRelu",
                                                          "HardSigmoid", "HardSwish", "Clip",     "Elu",
                                                          "Selu",        "Softplus",  "Softsign", "ThresholdedRelu"};
   if (e.attributes().get_or<std::string>("activation", "").empty()) return value;
   const std::string_view name = known.begin()[e.attributes().choice<size_t>("activation", known)];
-  if (name == "Clip") {
-    if (parameters.size() != 2) fail_graph("the activation Clip needs 2 parameters, but has {}.", parameters.size());
-    return e("Clip", {value, e.like(parameters[0], value), e.like(parameters[1], value)});
-  }
-  Attributes attributes;
-  if (!parameters.empty()) attributes.set("alpha", parameters[0]);
-  if (parameters.size() > 1) attributes.set(name == "Selu" ? "gamma" : "beta", parameters[1]);
-  return e(name, {value}, attributes);
+  if (name != "Clip") return e(name, {value}, parameters);
+  if (!parameters.has("alpha") || !parameters.has("beta"))
+    fail_graph("the activation Clip needs 2 parameters, but has {}.", parameters.entries().size());
+  return e("Clip",
+           {value, e.like(parameters.get<float>("alpha"), value), e.like(parameters.get<float>("beta"), value)});
 }
 
 void expand_fused_conv(Expansion& e) {
   Variable* conv = e("Conv", {e.input(0), e.input(1), e.input(2)},
                      e.attributes({"auto_pad", "dilations", "group", "kernel_shape", "pads", "strides"}));
-  e.give(activated(e, e.plus(conv, e.input(3)), e.attributes().reals("activation_params")));
+  const std::vector<float> listed = e.attributes().reals("activation_params");
+  Attributes parameters;
+  if (!listed.empty()) parameters.set("alpha", listed[0]);
+  if (listed.size() > 1)
+    parameters.set(e.attributes().get_or<std::string>("activation", "") == "Selu" ? "gamma" : "beta", listed[1]);
+  e.give(activated(e, e.plus(conv, e.input(3)), parameters));
 }
 
 void expand_fused_gemm(Expansion& e) {
-  std::vector<float> parameters;
-  for (const std::string_view name : {"activation_alpha", "activation_beta", "activation_gamma"}) {
-    if (e.attributes().has(name)) parameters.push_back(e.attributes().get<float>(name));
+  Attributes parameters;
+  for (const std::string name : {"alpha", "beta", "gamma"}) {
+    if (e.attributes().has("activation_" + name)) parameters.set(name, e.attributes().get<float>("activation_" + name));
   }
   e.give(activated(e, e("Gemm", e.node().inputs, e.attributes({"alpha", "beta", "transA", "transB"})), parameters));
 }

@@ -21,13 +21,14 @@ kernels::Activation fused_activation_of(const Node& node) {
 
 FusedSteps::FusedSteps(const Node& node) : activation_(fused_activation_of(node)) {}
 
-void FusedSteps::prepare(Planning& plan, const Shape& product) {
+void FusedSteps::prepare(Planning& plan, const Shape& product, bool in_place) {
   if (!plan.has_input(kResidualInput)) return plan.set_output(0, plan.input(0).type(), product);
   const Shape& residual = plan.input_like_first(kResidualInput).shape();
   plan.set_output(0, plan.input(0).type(), broadcast(product, residual));
   // The factors are read many times, so the output may not replace a residual that is one of them.
   const Operand* shared = plan.inputs()[kResidualInput];
-  if (residual == product && std::ranges::count(plan.inputs(), shared) == 1) plan.may_overwrite(kResidualInput);
+  if (in_place && residual == product && std::ranges::count(plan.inputs(), shared) == 1)
+    plan.may_overwrite(kResidualInput);
 }
 
 void FusedSteps::run(Context& context, const Shape& product,

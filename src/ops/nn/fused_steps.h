@@ -18,8 +18,8 @@ class FusedSteps {
  public:
   explicit FusedSteps(const Node& node);
 
-  // Sets the output, given the shape of the product alone.
-  static void prepare(Planning& plan, const Shape& product);
+  // Sets the output, given the shape of the product alone. With `in_place`, the output may replace the residual.
+  static void prepare(Planning& plan, const Shape& product, bool in_place);
 
   // Has `compute(output, row stride, after-steps)` write the product. A residual of another shape than the product's
   // is added afterwards with broadcasting, so that fusing never needs to know shapes.

@@ -135,7 +135,7 @@ class FusedMatMul final : public ProductOperator {
   void prepare(Planning& plan) const override {
     const ProductLayout layout = layout_of(plan.input(0).shape(), plan.input(1).shape());
     prepare_product(plan, layout);
-    FusedSteps::prepare(plan, layout.result);
+    FusedSteps::prepare(plan, layout.result, kernels::writes_outputs_once(kernels::table(), layout.depth));
   }
 
   void run(Context& context) const override {

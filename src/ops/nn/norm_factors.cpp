@@ -27,7 +27,8 @@ struct Moments {
   }
 };
 
-// Input 1 is the norm's scale, for each channel or each group. Output 2 is the bias, input 2, for each channel.
+// Input 1 is the norm's scale, for each channel or each group. Output 2 is the bias, input 2, for each channel. It
+// also makes up for what the mean loses as a float, which may be most of a distance.
 class NormFactors final : public Operator {
  public:
   explicit NormFactors(const Node& node)
@@ -72,43 +73,40 @@ class NormFactors final : public Operator {
       }
       for (int64_t i = first; i < first + size; ++i) {
         const int64_t own = context.input(1).size() == channels ? i % channels : i % channels / size;
-        context.output(0).data<float>()[i] = static_cast<float>(group.mean);
-        context.output(1).data<float>()[i] =
-            static_cast<float>(context.input(1).data<float>()[own] / std::sqrt(group.squares / group.count + epsilon_));
-        context.output(2).data<float>()[i] = context.input(2).data<float>()[own];
+        const auto mean = static_cast<float>(group.mean);
+        const double factor = context.input(1).data<float>()[own] / std::sqrt(group.squares / group.count + epsilon_);
+        context.output(0).data<float>()[i] = mean;
+        context.output(1).data<float>()[i] = static_cast<float>(factor);
+        context.output(2).data<float>()[i] =
+            static_cast<float>(context.input(2).data<float>()[own] - (group.mean - mean) * factor);
       }
     }
   }
 
  private:
-  // A block takes 16 KB, and is read twice. It has enough rows to pay for adding it to the moments.
-  static constexpr int64_t kRows = 128;
-  static constexpr int64_t kColumns = 32;
-
   // The cut ignores the number of threads, so that the result does too.
   static int64_t parts_of(const Tensor& input) {
     constexpr int64_t kEnoughParts = 16;
+    // These pay for adding a part to the moments.
+    constexpr int64_t kRows = 128;
     return std::clamp<int64_t>(input.shape().product(1, input.rank() - 1) / kRows, 1, kEnoughParts);
   }
 
   static void measure(kernels::RowSource image, int64_t pixels, int64_t channels, Moments* moments) {
-    const kernels::KernelTable& table = kernels::table();
-    std::fill_n(moments, channels, Moments());
-    for (int64_t row = 0; row < pixels; row += kRows) {
-      const int64_t rows = std::min(kRows, pixels - row);
-      for (int64_t column = 0; column < channels; column += kColumns) {
-        const int64_t count = std::min(kColumns, channels - column);
-        const kernels::RowSource block = {image.data + row * image.row_step + column, image.row_step};
-        std::array<float, kColumns> means{};
-        std::array<float, kColumns> squares{};
-        alignas(kAlignment) std::array<float, kRows * kColumns> distances;
-        table.fold_columns(kernels::Fold::Sum, block, rows, means.data(), count);
-        for (float& mean : means) mean /= static_cast<float>(rows);
-        table.binary(kernels::Binary::Sub, block, {means.data(), 0}, {distances.data(), count, rows, count});
-        table.unary({kernels::Unary::Square}, {distances.data(), 0}, {distances.data(), 0, 1, rows * count});
-        table.fold_columns(kernels::Fold::Sum, {distances.data(), count}, rows, squares.data(), count);
-        for (int64_t i = 0; i < count; ++i)
-          moments[column + i].include({static_cast<double>(rows), means[i], squares[i]});
+    // Wide blocks read memory in order. Their totals take 8 KB.
+    constexpr int64_t kColumns = 512;
+    const auto count = static_cast<double>(pixels);
+    for (int64_t first = 0; first < channels; first += kColumns) {
+      const int64_t columns = std::min(kColumns, channels - first);
+      // About the first pixel, the squares cancel by at most the count, which float64 can spare.
+      const float* origins = image.data + first;
+      std::array<double, kColumns> sums{};
+      std::array<double, kColumns> squares{};
+      kernels::table().add_columns({origins, image.row_step}, pixels, columns, origins, sums.data(), squares.data());
+      for (int64_t i = 0; i < columns; ++i) {
+        moments[first + i] = pixels == 0
+                                 ? Moments()
+                                 : Moments{count, origins[i] + sums[i] / count, squares[i] - sums[i] * sums[i] / count};
       }
     }
   }

@@ -85,26 +85,24 @@ std::optional<kernels::Fold> kernel_fold_of(Reduction reduction) {
   return reduction == Reduction::Min ? std::optional(kernels::Fold::Min) : std::nullopt;
 }
 
-// Wide blocks read memory in order. Their totals take 12 KB.
+// Wide blocks read memory in order. Their totals take 8 KB.
 constexpr int64_t kMostFloatColumns = 1024;
 
-void fold_float_columns(kernels::Fold fold, float divisor, const float* x, const ReducedAxis& axis, int64_t columns,
+// Sums are float64, so a mean does not overflow, and that of equal values is exact.
+void fold_float_columns(kernels::Fold fold, double divisor, const float* x, const ReducedAxis& axis, int64_t columns,
                         float* y) {
   const kernels::KernelTable& table = kernels::table();
   if (axis.inner == 1) {
-    *y = table.fold_row(fold, x, axis.count) / divisor;
-    return;
-  }
-  // Over a plain background, the rounding errors of a float sum all point one way. So it is emptied into a double
-  // after each block of rows.
-  const int64_t rows_at_once = fold == kernels::Fold::Sum ? 128 : axis.count + 1;
-  std::array<double, kMostFloatColumns> totals;
-  for (int64_t row = 0; row == 0 || row < axis.count; row += rows_at_once) {
+    *y = static_cast<float>(table.fold_row(fold, x, axis.count) / divisor);
+  } else if (fold == kernels::Fold::Sum) {
+    std::array<double, kMostFloatColumns> totals;
+    std::fill_n(totals.begin(), columns, 0);
+    table.add_columns({x, axis.inner}, axis.count, columns, nullptr, totals.data(), nullptr);
+    for (int64_t i = 0; i < columns; ++i) y[i] = static_cast<float>(totals[i] / divisor);
+  } else {
     std::fill_n(y, columns, kernels::start_of(fold));
-    table.fold_columns(fold, {x + row * axis.inner, axis.inner}, std::min(rows_at_once, axis.count - row), y, columns);
-    for (int64_t i = 0; i < columns; ++i) totals[i] = row > 0 ? totals[i] + y[i] : y[i];
+    table.fold_columns(fold, {x, axis.inner}, axis.count, y, columns);
   }
-  for (int64_t i = 0; i < columns; ++i) y[i] = static_cast<float>(totals[i] / divisor);
 }
 
 class Reduce : public ReducingOperator {
@@ -153,6 +151,8 @@ class Reduce : public ReducingOperator {
   Shape reduced_axes(const Operands& operands) const override {
     const Shape axes = operands.integers(1);
     const int64_t rank = operands.input(0).rank();
+    // As in PyTorch, a scalar stands for a vector of one element.
+    if (rank == 0 && (axes == Shape{0} || axes == Shape{-1})) return {};
     return axes.empty() && !no_axes_means_none_ ? Shape::filled(rank, 1) : mark_axes(axes, rank);
   }
 
@@ -183,7 +183,7 @@ class Reduce : public ReducingOperator {
         if (!fold) {
           reduce_columns(reduction_, from, axis, columns, to);
         } else if constexpr (std::is_same_v<T, float>) {
-          fold_float_columns(*fold, reduction_ == Reduction::Mean ? static_cast<float>(axis.count) : 1, from, axis,
+          fold_float_columns(*fold, reduction_ == Reduction::Mean ? static_cast<double>(axis.count) : 1, from, axis,
                              columns, to);
         }
       }

@@ -16,7 +16,8 @@ void log_softmax_row(const T* x, T* y, int64_t count) {
   const T* winner = std::max_element(x, x + count);
   const double largest = *winner;
   // The winner's term is 1. Leaving it out keeps the digits of a probability that is nearly 1.
-  double others = 0;
+  // An infinite one makes the whole row NaN, as it does for Softmax.
+  double others = std::isinf(largest) ? NAN : 0;
   for (int64_t i = 0; i < count; ++i) others += x + i != winner ? std::exp(x[i] - largest) : 0;
   const double logarithm = std::log1p(others);
   for (int64_t i = 0; i < count; ++i) y[i] = static_cast<T>(x[i] - largest - logarithm);

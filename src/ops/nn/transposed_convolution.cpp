@@ -1,10 +1,14 @@
 // ConvTranspose, as an ordinary convolution.
 //
 // The outputs whose positions are equal modulo the stride, a phase, use the same taps of the kernel. So one
-// convolution of stride 1 computes all phases as extra channels, and a copy deals them out.
+// convolution of stride 1 computes all phases as extra channels, and a copy deals them out. That pads both the
+// input and the shorter phases' filters with zeros, which is harmless only while both are finite.
+#include <cmath>
+
 #include "base/copy.h"
 #include "kernels/convolution.h"
 #include "kernels/dispatch.h"
+#include "kernels/plain.h"
 #include "ops/families.h"
 #include "ops/nn/empty_operands.h"
 #include "ops/nn/fused_steps.h"
@@ -16,6 +20,14 @@
 
 namespace loadstone {
 namespace {
+
+bool are_finite(const Threads& threads, const Tensor& floats) {
+  std::atomic<bool> all = true;
+  threads.for_ranges(floats.size(), 1, [&](int64_t first, int64_t last) {
+    if (!kernels::table().are_finite({floats.data<float>() + first, 0}, 1, last - first)) all = false;
+  });
+  return all;
+}
 
 class ConvTranspose final : public Operator {
  public:
@@ -59,18 +71,23 @@ class ConvTranspose final : public Operator {
     const bool is_packed = packed_.type() != ElementType::Undefined;
     const Tensor filters =
         is_packed ? packed_ : packed_filters(threads, context.input(1).shape(), context.input(1).data());
+    const Tensor& input = channels_last_ ? context.input(0) : buffers.input;
+    const bool is_finite = filters.data<float>()[filters.size() - 1] != 0 && are_finite(threads, input);
     kernels::convolve(kernels::table(), threads, geometry.phases.filters, geometry.convolution,
-                      {geometry.input.batch, (channels_last_ ? context.input(0) : buffers.input).data<float>(),
-                       geometry.input.channels, buffers.phases.data<float>(), buffers.bias.size()},
+                      {geometry.input.batch, input.data<float>(), geometry.input.channels, buffers.phases.data<float>(),
+                       buffers.bias.size()},
                       filters.data<float>(),
                       {.bias = context.has_input(2) ? buffers.bias.data<float>() : nullptr, .activation = activation_},
                       buffers.kernel);
-    if (channels_last_ && groups_ == 1 && geometry.convolution.rank() <= 2)
-      return deal_out_rows(context, geometry, buffers.phases);
-    for (int64_t phase = 0; phase < geometry.phases.stride.element_count(); ++phase) {
-      threads.throw_if_cancelled();
-      deal_out(context, geometry, buffers.phases, phase);
+    if (channels_last_ && groups_ == 1 && geometry.convolution.rank() <= 2) {
+      deal_out_rows(context, geometry, buffers.phases);
+    } else {
+      for (int64_t phase = 0; phase < geometry.phases.stride.element_count(); ++phase) {
+        threads.throw_if_cancelled();
+        deal_out(context, geometry, buffers.phases, phase);
+      }
     }
+    if (!is_finite) sum_nans_again(context, geometry, input.data<float>(), filters.data<float>());
   }
 
  private:
@@ -78,6 +95,22 @@ class ConvTranspose final : public Operator {
   struct Phases {
     Shape stride, dilation, taps;
     kernels::Filters filters;
+
+    struct Place {
+      int64_t phase = 0;
+      int64_t tap = 0;
+    };
+
+    // Where the ordinary convolution has the kernel's tap with these coordinates.
+    Place place_of(const Shape& coordinates) const {
+      Place place;
+      for (int64_t i = 0; i < coordinates.rank(); ++i) {
+        const int64_t distance = coordinates[i] * dilation[i];
+        place.phase = place.phase * stride[i] + distance % stride[i];
+        place.tap = (place.tap + 1) * taps[i] - 1 - distance / stride[i];
+      }
+      return place;
+    }
   };
 
   struct Geometry {
@@ -143,6 +176,7 @@ class ConvTranspose final : public Operator {
                 kernels::table(), geometry.phases.filters, geometry.convolution, geometry.input.batch, thread_count))};
   }
 
+  // One more float follows them, which is 1 if all weights are finite.
   Tensor packed_filters(const Threads& threads, const Shape& shape, const void* bytes) const {
     const Phases phases = phases_of(shape);
     const Shape kernel = shape.slice(2, shape.rank());
@@ -154,19 +188,13 @@ class ConvTranspose final : public Operator {
     fill_with_zeros(filters);
     const Shape strides = strides_of(filters.shape());
     for (int64_t tap = 0; tap < taps && inputs > 0; ++tap) {
-      const Shape place = coordinates_of(tap, kernel);
-      int64_t phase = 0;
-      int64_t mirrored = 0;
-      for (int64_t i = 0; i < kernel.rank(); ++i) {
-        const int64_t distance = place[i] * phases.dilation[i];
-        phase = phase * phases.stride[i] + distance % phases.stride[i];
-        mirrored = (mirrored + 1) * phases.taps[i] - 1 - distance / phases.stride[i];
-      }
+      const auto [phase, mirrored] = phases.place_of(coordinates_of(tap, kernel));
       copy_region(threads, {groups_, shape[1], inputs}, weights,
                   {tap, {inputs * shape[1] * taps, taps, shape[1] * taps}}, filters,
                   {phase * strides[1] + mirrored, {strides[0], strides[2], strides[3]}});
     }
-    Tensor packed(ElementType::Float32, {kernels::packed_filters_size(kernels::table(), phases.filters)});
+    Tensor packed(ElementType::Float32, {kernels::packed_filters_size(kernels::table(), phases.filters) + 1});
+    packed.data<float>()[packed.size() - 1] = are_finite(threads, weights) ? 1 : 0;
     kernels::pack_filters(kernels::table(), threads, phases.filters, filters.data(), packed.data<float>());
     return packed;
   }
@@ -218,6 +246,52 @@ class ConvTranspose final : public Operator {
       to.strides[1 + i] *= stride[i];
     }
     copy_region(context.threads(), box, phases, from, context.output(0), to);
+  }
+
+  // One output by the definition, without its bias. `image` is channels-last.
+  double sum_of_terms(const Geometry& geometry, const float* image, const float* packed, int64_t channel,
+                      const Shape& position) const {
+    const kernels::Filters& filters = geometry.phases.filters;
+    const int64_t per_group = geometry.output.channels / groups_;
+    const int64_t group = channel / per_group;
+    double sum = 0;
+    for (int64_t tap = 0; tap < geometry.adjoint.taps.element_count() && !std::isnan(sum); ++tap) {
+      const Shape coordinates = coordinates_of(tap, geometry.adjoint.taps);
+      int64_t pixel = 0;
+      for (int64_t i = 0; i < position.rank() && pixel >= 0; ++i) {
+        const kernels::WindowAxis axis = geometry.adjoint.axis(i);
+        const int64_t distance = position[i] - axis.position(0, coordinates[i]);
+        const bool has_source = distance >= 0 && distance % axis.stride == 0 && distance / axis.stride < axis.output;
+        pixel = has_source ? pixel * axis.output + distance / axis.stride : -1;
+      }
+      if (pixel < 0) continue;
+      const auto [phase, mirrored] = geometry.phases.place_of(coordinates);
+      const int64_t filter = group * filters.outputs_per_group + phase * per_group + channel % per_group;
+      const float* source = image + pixel * geometry.input.channels + group * filters.inputs_per_group;
+      for (int64_t c = 0; c < filters.inputs_per_group && !std::isnan(sum); ++c)
+        sum += double{source[c]} * kernels::packed_weight(kernels::table(), filters, packed, filter, mirrored, c);
+    }
+    return sum;
+  }
+
+  // A zero that is only padding makes NaN of what is not finite, so each NaN is checked against the definition.
+  void sum_nans_again(Context& context, const Geometry& geometry, const float* images, const float* packed) const {
+    const int64_t channels = geometry.output.channels;
+    const int64_t pixels = geometry.output.spatial.element_count();
+    const int64_t image_size = geometry.input.spatial.element_count() * geometry.input.channels;
+    auto* output = context.output(0).data<float>();
+    context.threads().for_ranges(context.output(0).size(), 64, [&](int64_t first, int64_t last) {
+      for (int64_t i = first; i < last; ++i) {
+        if (!std::isnan(output[i])) continue;
+        context.threads().throw_if_cancelled();
+        const int64_t channel = (channels_last_ ? i : i / pixels) % channels;
+        const Shape position = coordinates_of((channels_last_ ? i / channels : i) % pixels, geometry.output.spatial);
+        const double sum =
+            sum_of_terms(geometry, images + i / channels / pixels * image_size, packed, channel, position);
+        const float bias = context.has_input(2) ? context.input(2).data<float>()[channel] : 0;
+        output[i] = static_cast<float>(kernels::activate(activation_, static_cast<float>(sum + bias)));
+      }
+    });
   }
 
   // Only the standard's layout: the layout pass leaves float64 alone.
