@@ -126,7 +126,21 @@ def test_a_long_sum_of_equal_terms_does_not_drift(columns, constants):
         (call("LayerNormalization", F32([-1e30, 1e30]), F32([1, 1])), F32([-1, 1])),
         (call("LogSoftmax", F32([np.inf, 0])), F32([np.nan, np.nan])),
         (call("MaxPool", F32([[[1, np.nan, 3, 4]]]), kernel_shape=[2]), F32([[[np.nan, np.nan, 4]]])),
-        (call("ReduceSum", F32(3), ints(0)), run_ort),
+        (
+            microsoft(
+                "GroupQueryAttention",
+                *[floats(1, 3, 8)] * 3,
+                None,
+                None,
+                np.int32([2]),
+                np.int32(3),
+                num_heads=1,
+                kv_num_heads=1,
+                qk_output=1,
+                outputs=4,
+            ),
+            run_ort,
+        ),
         (call("Attention", *(floats(1, 1, 3, 4, seed=seed) for seed in range(3)), opset=23, scale=0.0), run_ort),
         (
             microsoft("FusedGemm", floats(2, 3), floats(3, 4), activation="HardSigmoid", activation_beta=0.1),

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from support import skips
 from support.build import floats, one_node
 
 x86_only = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an x86-64 build")
@@ -21,6 +22,7 @@ def run_program(*command):
     """Returns the kernel tables that the program's tests ran on."""
     result = subprocess.run(command, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout[-4000:] + result.stderr
+    skips.check_googletest(result.stdout)
     assert re.search(r"PASSED  \] [1-9]\d* tests", result.stdout)
     return set(re.findall(r" OK \] \w+\.\w+/(\w+)", result.stdout))
 

@@ -132,7 +132,11 @@ class GroupQueryAttention final : public Operator, GroupQueryInputs {
   }
 
   Parts parts_of(const Operands& operands, Scratch& scratch, int thread_count) const {
-    Parts parts = {{.scale = scale_, .softcap = softcap_, .biases = {operands.optional_input(kBias)}, .stage = stage_}};
+    Parts parts = {{.scale = scale_,
+                    .softcap = softcap_,
+                    .biases = {operands.optional_input(kBias)},
+                    .stage = stage_,
+                    .hidden_score = 0}};
     HeadAttention& attention = parts.attention;
     const bool is_packed = !operands.has_input(kKey);
     const Heads first = Heads::of(operands.input_operand(0), "the query", heads_ + (is_packed ? 2 * key_heads_ : 0));

@@ -52,7 +52,7 @@ class Weighing {
       std::fill(row, row + range.first, value);
       std::fill(row + range.end, row + count, value);
     };
-    if (attention_.scores != nullptr) fill_hidden(least_value<T>());
+    if (attention_.scores != nullptr) fill_hidden(attention_.hidden_score);
     record(Stage::Biased);
     const T total = exponentiate(head, row + range.first, range.end - range.first);
     fill_hidden(0);

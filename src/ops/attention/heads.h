@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <cmath>
 #include <optional>
 
 #include "ops/scratch.h"
@@ -59,6 +60,7 @@ struct HeadAttention {
   const float* sinks = nullptr;
   Tensor* scores = nullptr;
   Stage stage = Stage::Scaled;
+  float hidden_score = -INFINITY;  // What the stage Biased gives for the keys outside a query's range.
 
   // Throws unless the views fit each other. Returns [batch][head][query][key].
   Shape score_shape() const;

@@ -142,6 +142,7 @@ void register_convolution(Registry& registry) {
       .keeps_type()
       .widens(kHalves)
       .channels_last_as("Conv")
+      .upgrade(skip_unread_pixels)
       .attributes({"auto_pad", "dilations", "group", "kernel_shape", "pads", "strides"});
   registry.add<Conv>("loadstone.Conv", true).inputs(2, 4).strided_inputs({0, kResidualInput}).strided_outputs();
 }
