@@ -6,7 +6,7 @@ fails if a node runs on the CPU, and so does a test that leaves the device idle.
 
 import numpy as np
 import pytest
-from onnx import helper
+from onnx import TensorProto
 
 import loadstone
 from ops import test_elementwise, test_image, test_nn, test_pitfalls, test_tensor, test_transformer
@@ -31,7 +31,7 @@ def suits_the_gpu(case):
     if name == "GroupQueryAttention":
         return len(case.inputs) < 10
     if name == "Cast":
-        return helper.tensor_dtype_to_np_dtype(attributes["to"]) in TYPES
+        return attributes.get("to") in (TensorProto.FLOAT, TensorProto.FLOAT16, TensorProto.BOOL)
     return name not in WITHOUT_INDICES or attributes.get("opset", 7) >= 7
 
 
