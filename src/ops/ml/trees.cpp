@@ -182,51 +182,19 @@ void register_trees(Registry& registry) {
                    "nodes_falseleafs", "nodes_falsenodeids", "nodes_featureids", "nodes_hitrates",
                    "nodes_missing_value_tracks_true", "nodes_modes", "nodes_splits", "nodes_trueleafs",
                    "nodes_truenodeids", "post_transform", "tree_roots"});
-  registry.add<TreeEnsemble>("ai.onnx.ml.TreeEnsembleRegressor", false)
-      .attributes({"aggregate_function",
-                   "base_values",
-                   "base_values_as_tensor",
-                   "n_targets",
-                   "nodes_falsenodeids",
-                   "nodes_featureids",
-                   "nodes_hitrates",
-                   "nodes_hitrates_as_tensor",
-                   "nodes_missing_value_tracks_true",
-                   "nodes_modes",
-                   "nodes_nodeids",
-                   "nodes_treeids",
-                   "nodes_truenodeids",
-                   "nodes_values",
-                   "nodes_values_as_tensor",
-                   "post_transform",
-                   "target_ids",
-                   "target_nodeids",
-                   "target_treeids",
-                   "target_weights",
-                   "target_weights_as_tensor"});
-  registry.add<TreeEnsemble>("ai.onnx.ml.TreeEnsembleClassifier", true)
+  const auto with_numbered_nodes = [&](std::string_view name, bool classifies) -> OperatorDefinition& {
+    return registry.add<TreeEnsemble>(name, classifies)
+        .attributes({"base_values", "base_values_as_tensor", "nodes_falsenodeids", "nodes_featureids", "nodes_hitrates",
+                     "nodes_hitrates_as_tensor", "nodes_missing_value_tracks_true", "nodes_modes", "nodes_nodeids",
+                     "nodes_treeids", "nodes_truenodeids", "nodes_values", "nodes_values_as_tensor", "post_transform"});
+  };
+  with_numbered_nodes("ai.onnx.ml.TreeEnsembleRegressor", false)
+      .attributes({"aggregate_function", "n_targets", "target_ids", "target_nodeids", "target_treeids",
+                   "target_weights", "target_weights_as_tensor"});
+  with_numbered_nodes("ai.onnx.ml.TreeEnsembleClassifier", true)
       .outputs(2)
-      .attributes({"base_values",
-                   "base_values_as_tensor",
-                   "class_ids",
-                   "class_nodeids",
-                   "class_treeids",
-                   "class_weights",
-                   "class_weights_as_tensor",
-                   "classlabels_int64s",
-                   "classlabels_strings",
-                   "nodes_falsenodeids",
-                   "nodes_featureids",
-                   "nodes_hitrates",
-                   "nodes_hitrates_as_tensor",
-                   "nodes_missing_value_tracks_true",
-                   "nodes_modes",
-                   "nodes_nodeids",
-                   "nodes_treeids",
-                   "nodes_truenodeids",
-                   "nodes_values",
-                   "nodes_values_as_tensor",
-                   "post_transform"});
+      .attributes({"class_ids", "class_nodeids", "class_treeids", "class_weights", "class_weights_as_tensor",
+                   "classlabels_int64s", "classlabels_strings"});
 }
 
 }  // namespace loadstone

@@ -328,27 +328,16 @@ void expand_quantized_lstm(Expansion& e) {
 }  // namespace
 
 void register_recurrent(Registry& registry) {
-  registry.add<Recurrent>("RNN", Recurrent::kPlain)
-      .inputs(3, 6)
-      .outputs(0, 2)
-      .keeps_type()
-      .widens(kHalves)
-      .attributes({"activation_alpha", "activation_beta", "activations", "clip", "direction", "hidden_size", "layout",
-                   "output_sequence"});
-  registry.add<Recurrent>("GRU", Recurrent::kGru)
-      .inputs(3, 6)
-      .outputs(0, 2)
-      .keeps_type()
-      .widens(kHalves)
-      .attributes({"activation_alpha", "activation_beta", "activations", "clip", "direction", "hidden_size", "layout",
-                   "linear_before_reset", "output_sequence"});
-  registry.add<Recurrent>("LSTM", Recurrent::kLstm)
-      .inputs(3, 8)
-      .outputs(0, 3)
-      .keeps_type()
-      .widens(kHalves)
-      .attributes({"activation_alpha", "activation_beta", "activations", "clip", "direction", "hidden_size",
-                   "input_forget", "layout", "output_sequence"});
+  const auto add = [&](std::string_view name, Recurrent::Cell cell) -> OperatorDefinition& {
+    return registry.add<Recurrent>(name, cell)
+        .keeps_type()
+        .widens(kHalves)
+        .attributes({"activation_alpha", "activation_beta", "activations", "clip", "direction", "hidden_size", "layout",
+                     "output_sequence"});
+  };
+  add("RNN", Recurrent::kPlain).inputs(3, 6).outputs(0, 2);
+  add("GRU", Recurrent::kGru).inputs(3, 6).outputs(0, 2).attributes({"linear_before_reset"});
+  add("LSTM", Recurrent::kLstm).inputs(3, 8).outputs(0, 3).attributes({"input_forget"});
   registry.expand("com.microsoft.DynamicQuantizeLSTM", expand_quantized_lstm)
       .inputs(12)
       .optional_inputs({3, 4, 5, 6, 7})
