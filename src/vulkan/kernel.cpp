@@ -90,6 +90,11 @@ KernelDefinition& KernelDefinition::heavy() {
   return *this;
 }
 
+KernelDefinition& KernelDefinition::needs_no_rounding() {
+  needs_rounding = false;
+  return *this;
+}
+
 KernelDefinition& KernelDefinition::plans_with(std::initializer_list<int> inputs) {
   host_inputs = bits_at(inputs);
   return *this;

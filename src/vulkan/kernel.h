@@ -75,11 +75,13 @@ struct KernelDefinition {
   std::function<Kernel(Loading&)> load;
   std::function<std::string(const Node&)> refusal;  // Empty for a node that it can run.
   bool is_heavy = false;
+  bool needs_rounding = true;   // Whether a float16 output may have more digits than that type.
   uint32_t host_inputs = 0;     // Beside those that `prepare` reads.
   uint32_t integer_inputs = 0;  // The others are float32, float16 or bool.
   uint32_t sliced_inputs = 0;   // As a constant matrix, one of these may exceed the device's limit for a binding.
 
   KernelDefinition& heavy();
+  KernelDefinition& needs_no_rounding();
   KernelDefinition& plans_with(std::initializer_list<int> inputs);
   KernelDefinition& integers_in(std::initializer_list<int> inputs);
   KernelDefinition& slices(std::initializer_list<int> inputs);

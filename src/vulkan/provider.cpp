@@ -1,6 +1,6 @@
 #include "vulkan/provider.h"
 
-#include "vulkan/shaders/interface.h"
+#include "vulkan/kernels/passes.h"
 #include "vulkan/words.h"
 #include "vulkan/workspace.h"
 
@@ -10,6 +10,18 @@ namespace {
 constexpr TypeSet kDeviceTypes = {ElementType::Float32, ElementType::Float16, ElementType::Bool};
 
 bool has_bit(uint32_t bits, size_t index) { return index < 32 && (bits >> index & 1) != 0; }
+
+// A float16 takes a float32's word. Rounding it where it is made gives every reader, and the host, the same value.
+Kernel with_rounded_halves(Kernel kernel) {
+  return [kernel = std::move(kernel)](KernelContext& context) {
+    kernel(context);
+    for (int i = 0; std::cmp_less(i, context.outputs().size()); ++i) {
+      if (!context.has_output(i) || context.outputs()[i]->tensor.type() != ElementType::Float16) continue;
+      const View output = output_view(context, i);
+      map(context, {output}, {{shader::kToHalf}}, output);
+    }
+  };
+}
 
 // The workspaces of a session that no run is using.
 class IdleWorkspaces {
@@ -109,6 +121,7 @@ class VulkanProvider final : public GpuProvider {
     const KernelDefinition& definition = *kernels_.find(node);
     Loading loading = {node, op, account_, threads_};
     LoadedPart::Step step = {definition.load(loading), std::vector<Tensor>(node.inputs.size())};
+    if (definition.needs_rounding) step.kernel = with_rounded_halves(std::move(step.kernel));
     const uint32_t handled = loading.taken_inputs | definition.host_inputs | registry_.at(node).planning_inputs;
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       if (Constant* weight = node.constant_input(i); weight != nullptr && !has_bit(handled, i))

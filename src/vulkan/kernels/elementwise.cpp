@@ -98,7 +98,8 @@ void add_elementwise_kernels(KernelSet& kernels) {
   kernels.add("Clip", [](Loading& loading) {
     return loading.op.as_activation() ? load_activation(loading) : Kernel(clip_to_inputs);
   });
-  for (const char* name : {"Cast", "CastLike", "loadstone.Widen"}) kernels.add(name, [](Loading&) { return cast; });
+  for (const char* name : {"Cast", "CastLike", "loadstone.Widen"})
+    kernels.add(name, [](Loading&) { return cast; }).needs_no_rounding();
   kernels.add("loadstone.Chain", load_chain);
 }
 

@@ -93,10 +93,10 @@ std::string refusal_of_resize(const Node& node) {
 void add_movement_kernels(KernelSet& kernels) {
   for (const char* name : {"Concat", "DepthToSpace", "Expand", "Pad", "Slice", "SpaceToDepth", "Split", "Tile",
                            "Transpose", "loadstone.TransposeMatrices"})
-    kernels.add(name, load_copies);
+    kernels.add(name, load_copies).needs_no_rounding();
   for (const char* name : {"Flatten", "Reshape", "Squeeze", "Unsqueeze"})
-    kernels.add(name, [](Loading&) { return copy_whole; });
-  kernels.add("Gather", load_gather).integers_in({1});
+    kernels.add(name, [](Loading&) { return copy_whole; }).needs_no_rounding();
+  kernels.add("Gather", load_gather).integers_in({1}).needs_no_rounding();
   for (const char* name : {"Resize", "Upsample", "loadstone.Resize"})
     kernels.add(name, load_resize).unless(refusal_of_resize);
 }
