@@ -80,8 +80,8 @@ def test_attention_averages_values_whose_sum_overflows():
 
 def test_attention_scales_products_that_would_overflow():
     g = Builder()
-    q, k, v = F32([[1e20, 0]]), F32([[1e20, 2e20], [0, 0]]), F32([[0], [1]])
-    y = g.MatMul(g.Softmax(g.MatMul(g.Mul(g.input(q), 1e-20), g.input(k))), g.input(v))
+    q, k, v = F32([[4e19, 0]]), F32([[1e19, 2e19], [0, 0]]), F32([[0], [1]])
+    y = g.MatMul(g.Softmax(g.MatMul(g.Mul(g.input(q), 1 / 8), g.input(k))), g.input(v))
     assert_same(run_loadstone(g.model(y), g.feed)[0], F32([[1]]))
 
 
