@@ -6,8 +6,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
-#include <limits>
 
 #include "base/arithmetic.h"
 #include "base/copy.h"
@@ -64,20 +62,13 @@ std::array<DigitRow, kDigitRows> digit_rows(const CodeProduct& product, float* s
   return rows;
 }
 
-bool are_finite(const float* values, int64_t count) {
-  int others = 0;
-  for (int64_t i = 0; i < count; ++i)
-    others |= static_cast<int>(!(std::fabs(values[i]) <= std::numeric_limits<float>::max()));
-  return others == 0;
-}
-
 // One row times a whole panel. The kernel scales each block's sum, which may overflow where the terms do not. So a
 // result that is not finite is computed again from the weights themselves.
 void multiply_float_row(const KernelTable& kernels, const CodePanel& panel, const float* left, int64_t depth,
                         float* sums) {
   const int64_t width = kernels.panel_width;
   kernels.multiply_codes(panel, left, depth, sums);
-  if (are_finite(sums, width)) return;
+  if (kernels.are_finite({sums, width}, 1, width)) return;
   constexpr int64_t kSteps = 16;
   std::array<float, kSteps * kWidestPanel> weights;
   std::array<double, kWidestPanel> totals{};
@@ -118,7 +109,7 @@ void multiply_digits(const KernelTable& kernels, const IntegerTable& integers, c
           is_accurate = integers.multiply_split_row(panel, product.blocks, rows.data(), sums.data());
         }
         for (int64_t i = 0; i < count; ++i) {
-          if (is_accurate && are_finite(&sums[i * width], columns)) continue;
+          if (is_accurate && kernels.are_finite({&sums[i * width], width}, 1, columns)) continue;
           multiply_float_row(kernels, panel, product.left + (row + i) * product.depth, product.depth, &sums[i * width]);
         }
         kernels.finish_rows({sums.data(), width}, after_steps_from({.bias = product.bias}, 0, number * width),
