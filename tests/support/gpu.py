@@ -53,15 +53,10 @@ def nodes_at(session, site):
     return [node for node in session.get_placement() if node.site == site]
 
 
-def session_wholly_on_gpu(model, **keywords):
+def run_on_gpu(model, feed, **keywords):
     """Fails if any node that computes with data is the CPU's."""
     session = gpu_session(model, **keywords)
     assert (session.get_providers(), nodes_at(session, "cpu")) == ([VULKAN, CPU], [])
-    return session
-
-
-def run_on_gpu(model, feed, **keywords):
-    session = session_wholly_on_gpu(model, **keywords)
     results = session.run(None, feed)
     assert session.get_device_statistics()["submissions"] > 0
     return results

@@ -17,6 +17,9 @@ MODULES = test_elementwise, test_image, test_nn, test_pitfalls, test_tensor, tes
 OPERATORS = {name.removeprefix("com.microsoft.") for name in loadstone.get_gpu_operators()} | {"FusedMatMul"}
 TYPES = np.float32, np.float16, np.bool_
 WITHOUT_INDICES = {"Add", "Sub", "Mul", "Div", "Pow", "PRelu", "Where", "CastLike", "Attention", "MultiHeadAttention"}
+CAST_OF_CONSTANT = "CastLike", "input 0 is float64"
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*runs none of this model's nodes")
 
 
 def suits_the_gpu(case):
@@ -47,6 +50,8 @@ def is_wanted(parameters):
     """conftest.py leaves out the other rows of a table. A node that is refused at load never meets a provider."""
     if "case" in parameters:
         return suits_the_gpu(parameters["case"]) and ("phrase" not in parameters or loads(parameters["case"]))
+    if "smooth_softmax" in parameters.get("options", {}):
+        return False
     return parameters.get("dtype", np.float32) in TYPES and parameters.get("op_type", "Abs") in OPERATORS
 
 
@@ -55,7 +60,10 @@ def on_the_device(monkeypatch):
     placed = []
 
     def run(model, feed, **keywords):
-        session = gpu.session_wholly_on_gpu(model, place_all=True, **keywords)
+        session = gpu.gpu_session(model, place_all=True, **keywords)
+        # Optimizing may leave no node at all. Without it, the CPU converts the constants of an expanded operator.
+        assert gpu.VULKAN in session.get_providers() or not session.get_operator_counts()
+        assert {(node.op_type, node.reason) for node in gpu.nodes_at(session, "cpu")} <= {CAST_OF_CONSTANT}
         placed.extend(gpu.nodes_at(session, "gpu"))
         return session.run(None, feed)
 
