@@ -110,6 +110,11 @@ class TestAttention:
         y = run("Attention", floats(1, 1, queries, 8), floats(1, 1, 150, 8), full(value, 1, 1, 150, 40), opset=23)
         assert_close(y, np.float32(value))
 
+    def test_a_scale_of_zero_weighs_all_keys_alike(self, queries):
+        v = abs(floats(1, 1, 5, 3))
+        y = run("Attention", floats(1, 1, queries, 8), floats(1, 1, 5, 8), v, scale=0.0, opset=23)
+        assert_close(y, v.mean(axis=2, dtype=np.float64))
+
     def test_a_tiny_weight_counts_beside_a_huge_value(self, queries):
         q, k, v = full(0, 1, 1, queries, 8), full(0, 1, 1, 2, 8), np.float32([0, 1e38]).reshape(1, 1, 2, 1)
         y = run("Attention", q, k, v, np.float32([[0, -95]] * queries), opset=23)

@@ -21,7 +21,6 @@ Kernel load_fused_attention(Loading& loading) {
         .keys = input(1),
         .values = input(2),
         .output = in_order(output_view(context, 0), inverse_permutation(attributes.integers("output_order"))),
-        .scale = attributes.get<float>("scale"),
         .unseeing = std::numeric_limits<float>::quiet_NaN()};
     Shape swap = identity_permutation(attending.keys.shape.rank());
     std::swap(swap[swap.rank() - 2], swap.back());
@@ -29,7 +28,9 @@ Kernel load_fused_attention(Loading& loading) {
     // Without any key, the product is an empty sum.
     if (context.input(2).size() == 0) attending.unseeing = 0;
     if (context.has_input(3)) attending.mask = input_view(context, 3);
-    for (int i = 4; i < context.input_count(); ++i) attending.scale *= *context.input(i).data<float>();
+    auto scale = attributes.get<float>("scale");
+    for (int i = 4; i < context.input_count(); ++i) scale *= *context.input(i).data<float>();
+    attending.scale = scale;
     attend(context, attending);
   };
 }
@@ -42,7 +43,7 @@ Attending of_item(Attending attending, int64_t item, int64_t keys) {
 }
 
 Kernel load_standard_attention(Loading& loading) {
-  return [attributes = loading.node.attributes](KernelContext& context) {
+  return [attributes = loading.node.attributes, scale = attention_scale_of(loading.node)](KernelContext& context) {
     enum Input : int { kMask = 3, kPastKey, kPastValue, kLengths };
     const int64_t heads = attributes.integer("q_num_heads", 0);
     const int64_t key_heads = attributes.integer("kv_num_heads", 0);
@@ -50,7 +51,7 @@ Kernel load_standard_attention(Loading& loading) {
                            .keys = with_past(context, kPastKey, input_heads(context, 1, key_heads), 1),
                            .values = with_past(context, kPastValue, input_heads(context, 2, key_heads), 2),
                            .output = output_heads(context, 0, heads),
-                           .scale = attributes.real("scale", 0),
+                           .scale = scale,
                            .softcap = attributes.real("softcap", 0)};
     const int64_t left = std::min(attributes.integer("left_window_size", -1), kAllKeys);
     const int64_t right =
@@ -70,7 +71,7 @@ Kernel load_standard_attention(Loading& loading) {
 }
 
 Kernel load_multi_head_attention(Loading& loading) {
-  return [attributes = loading.node.attributes](KernelContext& context) {
+  return [attributes = loading.node.attributes, scale = attention_scale_of(loading.node)](KernelContext& context) {
     enum Input : int { kBias = 3, kScoreBias = 5, kPastKey, kPastValue };
     const auto heads = attributes.get<int64_t>("num_heads");
     std::array<View, 3> views;
@@ -86,7 +87,7 @@ Kernel load_multi_head_attention(Loading& loading) {
                            .keys = with_past(context, kPastKey, views[1], 1),
                            .values = with_past(context, kPastValue, views[2], 2),
                            .output = output_heads(context, 0, heads),
-                           .scale = attributes.real("scale", 0)};
+                           .scale = scale};
     if (attributes.flag("unidirectional", false) && views[0].shape[Heads::kPosition] > 1)
       attending.end_key = attending.keys.shape[Heads::kPosition] - views[1].shape[Heads::kPosition] + 1;
     attend_by_head(context, attending, kScoreBias);
@@ -95,10 +96,11 @@ Kernel load_multi_head_attention(Loading& loading) {
 
 class GroupQueryKernel : GroupQueryInputs {
  public:
-  explicit GroupQueryKernel(const Attributes& attributes)
-      : heads_(attributes.get<int64_t>("num_heads")),
-        key_heads_(attributes.get<int64_t>("kv_num_heads")),
-        attributes_(attributes) {}
+  explicit GroupQueryKernel(const Node& node)
+      : heads_(node.attributes.get<int64_t>("num_heads")),
+        key_heads_(node.attributes.get<int64_t>("kv_num_heads")),
+        scale_(attention_scale_of(node)),
+        attributes_(node.attributes) {}
 
   void operator()(KernelContext& context) const {
     const bool is_packed = !context.has_input(kKey);
@@ -119,7 +121,7 @@ class GroupQueryKernel : GroupQueryInputs {
                            .keys = cache(1),
                            .values = cache(2),
                            .output = output_heads(context, 0, heads_),
-                           .scale = attributes_.real("scale", 0),
+                           .scale = scale_,
                            .softcap = attributes_.real("softcap", 0)};
     const bool shares_cache = !is_packed && context.input(kKey).size() == 0;
     const bool rotates = attributes_.flag("do_rotary", false);
@@ -163,6 +165,7 @@ class GroupQueryKernel : GroupQueryInputs {
 
   int64_t heads_;
   int64_t key_heads_;
+  std::optional<double> scale_;
   Attributes attributes_;
 };
 
@@ -206,9 +209,7 @@ void add_attention_kernels(KernelSet& kernels) {
   kernels.add("loadstone.Attention", load_fused_attention).heavy().host_inputs = ~0b1111U;
   kernels.add("Attention", load_standard_attention).heavy().plans_with({6}).unless(refusal_of_results);
   kernels.add("com.microsoft.MultiHeadAttention", load_multi_head_attention).heavy().unless(refusal_of_results);
-  kernels
-      .add("com.microsoft.GroupQueryAttention",
-           [](Loading& loading) { return GroupQueryKernel(loading.node.attributes); })
+  kernels.add("com.microsoft.GroupQueryAttention", [](Loading& loading) { return GroupQueryKernel(loading.node); })
       .heavy()
       .plans_with({GroupQueryInputs::kLastPositions})
       .unless(refusal_of_group_query);

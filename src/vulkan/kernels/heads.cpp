@@ -56,7 +56,7 @@ void attend(KernelContext& context, const Attending& attending) {
       .first_key = bounded(attending.first_key),
       .end_key = bounded(attending.end_key),
       .window = bounded(attending.window),
-      .scale = attending.scale,
+      .scale = static_cast<float>(attending.scale.value_or(1 / std::sqrt(static_cast<double>(depth)))),
       .softcap = attending.softcap,
       .unseeing = attending.unseeing};
   parameters.batch_rank = describe_axes(
@@ -85,7 +85,6 @@ void attend(KernelContext& context, const Attending& attending) {
 void attend_by_head(KernelContext& context, Attending attending, int mask, int64_t first_item) {
   const Shape queries = attending.queries.shape;
   const int64_t groups = attending.keys.shape[Heads::kHead];
-  if (attending.scale == 0) attending.scale = 1 / std::sqrt(static_cast<float>(queries.back()));
   if (context.has_input(mask)) {
     const View given = input_view(context, mask);
     const int64_t covered =

@@ -16,7 +16,7 @@ struct Attending {
   View queries, keys, values, output;
   std::optional<View> mask;
   bool mask_is_bool = false;
-  float scale = 1;
+  std::optional<double> scale;  // By default, one over the root of the depth.
   float softcap = 0;
   // As in shader::AttentionParameters.
   int64_t first_key = -kAllKeys;
@@ -27,7 +27,7 @@ struct Attending {
 
 void attend(KernelContext& context, const Attending& attending);
 
-// For views of heads, with the rules of HeadAttention for the scale, shared heads and the mask, which is input `mask`.
+// For views of heads, with the rules of HeadAttention for shared heads and the mask, which is input `mask`.
 // That is for the whole batch, of which the views hold the items from `first_item`.
 void attend_by_head(KernelContext& context, Attending attending, int mask, int64_t first_item = 0);
 
