@@ -1,15 +1,13 @@
 """Sessions on the device that the tests use, and machines with made-up devices."""
 
-import contextlib
-import ctypes
 import os
-import platform
 import subprocess
 from pathlib import Path
 from typing import NamedTuple
 
 import pytest
 
+import loadstone
 from devtools import system_packages
 from support.engines import loadstone_session
 
@@ -28,20 +26,11 @@ def require_device():
         pytest.skip("Mesa's software device or Khronos' validation layer is not installed")
 
 
-@contextlib.contextmanager
-def flushing_denormals():
-    """llvmpipe's threads inherit this from the one that opens it, and then flush as many GPUs do."""
-    library, saved = ctypes.CDLL("libm.so.6"), (ctypes.c_uint32 * 8)()
-    library.fegetenv(saved)
-    # Where glibc's fenv_t has MXCSR or FPCR, and their bits for flushing.
-    word, bits = {"x86_64": (7, 0x8040), "aarch64": (0, 1 << 24)}[platform.machine()]
-    changed = type(saved)(*saved)
-    changed[word] |= bits
-    library.fesetenv(changed)
-    try:
-        yield
-    finally:
-        library.fesetenv(saved)
+def flushing_session(model, **settings):
+    """If this opens llvmpipe, its threads inherit the session's mode, and flush denormals as many GPUs do."""
+    options = loadstone.SessionOptions()
+    options.add_session_config_entry("session.set_denormal_as_zero", "1")
+    return loadstone.InferenceSession(model, options, providers=[(VULKAN, settings)])
 
 
 def gpu_session(model, place_all=False, options=None, **keywords):

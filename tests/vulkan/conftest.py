@@ -25,9 +25,7 @@ def open_device():
     with pytest.MonkeyPatch.context() as patch:
         for name, value in gpu.VALIDATION.items():
             patch.setenv(name, value)
-        with gpu.flushing_denormals():
-            session = gpu.gpu_session(one_node("Neg", np.float32([1]))[0])
-        yield session
+        yield gpu.flushing_session(one_node("Neg", np.float32([1]))[0].SerializeToString(), device_name=gpu.DEVICE)
 
 
 @pytest.fixture(autouse=True)

@@ -74,8 +74,11 @@ def test_a_device_that_promises_denormals_is_left_to_keep_them(machine, evaluate
     doubled = "[s.run(None, {'x': np.float32([2**-149])})[0].item() / 2**-149 for s in sessions]"
     opening = "sessions = [start(device_id=0), start(device_id=1)]"
     assert evaluate(opening, doubled) == [2, 2]
-    flushing = f"import sys; sys.path += {sys.path}; from support.gpu import flushing_denormals"
-    assert evaluate(flushing, f"with flushing_denormals(): {opening}", doubled) == [0, 2]
+    flushing = f"import sys; sys.path += {sys.path}; from support.gpu import flushing_session"
+    assert evaluate(flushing, "sessions = [flushing_session('model.onnx', device_id=n) for n in (0, 1)]", doubled) == [
+        0,
+        2,
+    ]
 
 
 def test_without_nvidia_cuda_takes_another_gpu_and_a_name_takes_any(machine, evaluate, monkeypatch):
