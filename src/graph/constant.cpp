@@ -10,10 +10,8 @@ namespace loadstone {
 
 static_assert(std::endian::native == std::endian::little, "ONNX files are little-endian, and are read in place.");
 
-Constant::Constant(ElementType type, Shape shape, const platform::FileBytes& part, bool may_stay)
-    : tensor_(Tensor::borrow(type, std::move(shape), part.bytes.data())), mapped_(part.mapped) {
-  const auto alignment = static_cast<uintptr_t>(std::clamp(bits_of(type) / 8, 1, 8));
-  must_copy_ = !may_stay || reinterpret_cast<uintptr_t>(part.bytes.data()) % alignment != 0;
+Constant::Constant(ElementType type, Shape shape, const platform::FileBytes& part)
+    : tensor_(Tensor::borrow(type, std::move(shape), part.bytes.data())), must_copy_(true), mapped_(part.mapped) {
   tensor_.storage().owner = std::shared_ptr<void>(tensor_.storage().buffer, [file = part](void*) mutable {
     if (file.mapped) platform::drop_mapped_pages(file.bytes.data(), file.bytes.size());
     file.owner.reset();

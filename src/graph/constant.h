@@ -15,8 +15,8 @@ class Constant {
  public:
   explicit Constant(Tensor tensor) : tensor_(std::move(tensor)) {}
 
-  // Elements that lie in a file. `may_stay` says that the file may be used for as long as the session lives.
-  Constant(ElementType type, Shape shape, const platform::FileBytes& part, bool may_stay);
+  // Elements that lie in a file.
+  Constant(ElementType type, Shape shape, const platform::FileBytes& part);
 
   ElementType type() const { return tensor_.type(); }
   const Shape& shape() const { return tensor_.shape(); }
@@ -29,7 +29,7 @@ class Constant {
   // Lets the first bytes leave memory, if they lie in a mapped file. They can still be read.
   void drop_file_pages(size_t bytes) const;
 
-  // The elements, aligned and independent of the .onnx file.
+  // The elements, aligned and independent of any file.
   const Tensor& tensor();
 
   // The place where the nodes that read this weight share one packed form of it. Empty until one fills it.

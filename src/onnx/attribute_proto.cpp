@@ -31,7 +31,12 @@ std::optional<Attribute> empty_attribute(int64_t kind) {
     case 3: return std::string();
     case 6: return std::vector<float>();
     case 7: return Shape();
-    case 8: return std::vector<std::string>();
+    case 8:
+    // Lists of tensors, graphs, sparse tensors and types. No operator takes one, but its name is still checked.
+    case 9:
+    case 10:
+    case 12:
+    case 14: return std::vector<std::string>();
     default: return std::nullopt;
   }
 }

@@ -124,6 +124,8 @@ def test_a_long_sum_of_equal_terms_does_not_drift(columns, constants):
         (call("ReduceMean", np.full((40, 3), 3e38, F32), ints(0)), np.full((1, 3), 3e38, F32)),
         (call("AveragePool", np.full((1, 1, 2, 2), 3e38, F32), kernel_shape=[2, 2]), F32([[[[3e38]]]])),
         (call("LayerNormalization", F32([-1e30, 1e30]), F32([1, 1])), F32([-1, 1])),
+        (call("RNN", floats(1, 1, 2), floats(1, 2, 2), floats(1, 2, 2), hidden_size=2, clip=0.0), run_ort),
+        (call("BlackmanWindow", np.int64(6), output_datatype=6), run_ort),
         (call("LogSoftmax", F32([np.inf, 0])), F32([np.nan, np.nan])),
         (call("MaxPool", F32([[[1, np.nan, 3, 4]]]), kernel_shape=[2]), F32([[[np.nan, np.nan, 4]]])),
         (

@@ -111,3 +111,11 @@ def test_what_ort_lets_through_has_no_effect(case):
 def test_a_constant_may_have_stray_attributes():
     model = parse("g () => (float y) { y = Constant<value_float = 2.0, exported_by = 1>() }")
     assert run_loadstone(model, {}) == run_ort(model, {}) == [2]
+
+
+def test_a_list_of_tensors_is_refused_by_name_too():
+    check_refusal(call("Relu", floats(2), stray=[onnx.numpy_helper.from_array(floats(1))]), "stray")
+
+
+def test_a_flag_that_engines_read_differently_is_refused():
+    check_refusal(call("ReduceSum", floats(2), keepdims=2), '"keepdims" is 2')

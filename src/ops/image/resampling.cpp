@@ -34,7 +34,7 @@ Resampling::Resampling(const Attributes& attributes)
       rounding_(attributes.choice<Rounding>("nearest_mode",
                                             {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil", "simple"})),
       antialias_(attributes.flag("antialias", false)),
-      exclude_outside_(attributes.flag("exclude_outside", false)),
+      exclude_outside_(attributes.bounded("exclude_outside", 0, 0, 1) == 1),
       cubic_coefficient_(attributes.real("cubic_coeff_a", -0.75F)) {}
 
 double Resampling::source_of(const ResizedAxis& axis, int64_t position) const {

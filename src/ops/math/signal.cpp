@@ -205,7 +205,8 @@ class CosineWindow final : public Operator {
       // The formula divides by zero for a symmetric window of one point. NumPy and PyTorch give 1.
       window.data<double>()[i] = window.size() == 1 && !periodic_ ? 1 : a0_ - a1_ * std::cos(x) + a2_ * std::cos(2 * x);
     }
-    convert(window, context.output(0));
+    // Through float32, so that a peak of 1 less a rounding error does not become the integer 0.
+    convert(kFloats.has(type_) ? window : window.cast(ElementType::Float32), context.output(0));
   }
 
  private:

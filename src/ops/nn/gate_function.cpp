@@ -58,7 +58,7 @@ std::vector<GateFunction> GateFunction::parse(const Attributes& attributes, cons
     GateFunction& function = functions.emplace_back();
     function.activation_ = kind->activation;
     function.plain_ = kind->plain;
-    function.clip_ = attributes.real("clip", 0);
+    function.clip_ = attributes.real("clip", -1);
     if (kind->parameters > 0 && alpha != alphas.end()) function.activation_.alpha = *alpha++;
     if (kind->parameters > 1 && beta != betas.end()) function.activation_.beta = *beta++;
   }

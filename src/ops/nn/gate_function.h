@@ -22,14 +22,14 @@ class GateFunction {
 
   template <class T>
   void apply_clipped(T* values, int64_t count) const {
-    for (int64_t i = 0; clip_ > 0 && i < count; ++i) values[i] = std::clamp<T>(values[i], -clip_, clip_);
+    for (int64_t i = 0; clip_ >= 0 && i < count; ++i) values[i] = std::clamp<T>(values[i], -clip_, clip_);
     apply(values, count);
   }
 
  private:
   kernels::Activation activation_;
   double (*plain_)(double x, double alpha, double beta) = nullptr;  // For those that have no kernel.
-  float clip_ = 0;
+  float clip_ = -1;                                                 // Negative for none.
 };
 
 }  // namespace loadstone

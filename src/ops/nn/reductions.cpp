@@ -109,8 +109,8 @@ class Reduce : public ReducingOperator {
  public:
   Reduce(const Node& node, Reduction reduction)
       : reduction_(reduction),
-        keep_axes_(node.attributes.flag("keepdims", true)),
-        no_axes_means_none_(node.attributes.flag("noop_with_empty_axes", false)) {}
+        keep_axes_(node.attributes.bounded("keepdims", 1, 0, 1) == 1),
+        no_axes_means_none_(node.attributes.bounded("noop_with_empty_axes", 0, 0, 1) == 1) {}
 
   void prepare(Planning& plan) const override {
     const bool orders = reduction_ == Reduction::Max || reduction_ == Reduction::Min;

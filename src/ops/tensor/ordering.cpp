@@ -31,7 +31,7 @@ class ArgExtreme final : public Operator {
   ArgExtreme(const Node& node, bool largest)
       : largest_(largest),
         axis_(node.attributes.integer("axis", 0)),
-        keep_axis_(node.attributes.flag("keepdims", true)),
+        keep_axis_(node.attributes.bounded("keepdims", 1, 0, 1) == 1),
         last_wins_(node.attributes.flag("select_last_index", false)) {}
 
   void prepare(Planning& plan) const override {
@@ -66,7 +66,7 @@ class ArgExtreme final : public Operator {
 class TopK final : public Operator {
  public:
   explicit TopK(const Node& node)
-      : axis_(node.attributes.integer("axis", -1)), largest_(node.attributes.flag("largest", true)) {}
+      : axis_(node.attributes.integer("axis", -1)), largest_(node.attributes.bounded("largest", 1, 0, 1) == 1) {}
 
   void prepare(Planning& plan) const override {
     Shape shape = plan.input(0, kNumbers).shape();

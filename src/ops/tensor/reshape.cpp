@@ -21,7 +21,7 @@ class Reshaping : public Operator {
 
 class Reshape final : public Reshaping {
  public:
-  explicit Reshape(const Node& node) : allow_zero_(node.attributes.flag("allowzero", false)) {}
+  explicit Reshape(const Node& node) : allow_zero_(node.attributes.bounded("allowzero", 0, 0, 1) == 1) {}
 
  private:
   Shape new_shape(Planning& plan, const Shape& shape) const override {
