@@ -82,8 +82,8 @@ ConstantHandle constant_from_fields(const TensorFields& fields, Source& source) 
   for (const Bytes part : fields.raw_parts) bytes += part.size();
   require_count(bytes, layout.byte_size(), "bytes", layout);
   if (fields.raw_parts.size() == 1) {
-    return std::make_shared<Constant>(
-        *type, fields.shape, platform::FileBytes{fields.raw_parts[0], source.file.owner, source.file.mapped}, false);
+    return std::make_shared<Constant>(*type, fields.shape,
+                                      platform::FileBytes{fields.raw_parts[0], source.file.owner, source.file.mapped});
   }
   Tensor joined(*type, fields.shape);
   std::byte* next = joined.data();
@@ -128,8 +128,7 @@ ConstantHandle replacement_for(const TensorFields& fields, const Tensor& given) 
   }
   if (given.storage().device != nullptr || given.type() == ElementType::String) return make_constant(given.clone());
   return std::make_shared<Constant>(given.type(), given.shape(),
-                                    platform::FileBytes{{given.data(), given.byte_size()}, given.storage().owner},
-                                    false);
+                                    platform::FileBytes{{given.data(), given.byte_size()}, given.storage().owner});
 }
 
 NamedConstant named_constant(const TensorFields& fields, Source& source, const Tensor* replacement) {
