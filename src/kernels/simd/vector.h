@@ -75,13 +75,19 @@ HWY_INLINE void for_each_sum(const Body& body) {
 }
 
 // Unlike Min and Max, these three pass NaN through on every processor.
-HWY_INLINE Vector maximum(Vector a, Vector b) { return hn::IfThenElse(hn::Or(hn::Ge(a, b), hn::IsNaN(a)), a, b); }
+HWY_INLINE Vector maximum(Vector a, Vector b) {
+#if HWY_ARCH_X86
+  // Its instructions give their second operand if either is NaN. This way, a running maximum waits for no comparison.
+  return hn::IfThenElse(hn::IsNaN(b), b, hn::Max(b, a));
+#else
+  return hn::IfThenElse(hn::Or(hn::Ge(a, b), hn::IsNaN(a)), a, b);
+#endif
+}
 
 HWY_INLINE Vector minimum(Vector a, Vector b) { return hn::IfThenElse(hn::Or(hn::Le(a, b), hn::IsNaN(a)), a, b); }
 
 HWY_INLINE Vector clamp(Vector x, Vector low, Vector high) {
 #if HWY_ARCH_X86
-  // Its instructions give their second operand if either is NaN.
   return hn::Min(high, hn::Max(low, x));
 #else
   const Vector raised = hn::IfThenElse(hn::Lt(x, low), low, x);

@@ -112,9 +112,11 @@ kernels::IntegerAfterSteps IntegerSteps::after_steps(const Context& context, con
   const float unit = context.has_input(kOutputScale) ? *context.input(kOutputScale).data<float>() : 1;
   copy_columns<float>(parameters.right_scales, part.first_column, columns, scales);
   if (!has_whole_bias) copy_columns<float>(bias, part.first_column, columns, addends);
-  for (int64_t i = 0; i < columns; ++i) {
-    scales[i] = left_scale * scales[i] / unit;
-    addends[i] = !has_whole_bias ? addends[i] / unit : addends[i] != 0 ? addends[i] * scales[i] : 0;
+  for (int64_t i = 0; i < columns; ++i) scales[i] = left_scale * scales[i] / unit;
+  if (has_whole_bias) {
+    for (int64_t i = 0; i < columns; ++i) addends[i] = addends[i] != 0 ? addends[i] * scales[i] : 0;
+  } else {
+    for (int64_t i = 0; i < columns; ++i) addends[i] /= unit;
   }
   after.scales = scales;
   after.bias = addends;

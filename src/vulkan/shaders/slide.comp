@@ -31,6 +31,12 @@ void include(float term) {
   wide_run = widen(0);
 }
 
+// For each axis, the first tap of the window at `corner` that lies at `limit` or beyond.
+ivec2 first_tap_from(ivec2 limit, ivec2 corner) {
+  const uvec2 distance = uvec2(max(limit, corner) - corner), dilation = uvec2(p.window.taps.zw);
+  return ivec2(min((distance + dilation - 1) / dilation, uvec2(p.window.taps.xy)));
+}
+
 void main() {
   const int index = group_number() * kThreads + thread_number();
   if (index >= p.count) return;
@@ -42,13 +48,11 @@ void main() {
   const int image = place.x * steps.x + group * p.inputs_per_group * steps.w;
   const int own_filter = group * p.filter_group_step + (place.w - group * p.outputs_per_group) * filter_steps.w;
 
-  int counted = 0;
-  for (int down = 0; down < p.window.taps.x; ++down) {
-    for (int across = 0; across < p.window.taps.y; ++across) {
+  // A window may be far larger than the image, so only its taps inside are visited.
+  const ivec2 first = first_tap_from(ivec2(0), corner), end = first_tap_from(p.window.sizes.xy, corner);
+  for (int down = first.x; down < end.x; ++down) {
+    for (int across = first.y; across < end.y; ++across) {
       const ivec2 at = corner + ivec2(down, across) * p.window.taps.zw;
-      if (kKind == kSlideAverage && all(greaterThanEqual(at, p.counted.xy)) && all(lessThan(at, p.counted.zw)))
-        ++counted;
-      if (!is_within(at.x, p.window.sizes.x) || !is_within(at.y, p.window.sizes.y)) continue;
       const int pixel = image + at.x * steps.y + at.y * steps.z;
       if (kKind == kSlideFilter) {
         const int tap = own_filter + down * filter_steps.x + across * filter_steps.y;
@@ -60,7 +64,10 @@ void main() {
     }
   }
   float total = kKind == kSlideMaximum ? largest : kIsLong ? add(earlier_runs, run) : run;
-  if (kKind == kSlideAverage) total = mean_of(plus(earlier_wide_runs, wide_run), widen(max(counted, 1)));
+  if (kKind == kSlideAverage) {
+    const vec2 counted = vec2(first_tap_from(p.counted.zw, corner) - first_tap_from(p.counted.xy, corner));
+    total = mean_of(plus(earlier_wide_runs, wide_run), widen(max(counted.x * counted.y, 1)));
+  }
   if (p.has_bias != 0) total = add(total, bias[place.w]);
   if (p.has_residual != 0) total = add(total, residual[index]);
   y[index] = activate(kActivation, total, p.alpha, p.beta);
