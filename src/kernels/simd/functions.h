@@ -71,13 +71,10 @@ HWY_INLINE Vector with_tail(Vector y, Vector x, float limit, const Tail& tail) {
   return HWY_LIKELY(hn::AllFalse(kTag, is_far)) ? y : hn::IfThenElse(is_far, tail(), y);
 }
 
-// factor x sigmoid(x). Below -87, that is factor x exp(x), which is worked out at x + 32 and scaled back. Beyond its
-// range, exp_in_range overflows to infinity up to 89, and the quotient is then 0.
+// factor x sigmoid(x)
 HWY_INLINE Vector times_sigmoid(Vector factor, Vector x) {
-  const auto is_far = hn::Lt(x, splat(-87.0F));
-  const Vector power = clamp(hn::Sub(hn::IfThenElseZero(is_far, splat(-32)), x), splat(-87.0F), splat(89));
-  const Vector y = hn::Div(factor, hn::Add(splat(1), exp_in_range(power)));
-  return hn::Mul(y, hn::IfThenElse(is_far, splat(1.26641655e-14F), splat(1)));
+  const Vector y = hn::Div(factor, hn::Add(splat(1), exp_in_range(clamp(hn::Neg(x), splat(-87.0F), splat(87)))));
+  return with_tail(y, x, -87, [&] { return times_small_exp(factor, x); });
 }
 
 HWY_INLINE Vector erf(Vector x) {
