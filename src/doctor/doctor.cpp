@@ -1,5 +1,6 @@
 #include "doctor/doctor.h"
 
+#include "base/file_kind.h"
 #include "base/format.h"
 #include "base/strings.h"
 #include "doctor/machine/paths.h"
@@ -40,12 +41,31 @@ void note_what_is_unknown(const Machine& machine, const Options& options, std::v
   }
 }
 
+// A file that has a library's name is examined whatever it holds, since a loader would try it too.
+void require_examinable(const Disk& disk, const std::string& path, const std::string& text) {
+  if (!disk.is_file(path) || disk.binary(path).format != Format::None) return;
+  Bytes bytes = disk.open(path);
+  const auto [kind, description] = identify_file(bytes.text(0, std::min<uint64_t>(bytes.size(), 1024)));
+  const std::string name = fold_case(base_name(path));
+  if (has_library_name(name) || name.ends_with(".exe")) return;
+  if (kind == FileKind::OnnxModel || name.ends_with(".onnx")) {
+    fail_argument("{} is {}, and doctor examines programs and libraries. To check a model: loadstone inspect MODEL",
+                  in_quotes(text), kind == FileKind::Unknown ? "named as an ONNX model" : description);
+  }
+  if (kind == FileKind::Unknown || kind == FileKind::LfsPointer) return;
+  fail_argument("{} is {}, and doctor examines programs and libraries. {}", in_quotes(text), description,
+                kind == FileKind::Zip || kind == FileKind::Archive ? "Unpack it, and name the folder."
+                : kind >= FileKind::Markup ? "Name the application's folder, or give an error message with --error."
+                                           : "Name the application's folder.");
+}
+
 }  // namespace
 
 bool Diagnosis::loads() const { return count_errors(*this) == 0; }
 
 Examination::Examination(const Options& options) : machine_(machine_for(options)) {
   question_ = question_for(*machine_, options, notes_);
+  if (!options.target.empty()) require_examinable(machine_->disk, question_.target, options.target);
   note_what_is_unknown(*machine_, options, notes_);
   whole_machine_ = question_.target.empty();
   if (!whole_machine_) return;

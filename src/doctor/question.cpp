@@ -1,6 +1,5 @@
 #include "doctor/question.h"
 
-#include "base/file_kind.h"
 #include "base/format.h"
 #include "base/strings.h"
 #include "doctor/machine/paths.h"
@@ -40,24 +39,6 @@ std::string find_path(const Machine& machine, const std::string& text, const cha
   if (entry.kind == Disk::Kind::Folder && !disk.can_list(entry.path))
     fail_argument("{} {} cannot be read.", what, in_quotes(text));
   return entry.path;
-}
-
-// A file that has a library's name is examined whatever it holds, since a loader would try it too.
-void require_examinable(const Disk& disk, const std::string& path, const std::string& text) {
-  if (!disk.is_file(path) || disk.binary(path).format != Format::None) return;
-  Bytes bytes = disk.open(path);
-  const auto [kind, description] = identify_file(bytes.text(0, std::min<uint64_t>(bytes.size(), 1024)));
-  const std::string name = fold_case(base_name(path));
-  if (has_library_name(name) || name.ends_with(".exe")) return;
-  if (kind == FileKind::OnnxModel || name.ends_with(".onnx")) {
-    fail_argument("{} is {}, and doctor examines programs and libraries. To check a model: loadstone inspect MODEL",
-                  in_quotes(text), kind == FileKind::Unknown ? "named as an ONNX model" : description);
-  }
-  if (kind == FileKind::Unknown || kind == FileKind::LfsPointer) return;
-  fail_argument("{} is {}, and doctor examines programs and libraries. {}", in_quotes(text), description,
-                kind == FileKind::Zip || kind == FileKind::Archive ? "Unpack it, and name the folder."
-                : kind >= FileKind::Markup ? "Name the application's folder, or give an error message with --error."
-                                           : "Name the application's folder.");
 }
 
 std::string first_existing(const Machine& machine, const Readings& readings) {
@@ -144,10 +125,7 @@ Question question_for(const Machine& machine, const Options& options, std::vecto
     fail_argument("--host {} exists only on Windows, and this is for {}.", kHostNames[static_cast<int>(*options.host)],
                   system_name(machine.system));
   }
-  if (!options.target.empty()) {
-    question.target = find_path(machine, options.target, "the target");
-    require_examinable(machine.disk, question.target, options.target);
-  }
+  if (!options.target.empty()) question.target = find_path(machine, options.target, "the target");
   if (!options.program.empty()) {
     question.program = find_path(machine, options.program, "--exe");
     if (const Binary& program = machine.disk.binary(question.program); !program.sound()) {

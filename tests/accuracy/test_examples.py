@@ -7,7 +7,7 @@ import pytest
 
 from support.build import Builder, floats, ints, one_node
 from support.compare import assert_same
-from support.engines import run_loadstone, run_ort
+from support.engines import run_loadstone, run_ort, run_reference
 from support.tables import call, check, check_refusal, microsoft, table
 
 F32 = np.float32
@@ -143,7 +143,7 @@ def test_a_long_sum_of_equal_terms_does_not_drift(columns, constants):
             ),
             run_ort,
         ),
-        (call("Attention", *(floats(1, 1, 3, 4, seed=seed) for seed in range(3)), opset=23, scale=0.0), run_ort),
+        (call("Attention", *(floats(1, 1, 3, 4, seed=seed) for seed in range(3)), opset=23, scale=0.0), run_reference),
         (
             microsoft("FusedGemm", floats(2, 3), floats(3, 4), activation="HardSigmoid", activation_beta=0.1),
             np.clip(floats(2, 3) @ floats(3, 4) * F32(0.2) + F32(0.1), 0, 1),
