@@ -28,8 +28,12 @@ class WindowsMachine:
         """Without pipes, which Wine's own processes would inherit and hold open."""
         quiet = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         self.started = True
-        for words in ([self.server, "-p"], [self.wine, *command]):
-            subprocess.run(words, env=self.environment(), check=True, timeout=300, **quiet)
+        subprocess.run([self.server, "-p"], env=self.environment(), check=True, timeout=300, **quiet)
+        # On a busy machine, Wine's first process now and then fails to start. No code of ours has run by then.
+        for is_last in (False, False, True):
+            result = subprocess.run([self.wine, *command], env=self.environment(), check=is_last, timeout=300, **quiet)
+            if result.returncode == 0:
+                return
 
     def boot(self):
         self.prefix.mkdir(exist_ok=True)
