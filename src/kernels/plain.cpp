@@ -10,7 +10,9 @@
 namespace loadstone::kernels::plain {
 namespace {
 
-float finish(double sum, const AfterSteps& after, int64_t row, int64_t column) {
+// Each step rounds, as the node that it stands for does.
+float finish(double product, const AfterSteps& after, int64_t row, int64_t column) {
+  auto sum = static_cast<float>(product);
   if (after.bias != nullptr) sum += after.bias[column];
   if (after.residual != nullptr) sum += after.residual[row * after.residual_stride + column];
   return static_cast<float>(activate(after.activation, sum));
