@@ -70,6 +70,17 @@ void describe_more(VkPhysicalDevice handle, VkPhysicalDeviceProperties2* propert
   floats->denormBehaviorIndependence = VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL;
 }
 
+// The real device keeps infinities without being asked, where others need not. So a shader that does not ask is
+// refused.
+bool asks_to_keep_infinities(const VkShaderModuleCreateInfo& module) {
+  constexpr uint32_t kHeaderWords = 5, kOpExecutionMode = 16, kSignedZeroInfNanPreserve = 4461;
+  const uint32_t* end = module.pCode + module.codeSize / sizeof(uint32_t);
+  for (const uint32_t* words = module.pCode + kHeaderWords; words < end; words += *words >> 16) {
+    if ((*words & 0xFFFF) == kOpExecutionMode && words[2] == kSignedZeroInfNanPreserve) return true;
+  }
+  return false;
+}
+
 PFN_vkVoidFunction replacement_of(const std::string& name) {
 #define REPLACE(function, ...) \
   if (name == #function) return reinterpret_cast<PFN_vkVoidFunction>(static_cast<PFN_##function>(__VA_ARGS__))
@@ -84,6 +95,9 @@ PFN_vkVoidFunction replacement_of(const std::string& name) {
   ON_REAL_DEVICE(vkGetPhysicalDeviceQueueFamilyProperties);
   ON_REAL_DEVICE(vkEnumerateDeviceExtensionProperties);
   ON_REAL_DEVICE(vkCreateDevice);
+  REPLACE(vkCreateShaderModule, [](VkDevice device, const VkShaderModuleCreateInfo* module, auto... rest) {
+    return asks_to_keep_infinities(*module) ? REAL(vkCreateShaderModule)(device, module, rest...) : VK_ERROR_UNKNOWN;
+  });
   MAY_FAIL(vkAllocateMemory);
   MAY_FAIL(vkCreateComputePipelines);
   MAY_FAIL(vkAllocateDescriptorSets);
