@@ -16,6 +16,7 @@
 #include "doctor/repair/script.h"
 #include "doctor/report/report.h"
 #include "doctor/report/wording.h"
+#include "doctor/target/pasted_error.h"
 
 namespace loadstone::cli {
 namespace {

@@ -120,8 +120,8 @@ Diagnosis Examination::diagnose() {
         "{} holds no program or library for {}. Name an application's folder, a Python environment or one file.",
         in_quotes(machine_->disk.spell(question_.target)), system_name(machine_->system));
   }
-  const Clue& clue = question_.clue;
-  const bool failure_reported = !clue.library.empty() || !clue.crashed_module.empty() || clue.host;
+  const LoadFailure& failure = question_.failure;
+  const bool failure_reported = !failure.library.empty() || !failure.crashed_module.empty() || failure.host;
   if (failure_reported && diagnosis.loads() && !machine_->current_folder.empty()) {
     const std::string here = std::exchange(machine_->current_folder, "");
     Diagnosis elsewhere = follow_loads();

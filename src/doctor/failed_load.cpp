@@ -14,14 +14,14 @@ std::string explain_failed_load(const std::string& library) {
     if (platform::this_system() != System::Windows && !has_library_name(library))
       return "Give the library's path, or its whole file name.";
     options.target = options.program;
-    options.error = message(R"(LoadLibrary failed with error 126 "" when trying to load "{}")", library);
+    options.failure = LoadFailure{.library = {library}, .asked_by_ort = true};
   } else {
     options.target = library;
     // The library's own folder was searched for what it imports.
     if (platform::this_system() == System::Windows) options.added_folders = {folder_of(absolute_path(library))};
   }
   try {
-    if (!options.error && !std::filesystem::exists(platform::system_path_from_text(library)))
+    if (!options.failure && !std::filesystem::exists(platform::system_path_from_text(library)))
       return "There is no such file. Check the path.";
     Examination examination(options);
     const Diagnosis diagnosis = examination.diagnose();

@@ -5,13 +5,15 @@
 #include <vector>
 
 #include "doctor/loader/host.h"
+#include "doctor/target/load_failure.h"
 
 namespace loadstone::doctor {
 
 // As the user gives them. A path may be this computer's, or with `root` that machine's.
 struct Options {
   std::string target;
-  std::optional<std::string> error;
+  std::optional<std::string> error;    // A pasted error message, which doctor parses.
+  std::optional<LoadFailure> failure;  // Takes the place of `error` when the caller knows which load failed.
   std::optional<HostKind> host;
   std::string program;
   std::vector<std::string> added_folders;

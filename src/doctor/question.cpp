@@ -3,6 +3,7 @@
 #include "base/format.h"
 #include "base/strings.h"
 #include "doctor/machine/paths.h"
+#include "doctor/target/pasted_error.h"
 
 namespace loadstone::doctor {
 namespace {
@@ -41,13 +42,14 @@ std::string find_path(const Machine& machine, const std::string& text, const cha
   return entry.path;
 }
 
-std::string first_existing(const Machine& machine, const Readings& readings) {
-  for (const std::string& reading : readings) {
-    if (reading == base_name(reading)) continue;
-    if (const std::string path = machine.disk.locate(reading); exists(machine.disk, path))
+std::string first_existing(const Machine& machine, const Spellings& spellings) {
+  for (const std::string& spelling : spellings) {
+    if (spelling == base_name(spelling)) continue;
+    if (const std::string path = machine.disk.locate(spelling); exists(machine.disk, path))
       return machine.disk.look(path).path;
     // A report may have %USERNAME% in place of the name.
-    const std::vector<std::string> found = contains(reading, "%") ? machine.find(reading) : std::vector<std::string>();
+    const std::vector<std::string> found =
+        contains(spelling, "%") ? machine.find(spelling) : std::vector<std::string>();
     if (!found.empty()) return found[0];
   }
   return "";
@@ -67,40 +69,40 @@ bool mentions_library(const Disk& disk, const std::string& folder, const std::st
 }
 
 // Where to look when no target is given.
-std::string target_from_clue(const Machine& machine, const Clue& clue, const std::string& program) {
+std::string target_from_failure(const Machine& machine, const LoadFailure& failure, const std::string& program) {
   const Disk& disk = machine.disk;
-  if (const std::string file = first_existing(machine, clue.library); !file.empty()) return file;
-  if (const std::string packages = first_existing(machine, clue.environment); !packages.empty()) return packages;
+  if (const std::string file = first_existing(machine, failure.library); !file.empty()) return file;
+  if (const std::string packages = first_existing(machine, failure.environment); !packages.empty()) return packages;
   if (!program.empty()) return machine.windows() ? folder_of(program) : program;
-  for (const std::string& reading : clue.library) {
-    const std::string folder = folder_of(disk.locate(reading));
-    if (reading != base_name(reading) && disk.is_folder(folder) && !machine.protects_folder(folder))
+  for (const std::string& spelling : failure.library) {
+    const std::string folder = folder_of(disk.locate(spelling));
+    if (spelling != base_name(spelling) && disk.is_folder(folder) && !machine.protects_folder(folder))
       return disk.look(folder).path;
   }
   const std::string here = disk.look(absolute_path(".")).path;
   const std::optional<PythonEnvironment> active = active_python_environment(machine);
-  const bool in_active = active && mentions_library(disk, active->packages, clue.library_name());
-  if (in_active && (clue.host == HostKind::Python || !mentions_library(disk, here, clue.library_name())))
+  const bool in_active = active && mentions_library(disk, active->packages, failure.library_name());
+  if (in_active && (failure.host == HostKind::Python || !mentions_library(disk, here, failure.library_name())))
     return active->prefix;
-  if (!mentions_library(disk, here, clue.library_name()) &&
-      !(clue.host == HostKind::DotNet && !disk.match(here, "*.exe").empty())) {
+  if (!mentions_library(disk, here, failure.library_name()) &&
+      !(failure.host == HostKind::DotNet && !disk.match(here, "*.exe").empty())) {
     fail_argument(
         "the message is about {}, which is not in the current folder or the active Python environment. "
         "Add the application's folder or the environment: loadstone doctor FOLDER --error ...",
-        clue.library.empty() ? "a library" : in_quotes(clue.library_name()));
+        failure.library.empty() ? "a library" : in_quotes(failure.library_name()));
   }
   return here;
 }
 
-Clue read_clue(const std::string& error) {
+LoadFailure parse_failure(const std::string& error) {
   if (error.size() > kLongestPastedError) fail_argument("the message is over 1 MB. Paste only the error.");
-  const std::optional<Clue> clue = read_pasted_error(error);
-  if (!clue) {
+  const std::optional<LoadFailure> failure = read_pasted_error(error);
+  if (!failure) {
     fail_argument(
         "doctor finds no failure to load a library in that message. Paste all of it, or name the "
         "application instead: loadstone doctor FOLDER");
   }
-  return *clue;
+  return *failure;
 }
 
 }  // namespace
@@ -135,14 +137,14 @@ Question question_for(const Machine& machine, const Options& options, std::vecto
   for (const std::string& folder : options.added_folders)
     question.added_folders.push_back(find_path(machine, folder, "--dll-directory"));
 
-  if (options.error) {
-    question.clue = read_clue(*options.error);
-    const std::string program = first_existing(machine, question.clue.program);
+  if (options.failure || options.error) {
+    question.failure = options.failure ? *options.failure : parse_failure(*options.error);
+    const std::string program = first_existing(machine, question.failure.program);
     if (question.program.empty() && machine.disk.binary(program).sound()) question.program = program;
-    question.crashed_module = first_existing(machine, {question.clue.crashed_module});
+    question.crashed_module = first_existing(machine, {question.failure.crashed_module});
     if (question.target.empty()) {
-      question.target = target_from_clue(machine, question.clue, question.program);
-      const Readings& named = question.clue.library;
+      question.target = target_from_failure(machine, question.failure, question.program);
+      const Spellings& named = question.failure.library;
       if (!named.empty() && named[0] != base_name(named[0]) && first_existing(machine, named).empty())
         notes.push_back(message("The message names {}, which is not on this machine.", in_quotes(named[0])));
       notes.push_back(message("The message led to {}.", machine.disk.spell(question.target)));

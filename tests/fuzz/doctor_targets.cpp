@@ -33,7 +33,7 @@ void read_dependencies(std::string_view file) {
 }
 
 void read_error(std::string_view text) {
-  if (const auto clue = doctor::read_pasted_error(text)) clue->library_name();
+  if (const auto failure = doctor::read_pasted_error(text)) failure->library_name();
 }
 
 constexpr Target kDoctorTargets[] = {

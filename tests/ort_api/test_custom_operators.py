@@ -151,6 +151,7 @@ def test_a_library_that_does_not_load_gets_doctors_diagnosis(ours, tmp_path):
         (plug_in, r"(?s)libplugin\.so will not load.*needs libhelper\.so\.3.*Fix: "),
         (tmp_path / "absent.so", "There is no such file"),
         ("libabsent.so", r"needs libabsent\.so"),
+        ('lib"quoted`name.so', r'needs lib"quoted`name\.so'),
         (linker.library(tmp_path / "libplain.so"), "exports no RegisterCustomOps"),
     ]:
         with pytest.raises(Failure, match=phrase) as failure:

@@ -17,7 +17,7 @@ class ScenarioPlanner {
   ScenarioPlanner(const Machine& machine, const Question& question, Application& application)
       : machine_(machine),
         disk_(machine.disk),
-        clue_(question.clue),
+        failure_(question.failure),
         crashed_module_(question.crashed_module),
         application_(application),
         host_(application.host) {}
@@ -36,7 +36,7 @@ class ScenarioPlanner {
       add(host_, file == host_.program ? plug_ins_of(file) : std::vector{request_for(file)});
     }
     if (file.empty() && (host_.kind != HostKind::Python || application_.scenarios.empty())) plan_unreached();
-    if (!clue_.library.empty()) narrow_to_clue();
+    if (!failure_.library.empty()) narrow_to_failure();
     // A crash report shows which runtime had won, even if a library that we know nothing of brought it in.
     for (Scenario& scenario : application_.scenarios) {
       if (role_of(crashed_module_) == Role::VisualCpp)
@@ -207,8 +207,8 @@ class ScenarioPlanner {
   }
 
   // Keeps the loads that lead to the library which the message names.
-  void narrow_to_clue() {
-    const std::string name = clue_.library_name();
+  void narrow_to_failure() {
+    const std::string name = failure_.library_name();
     const bool provider = role_of(name) == Role::Provider;
     std::vector<Scenario> kept;
     for (Scenario scenario : application_.scenarios) {
@@ -223,7 +223,7 @@ class ScenarioPlanner {
       if (guessed && !provider && application_.file.empty() && asked_by_bare_name()) continue;
       scenario.may_prepare_search = false;
       for (Request& request : scenario.requests) {
-        if (is_named(request.name) && !clue_.symbol.empty()) add_once(request.symbols, clue_.symbol);
+        if (is_named(request.name) && !failure_.symbol.empty()) add_once(request.symbols, failure_.symbol);
       }
       kept.push_back(std::move(scenario));
     }
@@ -232,24 +232,25 @@ class ScenarioPlanner {
   }
 
   bool asked_by_bare_name() const {
-    return clue_.library[0] == clue_.library_name() && (clue_.asked_by_ort || clue_.host == HostKind::DotNet);
+    return failure_.library[0] == failure_.library_name() &&
+           (failure_.asked_by_ort || failure_.host == HostKind::DotNet);
   }
 
   Scenario scenario_asking_for(const std::string& name) const {
     Scenario scenario{application_.scenarios.empty() ? host_ : application_.scenarios[0].host};
-    const bool dll_import = !scenario.host.assembly_folder.empty() && !clue_.asked_by_ort;
+    const bool dll_import = !scenario.host.assembly_folder.empty() && !failure_.asked_by_ort;
     Request request{.name = name, .method = dll_import ? Method::DllImport : Method::Plain};
     if (!has_library_name(name) && !dll_import) {
-      const bool extension = host_.kind == HostKind::Python && !clue_.asked_by_ort;
+      const bool extension = host_.kind == HostKind::Python && !failure_.asked_by_ort;
       request.name = machine_.windows() ? name + (extension ? ".pyd" : ".dll") : "lib" + name + ".so";
     }
     // A path that is not there stays the path to report.
-    const std::string path = disk_.locate(clue_.library[0], application_.folder);
-    if (clue_.library[0] != name && base_name(path) == name &&
+    const std::string path = disk_.locate(failure_.library[0], application_.folder);
+    if (failure_.library[0] != name && base_name(path) == name &&
         (disk_.is_file(path) || disk_.is_folder(folder_of(path)))) {
       request = request_for(path);
     }
-    if (!clue_.symbol.empty()) request.symbols = {clue_.symbol};
+    if (!failure_.symbol.empty()) request.symbols = {failure_.symbol};
     scenario.requests = {request};
     return scenario;
   }
@@ -269,7 +270,7 @@ class ScenarioPlanner {
 
   const Machine& machine_;
   const Disk& disk_;
-  const Clue& clue_;
+  const LoadFailure& failure_;
   const std::string& crashed_module_;
   Application& application_;
   const Host& host_;

@@ -2,7 +2,7 @@
 
 #include "doctor/loader/scenario.h"
 #include "doctor/target/deps_json.h"
-#include "doctor/target/pasted_error.h"
+#include "doctor/target/load_failure.h"
 #include "doctor/target/python_environment.h"
 #include "doctor/target/scan.h"
 
@@ -14,8 +14,8 @@ struct Question {
   std::optional<HostKind> host;
   std::string program;
   std::vector<std::string> added_folders;
-  Clue clue;
-  std::string crashed_module;  // The clue's, if it is there.
+  LoadFailure failure;
+  std::string crashed_module;  // The failure's, if it is there.
 };
 
 // What the target turns out to be, and the loads to follow in it.

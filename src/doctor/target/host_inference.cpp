@@ -86,7 +86,7 @@ Inference infer_kind(const Machine& machine, const Question& question, const App
       return {modern ? HostKind::DotNet : HostKind::DotNetFramework, "there are .NET assemblies"};
     }
   }
-  if (question.clue.host) return {*question.clue.host, "as the message shows"};
+  if (question.failure.host) return {*question.failure.host, "as the message shows"};
   return {HostKind::Exe, "nothing shows another"};
 }
 

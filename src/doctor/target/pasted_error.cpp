@@ -133,29 +133,29 @@ class PastedText {
     return is_open ? Span{begin, end} : word_before(end);
   }
 
-  Readings read(Span span) const {
-    Readings readings;
-    if (!span || span.begin >= span.end) return readings;
+  Spellings read(Span span) const {
+    Spellings spellings;
+    if (!span || span.begin >= span.end) return spellings;
     const size_t start = origins_[span.begin];
     std::string value = text_.substr(start, origins_[span.end - 1] + 1 - start);
     // Python shows each backslash twice.
     if (contains(value, ":\\\\")) value = replace_all(value, "\\\\", "\\");
     std::vector<std::string> lines = split(trim(value, "\"'"), "\n");
-    add_once(readings, join(lines, " "));
-    add_once(readings, replace_all(replace_all(join(lines, "\n"), "-\n", "-"), "\n", " "));
+    add_once(spellings, join(lines, " "));
+    add_once(spellings, replace_all(replace_all(join(lines, "\n"), "-\n", "-"), "\n", " "));
     for (std::string& line : lines) line = std::string(trim(line));
-    add_once(readings, join(lines, ""));
-    add_once(readings, join(lines, " "));
-    std::erase(readings, "");
-    // A file's own name seldom has a space, so where a line ends within it, the reading without one comes first.
-    std::ranges::stable_sort(readings, {}, [](const std::string& path) { return contains(base_name(path), " "); });
-    return readings;
+    add_once(spellings, join(lines, ""));
+    add_once(spellings, join(lines, " "));
+    std::erase(spellings, "");
+    // A file's own name seldom has a space, so where a line ends within it, the spelling without one comes first.
+    std::ranges::stable_sort(spellings, {}, [](const std::string& path) { return contains(base_name(path), " "); });
+    return spellings;
   }
 
-  // The readings as one name, in which there can be no space.
+  // The spellings as one name, in which there can be no space.
   std::string name(Span span) const {
-    const Readings readings = read(span);
-    return readings.empty() ? "" : replace_all(readings[0], " ", "");
+    const Spellings spellings = read(span);
+    return spellings.empty() ? "" : replace_all(spellings[0], " ", "");
   }
 
   size_t end_of_word(size_t from) const {
@@ -178,63 +178,63 @@ using Span = PastedText::Span;
 constexpr std::string_view kExtensions = ".dll|.pyd|.so|.dylib|.node";
 
 // The exception's name is the same in every language, and so are the quotes around what it names.
-bool read_dotnet_error(const PastedText& text, Clue& clue) {
+bool read_dotnet_error(const PastedText& text, LoadFailure& failure) {
   if (const Span start = text.find("unable to find an entry point|entrypointnotfoundexception")) {
     Span symbol = text.quoted_from(start.end);
     Span library = symbol ? text.quoted_from(symbol.end + 1) : Span();
     if (identify(text.name(symbol)).product != nullptr || has_library_name(text.name(symbol)))
       std::swap(symbol, library);
-    clue.symbol = text.name(symbol);
-    clue.library = text.read(library);
+    failure.symbol = text.name(symbol);
+    failure.library = text.read(library);
   } else if (const Span english = text.find("unable to load dll|unable to load shared library")) {
-    clue.library = text.read(text.quoted_from(english.end));
+    failure.library = text.read(text.quoted_from(english.end));
   } else if (const Span exception = text.find("dllnotfoundexception:")) {
     const Span quoted = text.quoted_from(exception.end);
     // Mono and Unity give only the name.
     const bool near = quoted && quoted.begin - exception.end < 60;
-    clue.library = text.read(near ? quoted : Span{exception.end, text.end_of_word(exception.end)});
+    failure.library = text.read(near ? quoted : Span{exception.end, text.end_of_word(exception.end)});
   } else if (!text.find("badimageformatexception|dllnotfoundexception|0x8007007e|0x8007000b")) {
     return false;
   }
-  clue.host = HostKind::DotNet;
+  failure.host = HostKind::DotNet;
   return true;
 }
 
-bool read_ort_error(const PastedText& text, Clue& clue) {
+bool read_ort_error(const PastedText& text, LoadFailure& failure) {
   Span library = text.between("failed to load library", "with error");
   if (const Span start = text.find("when trying to load")) library = text.quoted_from(start.end);
   if (const Span start = text.find("which depends on") ? text.find("error loading") : Span())
     library = text.quoted_from(start.end);
-  clue.library = text.read(library);
+  failure.library = text.read(library);
   if (!library && text.find("failed to create tensorrtexecutionprovider|please install tensorrt")) {
-    clue.library = {"onnxruntime_providers_tensorrt"};
+    failure.library = {"onnxruntime_providers_tensorrt"};
   } else if (!library &&
              text.find(
                  "cuda_path is set but|failed to create cudaexecutionprovider|cuda driver version is insufficient")) {
-    clue.library = {"onnxruntime_providers_cuda"};
+    failure.library = {"onnxruntime_providers_cuda"};
   }
-  clue.asked_by_ort = !clue.library.empty();
-  return clue.asked_by_ort;
+  failure.asked_by_ort = !failure.library.empty();
+  return failure.asked_by_ort;
 }
 
-bool read_crash_report(const PastedText& text, Clue& clue) {
+bool read_crash_report(const PastedText& text, LoadFailure& failure) {
   const Span application = text.find("faulting application path:");
   const Span module = text.find("faulting module path:");
-  clue.program = text.read(text.file_from(application.end, ".exe"));
-  const Readings culprit = text.read(text.file_from(module.end, ".dll|.pyd|.node|.exe"));
-  if (!culprit.empty()) clue.crashed_module = culprit.back();
-  return !clue.program.empty() || !culprit.empty();
+  failure.program = text.read(text.file_from(application.end, ".exe"));
+  const Spellings culprit = text.read(text.file_from(module.end, ".dll|.pyd|.node|.exe"));
+  if (!culprit.empty()) failure.crashed_module = culprit.back();
+  return !failure.program.empty() || !culprit.empty();
 }
 
-bool read_other_error(const PastedText& text, Clue& clue) {
+bool read_other_error(const PastedText& text, LoadFailure& failure) {
   const auto file_after = [&](std::string_view phrases) { return text.file_from(text.find(phrases).end, kExtensions); };
   if (const Span module = text.between("dll load failed while importing", ":")) {
-    clue.library = {text.name(module)};
-    clue.host = HostKind::Python;
+    failure.library = {text.name(module)};
+    failure.host = HostKind::Python;
     return true;
   }
   if (const Span start = text.find(": error while loading shared libraries"))
-    clue.program = text.read(text.word_before(start.begin));
+    failure.program = text.read(text.word_before(start.begin));
   const Span posix = text.find(
       ": cannot open shared object|: undefined symbol|: wrong elf class|: invalid elf header|"
       ": file too short|: cannot enable executable stack");
@@ -244,38 +244,36 @@ bool read_other_error(const PastedText& text, Clue& clue) {
            file_after("could not locate|could not load library|could not find module|error loading|dlopen(|"
                       "unsatisfiedlinkerror:|cannot proceed because|can't start because"),
        }) {
-    if (clue.library.empty()) clue.library = text.read(span);
+    if (failure.library.empty()) failure.library = text.read(span);
   }
   // cuDNN lists one name with ever less of its version. The last but one is the name that packages have.
   if (const Span list = text.between("unable to load any of {", "}")) {
     const std::vector<std::string> names = split(text.name(list), ",");
-    if (!names.empty()) clue.library = {names[names.size() - std::min<size_t>(names.size(), 2)]};
+    if (!names.empty()) failure.library = {names[names.size() - std::min<size_t>(names.size(), 2)]};
   }
   if (const Span node = text.find(".node");
-      clue.library.empty() && node && text.find("err_dlopen_failed|could not be found")) {
-    clue.library = text.read(text.word_before(node.end));
+      failure.library.empty() && node && text.find("err_dlopen_failed|could not be found")) {
+    failure.library = text.read(text.word_before(node.end));
   }
-  if (text.find("unsatisfiedlinkerror")) clue.host = HostKind::Java;
-  return !clue.library.empty() || text.find("dll load failed|error 126|error 127|error 193|error 1114|winerror 126");
+  if (text.find("unsatisfiedlinkerror")) failure.host = HostKind::Java;
+  return !failure.library.empty() || text.find("dll load failed|error 126|error 127|error 193|error 1114|winerror 126");
 }
 
 }  // namespace
 
-std::string Clue::library_name() const { return library.empty() ? "" : std::string(trim(base_name(library[0]))); }
-
-std::optional<Clue> read_pasted_error(std::string_view bytes) {
+std::optional<LoadFailure> read_pasted_error(std::string_view bytes) {
   const PastedText text(bytes);
-  Clue clue;
+  LoadFailure failure;
   // ONNX Runtime's own message is the innermost, when a host wraps it.
-  if (!read_ort_error(text, clue) && !read_dotnet_error(text, clue) && !read_crash_report(text, clue) &&
-      !read_other_error(text, clue)) {
+  if (!read_ort_error(text, failure) && !read_dotnet_error(text, failure) && !read_crash_report(text, failure) &&
+      !read_other_error(text, failure)) {
     return std::nullopt;
   }
   if (const Span packages = text.find("site-packages|dist-packages"))
-    clue.environment = text.read(text.path_before(packages.end));
-  if (!clue.host && text.find("traceback (most recent|importerror|site-packages|onnxruntime_pybind"))
-    clue.host = HostKind::Python;
-  return clue;
+    failure.environment = text.read(text.path_before(packages.end));
+  if (!failure.host && text.find("traceback (most recent|importerror|site-packages|onnxruntime_pybind"))
+    failure.host = HostKind::Python;
+  return failure;
 }
 
 }  // namespace loadstone::doctor
