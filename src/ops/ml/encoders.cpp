@@ -42,7 +42,7 @@ class Encoder final : public Operator {
  private:
   struct Table {
     KeyIndex keys;
-    Tensor values;  // Then the default.
+    Tensor values;  // The default value is the last element.
   };
 
   static Tensor default_of(const Attributes& attributes, ElementType type) {

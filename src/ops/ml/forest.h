@@ -12,9 +12,9 @@ struct Forest {
   enum class Test : uint8_t { AtMost, Below, AtLeast, Above, Equal, Unequal, Member };
   enum class Aggregate { Average, Sum, Min, Max };
 
-  // A link is a branch's number, or the complement of a leaf's.
+  // A link to a child is the index of a branch or, if it is negative, the bitwise complement of the index of a leaf.
   struct Branch {
-    double threshold;  // For Member, the number of its set.
+    double threshold;  // For Member, this is an index into `sets`.
     int32_t feature;
     int32_t if_true;
     int32_t if_false;
@@ -31,10 +31,11 @@ struct Forest {
   std::vector<Branch> branches;
   std::vector<std::vector<double>> sets;  // Each sorted.
   std::vector<Vote> votes;
-  std::vector<size_t> leaf_starts = {0};  // Into `votes`, for each leaf and one more.
+  std::vector<size_t> leaf_starts = {0};  // Leaf i has the votes from leaf_starts[i] up to leaf_starts[i + 1].
   int64_t feature_count = 0;
 
-  // Each throws unless every walk ends at a leaf, and every vote is for one of `targets`.
+  // These read the two encodings. They throw if a tree has a cycle or a broken link, or if a vote is not for one of
+  // `targets`.
   static Forest from_numbered_nodes(const Attributes& attributes, const std::string& vote_prefix, int64_t targets);
   static Forest from_linked_nodes(const Attributes& attributes, int64_t targets);
 

@@ -31,7 +31,8 @@ int32_t checked_index(int64_t index, size_t count, std::string_view role) {
   return static_cast<int32_t>(index);
 }
 
-// Takes away the branches that nothing links to, again and again. Those on a cycle are left.
+// Rejects cycles with a topological sort. It repeatedly removes the branches that nothing links to, which leaves only
+// those on or below a cycle.
 void finish_forest(Forest& forest) {
   std::vector<int32_t> links_to(forest.branches.size());
   for (const Forest::Branch& branch : forest.branches) {
@@ -64,7 +65,8 @@ class NodeDirectory {
   }
 
   int32_t link_of(int64_t tree, int64_t node) {
-    // Converters number each tree's nodes from 0, and ask for one tree after another.
+    // Converters number each tree's nodes from 0 and list one tree after another, so try that position before
+    // searching.
     const size_t guess = tree_start_ + static_cast<size_t>(node);
     if (guess < entries_.size() && entries_[guess].name == Name(tree, node)) return entries_[guess].link;
     const auto found = std::ranges::lower_bound(entries_, Name(tree, node), {}, &Entry::name);
@@ -85,7 +87,7 @@ class NodeDirectory {
   size_t tree_start_ = 0;
 };
 
-// Sorts the votes by leaf. Votes at a branch never count.
+// Sorts the votes by leaf. Votes that are attached to a branch are ignored.
 void read_numbered_votes(Forest& forest, const Attributes& attributes, const std::string& prefix,
                          NodeDirectory& directory, int64_t targets) {
   const auto trees = column_of<int64_t>(attributes, prefix + "treeids");

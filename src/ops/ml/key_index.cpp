@@ -22,9 +22,10 @@ Tensor one_list_of(const Attributes& attributes, std::initializer_list<std::stri
   return found;
 }
 
-// A number is spelled by its eight bytes.
+// Visits each value as a key of the hash table. A number's key is its eight bytes, with all NaNs and both zeros made
+// equal.
 template <class Visit>
-void KeyIndex::for_each_spelling(const Tensor& values, const Visit& visit) const {
+void KeyIndex::for_each_hash_key(const Tensor& values, const Visit& visit) const {
   if (holds_strings()) {
     for (const std::string& text : values.elements<std::string>()) visit(text);
     return;
@@ -39,7 +40,7 @@ void KeyIndex::for_each_spelling(const Tensor& values, const Visit& visit) const
 
 KeyIndex::KeyIndex(Tensor keys, Repeated repeated) : keys_(std::move(keys)) {
   int64_t position = 0;
-  for_each_spelling(keys_, [&](const std::string& key) {
+  for_each_hash_key(keys_, [&](const std::string& key) {
     if (repeated == Repeated::Last || !positions_.contains(key)) positions_[key] = position;
     ++position;
   });
@@ -48,7 +49,7 @@ KeyIndex::KeyIndex(Tensor keys, Repeated repeated) : keys_(std::move(keys)) {
 std::vector<int64_t> KeyIndex::positions_of(const Tensor& queries) const {
   std::vector<int64_t> positions;
   positions.reserve(static_cast<size_t>(queries.size()));
-  for_each_spelling(queries, [&](const std::string& query) {
+  for_each_hash_key(queries, [&](const std::string& query) {
     const auto found = positions_.find(query);
     positions.push_back(found != positions_.end() ? found->second : keys_.size());
   });

@@ -8,13 +8,14 @@
 
 namespace loadstone {
 
-// Whichever of these attributes has elements, as a vector. Throws if several have, or none is there.
+// Returns the one of these attributes that has elements, as a vector. Throws if several have elements, or if none is
+// present.
 Tensor one_list_of(const Attributes& attributes, std::initializer_list<std::string_view> names);
 
 // Finds strings or numbers in a list. NaN finds NaN.
 class KeyIndex {
  public:
-  // Which position a key has that is listed twice.
+  // Chooses which position a key gets if it is listed more than once.
   enum class Repeated : uint8_t { First, Last };
 
   explicit KeyIndex(Tensor keys, Repeated repeated = Repeated::Last);
@@ -22,13 +23,13 @@ class KeyIndex {
   const Tensor& keys() const { return keys_; }
   bool holds_strings() const { return keys_.type() == ElementType::String; }
 
-  // The number of keys stands for "not found". The queries are strings if the keys are, and otherwise numbers, which
-  // are cast to the kind of the keys.
+  // Returns each query's position, or the number of keys if it is not found. The queries must be strings if the keys
+  // are. Otherwise they are numbers, which are cast to float or integer to match the keys.
   std::vector<int64_t> positions_of(const Tensor& queries) const;
 
  private:
   template <class Visit>
-  void for_each_spelling(const Tensor& values, const Visit& visit) const;
+  void for_each_hash_key(const Tensor& values, const Visit& visit) const;
 
   Tensor keys_;
   std::unordered_map<std::string, int64_t> positions_;

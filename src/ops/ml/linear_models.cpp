@@ -158,8 +158,9 @@ void couple_pairs(const std::vector<double>& wins, int64_t classes, double* prob
   }
 }
 
-// Each pair of classes has a decision, and the class that wins most is the label. The scores are probabilities if the
-// model has their curves, and otherwise the decisions. Without support vectors, it is a linear model.
+// A one-versus-one classifier. Each pair of classes has a decision value, and the class that wins the most pairs is the
+// label. The scores are probabilities if the model has Platt scaling, and otherwise the decision values. Without
+// support vectors, it is a linear model.
 class SvmClassifier final : public Predictor {
  public:
   explicit SvmClassifier(const Node& node) : Predictor(node, true) {
@@ -245,12 +246,12 @@ class SvmClassifier final : public Predictor {
     return std::ranges::max_element(votes) - votes.begin();
   }
 
-  std::vector<int64_t> starts_ = {0};  // Of each class's support vectors.
+  std::vector<int64_t> starts_ = {0};  // The index of each class's first support vector.
   VectorBank vectors_;
   std::vector<float> weights_;
   std::vector<float> offsets_;
   bool has_negative_coefficient_ = false;
-  double pair_total_ = 0;                     // What the two scores of a lone decision add up to.
+  double pair_total_ = 0;                     // The sum of the two scores, when there is only one decision value.
   std::array<std::vector<float>, 2> curves_;  // Platt's slope and offset for each pair.
 };
 

@@ -66,7 +66,7 @@ void Predictor::prepare(Planning& plan) const {
 }
 
 void Predictor::run(Context& context) const {
-  // Enough rows to pay for bringing a tree into cache, and few enough that their features stay there.
+  // A block has enough rows to amortize loading a tree into the cache, and few enough that their features stay there.
   constexpr int64_t kBlockRows = 128;
   Scratch scratch(context);
   Predictions all(scratch, context.input(0), score_count_);

@@ -30,9 +30,11 @@ class Predictor : public Operator {
   virtual void predict(const Block& block) const = 0;
 
   int64_t label_count() const { return labels_.size(); }
-  // The first class with the highest score, compared in float32 as the caller sees them.
+  // Sets each row's winner to the first class with the highest score. Scores are compared in float32, as the caller
+  // sees them.
   void choose_highest(const Block& block) const;
-  // For a model that computes one score. ONNX Runtime then skips a softmax, and for a regressor LOGISTIC too.
+  // Call this for a model that computes one score. ONNX Runtime then skips a softmax, and for a regressor also
+  // LOGISTIC.
   void limit_transform_to_one_score();
 
   Transform transform_;

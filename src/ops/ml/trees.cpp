@@ -9,7 +9,8 @@
 namespace loadstone {
 namespace {
 
-// A score starts as minus zero, which any vote changes, since no weight is left as that.
+// A score of -0.0 means that no tree has voted for it. Adding any weight changes it, because weights of -0.0 are
+// replaced by +0.0 at load.
 constexpr double kNoVote = -0.0;
 
 bool has_vote(double score) { return score != 0 || !std::signbit(score); }
@@ -84,7 +85,8 @@ class TreeEnsemble final : public Predictor {
         }
       });
     }
-    // Several trees at once stay in the first-level cache while the rows pass. The last is repeated to fill a group.
+    // A group of trees stays in the L1 cache while all the rows pass through it. The last tree is repeated to fill the
+    // last group.
     constexpr int kWalks = FlatForest::kWalks;
     for (int64_t first = 0; first < trees; first += kWalks) {
       const int64_t count = std::min<int64_t>(kWalks, trees - first);
@@ -142,7 +144,8 @@ class TreeEnsemble final : public Predictor {
     }
   }
 
-  // Each weight was rounded to float32, so a tied vote adds up to one half only once the sum is rounded too.
+  // Derives the first score from the second, and returns the winner. The weights were rounded to float32, so a tie sums
+  // to exactly one half only after the sum is rounded too.
   int64_t complete_pair(std::span<double> scores) const {
     scores[1] = static_cast<float>(scores[1]);
     const double first = pair_total_.value_or(0) - scores[1];
@@ -150,10 +153,11 @@ class TreeEnsemble final : public Predictor {
     return scores[1] > first ? 1 : 0;
   }
 
-  // The first with the highest score in float32. As in ONNX Runtime, one of three or more classes needs a vote.
+  // Returns the first class with the highest score in float32. As in ONNX Runtime, with three or more classes, a class
+  // without any vote cannot win.
   int64_t winner_of(std::span<double> scores) const {
     if (adds_shares_) {
-      // Scores that differ only by the rounding of their weights were equal in the library.
+      // Scores that differ only by the rounding of their weights were a tie in the library that trained the model.
       const double highest = std::ranges::max(scores);
       std::ranges::replace_if(scores, [&](double total) { return total > highest * (1 - 0x1p-23); }, highest);
     }
@@ -165,7 +169,7 @@ class TreeEnsemble final : public Predictor {
 
   Forest forest_;
   std::optional<FlatForest> flat_;
-  std::optional<int64_t> only_target_;  // If each leaf has one vote, and all are for this target.
+  std::optional<int64_t> only_target_;  // This is set if each leaf has one vote, and all votes are for this target.
   Forest::Aggregate aggregate_ = Forest::Aggregate::Sum;
   Tensor base_;
   std::optional<double> pair_total_;  // What the two scores add up to, if only the second is computed.

@@ -24,7 +24,8 @@ bool holds_at(RegexAction assertion, std::string_view text, size_t position) {
   }
 }
 
-// The attempts that are alive at one position, earliest start first. Each step is reached once, by the earliest.
+// The active NFA states at one position of the text, ordered by where their match started. If several attempts reach
+// the same state, only the one that started first is kept.
 class Attempts {
  public:
   struct Attempt {
@@ -35,7 +36,7 @@ class Attempts {
   Attempts(const RegexProgram& program, std::string_view text)
       : steps_(program.steps), text_(text), reached_at_(steps_.size() + 1, text.npos) {}
 
-  // Follows the steps that consume nothing.
+  // Adds a state and its epsilon closure: every state that it reaches without consuming a character.
   void add(Attempt attempt, size_t position) {
     for (pending_.push_back(attempt.step); !pending_.empty();) {
       const size_t number = pending_.back();

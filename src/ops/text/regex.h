@@ -1,5 +1,5 @@
-// Regular expressions in RE2's syntax, over UTF-8. All ways to match are followed at once, so a search takes time
-// linear in the text, whatever the pattern.
+// Regular expressions in RE2's syntax, over UTF-8. A pattern is compiled to an NFA, which is simulated without
+// backtracking (Thompson's method), so a search takes time linear in the text for any pattern.
 #pragma once
 
 #include <optional>
@@ -14,7 +14,8 @@ namespace loadstone {
 struct RegexProgram {
   enum class Action { Consume, Fork, Jump, TextStart, TextEnd, LineStart, LineEnd, WordEdge, NoWordEdge };
 
-  // The argument is the set to consume from, or the distance to jump. Running off the end is a match.
+  // One instruction. The argument is the index of a set for Consume, and a relative offset for Fork and Jump. The text
+  // matches when execution passes the last instruction.
   struct Step {
     Action action;
     int argument = 0;
@@ -31,9 +32,9 @@ class Regex {
  public:
   explicit Regex(std::string_view pattern) : program_(compile_regex(pattern)) {}
 
-  // The threads serve only to cancel.
+  // `threads` is used only to check for cancellation.
   bool matches_whole(const Threads& threads, std::string_view text) const;
-  // The longest of the matches that start first, at `from` or later.
+  // Returns the leftmost-longest match that starts at `from` or later.
   std::optional<std::string_view> search(const Threads& threads, std::string_view text, size_t from) const;
 
  private:

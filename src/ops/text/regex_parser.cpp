@@ -1,4 +1,5 @@
-// Only whether and where a pattern matches is ever asked, so groups capture nothing and laziness changes nothing.
+// Compiles a pattern to a RegexProgram. Callers need only the longest match, so groups capture nothing, and lazy
+// quantifiers are treated as greedy ones.
 #include <array>
 #include <charconv>
 
@@ -129,7 +130,7 @@ class RegexParser {
     return code;
   }
 
-  // Appends all but the last character, which a repetition may follow.
+  // Parses \Q...\E. Appends all but the last character and returns that one, since a quantifier applies only to it.
   Code quoted(Code& code) {
     Code last;
     while (!rest_.empty() && !skip("\\E")) append(code, std::exchange(last, literal(next_character())));

@@ -99,7 +99,8 @@ class StringSplit final : public DynamicOperator {
   int64_t most_splits_;
 };
 
-// Letter case as the C library has it in a locale, which need not be installed. Only two kinds differ from Unicode.
+// Changes letter case as the C library does in a locale, which need not be installed. Only the C locale and the Turkic
+// ones differ from Unicode's mappings.
 class LetterCase {
  public:
   explicit LetterCase(const std::string& locale)
@@ -164,7 +165,7 @@ class StringNormalizer final : public DynamicOperator {
   std::set<std::string> stop_words_;
 };
 
-// ONNX Runtime's. The tokens are the matches of "tokenexp", or what lies between those of the "separators".
+// ONNX Runtime's Tokenizer. The tokens are the matches of "tokenexp", or the text between the matches of "separators".
 class Tokenizer final : public DynamicOperator {
  public:
   explicit Tokenizer(const Node& node)
@@ -174,7 +175,7 @@ class Tokenizer final : public DynamicOperator {
     const std::vector<std::string> separators = node.attributes.strings("separators");
     const auto token = node.attributes.get_or<std::string>("tokenexp", "");
     if (separators.empty() == token.empty()) fail_graph("it needs either separators or tokenexp.");
-    // Both mean single characters, line breaks included.
+    // Both of these settings split the text into single characters, line breaks included.
     if (separators == std::vector<std::string>{""} || token == ".") {
       token_.emplace("(?s).");
     } else if (separators.empty()) {

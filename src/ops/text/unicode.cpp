@@ -93,7 +93,7 @@ void CharacterSet::add(const CharacterSet& other) {
 void CharacterSet::add_other_cases() {
   // Turkish pairs the dotted and dotless I differently, so those two match only themselves.
   const auto is_turkish = [](char32_t code) { return code == 0x130 || code == 0x131; };
-  // A second round reaches the third form of letters such as sigma.
+  // The second round adds the third form of letters that have one, such as sigma.
   for (int round = 0; round < 2; ++round) {
     for (const std::span<const CaseRun> runs :
          {std::span<const CaseRun>(kToLower), std::span<const CaseRun>(kToUpper)}) {
