@@ -44,7 +44,7 @@ class FlatBuffer {
   }
 
  private:
-  // 0 if the table leaves it out.
+  // Returns 0 if the table does not have the field.
   int64_t field(int64_t table, int slot) const {
     const int64_t layout = table - number<int32_t>(table);
     const int entry = 4 + 2 * slot;
@@ -90,7 +90,7 @@ std::vector<NamedTensor> read_adapter(std::span<const std::byte> file) {
   for (int64_t at = 0; at < std::ssize(tables); at += 4) {
     const NamedTensor& read =
         parameters.emplace_back(read_adapter_parameter(buffer, buffer.follow(tables.data() - file.data() + at)));
-    // Entries that all point at one large parameter would otherwise fill all memory.
+    // The total size is limited, since many entries that point at one large parameter could otherwise fill all memory.
     bytes += read.name.size() + read.tensor.byte_size() + static_cast<size_t>(read.tensor.rank());
     if (bytes > file.size()) fail_argument("the adapter's parameters overlap. Export it again.");
   }

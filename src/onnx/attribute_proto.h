@@ -18,7 +18,7 @@ struct AttributeProto {
 
 AttributeProto read_attribute(Bytes message, Source& source);
 
-// Only its graph and its reference, which cost nothing to read.
+// Reads only the attribute's graph and reference, and skips values that are expensive to decode.
 AttributeProto read_attribute_links(Bytes message);
 
 }  // namespace loadstone::onnx

@@ -15,14 +15,14 @@ class ExternalData {
  public:
   // For a model without a folder: any reference to external data is an error.
   ExternalData() = default;
-  // Files are looked up in `folder`. One may be a link, whose target must then lie under `folder` or `real_folder`,
-  // which is where the model itself really is.
+  // Files are looked up in `folder`. A file may be a symbolic link, whose target must then be under `folder` or under
+  // `real_folder`, which is the model's folder after resolving links.
   ExternalData(std::filesystem::path folder, std::filesystem::path real_folder);
 
-  // With a `folder`, files are looked up there instead.
+  // Looks files up beside the model, or in `folder` if that is given.
   static ExternalData beside(const std::filesystem::path& model, const std::filesystem::path& folder = {});
 
-  // This file is not looked up. Parts of it have no owner, and are good only while the model is being loaded.
+  // Supplies a file's content from memory. The bytes are borrowed, and are valid only while the model loads.
   void supply(const std::string& location, std::span<const std::byte> bytes);
 
   // The files that have been looked up.

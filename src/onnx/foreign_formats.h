@@ -1,4 +1,4 @@
-// For a file that could not be read: if it is of another kind, what it is and what to do.
+// Recognizes files of other formats, so that the error for an unreadable file can say what it is and what to do.
 #pragma once
 
 #include <optional>

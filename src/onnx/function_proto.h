@@ -1,4 +1,4 @@
-// A model's own functions, which the graph reader writes out at each call.
+// A model's local functions, which the graph reader inlines at each call.
 #pragma once
 
 #include <map>
@@ -10,7 +10,7 @@
 
 namespace loadstone::onnx {
 
-// By domain. The default one is "ai.onnx".
+// The opset version of each domain. The default domain is "ai.onnx".
 using Opsets = std::map<std::string, int64_t>;
 
 void read_opset(Bytes message, Opsets& opsets);
@@ -27,7 +27,7 @@ struct NodeProto {
 
 NodeProto read_node(Bytes message);
 
-// Quicker, where the attributes are all that matters.
+// Visits a node's attributes without decoding the rest of the node.
 void for_each_attribute(Bytes node, FunctionRef<void(Bytes)> visit);
 
 struct Function {
@@ -44,7 +44,7 @@ class Functions {
   void add(Bytes message);
   bool empty() const { return functions_.empty(); }
 
-  // Null unless the node calls one.
+  // Returns the function that the node calls, or null if it calls none.
   const Function* find(const NodeProto& node) const;
 
  private:

@@ -10,11 +10,12 @@
 namespace loadstone::onnx {
 namespace {
 
-// What some nodes come to once they are written out. The sums are floating-point, since they grow exponentially.
+// The size of some nodes after their functions are inlined. The sums are floating-point, since they can grow
+// exponentially.
 struct Extent {
   double nodes = 0;
-  double bytes = 0;       // That calls add.
-  double references = 0;  // Attributes that a caller has yet to give.
+  double bytes = 0;       // The bytes that inlining adds.
+  double references = 0;  // The number of attributes that refer to a caller's attribute, and are not yet resolved.
   int64_t depth = 0;
 
   void add(const Extent& part, double times = 1) {
@@ -25,12 +26,12 @@ struct Extent {
   }
 };
 
-class Surveyor {
+class ExtentCounter {
  public:
-  Surveyor(const Functions& functions, size_t file_bytes)
+  ExtentCounter(const Functions& functions, size_t file_bytes)
       : functions_(functions), most_bytes_(static_cast<double>(file_bytes) + limits::kFunctionGrowthBytes) {}
 
-  // `level` is the number of graphs and calls around it.
+  // `level` is the number of graphs and function calls that enclose this graph.
   Extent of_graph(Bytes graph, int64_t level) {
     check({}, level);
     Extent extent;
@@ -39,7 +40,7 @@ class Surveyor {
   }
 
  private:
-  // Of a function's body, and of the defaults for its attributes.
+  // The sizes of a function's body and of its attributes' default values.
   struct Measures {
     Extent body;
     Extent defaults;
@@ -76,7 +77,8 @@ class Surveyor {
     // Every output of a function's node gets a name of its own at each call, and costs about as much as a node.
     extent.nodes += call ? static_cast<double>(std::max<size_t>(call->outputs.size(), 1)) : 1;
     if (const Function* function = call ? functions_.find(*call) : nullptr) {
-      // Each reference in the body counts as if it took all of the call's attributes and all the defaults.
+      // As an upper bound, each attribute reference in the body counts as a copy of all the call's attributes and all
+      // the defaults.
       const Measures& measures = measures_of(*function, call->op_type, level + 1);
       attributes.add(measures.defaults);
       for (const Bytes attribute : call->attributes) attributes.bytes += static_cast<double>(attribute.size());
@@ -110,13 +112,14 @@ class Surveyor {
 
   const Functions& functions_;
   double most_bytes_;
-  std::unordered_map<const Function*, std::optional<Measures>> measured_;  // Empty while it is being measured.
+  // An entry is empty while its function is being measured, which detects recursion.
+  std::unordered_map<const Function*, std::optional<Measures>> measured_;
 };
 
 }  // namespace
 
 void check_extent(Bytes graph, const Functions& functions, size_t file_bytes) {
-  Surveyor(functions, file_bytes).of_graph(graph, 0);
+  ExtentCounter(functions, file_bytes).of_graph(graph, 0);
 }
 
 }  // namespace loadstone::onnx

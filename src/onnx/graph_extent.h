@@ -4,7 +4,7 @@
 
 namespace loadstone::onnx {
 
-// Throws if the main graph, with its functions written out, would pass a limit or never end. It builds nothing and
+// Throws if inlining the model's functions would exceed a limit, or if a function is recursive. It builds nothing and
 // measures each function once, so its time is linear in the file's size.
 void check_extent(Bytes graph, const Functions& functions, size_t file_bytes);
 

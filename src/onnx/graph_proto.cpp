@@ -18,7 +18,7 @@ enum GraphField : uint32_t {
   kGraphSparseInitializer = 15,
 };
 
-// What holds for the whole model.
+// The state that all graphs of the model share while it is read.
 struct Reading {
   Source& source;
   const ModelMetadata& metadata;
@@ -39,7 +39,7 @@ struct Binding {
   const Target* owner = nullptr;
 };
 
-// A variable of an outer graph becomes a capture of this one, and of each between.
+// Makes a variable of an outer graph available here, by capturing it in this graph and in each graph between the two.
 Variable* bring_into(Target& target, const Binding& binding) {
   if (binding.variable == nullptr || binding.owner == &target) return binding.variable;
   Variable*& capture = target.capture_of[binding.variable];
@@ -50,7 +50,7 @@ Variable* bring_into(Target& target, const Binding& binding) {
   return capture;
 }
 
-// The names of a graph, or of one call of a function, whose nodes go into the caller's graph.
+// Resolves the value names of one graph, or of one function call, whose nodes are inlined into the caller's graph.
 class Scope {
  public:
   Scope(Reading& reading, Target& target, const Scope* parent)
@@ -92,7 +92,7 @@ class Scope {
   }
 
  private:
-  // An attribute of a call. A graph among them reads the names of the scope that it was written in.
+  // An attribute that is passed to a function. If it is a graph, its names resolve in the scope where it was written.
   struct Argument {
     AttributeProto attribute;
     const Scope* scope;
@@ -173,7 +173,7 @@ class Scope {
     fail_graph("{} is in the domain {}, for which the model names no opset.", node, in_quotes(domain));
   }
 
-  // One that refers to an attribute that the caller leaves out is left out too.
+  // An attribute is omitted if it refers to a function's attribute that the caller omits.
   Arguments attributes_of(const NodeProto& proto) const {
     Arguments attributes;
     for (const Bytes message : proto.attributes) {
@@ -199,7 +199,7 @@ class Scope {
     }
     opsets_ = &function.opsets;
     arguments_ = &arguments;
-    // The end of a path tells the most.
+    // A long prefix is cut at the front, since the innermost calls identify a node best.
     constexpr size_t kLongestPrefix = 200;
     prefix_ = (call.name.empty() ? call.op_type : call.name) + "/";
     prefix_.erase(0, prefix_.size() - std::min(prefix_.size(), kLongestPrefix));
@@ -222,8 +222,8 @@ class Scope {
   Target& target_;
   const Scope* parent_;
   const Opsets* opsets_;
-  const Arguments* arguments_;  // Of the call that this scope is in, if any.
-  std::string prefix_;          // For the names that messages show.
+  const Arguments* arguments_;  // The attributes of the enclosing function call, if any.
+  std::string prefix_;          // Goes before the names that error messages show.
   std::unordered_map<std::string, Binding> names_;
 };
 

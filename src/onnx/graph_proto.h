@@ -11,8 +11,8 @@ namespace loadstone::onnx {
 
 void for_each_node_proto(Bytes graph, FunctionRef<void(Bytes)> visit);
 
-// Reads a model's main graph, given its IR version and opsets, and fills in the graph's name and description. Each
-// call of a function is written out, so check_extent must have passed the graph.
+// Reads a model's main graph, given its IR version and opsets, and fills in the graph's name and description. Function
+// calls are inlined, so the graph must have passed check_extent.
 std::unique_ptr<Graph> read_graph(Bytes message, Source& source, const Functions& functions, ModelMetadata& metadata);
 
 }  // namespace loadstone::onnx

@@ -1,3 +1,9 @@
+// Reads and writes ONNX models, and the files that hold tensors. This header is the entry point for reading a model.
+//
+// The protobuf wire format is decoded in place from the mapped file (wire.h), so weights are never copied. Each
+// *_proto file decodes one message of onnx.proto. graph_proto.h builds the Graph and inlines the model's functions,
+// once graph_extent.h has checked that the result stays within the limits. external_data.h finds weights in other
+// files, and model_writer.h saves a model. tensor_file.cpp reads and writes .npy, .npz and .pb files.
 #pragma once
 
 #include <filesystem>
@@ -17,7 +23,7 @@ struct Model {
   platform::FileBytes graph_message;
 };
 
-// A model's files, and the overrides that stand in for parts of them.
+// Opens a model's files, and applies the overrides that replace parts of them.
 Source open_source(const std::filesystem::path& path, const ModelOverrides& overrides);
 Source open_source(Bytes bytes, const ModelOverrides& overrides);
 
@@ -27,7 +33,7 @@ std::vector<int64_t> overridden_sizes(const Dimension& dimension, const ModelOve
 // What the main graph declares about its outputs and inner values.
 std::vector<ValueInfo> declared_values(const Model& model);
 
-// Errors leave it to the caller to name the model.
+// Error messages do not name the model's file, so the caller must add it.
 Model read_model(const std::filesystem::path& path, const ModelOverrides& overrides = {});
 
 // The model's constants refer to `bytes` until each is packed or asked for its tensor.

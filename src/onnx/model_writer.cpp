@@ -61,7 +61,8 @@ constexpr auto kNestings = std::to_array<Nesting>({
     {Message::Shape, 1, Message::Dimension},
 });
 
-// Three messages for each graph that the reader allows. It does not measure functions that nothing calls.
+// This allows three nested messages for each graph that the reader allows. The writer needs its own limit, because the
+// reader does not check functions that nothing calls.
 constexpr int kDeepestMessage = 256;
 
 void write_external_entry(std::string& tensor, std::string_view key, std::string_view value) {

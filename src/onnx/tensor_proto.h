@@ -32,7 +32,7 @@ struct Source {
   ExternalData external;
   std::map<std::string, ModelOverrides::Initializer> replacements;
   std::set<std::string> replaced;
-  uint64_t sparse_bytes = 0;  // Of the dense forms so far.
+  uint64_t sparse_bytes = 0;  // The total size of the sparse tensors made dense so far.
 };
 
 struct NamedConstant {
@@ -42,17 +42,17 @@ struct NamedConstant {
 
 NamedConstant read_tensor(Bytes message, Source& source);
 
-// The same, but one that the source has a replacement for is not read.
+// Like read_tensor, but returns the source's replacement for the initializer, if it has one, without reading the data.
 NamedConstant read_initializer(Bytes message, Source& source);
 
-// Gives the dense form.
+// Reads a sparse tensor, and returns it as a dense one.
 NamedConstant read_sparse_tensor(Bytes message, Source& source);
 
-// All but the elements.
+// Encodes every field of a TensorProto except its elements.
 std::string write_tensor_header(std::string_view name, ElementType type, const Shape& shape);
 std::string write_tensor(std::string_view name, const Tensor& tensor);
 
-// A StringStringEntryProto.
+// Reads a StringStringEntryProto as a key and a value.
 std::pair<std::string, std::string> read_entry(Bytes message);
 
 }  // namespace loadstone::onnx
