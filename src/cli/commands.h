@@ -1,4 +1,8 @@
-// The commands, and their arguments as parsed. Each returns the exit status.
+// The `loadstone` command. main.cpp parses the command line and calls one function for each subcommand, which has a
+// file of its own. `run`, `inspect` and `bench` are declared here, and use the engine only through include/loadstone.
+// `doctor` and `swap` have their own headers, and are front ends to src/doctor.
+//
+// Each function returns the exit status. All output goes through console.h.
 #pragma once
 
 #include <cstdint>
@@ -18,7 +22,7 @@ class UsageError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-// All text is UTF-8.
+// The parsed arguments of `run`, `inspect` and `bench`. All text is UTF-8.
 struct Arguments {
   std::string model;
   bool json = false;

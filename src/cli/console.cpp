@@ -26,7 +26,8 @@ void print(std::string_view text) {
 
 void print_aside(std::string_view text) {
   std::fwrite(text.data(), 1, text.size(), stderr);
-  // Windows buffers it on a pipe, which is what Git Bash gives, so a question would come after its answer.
+  // Windows buffers standard error on a pipe, as under Git Bash. Without a flush, a prompt would appear only after it
+  // was answered.
   std::fflush(stderr);
 }
 
@@ -39,7 +40,7 @@ int report_error(std::string_view text, int status, bool json) noexcept {
     print_aside(message("{} {}\n", styled_if(platform::wants_colour(stderr), "error:", Style::Bad), text));
     if (json) print_json({{"error", text}});
   } catch (const std::exception&) {
-    return status;  // There is nowhere left to say it.
+    return status;  // The error cannot be reported if printing fails too.
   }
   return status;
 }

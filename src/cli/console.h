@@ -18,7 +18,7 @@ std::string styled(std::string_view text, Style style);
 void print(std::string_view text);
 void print_json(const Json& json);
 
-// To standard error.
+// Prints to standard error.
 void print_aside(std::string_view text);
 
 // Prints the message to standard error, and with `json` also to standard output. Returns `status`.

@@ -96,7 +96,7 @@ class DoctorRun {
 
   const doctor::Machine& machine() const { return examination_.machine(); }
 
-  // That runs the drivers' code, so it is only for a check of this whole machine.
+  // Listing the GPUs runs their drivers' code, so it is done only when checking this whole machine.
   bool lists_gpus() const {
     const doctor::Options& given = arguments_.options;
     return given.target.empty() && !given.error && given.program.empty() && given.root.empty() && !given.clean;
@@ -115,7 +115,7 @@ class DoctorRun {
     if (arguments_.tree) print(doctor::tree_report(machine(), diagnosis, colour));
   }
 
-  // Beside JSON, what is for a person goes to standard error.
+  // With --json, text for the user goes to standard error.
   void say(const std::string& text) const { json_ ? print_aside(text) : print(text); }
 
   std::vector<doctor::Step> confirmed_steps(const Diagnosis& diagnosis) {
@@ -145,7 +145,7 @@ class DoctorRun {
 
   static std::string own_command() { return platform::text_of_path(platform::own_program()); }
 
-  // The same check, as the examined machine would be asked for it from any folder.
+  // Returns the command line that repeats this check on the examined machine, from any current folder.
   std::vector<std::string> command_again() const {
     std::vector<std::string> words{machine().live ? own_command() : "loadstone", "doctor"};
     const std::vector<std::string> rest = examination_.arguments();

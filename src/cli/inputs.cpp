@@ -36,7 +36,8 @@ platform::FileBytes open_input(const std::string& source) {
   return {std::as_bytes(std::span(*content)), content};
 }
 
-// The content decides. The name only says that text which is no valid JSON was meant to be.
+// The format is detected from the content. The file's name matters only for invalid JSON, so that it gets JSON's error
+// message.
 bool holds_json(const std::string& source, std::string_view content) {
   const FileKind kind = identify_file(content).kind;
   if (kind == FileKind::Json) return true;
@@ -99,7 +100,7 @@ class InputReader {
     const std::string_view content(reinterpret_cast<const char*>(file.bytes.data()), file.bytes.size());
     if (holds_json(source, content)) return add_json(info != nullptr ? *info : only_input(source), place, content);
 
-    // By its path, a .pb file finds its external data.
+    // A mapped file is read again by its path, so that a .pb file can find its external data.
     std::vector<NamedTensor> tensors = file.mapped ? read_tensors(platform::path_from_text(source))
                                                    : reading(place, [&] { return decode_tensors(file.bytes); });
     if (info != nullptr && tensors.size() != 1) {

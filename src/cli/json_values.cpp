@@ -15,9 +15,9 @@
 namespace loadstone::cli {
 namespace {
 
-// Enough for any tensor in a sequence, and shallow enough for the stack.
+// This depth allows any tensor in a sequence, and cannot overflow the stack.
 constexpr int64_t kDeepestJson = 2 * limits::kRank;
-// An empty tensor costs a model nothing, however long its other axes are, but JSON spells each of its rows out.
+// An empty tensor takes no memory however long its other axes are, but JSON needs an empty array for each of its rows.
 constexpr int64_t kMostEmptyRows = 1'000'000;
 
 bool holds_fractions(ElementType type) { return kFloats.has(type) || is_narrow_float(type); }
@@ -149,7 +149,7 @@ Value value_from(const Json& json, const ValueType& type) {
 }
 
 Json parse_json(const std::string& text) {
-  std::set<std::string> keys;  // Of the latest object. No value has one within another.
+  std::set<std::string> keys;  // The keys of the latest object. Valid input has no nested objects.
   const auto check = [&keys](int depth, Json::parse_event_t event, Json& parsed) {
     if (depth > kDeepestJson) throw UsageError(message("it is nested more than {} deep.", kDeepestJson));
     if (event == Json::parse_event_t::object_start || event == Json::parse_event_t::object_end) keys.clear();
@@ -157,13 +157,13 @@ Json parse_json(const std::string& text) {
     return true;
   };
   const auto refusal = [](std::string_view reason, std::string_view advice) {
-    // The reason starts with the library's own code in brackets.
+    // The JSON library's message starts with its own error code in brackets, which is left out.
     return UsageError(message("it is not valid JSON: {}{}", printable(reason.substr(reason.find("] ") + 2)), advice));
   };
   try {
     return Json::parse(text, check);
   } catch (const Json::parse_error& error) {
-    // Python's json module writes these words bare.
+    // Python's json module writes NaN and Infinity without quotes, which is not valid JSON.
     const std::string_view rest = std::string_view(text).substr(std::min(error.byte - 1, text.size()));
     const bool is_bare_word = rest.starts_with("NaN") || rest.starts_with("Infinity");
     throw refusal(error.what(), is_bare_word ? R"(. Write "NaN", "Infinity" and "-Infinity" in quotes.)" : "");
@@ -185,7 +185,7 @@ void require_few_empty_rows(const Tensor& tensor) {
   }
 }
 
-// Cast's text is the shortest that gives the same element back.
+// `text` comes from Cast, which writes the shortest text that parses back to the same element.
 Json element_from_text(const std::string& text, ElementType type) {
   if (type == ElementType::String) return text;
   if (type == ElementType::Bool) return text == "1";

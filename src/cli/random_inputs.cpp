@@ -64,7 +64,7 @@ std::map<std::string, int64_t> parse_sizes(const std::vector<ValueInfo>& declare
   return sizes;
 }
 
-// The generator's own bits are the same with every C++ library, which its distributions are not.
+// Uses the generator's raw bits, which are the same with every C++ library. The standard distributions are not.
 Tensor random_tensor(ElementType type, const Shape& shape, std::mt19937& generator) {
   const bool fractions = kFloats.has(type) || is_narrow_float(type);
   Tensor values(ElementType::Float32, shape);

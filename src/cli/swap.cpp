@@ -61,7 +61,7 @@ class SwapRun {
   SwapRun(const SwapArguments& arguments, bool json)
       : arguments_(arguments),
         json_(json),
-        plan_(doctor::plan_swap(arguments.options, doctor::find_supply(arguments.from))) {
+        plan_(doctor::plan_swap(arguments.options, doctor::find_builds(arguments.from))) {
     for (const std::string& path : plan_.models) models_.push_back(check_model(disk(), path));
   }
 
@@ -91,7 +91,7 @@ class SwapRun {
   const doctor::Disk& disk() const { return plan_.machine->disk; }
   std::string shown(const std::string& path) const { return printable(disk().spell(path)); }
 
-  // Beside JSON, what is for a person goes to standard error.
+  // With --json, text for the user goes to standard error.
   void say(const std::string& text) const { json_ ? print_aside(text) : print(text); }
 
   bool needs_consent() const {

@@ -1,4 +1,4 @@
-// How `swap` tells of its plan for a Python environment.
+// Describes the plan of `swap` for a Python environment.
 #pragma once
 
 #include <string>

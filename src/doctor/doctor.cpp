@@ -4,12 +4,13 @@
 #include "base/format.h"
 #include "base/strings.h"
 #include "doctor/machine/paths.h"
-#include "doctor/question.h"
+#include "doctor/query.h"
 
 namespace loadstone::doctor {
 namespace {
 
-// Each round can uncover what the files of the last one need. No real chain is this long.
+// A file that one round of repairs copies may have missing dependencies of its own, which the next round finds. No real
+// chain of dependencies is this long.
 constexpr int kMostRepairRounds = 16;
 
 int count_errors(const Diagnosis& diagnosis) {
@@ -17,8 +18,8 @@ int count_errors(const Diagnosis& diagnosis) {
 }
 
 int count_failed_programs(const Diagnosis& diagnosis) {
-  return static_cast<int>(std::ranges::count_if(diagnosis.trials, [](const Trial& trial) {
-    return !trial.scenario.alternative && !trial.scenario.host.program.empty() && trial.process.fails(0);
+  return static_cast<int>(std::ranges::count_if(diagnosis.simulations, [](const Simulation& simulation) {
+    return !simulation.scenario.alternative && !simulation.scenario.host.program.empty() && simulation.process.fails(0);
   }));
 }
 
@@ -64,22 +65,22 @@ void require_examinable(const Disk& disk, const std::string& path, const std::st
 bool Diagnosis::loads() const { return count_errors(*this) == 0; }
 
 Examination::Examination(const Options& options) : machine_(machine_for(options)) {
-  question_ = question_for(*machine_, options, notes_);
-  if (!options.target.empty()) require_examinable(machine_->disk, question_.target, options.target);
+  query_ = query_for(*machine_, options, notes_);
+  if (!options.target.empty()) require_examinable(machine_->disk, query_.target, options.target);
   note_what_is_unknown(*machine_, options, notes_);
-  whole_machine_ = question_.target.empty();
+  whole_machine_ = query_.target.empty();
   if (!whole_machine_) return;
   if (options.clean) fail_argument("--clean needs a target: the application to deploy.");
   if (const std::optional<PythonEnvironment> active = active_python_environment(*machine_)) {
     const std::vector<std::string> package = machine_->disk.match(active->packages, "onnxruntime");
-    question_.target = package.empty() ? "" : package[0];
+    query_.target = package.empty() ? "" : package[0];
   }
 }
 
 std::string Examination::undo_folder() const {
-  if (question_.target.empty()) fail_argument("name the application's folder or the Python environment.");
+  if (query_.target.empty()) fail_argument("name the application's folder or the Python environment.");
   Application application;
-  infer_host(*machine_, question_, application);
+  infer_host(*machine_, query_, application);
   const bool of_the_system = machine_->protects_folder(application.folder);
   return of_the_system && !application.host.program_folder.empty() ? application.host.program_folder
                                                                    : application.folder;
@@ -88,10 +89,10 @@ std::string Examination::undo_folder() const {
 std::vector<std::string> Examination::arguments() const {
   const Disk& disk = machine_->disk;
   std::vector<std::string> words;
-  if (!question_.target.empty()) words.push_back(disk.spell(question_.target));
-  if (question_.host) words.insert(words.end(), {"--host", std::string(kHostNames[static_cast<int>(*question_.host)])});
-  if (!question_.program.empty()) words.insert(words.end(), {"--exe", disk.spell(question_.program)});
-  for (const std::string& folder : question_.added_folders)
+  if (!query_.target.empty()) words.push_back(disk.spell(query_.target));
+  if (query_.host) words.insert(words.end(), {"--host", std::string(kHostNames[static_cast<int>(*query_.host)])});
+  if (!query_.program.empty()) words.insert(words.end(), {"--exe", disk.spell(query_.program)});
+  for (const std::string& folder : query_.added_folders)
     words.insert(words.end(), {"--dll-directory", disk.spell(folder)});
   if (machine_->clean) words.emplace_back("--clean");
   return words;
@@ -99,14 +100,14 @@ std::vector<std::string> Examination::arguments() const {
 
 Diagnosis Examination::follow_loads() const {
   Diagnosis diagnosis{.notes = notes_};
-  if (!question_.target.empty()) {
-    diagnosis.application = find_application(*machine_, question_);
+  if (!query_.target.empty()) {
+    diagnosis.application = find_application(*machine_, query_);
   } else {
     diagnosis.application.host.architecture = machine_->architecture;
   }
   for (const Scenario& scenario : diagnosis.application.scenarios)
-    diagnosis.trials.push_back(simulate(*machine_, scenario));
-  const Evidence evidence{*machine_, diagnosis.application, diagnosis.trials};
+    diagnosis.simulations.push_back(simulate(*machine_, scenario));
+  const Evidence evidence{*machine_, diagnosis.application, diagnosis.simulations};
   diagnosis.problems = find_problems(evidence);
   if (whole_machine_) diagnosis.installations = survey_machine(evidence);
   diagnosis.notes.insert(diagnosis.notes.end(), diagnosis.application.notes.begin(), diagnosis.application.notes.end());
@@ -115,12 +116,12 @@ Diagnosis Examination::follow_loads() const {
 
 Diagnosis Examination::diagnose() {
   Diagnosis diagnosis = follow_loads();
-  if (diagnosis.trials.empty() && diagnosis.problems.empty() && !whole_machine_) {
+  if (diagnosis.simulations.empty() && diagnosis.problems.empty() && !whole_machine_) {
     fail_argument(
         "{} holds no program or library for {}. Name an application's folder, a Python environment or one file.",
-        in_quotes(machine_->disk.spell(question_.target)), system_name(machine_->system));
+        in_quotes(machine_->disk.spell(query_.target)), system_name(machine_->system));
   }
-  const LoadFailure& failure = question_.failure;
+  const LoadFailure& failure = query_.failure;
   const bool failure_reported = !failure.library.empty() || !failure.crashed_module.empty() || failure.host;
   if (failure_reported && diagnosis.loads() && !machine_->current_folder.empty()) {
     const std::string here = std::exchange(machine_->current_folder, "");
@@ -138,7 +139,7 @@ Diagnosis Examination::diagnose() {
                 "machine, user or {}. --probe tries a real load.",
                 machine_->path_name()));
   }
-  if (machine_->clean) diagnosis.shipments = list_shipments();
+  if (machine_->clean) diagnosis.deployed_files = list_deployed_files();
   return diagnosis;
 }
 
@@ -153,7 +154,7 @@ RepairPlan Examination::plan_repair() {
       for (const Step& step : problem.is_error() ? problem.steps : std::vector<Step>()) {
         const auto same_place = [&](const Step& other) { return disk.same(other.path, step.path); };
         if (machine_->protects(step.path) || std::ranges::any_of(steps, same_place)) continue;
-        // A source that an earlier step puts in place is not on the real disk.
+        // If an earlier step creates the source, it is not on the real disk yet, so copy from that step's source.
         const auto earlier = std::ranges::find(steps, step.source, &Step::path);
         steps.push_back({step.path, earlier != steps.end() ? earlier->source : step.source});
         disk.pretend(step.path, step.source);
@@ -170,37 +171,38 @@ RepairPlan Examination::plan_repair() {
   return plan;
 }
 
-std::vector<Shipment> Examination::list_shipments() {
+std::vector<DeployedFile> Examination::list_deployed_files() {
   const Disk& disk = machine_->disk;
-  std::vector<Shipment> shipments;
+  std::vector<DeployedFile> deployed_files;
   std::vector<std::string> names;
   const auto add = [&](const std::string& source, const std::string& folder) {
-    shipments.push_back({source, folder, disk.binary(source).size});
+    deployed_files.push_back({source, folder, disk.binary(source).size});
     names.push_back(fold_case(base_name(source)));
   };
   const RepairPlan plan = plan_repair();
   for (const Step& step : plan.steps) {
     if (!step.source.empty()) add(step.source, folder_of(step.path));
   }
-  if (plan.errors_left == 0 || machine_->windows()) return shipments;
+  if (plan.errors_left == 0 || machine_->windows()) return deployed_files;
 
-  // Without a run path there is no folder to copy to, but what this machine loads must still come from somewhere.
+  // A binary without an RPATH or RUNPATH has no folder to copy libraries to, so the plan leaves them out. They still
+  // have to be deployed, so list the ones that load on this machine.
   machine_->clean = false;
   const Diagnosis here = follow_loads();
   machine_->clean = true;
-  for (const Trial& trial : here.trials) {
-    for (const Module& module : trial.process.modules) {
-      const Link& via = trial.process.links[module.via];
+  for (const Simulation& simulation : here.simulations) {
+    for (const Module& module : simulation.process.modules) {
+      const Link& via = simulation.process.links[module.via];
       const auto holds_it = [&](const std::string& folder) { return is_within(module.path, folder); };
       if (module.system || via.optional || via.timing == Timing::Program ||
-          std::ranges::any_of(trial.scenario.host.own_folders, holds_it) ||
+          std::ranges::any_of(simulation.scenario.host.own_folders, holds_it) ||
           has(names, fold_case(base_name(module.path))) || role_of(module.path) == Role::Driver) {
         continue;
       }
       add(module.path, "");
     }
   }
-  return shipments;
+  return deployed_files;
 }
 
 }  // namespace loadstone::doctor

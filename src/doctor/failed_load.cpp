@@ -17,7 +17,7 @@ std::string explain_failed_load(const std::string& library) {
     options.failure = LoadFailure{.library = {library}, .asked_by_ort = true};
   } else {
     options.target = library;
-    // The library's own folder was searched for what it imports.
+    // The caller used LOAD_WITH_ALTERED_SEARCH_PATH, so Windows also searched the library's own folder for its imports.
     if (platform::this_system() == System::Windows) options.added_folders = {folder_of(absolute_path(library))};
   }
   try {

@@ -9,7 +9,7 @@
 
 namespace loadstone::doctor {
 
-// As the user gives them. A path may be this computer's, or with `root` that machine's.
+// The options as the user gives them. A path may be one of this computer or, with `root`, one of the examined machine.
 struct Options {
   std::string target;
   std::optional<std::string> error;    // A pasted error message, which doctor parses.

@@ -48,7 +48,8 @@ Format format_of(Bytes& bytes) {
   if (bytes.has_at(0, "\177ELF")) return Format::Elf;
   if (bytes.size() < 8) return Format::None;
   const uint32_t magic = bytes.u32(0);
-  // A Java class starts as a universal file does, but has its version, 45 or more, in place of the count.
+  // A Java class file has the same magic number as a universal binary. Its version, 45 or more, is where a universal
+  // binary has its number of slices.
   const bool universal = (magic == 0xBEBAFECA || magic == 0xBFBAFECA) && bytes.u8(7) < 45;
   return universal || magic == 0xFEEDFACE || magic == 0xFEEDFACF ? Format::MachO : Format::None;
 }

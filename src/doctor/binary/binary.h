@@ -55,7 +55,7 @@ struct Binary {
   Format format = Format::None;
   Architecture architecture = Architecture::Unknown;
   uint64_t size = 0;
-  // Why no loader would take the file. It completes "The file is damaged: ...". Empty for a sound file.
+  // Why no loader would accept the file, worded to follow "The file is damaged: ". It is empty for a valid file.
   std::string damage;
   bool program = false;
 
@@ -93,15 +93,15 @@ struct Binary {
   std::vector<Binary> other_slices;
 
   bool sound() const { return damage.empty(); }
-  // The part of a universal file for this architecture. Otherwise the file itself.
+  // Returns the slice of a Mach-O universal file for this architecture, or else the file itself.
   const Binary& slice_for(Architecture wanted) const;
   bool fits(Architecture process) const;
 };
 
-// Never throws for the file's sake: whatever is wrong with it ends up in `damage`.
+// A malformed file does not throw. What is wrong with it is reported in `damage`.
 Binary read_binary(Bytes& bytes);
 
-// From the first bytes alone.
+// Detects the format from the file's first bytes.
 Format format_of(Bytes& bytes);
 
 }  // namespace loadstone::doctor

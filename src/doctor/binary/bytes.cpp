@@ -7,7 +7,7 @@ namespace {
 
 constexpr uint64_t kPageBytes = 8192;
 constexpr size_t kPageCount = 61;
-// Tables that point into each other could otherwise multiply a small file into gigabytes of names.
+// The total amount read is limited, because table entries that overlap could turn a small file into gigabytes of names.
 constexpr uint64_t kReadingBudget = uint64_t{384} << 20;
 constexpr uint64_t kCostOfAName = 64;
 

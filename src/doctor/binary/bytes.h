@@ -10,7 +10,7 @@
 
 namespace loadstone::doctor {
 
-// A file contradicts itself. The text completes "The file is damaged: ...".
+// Thrown for a malformed file. The message is worded to follow "The file is damaged: ".
 class Damage : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
@@ -37,11 +37,11 @@ class Bytes {
   uint64_t u64(uint64_t offset) { return number(offset, 8); }
 
   std::string text(uint64_t offset, uint64_t length);
-  // Up to the first zero byte.
+  // Reads up to the first zero byte.
   std::string c_string(uint64_t offset);
   bool has_at(uint64_t offset, std::string_view expected);
 
-  // A part of the file as a file of its own. This object must outlive it.
+  // Returns a view of a range of the file, with offsets from the range's start. This object must outlive it.
   Bytes part(uint64_t offset, uint64_t length);
 
  private:
@@ -50,7 +50,7 @@ class Bytes {
     std::string content;
   };
 
-  // From the offset to the end of its page. Never empty.
+  // Returns the bytes from the offset to the end of its page, of which there is at least one.
   std::string_view rest_of_page(uint64_t offset);
   void spend(uint64_t cost);
 
@@ -60,7 +60,7 @@ class Bytes {
   uint64_t spent_ = 0;
 };
 
-// Says how much is missing from a file that should be `needed` bytes long.
+// Throws Damage for a file that has `size` bytes but should have at least `needed`.
 [[noreturn]] void throw_truncated(uint64_t size, uint64_t needed);
 
 }  // namespace loadstone::doctor

@@ -142,7 +142,7 @@ class ElfReader {
     if (tags_.contains(kSymbols)) read_symbols();
   }
 
-  // Visits a list whose entries hold the distance to the next at `link`.
+  // Visits a linked list in which each entry stores the distance to the next one at offset `link`.
   template <class Visit>
   void walk(uint64_t at, uint64_t link, Visit visit) {
     for (uint32_t step = 1; step != 0; at += step) {
@@ -176,7 +176,8 @@ class ElfReader {
     });
   }
 
-  // No field holds the number of symbols, but the hash table reaches all that are exported.
+  // The dynamic section does not store the number of symbols, so derive it from the hash table, which covers every
+  // exported symbol.
   uint64_t count_hashed_symbols() {
     if (!tags_.contains(kGnuHash)) return tags_.contains(kHash) ? bytes_.u32(offset_of(value(kHash)) + 4) : 0;
     const uint64_t table = offset_of(value(kGnuHash));
@@ -239,7 +240,8 @@ class ElfReader {
     }
   }
 
-  // With section headers this can leave out code, and the gigabytes of GPU programs in NVIDIA's libraries.
+  // Finds the ranges to search for strings. Where the file has section headers, this skips code and the gigabytes of
+  // GPU programs in NVIDIA's libraries.
   void find_constant_data() {
     const uint64_t table = word(24 + 2 * word_);
     const uint64_t size = word_ == 8 ? 64 : 40;

@@ -9,10 +9,10 @@ namespace loadstone::doctor {
 
 struct Tag {
   std::string name;    // In lower case, without its namespace.
-  std::string parent;  // The same.
+  std::string parent;  // The enclosing tag's name, in the same form.
   std::string attributes;
 
-  // Empty if it has none of this name, which is in lower case.
+  // Returns the attribute's value, or an empty string if the tag lacks it. `wanted` must be in lower case.
   std::string attribute(std::string_view wanted) const;
 };
 

@@ -9,7 +9,8 @@ namespace {
 constexpr uint64_t kChunkBytes = 256 << 10;
 constexpr uint64_t kLongestMention = 256;
 
-// Chunks overlap, so that each string is whole in one. `visit` gets a chunk and the range of it that is its own.
+// Reads the binary's constant data in chunks that overlap, so that every string is complete in one of them. `visit`
+// gets a chunk and the range within it that no other chunk covers.
 void for_each_chunk(Bytes& bytes, const Binary& binary, FunctionRef<void(std::string_view, size_t, size_t)> visit) {
   uint64_t left = uint64_t{128} << 20;
   try {

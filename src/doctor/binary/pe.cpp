@@ -17,7 +17,7 @@ Architecture pe_architecture(uint16_t machine) {
   }
 }
 
-// `base` is subtracted from each pointer: old delay imports hold addresses in memory.
+// `base` is subtracted from each pointer, because old delay-import tables hold virtual addresses rather than RVAs.
 Import read_import(const PeImage& image, uint64_t name, uint64_t thunks, uint64_t base) {
   Import import{.library = image.bytes.c_string(image.offset_of(name - base))};
   if (import.library.size() > 1024) throw Damage("it imports a name that no file can have");
@@ -122,7 +122,7 @@ void read_pe(Bytes& bytes, Binary& binary) {
       continue;
     }
   }
-  // The runtime that loads such an assembly stands in for its one import, mscoree.dll.
+  // A managed assembly's import of mscoree.dll is satisfied by the .NET runtime that loads it, so it is no dependency.
   if (binary.managed)
     std::erase_if(binary.imports, [](const Import& import) { return import.library == "mscoree.dll"; });
 }

@@ -19,9 +19,9 @@ class PeImage {
   explicit PeImage(Bytes& file);
 
   uint64_t offset_of(uint64_t address) const;
-  // Whether the file has content for the address. Elsewhere in a section, memory is zero.
+  // Returns whether the file has content for the address. The rest of a section is filled with zeros when it is loaded.
   bool stores(uint64_t address) const;
-  // 0 if there is no such table.
+  // Returns 0 if the file has no such table.
   uint32_t address_of(Table table) const;
   uint32_t size_of(Table table) const;
 
@@ -36,10 +36,10 @@ class PeImage {
   uint32_t table_field(Table table, int field) const;
 };
 
-// The version resource and the manifest.
+// Reads the version resource and the manifest.
 void read_pe_resources(const PeImage& image, Binary& binary);
 
-// The CLR header, and what the assembly imports from native libraries.
+// Reads the CLR header and the assembly's P/Invoke imports.
 void read_pe_managed(const PeImage& image, Binary& binary);
 
 }  // namespace loadstone::doctor

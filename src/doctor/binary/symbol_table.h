@@ -16,7 +16,7 @@ class SymbolTable {
   };
 
   void add(std::string_view name, std::string_view detail = {}, bool hidden = false);
-  // Call it after the last add, and before any find.
+  // Call this after the last `add` and before the first `find`.
   void seal();
 
   // A name with its hash, to look for in many tables.
@@ -44,7 +44,7 @@ class SymbolTable {
 
   std::string texts_;
   std::vector<Entry> entries_;
-  // A bit for each hash, so that most names which are not here cost one read.
+  // A Bloom filter with one hash function. It rejects most absent names with a single memory access.
   std::vector<bool> filter_;
 };
 

@@ -8,7 +8,7 @@ namespace loadstone::doctor {
 LibraryCache read_library_cache(Bytes& bytes) try {
   LibraryCache cache;
   uint64_t start = 0;
-  // Before glibc 2.32 the table came twice, the old form first.
+  // Before glibc 2.32, the cache held the table twice: in the old format, and then in the new one.
   const bool has_old_form = bytes.has_at(0, "ld.so-1.7.0");
   const uint64_t old_end = has_old_form ? 16 + uint64_t{bytes.u32(12)} * 12 : 0;
   if (has_old_form) start = bytes.has_at(old_end, "glibc-") ? old_end : (old_end + 7) / 8 * 8;

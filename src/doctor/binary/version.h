@@ -13,11 +13,11 @@ struct Version {
   std::array<uint32_t, 4> numbers{};
   int count = 0;
 
-  // The first run of dotted numbers in the text. Unknown if it has no digit.
+  // Parses the first run of dotted numbers in the text. The version is unknown if the text has no digit.
   static Version in(std::string_view text);
 
   bool known() const { return count > 0; }
-  // Only the first `kept` numbers.
+  // Returns the version cut to its first `kept` numbers.
   Version first(int kept) const;
 
   friend bool operator==(const Version& a, const Version& b) { return a.numbers == b.numbers; }

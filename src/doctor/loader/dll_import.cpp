@@ -22,7 +22,7 @@ std::vector<std::string> dll_import_names(System system, const std::string& name
 
 int load_dll_import(const Loader& loader, Process& process, const Request& request) {
   const Host& host = loader.host;
-  std::vector<Place> own;
+  std::vector<SearchLocation> own;
   for (const std::string& folder : host.native_folders) own.push_back({folder, "a folder from deps.json", true});
   own.push_back({host.assembly_folder, "the assembly's folder", true});
 
@@ -37,19 +37,19 @@ int load_dll_import(const Loader& loader, Process& process, const Request& reque
       attempt.method = by_name ? Method::Plain : Method::OwnFolderFirst;
       if (!by_name && loader.machine.disk.look(attempt.name).kind == Disk::Kind::Missing) continue;
 
-      Process trial = process;
-      const int link = loader.load(trial, attempt);
-      Link& result = trial.links[link];
-      const bool loaded = !trial.fails(link);
+      Process simulation = process;
+      const int link = loader.load(simulation, attempt);
+      Link& result = simulation.links[link];
+      const bool loaded = !simulation.fails(link);
       const bool is_the_failure = failed.empty() && name == usual;
       if (by_name && !loaded && !is_the_failure) continue;
       if (!by_name && result.module != kNone) result.reason = own[i].role;
-      std::vector<Place> searched = own;
+      std::vector<SearchLocation> searched = own;
       if (by_name) searched.insert(searched.end(), result.searched->begin(), result.searched->end());
-      result.searched = std::make_shared<std::vector<Place>>(std::move(searched));
+      result.searched = std::make_shared<std::vector<SearchLocation>>(std::move(searched));
 
-      if (!loaded) unload_from(trial, process.modules.size());
-      process = std::move(trial);
+      if (!loaded) unload_from(simulation, process.modules.size());
+      process = std::move(simulation);
       if (!loaded) {
         failed.push_back(link);
         continue;

@@ -11,16 +11,16 @@ namespace loadstone::doctor {
 
 enum class HostKind { Exe, Python, DotNet, DotNetFramework, Node, Java, Packaged };
 
-// As --host spells them.
+// The values of --host, in the order of HostKind.
 inline constexpr std::string_view kHostNames[] = {"exe",  "python", "dotnet",  "dotnet-framework",
                                                   "node", "java",   "packaged"};
 
 // The process that loads the library.
 struct Host {
   HostKind kind = HostKind::Exe;
-  std::string reason;  // Why doctor takes it for this kind.
+  std::string reason;  // Why doctor chose this kind of host.
   Architecture architecture = Architecture::Unknown;
-  bool architecture_known = false;  // If not, it is the likeliest.
+  bool architecture_known = false;  // If this is false, `architecture` is the likeliest guess.
   // What the program or its entry assembly is built for, even if this machine cannot run that.
   Architecture built_for = Architecture::Unknown;
   std::string program;  // Empty if it is not known.

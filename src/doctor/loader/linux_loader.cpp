@@ -55,7 +55,7 @@ class LinuxLoader final : public Loader {
   }
 
  private:
-  // Whether the process gets the library when it starts, or from dlopen.
+  // Returns true if the library loads when the process starts, and false if it loads through dlopen.
   static bool at_start(const Process& process, int link) {
     return process.links[process.start_of(link)].timing == Timing::Program;
   }
@@ -72,7 +72,7 @@ class LinuxLoader final : public Loader {
     return changes_stack && facts_.version >= Version{{2, 41}} ? Refusal::ExecutableStack : Refusal::None;
   }
 
-  bool open(Process& process, int link, const std::string& path, const Place& place) const {
+  bool open(Process& process, int link, const std::string& path, const SearchLocation& place) const {
     const size_t known = process.modules.size();
     const bool system = ships_with_linux(base_name(path)) && machine.disk.is_file(path) && machine.protects(path);
     const Candidate result = try_file(process, link, path, place, system);
@@ -91,13 +91,13 @@ class LinuxLoader final : public Loader {
   }
 
   void open_path(Process& process, int link, const std::string& path) const {
-    const Place place{folder_of(path), "asked for by path", true};
-    process.links[link].searched = std::make_shared<std::vector<Place>>(1, place);
+    const SearchLocation place{folder_of(path), "asked for by path", true};
+    process.links[link].searched = std::make_shared<std::vector<SearchLocation>>(1, place);
     open(process, link, path, place);
     give_up(process.links[link]);
   }
 
-  bool open_cached(Process& process, int link, const Place& place) const {
+  bool open_cached(Process& process, int link, const SearchLocation& place) const {
     const auto found = machine.library_cache().find(process.links[link].name);
     if (found == machine.library_cache().end()) return false;
     for (const std::string& subfolder : subfolders_) {
@@ -106,17 +106,17 @@ class LinuxLoader final : public Loader {
         const std::string path = machine.disk.locate(spelled);
         const Binary& binary = machine.disk.binary(path);
         if (binary.sound() && !binary.fits(process.architecture)) continue;
-        // The cache gives one answer, even if that file has gone.
+        // glibc takes only the first matching entry of the cache, even if that file no longer exists.
         return open(process, link, path, place);
       }
     }
     return false;
   }
 
-  void search(Process& process, int link, const Places& places) const {
+  void search(Process& process, int link, const SearchOrder& places) const {
     const std::string name = process.links[link].name;
     std::string abandoned_list;
-    for (const Place& place : *places) {
+    for (const SearchLocation& place : *places) {
       if (place.role == kCacheRole && open_cached(process, link, place)) return;
       if (place.folder.empty() || place.role == abandoned_list) continue;
       for (const std::string& subfolder : subfolders_) {
@@ -128,11 +128,11 @@ class LinuxLoader final : public Loader {
     }
   }
 
-  void find_by_name(Process& process, int link, const Places& places) const {
+  void find_by_name(Process& process, int link, const SearchOrder& places) const {
     const std::string name = process.links[link].name;
     process.links[link].searched = places;
     if (const int loaded = process.find(name); loaded != kNone) return process.resolve(link, loaded, "already loaded");
-    // musl is one file, which answers to the names of all of glibc's parts.
+    // musl is a single file, which also satisfies requests for each of the libraries that glibc is split into.
     if (musl_ && matches(name, "libc.*|libpthread.*|librt.*|libm.*|libdl.*|libutil.*|libxnet.*")) {
       if (has_system_files_ && open(process, link, facts_.interpreter, {"", "the C library"})) return;
       return assume(process, link, "libc.so", "the C library");
@@ -160,7 +160,7 @@ class LinuxLoader final : public Loader {
   void load_imports(Process& process, int module) const {
     const Binary* binary = process.modules[module].binary;
     if (binary == nullptr) return;
-    const Places places = linux_search_order(machine, host, facts_, process, module);
+    const SearchOrder places = linux_search_order(machine, host, facts_, process, module);
     for (const Import& import : binary->imports) {
       const int link = process.add_link({import.library, Timing::Import, module});
       if (contains(import.library, "/")) {
@@ -183,7 +183,8 @@ class LinuxLoader final : public Loader {
     for (const int index : scope) {
       const Module& module = process.modules[index];
       if (module.binary == nullptr) {
-        // Of the libraries that we assume, only these give symbols without a version.
+        // Of the system libraries that are assumed rather than read, only musl and zlib define symbols without a
+        // version.
         const bool unversioned = musl_ || module.path == "libz.so.1";
         if (reference.library.empty() ? unversioned : ships_with_linux(reference.library)) return true;
         continue;
@@ -203,7 +204,7 @@ class LinuxLoader final : public Loader {
   }
 
   void bind_references(Process& process, int link, size_t first_new) const {
-    // What a missing library would have defined cannot be known.
+    // If a library is missing, we cannot tell which symbols it would have defined, so none is reported.
     if (process.fails(link)) return;
     std::vector<int> scope = process.closure(process.links[link].module);
     for (int module = 0; module < static_cast<int>(first_new); ++module) {

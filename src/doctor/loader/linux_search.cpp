@@ -15,7 +15,8 @@ std::string expand_loader_path(const Machine& machine, const LinuxLoaderFacts& f
   path = replace_all(replace_all(path, "${LIB}", library_folder), "$LIB", library_folder);
   path = replace_all(replace_all(path, "${PLATFORM}", "$PLATFORM"), "$PLATFORM", x64 ? "x86_64" : "aarch64");
   if (!path.starts_with("$ORIGIN")) return machine.disk.locate(path, machine.current_folder);
-  // A program knows its real file. A library knows only the path by which it was found.
+  // For a program, $ORIGIN is the folder of its real file, after symbolic links. For a library, it is the folder of the
+  // path by which the library was found.
   return folder_of(module.binary->program ? machine.disk.look(module.path).physical : module.path) + path.substr(7);
 }
 
@@ -29,9 +30,9 @@ std::vector<std::string> capability_folders(const Machine& machine, const LinuxL
   return folders;
 }
 
-Places linux_search_order(const Machine& machine, const Host& host, const LinuxLoaderFacts& facts,
-                          const Process& process, int module) {
-  auto places = std::make_shared<std::vector<Place>>();
+SearchOrder linux_search_order(const Machine& machine, const Host& host, const LinuxLoaderFacts& facts,
+                               const Process& process, int module) {
+  auto places = std::make_shared<std::vector<SearchLocation>>();
   const auto add_own = [&](int owner, bool runpath) {
     const Module& holder = process.modules[owner];
     if (holder.binary == nullptr || runpath != holder.binary->runpath.has_value()) return;
@@ -47,7 +48,8 @@ Places linux_search_order(const Machine& machine, const Host& host, const LinuxL
       if (!skipped) places->push_back({entry.folder, machine.path_name(), false, true});
     }
   };
-  // The module, those whose imports brought it in, and the program. A dlopen passes nothing down.
+  // RPATH is inherited from the module, from the chain of modules that imported it, and from the program. A call to
+  // dlopen ends that chain.
   const bool has_program = !host.program.empty() && process.links[0].module != kNone;
   std::vector<int> lineage;
   for (int next = module; next != kNone;) {

@@ -7,10 +7,10 @@ namespace loadstone::doctor {
 
 inline constexpr std::string_view kCacheRole = "ld.so.cache";
 
-// The order for a name that `module` asks for; kNone is a program that we do not know.
-// The cache is a place without a folder.
-Places linux_search_order(const Machine& machine, const Host& host, const LinuxLoaderFacts& facts,
-                          const Process& process, int module);
+// Returns the search order for a library that `module` asks for. A `module` of kNone stands for an unknown program.
+// ld.so.cache appears as a location without a folder.
+SearchOrder linux_search_order(const Machine& machine, const Host& host, const LinuxLoaderFacts& facts,
+                               const Process& process, int module);
 
 // Replaces $ORIGIN, $LIB and $PLATFORM in a path that a module holds, and locates it.
 std::string expand_loader_path(const Machine& machine, const LinuxLoaderFacts& facts, const Module& module,

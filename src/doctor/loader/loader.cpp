@@ -16,7 +16,7 @@ Process Loader::start() const {
   return process;
 }
 
-Loader::Candidate Loader::try_file(Process& process, int index, const std::string& path, const Place& place,
+Loader::Candidate Loader::try_file(Process& process, int index, const std::string& path, const SearchLocation& place,
                                    bool system) const {
   const Disk& disk = machine.disk;
   const Disk::Entry& entry = disk.look(path);
@@ -34,7 +34,7 @@ Loader::Candidate Loader::try_file(Process& process, int index, const std::strin
   const bool foreign = binary.format == format && binary.architecture != Architecture::Unknown &&
                        !binary.fits(process.architecture) && !emulated;
   const bool deployed =
-      system || place.receives || std::ranges::any_of(host.own_folders, [&](const std::string& folder) {
+      system || place.accepts_copies || std::ranges::any_of(host.own_folders, [&](const std::string& folder) {
         return is_within(entry.physical, disk.look(folder).physical);
       });
   if (machine.clean && (place.hidden || !deployed)) {

@@ -8,13 +8,14 @@
 
 namespace loadstone::doctor {
 
-// Does to a Process what a system's loader does to a real one. Unlike it, it goes on after a failure, to find them all.
+// Simulates an operating system's loader on a Process. Unlike a real loader, it continues after a failure, so that it
+// finds them all.
 class Loader {
  public:
   static std::unique_ptr<Loader> create(const Machine& machine, const Host& host);
   virtual ~Loader() = default;
 
-  // The host's program as it is when it has started.
+  // Returns the process as it is once the host's program has started.
   virtual Process start() const;
 
   // Returns the link for the request. Takes any method but DllImport.
@@ -28,14 +29,15 @@ class Loader {
 
   Loader(const Machine& examined, const Host& loading) : machine(examined), host(loading) {}
 
-  // Tries one file for a link. It is settled if the file is loaded, or is so broken that the search ends.
-  // `system` says that the file comes with the operating system.
-  Candidate try_file(Process& process, int link, const std::string& path, const Place& place, bool system) const;
+  // Tries one file for a link. Returns Settled if that ends the search, because the file loads or fails in a way that
+  // stops the loader. `system` says that the file comes with the operating system.
+  Candidate try_file(Process& process, int link, const std::string& path, const SearchLocation& place,
+                     bool system) const;
 
-  // Gives a link that no file settled its outcome.
+  // Sets the outcome of a link whose search found no usable file.
   static void give_up(Link& link);
 
-  // Settles a link with a part of the system that we cannot see.
+  // Resolves a link to a system library that doctor cannot read, and assumes to be present.
   static void assume(Process& process, int link, const std::string& name, const std::string& reason);
 
   static bool is_path(const Request& request) { return request.name.find('/') != std::string::npos; }

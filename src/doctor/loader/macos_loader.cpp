@@ -1,4 +1,5 @@
-// dyld's search, by dyld(1). A library is named by a path, which may start at @rpath or one of its relatives.
+// dyld's search, as dyld(1) describes it. A library is named by a path, which may start with @rpath, @loader_path or
+// @executable_path.
 #include "base/format.h"
 #include "base/strings.h"
 #include "doctor/loader/loader.h"
@@ -14,7 +15,7 @@ class MacOsLoader final : public Loader {
   int load(Process& process, const Request& request) const override {
     const size_t first_new = process.modules.size();
     const int link = process.add_link(request);
-    const std::vector<Place> only{{folder_of(request.name), "asked for by path", true}};
+    const std::vector<SearchLocation> only{{folder_of(request.name), "asked for by path", true}};
     open_first(process, link, is_path(request) ? only : places_for(process, request.caller, request.name));
     std::vector<std::string> symbols;
     for (const std::string& symbol : request.symbols) symbols.push_back("_" + symbol);
@@ -32,12 +33,12 @@ class MacOsLoader final : public Loader {
     return machine.disk.locate(text, machine.current_folder);
   }
 
-  std::vector<Place> places_for(const Process& process, int importer, const std::string& name) const {
-    std::vector<Place> places;
+  std::vector<SearchLocation> places_for(const Process& process, int importer, const std::string& name) const {
+    std::vector<SearchLocation> places;
     for (const PathEntry& entry : machine.path) places.push_back({entry.folder, machine.path_name(), false, true});
     const std::string folder = name.substr(0, name.rfind('/') + 1);
     if (name.starts_with("@rpath/") || folder.empty()) {
-      // The run paths of every library that led here count, and the program's.
+      // @rpath expands to the run paths of every library in the chain of imports, and to those of the program.
       std::vector<int> lineage;
       for (int next = importer; next != kNone; next = process.links[process.modules[next].via].importer) {
         lineage.push_back(next);
@@ -57,15 +58,15 @@ class MacOsLoader final : public Loader {
       const std::string holder = importer == kNone ? host.program : process.modules[importer].path;
       places.push_back({expand(folder, holder), "its install name", name.starts_with('@')});
     }
-    std::erase_if(places, [](const Place& place) { return place.folder.empty(); });
+    std::erase_if(places, [](const SearchLocation& place) { return place.folder.empty(); });
     return places;
   }
 
-  void open_first(Process& process, int index, const std::vector<Place>& places) const {
+  void open_first(Process& process, int index, const std::vector<SearchLocation>& places) const {
     const std::string name = process.links[index].name;
-    process.links[index].searched = std::make_shared<std::vector<Place>>(places);
+    process.links[index].searched = std::make_shared<std::vector<SearchLocation>>(places);
     if (const int loaded = process.find(name); loaded != kNone) return process.resolve(index, loaded, "already loaded");
-    for (const Place& place : places) {
+    for (const SearchLocation& place : places) {
       const size_t known = process.modules.size();
       try_file(process, index, join_path(place.folder, base_name(name)), place, false);
       // dyld goes on after a damaged file too.

@@ -12,15 +12,16 @@
 namespace loadstone::doctor {
 namespace {
 
-class Simulation {
+class ScenarioRunner {
  public:
-  Simulation(const Machine& machine, const Scenario& scenario)
+  ScenarioRunner(const Machine& machine, const Scenario& scenario)
       : machine_(machine), scenario_(scenario), loader_(Loader::create(machine, scenario.host)) {}
 
   Process run() {
     process_ = loader_->start();
     for (const Request& request : scenario_.requests) submit(request);
-    // What the program can do without comes last, so that a library which both kinds need counts as required.
+    // Optional loads come last, so that a library which is needed by both a required and an optional load counts as
+    // required.
     size_t next = 0;
     while (true) {
       for (; next < process_.modules.size(); ++next) follow(static_cast<int>(next));
@@ -51,7 +52,7 @@ class Simulation {
     const Module module = process_.modules[index];
     if (module.binary == nullptr || module.system) return;
     const Identity identity = identify(base_name(module.path));
-    // Our own library loads no providers, whichever lie beside it.
+    // Loadstone's library does not load ONNX Runtime's providers, even if they are in its folder.
     if (is_loadstone(*module.binary) && !contains(scenario_.provider, "/")) return;
     if (identity.role() == Role::Ort && !followed_providers_) load_providers(index, folder_of(module.path));
     load_mentioned(index, identity);
@@ -92,7 +93,7 @@ class Simulation {
     if (providers.empty()) return;
     if (!has(providers, "shared")) providers.insert(providers.begin(), "shared");
 
-    // Where the trouble is with ONNX Runtime itself, its providers are a matter for later.
+    // If the user asked about ONNX Runtime's own library, a failure in one of its providers is of secondary interest.
     const bool secondary = identify(scenario_.named).role() == Role::Ort;
     for (const std::string& provider : providers) {
       const bool optional = scenario_.provider.empty() && (secondary || contains(provider, "tensorrt"));
@@ -106,7 +107,7 @@ class Simulation {
     for (const HiddenLoad& rule : hidden_loads()) {
       if (!matches(parent.stem, rule.parent) || (!rule.until.empty() && binary.version >= Version::in(rule.until)))
         continue;
-      // A library may name several versions of one child, and takes any.
+      // A library may name several versions of one dependency, and any one of them satisfies it.
       std::map<std::string, std::vector<std::string>> children;
       for (const std::string& name : machine_.disk.mentions(path)) {
         const Identity child = identify(name);
@@ -126,13 +127,13 @@ class Simulation {
     }
   }
 
-  // If none loads, the one to report: that of the highest version.
+  // Returns the first name that would load. If none would, returns the one with the highest version, for the report.
   const std::string& first_loadable(int caller, const std::vector<std::string>& names) const {
     if (names.size() == 1) return names[0];
     for (const std::string& name : names) {
-      Process trial = process_;
-      const int link = loader_->load(trial, {name, Method::Plain, Timing::RunTime, caller});
-      if (trial.links[link].outcome == Outcome::Loaded) return name;
+      Process simulation = process_;
+      const int link = loader_->load(simulation, {name, Method::Plain, Timing::RunTime, caller});
+      if (simulation.links[link].outcome == Outcome::Loaded) return name;
     }
     return *std::ranges::max_element(names, {}, [](const std::string& name) { return identify(name).number; });
   }
@@ -149,8 +150,8 @@ class Simulation {
 
 }  // namespace
 
-Trial simulate(const Machine& machine, const Scenario& scenario) {
-  return {scenario, Simulation(machine, scenario).run()};
+Simulation simulate(const Machine& machine, const Scenario& scenario) {
+  return {scenario, ScenarioRunner(machine, scenario).run()};
 }
 
 bool same_library(std::string_view a, std::string_view b) {

@@ -4,27 +4,28 @@
 
 namespace loadstone::doctor {
 
-// One process to follow: its host starts, and makes these requests.
+// One process to simulate. Its host starts, and then makes these requests.
 struct Scenario {
   Host host;
   std::vector<Request> requests;
   // The provider of ONNX Runtime that the user named: a path, or a bare name for the one beside ONNX Runtime.
   std::string provider;
-  // Another library that the user named. It is required, wherever it turns up.
+  // Any other library that the user named. It counts as required wherever it is requested.
   std::string named;
-  // Its package's own code may load libraries or extend the search first, which we cannot see.
+  // The code of the library's package may first load other libraries or extend the search path, which doctor cannot
+  // see.
   bool may_prepare_search = false;
-  // The same application in a process of another architecture, where the real one is unknown.
+  // This scenario repeats another in a process of a different architecture, because the real one is unknown.
   bool alternative = false;
 };
 
-struct Trial {
+struct Simulation {
   Scenario scenario;
   Process process;
 };
 
-// Also follows what the loaded libraries load while they run.
-Trial simulate(const Machine& machine, const Scenario& scenario);
+// Simulates the scenario, including the loads that the loaded libraries make at run time.
+Simulation simulate(const Machine& machine, const Scenario& scenario);
 
 // Whether two file names mean the same library, if one lacks its prefix or extension.
 bool same_library(std::string_view a, std::string_view b);

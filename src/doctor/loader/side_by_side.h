@@ -10,7 +10,7 @@ namespace loadstone::doctor {
 
 // A side-by-side assembly: DLLs that a manifest binds by name, before any folder is searched.
 struct SideBySideAssembly {
-  std::string folder;              // Empty for one that is taken to be part of Windows.
+  std::string folder;              // This is empty for an assembly that is assumed to be part of Windows.
   std::vector<std::string> files;  // In folded case.
   bool shared = false;
 };

@@ -46,7 +46,7 @@ class WindowsLoader final : public Loader {
 
  private:
   struct Context {
-    Places places;
+    SearchOrder places;
     std::vector<SideBySideAssembly> assemblies;
   };
 
@@ -89,7 +89,7 @@ class WindowsLoader final : public Loader {
     return ships_with_windows(name) || binary.wine_builtin || matches(binary.product, "*Microsoft*Windows*");
   }
 
-  bool open(Process& process, int link, const Place& place, const std::string& name) const {
+  bool open(Process& process, int link, const SearchLocation& place, const std::string& name) const {
     const std::string path = join_path(place.folder, replace_all(name, "\\", "/"));
     if (place.folder.empty()) return false;
     const size_t known = process.modules.size();
@@ -112,8 +112,8 @@ class WindowsLoader final : public Loader {
   void open_path(Process& process, int link) const {
     const std::string path = process.links[link].name;
     const std::string name = last_name(path);
-    const Place place{folder_of(path), "asked for by path", true};
-    process.links[link].searched = std::make_shared<std::vector<Place>>(1, place);
+    const SearchLocation place{folder_of(path), "asked for by path", true};
+    process.links[link].searched = std::make_shared<std::vector<SearchLocation>>(1, place);
     const bool program = process.links[link].timing == Timing::Program;
     if ((program || !redirect(process, link, name)) && !open(process, link, place, name)) give_up(process.links[link]);
   }
@@ -128,7 +128,7 @@ class WindowsLoader final : public Loader {
   bool find_api_set(Process& process, int link, const std::string& name) const {
     if (!matches(name, "api-*|ext-*")) return false;
     if (machine.api_sets.empty()) {
-      // Windows 7 has its few as files, and so do applications that bring the Universal C Runtime to it.
+      // Windows 7 has its few API sets as real DLLs, and so do applications that bring the Universal C Runtime to it.
       if (machine.version.known() && machine.version < Version{{6, 2}}) return false;
       const bool universal_runtime = name.starts_with("api-ms-win-crt-");
       if (machine.version.known() && machine.version < Version{{10}} && universal_runtime) return false;
@@ -157,7 +157,7 @@ class WindowsLoader final : public Loader {
     if (host.package_supplies_runtime && identify(name).role() == Role::VisualCpp) {
       return assume(process, link, name, "the package depends on VCLibs");
     }
-    for (const Place& place : *context.places) {
+    for (const SearchLocation& place : *context.places) {
       if (open(process, link, place, spelled)) return;
       if (place.folder == system_folder_ && assumed_present(name)) break;
     }
@@ -174,7 +174,8 @@ class WindowsLoader final : public Loader {
            (host.kind == HostKind::Java && matches(name, "jvm.dll|java.dll|jawt.dll"));
   }
 
-  // Follows forwarders to where the symbol really is. A library that one of them lacks gets a link of its own.
+  // Follows export forwarders to the DLL that defines the symbol. If a forwarder names a DLL that is missing, that DLL
+  // gets a link of its own.
   bool has_symbol(Process& process, int module, std::string symbol, const Context& context) const {
     for (int step = 0; step < kLongestForwarderChain; ++step) {
       if (module == kNone || process.modules[module].binary == nullptr) return true;
@@ -210,7 +211,7 @@ class WindowsLoader final : public Loader {
     for (const std::string& symbol : symbols) {
       if (!has_symbol(process, module, symbol, context)) process.links[link].missing_symbols.push_back(symbol);
     }
-    // Wine lets a load pass that needs a function it has not written, and fails at the call.
+    // Wine loads a library even if it imports a function that Wine does not implement, and fails only at the call.
     const Binary* binary = process.modules[module].binary;
     process.links[link].tolerated = binary != nullptr && binary->wine_builtin;
   }

@@ -9,10 +9,11 @@ uint32_t load_flags(const Host& host, Method method) {
   return restricted ? kSearchDllFolder | kSearchDefaultFolders : kAlteredSearchPath;
 }
 
-Places windows_search_order(const Machine& machine, const Host& host, uint32_t flags, const std::string& dll_folder) {
-  auto places = std::make_shared<std::vector<Place>>();
-  const auto add = [&](const std::string& folder, const char* role, bool receives, bool hidden = false) {
-    if (!folder.empty()) places->push_back({folder, role, receives, hidden});
+SearchOrder windows_search_order(const Machine& machine, const Host& host, uint32_t flags,
+                                 const std::string& dll_folder) {
+  auto places = std::make_shared<std::vector<SearchLocation>>();
+  const auto add = [&](const std::string& folder, const char* role, bool accepts_copies, bool hidden = false) {
+    if (!folder.empty()) places->push_back({folder, role, accepts_copies, hidden});
   };
   const auto add_dll_folder = [&] { add(dll_folder, "the folder of the library that is being loaded", true); };
   const auto add_program_folder = [&] { add(host.program_folder, "the program's folder", true); };

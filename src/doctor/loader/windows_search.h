@@ -11,13 +11,15 @@ inline constexpr uint32_t kSearchProgramFolder = 0x200;
 inline constexpr uint32_t kSearchAddedFolders = 0x400;
 inline constexpr uint32_t kSearchSystem32 = 0x800;
 inline constexpr uint32_t kSearchDefaultFolders = 0x1000;
-// Not Windows' own: the library's folder, and then the standard search.
+// This is doctor's own value, not a flag of Windows. It searches the library's folder and then the standard order.
 inline constexpr uint32_t kEitherSearchPath = 0x9;
 
 // The flags of LoadLibraryEx with which this host makes a request for a path.
 uint32_t load_flags(const Host& host, Method method);
 
-// One order serves a library and all its dependencies. `dll_folder` is that of the library which was asked for.
-Places windows_search_order(const Machine& machine, const Host& host, uint32_t flags, const std::string& dll_folder);
+// Windows uses one search order for a library and all its dependencies. `dll_folder` is the folder of the library that
+// was requested.
+SearchOrder windows_search_order(const Machine& machine, const Host& host, uint32_t flags,
+                                 const std::string& dll_folder);
 
 }  // namespace loadstone::doctor

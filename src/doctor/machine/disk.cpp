@@ -216,7 +216,7 @@ std::string Disk::locate(std::string_view spelled, const std::string& base) cons
     if (!spelled.starts_with('/')) return base.empty() ? "" : join_path(base, spelled);
     return reachable_ ? root_ + std::string(spelled) : "";
   }
-  // Windows has no use for a leading slash, so that form names a folder of this computer.
+  // Windows paths rarely start with a slash, so such a path is taken to be one of this computer.
   if (spelled.starts_with('/') && !on_windows()) return std::string(spelled);
   std::string path = replace_all(spelled, "\\", "/");
   if (matches(path, "//?/?:/*")) path.erase(0, 4);

@@ -25,41 +25,44 @@ class Disk {
     std::string physical;  // After following links, except on Windows, where the system does that.
   };
 
-  // `root` is empty for this computer. Without `reachable`, none of the machine's own paths lead anywhere.
+  // `root` is empty for this computer. If `reachable` is false, the machine's files are not available, and none of its
+  // paths exists.
   Disk(System system, std::string root, bool reachable);
 
   const Entry& look(const std::string& path) const;
   const Entry& look(const std::string& folder, std::string_view name) const;
   bool is_file(const std::string& path) const { return look(path).kind == Kind::File; }
   bool is_folder(const std::string& path) const { return look(path).kind == Kind::Folder; }
-  // After following links, on Windows too.
+  // Returns the path with all symbolic links resolved, on Windows too.
   std::string real_path(const std::string& path) const;
   bool same(const std::string& a, const std::string& b) const;
 
-  // Sorted. Empty for what is not a folder or cannot be read.
+  // Returns the sorted names in a folder, or none if the path is not a readable folder.
   std::vector<std::string> names_in(const std::string& folder) const;
   bool can_list(const std::string& folder) const;
   // The existing paths that fit a pattern with * in some of its names, below a folder whose name is taken literally.
   std::vector<std::string> match(const std::string& folder, std::string_view pattern) const;
 
-  // Empty if it is not a readable file, or is over 32 MB.
+  // Returns a file's content, or an empty string if it cannot be read or is over 32 MB.
   std::string read(const std::string& path) const;
-  // The same as UTF-8, whichever encoding and line ends it was saved with.
+  // Returns a text file's lines as UTF-8, whichever encoding and line ends it was saved with.
   std::vector<std::string> read_lines(const std::string& path) const;
   Bytes open(const std::string& path) const;
-  // Why the file cannot be opened, or nothing.
+  // Returns the reason why the file cannot be opened, or an empty string if it can.
   std::string problem_opening(const std::string& path) const;
-  // Stays valid as long as the disk.
+  // The result is cached, and is valid as long as this object.
   const Binary& binary(const std::string& path) const;
   const std::vector<std::string>& mentions(const std::string& path) const;
 
-  // From the machine's spelling. Empty if the path leads nowhere that we can see. Relative ones start at `base`.
+  // Converts a path as the examined machine spells it to a path on this computer. Relative paths start at `base`.
+  // Returns an empty string if the path cannot be reached from here.
   std::string locate(std::string_view spelled, const std::string& base = "") const;
-  // To the machine's spelling. A path outside its root stays as this computer spells it.
+  // Converts a path on this computer to the examined machine's spelling. A path outside its root is left as it is.
   std::string spell(const std::string& path) const;
   const std::string& root() const { return root_; }
 
-  // To try a repair out: from now on `path` has the content of the file `source`, or with no source is absent.
+  // Simulates a repair without writing anything. From now on, `path` has the content of the file `source`, or does not
+  // exist if `source` is empty.
   void pretend(const std::string& path, const std::string& source);
   void stop_pretending();
 

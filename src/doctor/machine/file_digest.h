@@ -10,7 +10,7 @@ std::string file_digest(const std::string& path);
 
 std::string digest_of(std::string_view content);
 
-// As a wheel's RECORD has it: URL-safe base64 without padding.
+// Encodes a digest as a wheel's RECORD does, in URL-safe base64 without padding.
 std::string record_hash(std::string_view digest);
 
 }  // namespace loadstone::doctor

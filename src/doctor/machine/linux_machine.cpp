@@ -1,5 +1,5 @@
-// The members of Machine that concern Linux. The loaders' own text files are read as bytes, as the loaders read them:
-// a byte-order mark really does spoil a line.
+// The members of Machine that concern Linux. The loaders' configuration files are read as raw bytes, as the loaders
+// read them, so a byte-order mark makes a line invalid here too.
 #include "base/strings.h"
 #include "doctor/binary/mentions.h"
 #include "doctor/machine/machine.h"
@@ -31,7 +31,7 @@ std::vector<std::string> musl_folders(const Disk& disk, std::string_view interpr
   return folders;
 }
 
-// They are compiled into the loader, and follow from where the distribution keeps its C library.
+// glibc's default folders are compiled into its loader. They are inferred here from where the distribution keeps libc.
 std::vector<std::string> glibc_folders(const Disk& disk, const LinuxPort& port) {
   const auto has_libc = [&](const std::string& folder) {
     return disk.is_file(disk.locate(folder + "/libc.so.6")) ||

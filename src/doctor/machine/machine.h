@@ -10,9 +10,9 @@ namespace loadstone::doctor {
 // An entry of PATH, LD_LIBRARY_PATH or DYLD_LIBRARY_PATH.
 struct PathEntry {
   std::string text;
-  std::string folder;  // Where the loader looks for it. Empty if that is nowhere we can see.
-  std::string meant;   // Where its author meant, when the loader takes it otherwise.
-  std::string flaw;    // Why the two differ.
+  std::string folder;  // The folder that the loader searches. It is empty if doctor cannot reach that folder.
+  std::string meant;   // The folder that was probably intended, if the loader reads the entry differently.
+  std::string flaw;    // Why `folder` and `meant` differ.
 };
 
 enum class CLibrary { Glibc, Musl };
@@ -41,11 +41,12 @@ class Machine {
   Format binary_format() const {
     return windows() ? Format::Pe : system == System::Linux ? Format::Elf : Format::MachO;
   }
-  // "PATH" or its like.
+  // Returns "PATH", "LD_LIBRARY_PATH" or "DYLD_LIBRARY_PATH".
   std::string path_name() const;
-  // From the environment on this computer, and otherwise the usual value, with * for a user's name. May be empty.
+  // Returns an environment variable, or an empty string. For another machine, it returns the variable's usual value,
+  // with * in place of a user's name.
   std::string variable(const std::string& name) const;
-  // The existing paths for a spelling that may hold %VARIABLES% and *.
+  // Returns the existing paths that match a pattern, which may hold %VARIABLES% and *.
   std::vector<std::string> find(std::string_view pattern) const;
   // Whether the folder, or the one that the file is in, belongs to the system.
   bool protects_folder(const std::string& folder) const;
@@ -55,10 +56,10 @@ class Machine {
 
   // System32 as a process of this architecture sees it.
   std::string system_folder(Architecture process) const;
-  // Whether that folder is there to be read. If not, what Windows 10 has is taken to be present.
+  // Returns whether that folder can be read. If it cannot, the DLLs of Windows 10 are assumed to be present.
   bool has_system_files(Architecture process) const;
 
-  // For a program with this interpreter, or with none for one like the machine's own.
+  // Describes the loader of a program with this ELF interpreter, or the machine's default loader if none is given.
   const LinuxLoaderFacts& linux_loader(Architecture process, const std::string& interpreter = "") const;
   const LibraryCache& library_cache() const;
   // What ld.so.conf lists: the folders that the next ldconfig will put in the cache.
@@ -66,7 +67,7 @@ class Machine {
 
   const System system;
   const bool live;     // It is this computer.
-  const bool unknown;  // It is another kind of system, and there is no root.
+  const bool unknown;  // It runs another operating system than this computer, and no root was given.
   bool clean;          // Only the system's own files and the application's count.
   Disk disk;
   Architecture architecture = Architecture::Unknown;
@@ -88,7 +89,7 @@ class Machine {
   mutable std::optional<LibraryCache> library_cache_;
 };
 
-// The system whose root folder this is, if it shows.
+// Detects which operating system this is the root folder of.
 std::optional<System> system_at(const std::string& root);
 
 std::string system_name(System system);

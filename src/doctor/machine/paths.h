@@ -12,13 +12,13 @@ std::string join_path(std::string_view folder, std::string_view name);
 // The folder of "/" or "C:/" is itself.
 std::string folder_of(std::string_view path);
 
-// Takes either kind of slash, so that it serves for any system's spelling.
+// Returns the last name in a path. Both kinds of slash are separators, so it takes any system's paths.
 std::string base_name(std::string_view path);
 
-// What follows the last slash in a path of ours, where a backslash may be part of a name.
+// Returns the last name in a path on this computer, where a backslash may be part of a name.
 std::string last_name(std::string_view path);
 
-// Whether `path` is the folder or lies in it. Never for an empty folder.
+// Returns whether `path` is the folder or lies below it. An empty folder contains nothing.
 bool is_within(std::string_view path, std::string_view folder);
 
 // A path that the user gave for this computer, made absolute.
@@ -27,7 +27,8 @@ std::string absolute_path(std::string_view text);
 // Takes out "." and "..", without regard to links.
 std::string normal_path(std::string_view path);
 
-// Names that Windows takes for the same have the same result. Covers Latin, Greek and Cyrillic letters.
+// Folds letter case, so that names which Windows treats as equal become equal. Covers Latin, Greek and Cyrillic
+// letters.
 std::string fold_case(std::string_view name);
 
 // Whether a file of this name may be a library.

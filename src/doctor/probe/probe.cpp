@@ -28,19 +28,19 @@ class Probe {
     variables_ = {{"ORT_DISABLE_TELEMETRY", "1"}, {machine.path_name(), join(path, machine.windows() ? ";" : ":")}};
   }
 
-  void try_trial(int index) {
-    const Trial& trial = diagnosis_.trials[index];
-    const Host& host = trial.scenario.host;
-    const bool in_python = host.kind == HostKind::Python && !host.program.empty() && !trial.process.fails(0);
+  void try_simulation(int index) {
+    const Simulation& simulation = diagnosis_.simulations[index];
+    const Host& host = simulation.scenario.host;
+    const bool in_python = host.kind == HostKind::Python && !host.program.empty() && !simulation.process.fails(0);
     if (!in_python && host.architecture != machine_.disk.binary(absolute_path(command_)).architecture) {
       add_once(skipped_, message("A process for {} cannot be tried from this build of loadstone.",
                                  architecture_name(host.architecture)));
       return;
     }
-    if (machine_.system == System::Linux && !host.program.empty() && !in_python) list_program({trial, index, 0});
+    if (machine_.system == System::Linux && !host.program.empty() && !in_python) list_program({simulation, index, 0});
 
-    std::vector<Attempt> attempts = attempts_for(trial, in_python);
-    // A load that ends the process is left out of the next one.
+    std::vector<Attempt> attempts = attempts_for(simulation, in_python);
+    // If a load crashes the child process, the remaining loads run in a new child without it.
     for (size_t judged = 0; judged < attempts.size();) {
       std::vector<std::string> words{command_, std::string(kProbeCommand)};
       if (in_python) words = {machine_.disk.spell(host.program), "-I", "-S", "-c", probe_child_in_python()};
@@ -57,11 +57,12 @@ class Probe {
       for (; finished < attempts.size() && next + attempts[finished].answers <= answers.size(); ++finished) {
         std::string error;
         for (size_t i = 0; i < attempts[finished].answers; ++i, ++next) error = error.empty() ? answers[next] : error;
-        if (finished >= judged) judge({trial, index, attempts[finished].link}, error, false);
+        if (finished >= judged) judge({simulation, index, attempts[finished].link}, error, false);
       }
       judged = std::max(judged, finished);
       if (finished == attempts.size()) break;
-      judge({trial, index, attempts[finished].link}, describe_end(result), result.end == ChildResult::End::Crashed);
+      judge({simulation, index, attempts[finished].link}, describe_end(result),
+            result.end == ChildResult::End::Crashed);
       attempts.erase(attempts.begin() + static_cast<ptrdiff_t>(finished));
       if (judged > finished) --judged;
     }
@@ -84,21 +85,22 @@ class Probe {
   }
 
  private:
-  std::vector<Attempt> attempts_for(const Trial& trial, bool in_python) const {
-    const Process& process = trial.process;
+  std::vector<Attempt> attempts_for(const Simulation& simulation, bool in_python) const {
+    const Process& process = simulation.process;
     std::vector<Attempt> attempts;
     for (int index = 0; index < std::ssize(process.links); ++index) {
       const Link& link = process.links[index];
       const Module* module = link.module != kNone ? &process.modules[link.module] : nullptr;
       const bool by_path = contains(link.name, "/");
-      // What a library asks for by name depends on that library's own search, which we cannot borrow.
+      // A load that a library makes by bare name depends on that library's own search order, which the child cannot
+      // reproduce.
       const bool asked_for = link.timing == Timing::Start || (link.timing == Timing::RunTime && by_path);
       const bool of_the_program = machine_.windows() && !in_python && link.timing == Timing::Import &&
                                   process.links[process.modules[link.importer].via].timing == Timing::Program;
       if (!(asked_for || of_the_program) || link.abandoned || (module != nullptr && module->system && !asked_for))
         continue;
 
-      Attempt attempt{index, machine_.windows() ? windows_orders(trial.scenario.host, link, in_python)
+      Attempt attempt{index, machine_.windows() ? windows_orders(simulation.scenario.host, link, in_python)
                                                 : std::vector<std::string>()};
       if (!machine_.windows()) {
         const uint32_t mode = (link.request.bind_now ? kBindNow : 0) | (link.request.global ? kBindGlobal : 0);
@@ -112,7 +114,7 @@ class Probe {
     return attempts;
   }
 
-  // Our own program stands in for the host's, so the host's folder is added where the search would have it.
+  // The child process is our program rather than the host's, so the host's folder is added to its search explicitly.
   static std::vector<std::string> windows_orders(const Host& host, const Link& link, bool in_python) {
     const uint32_t flags = contains(link.name, "/") ? load_flags(host, link.request.method) : 0;
     const std::string added = host.added_folders.empty() || host.kind == HostKind::Python ? "" : host.added_folders[0];
@@ -128,15 +130,15 @@ class Probe {
   }
 
   // The loader maps the program's libraries without running any of it.
-  void list_program(const Site& site) {
-    const Host& host = site.host();
+  void list_program(const Dependency& dependency) {
+    const Host& host = dependency.host();
     const std::string interpreter = machine_.disk.binary(host.program).interpreter;
     if (!machine_.disk.is_file(interpreter)) return;
     const std::string program = machine_.disk.look(host.program).physical;
     const ChildResult result = platform::run_child({interpreter, "--list", program}, variables_, limit_);
     const bool failed =
         result.end != ChildResult::End::Exited || result.code != 0 || contains(result.output, "not found");
-    judge(site, failed ? describe_end(result) : "", false);
+    judge(dependency, failed ? describe_end(result) : "", false);
   }
 
   std::string describe_end(const ChildResult& result) const {
@@ -153,33 +155,36 @@ class Probe {
     return message("the process ended with status {}{}{}", result.code, last.empty() ? "" : ": ", last);
   }
 
-  // Failures that only the lack of the real host explains. They come after every file was found.
-  bool lacks_only_its_host(const Site& site, const std::string& error, bool crashed) const {
-    // A provider's initializers call into ONNX Runtime, which hands itself over only when a session asks for one.
-    if (role_of(site.library()) == Role::Provider && (crashed || matches(error, "error 1114|error 998"))) return true;
+  // Returns whether the load failed only because the child process is not the real host. Such failures happen after
+  // every file was found.
+  bool lacks_only_its_host(const Dependency& dependency, const std::string& error, bool crashed) const {
+    // A provider's initializers call into ONNX Runtime, which passes its interface to the provider only when a session
+    // asks for that provider.
+    if (role_of(dependency.library()) == Role::Provider && (crashed || matches(error, "error 1114|error 998")))
+      return true;
     const size_t at = error.find("undefined symbol: ");
-    if (at == error.npos || site.host().kind == HostKind::Python) return false;
+    if (at == error.npos || dependency.host().kind == HostKind::Python) return false;
     const std::string symbol = split(error.substr(at + 18) + ",", ",")[0];
-    return comes_from_an_interpreter(symbol) || machine_.disk.binary(site.host().program).exports.has(symbol);
+    return comes_from_an_interpreter(symbol) || machine_.disk.binary(dependency.host().program).exports.has(symbol);
   }
 
-  void judge(const Site& site, const std::string& error, bool crashed) {
-    const bool foreseen = site.process().fails(site.link_index) || site.link().broken();
-    if (error.empty() || lacks_only_its_host(site, error, crashed)) {
-      foreseen ? add_once(surprises_, site.library()) : void(++loaded_);
+  void judge(const Dependency& dependency, const std::string& error, bool crashed) {
+    const bool foreseen = dependency.process().fails(dependency.link_index) || dependency.link().broken();
+    if (error.empty() || lacks_only_its_host(dependency, error, crashed)) {
+      foreseen ? add_once(surprises_, dependency.library()) : void(++loaded_);
       return;
     }
-    add_once(failures_, message("{}: {}", site.library(), error));
+    add_once(failures_, message("{}: {}", dependency.library(), error));
     const bool explained = std::ranges::any_of(diagnosis_.problems, [&](const Problem& problem) {
       return problem.kind == Kind::OldVcRuntime && problem.is_error();
     });
     if (foreseen || explained) return;
-    const bool certain = !site.link().optional && !site.trial.scenario.may_prepare_search;
+    const bool certain = !dependency.link().optional && !dependency.simulation.scenario.may_prepare_search;
     diagnosis_.problems.push_back(
         {Kind::ProbeFailed,
          certain ? Severity::Error : Severity::Warning,
-         message("{} does not load.", site.library()),
-         {site.culprit()},
+         message("{} does not load.", dependency.library()),
+         {dependency.culprit()},
          message("Its files are in order, but in a real load {}{}.",
                  error.starts_with("the ") || error.starts_with("it ") ? "" : "the system says: ", error),
          "doctor cannot know the cause. It is likely in code that runs while loading, in this library or one that it "
@@ -207,8 +212,8 @@ void probe(const Machine& machine, const std::string& command, std::chrono::seco
                                     : "another machine's root");
   }
   Probe probe(machine, command, limit, diagnosis);
-  for (int trial = 0; trial < std::ssize(diagnosis.trials); ++trial) {
-    if (!diagnosis.trials[trial].scenario.alternative) probe.try_trial(trial);
+  for (int simulation = 0; simulation < std::ssize(diagnosis.simulations); ++simulation) {
+    if (!diagnosis.simulations[simulation].scenario.alternative) probe.try_simulation(simulation);
   }
   probe.finish();
 }

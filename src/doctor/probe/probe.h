@@ -6,9 +6,9 @@
 
 namespace loadstone::doctor {
 
-// Really makes the diagnosis's loads, which runs the libraries' initializers, in child processes that each get `limit`.
-// Sets `diagnosis.probe`, and adds a problem for each failure that the files had not shown.
-// `command` is the loadstone program. Throws unless the machine is this computer as it is.
+// Performs the diagnosis's loads for real, which runs the libraries' initializers, in child processes that may each
+// take `limit`. Sets `diagnosis.probe`, and adds a problem for each failure that the simulation missed. `command` is
+// the loadstone program. Throws unless the examined machine is this computer, without --clean.
 void probe(const Machine& machine, const std::string& command, std::chrono::seconds limit, Diagnosis& diagnosis);
 
 }  // namespace loadstone::doctor

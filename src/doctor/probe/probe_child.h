@@ -17,13 +17,14 @@ inline constexpr std::string_view kProbeMark = "loadstone-probe:";
 inline constexpr uint32_t kBindNow = 1;
 inline constexpr uint32_t kBindGlobal = 2;
 
-// The argument after which `loadstone` takes orders.
+// This argument makes `loadstone` act as the child process. The orders follow it.
 inline constexpr std::string_view kProbeCommand = "--probe-child";
 
 // Ends the process without running the libraries' finalizers, which are no part of loading.
 [[noreturn]] void obey_probe_orders(const std::vector<std::string>& orders);
 
-// The same for `python -c`, since an extension needs its interpreter's symbols and folders.
+// Returns the child process as a program for `python -c`, since an extension needs its interpreter's symbols and
+// folders.
 std::string probe_child_in_python();
 
 }  // namespace loadstone::doctor

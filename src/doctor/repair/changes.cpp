@@ -19,7 +19,7 @@ using platform::system_path_from_text;
 constexpr std::string_view kAsideSuffix = ".loadstone-aside";
 constexpr auto kLibraryPermissions = static_cast<fs::perms>(0755);
 
-// A broken link counts.
+// Returns whether anything has this name, even a broken symbolic link.
 bool is_taken(const std::string& path) {
   std::error_code error;
   return fs::exists(fs::symlink_status(system_path_from_text(path), error));
@@ -40,7 +40,7 @@ void remove_part_of(const std::string& path) {
 }
 
 void add_change(const Disk& disk, const Step& step, UndoRecord& record) {
-  // The last name is not followed, so that a link is set aside itself.
+  // Only the folder is resolved. If the file is a symbolic link, the link itself is backed up, not its target.
   const std::string folder = disk.real_path(folder_of(step.path));
   const std::string spelled = disk.look(step.path).path;
   Change change{join_path(folder, last_name(spelled))};
@@ -78,12 +78,13 @@ void write_part(const Disk& disk, const Step& step, const Change& change) {
   }
 }
 
-// Gives the original its second name. It keeps the first, where a rename can then take that in one step.
+// Gives the original file its backup name. Where possible it also keeps its first name, so that a rename can then
+// replace it atomically.
 void set_aside(const Change& change) {
   const fs::path original = system_path_from_text(change.path);
   const fs::path aside = system_path_from_text(change.aside);
   const fs::file_status status = fs::symlink_status(original);
-  // Windows renames nothing over a read-only file.
+  // On Windows, a rename cannot replace a read-only file.
   const bool in_the_way =
       platform::this_system() == System::Windows && (status.permissions() & fs::perms::owner_write) == fs::perms::none;
   if (change.sha256.empty() || in_the_way || fs::is_directory(status)) return fs::rename(original, aside);
@@ -105,7 +106,7 @@ bool are_alike(const std::string& a, const std::string& b) {
   return !target.empty() || (!digest.empty() && digest == file_digest(b));
 }
 
-// False if the file is no longer the one that we put there.
+// Returns false, and leaves the file alone, if it is no longer the one that we put there.
 bool undo_change(const Change& change, Undone& undone) {
   const fs::path path = system_path_from_text(change.path);
   remove_part_of(change.path);
@@ -128,7 +129,7 @@ bool undo_change(const Change& change, Undone& undone) {
   return true;
 }
 
-// Newest first, down to the changes and folders that `kept` has.
+// Undoes changes, newest first, until only the changes and folders in `kept` remain.
 Undone undo_down_to(const std::string& folder, UndoRecord record, const UndoRecord& kept) {
   Undone undone;
   for (size_t index = record.changes.size(); index-- > kept.changes.size();) {
@@ -204,7 +205,7 @@ void apply_steps(const Machine& machine, const std::string& folder, const std::v
 Undone undo_changes(const Machine& machine, const std::string& folder) {
   const Disk& disk = machine.disk;
   const std::string home = disk.real_path(folder);
-  // A change that was asked for by a program's name has its record beside that program.
+  // A change whose target was a program has its undo record beside that program, which may be in a subfolder.
   std::vector<std::string> homes = {home};
   for (const std::string& below : scan_folder(disk, home).changed_folders) {
     if (is_within(disk.real_path(below), home)) add_once(homes, disk.real_path(below));

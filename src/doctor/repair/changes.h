@@ -7,7 +7,7 @@
 
 namespace loadstone::doctor {
 
-// Takes all the steps or none, and adds them to the undo record in `folder`. Throws with the reason.
+// Applies all the steps or none, and adds them to the undo record in `folder`. Throws if a step fails.
 void apply_steps(const Machine& machine, const std::string& folder, const std::vector<Step>& steps);
 
 struct Undone {

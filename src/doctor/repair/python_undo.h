@@ -6,11 +6,11 @@
 
 namespace loadstone::doctor {
 
-// What Python has compiled from a file that we added goes with it. Does nothing for another kind of file.
+// Removes the bytecode that Python has cached for a source file that we added. Does nothing for other kinds of file.
 void remove_bytecode_of(const std::string& path);
 
-// Whether the path is metadata of a package that is among `changed`. It must not come back to describe the one that
-// pip has put there since.
+// Returns whether the path is metadata of a package among `changed`. Such metadata must not be restored, since it does
+// not describe the package that pip has installed in the meantime.
 bool describes_changed_package(const std::string& path, const std::vector<std::string>& changed);
 
 }  // namespace loadstone::doctor

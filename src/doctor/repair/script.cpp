@@ -51,7 +51,7 @@ class ScriptWriter {
  public:
   ScriptWriter(const Machine& machine, const Diagnosis& diagnosis)
       : machine_(machine), application_(diagnosis.application) {
-    // Without the mark, Windows PowerShell reads a script in the system's code page.
+    // Without a byte-order mark, Windows PowerShell reads a script in the system's code page.
     text_ = machine.windows() ? "\xEF\xBB\xBF" : "#!/bin/sh\n";
     comment(message("Written by loadstone doctor. Read it, then run it with: {} FILE",
                     machine.windows() ? "powershell -ExecutionPolicy Bypass -File" : "sh"));
@@ -112,7 +112,7 @@ class ScriptWriter {
     std::vector<std::string> wheels;
     for (const std::string& wheel : installs.wheels) wheels.push_back(shell_word(machine_.system, wheel));
     std::vector<std::string> options{"install", "--no-deps"};
-    // TensorRT's are source packages that fetch the real wheel.
+    // TensorRT's packages are source distributions that fetch the real wheel, so they cannot be limited to binaries.
     if (machine_.windows() && !contains(join(wheels, " "), "tensorrt")) {
       options.insert(options.end(), {"--platform", "win_amd64", "--only-binary", ":all:"});
     }
@@ -164,7 +164,7 @@ class ScriptWriter {
 
 std::string install_script(const Machine& machine, const Diagnosis& diagnosis, std::vector<std::string> doctor_again) {
   std::vector<Problem> problems = diagnosis.problems;
-  // Reinstalling a package may empty the folder that the rest fills.
+  // Package conflicts are fixed first, because reinstalling a package may empty a folder that the other steps fill.
   std::ranges::stable_partition(problems, [](const Problem& problem) { return problem.kind == Kind::PackageConflict; });
   ScriptWriter writer(machine, diagnosis);
   for (const Problem& problem : problems) writer.add(problem);

@@ -8,7 +8,7 @@
 
 namespace loadstone::doctor {
 
-// Its SHA-256. Empty if the step only sets a file aside, or its source cannot be read.
+// Returns the file's SHA-256, or an empty string if the step adds no file or its source cannot be read.
 std::string content_digest(const Disk& disk, const Step& step);
 
 uint64_t content_size(const Disk& disk, const Step& step);

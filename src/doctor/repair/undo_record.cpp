@@ -16,7 +16,8 @@ namespace {
 
 constexpr int kUndoFormat = 1;
 
-// Relative where it can be, so that the application may move. JSON holds only UTF-8, and a file's name any bytes.
+// Encodes a path for the record. It is relative where possible, so that the application can be moved. Bytes that are
+// not UTF-8 are percent-encoded, because JSON cannot hold them.
 std::string store_path(const std::string& path, const std::string& folder) {
   const auto relative = platform::path_from_text(path).lexically_relative(platform::path_from_text(folder));
   std::string text = relative.empty() ? path : platform::text_of_path(relative);

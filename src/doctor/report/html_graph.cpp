@@ -26,7 +26,7 @@ class GraphLayout {
  public:
   GraphLayout(const Machine& machine, const Process& process) : machine_(machine), process_(process) {}
 
-  // Each leaf has a row, and a library shares that of its first branch.
+  // Each leaf of the tree gets a row of its own, and a library shares the row of its first dependency.
   void place(const Branch& branch, size_t column, int parent) {
     const Link& link = process_.links[branch.link];
     const int index = static_cast<int>(boxes_.size());
@@ -56,7 +56,7 @@ class GraphLayout {
       const auto to = box_of_module_.find(module);
       if (to != box_of_module_.end()) svg += edge(boxes_[from], boxes_[to->second], "shared");
     }
-    // The broken path goes on top.
+    // Broken links are drawn last, so that they are on top.
     for (const std::string_view style : {"sound", "warning", "error"}) {
       for (const Box& box : boxes_) {
         if (box.parent != kNone && class_of(box.branch->worst_below) == style)

@@ -4,7 +4,7 @@
 
 namespace loadstone::doctor {
 
-// Safe as an element's content and as a quoted attribute.
+// Escapes text for use as an element's content or in a quoted attribute.
 std::string html_text(std::string_view text);
 
 // An <svg> element that runs from left to right. The page styles its classes.

@@ -75,18 +75,18 @@ std::string problem_html(const Machine& machine, const Problem& problem, bool wi
                  html_text(as_sentence(problem.fix)), html_lines(problem.commands), second_fix);
 }
 
-// Those with a fault come first. The others are folded away, unless there is only one.
+// Graphs with a problem come first. The others are collapsed, unless there is only one graph.
 std::string graphs_html(const Machine& machine, const Diagnosis& diagnosis) {
   std::string broken;
   std::string sound;
-  for (int trial = 0; trial < std::ssize(diagnosis.trials); ++trial) {
-    const Process& process = diagnosis.trials[trial].process;
-    const std::vector<Branch> trees = load_trees(diagnosis, trial);
+  for (int simulation = 0; simulation < std::ssize(diagnosis.simulations); ++simulation) {
+    const Process& process = diagnosis.simulations[simulation].process;
+    const std::vector<Branch> trees = load_trees(diagnosis, simulation);
     if (trees.empty()) continue;
     const bool faulty = std::ranges::any_of(trees, [](const Branch& tree) { return tree.worst_below.has_value(); });
     (faulty ? broken : sound) +=
         message("<details{}><summary>{}, {}</summary><div class=\"graph\">{}</div></details>\n",
-                faulty || diagnosis.trials.size() == 1 ? " open" : "",
+                faulty || diagnosis.simulations.size() == 1 ? " open" : "",
                 html_text(base_name(process.links[trees.back().link].name)), architecture_name(process.architecture),
                 html_graph(machine, process, trees));
   }
@@ -110,7 +110,8 @@ std::string html_report(const Machine& machine, const Diagnosis& diagnosis) {
     html += problem_html(machine, problem, !problem.is_error() || problem.headline != verdict);
 
   std::vector<std::vector<std::string>> rows{{"File", "Size", "To", "From"}};
-  for (const Shipment& shipment : diagnosis.shipments) rows.push_back(shipment_row(machine, shipment));
+  for (const DeployedFile& deployed_file : diagnosis.deployed_files)
+    rows.push_back(deployed_file_row(machine, deployed_file));
   html += html_table("Ship with the application", rows);
   rows = {{"Product", "Version", "Place"}};
   for (const Installation& installation : diagnosis.installations)

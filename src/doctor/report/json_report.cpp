@@ -32,9 +32,9 @@ Json finding_json(const Machine& machine, const Problem& problem, const Culprit&
 
 Json loads_json(const Machine& machine, const Diagnosis& diagnosis) {
   Json loads = Json::array();
-  for (const Trial& trial : diagnosis.trials) {
-    const Process& process = trial.process;
-    for (int index = 0; index < std::ssize(process.links) && !trial.scenario.alternative; ++index) {
+  for (const Simulation& simulation : diagnosis.simulations) {
+    const Process& process = simulation.process;
+    for (int index = 0; index < std::ssize(process.links) && !simulation.scenario.alternative; ++index) {
       const Link& link = process.links[index];
       const Module* module = link.module != kNone ? &process.modules[link.module] : nullptr;
       loads.push_back(
@@ -56,8 +56,8 @@ Json json_report(const Machine& machine, const Diagnosis& diagnosis, bool with_l
   for (const Problem& problem : diagnosis.problems) {
     for (const Culprit& culprit : problem.culprits) json["findings"].push_back(finding_json(machine, problem, culprit));
   }
-  if (!diagnosis.trials.empty()) {
-    const Host& host = diagnosis.trials[0].scenario.host;
+  if (!diagnosis.simulations.empty()) {
+    const Host& host = diagnosis.simulations[0].scenario.host;
     json["host"] = {{"kind", kHostNames[static_cast<int>(host.kind)]},
                     {"why", host.reason},
                     {"architecture", architecture_name(host.architecture)},
@@ -66,11 +66,11 @@ Json json_report(const Machine& machine, const Diagnosis& diagnosis, bool with_l
   json["notes"] = diagnosis.notes;
   if (!diagnosis.probe.empty()) json["probe"] = diagnosis.probe;
   if (machine.clean) json["ship"] = Json::array();
-  for (const Shipment& shipment : diagnosis.shipments) {
-    json["ship"].push_back({{"library", base_name(shipment.source)},
-                            {"size", shipment.size},
-                            {"from", machine.disk.spell(shipment.source)},
-                            {"to", path_or_null(machine, shipment.folder)}});
+  for (const DeployedFile& deployed_file : diagnosis.deployed_files) {
+    json["ship"].push_back({{"library", base_name(deployed_file.source)},
+                            {"size", deployed_file.size},
+                            {"from", machine.disk.spell(deployed_file.source)},
+                            {"to", path_or_null(machine, deployed_file.folder)}});
   }
   for (const Installation& item : diagnosis.installations) {
     json["installed"].push_back({{"product", item.product},

@@ -26,8 +26,8 @@ Branch grow(const Process& process, const std::vector<std::optional<Severity>>& 
 
 }  // namespace
 
-std::vector<Branch> load_trees(const Diagnosis& diagnosis, int trial) {
-  const Process& process = diagnosis.trials[trial].process;
+std::vector<Branch> load_trees(const Diagnosis& diagnosis, int simulation) {
+  const Process& process = diagnosis.simulations[simulation].process;
   std::vector<std::optional<Severity>> faults(process.links.size());
   for (size_t index = 0; index < faults.size(); ++index) {
     const Link& link = process.links[index];
@@ -35,7 +35,7 @@ std::vector<Branch> load_trees(const Diagnosis& diagnosis, int trial) {
   }
   for (const Problem& problem : diagnosis.problems) {
     for (const Culprit& culprit : problem.culprits) {
-      if (culprit.trial == trial)
+      if (culprit.simulation == simulation)
         faults[culprit.link] = std::max(faults[culprit.link], std::optional(problem.severity));
     }
   }
@@ -43,7 +43,7 @@ std::vector<Branch> load_trees(const Diagnosis& diagnosis, int trial) {
   for (int index = 0; index < std::ssize(process.links); ++index) {
     const Link& link = process.links[index];
     const bool stands_for_a_program =
-        link.timing == Timing::Program && diagnosis.trials[trial].scenario.host.program.empty();
+        link.timing == Timing::Program && diagnosis.simulations[simulation].scenario.host.program.empty();
     if (link.importer == kNone && (!stands_for_a_program || faults[index]))
       trees.push_back(grow(process, faults, index, 0));
   }

@@ -4,17 +4,17 @@
 
 namespace loadstone::doctor {
 
-// A link, below the one that first loaded its importer.
+// A node of the dependency tree. Its parent is the link that first loaded its importer.
 struct Branch {
   int link = kNone;
-  bool repeated = false;                // Its module has its own branches elsewhere.
-  int system_libraries = 0;             // Its sound imports from the operating system, which get no branches.
-  std::optional<Severity> fault;        // Of a problem with this link itself.
-  std::optional<Severity> worst_below;  // Of any with it or its branches.
+  bool repeated = false;                // The module's dependencies are shown elsewhere in the tree.
+  int system_libraries = 0;             // Counts the working imports of system libraries, which are not shown.
+  std::optional<Severity> fault;        // The severity of a problem with this link itself.
+  std::optional<Severity> worst_below;  // The worst severity in this subtree.
   std::vector<Branch> branches;
 };
 
 // One tree for each load that the host makes. A chain is cut where it gets deeper than any real one.
-std::vector<Branch> load_trees(const Diagnosis& diagnosis, int trial);
+std::vector<Branch> load_trees(const Diagnosis& diagnosis, int simulation);
 
 }  // namespace loadstone::doctor

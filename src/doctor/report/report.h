@@ -1,4 +1,4 @@
-// A diagnosis for people and for programs. In each, whatever comes from a file or its name stays text.
+// Formats a diagnosis for people and for programs. Every format escapes the text that comes from files and their names.
 #pragma once
 
 #include <nlohmann/json_fwd.hpp>
@@ -13,7 +13,7 @@ std::string text_report(const Machine& machine, const Diagnosis& diagnosis, bool
 // What resolved where, and why.
 std::string tree_report(const Machine& machine, const Diagnosis& diagnosis, bool colour);
 
-// Format 1. `with_loads` adds the tree's content.
+// Returns version 1 of the JSON format. `with_loads` adds the dependency trees.
 nlohmann::ordered_json json_report(const Machine& machine, const Diagnosis& diagnosis, bool with_loads);
 
 // One page that needs no other file and has no script.

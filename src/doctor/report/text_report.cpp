@@ -31,12 +31,12 @@ std::vector<std::string> printable_row(std::vector<std::string> cells) {
   return cells;
 }
 
-std::string shipments_text(const Machine& machine, const std::vector<Shipment>& shipments) {
+std::string deployed_files_text(const Machine& machine, const std::vector<DeployedFile>& deployed_files) {
   std::vector<std::vector<std::string>> rows{{"File", "Size", "To", "From"}};
   uint64_t total = 0;
-  for (const Shipment& shipment : shipments) {
-    rows.push_back(printable_row(shipment_row(machine, shipment)));
-    total += shipment.size;
+  for (const DeployedFile& deployed_file : deployed_files) {
+    rows.push_back(printable_row(deployed_file_row(machine, deployed_file)));
+    total += deployed_file.size;
   }
   return message("\nShip with the application ({}):\n{}", describe_bytes(static_cast<int64_t>(total)),
                  table(rows, "lrll"));
@@ -57,7 +57,7 @@ void add_branch(const Machine& machine, const Process& process, const Branch& br
                         describe_outcome(machine, process, link)));
   text += indent + (branch.fault ? styled_if(colour, "! " + line, style_of(*branch.fault)) : line) + "\n";
   if (link.outcome == Outcome::NotFound) {
-    for (const Place& place : *link.searched) {
+    for (const SearchLocation& place : *link.searched) {
       const std::string where =
           place.folder.empty() ? place.role : message("{} ({})", machine.disk.spell(place.folder), place.role);
       if (!(machine.clean && place.hidden)) text += message("{}    not in {}\n", indent, printable(where));
@@ -78,7 +78,7 @@ std::string text_report(const Machine& machine, const Diagnosis& diagnosis, bool
     heading = own;
     text += "\n" + problem_text(machine, problem, colour);
   }
-  if (!diagnosis.shipments.empty()) text += shipments_text(machine, diagnosis.shipments);
+  if (!diagnosis.deployed_files.empty()) text += deployed_files_text(machine, diagnosis.deployed_files);
   if (!diagnosis.installations.empty()) text += installations_text(machine, diagnosis.installations);
 
   std::vector<std::string> remarks{diagnosis.probe.empty() ? "" : "Probe: " + diagnosis.probe,
@@ -92,12 +92,12 @@ std::string text_report(const Machine& machine, const Diagnosis& diagnosis, bool
 
 std::string tree_report(const Machine& machine, const Diagnosis& diagnosis, bool colour) {
   std::string text;
-  for (int trial = 0; trial < std::ssize(diagnosis.trials); ++trial) {
-    const Process& process = diagnosis.trials[trial].process;
-    text += diagnosis.trials[trial].scenario.alternative
+  for (int simulation = 0; simulation < std::ssize(diagnosis.simulations); ++simulation) {
+    const Process& process = diagnosis.simulations[simulation].process;
+    text += diagnosis.simulations[simulation].scenario.alternative
                 ? message("\nIf the host is {}:\n", architecture_name(process.architecture))
                 : "\n";
-    for (const Branch& tree : load_trees(diagnosis, trial)) add_branch(machine, process, tree, "", colour, text);
+    for (const Branch& tree : load_trees(diagnosis, simulation)) add_branch(machine, process, tree, "", colour, text);
   }
   return text;
 }

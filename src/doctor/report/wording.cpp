@@ -10,15 +10,15 @@ std::string verdict_of(const Machine& machine, const Diagnosis& diagnosis) {
   if (!diagnosis.loads()) return diagnosis.problems[0].headline;
   std::vector<std::string> names;
   bool program = false;
-  for (const Trial& trial : diagnosis.trials) {
-    for (const Link& link : trial.process.links) {
-      const bool is_program =
-          link.timing == Timing::Program && trial.scenario.requests.empty() && !trial.scenario.host.program.empty();
+  for (const Simulation& simulation : diagnosis.simulations) {
+    for (const Link& link : simulation.process.links) {
+      const bool is_program = link.timing == Timing::Program && simulation.scenario.requests.empty() &&
+                              !simulation.scenario.host.program.empty();
       const bool asked_for =
           link.timing == Timing::Start ||
           (link.timing == Timing::RunTime && contains(link.name, "/") && !contains(link.name, "_shared."));
       if (link.module == kNone || !(is_program || asked_for) ||
-          trial.process.fails(trial.process.modules[link.module].via))
+          simulation.process.fails(simulation.process.modules[link.module].via))
         continue;
       add_once(names, base_name(link.name));
       program = is_program;
@@ -52,8 +52,8 @@ std::vector<std::string> copies_in(const Machine& machine, const Problem& proble
 }
 
 std::string describe_host(const Machine& machine, const Diagnosis& diagnosis) {
-  if (diagnosis.trials.empty()) return "";
-  const Host& host = diagnosis.trials[0].scenario.host;
+  if (diagnosis.simulations.empty()) return "";
+  const Host& host = diagnosis.simulations[0].scenario.host;
   const std::string& program = diagnosis.application.host.program;
   return message("Host: {} ({}), {} {}{}{}.", kHostNames[static_cast<int>(host.kind)], host.reason,
                  system_name(machine.system), architecture_name(host.architecture), program.empty() ? "" : ", ",
@@ -97,10 +97,11 @@ std::string describe_step(const Machine& machine, const Step& step) {
                  disk.is_file(step.path) ? ", and set the file there aside" : "");
 }
 
-std::vector<std::string> shipment_row(const Machine& machine, const Shipment& shipment) {
-  return {base_name(shipment.source), describe_bytes(static_cast<int64_t>(shipment.size)),
-          shipment.folder.empty() ? "a folder on " + machine.path_name() : machine.disk.spell(shipment.folder),
-          machine.disk.spell(folder_of(shipment.source))};
+std::vector<std::string> deployed_file_row(const Machine& machine, const DeployedFile& deployed_file) {
+  return {
+      base_name(deployed_file.source), describe_bytes(static_cast<int64_t>(deployed_file.size)),
+      deployed_file.folder.empty() ? "a folder on " + machine.path_name() : machine.disk.spell(deployed_file.folder),
+      machine.disk.spell(folder_of(deployed_file.source))};
 }
 
 std::vector<std::string> installation_row(const Machine& machine, const Installation& installation) {

@@ -12,13 +12,13 @@ inline constexpr std::string_view kSwapAdvice =
 // The first error's headline, or what loads.
 std::string verdict_of(const Machine& machine, const Diagnosis& diagnosis);
 
-// With "It" for a name that the headline has just given.
+// Returns the problem's message, with "It" in place of a name that the headline has just given.
 std::string message_under_headline(const Problem& problem);
 
 // Adds a full stop, unless that would become part of a path or a link.
 std::string as_sentence(const std::string& text);
 
-// The copies that complete its message, as the machine spells them. None, unless that ends in a colon.
+// Returns the paths that follow a message which ends in a colon, as the examined machine spells them.
 std::vector<std::string> copies_in(const Machine& machine, const Problem& problem);
 
 // Which host doctor chose, and why. Empty if it followed no load.
@@ -27,14 +27,14 @@ std::string describe_host(const Machine& machine, const Diagnosis& diagnosis);
 // Where the link led and why, or what stopped it.
 std::string describe_outcome(const Machine& machine, const Process& process, const Link& link);
 
-// "loaded at run time" and its like. Empty for an ordinary import.
+// Returns a phrase such as "loaded at run time", or an empty string for an ordinary import.
 std::string describe_timing(const Link& link);
 
 // "Copy A to B", "Set A aside", or both.
 std::string describe_step(const Machine& machine, const Step& step);
 
 // File, size, destination and source.
-std::vector<std::string> shipment_row(const Machine& machine, const Shipment& shipment);
+std::vector<std::string> deployed_file_row(const Machine& machine, const DeployedFile& deployed_file);
 
 // Product, version and place.
 std::vector<std::string> installation_row(const Machine& machine, const Installation& installation);

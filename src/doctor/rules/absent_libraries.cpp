@@ -1,5 +1,5 @@
-// Names that resolve nowhere: missing-library, not-on-search-path and wrong-version, and their forms for the system,
-// the driver and other architectures.
+// The rules for libraries that the search does not find. They report missing-library, not-on-search-path and
+// wrong-version, with special cases for system libraries, the GPU's driver and other architectures.
 #include "base/format.h"
 #include "base/strings.h"
 #include "doctor/machine/paths.h"
@@ -10,11 +10,11 @@ namespace loadstone::doctor {
 namespace {
 
 struct Absence {
-  Site site;
+  Dependency dependency;
   Identity identity;
   Kind kind = Kind::MissingLibrary;
   Severity severity = Severity::Error;
-  std::string copy;  // One that would serve.
+  std::string copy;  // A copy elsewhere that would satisfy the import.
   std::vector<std::string> found;
 };
 
@@ -24,84 +24,87 @@ bool is_of_the_system(const Evidence& evidence, const std::string& name) {
                                     : is_c_library(name);
 }
 
-std::string best_copy(const Evidence& evidence, const Site& site, const std::vector<std::string>& copies) {
-  if (!site.link().hidden_file.empty()) return site.link().hidden_file;
-  const bool newest = role_of(site.library()) == Role::VisualCpp;
+std::string best_copy(const Evidence& evidence, const Dependency& dependency, const std::vector<std::string>& copies) {
+  if (!dependency.link().hidden_file.empty()) return dependency.link().hidden_file;
+  const bool newest = role_of(dependency.library()) == Role::VisualCpp;
   std::string best;
   for (const std::string& path : copies) {
-    if (!evidence.serves(site, path) || has(site.link().unreadable, path)) continue;
+    if (!evidence.serves(dependency, path) || has(dependency.link().unreadable, path)) continue;
     if (best.empty() || (newest && evidence.disk().binary(path).version > evidence.disk().binary(best).version))
       best = path;
   }
   return best;
 }
 
-Absence classify(const Evidence& evidence, const Site& site) {
+Absence classify(const Evidence& evidence, const Dependency& dependency) {
   const Machine& machine = evidence.machine;
-  Absence absence{site, identify(site.library()), Kind::MissingLibrary, site.severity()};
+  Absence absence{dependency, identify(dependency.library()), Kind::MissingLibrary, dependency.severity()};
   const Role role = absence.identity.role();
   if (role == Role::Driver) {
     absence.kind = Kind::GpuDriver;
     if (machine.clean || machine.unknown) absence.severity = Severity::Warning;
     return absence;
   }
-  if (is_of_the_system(evidence, site.library())) {
+  if (is_of_the_system(evidence, dependency.library())) {
     absence.kind = Kind::OsTooOld;
     return absence;
   }
-  // An assembly is no file, even where it is named like one.
-  if (site.link().timing == Timing::Assembly) return absence;
-  absence.found = site.link().unreadable;
+  // A side-by-side assembly is not a file, even if its name looks like one, so no copies are searched for.
+  if (dependency.link().timing == Timing::Assembly) return absence;
+  absence.found = dependency.link().unreadable;
   if (!absence.found.empty()) return absence;
 
-  absence.found = evidence.copies.named(site.library());
-  absence.copy = best_copy(evidence, site, absence.found);
+  absence.found = evidence.copies.named(dependency.library());
+  absence.copy = best_copy(evidence, dependency, absence.found);
   const bool own_copy = is_within(absence.copy, evidence.application.folder);
   const auto is_own = [&](const std::string& path) { return is_within(path, evidence.application.folder); };
   const auto fits = [&](const std::string& path) {
-    return evidence.disk().binary(path).fits(site.process().architecture);
+    return evidence.disk().binary(path).fits(dependency.process().architecture);
   };
   if (!absence.copy.empty()) {
     absence.found = {absence.copy};
     const bool will_be_there = !machine.clean || own_copy;
     if (will_be_there) absence.kind = Kind::NotOnSearchPath;
-    if (site.trial.scenario.may_prepare_search && own_copy) absence.severity = Severity::Warning;
+    if (dependency.simulation.scenario.may_prepare_search && own_copy) absence.severity = Severity::Warning;
   } else if (std::ranges::any_of(absence.found, is_own) && std::ranges::none_of(absence.found, fits) &&
              evidence.disk().binary(absence.found[0]).sound()) {
     absence.kind = Kind::WrongArchitecture;
-  } else if (const std::vector<std::string> relatives = evidence.copies.relatives(site.library()); !relatives.empty()) {
+  } else if (const std::vector<std::string> relatives = evidence.copies.relatives(dependency.library());
+             !relatives.empty()) {
     absence.kind = Kind::WrongVersion;
     absence.found = relatives;
   }
-  // Whoever has installed TensorRT means to use it.
-  const bool wants_tensorrt =
-      role == Role::TensorRt && site.link().timing == Timing::Import && site.trial.scenario.named.empty();
+  // If the user has installed TensorRT, assume that they intend to use it.
+  const bool wants_tensorrt = role == Role::TensorRt && dependency.link().timing == Timing::Import &&
+                              dependency.simulation.scenario.named.empty();
   if (wants_tensorrt && absence.kind != Kind::MissingLibrary && !machine.clean) absence.severity = Severity::Error;
   if (machine.unknown && !machine.clean && role == Role::VisualCpp) absence.severity = Severity::Warning;
   return absence;
 }
 
 bool same_cause(const Absence& a, const Absence& b) {
-  const bool one_asker = a.identity.product != nullptr || a.kind == Kind::OsTooOld || a.site.asker() == b.site.asker();
+  const bool one_asker =
+      a.identity.product != nullptr || a.kind == Kind::OsTooOld || a.dependency.asker() == b.dependency.asker();
   return a.kind == b.kind && a.severity == b.severity && a.identity.product == b.identity.product && one_asker &&
          folder_of(a.copy) == folder_of(b.copy) &&
-         a.site.link().unreadable.empty() == b.site.link().unreadable.empty() &&
-         base_name(a.site.start().name) == base_name(b.site.start().name) &&
+         a.dependency.link().unreadable.empty() == b.dependency.link().unreadable.empty() &&
+         base_name(a.dependency.start().name) == base_name(b.dependency.start().name) &&
          (a.identity.role() == Role::Cuda || a.identity.release == b.identity.release);
 }
 
 std::string describe_need(const std::vector<Absence>& group) {
-  const Site& site = group[0].site;
+  const Dependency& dependency = group[0].dependency;
   const Identity& identity = group[0].identity;
   std::vector<std::string> names;
   std::vector<std::string> askers;
-  for (const Absence& absence : group) add_once(names, absence.site.library()), add_once(askers, absence.site.asker());
-  const char* verb = site.link().timing == Timing::Assembly ? "the side-by-side assembly " : "";
+  for (const Absence& absence : group)
+    add_once(names, absence.dependency.library()), add_once(askers, absence.dependency.asker());
+  const char* verb = dependency.link().timing == Timing::Assembly ? "the side-by-side assembly " : "";
   std::string text =
       message("{} need{} {}{}", list_some(askers, 2), askers.size() == 1 ? "s" : "", verb, list_some(names));
   if (identity.product != nullptr) {
     const int release =
-        identity.role() == Role::Cuda && site.cuda_release() > 0 ? site.cuda_release() : identity.release;
+        identity.role() == Role::Cuda && dependency.cuda_release() > 0 ? dependency.cuda_release() : identity.release;
     text += message(", which belong{} to {}", names.size() == 1 ? "s" : "", release_name(*identity.product, release));
   }
   return text + ".";
@@ -125,35 +128,35 @@ void describe_old_system(const Evidence& evidence, Problem& problem) {
 Problem describe(const Evidence& evidence, const std::vector<Absence>& group) {
   const Machine& machine = evidence.machine;
   const Absence& first = group[0];
-  const Site& site = first.site;
-  const int code = site.link().timing == Timing::Assembly ? 14001 : 126;
-  Problem problem{first.kind, first.severity, evidence.headline(site, code), {}, describe_need(group)};
+  const Dependency& dependency = first.dependency;
+  const int code = dependency.link().timing == Timing::Assembly ? 14001 : 126;
+  Problem problem{first.kind, first.severity, evidence.headline(dependency, code), {}, describe_need(group)};
   for (const Absence& absence : group) {
-    problem.culprits.push_back(absence.site.culprit(absence.found));
-    const std::string destination = evidence.destination(absence.site.link().searched);
+    problem.culprits.push_back(absence.dependency.culprit(absence.found));
+    const std::string destination = evidence.destination(absence.dependency.link().searched);
     const Step step{join_path(destination, base_name(absence.copy)), absence.copy};
     if (!absence.copy.empty() && !destination.empty() && !has(problem.steps, step)) problem.steps.push_back(step);
   }
-  if (first.severity == Severity::Warning && !site.link().optional)
+  if (first.severity == Severity::Warning && !dependency.link().optional)
     problem.headline = replace_all(problem.headline, " will not ", " may not ");
-  const std::string architecture = architecture_name(site.process().architecture);
+  const std::string architecture = architecture_name(dependency.process().architecture);
 
   if (first.kind == Kind::OsTooOld) {
     describe_old_system(evidence, problem);
   } else if (first.kind == Kind::GpuDriver) {
-    if (site.link().starts_a_load()) problem.headline = "CUDA will not start.";
+    if (dependency.link().starts_a_load()) problem.headline = "CUDA will not start.";
     problem.message += machine.clean     ? " It cannot ship with an application."
                        : machine.unknown ? " Doctor cannot know whether that machine has it."
                                          : " This machine has none.";
-    advise_install(evidence, site, {}, problem);
-  } else if (!site.link().unreadable.empty()) {
+    advise_install(evidence, dependency, {}, problem);
+  } else if (!dependency.link().unreadable.empty()) {
     problem.message +=
         message(" It is there, but cannot be opened ({}):", evidence.disk().problem_opening(first.found[0]));
     problem.fix = "let the program's user read the file and the folders above it";
   } else if (first.kind == Kind::NotOnSearchPath) {
-    const Unreached unreached = explain_unreached(evidence, site, first.copy);
+    const Unreached unreached = explain_unreached(evidence, dependency, first.copy);
     problem.message += message(" A copy exists, but {}{}:", unreached.cause,
-                               first.severity == Severity::Warning && site.trial.scenario.may_prepare_search
+                               first.severity == Severity::Warning && dependency.simulation.scenario.may_prepare_search
                                    ? " (its package may load it first)"
                                    : "");
     problem.fix = unreached.fix;
@@ -168,13 +171,13 @@ Problem describe(const Evidence& evidence, const std::vector<Absence>& group) {
         first.identity.product != nullptr ? product_version(evidence.disk(), first.found[0]) : Version();
     problem.message += installed.known() ? message(" This machine has {} {}:", first.identity.product->name, installed)
                                          : " This machine has only another version:";
-    advise_install(evidence, site, installed, problem);
+    advise_install(evidence, dependency, installed, problem);
   } else {
     problem.message += !first.copy.empty()    ? " A new machine will not have what this one has:"
                        : !first.found.empty() ? message(" No copy here will do for this {} process:", architecture)
                        : machine.unknown ? " The application has no copy, and doctor cannot know what that machine has."
                                          : " Doctor found no copy.";
-    advise_install(evidence, site, {}, problem);
+    advise_install(evidence, dependency, {}, problem);
     if (!problem.steps.empty()) {
       problem.fix = message("ship the files in {}{}", evidence.spell(folder_of(problem.steps[0].path)),
                             first.identity.product != nullptr ? ", or " + problem.fix : "");
@@ -189,12 +192,13 @@ Problem describe(const Evidence& evidence, const std::vector<Absence>& group) {
 
 void check_absent_libraries(const Evidence& evidence, std::vector<Problem>& problems) {
   std::vector<Absence> absences;
-  evidence.for_each_site([&](const Site& site) {
-    const bool weak = site.link().optional && site.link().timing == Timing::Import && !site.start().optional;
-    if (site.link().outcome == Outcome::NotFound && !weak) absences.push_back(classify(evidence, site));
+  evidence.for_each_dependency([&](const Dependency& dependency) {
+    const bool weak =
+        dependency.link().optional && dependency.link().timing == Timing::Import && !dependency.start().optional;
+    if (dependency.link().outcome == Outcome::NotFound && !weak) absences.push_back(classify(evidence, dependency));
   });
 
-  // cuRAND's name is the same in every CUDA, so it shares the fate of the parts beside it.
+  // cuRAND has the same file name in every release of CUDA, so its release is judged by the libraries beside it.
   for (Absence& absence : absences) {
     const auto outdated = [&](const Absence& other) {
       return other.kind == Kind::WrongVersion && other.identity.role() == Role::Cuda;
@@ -211,7 +215,7 @@ void check_absent_libraries(const Evidence& evidence, std::vector<Problem>& prob
     for (const bool with_evidence : {true, false}) {
       for (const Absence& absence : absences) {
         if (absence.severity != severity || absence.found.empty() == with_evidence) continue;
-        if (!seen.insert(fold_case(absence.site.library())).second) continue;
+        if (!seen.insert(fold_case(absence.dependency.library())).second) continue;
         const auto group =
             std::ranges::find_if(groups, [&](const auto& other) { return same_cause(other[0], absence); });
         (group != groups.end() ? *group : groups.emplace_back()).push_back(absence);

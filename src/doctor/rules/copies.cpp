@@ -8,7 +8,7 @@
 namespace loadstone::doctor {
 namespace {
 
-// The project whose build output the folder is.
+// Returns the project whose build output is in this folder.
 std::string project_above(const Disk& disk, std::string folder) {
   for (int up = 0; up < 6 && folder != disk.root(); ++up) {
     folder = folder_of(folder);
@@ -20,7 +20,7 @@ std::string project_above(const Disk& disk, std::string folder) {
 }  // namespace
 
 void Copies::add_file(const std::string& path) const {
-  // Those in a stubs folder are only for linking, and fail at the first call.
+  // The libraries in a stubs folder are only for linking, and fail at the first call.
   if (!contains(path, "/stubs/")) add_once((*by_stem_)[identify(base_name(path)).stem], path);
 }
 
@@ -73,7 +73,7 @@ void Copies::gather() const {
   }
 }
 
-// The parts of ONNX Runtime work only with those of the same build.
+// ONNX Runtime's libraries work only with those of the same build.
 bool Copies::is_from_another_ort(const std::string& path) const {
   const Role role = role_of(path);
   if ((role != Role::Ort && role != Role::Provider) || is_within(path, application_.folder)) return false;
@@ -135,7 +135,7 @@ Version product_version(const Disk& disk, const std::string& path) {
     if (matches(name, "v##.#*|cuda-##.#*") && (!of_name.known() || version.first(1) == of_name)) return version;
   }
   if (identity.stem != "cudart" || of_file.count < 3) return of_name;
-  // On Windows, CUDA 12.2's is 6.14.11.12020.
+  // On Windows, the file version encodes the release. For CUDA 12.2 it is 6.14.11.12020.
   return suffix != real_name.npos    ? of_file.first(2)
          : of_file.numbers[3] < 9000 ? of_name
                                      : Version{{of_file.numbers[3] / 1000, of_file.numbers[3] % 1000 / 10}, 2};

@@ -8,7 +8,8 @@
 
 namespace loadstone::doctor {
 
-// The libraries in the application, and in every folder where one of its kind tends to hide. Gathered at first use.
+// An index of the libraries in the application and in the folders where installers usually put them. It is built at
+// first use.
 class Copies {
  public:
   Copies(const Machine& machine, const Application& application) : machine_(machine), application_(application) {}

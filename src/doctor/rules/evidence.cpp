@@ -7,24 +7,24 @@
 
 namespace loadstone::doctor {
 
-std::string Site::library() const { return base_name(link().name); }
+std::string Dependency::library() const { return base_name(link().name); }
 
-std::string Site::asker() const {
+std::string Dependency::asker() const {
   if (importer() != nullptr) return base_name(importer()->path);
   return link().request.asker.empty() ? "The program" : link().request.asker;
 }
 
-Severity Site::severity() const {
+Severity Dependency::severity() const {
   // Another copy of most libraries will do, but another ONNX Runtime lacks the application's providers.
   const bool replaced = start().abandoned && role_of(start().name) != Role::Ort;
   return link().optional || replaced ? Severity::Warning : Severity::Error;
 }
 
-Culprit Site::culprit(std::vector<std::string> found) const {
-  return {library(), process().chain_to(link_index), std::move(found), trial_index, link_index};
+Culprit Dependency::culprit(std::vector<std::string> found) const {
+  return {library(), process().chain_to(link_index), std::move(found), simulation_index, link_index};
 }
 
-int Site::cuda_release() const {
+int Dependency::cuda_release() const {
   int of_process = 0;
   for (const Link& other : process().links) {
     const Identity identity = identify(base_name(other.name));
@@ -35,45 +35,47 @@ int Site::cuda_release() const {
   return of_process;
 }
 
-void Evidence::for_each_site(FunctionRef<void(const Site&)> visit) const {
-  for (int trial = 0; trial < std::ssize(trials); ++trial) {
-    if (trials[trial].scenario.alternative) continue;
-    for (int link = 0; link < std::ssize(trials[trial].process.links); ++link) visit({trials[trial], trial, link});
+void Evidence::for_each_dependency(FunctionRef<void(const Dependency&)> visit) const {
+  for (int simulation = 0; simulation < std::ssize(simulations); ++simulation) {
+    if (simulations[simulation].scenario.alternative) continue;
+    for (int link = 0; link < std::ssize(simulations[simulation].process.links); ++link)
+      visit({simulations[simulation], simulation, link});
   }
 }
 
-std::string Evidence::headline(const Site& site, int windows_error) const {
-  const Link& start = site.start();
+std::string Evidence::headline(const Dependency& dependency, int windows_error) const {
+  const Link& start = dependency.start();
   const std::string name = base_name(start.name);
-  if (start.timing == Timing::Program && !site.host().program.empty()) return message("{} will not start.", name);
+  if (start.timing == Timing::Program && !dependency.host().program.empty()) return message("{} will not start.", name);
   if (start.timing == Timing::Delayed) {
-    return message("{} will fail when it first calls {}.", base_name(site.process().modules[start.importer].path),
+    return message("{} will fail when it first calls {}.", base_name(dependency.process().modules[start.importer].path),
                    name);
   }
   const std::string code = machine.windows() && windows_error != 0 ? message(" (error {})", windows_error) : "";
   return message("{} will not load{}{}.", name, machine.clean ? " on a new machine" : "", code);
 }
 
-std::string Evidence::destination(const Places& places) const {
+std::string Evidence::destination(const SearchOrder& places) const {
   std::string outside;
-  for (const Place& place : *places) {
+  for (const SearchLocation& place : *places) {
     const bool inside = is_within(disk().look(place.folder).physical, disk().look(application.folder).physical);
-    const bool lasting = place.receives || (inside && place.role == machine.path_name() && !machine.clean);
+    const bool lasting = place.accepts_copies || (inside && place.role == machine.path_name() && !machine.clean);
     if (!lasting || machine.protects_folder(place.folder)) continue;
     if (inside) return disk().look(place.folder).path;
     if (outside.empty()) outside = disk().look(place.folder).path;
   }
-  // Other environments share the base interpreter. Only on Windows is its folder sometimes the only one that would do.
+  // A virtual environment shares its base interpreter with others, so avoid copying into that folder. On Windows, it is
+  // sometimes the only folder that works.
   const bool shared = application.python && application.python->virtual_environment && !machine.windows();
   return shared ? "" : outside;
 }
 
-bool Evidence::serves(const Site& site, const std::string& path) const {
-  const Binary& binary = disk().binary(path).slice_for(site.process().architecture);
+bool Evidence::serves(const Dependency& dependency, const std::string& path) const {
+  const Binary& binary = disk().binary(path).slice_for(dependency.process().architecture);
   const auto exported = [&](const std::string& symbol) { return binary.exports.has(symbol); };
   return binary.sound() && (binary.format == Format::Pe) == machine.windows() &&
-         binary.fits(site.process().architecture) &&
-         (binary.reexports || binary.wine_builtin || std::ranges::all_of(site.link().wanted_symbols, exported));
+         binary.fits(dependency.process().architecture) &&
+         (binary.reexports || binary.wine_builtin || std::ranges::all_of(dependency.link().wanted_symbols, exported));
 }
 
 std::string Evidence::command(const std::vector<std::string>& words) const {
@@ -92,13 +94,14 @@ std::string list_some(const std::vector<std::string>& names, size_t most) {
 
 namespace {
 
-// Repairing CUDA keeps the GPU, so that stays the first fix.
+// Offers a swap as the second fix. Repairing CUDA stays the first, because that keeps the application on CUDA.
 void offer_swap(const Evidence& evidence, std::vector<Problem>& problems) {
   const auto is_provider = [](const std::string& name) { return role_of(name) == Role::Provider; };
   const auto is_for_gpu = [&](const Culprit& culprit) {
     const auto is_ort = [](const Module& module) { return identify(base_name(module.path)).stem == "onnxruntime"; };
     return (is_provider(culprit.library) || std::ranges::any_of(culprit.needed_by, is_provider)) &&
-           culprit.trial != kNone && std::ranges::any_of(evidence.trials[culprit.trial].process.modules, is_ort);
+           culprit.simulation != kNone &&
+           std::ranges::any_of(evidence.simulations[culprit.simulation].process.modules, is_ort);
   };
   const Application& application = evidence.application;
   const bool in_environment = application.python && application.python->is_installation();

@@ -1,4 +1,4 @@
-// What the rules reason from, and the ways of speaking that they share.
+// The input of the rules, and the helpers that they share for wording their messages.
 #pragma once
 
 #include "base/function_ref.h"
@@ -7,14 +7,14 @@
 
 namespace loadstone::doctor {
 
-// One link of one trial.
-struct Site {
-  const Trial& trial;
-  int trial_index;
+// Refers to one link of one simulation, which is what a rule examines.
+struct Dependency {
+  const Simulation& simulation;
+  int simulation_index;
   int link_index;
 
-  const Process& process() const { return trial.process; }
-  const Host& host() const { return trial.scenario.host; }
+  const Process& process() const { return simulation.process; }
+  const Host& host() const { return simulation.scenario.host; }
   const Link& link() const { return process().links[link_index]; }
   const Link& start() const { return process().links[process().start_of(link_index)]; }
   // Null if the link has no such module.
@@ -22,7 +22,7 @@ struct Site {
   const Module* module() const { return link().module != kNone ? &process().modules[link().module] : nullptr; }
 
   std::string library() const;
-  // Who asks for it, to begin a sentence with.
+  // Names whatever asks for the library, in a form that can begin a sentence.
   std::string asker() const;
   Severity severity() const;
   Culprit culprit(std::vector<std::string> found = {}) const;
@@ -33,28 +33,28 @@ struct Site {
 struct Evidence {
   const Machine& machine;
   const Application& application;
-  const std::vector<Trial>& trials;
+  const std::vector<Simulation>& simulations;
   Copies copies{machine, application};
 
   const Disk& disk() const { return machine.disk; }
   std::string spell(const std::string& path) const { return machine.disk.spell(path); }
 
-  // Every link, but for those of trials in an alternative architecture.
-  void for_each_site(FunctionRef<void(const Site&)> visit) const;
+  // Visits every link, except in the simulations of an alternative architecture.
+  void for_each_dependency(FunctionRef<void(const Dependency&)> visit) const;
 
   // "X will not load (error 126)." The code shows only on Windows.
-  std::string headline(const Site& site, int windows_error) const;
+  std::string headline(const Dependency& dependency, int windows_error) const;
   // Where a copy of the library would be found, and may be put. Empty if there is no such folder.
-  std::string destination(const Places& places) const;
-  // Whether the file would load in place of the site's library.
-  bool serves(const Site& site, const std::string& path) const;
+  std::string destination(const SearchOrder& places) const;
+  // Returns whether the file would load in place of the dependency's library.
+  bool serves(const Dependency& dependency, const std::string& path) const;
 
   std::string command(const std::vector<std::string>& words) const;
   // Runs the application's own pip.
   std::string pip(std::vector<std::string> words) const;
 };
 
-// "a, b, c and 4 more"
+// Returns a list such as "a, b, c and 4 more".
 std::string list_some(const std::vector<std::string>& names, size_t most = 5);
 
 // The rules. Each adds the problems that it finds.

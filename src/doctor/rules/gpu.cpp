@@ -7,22 +7,23 @@
 namespace loadstone::doctor {
 namespace {
 
-void check_driver(const Evidence& evidence, const Site& site, std::vector<Problem>& problems) {
-  const std::string& path = site.module()->path;
+void check_driver(const Evidence& evidence, const Dependency& dependency, std::vector<Problem>& problems) {
+  const std::string& path = dependency.module()->path;
   const Version driver = product_version(evidence.disk(), path);
-  const CudaRelease* cuda = cuda_release(site.cuda_release());
-  const Severity severity = site.importer() != nullptr && site.process().links[site.importer()->via].optional
-                                ? Severity::Warning
-                                : Severity::Error;
-  Problem problem{Kind::GpuDriver, severity, "CUDA will not start.", {site.culprit({path})}};
+  const CudaRelease* cuda = cuda_release(dependency.cuda_release());
+  const Severity severity =
+      dependency.importer() != nullptr && dependency.process().links[dependency.importer()->via].optional
+          ? Severity::Warning
+          : Severity::Error;
+  Problem problem{Kind::GpuDriver, severity, "CUDA will not start.", {dependency.culprit({path})}};
   if (contains(path, "/stubs/")) {
-    problem.message = message("{} is the toolkit's stub, which is only for linking:", site.library());
+    problem.message = message("{} is the toolkit's stub, which is only for linking:", dependency.library());
     problem.fix = message("take that folder off {}", evidence.machine.path_name());
   } else if (driver.known() && cuda != nullptr && newest_cuda_for(driver, evidence.machine.windows()) < cuda->major) {
     problem.message =
         message("CUDA {} needs NVIDIA's driver {} or later, and this machine has {}:", cuda->major,
                 evidence.machine.windows() ? cuda->windows_driver : cuda->linux_driver, driver_version_text(driver));
-    problem.fix = message("update the driver, from {}", identify(site.library()).product->page);
+    problem.fix = message("update the driver, from {}", identify(dependency.library()).product->page);
   } else {
     return;
   }
@@ -30,7 +31,7 @@ void check_driver(const Evidence& evidence, const Site& site, std::vector<Proble
 }
 
 // The parts of cuDNN, and those of cuBLAS, work only with those of the same release.
-void check_release(const Evidence& evidence, const Site& site, const Identity& identity,
+void check_release(const Evidence& evidence, const Dependency& dependency, const Identity& identity,
                    std::vector<Problem>& problems) {
   const Disk& disk = evidence.disk();
   const auto version_of = [&](const std::string& path) {
@@ -39,9 +40,9 @@ void check_release(const Evidence& evidence, const Site& site, const Identity& i
         contains(name, ".so.") ? Version::in(name.substr(name.find(".so."))) : disk.binary(path).version;
     return version.count >= 3 ? version : Version();
   };
-  const std::string& path = site.module()->path;
-  for (const Module& other : site.process().modules) {
-    if (&other == site.module()) return;
+  const std::string& path = dependency.module()->path;
+  for (const Module& other : dependency.process().modules) {
+    if (&other == dependency.module()) return;
     const Identity earlier = identify(base_name(other.path));
     if (other.binary == nullptr || earlier.component != identity.component || earlier.number != identity.number)
       continue;
@@ -50,10 +51,10 @@ void check_release(const Evidence& evidence, const Site& site, const Identity& i
     const char* product = identity.role() == Role::Cudnn ? "cuDNN" : "cuBLAS";
     problems.push_back(
         {Kind::WrongVersion,
-         site.severity(),
+         dependency.severity(),
          message("{} will fail.", product),
-         {site.culprit({path, other.path})},
-         message("{} is version {} and {} is {}, but all parts of {} must come from one release:", site.library(),
+         {dependency.culprit({path, other.path})},
+         message("{} is version {} and {} is {}, but all parts of {} must come from one release:", dependency.library(),
                  version_of(path), base_name(other.path), version_of(other.path), product),
          "keep the files of one release on the search path, and take the others off it"});
     return;
@@ -63,12 +64,12 @@ void check_release(const Evidence& evidence, const Site& site, const Identity& i
 }  // namespace
 
 void check_gpu(const Evidence& evidence, std::vector<Problem>& problems) {
-  evidence.for_each_site([&](const Site& site) {
-    if (site.module() == nullptr || site.module()->via != site.link_index) return;
-    const Identity identity = identify(site.library());
-    if (identity.stem == "nvcuda" || identity.stem == "cuda") check_driver(evidence, site, problems);
+  evidence.for_each_dependency([&](const Dependency& dependency) {
+    if (dependency.module() == nullptr || dependency.module()->via != dependency.link_index) return;
+    const Identity identity = identify(dependency.library());
+    if (identity.stem == "nvcuda" || identity.stem == "cuda") check_driver(evidence, dependency, problems);
     if (identity.component == "cudnn" || identity.component == "cublas")
-      check_release(evidence, site, identity, problems);
+      check_release(evidence, dependency, identity, problems);
   });
 }
 

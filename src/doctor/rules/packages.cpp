@@ -47,7 +47,7 @@ void check_distributions(const Evidence& evidence, const PythonEnvironment& pyth
       evidence.disk().match(python.packages, "onnxruntime/capi/onnxruntime_pybind11_state*");
   const Distribution* winner =
       cores.empty() ? nullptr : owner_of(evidence.disk(), distributions, python.packages, cores[0]);
-  // Nobody installs a special build beside the plain one in order to get the plain one.
+  // Someone who installed a special build, such as onnxruntime-gpu, beside the plain one wants the special build.
   const auto special =
       std::ranges::find_if(distributions, [](const Distribution& other) { return other.name != "onnxruntime"; });
   const Distribution& wanted = winner != nullptr && winner->name != "onnxruntime" ? *winner
@@ -79,7 +79,8 @@ void check_distributions(const Evidence& evidence, const PythonEnvironment& pyth
 void check_deps_json(const Evidence& evidence, const DepsJson& deps, std::vector<Problem>& problems) {
   std::map<std::string, std::vector<std::string>> owners;
   for (const NativeAsset& asset : deps.assets) add_once(owners[fold_case(asset.path)], asset.package);
-  // The SDK may have taken the loser's file out of deps.json, so ONNX Runtime's packages are also known by name.
+  // The .NET SDK may have removed the losing package's file from deps.json, so ONNX Runtime's packages are also
+  // recognized by name.
   for (const std::string& package : deps.packages) {
     const std::string name = lower_case(package.substr(0, package.find('/')));
     if (matches(name, "microsoft.ml.onnxruntime|microsoft.ml.onnxruntime.gpu|microsoft.ml.onnxruntime.directml")) {
@@ -90,7 +91,7 @@ void check_deps_json(const Evidence& evidence, const DepsJson& deps, std::vector
   for (auto& [path, packages] : owners) {
     std::ranges::sort(packages);
     packages.erase(std::ranges::unique(packages).begin(), packages.end());
-    // Whichever package lost, our library has taken its place.
+    // The conflict does not matter once Loadstone's library has replaced the file.
     const bool settled = contains(path, "onnxruntime") && has_loadstone(evidence.disk(), evidence.application);
     if (packages.size() < 2 || settled || has(reported, packages)) continue;
     reported.push_back(packages);

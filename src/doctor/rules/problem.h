@@ -37,11 +37,12 @@ struct Culprit {
   std::string library;
   std::vector<std::string> needed_by;
   std::vector<std::string> found;  // Related copies.
-  int trial = kNone;
+  int simulation = kNone;
   int link = kNone;
 };
 
-// What --fix or a swap does to one file. Whatever is at `path` is set aside, and `source` or `content` is put there.
+// What --fix or a swap does to one file. Any file at `path` is renamed to a backup, and `source` or `content` is put
+// there.
 struct Step {
   std::string path;
   std::string source;
@@ -54,9 +55,10 @@ struct Step {
 struct Installs {
   std::vector<std::string> commands;
   std::vector<std::string> wheels;
-  std::string folder;           // For the wheels' libraries. Empty if the host searches none that we may fill.
-  std::string parts_folder;     // For the parts that cuDNN loads itself, where Windows looks for those elsewhere.
-  std::string redistributable;  // Its architecture.
+  // Where the wheels' libraries go. It is empty if the host searches no folder that we may write to.
+  std::string folder;
+  std::string parts_folder;     // Where cuDNN's sublibraries go, if Windows searches another folder for them.
+  std::string redistributable;  // The architecture of the Visual C++ Redistributable to install.
 };
 
 // One cause, with every library that it affects. Texts are single lines, and hold names as they are, unescaped.
@@ -65,7 +67,7 @@ struct Problem {
   Severity severity = Severity::Error;
   std::string headline;  // What fails because of it. May be empty for a warning.
   std::vector<Culprit> culprits;
-  std::string message;  // If it ends in a colon, the culprits' `found` complete it.
+  std::string message;  // If this ends in a colon, reports list the culprits' `found` after it.
   std::string fix;
   std::vector<std::string> commands;  // For the machine's shell.
   std::vector<Step> steps;

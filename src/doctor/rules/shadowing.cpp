@@ -8,45 +8,46 @@
 namespace loadstone::doctor {
 namespace {
 
-// The application's own file of this name, if the site got another.
-std::string passed_copy(const Evidence& evidence, const Site& site) {
+// Returns the application's own copy of the library, if the loader picked another one.
+std::string passed_copy(const Evidence& evidence, const Dependency& dependency) {
   const Application& application = evidence.application;
-  const Module& winner = *site.module();
+  const Module& winner = *dependency.module();
   const auto passed = [&](const std::string& path) {
     return evidence.disk().is_file(path) && !evidence.disk().same(path, winner.path) &&
-           fold_case(base_name(path)) == fold_case(site.library()) && evidence.serves(site, path) &&
+           fold_case(base_name(path)) == fold_case(dependency.library()) && evidence.serves(dependency, path) &&
            evidence.disk().binary(path).size != winner.binary->size;
   };
-  if (passed(site.link().request.expected)) return site.link().request.expected;
+  if (passed(dependency.link().request.expected)) return dependency.link().request.expected;
   if (is_within(winner.path, application.folder)) return "";
   if (passed(application.file)) return application.file;
-  // An environment holds many packages' private copies.
+  // A Python environment holds many packages' private copies, which are not meant to be shared.
   if (application.python) return "";
   for (const std::string& path :
-       application.scan.libraries.empty() ? std::vector<std::string>() : evidence.copies.named(site.library())) {
+       application.scan.libraries.empty() ? std::vector<std::string>() : evidence.copies.named(dependency.library())) {
     if (is_within(path, application.folder) && passed(path)) return path;
   }
   return "";
 }
 
-void check_winner(const Evidence& evidence, const Site& site, std::vector<Problem>& problems) {
-  const std::string& winner = site.module()->path;
-  const Role role = role_of(site.library());
+void check_winner(const Evidence& evidence, const Dependency& dependency, std::vector<Problem>& problems) {
+  const std::string& winner = dependency.module()->path;
+  const Role role = role_of(dependency.library());
   const bool windows_own_ort = role == Role::Ort && is_within(winner, evidence.machine.windows_folder);
-  const bool of_the_system = is_known_dll(fold_case(site.library())) || site.link().reason == "an API set";
-  const std::string shipped = of_the_system || role == Role::VisualCpp ? "" : passed_copy(evidence, site);
+  const bool of_the_system = is_known_dll(fold_case(dependency.library())) || dependency.link().reason == "an API set";
+  const std::string shipped = of_the_system || role == Role::VisualCpp ? "" : passed_copy(evidence, dependency);
   if (shipped.empty() && !windows_own_ort) return;
 
-  const bool matters =
-      (role == Role::Ort && (!shipped.empty() || !site.host().assembly_folder.empty())) || site.link().broken();
+  const bool matters = (role == Role::Ort && (!shipped.empty() || !dependency.host().assembly_folder.empty())) ||
+                       dependency.link().broken();
   Problem problem{Kind::Shadowed,
-                  matters ? site.severity() : Severity::Warning,
-                  message("The wrong {} will load.", site.library()),
-                  {site.culprit({winner})}};
-  const std::string whose = windows_own_ort ? message("Windows' own {}", site.library())
-                                            : message("a {} from elsewhere ({})", site.library(), site.link().reason);
-  const bool tried_first = std::ranges::any_of(site.process().links, [&](const Link& other) {
-    return other.abandoned && fold_case(base_name(other.name)) == fold_case(site.library());
+                  matters ? dependency.severity() : Severity::Warning,
+                  message("The wrong {} will load.", dependency.library()),
+                  {dependency.culprit({winner})}};
+  const std::string whose = windows_own_ort
+                                ? message("Windows' own {}", dependency.library())
+                                : message("a {} from elsewhere ({})", dependency.library(), dependency.link().reason);
+  const bool tried_first = std::ranges::any_of(dependency.process().links, [&](const Link& other) {
+    return other.abandoned && fold_case(base_name(other.name)) == fold_case(dependency.library());
   });
   if (!shipped.empty()) problem.culprits[0].found.push_back(shipped);
 
@@ -54,21 +55,22 @@ void check_winner(const Evidence& evidence, const Site& site, std::vector<Proble
     problem.message = message("The application's copy fails to load, so .NET goes on to {}:", whose);
     problem.fix = "mend what stops the application's copy";
   } else if (shipped.empty()) {
-    problem.message =
-        message("{} gets {}, an old build without GPU providers, since the application has none:", site.asker(), whose);
-    advise_install(evidence, site, {}, problem);
+    problem.message = message(
+        "{} gets {}, an old build without GPU providers, since the application has none:", dependency.asker(), whose);
+    advise_install(evidence, dependency, {}, problem);
   } else {
-    problem.message = message("{} gets {}, and not the application's:", site.asker(), whose);
+    problem.message = message("{} gets {}, and not the application's:", dependency.asker(), whose);
     problem.fix = "take the other copy off the search path, or put the application's before it";
   }
 
   std::string source = shipped;
-  for (const std::string& copy : source.empty() ? evidence.copies.named(site.library()) : std::vector<std::string>()) {
-    if (source.empty() && evidence.serves(site, copy)) source = copy;
+  for (const std::string& copy :
+       source.empty() ? evidence.copies.named(dependency.library()) : std::vector<std::string>()) {
+    if (source.empty() && evidence.serves(dependency, copy)) source = copy;
   }
-  // Only a folder that comes before the winner's can help.
-  auto earlier = std::make_shared<std::vector<Place>>();
-  for (const Place& place : *site.link().searched) {
+  // A copy helps only in a folder that is searched before the one that the library now loads from.
+  auto earlier = std::make_shared<std::vector<SearchLocation>>();
+  for (const SearchLocation& place : *dependency.link().searched) {
     if (evidence.disk().same(place.folder, folder_of(winner)) || place.folder.empty()) break;
     earlier->push_back(place);
   }
@@ -90,23 +92,24 @@ void check_winner(const Evidence& evidence, const Site& site, std::vector<Proble
 }  // namespace
 
 void check_shadowing(const Evidence& evidence, std::vector<Problem>& problems) {
-  evidence.for_each_site([&](const Site& site) {
-    const Module* module = site.module();
-    if (module == nullptr || module->binary == nullptr || site.link().name != site.library()) return;
-    if (module->via == site.link_index || !site.link().request.expected.empty()) check_winner(evidence, site, problems);
-    if (site.link().reason != "the current folder") return;
+  evidence.for_each_dependency([&](const Dependency& dependency) {
+    const Module* module = dependency.module();
+    if (module == nullptr || module->binary == nullptr || dependency.link().name != dependency.library()) return;
+    if (module->via == dependency.link_index || !dependency.link().request.expected.empty())
+      check_winner(evidence, dependency, problems);
+    if (dependency.link().reason != "the current folder") return;
     const auto on_path = [&](const PathEntry& entry) {
-      return evidence.disk().is_file(join_path(entry.folder, site.library()));
+      return evidence.disk().is_file(join_path(entry.folder, dependency.library()));
     };
     if (std::ranges::any_of(evidence.machine.path, on_path)) return;
     problems.push_back(
         {Kind::NotOnSearchPath,
          Severity::Warning,
          "",
-         {site.culprit({module->path})},
+         {dependency.culprit({module->path})},
          message("{} is found only in the current folder, so it will not load when the program starts from another:",
-                 site.library()),
-         message("copy it to {}", evidence.spell(evidence.destination(site.link().searched)))});
+                 dependency.library()),
+         message("copy it to {}", evidence.spell(evidence.destination(dependency.link().searched)))});
   });
 }
 

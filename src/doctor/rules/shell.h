@@ -9,10 +9,10 @@
 
 namespace loadstone::doctor {
 
-// One argument, with nothing in it that the shell would interpret or a terminal would act on.
+// Quotes one argument, so that neither the shell nor the terminal interprets anything in it.
 std::string shell_word(platform::System system, std::string_view text);
 
-// The same, but always a string, as PowerShell's expressions need.
+// Like shell_word, but always adds quotes, as PowerShell's expressions need.
 std::string shell_string(platform::System system, std::string_view text);
 
 std::string shell_command(platform::System system, const std::vector<std::string>& words);
@@ -20,7 +20,7 @@ std::string shell_command(platform::System system, const std::vector<std::string
 // Runs the application's own pip, or else that of the machine.
 std::string pip_command(const Machine& machine, const Application& application, std::vector<std::string> words);
 
-// Puts the folder first on PATH or its like, for the rest of the shell's life.
+// Returns a command that puts the folder first on the library search path, for the current shell.
 std::string extend_path_command(const Machine& machine, const std::string& folder);
 
 }  // namespace loadstone::doctor

@@ -10,11 +10,11 @@ namespace {
 class Survey {
  public:
   explicit Survey(const Evidence& evidence) : evidence_(evidence), disk_(evidence.disk()) {
-    evidence.for_each_site([&](const Site& site) {
-      const Identity identity = identify(site.library());
-      if (site.importer() == nullptr || role_of(site.asker()) != Role::Provider) return;
-      if (identity.role() == Role::Cuda && site.cuda_release() > 0)
-        needs_[Role::Cuda] = {identity.product, site.cuda_release()};
+    evidence.for_each_dependency([&](const Dependency& dependency) {
+      const Identity identity = identify(dependency.library());
+      if (dependency.importer() == nullptr || role_of(dependency.asker()) != Role::Provider) return;
+      if (identity.role() == Role::Cuda && dependency.cuda_release() > 0)
+        needs_[Role::Cuda] = {identity.product, dependency.cuda_release()};
       if (identity.stem == "cudnn" || identity.stem == "nvinfer")
         needs_[identity.role()] = {identity.product, identity.release};
     });
@@ -57,7 +57,7 @@ class Survey {
                       newest_cuda_ > 0 ? message("serves CUDA {} and older", newest_cuda_) : ""});
   }
 
-  // From the cuBLAS that its parts name.
+  // Infers which release of CUDA a cuDNN was built for, from the name of the cuBLAS that its libraries mention.
   int cuda_of_cudnn(const std::string& folder) const {
     for (const std::string& file : disk_.match(folder, "*cudnn_*")) {
       if (!matches(identify(base_name(file)).stem, "cudnn_ops_infer|cudnn_graph|cudnn_adv")) continue;

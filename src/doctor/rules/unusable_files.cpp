@@ -8,15 +8,15 @@ namespace loadstone::doctor {
 namespace {
 
 // Replaces the file with a copy that would serve, if the machine has one.
-bool offer_replacement(const Evidence& evidence, const Site& site, Problem& problem) {
-  const std::string& file = site.link().file;
+bool offer_replacement(const Evidence& evidence, const Dependency& dependency, Problem& problem) {
+  const std::string& file = dependency.link().file;
   std::vector<std::string> copies = evidence.copies.named(base_name(file));
   std::erase_if(copies, [&](const std::string& path) {
-    return evidence.disk().same(path, file) || !evidence.serves(site, path);
+    return evidence.disk().same(path, file) || !evidence.serves(dependency, path);
   });
-  if (copies.empty() || site.link().timing == Timing::Program) return false;
+  if (copies.empty() || dependency.link().timing == Timing::Program) return false;
   const bool in_place = is_within(file, evidence.application.folder) && !evidence.machine.protects(file);
-  const std::string folder = in_place ? folder_of(file) : evidence.destination(site.link().searched);
+  const std::string folder = in_place ? folder_of(file) : evidence.destination(dependency.link().searched);
   if (folder.empty()) return false;
   problem.culprits[0].found.push_back(copies[0]);
   problem.steps = {{join_path(folder, base_name(file)), copies[0]}};
@@ -24,11 +24,11 @@ bool offer_replacement(const Evidence& evidence, const Site& site, Problem& prob
   return true;
 }
 
-std::string describe_process(const Evidence& evidence, const Site& site) {
-  const Host& host = site.host();
+std::string describe_process(const Evidence& evidence, const Dependency& dependency) {
+  const Host& host = dependency.host();
   const std::string architecture = architecture_name(host.architecture);
   const Binary& program = evidence.disk().binary(host.program);
-  if (host.program.empty() || site.link().timing == Timing::Program) {
+  if (host.program.empty() || dependency.link().timing == Timing::Program) {
     return evidence.machine.architecture == Architecture::Unknown
                ? message("the process is taken to be {}", architecture)
                : message("this machine is {}", architecture_name(evidence.machine.architecture));
@@ -38,23 +38,26 @@ std::string describe_process(const Evidence& evidence, const Site& site) {
                  preferred ? ", since it was built with \"Prefer 32-bit\"" : "");
 }
 
-Problem wrong_architecture(const Evidence& evidence, const Site& site) {
-  const std::string& file = site.link().file;
+Problem wrong_architecture(const Evidence& evidence, const Dependency& dependency) {
+  const std::string& file = dependency.link().file;
   const std::string theirs = architecture_name(evidence.disk().binary(file).architecture);
-  const std::string ours = architecture_name(site.host().architecture);
-  Problem problem{Kind::WrongArchitecture, site.severity(), evidence.headline(site, 193), {site.culprit({file})}};
-  problem.message = message("{} is built for {}, but {}:", base_name(file), theirs, describe_process(evidence, site));
-  if (!offer_replacement(evidence, site, problem)) problem.fix = message("use the {} build of it", ours);
-  if (!site.host().assembly_folder.empty() && evidence.machine.windows()) {
+  const std::string ours = architecture_name(dependency.host().architecture);
+  Problem problem{
+      Kind::WrongArchitecture, dependency.severity(), evidence.headline(dependency, 193), {dependency.culprit({file})}};
+  problem.message =
+      message("{} is built for {}, but {}:", base_name(file), theirs, describe_process(evidence, dependency));
+  if (!offer_replacement(evidence, dependency, problem)) problem.fix = message("use the {} build of it", ours);
+  if (!dependency.host().assembly_folder.empty() && evidence.machine.windows()) {
     problem.fix += message(", or set the project's PlatformTarget to {}", theirs);
   }
   return problem;
 }
 
-Problem damaged_file(const Evidence& evidence, const Site& site) {
-  const std::string& file = site.link().file;
+Problem damaged_file(const Evidence& evidence, const Dependency& dependency) {
+  const std::string& file = dependency.link().file;
   const Binary& binary = evidence.disk().binary(file);
-  Problem problem{Kind::DamagedFile, site.severity(), evidence.headline(site, 193), {site.culprit({file})}};
+  Problem problem{
+      Kind::DamagedFile, dependency.severity(), evidence.headline(dependency, 193), {dependency.culprit({file})}};
   const bool is_foreign = binary.format == Format::None && !matches(binary.damage, "*empty|*zeros");
   problem.message = binary.sound() ? message("{} is built for another operating system than {}:", base_name(file),
                                              system_name(evidence.machine.system))
@@ -64,23 +67,24 @@ Problem damaged_file(const Evidence& evidence, const Site& site) {
   if (contains(binary.damage, "Git LFS")) {
     problem.fix = "fetch the real file, in its repository";
     problem.commands = {"git lfs pull"};
-  } else if (!offer_replacement(evidence, site, problem)) {
+  } else if (!offer_replacement(evidence, dependency, problem)) {
     problem.fix = binary.sound() ? "use the build that is for this system" : "download or install it again";
   }
   return problem;
 }
 
-Problem refused_file(const Evidence& evidence, const Site& site) {
+Problem refused_file(const Evidence& evidence, const Dependency& dependency) {
   const Machine& machine = evidence.machine;
-  const std::string& file = site.link().file;
+  const std::string& file = dependency.link().file;
   const std::string name = base_name(file);
-  Problem problem{Kind::LoaderPolicy, site.severity(), evidence.headline(site, 0), {site.culprit({file})}};
+  Problem problem{
+      Kind::LoaderPolicy, dependency.severity(), evidence.headline(dependency, 0), {dependency.culprit({file})}};
   problem.culprits[0].library = name;
-  switch (site.link().refusal) {
+  switch (dependency.link().refusal) {
     case Refusal::ExecutableStack:
       problem.message =
           message("{} asks for an executable stack, which glibc refuses from 2.41. This machine has {}:", name,
-                  machine.linux_loader(site.host().architecture).version);
+                  machine.linux_loader(dependency.host().architecture).version);
       problem.fix = "use a newer build of it, or clear that flag";
       problem.commands = {evidence.command({"patchelf", "--clear-execstack", evidence.spell(file)})};
       break;
@@ -96,7 +100,7 @@ Problem refused_file(const Evidence& evidence, const Site& site) {
       problem.kind = Kind::OsTooOld;
       problem.message =
           message("{} is built for macOS {} or later, and this machine has {}:", name,
-                  evidence.disk().binary(file).slice_for(site.host().architecture).minimum_os, machine.version);
+                  evidence.disk().binary(file).slice_for(dependency.host().architecture).minimum_os, machine.version);
       problem.fix = "update macOS, or use an older build";
       break;
     default:
@@ -108,31 +112,32 @@ Problem refused_file(const Evidence& evidence, const Site& site) {
 }
 
 // Wine passes over x86 files but stops at arm64 ones. What Windows does is not documented.
-Problem passed_over(const Site& site) {
+Problem passed_over(const Dependency& dependency) {
   return {Kind::WrongArchitecture,
           Severity::Warning,
           "",
-          {site.culprit(site.link().other_architectures)},
+          {dependency.culprit(dependency.link().other_architectures)},
           message("A {} for another architecture comes before the right one, and doctor cannot know that Windows "
                   "passes over it:",
-                  site.library()),
+                  dependency.library()),
           "take it off the search path"};
 }
 
 void check_alternative(const Evidence& evidence, int index, std::vector<Problem>& problems) {
-  const Trial& trial = evidence.trials[index];
-  for (int link = 0; link < std::ssize(trial.process.links); ++link) {
-    const Site site{trial, index, link};
-    if (site.link().timing != Timing::Start || site.link().optional || site.link().abandoned ||
-        !trial.process.fails(link))
+  const Simulation& simulation = evidence.simulations[index];
+  for (int link = 0; link < std::ssize(simulation.process.links); ++link) {
+    const Dependency dependency{simulation, index, link};
+    if (dependency.link().timing != Timing::Start || dependency.link().optional || dependency.link().abandoned ||
+        !simulation.process.fails(link))
       continue;
-    const std::string other = architecture_name(site.host().architecture);
+    const std::string other = architecture_name(dependency.host().architecture);
     problems.push_back(
         {Kind::WrongArchitecture,
          Severity::Warning,
          "",
-         {site.culprit(site.link().other_architectures)},
-         message("The host's architecture is unknown. If it is {}, {} will not load there.", other, site.library()),
+         {dependency.culprit(dependency.link().other_architectures)},
+         message("The host's architecture is unknown. If it is {}, {} will not load there.", other,
+                 dependency.library()),
          message("run the host as {} (in IIS, see \"Enable 32-Bit Applications\"), or ship the {} build too",
                  architecture_name(evidence.application.host.architecture), other)});
   }
@@ -141,17 +146,17 @@ void check_alternative(const Evidence& evidence, int index, std::vector<Problem>
 }  // namespace
 
 void check_unusable_files(const Evidence& evidence, std::vector<Problem>& problems) {
-  evidence.for_each_site([&](const Site& site) {
-    const Link& link = site.link();
-    if (link.outcome == Outcome::WrongArchitecture) problems.push_back(wrong_architecture(evidence, site));
-    if (link.outcome == Outcome::Damaged) problems.push_back(damaged_file(evidence, site));
-    if (link.outcome == Outcome::Refused) problems.push_back(refused_file(evidence, site));
+  evidence.for_each_dependency([&](const Dependency& dependency) {
+    const Link& link = dependency.link();
+    if (link.outcome == Outcome::WrongArchitecture) problems.push_back(wrong_architecture(evidence, dependency));
+    if (link.outcome == Outcome::Damaged) problems.push_back(damaged_file(evidence, dependency));
+    if (link.outcome == Outcome::Refused) problems.push_back(refused_file(evidence, dependency));
     if (link.outcome == Outcome::Loaded && !link.other_architectures.empty() && evidence.machine.windows()) {
-      problems.push_back(passed_over(site));
+      problems.push_back(passed_over(dependency));
     }
   });
-  for (int trial = 0; trial < std::ssize(evidence.trials); ++trial) {
-    if (evidence.trials[trial].scenario.alternative) check_alternative(evidence, trial, problems);
+  for (int simulation = 0; simulation < std::ssize(evidence.simulations); ++simulation) {
+    if (evidence.simulations[simulation].scenario.alternative) check_alternative(evidence, simulation, problems);
   }
 }
 

@@ -7,8 +7,9 @@
 namespace loadstone::doctor {
 namespace {
 
-// From toolset 14.40 a std::mutex is initialized at compile time, and older runtimes crash when they lock it.
-// The linker's version alone gives false alarms: the sign is a lock with nothing that would initialize it.
+// From toolset 14.40, a std::mutex is initialized at compile time, and older runtimes crash when they lock it. The
+// linker's version alone gives false alarms, so look for a binary that imports the function that locks a mutex, but not
+// the one that initializes it.
 bool has_constant_mutex(const Binary& binary) {
   if (binary.linker.numbers[0] >= 10 && binary.linker < kRuntimeForConstantMutex) return false;
   return std::ranges::any_of(binary.imports, [](const Import& import) {
@@ -17,20 +18,22 @@ bool has_constant_mutex(const Binary& binary) {
   });
 }
 
-// Sets aside each private runtime that comes before the system's, whole. Nothing, unless the system's would do.
-std::vector<Step> steps_to_system_runtime(const Evidence& evidence, const Site& site, const Version& needed) {
+// Returns steps that move aside every private copy of the runtime that shadows the system's, with all its DLLs. Returns
+// none if the system's runtime is too old as well.
+std::vector<Step> steps_to_system_runtime(const Evidence& evidence, const Dependency& dependency,
+                                          const Version& needed) {
   const Disk& disk = evidence.disk();
-  const std::string system = evidence.machine.system_folder(site.process().architecture);
-  const std::string successor = join_path(system, site.library());
+  const std::string system = evidence.machine.system_folder(dependency.process().architecture);
+  const std::string successor = join_path(system, dependency.library());
   const auto exported = [&](const std::string& symbol) { return disk.binary(successor).exports.has(symbol); };
   if (evidence.machine.clean || disk.binary(successor).version < needed ||
-      !std::ranges::all_of(site.link().missing_symbols, exported))
+      !std::ranges::all_of(dependency.link().missing_symbols, exported))
     return {};
 
-  std::vector<std::string> folders{folder_of(site.module()->path)};
-  for (const Place& place : *site.link().searched) {
+  std::vector<std::string> folders{folder_of(dependency.module()->path)};
+  for (const SearchLocation& place : *dependency.link().searched) {
     if (place.folder == system) break;
-    const Binary& runtime = disk.binary(join_path(place.folder, site.library()));
+    const Binary& runtime = disk.binary(join_path(place.folder, dependency.library()));
     if (runtime.sound() && runtime.version < needed) add_once(folders, disk.look(place.folder).path);
   }
   std::vector<Step> steps;
@@ -46,10 +49,10 @@ std::vector<Step> steps_to_system_runtime(const Evidence& evidence, const Site& 
   return steps;
 }
 
-void advise_runtime(const Evidence& evidence, const Site& site, const Version& needed, Problem& problem) {
+void advise_runtime(const Evidence& evidence, const Dependency& dependency, const Version& needed, Problem& problem) {
   const Application& application = evidence.application;
-  const std::string& winner = site.module()->path;
-  const std::string architecture = architecture_name(site.process().architecture);
+  const std::string& winner = dependency.module()->path;
+  const std::string architecture = architecture_name(dependency.process().architecture);
   if (is_within(winner, evidence.machine.windows_folder)) {
     problem.message += ":";
     problem.fix = message("install the newest Visual C++ Redistributable, from {}", redistributable_link(architecture));
@@ -57,14 +60,14 @@ void advise_runtime(const Evidence& evidence, const Site& site, const Version& n
     return;
   }
   problem.message += ". This copy wins over the system's, so installing the redistributable does not help:";
-  if (problem.is_error()) problem.steps = steps_to_system_runtime(evidence, site, needed);
+  if (problem.is_error()) problem.steps = steps_to_system_runtime(evidence, dependency, needed);
   if (application.python && is_within(winner, application.python->conda_prefix)) {
     problem.fix = "update conda's own runtime";
     problem.commands = {
         evidence.command({"conda", "install", "--prefix", evidence.spell(application.python->conda_prefix),
                           "conda-forge::vs2015_runtime"})};
     problem.installs.commands = problem.commands;
-  } else if (site.host().kind == HostKind::Java && folder_of(winner) == site.host().program_folder) {
+  } else if (dependency.host().kind == HostKind::Java && folder_of(winner) == dependency.host().program_folder) {
     problem.fix = "update the JDK";
   } else {
     problem.fix = message("replace the runtime's files in {}, as one set, with {} or later",
@@ -78,39 +81,39 @@ void advise_runtime(const Evidence& evidence, const Site& site, const Version& n
 }  // namespace
 
 void check_vc_runtime(const Evidence& evidence, std::vector<Problem>& problems) {
-  evidence.for_each_site([&](const Site& site) {
-    const Module* runtime = site.module();
+  evidence.for_each_dependency([&](const Dependency& dependency) {
+    const Module* runtime = dependency.module();
     if (runtime == nullptr || runtime->binary == nullptr || runtime->binary->wine_builtin ||
-        site.importer() == nullptr || role_of(site.library()) != Role::VisualCpp) {
+        dependency.importer() == nullptr || role_of(dependency.library()) != Role::VisualCpp) {
       return;
     }
-    const Binary& user = *site.importer()->binary;
+    const Binary& user = *dependency.importer()->binary;
     const Version version = runtime->binary->version.first(2);
     const Version toolset = user.linker.numbers[0] == 14 ? user.linker : Version();
-    const bool cpp_library = fold_case(site.library()) == "msvcp140.dll" && version.known();
-    const std::string which = version.known() ? message("{} {}", site.library(), version) : site.library();
-    Problem problem{Kind::OldVcRuntime, site.severity(), "", {site.culprit({runtime->path})}};
+    const bool cpp_library = fold_case(dependency.library()) == "msvcp140.dll" && version.known();
+    const std::string which = version.known() ? message("{} {}", dependency.library(), version) : dependency.library();
+    Problem problem{Kind::OldVcRuntime, dependency.severity(), "", {dependency.culprit({runtime->path})}};
     Version needed = std::max(toolset, kRuntimeForConstantMutex);
 
-    if (!site.link().missing_symbols.empty()) {
-      problem.headline = evidence.headline(site, 127);
-      problem.message = message("{} needs {}, which {} is too old to have", site.asker(),
-                                list_some(site.link().missing_symbols, 2), which);
+    if (!dependency.link().missing_symbols.empty()) {
+      problem.headline = evidence.headline(dependency, 127);
+      problem.message = message("{} needs {}, which {} is too old to have", dependency.asker(),
+                                list_some(dependency.link().missing_symbols, 2), which);
     } else if (cpp_library && version < kRuntimeForConstantMutex && has_constant_mutex(user)) {
       needed = kRuntimeForConstantMutex;
       problem.headline =
-          message("{} will crash, while it loads (error 1114) or soon after.", base_name(site.start().name));
+          message("{} will crash, while it loads (error 1114) or soon after.", base_name(dependency.start().name));
       problem.message =
-          message("{} needs the Visual C++ runtime {} or later, and gets {}", site.asker(), needed, which);
-    } else if (cpp_library && version < toolset && role_of(site.asker()) != Role::VisualCpp) {
+          message("{} needs the Visual C++ runtime {} or later, and gets {}", dependency.asker(), needed, which);
+    } else if (cpp_library && version < toolset && role_of(dependency.asker()) != Role::VisualCpp) {
       problem.severity = Severity::Warning;
       problem.message =
           message("{} was built with Visual C++ {} and gets the older {}, which Microsoft does not support",
-                  site.asker(), toolset, which);
+                  dependency.asker(), toolset, which);
     } else {
       return;
     }
-    advise_runtime(evidence, site, needed, problem);
+    advise_runtime(evidence, dependency, needed, problem);
     problems.push_back(std::move(problem));
   });
 }

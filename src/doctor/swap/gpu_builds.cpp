@@ -10,8 +10,9 @@ namespace {
 
 struct GpuBuild {
   std::string_view name;
-  std::string_view request;   // Ends the name of the function that asks for it. Empty if no export tells the build.
-  std::string_view provider;  // Ends the name of its provider's library.
+  // The suffix of the export that adds the provider. It is empty if no export identifies the build.
+  std::string_view request;
+  std::string_view provider;  // The suffix of the provider's library name.
   std::string_view distributions;
   std::string_view runtime;  // A library that only its wheel has.
 };

@@ -1,4 +1,4 @@
-// Which builds of ONNX Runtime run models on something other than the CPU. Names are such as "CUDA".
+// Detects the builds of ONNX Runtime that run models on an accelerator. The results are names such as "CUDA".
 #pragma once
 
 #include <string>
@@ -8,7 +8,7 @@
 
 namespace loadstone::doctor {
 
-// Empty for a build for the CPU, and for Loadstone.
+// Returns an empty string for a build for the CPU, and for Loadstone.
 std::string gpu_of_library(const Disk& disk, const std::string& file);
 
 // `package` is the folder onnxruntime, which the distributions share.

@@ -1,4 +1,4 @@
-// What the way in which an application was built or packaged means for a change to its files.
+// Detects the ways of building or packaging an application that conflict with changing its files.
 #pragma once
 
 #include <string>

@@ -4,10 +4,10 @@
 #include "base/platform/files.h"
 #include "base/strings.h"
 #include "doctor/machine/paths.h"
-#include "doctor/question.h"
+#include "doctor/query.h"
 #include "doctor/repair/step_content.h"
-#include "doctor/swap/disguise.h"
 #include "doctor/swap/gpu_builds.h"
+#include "doctor/swap/library_patch.h"
 #include "doctor/swap/packaging.h"
 #include "doctor/vendors/products.h"
 
@@ -18,7 +18,8 @@ constexpr std::string_view kPythonExtension = "onnxruntime_pybind11_state*";
 
 bool names_ort(std::string_view name) { return identify(base_name(name)).stem == "onnxruntime"; }
 
-// Other libraries may contain ONNX Runtime and export its entry too, but they are more than that.
+// The file's name is checked too, because a library that merely embeds ONNX Runtime may also export its entry point,
+// and must not be replaced.
 bool is_ort_library(const Disk& disk, const std::string& file) {
   if (!has_library_name(file) || !contains(fold_case(base_name(file)), "onnxruntime")) return false;
   // The Python extension has ONNX Runtime linked in, and does not load the library beside it.
@@ -30,7 +31,7 @@ bool is_ort_library(const Disk& disk, const std::string& file) {
   return !is_binding && (binary.exports.has("OrtGetApiBase") || binary.exports.has("_OrtGetApiBase"));
 }
 
-// Empty if it is no link.
+// Returns an empty string if the path is not a symbolic link.
 std::string target_of_link(const std::string& path) {
   std::error_code no_link;
   const std::filesystem::path link = platform::system_path_from_text(path);
@@ -38,7 +39,7 @@ std::string target_of_link(const std::string& path) {
   return no_link ? "" : absolute_path(platform::text_of_path(link.parent_path() / target));
 }
 
-// Programs ask for a library by any of the names that are links to it, in its folder.
+// Follows symbolic links within the library's folder, since programs may ask for it by any of those names.
 std::string file_behind(const Disk& disk, std::string path) {
   constexpr int kMostAliases = 8;
   for (int links = 0; links < kMostAliases; ++links) {
@@ -55,7 +56,8 @@ std::string advice_to_get(const std::string& platform) {
              : "Loadstone is not built for that.";
 }
 
-// `scan` is of site-packages. The rest of the prefix is not walked: conda keeps its cache and other environments there.
+// `scan` covers site-packages. Only a few other folders are added, because conda keeps its cache and other environments
+// under the same prefix.
 Scan widen_to_environment(const Disk& disk, const PythonEnvironment& python, Scan scan) {
   for (const char* pattern : {"*onnxruntime*", "lib/*onnxruntime*", "Library/bin/*onnxruntime*"}) {
     for (const std::string& file : disk.match(python.prefix, pattern)) {
@@ -71,11 +73,11 @@ Scan widen_to_environment(const Disk& disk, const PythonEnvironment& python, Sca
 
 class SwapPlanner {
  public:
-  SwapPlanner(const Options& options, const Supply& supply, SwapPlan& plan)
-      : supply_(supply), plan_(plan), machine_(*plan.machine), disk_(machine_.disk) {
+  SwapPlanner(const Options& options, const AvailableBuilds& builds, SwapPlan& plan)
+      : builds_(builds), plan_(plan), machine_(*plan.machine), disk_(machine_.disk) {
     std::vector<std::string> notes;  // Doctor gives them afterwards.
-    question_ = question_for(machine_, options, notes);
-    refuse_signed_package(machine_, question_.target);
+    query_ = query_for(machine_, options, notes);
+    refuse_signed_package(machine_, query_.target);
     follow_loads();
     folder_ = application_.folder;
   }
@@ -90,16 +92,16 @@ class SwapPlanner {
     plan_.models = scan.models;
 
     for (const std::string& file : originals_) {
-      // A link to another of these files then leads to ours.
+      // A symbolic link to another of these files needs no change, since it will lead to our library.
       const std::string target = target_of_link(file);
       if (target.empty() || !has(originals_, disk_.look(target).path)) replace(file);
     }
-    // A place must be compared with what is really there, so the steps are pretended only while loads are followed.
+    // Each placement is compared with the real disk, so the planned steps are simulated only while loads are followed.
     while (const std::optional<Need> need = first_unmet_need()) add(*need);
     const bool places_none = std::ranges::count(plan_.placements, Placement::Action::Leave, &Placement::action) ==
                              std::ssize(plan_.placements);
     if (python && (places_none || has_ort_package(disk_, *python))) {
-      plan_.python = plan_python_swap(machine_, *python, supply_);
+      plan_.python = plan_python_swap(machine_, *python, builds_);
       plan_.steps.insert(plan_.steps.end(), plan_.python->steps.begin(), plan_.python->steps.end());
     } else if (places_none) {
       fail_for_want_of_places(scan);
@@ -107,7 +109,7 @@ class SwapPlanner {
   }
 
  private:
-  // A load of ONNX Runtime that would not get ours.
+  // A load of ONNX Runtime that would not find Loadstone's library.
   struct Need {
     std::string name;
     std::string platform;
@@ -119,7 +121,7 @@ class SwapPlanner {
     const std::optional<PythonEnvironment>& python = application_.python;
     if (!python || !python->is_installation()) return std::nullopt;
     const std::vector names = {python->prefix, python->packages, join_path(python->packages, "onnxruntime")};
-    return has(names, question_.target) ? python : std::nullopt;
+    return has(names, query_.target) ? python : std::nullopt;
   }
 
   Scan scan_of(const std::string& folder) const {
@@ -127,30 +129,32 @@ class SwapPlanner {
   }
 
   void follow_loads() {
-    application_ = find_application(machine_, question_);
-    trials_.clear();
+    application_ = find_application(machine_, query_);
+    simulations_.clear();
     for (const Scenario& scenario : application_.scenarios) {
-      if (!scenario.alternative) trials_.push_back(simulate(machine_, scenario));
+      if (!scenario.alternative) simulations_.push_back(simulate(machine_, scenario));
     }
   }
 
-  // An application may be prepared here for another machine, so what it is built for comes before what this one runs.
-  std::string platform_for(const Trial& trial, const Binary& replaced) const {
-    const Host& host = trial.scenario.host;
-    const Binary& program = disk_.binary(host.program).slice_for(trial.process.architecture);
+  // An application may be prepared here for another machine, so the platform that it is built for takes precedence over
+  // this machine's.
+  std::string platform_for(const Simulation& simulation, const Binary& replaced) const {
+    const Host& host = simulation.scenario.host;
+    const Binary& program = disk_.binary(host.program).slice_for(simulation.process.architecture);
     Architecture architecture = program.managed ? Architecture::Unknown : program.architecture;
     if (architecture == Architecture::Unknown) architecture = host.built_for;
-    if (architecture == Architecture::Unknown) architecture = trial.process.architecture;
+    if (architecture == Architecture::Unknown) architecture = simulation.process.architecture;
     if (machine_.system != System::Linux) return platform_name(machine_.binary_format(), architecture);
     const bool for_musl = program.interpreter.empty() && machine_.live && contains(platform_of(replaced), "musl");
     return platform_name(Format::Elf, architecture,
                          for_musl ? CLibrary::Musl : machine_.linux_loader(architecture, program.interpreter).library);
   }
 
-  // That of the process which tries this file. Empty if none does, or if doctor only guesses that one might.
+  // Returns the platform of the process that loads this file. It is empty if none does, or if doctor only guesses that
+  // one might.
   std::string platform_of_loader(const std::string& file) const {
-    for (const Trial& trial : trials_) {
-      const Host& host = trial.scenario.host;
+    for (const Simulation& simulation : simulations_) {
+      const Host& host = simulation.scenario.host;
       const bool host_is_known = !host.program.empty() || !host.assembly_folder.empty();
       const bool in_usual_place =
           names_ort(file) && (folder_of(file) == host.program_folder || has(host.native_folders, folder_of(file)));
@@ -158,10 +162,10 @@ class SwapPlanner {
       const auto tries_it = [&](const Link& link) {
         const bool is_certain = host_is_known && (in_usual_place || !contains(link.name, "/"));
         if (!is_certain && disk_.binary(file).sound()) return false;
-        return is_it(link.module != kNone ? trial.process.modules[link.module].path : link.file) ||
+        return is_it(link.module != kNone ? simulation.process.modules[link.module].path : link.file) ||
                (link.module == kNone && std::ranges::any_of(link.other_architectures, is_it));
       };
-      if (std::ranges::any_of(trial.process.links, tries_it)) return platform_for(trial, disk_.binary(file));
+      if (std::ranges::any_of(simulation.process.links, tries_it)) return platform_for(simulation, disk_.binary(file));
     }
     return "";
   }
@@ -170,7 +174,7 @@ class SwapPlanner {
     const std::string loader = platform_of_loader(file);
     const std::string platform =
         loader.empty() ? platform_of(disk_.binary(file).slice_for(machine_.architecture)) : loader;
-    if (loader.empty() && !supply_.libraries.contains(platform)) {
+    if (loader.empty() && !builds_.libraries.contains(platform)) {
       plan_.placements.push_back({Placement::Action::Leave, file, platform});
     } else {
       place({Placement::Action::Replace, file, platform, gpu_of_library(disk_, file)}, file);
@@ -180,8 +184,8 @@ class SwapPlanner {
   // `model` is the file whose ordinals or SONAME the program expects.
   void place(Placement placement, const std::string& model) {
     const std::string spelled = in_quotes(disk_.spell(placement.path));
-    const auto source = supply_.libraries.find(placement.platform);
-    if (source == supply_.libraries.end()) {
+    const auto source = builds_.libraries.find(placement.platform);
+    if (source == builds_.libraries.end()) {
       fail_argument("{} must be for {}, and there is no such library here. {}", spelled, placement.platform,
                     advice_to_get(placement.platform));
     }
@@ -209,23 +213,23 @@ class SwapPlanner {
   std::optional<Need> first_unmet_need() {
     for (const Step& step : plan_.steps) disk_.pretend(step.path, step.source);
     follow_loads();
-    const Evidence evidence{machine_, application_, trials_};
+    const Evidence evidence{machine_, application_, simulations_};
     std::optional<Need> need;
-    evidence.for_each_site([&](const Site& site) {
-      const Link& link = site.link();
-      const Module* module = site.module();
-      // A load by path, or of a file that has been dealt with, is not helped by another copy.
+    evidence.for_each_dependency([&](const Dependency& dependency) {
+      const Link& link = dependency.link();
+      const Module* module = dependency.module();
+      // Adding a copy does not help a load by full path, or a load of a file that the plan already covers.
       const auto is_planned = [&](const std::string& file) {
         return std::ranges::any_of(originals_, [&](const std::string& other) { return disk_.same(other, file); });
       };
       if (need || !names_ort(link.name) || contains(link.name, "/") || link.abandoned) return;
       if (is_planned(module != nullptr ? module->path : link.file)) return;
       if (module != nullptr && module->binary != nullptr && is_loadstone(*module->binary)) return;
-      // With one file as the target, the application's other copies are none of our business.
+      // If the target is a single file, the application's other copies are left alone.
       const std::string winner = module != nullptr ? module->path : "";
       if (is_ort_library(disk_, application_.file) && is_within(winner, folder_)) return;
-      need = {site.library(), platform_for(site.trial, disk_.binary(link.file)), evidence.destination(link.searched),
-              winner};
+      need = {dependency.library(), platform_for(dependency.simulation, disk_.binary(link.file)),
+              evidence.destination(link.searched), winner};
     });
     disk_.stop_pretending();
     return need;
@@ -277,22 +281,22 @@ class SwapPlanner {
                   folder);
   }
 
-  const Supply& supply_;
+  const AvailableBuilds& builds_;
   SwapPlan& plan_;
   Machine& machine_;
   Disk& disk_;
-  Question question_;
+  Query query_;
   Application application_;
-  std::vector<Trial> trials_;
+  std::vector<Simulation> simulations_;
   std::string folder_;
   std::vector<std::string> originals_;
 };
 
 }  // namespace
 
-SwapPlan plan_swap(const Options& options, const Supply& supply) {
+SwapPlan plan_swap(const Options& options, const AvailableBuilds& builds) {
   SwapPlan plan{machine_for(options)};
-  SwapPlanner(options, supply, plan).plan();
+  SwapPlanner(options, builds, plan).plan();
   return plan;
 }
 

@@ -13,12 +13,13 @@
 namespace loadstone::doctor {
 
 struct Placement {
-  enum class Action { Replace, Add, Keep, Leave };  // Keep: it is ours already. Leave: we have none for its platform.
+  // Keep means that the file is Loadstone already. Leave means that we have no build for its platform.
+  enum class Action { Replace, Add, Keep, Leave };
 
   Action action;
   std::string path;
   std::string platform;
-  std::string gpu;  // What the file replaced runs models on, such as "CUDA". Empty for a build for the CPU.
+  std::string gpu;  // The accelerator of the replaced file, such as "CUDA". It is empty for a build for the CPU.
 };
 
 struct SwapPlan {
@@ -31,6 +32,6 @@ struct SwapPlan {
 };
 
 // Changes nothing. Throws with the reason if the application would not get our library, or must not be changed.
-SwapPlan plan_swap(const Options& options, const Supply& supply);
+SwapPlan plan_swap(const Options& options, const AvailableBuilds& builds);
 
 }  // namespace loadstone::doctor

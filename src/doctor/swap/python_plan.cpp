@@ -44,8 +44,8 @@ bool fits_python(const Disk& disk, const std::string& extension, const PythonEnv
              : matches(base_name(extension), message("_native.cpython-{0}-*|_native.cp{0}-*", tag));
 }
 
-std::string extension_for(const Machine& machine, const PythonEnvironment& environment, const Supply& supply) {
-  for (const std::string& extension : supply.python_extensions) {
+std::string extension_for(const Machine& machine, const PythonEnvironment& environment, const AvailableBuilds& builds) {
+  for (const std::string& extension : builds.python_extensions) {
     if (fits_python(machine.disk, extension, environment)) return extension;
   }
   const std::string python = environment.command.empty() ? "python" : machine.disk.spell(environment.command);
@@ -56,7 +56,7 @@ std::string extension_for(const Machine& machine, const PythonEnvironment& envir
       shell_command(machine.system, {python, "-m", "pip", "install", "WHEEL"}));
 }
 
-std::vector<Step> copies_of_package(const Disk& disk, const std::string& extension, const Supply& supply,
+std::vector<Step> copies_of_package(const Disk& disk, const std::string& extension, const AvailableBuilds& builds,
                                     const std::string& destination) {
   const std::string package = folder_of(extension);
   std::vector<std::string> files = {extension};
@@ -67,10 +67,10 @@ std::vector<Step> copies_of_package(const Disk& disk, const std::string& extensi
   copies.reserve(files.size() + 1);
   for (const std::string& file : files)
     copies.push_back({destination + "/loadstone" + file.substr(package.size()), file});
-  // For loadstone.doctor().
-  if (platform_of(disk.binary(supply.command)) == platform_of(disk.binary(extension)))
+  // The command is copied too, because loadstone.doctor() runs it.
+  if (platform_of(disk.binary(builds.command)) == platform_of(disk.binary(extension)))
     copies.push_back(
-        {destination + (extension.ends_with(".pyd") ? "/Scripts/loadstone.exe" : "/bin/loadstone"), supply.command});
+        {destination + (extension.ends_with(".pyd") ? "/Scripts/loadstone.exe" : "/bin/loadstone"), builds.command});
   return copies;
 }
 
@@ -89,12 +89,14 @@ bool has_ort_package(const Disk& disk, const PythonEnvironment& environment) {
   return !environment.ort_distributions(disk).empty() || disk.is_folder(join_path(environment.packages, "onnxruntime"));
 }
 
-PythonSwap plan_python_swap(const Machine& machine, const PythonEnvironment& environment, const Supply& supply) {
+PythonSwap plan_python_swap(const Machine& machine, const PythonEnvironment& environment,
+                            const AvailableBuilds& builds) {
   refuse_shared_environment(machine, environment);
   const Disk& disk = machine.disk;
   PythonSwap swap{environment.packages};
 
-  // Most packages require the plain name, so it is there even where only a special build was. It sorts first.
+  // Most packages require "onnxruntime", so that stand-in is added even if only a special build was installed. It sorts
+  // first.
   const std::vector<Distribution> installed = environment.ort_distributions(disk);
   std::map<std::string, Distribution> newest = {{"onnxruntime", {"onnxruntime"}}};
   for (const Distribution& distribution : installed) {
@@ -107,9 +109,9 @@ PythonSwap plan_python_swap(const Machine& machine, const PythonEnvironment& env
 
   std::vector<Step> copies;
   if (disk.match(swap.packages, "loadstone-*.dist-info").empty()) {
-    const std::string extension = extension_for(machine, environment, supply);
+    const std::string extension = extension_for(machine, environment, builds);
     swap.copied_package = folder_of(extension);
-    copies = copies_of_package(disk, extension, supply, join_path(swap.packages, kCopyFolderName));
+    copies = copies_of_package(disk, extension, builds, join_path(swap.packages, kCopyFolderName));
   }
   swap.steps = stand_in_files(disk, swap.packages, swap.stand_ins, std::move(copies));
   std::erase_if(swap.steps, [&](const Step& step) { return is_there_already(disk, step); });
@@ -118,7 +120,8 @@ PythonSwap plan_python_swap(const Machine& machine, const PythonEnvironment& env
     if (std::ranges::find(swap.stand_ins, old.info_folder, &Distribution::info_folder) == swap.stand_ins.end())
       swap.steps.push_back({old.info_folder});
   }
-  // Python prefers a package to a module, so this last step makes the whole change at once.
+  // Python imports a package in preference to a module of the same name, so this last step switches to Loadstone
+  // atomically.
   if (const std::string package = join_path(swap.packages, "onnxruntime"); disk.is_folder(package)) {
     swap.losses = modules_lost_with(disk, package);
     swap.gpus = gpus_of_package(disk, package, swap.replaced);

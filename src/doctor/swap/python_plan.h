@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "doctor/rules/problem.h"
-#include "doctor/swap/supply.h"
+#include "doctor/swap/available_builds.h"
 #include "doctor/target/python_environment.h"
 
 namespace loadstone::doctor {
@@ -23,6 +23,7 @@ struct PythonSwap {
 bool has_ort_package(const Disk& disk, const PythonEnvironment& environment);
 
 // Changes nothing. Throws with the reason if the environment must not be changed, or would not work afterwards.
-PythonSwap plan_python_swap(const Machine& machine, const PythonEnvironment& environment, const Supply& supply);
+PythonSwap plan_python_swap(const Machine& machine, const PythonEnvironment& environment,
+                            const AvailableBuilds& builds);
 
 }  // namespace loadstone::doctor

@@ -13,7 +13,7 @@ namespace loadstone::doctor {
 // case, with underscores. Conditions such as the version of Python are left out.
 std::vector<std::string> specifiers_for(const Disk& disk, const std::string& packages, const std::string& distribution);
 
-// By release numbers alone.
+// Compares only the release numbers, and ignores suffixes such as "rc1".
 bool satisfies(const Version& version, const std::string& specifier);
 
 }  // namespace loadstone::doctor

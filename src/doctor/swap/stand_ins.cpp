@@ -11,7 +11,8 @@
 namespace loadstone::doctor {
 namespace {
 
-// A module rather than a package: if pip installs Microsoft's again, the two share no file, and Microsoft's wins whole.
+// The stand-in is a module rather than a package. If pip installs Microsoft's package again, the two then share no
+// file, and Python imports Microsoft's.
 constexpr std::string_view kStandInModule =
     R"("""This is Loadstone, not Microsoft's ONNX Runtime. `loadstone swap --undo` takes it away."""
 
@@ -50,7 +51,8 @@ void describe_stand_in(const Disk& disk, const std::string& packages, const Dist
 Distribution stand_in_for(const Disk& disk, const std::string& packages, const Distribution& installed) {
   const Version ours = Version::in(kOrtRelease);
   const Version theirs = Version::in(installed.version);
-  // A specifier that the installed release fails too is for another Python, or was not met anyway.
+  // Ignore a specifier that the installed release does not satisfy either. It is for another Python, or was already
+  // violated.
   const auto holds_back = [&](const std::string& specifier) {
     return satisfies(theirs, specifier) && !satisfies(ours, specifier);
   };
@@ -67,7 +69,7 @@ std::vector<Step> stand_in_files(const Disk& disk, const std::string& packages,
                                  const std::vector<Distribution>& stand_ins, std::vector<Step> copies) {
   std::vector<Step> files = std::move(copies);
   const bool has_copy = !files.empty();
-  // That puts the copy after site-packages, so a Loadstone that is installed later wins.
+  // A .pth file puts the copy after site-packages on sys.path, so a Loadstone that is installed later takes precedence.
   if (has_copy)
     files.push_back({join_path(packages, message("{}.pth", kCopyFolderName)), "", message("{}\n", kCopyFolderName)});
   files.push_back({join_path(packages, "onnxruntime.py"), "", std::string(kStandInModule)});

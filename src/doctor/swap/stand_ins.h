@@ -11,12 +11,13 @@ namespace loadstone::doctor {
 
 inline constexpr std::string_view kCopyFolderName = "_onnxruntime_is_loadstone";
 
-// Takes the place of an installed distribution, or with no version there of none. It has the release of ONNX Runtime
-// that we follow, so that pip keeps it, unless the installed one is newer or a package holds it back.
+// Returns the stand-in for an installed distribution, whose version is empty if none is installed. The stand-in claims
+// the release of ONNX Runtime that Loadstone follows, so that pip keeps it, unless the installed release is newer or
+// another package requires an older one.
 Distribution stand_in_for(const Disk& disk, const std::string& packages, const Distribution& installed);
 
-// The files of the stand-ins, of which the first is "onnxruntime". That also owns `copies`, which are Loadstone's
-// package in kCopyFolderName. Without them, it requires the package.
+// Returns the files of the stand-ins, of which the first must be "onnxruntime". That one also owns `copies`, the files
+// of Loadstone's package in kCopyFolderName. If there are no copies, it depends on Loadstone's package instead.
 std::vector<Step> stand_in_files(const Disk& disk, const std::string& packages,
                                  const std::vector<Distribution>& stand_ins, std::vector<Step> copies);
 

@@ -14,11 +14,11 @@ namespace {
 // Decides which loads to follow in an application.
 class ScenarioPlanner {
  public:
-  ScenarioPlanner(const Machine& machine, const Question& question, Application& application)
+  ScenarioPlanner(const Machine& machine, const Query& query, Application& application)
       : machine_(machine),
         disk_(machine.disk),
-        failure_(question.failure),
-        crashed_module_(question.crashed_module),
+        failure_(query.failure),
+        crashed_module_(query.crashed_module),
         application_(application),
         host_(application.host) {}
 
@@ -37,7 +37,7 @@ class ScenarioPlanner {
     }
     if (file.empty() && (host_.kind != HostKind::Python || application_.scenarios.empty())) plan_unreached();
     if (!failure_.library.empty()) narrow_to_failure();
-    // A crash report shows which runtime had won, even if a library that we know nothing of brought it in.
+    // A crash report shows which Visual C++ runtime was loaded, even if a library that doctor does not know loaded it.
     for (Scenario& scenario : application_.scenarios) {
       if (role_of(crashed_module_) == Role::VisualCpp)
         scenario.requests.insert(scenario.requests.begin(), {crashed_module_});
@@ -160,7 +160,8 @@ class ScenarioPlanner {
     return serves_the_gpu(role) && has_loadstone(disk_, application_);
   }
 
-  // The libraries that nothing above has led to. Something may load them while it runs, and we cannot know how.
+  // Adds scenarios for the libraries that no other scenario reaches. Something may load them at run time, by an unknown
+  // method.
   void plan_unreached() {
     std::set<std::string> reached;
     const auto note_reached = [&](const Scenario& scenario) {
@@ -184,7 +185,7 @@ class ScenarioPlanner {
       files.push_back(file);
       for (const Import& import : binary.imports) imported.insert(fold_case(base_name(import.library)));
     }
-    // Those that others load come last, and are mostly reached by then.
+    // Libraries that others usually load come last, since most of them have been reached by then.
     std::ranges::stable_sort(files, {}, [&](const std::string& file) {
       const Role role = role_of(file);
       return role == Role::Provider || role == Role::Cudnn || imported.contains(fold_case(base_name(file)));
@@ -206,7 +207,7 @@ class ScenarioPlanner {
     }
   }
 
-  // Keeps the loads that lead to the library which the message names.
+  // Keeps only the scenarios that request the library which failed to load.
   void narrow_to_failure() {
     const std::string name = failure_.library_name();
     const bool provider = role_of(name) == Role::Provider;
@@ -244,7 +245,7 @@ class ScenarioPlanner {
       const bool extension = host_.kind == HostKind::Python && !failure_.asked_by_ort;
       request.name = machine_.windows() ? name + (extension ? ".pyd" : ".dll") : "lib" + name + ".so";
     }
-    // A path that is not there stays the path to report.
+    // If the failure names a path that does not exist, report that path rather than search for the name.
     const std::string path = disk_.locate(failure_.library[0], application_.folder);
     if (failure_.library[0] != name && base_name(path) == name &&
         (disk_.is_file(path) || disk_.is_folder(folder_of(path)))) {
@@ -278,10 +279,10 @@ class ScenarioPlanner {
 
 }  // namespace
 
-Application find_application(const Machine& machine, const Question& question) {
+Application find_application(const Machine& machine, const Query& query) {
   Application application;
-  infer_host(machine, question, application);
-  ScenarioPlanner(machine, question, application).plan();
+  infer_host(machine, query, application);
+  ScenarioPlanner(machine, query, application).plan();
   for (const std::string& folder : application.scan.unreadable_folders) {
     application.notes.push_back(
         message("{} cannot be read, so what is in it was not checked.", machine.disk.spell(folder)));
@@ -303,7 +304,7 @@ bool has_loadstone(const Disk& disk, const Application& application) {
 std::optional<System> system_of_target(const std::string& path, System preferred) {
   const Disk disk(platform::this_system(), "", true);
   const Scan scan = disk.is_folder(path) ? scan_folder(disk, path, kMostNamesAtAGlance) : Scan{{path}};
-  // Programs decide, since an application may carry libraries for every system.
+  // Programs take precedence over libraries, since an application may carry libraries for every system.
   const auto system_among = [&](const std::vector<std::string>& files, bool programs) {
     std::optional<System> found;
     for (const std::string& file : files) {

@@ -8,21 +8,21 @@
 
 namespace loadstone::doctor {
 
-// What the user said. Paths are ours.
-struct Question {
+// What the user asked doctor to check, with every path resolved to one on this computer.
+struct Query {
   std::string target;  // A file or a folder.
   std::optional<HostKind> host;
   std::string program;
   std::vector<std::string> added_folders;
   LoadFailure failure;
-  std::string crashed_module;  // The failure's, if it is there.
+  std::string crashed_module;  // The failure's crashed module, if that file exists.
 };
 
 // What the target turns out to be, and the loads to follow in it.
 struct Application {
   std::string folder;  // The application's or the environment's own.
   std::string file;    // The target, if it is one file.
-  Scan scan;           // Of the target, if it is a folder.
+  Scan scan;           // The target's files, if it is a folder.
   Host host;
   std::optional<PythonEnvironment> python;
   std::optional<DepsJson> deps;
@@ -30,21 +30,21 @@ struct Application {
   std::vector<std::string> notes;  // What had to be assumed.
 };
 
-Application find_application(const Machine& machine, const Question& question);
+Application find_application(const Machine& machine, const Query& query);
 
 // Whether one of its files is our replacement for ONNX Runtime.
 bool has_loadstone(const Disk& disk, const Application& application);
 
-// The system that the binaries at a path are for. Where there are several, `preferred` if it is among them.
+// Detects which operating system the binaries at a path are for. If there are several, `preferred` wins.
 std::optional<System> system_of_target(const std::string& path, System preferred);
 
-// The parts of find_application.
+// The functions below are the steps of find_application.
 
 // Fills in everything but the scenarios.
-void infer_host(const Machine& machine, const Question& question, Application& application);
+void infer_host(const Machine& machine, const Query& query, Application& application);
 // For a .NET host: reads deps.json, and sets the program, the architecture and the folders that DllImport probes.
 void describe_dotnet_host(const Machine& machine, Application& application);
-// The same application in a process of another architecture.
+// Returns the application's host as a process of another architecture.
 Host dotnet_host_for(const Machine& machine, const Application& application, Architecture architecture);
 // The libraries that its assemblies import, and those that deps.json gives this host.
 std::vector<Request> dotnet_requests(const Machine& machine, const Application& application, const Host& host);

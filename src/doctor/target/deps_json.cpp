@@ -12,7 +12,7 @@ namespace {
 
 using Document = nlohmann::json;
 
-// An empty object for whatever is not there or is of another type.
+// Returns an empty object if the key is missing or its value is not an object.
 const Document& object_at(const Document& parent, const char* key) {
   static const Document empty = Document::object();
   const auto found = parent.find(key);

@@ -17,13 +17,13 @@ struct NativeAsset {
 struct DepsJson {
   std::vector<std::string> packages;  // "Name/1.2.3"
   std::vector<NativeAsset> assets;
-  std::string runtime;  // Of a build for one runtime.
+  std::string runtime;  // The runtime identifier, in a build for one runtime.
 
-  // Of each package, the assets for the first of these identifiers that it has any for.
+  // Returns each package's assets for the first of these runtime identifiers that the package supports.
   std::vector<NativeAsset> assets_for(const std::vector<std::string>& runtimes) const;
 };
 
-// Nothing if it is not JSON.
+// Returns nothing if the text is not JSON.
 std::optional<DepsJson> read_deps_json(std::string_view bytes);
 
 }  // namespace loadstone::doctor

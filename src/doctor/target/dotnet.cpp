@@ -11,7 +11,7 @@
 namespace loadstone::doctor {
 namespace {
 
-// Most specific first.
+// Returns the runtime identifiers that apply to the process, most specific first.
 std::vector<std::string> runtime_identifiers(const Machine& machine, Architecture architecture) {
   std::vector<std::string> systems = split(machine.windows() ? "win10 win81 win8 win7 win" : "linux unix", " ");
   if (machine.system == System::MacOs) systems = {"osx", "osx.10.14", "unix"};
@@ -25,7 +25,7 @@ std::vector<std::string> runtime_identifiers(const Machine& machine, Architectur
   return identifiers;
 }
 
-// "App", for App.runtimeconfig.json or else App.deps.json.
+// Returns "App" for an application with App.runtimeconfig.json, or else with App.deps.json.
 std::string application_stem(const Disk& disk, const Application& application) {
   const std::string program = application.host.program;
   for (const std::string_view suffix : {".runtimeconfig.json", ".deps.json"}) {
@@ -48,7 +48,7 @@ std::string entry_assembly(const Disk& disk, const Application& application) {
   return stem.empty() ? stem : stem + ".dll";
 }
 
-// Unknown if the assembly leaves it to whatever program loads it.
+// Returns Unknown if the assembly takes the architecture of whichever program loads it.
 Architecture architecture_for_assembly(const Machine& machine, const Binary& assembly) {
   if (!assembly.managed) return Architecture::Unknown;
   if (!assembly.managed->any_cpu) return assembly.architecture;

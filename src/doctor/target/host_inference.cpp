@@ -22,12 +22,12 @@ bool any_managed(const Disk& disk, const std::vector<std::string>& files) {
   return std::ranges::any_of(files, [&](const std::string& file) { return disk.binary(file).managed.has_value(); });
 }
 
-// The application's folder, for one of its files.
-std::string folder_around(const Disk& disk, const Question& question) {
-  const std::string folder = folder_of(question.target);
+// Returns the application's folder, when the target is one of its files.
+std::string folder_around(const Disk& disk, const Query& query) {
+  const std::string folder = folder_of(query.target);
   if (matches(fold_case(folder), "*/runtimes/*/native")) return folder_of(folder_of(folder_of(folder)));
   if (const size_t at = folder.find("/node_modules/"); at != folder.npos) return folder.substr(0, at);
-  const std::string program_folder = folder_of(disk.look(question.program).path);
+  const std::string program_folder = folder_of(disk.look(query.program).path);
   return is_within(folder, program_folder) ? program_folder : folder;
 }
 
@@ -53,12 +53,12 @@ std::string nested_application(const Machine& machine, const Scan& scan, const s
   return found.empty() ? "" : found[0];
 }
 
-Inference infer_kind(const Machine& machine, const Question& question, const Application& application) {
+Inference infer_kind(const Machine& machine, const Query& query, const Application& application) {
   const Disk& disk = machine.disk;
   const std::string& folder = application.folder;
   const std::string program = lower_case(base_name(application.host.program));
   const bool system_folder = machine.protects_folder(folder);
-  if (question.host) return {*question.host, "as --host says"};
+  if (query.host) return {*query.host, "as --host says"};
   if (matches(program, "python|python3*|python.exe|pythonw.exe")) return {HostKind::Python, "the program is Python"};
   if (matches(program, "node|node.exe")) return {HostKind::Node, "the program is Node"};
   if (matches(program, "java|java.exe|javaw.exe")) return {HostKind::Java, "the program is Java"};
@@ -86,7 +86,7 @@ Inference infer_kind(const Machine& machine, const Question& question, const App
       return {modern ? HostKind::DotNet : HostKind::DotNetFramework, "there are .NET assemblies"};
     }
   }
-  if (question.failure.host) return {*question.failure.host, "as the message shows"};
+  if (query.failure.host) return {*query.failure.host, "as the message shows"};
   return {HostKind::Exe, "nothing shows another"};
 }
 
@@ -111,7 +111,7 @@ std::string installed_java(const Machine& machine) {
   return found.empty() || !machine.disk.binary(found[0]).sound() ? "" : found[0];
 }
 
-// A program beside the library that names it.
+// Finds a program in the library's folder that refers to the library.
 std::string program_using(const Machine& machine, const std::string& library) {
   const Disk& disk = machine.disk;
   if (!machine.windows() || machine.protects(library)) return "";
@@ -140,11 +140,11 @@ Architecture likely_architecture(const Machine& machine, const Application& appl
 
 }  // namespace
 
-void infer_host(const Machine& machine, const Question& question, Application& application) {
+void infer_host(const Machine& machine, const Query& query, Application& application) {
   const Disk& disk = machine.disk;
   Host& host = application.host;
-  std::string target = question.target;
-  host.program = question.program;
+  std::string target = query.target;
+  host.program = query.program;
   if (!disk.is_folder(target)) {
     application.file = target;
     if (disk.binary(target).program && !has_library_name(target) && host.program.empty()) host.program = target;
@@ -156,19 +156,19 @@ void infer_host(const Machine& machine, const Question& question, Application& a
     const std::string nested =
         application.python ? "" : nested_application(machine, application.scan, target, application.notes);
     if (!nested.empty()) {
-      Question inner = question;
+      Query inner = query;
       inner.target = nested;
       return infer_host(machine, inner, application);
     }
   }
   application.folder = application.python         ? application.python->prefix
                        : application.file.empty() ? target
-                                                  : folder_around(disk, question);
+                                                  : folder_around(disk, query);
 
-  const Inference inference = infer_kind(machine, question, application);
+  const Inference inference = infer_kind(machine, query, application);
   host.kind = inference.kind;
   host.reason = inference.reason;
-  host.added_folders = question.added_folders;
+  host.added_folders = query.added_folders;
   host.own_folders = {application.folder};
   if (host.kind == HostKind::Packaged) read_package(machine, application);
   const bool dotnet = host.kind == HostKind::DotNet || host.kind == HostKind::DotNetFramework ||

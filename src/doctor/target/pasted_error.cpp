@@ -69,7 +69,7 @@ class PastedText {
     explicit operator bool() const { return begin != kNowhere; }
   };
 
-  // The earliest of the phrases, which | separates.
+  // Finds the earliest match of any of the phrases, which are separated by "|".
   Span find(std::string_view phrases, size_t from = 0) const {
     Span first;
     for (const std::string& phrase : split(replace_all(phrases, " ", ""), "|")) {
@@ -96,7 +96,7 @@ class PastedText {
     }
   }
 
-  // From a position to the end of the first file name with one of the extensions.
+  // Returns the span from a position to the end of the first file name with one of the extensions.
   Span file_from(size_t from, std::string_view extensions) const {
     Span end = from == kNowhere ? Span() : find(extensions, from);
     if (!end || end.end - from > kLongestValue) return {};
@@ -125,7 +125,7 @@ class PastedText {
     return begin < end ? Span{begin, end} : Span();
   }
 
-  // The same, but a path that a quote opens, as in a traceback, may have spaces.
+  // Like word_before, but a quoted path in a Python traceback may contain spaces.
   Span path_before(size_t end) const {
     const size_t quote = std::string_view(squeezed_).substr(0, end).rfind("file\"/");
     const size_t begin = quote + 5;
@@ -152,7 +152,7 @@ class PastedText {
     return spellings;
   }
 
-  // The spellings as one name, in which there can be no space.
+  // Reads a span as an identifier, with all spaces removed.
   std::string name(Span span) const {
     const Spellings spellings = read(span);
     return spellings.empty() ? "" : replace_all(spellings[0], " ", "");
@@ -246,7 +246,8 @@ bool read_other_error(const PastedText& text, LoadFailure& failure) {
        }) {
     if (failure.library.empty()) failure.library = text.read(span);
   }
-  // cuDNN lists one name with ever less of its version. The last but one is the name that packages have.
+  // cuDNN lists the names that it tried, each with fewer parts of its version. The last but one is the name that
+  // packages install.
   if (const Span list = text.between("unable to load any of {", "}")) {
     const std::vector<std::string> names = split(text.name(list), ",");
     if (!names.empty()) failure.library = {names[names.size() - std::min<size_t>(names.size(), 2)]};
@@ -264,7 +265,7 @@ bool read_other_error(const PastedText& text, LoadFailure& failure) {
 std::optional<LoadFailure> read_pasted_error(std::string_view bytes) {
   const PastedText text(bytes);
   LoadFailure failure;
-  // ONNX Runtime's own message is the innermost, when a host wraps it.
+  // ONNX Runtime's message is tried first, because it gives the root cause when a host wraps it in its own.
   if (!read_ort_error(text, failure) && !read_dotnet_error(text, failure) && !read_crash_report(text, failure) &&
       !read_other_error(text, failure)) {
     return std::nullopt;

@@ -9,7 +9,8 @@ namespace loadstone::doctor {
 
 inline constexpr size_t kLongestPastedError = 1 << 20;
 
-// Takes UTF-8 or UTF-16, with lines wrapped anywhere. Nothing if the text is not about loading a library.
+// Parses a message in UTF-8 or UTF-16, whose lines may be wrapped anywhere. Returns nothing if it is not about loading
+// a library.
 std::optional<LoadFailure> read_pasted_error(std::string_view bytes);
 
 }  // namespace loadstone::doctor

@@ -17,7 +17,7 @@ std::string first_match(const Disk& disk, const std::string& folder, std::initia
 }
 
 std::string packages_under(const Disk& disk, const std::string& prefix) {
-  // Two digits first, since conda also has a link named python3.1.
+  // Versions with two digits are tried first, since conda also has a link named python3.1.
   return first_match(
       disk, prefix,
       {"Lib/site-packages", "lib/python3.##*/site-packages", "lib/python3.*/site-packages", "lib/python3*/*-packages"});
@@ -68,7 +68,7 @@ std::vector<Distribution> PythonEnvironment::ort_distributions(const Disk& disk)
     const std::string text = lower_case(base_name(folder.substr(0, folder.rfind('.'))));
     const std::string name = replace_all(text.substr(0, text.rfind('-')), "-", "_");
     const Distribution distribution{name, text.substr(text.rfind('-') + 1), folder};
-    // Each new provider brings another name for the same files.
+    // The list of distributions is never complete, since each new provider is published under a new name.
     const bool is_other_build =
         name.starts_with("onnxruntime_") && (distribution.is_stand_in() || installs_ort_package(disk, folder));
     if (matches(name, kOrtDistributions) || is_other_build) found.push_back(distribution);
@@ -135,7 +135,8 @@ std::vector<std::string> added_dll_folders(const Disk& disk, const PythonEnviron
         join_path(environment.packages, split(extension.substr(environment.packages.size() + 1), "/")[0]);
     const std::string code =
         disk.read(join_path(package, "__init__.py")) + disk.read(join_path(package, "_distributor_init.py"));
-    // We do not run the package's code. Where it adds folders, they are taken to be its own that hold DLLs.
+    // Doctor does not run the package's code. If that code adds DLL folders, assume that they are the package's own
+    // folders that hold DLLs.
     if (contains(code, "add_dll_directory") || contains(code, ".libs")) {
       for (const std::string& libs : disk.match(environment.packages, "*.libs")) {
         if (contains(code, base_name(libs))) folders.push_back(libs);

@@ -9,7 +9,7 @@ namespace loadstone::doctor {
 
 // An installed wheel.
 struct Distribution {
-  // Ends the version of one that swap installed in place of ONNX Runtime.
+  // This suffix ends the version of a distribution that swap installed in place of ONNX Runtime.
   static constexpr std::string_view kStandInLabel = "+loadstone";
 
   std::string name;  // In lower case, with underscores.
@@ -34,10 +34,11 @@ struct PythonEnvironment {
   std::vector<Distribution> ort_distributions(const Disk& disk) const;
 };
 
-// The environment that the path is, or that it is among the packages of.
+// Returns the environment that is at this path, or whose site-packages contains it.
 std::optional<PythonEnvironment> python_environment_at(const Machine& machine, const std::string& path);
 
-// That of VIRTUAL_ENV, CONDA_PREFIX or the first Python on PATH. On another machine, only the last.
+// Returns the environment of VIRTUAL_ENV, CONDA_PREFIX or the first Python on PATH. On another machine, only PATH is
+// used.
 std::optional<PythonEnvironment> active_python_environment(const Machine& machine);
 
 bool is_python_extension(const Disk& disk, const std::string& file);

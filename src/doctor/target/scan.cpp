@@ -9,7 +9,7 @@
 namespace loadstone::doctor {
 namespace {
 
-// Nearly all the files of a large environment. Their names alone save asking the disk about each.
+// Nearly all the files of a large environment match these patterns. Skipping them by name saves a system call for each.
 constexpr std::string_view kNeverBinary =
     "*.py|*.pyc|*.pyi|*.h|*.hpp|*.cuh|*.c|*.cpp|*.ts|*.map|*.md|*.txt|*.html|*.png|*.pdb|*.lib|*.a|"
     "__pycache__|.git|*.loadstone-*";
@@ -37,7 +37,7 @@ Scan scan_folder(const Disk& disk, const std::string& folder, int most_names) {
         (is_model ? scan.models : has_library_name(name) ? scan.libraries : scan.others).push_back(entry.path);
       }
       if (entry.kind != Disk::Kind::Folder) continue;
-      // A link to a folder above would bring in everything beside the target.
+      // A link to a parent folder is not followed, since it would add everything beside the target.
       const std::string real = disk.real_path(entry.path);
       if (!is_within(top, real) && seen.insert(real).second) folders.push_back(entry.path);
     }

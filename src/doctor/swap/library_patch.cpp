@@ -1,4 +1,4 @@
-#include "doctor/swap/disguise.h"
+#include "doctor/swap/library_patch.h"
 
 #include <map>
 
@@ -47,7 +47,8 @@ struct ExportTable {
   }
 };
 
-// The ordinal of a function that we lack stays empty, so that importing it fails and calls nothing else.
+// Gives our exports the ordinals that they have in the original. The ordinal of a function that we lack stays unused,
+// so that importing it fails instead of calling another function.
 void take_ordinals(std::string& content, const ExportTable& original) {
   const ExportTable ours{Bytes(content)};
   std::vector<bool> taken(ours.slots);
@@ -90,14 +91,15 @@ void take_soname(std::string& content, const std::string& soname) {
   const uint64_t strings = bytes.u64(value_offsets.at(kStringTableTag));
   const uint64_t present = strings + bytes.u64(value_offsets.at(kSonameTag));
   if (bytes.c_string(present) == soname) return;
-  // In a copy that has been through a swap, the name is already in that room.
+  // If this copy was patched by an earlier swap, its SONAME is already in the reserved space.
   const size_t unused_room = content.find(kRoom, strings);
   const uint64_t room = unused_room != content.npos && unused_room < strings + (1 << 16) ? unused_room : present;
   content.replace(room, kRoom.size(), soname + std::string(kRoom.size() - soname.size(), '\0'));
   put_number(content, value_offsets.at(kSonameTag), room - strings, 8);
 }
 
-// The place of the mark's letter. A library may hold this function's own copy of the text too, which has none.
+// Returns the offset of the letter that follows the swap mark. The library also holds this function's own copy of the
+// mark's text, which no letter follows.
 size_t find_swap_mark(std::string_view content) {
   constexpr std::string_view kMark = LOADSTONE_SWAP_MARK;
   for (size_t at = content.find(kMark); at != content.npos; at = content.find(kMark, at + 1)) {
@@ -107,7 +109,7 @@ size_t find_swap_mark(std::string_view content) {
   return content.npos;
 }
 
-// An earlier Loadstone passes on what it had replaced.
+// If the original is an earlier Loadstone, its mark is kept, since that describes the library which it replaced.
 char swap_mark_for(const Disk& disk, const std::string& original, std::string_view gpu) {
   if (!is_loadstone(disk.binary(original)))
     return gpu == "CUDA" ? kReplacesCudaBuild : gpu == "DirectML" ? kReplacesDirectMlBuild : kReplacesCpuBuild;

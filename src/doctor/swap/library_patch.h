@@ -8,8 +8,8 @@
 
 namespace loadstone::doctor {
 
-// The content of our library `ours`, to go by the file name `name`. `original` may be empty, damaged or of another
-// kind. `gpu` is as in Placement.
+// Returns the content of our library `ours`, patched to replace `original` under the file name `name`. `original` may
+// be empty, damaged or of another format. `gpu` is as in Placement.
 std::string library_in_place_of(const Disk& disk, const std::string& ours, const std::string& original,
                                 const std::string& name, std::string_view gpu);
 

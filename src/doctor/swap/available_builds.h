@@ -10,7 +10,7 @@
 
 namespace loadstone::doctor {
 
-// As `make dist` names its targets: "windows-x86", "linux-musl-x64" and so on.
+// Returns the name that `make dist` gives a target, such as "windows-x86" or "linux-musl-x64".
 std::string platform_name(Format format, Architecture architecture, CLibrary library = CLibrary::Glibc);
 
 // The platform that a library is for. Empty if the file does not show it.
@@ -18,13 +18,14 @@ std::string platform_of(const Binary& library);
 
 bool is_released_platform(const std::string& platform);
 
-struct Supply {
+struct AvailableBuilds {
   std::map<std::string, std::string> libraries;  // By platform.
-  std::vector<std::string> python_extensions;    // Each is in a whole package.
+  std::vector<std::string> python_extensions;    // Each lies in a complete copy of the package.
   std::string command;
 };
 
-// Those in `folder`, if that is not empty, and then those that came with this program. Throws if the folder has none.
-Supply find_supply(const std::string& folder);
+// Finds the builds in `folder`, if one is given, and then those that came with this program. Throws if the folder has
+// none.
+AvailableBuilds find_builds(const std::string& folder);
 
 }  // namespace loadstone::doctor

@@ -1,4 +1,4 @@
-#include "doctor/question.h"
+#include "doctor/query.h"
 
 #include "base/format.h"
 #include "base/strings.h"
@@ -19,12 +19,12 @@ std::string root_for(const Options& options) {
   return disk.is_folder(wine_drive) ? wine_drive : root;
 }
 
-// A path of the machine itself, or else of this computer.
+// Resolves a path on the examined machine, or else on this computer. Throws if it does not exist or cannot be read.
 std::string find_path(const Machine& machine, const std::string& text, const char* what) {
   const Disk& disk = machine.disk;
   const Disk host(platform::this_system(), "", true);
   std::string ours = absolute_path(text);
-  // The root is held without links, so a path into it must be too.
+  // The root's symbolic links are already resolved, so resolve this path's too before comparing the two.
   if (const std::string folder = host.real_path(folder_of(ours)); !disk.root().empty()) {
     const std::string real = join_path(folder, last_name(ours));
     if (!is_within(ours, disk.root()) && is_within(real, disk.root())) ours = real;
@@ -68,7 +68,7 @@ bool mentions_library(const Disk& disk, const std::string& folder, const std::st
          });
 }
 
-// Where to look when no target is given.
+// Chooses a target from the reported failure, when the user gave none.
 std::string target_from_failure(const Machine& machine, const LoadFailure& failure, const std::string& program) {
   const Disk& disk = machine.disk;
   if (const std::string file = first_existing(machine, failure.library); !file.empty()) return file;
@@ -120,39 +120,39 @@ std::unique_ptr<Machine> machine_for(const Options& options) {
       Machine::Settings{system.value_or(platform::this_system()), root, options.path, options.clean});
 }
 
-Question question_for(const Machine& machine, const Options& options, std::vector<std::string>& notes) {
-  Question question{.host = options.host};
+Query query_for(const Machine& machine, const Options& options, std::vector<std::string>& notes) {
+  Query query{.host = options.host};
   const bool windows_only = options.host == HostKind::Packaged || options.host == HostKind::DotNetFramework;
   if (windows_only && !machine.windows()) {
     fail_argument("--host {} exists only on Windows, and this is for {}.", kHostNames[static_cast<int>(*options.host)],
                   system_name(machine.system));
   }
-  if (!options.target.empty()) question.target = find_path(machine, options.target, "the target");
+  if (!options.target.empty()) query.target = find_path(machine, options.target, "the target");
   if (!options.program.empty()) {
-    question.program = find_path(machine, options.program, "--exe");
-    if (const Binary& program = machine.disk.binary(question.program); !program.sound()) {
+    query.program = find_path(machine, options.program, "--exe");
+    if (const Binary& program = machine.disk.binary(query.program); !program.sound()) {
       fail_argument("--exe {} is not a program: {}.", in_quotes(options.program), program.damage);
     }
   }
   for (const std::string& folder : options.added_folders)
-    question.added_folders.push_back(find_path(machine, folder, "--dll-directory"));
+    query.added_folders.push_back(find_path(machine, folder, "--dll-directory"));
 
   if (options.failure || options.error) {
-    question.failure = options.failure ? *options.failure : parse_failure(*options.error);
-    const std::string program = first_existing(machine, question.failure.program);
-    if (question.program.empty() && machine.disk.binary(program).sound()) question.program = program;
-    question.crashed_module = first_existing(machine, {question.failure.crashed_module});
-    if (question.target.empty()) {
-      question.target = target_from_failure(machine, question.failure, question.program);
-      const Spellings& named = question.failure.library;
+    query.failure = options.failure ? *options.failure : parse_failure(*options.error);
+    const std::string program = first_existing(machine, query.failure.program);
+    if (query.program.empty() && machine.disk.binary(program).sound()) query.program = program;
+    query.crashed_module = first_existing(machine, {query.failure.crashed_module});
+    if (query.target.empty()) {
+      query.target = target_from_failure(machine, query.failure, query.program);
+      const Spellings& named = query.failure.library;
       if (!named.empty() && named[0] != base_name(named[0]) && first_existing(machine, named).empty())
         notes.push_back(message("The message names {}, which is not on this machine.", in_quotes(named[0])));
-      notes.push_back(message("The message led to {}.", machine.disk.spell(question.target)));
+      notes.push_back(message("The message led to {}.", machine.disk.spell(query.target)));
     }
-  } else if (question.target.empty()) {
-    question.target = question.program;
+  } else if (query.target.empty()) {
+    query.target = query.program;
   }
-  return question;
+  return query;
 }
 
 }  // namespace loadstone::doctor
