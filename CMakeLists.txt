@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(Loadstone VERSION 0.1.0 DESCRIPTION "An ONNX inference runtime" LANGUAGES CXX)
+project(Loadstone VERSION 0.1.0 DESCRIPTION "An ONNX inference runtime" LANGUAGES C CXX)
 
 option(LOADSTONE_BUILD_LIBRARY "Build and install the shared library with the C++ API" ON)
 option(LOADSTONE_BUILD_PYTHON "Build the Python package" OFF)

@@ -4,6 +4,7 @@ set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
@@ -28,7 +29,7 @@ target_compile_options(loadstone_settings INTERFACE
   -Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers
   $<$<BOOL:${LOADSTONE_WARNINGS_AS_ERRORS}>:-Werror>
   -ffunction-sections -fdata-sections -fno-math-errno
-  $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=cheap>)
+  $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-fvect-cost-model=cheap>)
 target_link_options(loadstone_settings INTERFACE $<IF:$<BOOL:${APPLE}>,LINKER:-dead_strip,LINKER:--gc-sections>)
 
 if(LOADSTONE_SANITIZERS)

@@ -13,6 +13,7 @@ loadstone_component(ort_api USES session doctor)
 target_link_libraries(loadstone_base PUBLIC headers::fmt Threads::Threads ${CMAKE_DL_LIBS})
 target_link_libraries(loadstone_vulkan PRIVATE headers::VulkanHeaders)
 target_link_libraries(loadstone_doctor PRIVATE headers::nlohmann_json)
+loadstone_add_libdeflate(loadstone_onnx)
 # Their many small files spend most of their time in the same headers.
 set_target_properties(loadstone_onnx loadstone_ops loadstone_optimize loadstone_runtime loadstone_vulkan
   loadstone_session loadstone_doctor loadstone_ort_api PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 8)

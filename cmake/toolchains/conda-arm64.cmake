@@ -4,4 +4,5 @@ include(${CMAKE_CURRENT_LIST_DIR}/environments.cmake)
 set(CMAKE_SYSTEM_NAME Linux)
 set(CMAKE_SYSTEM_PROCESSOR aarch64)
 set(CMAKE_CXX_COMPILER ${loadstone_environments}/gcc-arm64/bin/aarch64-conda-linux-gnu-g++)
+set(CMAKE_C_COMPILER ${loadstone_environments}/gcc-arm64/bin/aarch64-conda-linux-gnu-gcc)
 set(LOADSTONE_STANDALONE_LINK_OPTIONS -specs=builtin.specs)  # See conda.cmake.

@@ -2,4 +2,5 @@
 
 include(${CMAKE_CURRENT_LIST_DIR}/environments.cmake)
 set(CMAKE_CXX_COMPILER ${loadstone_environments}/clang/bin/clang++)
+set(CMAKE_C_COMPILER ${loadstone_environments}/clang/bin/clang)
 set(CMAKE_BUILD_RPATH ${loadstone_environments}/clang/lib)

@@ -33,11 +33,12 @@ endif()
 
 set(LOADSTONE_ZIG ON)
 set(CMAKE_CXX_COMPILER ${zig} c++ -target ${zig_target})
-set(CMAKE_C_COMPILER ${zig} cc -target ${zig_target})  # GoogleTest's project asks for one.
+set(CMAKE_C_COMPILER ${zig} cc -target ${zig_target})
 set(CMAKE_C_LINKER_DEPFILE_SUPPORTED OFF)
 set(CMAKE_CXX_LINKER_DEPFILE_SUPPORTED OFF)
 set(CMAKE_LINK_DEPENDS_USE_LINKER OFF)
 # Zig adds debug information unless told not to.
+set(CMAKE_C_FLAGS_RELEASE_INIT -g0)
 set(CMAKE_CXX_FLAGS_RELEASE_INIT -g0)
 set(CMAKE_EXE_LINKER_FLAGS_RELEASE_INIT -s)
 set(CMAKE_MODULE_LINKER_FLAGS_RELEASE_INIT -s)

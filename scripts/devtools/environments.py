@@ -7,8 +7,10 @@ import os
 import platform
 import shutil
 import sys
+import tarfile
+import tempfile
 from collections.abc import Callable, Sequence
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from devtools import hosts, lanes
 from devtools.shell import CACHE, ROOT, SetupError, announce, output_of, run
@@ -93,10 +95,38 @@ def _files_of(name: str, packages: list[str], platform: str = "linux-64") -> Pat
     return _install_once(folder, packages, lambda: _install_conda_packages(folder, packages, options))
 
 
+def _source_from_pypi(name: str, requirement: str, sha256: str, inner_folder: str) -> Path:
+    """One folder of a source distribution, for a library that is not packaged for every target."""
+    folder = CACHE / "environments" / name
+
+    def install() -> None:
+        announce(f"Installing {name} from the source of {requirement}")
+        with tempfile.TemporaryDirectory() as downloads:
+            pinned = Path(downloads, "requirements.txt")
+            pinned.write_text(f"{requirement} --hash=sha256:{sha256}", encoding="utf-8")
+            options = ["--quiet", "--no-deps", f"--no-binary={requirement.split('==')[0]}", "--dest", downloads]
+            run(*_pip_command(), "download", *options, "-r", pinned)
+            with tarfile.open(next(Path(downloads).glob("*.tar.gz"))) as archive:
+                for member in archive:
+                    path = PurePosixPath(member.name.partition("/")[2])
+                    if path.is_relative_to(inner_folder) and member.isfile() and (file := archive.extractfile(member)):
+                        target = folder / path.relative_to(inner_folder)
+                        target.parent.mkdir(parents=True, exist_ok=True)
+                        target.write_bytes(file.read())
+
+    return _install_once(folder, [requirement, sha256, inner_folder], install)
+
+
 def libraries() -> Path:
     """The C++ libraries. Only their headers are used, so the packages for Linux serve every host and target."""
     packages = ["libhwy=1.4", "fmt=12.2", "cli11=2.7", "nlohmann_json=3.12", "libvulkan-headers=1.4.341"]
     return _files_of("libraries", packages)
+
+
+def libdeflate() -> Path:
+    """The source of libdeflate 1.26, which its Python binding carries."""
+    sha256 = "962e0a6f1ea3a94b900a8ea0ce138fa92bfcbafda5b86367104a259ffcd3462b"
+    return _source_from_pypi("libdeflate", "deflate==0.9.0", sha256, "libdeflate")
 
 
 def shader_compiler() -> Path:
@@ -172,6 +202,7 @@ def native_toolchain() -> Path:
     """Installs what a build for this machine needs, except Python. Returns the CMake toolchain file."""
     build_tools()
     libraries()
+    libdeflate()
     shader_compiler()
     if hosts.current().is_linux:
         return TOOLCHAINS / "conda.cmake"

@@ -30,6 +30,7 @@ LIBRARIES = (
     _library("CLI11", "cli11/LICENSE"),
     _library("nlohmann/json", "nlohmann_json/LICENSE.MIT"),
     _library("Vulkan-Headers", "libvulkan-headers/LICENSES/Apache-2.0.txt"),
+    Component("libdeflate", lambda: environments.libdeflate() / "COPYING"),
 )
 ZIG_RUNTIME = (
     _part_of_zig("LLVM libc++", "libcxx/LICENSE.TXT"),

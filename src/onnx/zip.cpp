@@ -1,12 +1,15 @@
 #include "onnx/zip.h"
 
-#include <array>
+#include <libdeflate.h>
+
 #include <cstring>
+#include <memory>
+#include <utility>
 #include <vector>
 
+#include "base/allocator.h"
 #include "base/format.h"
 #include "base/limits.h"
-#include "onnx/inflate.h"
 
 namespace loadstone::onnx {
 namespace {
@@ -19,19 +22,7 @@ constexpr uint64_t kSeeZip64 = UINT32_MAX;
 constexpr uint64_t kStored = 0;
 constexpr uint64_t kDeflated = 8;
 
-uint32_t zip_checksum(std::string_view content) {
-  static constexpr auto kTable = [] {
-    std::array<uint32_t, 256> table{};
-    for (uint32_t byte = 0; byte < table.size(); ++byte) {
-      table[byte] = byte;
-      for (int bit = 0; bit < 8; ++bit) table[byte] = table[byte] >> 1 ^ ((table[byte] & 1) != 0 ? 0xEDB88320 : 0);
-    }
-    return table;
-  }();
-  uint32_t crc = UINT32_MAX;
-  for (const char byte : content) crc = kTable[(crc ^ static_cast<uint8_t>(byte)) & 0xFF] ^ crc >> 8;
-  return ~crc;
-}
+uint32_t zip_checksum(std::string_view content) { return libdeflate_crc32(0, content.data(), content.size()); }
 
 [[noreturn]] void fail_archive() { fail_argument("the archive is damaged or cut short. Save it again."); }
 
@@ -107,7 +98,8 @@ std::vector<ZipMember> list_members(std::string_view archive) {
   return members;
 }
 
-// Members that overlap would let a small file be read many times over.
+// Limits the unpacked size. The stored sizes must fit the archive too, since members that overlap would let a small
+// file be read many times over.
 void check_sizes(const std::vector<ZipMember>& members, uint64_t archive_bytes) {
   uint64_t room = std::max<uint64_t>(limits::kUnpackedBytes, archive_bytes);
   for (const ZipMember& member : members) {
@@ -121,14 +113,33 @@ void check_sizes(const std::vector<ZipMember>& members, uint64_t archive_bytes) 
   }
 }
 
+// Returns a buffer of `member.size` bytes. Throws unless the member's stream yields exactly that many.
+std::shared_ptr<void> inflate_member(const ZipMember& member) {
+  // DEFLATE needs at least two bits for each 258 bytes, so a larger size is refused before it is allocated.
+  constexpr uint64_t kHighestRatio = 1032;
+  if (member.size / kHighestRatio > member.stored.size()) fail_archive();
+  const auto size = static_cast<size_t>(member.size);
+  std::shared_ptr<void> content = allocate(size);
+  const std::unique_ptr<libdeflate_decompressor, decltype(&libdeflate_free_decompressor)> decompressor(
+      libdeflate_alloc_decompressor(), libdeflate_free_decompressor);
+  if (!decompressor) throw std::bad_alloc();
+  if (libdeflate_deflate_decompress(decompressor.get(), member.stored.data(), member.stored.size(), content.get(), size,
+                                    nullptr) != LIBDEFLATE_SUCCESS) {
+    fail_argument("the archive's compressed data is damaged. Save it again.");
+  }
+  return content;
+}
+
 }  // namespace
 
 void for_each_zip_member(std::string_view archive, FunctionRef<void(std::string_view, std::string_view)> visit) {
   const std::vector<ZipMember> members = list_members(archive);
   check_sizes(members, archive.size());
   for (const ZipMember& member : members) {
-    const std::string inflated = member.is_deflated ? inflate(member.stored, member.size) : "";
-    const std::string_view content = member.is_deflated ? inflated : member.stored;
+    const std::shared_ptr<void> inflated = member.is_deflated ? inflate_member(member) : nullptr;
+    const std::string_view content =
+        inflated ? std::string_view(static_cast<const char*>(inflated.get()), static_cast<size_t>(member.size))
+                 : member.stored;
     if (zip_checksum(content) != member.checksum) fail_archive();
     visit(member.name, content);
   }

@@ -1,5 +1,6 @@
 import io
 import json
+import struct
 import zipfile
 
 import ml_dtypes
@@ -138,6 +139,39 @@ def test_a_damaged_tensor_file_is_refused_or_read_right(command, model, tmp_path
     for position in range(60, 160, 3):
         (tmp_path / "in.npz").write_bytes(whole[:position] + bytes([whole[position] ^ 0x10]) + whole[position + 1 :])
         assert "damaged" in command("run", model(ANY), "-i", "x=in.npz", status=2).stderr
+
+
+def test_an_array_that_compresses_as_far_as_deflate_can_is_read(command, model, tmp_path):
+    zeros = np.zeros(20_000_000, np.uint8)
+    np.savez_compressed(tmp_path / "in.npz", x=zeros)
+    assert zeros.size / (tmp_path / "in.npz").stat().st_size > 1000
+    command("run", model(ANY), "-i", "in.npz", "-o", ".")
+    assert np.array_equal(np.load(tmp_path / "x.npy"), zeros)
+
+
+# The offsets of a member's fields in the zip format's central directory.
+CHECKSUM, STORED_SIZE, SIZE = 16, 20, 24
+
+
+@pytest.mark.parametrize(
+    ("field", "change"),
+    [
+        pytest.param(SIZE, lambda size: 0, id="unpacks to more than nothing"),
+        pytest.param(SIZE, lambda size: size - 1, id="unpacks to more"),
+        pytest.param(SIZE, lambda size: size + 1, id="unpacks to less"),
+        pytest.param(SIZE, lambda size: 3_900_000_000, id="claims gigabytes"),
+        pytest.param(STORED_SIZE, lambda size: size - 2, id="cut short"),
+        pytest.param(STORED_SIZE, lambda size: 0, id="no stream"),
+        pytest.param(CHECKSUM, lambda checksum: checksum ^ 1, id="checksum"),
+    ],
+)
+def test_an_array_that_differs_from_its_directory_entry_is_refused(command, model, tmp_path, field, change):
+    np.savez_compressed(tmp_path / "in.npz", x=ramp(100_000) % 7)
+    archive = bytearray((tmp_path / "in.npz").read_bytes())
+    offset = archive.rindex(b"PK\x01\x02") + field
+    struct.pack_into("<I", archive, offset, change(*struct.unpack_from("<I", archive, offset)))
+    (tmp_path / "in.npz").write_bytes(archive)
+    assert "damaged" in command("run", model(ANY), "-i", "in.npz", status=2).stderr
 
 
 def test_random_inputs_are_seeded_and_take_their_sizes(command, model):
