@@ -14,6 +14,7 @@ target_link_libraries(loadstone_base PUBLIC headers::fmt Threads::Threads ${CMAK
 target_link_libraries(loadstone_vulkan PRIVATE headers::VulkanHeaders)
 target_link_libraries(loadstone_doctor PRIVATE headers::nlohmann_json)
 loadstone_add_libdeflate(loadstone_onnx)
+target_include_directories(loadstone_kernels SYSTEM PRIVATE ${LOADSTONE_DUCC})
 # Their many small files spend most of their time in the same headers.
 set_target_properties(loadstone_onnx loadstone_ops loadstone_optimize loadstone_runtime loadstone_vulkan
   loadstone_session loadstone_doctor loadstone_ort_api PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 8)

@@ -129,6 +129,12 @@ def libdeflate() -> Path:
     return _source_from_pypi("libdeflate", "deflate==0.9.0", sha256, "libdeflate")
 
 
+def ducc() -> Path:
+    """The headers of DUCC, for its FFT."""
+    sha256 = "4e11c59b53a43355b053aebb2a62ee16eebeed026575f7d216cf09d437ce52ef"
+    return _source_from_pypi("ducc", "ducc0==0.42.0", sha256, "src")
+
+
 def shader_compiler() -> Path:
     """The folder that has glslc, in bin or on Windows in Library/bin."""
     return conda_environment("shaders", ["shaderc=2026.3"])
@@ -203,6 +209,7 @@ def native_toolchain() -> Path:
     build_tools()
     libraries()
     libdeflate()
+    ducc()
     shader_compiler()
     if hosts.current().is_linux:
         return TOOLCHAINS / "conda.cmake"

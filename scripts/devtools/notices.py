@@ -31,6 +31,7 @@ LIBRARIES = (
     _library("nlohmann/json", "nlohmann_json/LICENSE.MIT"),
     _library("Vulkan-Headers", "libvulkan-headers/LICENSES/Apache-2.0.txt"),
     Component("libdeflate", lambda: environments.libdeflate() / "COPYING"),
+    Component("DUCC's FFT", lambda: environments.ducc() / "ducc0" / "fft" / "fft1d_impl.h"),
 )
 ZIG_RUNTIME = (
     _part_of_zig("LLVM libc++", "libcxx/LICENSE.TXT"),
@@ -47,9 +48,9 @@ MUSL = _part_of_zig("musl", "libc/musl/COPYRIGHT")
 
 
 def _licence_in(file: Path) -> str:
-    """A header's is its first comment."""
+    """A header's is in the comments before its first directive."""
     content = file.read_text(encoding="utf-8")
-    return content[: content.index("*/") + 2] if file.suffix == ".h" else content.rstrip()
+    return (content.partition("\n#")[0] if file.suffix == ".h" else content).rstrip()
 
 
 def text(components: Iterable[Component]) -> str:

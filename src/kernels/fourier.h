@@ -2,35 +2,34 @@
 
 #include <complex>
 #include <cstdint>
+#include <memory>
 
 namespace loadstone::kernels {
 
-// The forward discrete Fourier transform of one length, in O(n log n) for every length.
+// The forward discrete Fourier transform of one length, in O(n log n) for every length. It wraps DUCC's FFT.
 class Fourier {
  public:
   using Complex = std::complex<double>;
 
+  // Computes the twiddle factors, which count against the thread's memory budget while this object lives.
   explicit Fourier(int64_t length);
+  ~Fourier();
 
-  // In elements: for the tables, and for `make_tables` and `transform` to work in.
-  int64_t table_size() const { return size_ == length_ ? size_ : 2 * size_ + length_; }
-  int64_t scratch_size() const { return size_ == length_ ? size_ : 2 * size_; }
+  int64_t length() const { return length_; }
 
-  // Comes before the first transform. The tables must outlive the last.
-  void make_tables(Complex* tables, Complex* scratch);
-  // In place.
-  void transform(Complex* values, Complex* scratch) const;
+  // Returns the number of elements of scratch memory that `transform` may use. The most is needed for a prime length,
+  // which Bluestein's method turns into a convolution in two buffers of a little over twice the length.
+  static int64_t scratch_size(int64_t length);
+
+  // Overwrites `values` and returns the spectrum, which lies in one of the two buffers. It allocates nothing, and
+  // several threads may call it at once.
+  const Complex* transform(Complex* values, Complex* scratch) const;
 
  private:
-  void transform_by_factors(Complex* values, Complex* scratch) const;
-  void transform_by_chirp(Complex* values, Complex* scratch) const;
+  struct Plan;
 
   int64_t length_;
-  // A length with a large prime factor is done as a convolution, at this power of two (Bluestein's method).
-  int64_t size_;
-  const Complex* roots_ = nullptr;
-  const Complex* chirp_ = nullptr;
-  const Complex* chirp_spectrum_ = nullptr;
+  std::unique_ptr<const Plan> plan_;
 };
 
 }  // namespace loadstone::kernels

@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -12,8 +14,8 @@ def parts(spectrum):
     return np.stack([spectrum.real, spectrum.imag], axis=-1)
 
 
-# Powers of two, mixed factors, the largest direct factor, and primes beyond it.
-@pytest.mark.parametrize("length", [1, 2, 3, 20, 64, 122, 400, 67, 2 * 509, 1024])
+# Powers of two, mixed factors, small and large primes, and lengths over 10,000, which are split in two.
+@pytest.mark.parametrize("length", [1, 2, 3, 20, 64, 122, 400, 67, 113, 2 * 509, 1024, 10_007, 2 * 5003, 16_000])
 def test_dft(length):
     real = floats(2, length, 3, dtype=np.float64)
     signal = real + 1j * floats(2, length, 3, seed=1, dtype=np.float64)
@@ -23,6 +25,27 @@ def test_dft(length):
     half = parts(np.fft.rfft(real, axis=1))
     check(call("DFT", real[..., None], None, axis, onesided=1), half, 1e-11)
     check(call("DFT", half, np.int64(length), axis, onesided=1, inverse=1), real[..., None], 1e-11)
+
+
+def test_one_session_transforms_every_length_on_several_threads():
+    session = loadstone_session(parse("g (double[1, n, 1] x) => (y) { y = DFT(x) }"))
+
+    def compare(length):
+        signal = floats(1, length, dtype=np.float64)
+        assert_same(session.run(None, {"x": signal[..., None]})[0], parts(np.fft.fft(signal)), 1e-11, 1e-11)
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(compare, range(1, 600)))
+
+
+@pytest.mark.parametrize("length", [20, 64, 113])
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+def test_a_sample_that_is_not_finite_reaches_every_frequency_of_its_own_signal(length, value):
+    signals = floats(2, length, 1)
+    signals[0, 3] = value
+    (spectra,) = loadstone_session(parse("g (float[2, n, 1] x) => (y) { y = DFT(x) }")).run(None, {"x": signals})
+    assert not np.isfinite(spectra[0]).all(axis=-1).any()
+    assert np.isfinite(spectra[1]).all()
 
 
 @pytest.mark.parametrize("shape", [(2, 100, 1), (2, 100)])

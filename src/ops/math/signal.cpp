@@ -1,9 +1,11 @@
 // Fourier transforms, windows and the mel scale. A complex number is a last axis of size 2.
 #include <cmath>
+#include <mutex>
 #include <numbers>
 
 #include "base/arithmetic.h"
 #include "base/convert.h"
+#include "base/memory_budget.h"
 #include "kernels/fourier.h"
 #include "ops/families.h"
 #include "ops/numbers.h"
@@ -43,30 +45,45 @@ void set_complex(Tensor& signal, int64_t index, Complex value) {
   if (signal.shape().back() == 2) parts[1] = static_cast<T>(value.imag());
 }
 
-// The tables, and then for each thread a signal and the memory to transform it in.
-void reserve_for_transforms(Planning& plan, int64_t length) {
-  const kernels::Fourier fourier(length);
-  plan.set_scratch<Complex>(
-      checked_add(fourier.table_size(), checked_multiply(plan.thread_count(), length + fourier.scratch_size())));
-}
+// Runs a node's transforms. It keeps the twiddle factors of the last length, so that a repeated run allocates nothing.
+class FftRunner {
+ public:
+  static void reserve(Planning& plan, int64_t length) {
+    plan.set_scratch<Complex>(checked_multiply(plan.thread_count(), elements_per_thread(length)));
+  }
 
-// For each of `count` signals: `load` fills a buffer of zeros, which is transformed and handed to `store`.
-void transform_each(const Context& context, int64_t count, int64_t length, FunctionRef<void(int64_t, Complex*)> load,
-                    FunctionRef<void(int64_t, const Complex*)> store) {
-  kernels::Fourier fourier(length);
-  Complex* buffers = context.scratch<Complex>() + fourier.table_size();
-  fourier.make_tables(context.scratch<Complex>(), buffers);
-  const int64_t per_task = ceil_div<int64_t>(1024, length);
-  context.threads().for_cost(32 * count * length).for_each(ceil_div(count, per_task), [&](int64_t task, int thread) {
-    Complex* values = buffers + thread * (length + fourier.scratch_size());
-    for (int64_t i = task * per_task; i < std::min((task + 1) * per_task, count); ++i) {
-      std::fill_n(values, length, Complex());
-      load(i, values);
-      fourier.transform(values, values + length);
-      store(i, values);
-    }
-  });
-}
+  // For each of `count` signals, `load` fills a buffer of zeros, which is transformed and handed to `store`.
+  void transform_each(const Context& context, int64_t count, int64_t length, FunctionRef<void(int64_t, Complex*)> load,
+                      FunctionRef<void(int64_t, const Complex*)> store) const {
+    const std::shared_ptr<const kernels::Fourier> fourier = fourier_for(length);
+    const int64_t per_task = ceil_div<int64_t>(1024, length);
+    context.threads().for_cost(32 * count * length).for_each(ceil_div(count, per_task), [&](int64_t task, int thread) {
+      Complex* values = context.scratch<Complex>() + thread * elements_per_thread(length);
+      for (int64_t i = task * per_task; i < std::min((task + 1) * per_task, count); ++i) {
+        std::fill_n(values, length, Complex());
+        load(i, values);
+        store(i, fourier->transform(values, values + length));
+      }
+    });
+  }
+
+ private:
+  // Each thread has one signal, followed by the scratch memory to transform it.
+  static int64_t elements_per_thread(int64_t length) {
+    return checked_add(length, kernels::Fourier::scratch_size(length));
+  }
+
+  std::shared_ptr<const kernels::Fourier> fourier_for(int64_t length) const {
+    // A session with a memory cap keeps nothing between runs.
+    if (memory_is_capped()) return std::make_shared<kernels::Fourier>(length);
+    const std::lock_guard lock(mutex_);
+    if (!last_ || last_->length() != length) last_ = std::make_shared<kernels::Fourier>(length);
+    return last_;
+  }
+
+  mutable std::mutex mutex_;
+  mutable std::shared_ptr<const kernels::Fourier> last_;
+};
 
 class Dft final : public Operator {
  public:
@@ -86,7 +103,7 @@ class Dft final : public Operator {
     shape[lines.axis] = one_sided_ && !inverse_ ? length_of(plan, lines) / 2 + 1 : length_of(plan, lines);
     shape.back() = one_sided_ && inverse_ ? 1 : 2;
     plan.set_output(0, plan.input(0).type(), shape);
-    if (plan.has_output_elements()) reserve_for_transforms(plan, length_of(plan, lines));
+    if (plan.has_output_elements()) FftRunner::reserve(plan, length_of(plan, lines));
   }
 
   // An inverse transform is a forward one between two conjugations.
@@ -103,7 +120,7 @@ class Dft final : public Operator {
           values[i] = inverse_ ? std::conj(value) : value;
         }
       };
-      transform_each(context, lines.count, length, load, [&](int64_t line, const Complex* values) {
+      fft_.transform_each(context, lines.count, length, load, [&](int64_t line, const Complex* values) {
         for (int64_t i = 0; i < kept; ++i) {
           set_complex<T>(context.output(0), lines.start(line, kept) + i * lines.step,
                          inverse_ ? std::conj(values[i]) / static_cast<double>(length) : values[i]);
@@ -131,6 +148,7 @@ class Dft final : public Operator {
   int64_t axis_;
   bool inverse_;
   bool one_sided_;
+  FftRunner fft_;
 };
 
 class Stft final : public Operator {
@@ -148,7 +166,7 @@ class Stft final : public Operator {
       fail_argument("a frame of {} does not fit the signal {}.", length, signal);
     const int64_t frames = (signal.shape()[1] - length) / positive_integer(plan, 1, "frame_step") + 1;
     plan.set_output(0, signal.type(), {signal.shape()[0], frames, one_sided_ ? length / 2 + 1 : length, 2});
-    if (plan.has_output_elements()) reserve_for_transforms(plan, length);
+    if (plan.has_output_elements()) FftRunner::reserve(plan, length);
   }
 
   void run(Context& context) const override {
@@ -164,7 +182,7 @@ class Stft final : public Operator {
           values[i] = complex_at<T>(signal, start + i) * (context.has_input(2) ? context.input(2).data<T>()[i] : 1.0);
         }
       };
-      transform_each(context, shape[0] * shape[1], length, load, [&](int64_t frame, const Complex* values) {
+      fft_.transform_each(context, shape[0] * shape[1], length, load, [&](int64_t frame, const Complex* values) {
         for (int64_t i = 0; i < shape[2]; ++i) set_complex<T>(context.output(0), frame * shape[2] + i, values[i]);
       });
     });
@@ -177,6 +195,7 @@ class Stft final : public Operator {
   }
 
   bool one_sided_;
+  FftRunner fft_;
 };
 
 ElementType output_datatype(const Node& node) {
