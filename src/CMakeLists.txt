@@ -13,6 +13,7 @@ loadstone_component(ort_api USES session doctor)
 target_link_libraries(loadstone_base PUBLIC headers::fmt Threads::Threads ${CMAKE_DL_LIBS})
 target_link_libraries(loadstone_vulkan PRIVATE headers::VulkanHeaders)
 target_link_libraries(loadstone_doctor PRIVATE headers::nlohmann_json)
+target_include_directories(loadstone_base SYSTEM PRIVATE ${LOADSTONE_UTFCPP})
 loadstone_add_libdeflate(loadstone_onnx)
 target_include_directories(loadstone_kernels SYSTEM PRIVATE ${LOADSTONE_DUCC})
 # Their many small files spend most of their time in the same headers.

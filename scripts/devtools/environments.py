@@ -135,6 +135,10 @@ def ducc() -> Path:
     return _source_from_pypi("ducc", "ducc0==0.42.0", sha256, "src")
 
 
+def utfcpp() -> Path:
+    return _files_of("utfcpp", ["utfcpp=4.09"])
+
+
 def shader_compiler() -> Path:
     """The folder that has glslc, in bin or on Windows in Library/bin."""
     return conda_environment("shaders", ["shaderc=2026.3"])
@@ -210,6 +214,7 @@ def native_toolchain() -> Path:
     libraries()
     libdeflate()
     ducc()
+    utfcpp()
     shader_compiler()
     if hosts.current().is_linux:
         return TOOLCHAINS / "conda.cmake"

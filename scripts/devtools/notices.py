@@ -32,6 +32,7 @@ LIBRARIES = (
     _library("Vulkan-Headers", "libvulkan-headers/LICENSES/Apache-2.0.txt"),
     Component("libdeflate", lambda: environments.libdeflate() / "COPYING"),
     Component("DUCC's FFT", lambda: environments.ducc() / "ducc0" / "fft" / "fft1d_impl.h"),
+    Component("UTF8-CPP", lambda: environments.utfcpp() / "include" / "utf8.h"),
 )
 ZIG_RUNTIME = (
     _part_of_zig("LLVM libc++", "libcxx/LICENSE.TXT"),

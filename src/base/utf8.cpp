@@ -1,51 +1,36 @@
 #include "base/utf8.h"
 
-#include <array>
+#include <utf8/unchecked.h>
+
 #include <cstdint>
+#include <iterator>
 
+// Damaged text is ordinary input here, so this uses the parts of UTF8-CPP that return errors rather than throw them.
 namespace loadstone {
-namespace {
 
-// The least code that takes 1, 2, 3 and 4 bytes.
-constexpr std::array<char32_t, 4> kLeastCodes = {0, 0x80, 0x800, 0x10000};
-
-bool is_unicode_scalar(char32_t code) { return code <= 0x10FFFF && (code < 0xD800 || code > 0xDFFF); }
-
-}  // namespace
-
-Utf8Character decode_utf8(std::string_view text) {
-  const auto lead = static_cast<uint8_t>(text[0]);
-  if (lead < 0x80) return {lead, 1};
-  const size_t length = lead < 0xE0 ? 2 : lead < 0xF0 ? 3 : 4;
-  if (lead < 0xC0 || lead > 0xF7 || text.size() < length) return {};
-  char32_t code = lead & (0x7FU >> length);
-  for (const char byte : text.substr(1, length - 1)) {
-    if ((byte & 0xC0) != 0x80) return {};
-    code = code << 6 | (byte & 0x3F);
-  }
-  return code >= kLeastCodes[length - 1] && is_unicode_scalar(code) ? Utf8Character{code, length} : Utf8Character{};
+// This runs for every character of a text, and GCC would not inline the library's functions by itself.
+[[gnu::flatten]] Utf8Character decode_utf8(std::string_view text) {
+  const char* next = text.data();
+  char32_t code = 0;
+  if (utf8::internal::validate_next(next, text.data() + text.size(), code) != utf8::internal::UTF8_OK) return {};
+  return {code, static_cast<size_t>(next - text.data())};
 }
 
 void append_utf8(std::string& text, char32_t code) {
-  if (!is_unicode_scalar(code)) code = U'\uFFFD';
-  int following = 0;
-  while (following < 3 && code >= kLeastCodes[following + 1]) ++following;
-  text += static_cast<char>((following > 0 ? 0xFF80U >> following : 0) | code >> (6 * following));
-  while (following-- > 0) text += static_cast<char>(0x80 | (code >> (6 * following) & 0x3F));
+  utf8::unchecked::append(utf8::internal::is_code_point_valid(code) ? code : U'\uFFFD', std::back_inserter(text));
 }
 
 std::string from_utf16(std::string_view bytes) {
-  const auto unit = [&](size_t at) -> char32_t {
-    return at + 1 < bytes.size() ? static_cast<uint8_t>(bytes[at]) | static_cast<uint8_t>(bytes[at + 1]) << 8 : 0;
-  };
+  std::u16string units(bytes.size() / 2, u'\0');
+  bytes.copy(reinterpret_cast<char*>(units.data()), 2 * units.size());
   std::string text;
-  for (size_t at = 0; at + 1 < bytes.size(); at += 2) {
-    char32_t code = unit(at);
-    if ((code & 0xFC00) == 0xD800 && (unit(at + 2) & 0xFC00) == 0xDC00) {
-      at += 2;
-      code = 0x10000 + ((code & 0x3FF) << 10 | (unit(at) & 0x3FF));
+  for (auto next = units.cbegin(); next != units.cend();) {
+    char32_t code = 0;
+    if (utf8::internal::validate_next16(next, units.cend(), code) != utf8::internal::UTF8_OK) {
+      code = U'\uFFFD';
+      ++next;
     }
-    append_utf8(text, code >= 0xD800 && code < 0xE000 ? 0xFFFD : code);
+    append_utf8(text, code);
   }
   return text;
 }

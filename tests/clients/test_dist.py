@@ -14,7 +14,7 @@ from devtools.shell import ROOT, SetupError, child_environment
 from support.native import execute
 
 LIBRARY_HOLDERS = ["Highway Project Authors", "Victor Zverovich", "University of Cincinnati", "Niels Lohmann"]
-LIBRARY_HOLDERS += ["Eric Biggers", "Max-Planck-Society"]
+LIBRARY_HOLDERS += ["Eric Biggers", "Max-Planck-Society", "Nemanja Trifunovic"]
 ZIG_HOLDERS = ["The libc++ library", "libc++abi", "libunwind", "Zig contributors"]
 GLIBC = {"libc.so.6", "libdl.so.2", "libm.so.6", "libpthread.so.0", "libgcc_s.so.1"}
 # What the oldest system of each target ships.
