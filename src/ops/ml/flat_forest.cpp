@@ -27,7 +27,7 @@ uint32_t last_key_up_to(double threshold, bool inclusive) {
   return key_of(nearest) - (counts ? 0 : 1);
 }
 
-struct KeyRange {
+struct KeyInterval {
   uint32_t low;
   uint32_t count;
   bool is_true;  // The result of the test for a key inside the range.
@@ -35,18 +35,18 @@ struct KeyRange {
 
 // Expresses a branch's test as a range of keys. The range covers the side of the test that NaN does not take, so that
 // it excludes the keys of NaNs. Returns nothing if the test is not a single range.
-std::optional<KeyRange> range_of(const Forest::Branch& branch) {
+std::optional<KeyInterval> range_of(const Forest::Branch& branch) {
   using Test = Forest::Test;
   if (branch.test == Test::Member || std::isnan(branch.threshold)) return std::nullopt;
   if (branch.test == Test::Equal || branch.test == Test::Unequal) {
     if (branch.test == Test::Equal && branch.nan_is_true) return std::nullopt;
     const uint32_t before = last_key_up_to(branch.threshold, false);
-    return KeyRange{before + 1, last_key_up_to(branch.threshold, true) - before, branch.test == Test::Equal};
+    return KeyInterval{before + 1, last_key_up_to(branch.threshold, true) - before, branch.test == Test::Equal};
   }
   const bool lower_is_true = branch.test == Test::AtMost || branch.test == Test::Below;
   const uint32_t last = last_key_up_to(branch.threshold, branch.test == Test::AtMost || branch.test == Test::Above);
-  if (lower_is_true == branch.nan_is_true) return KeyRange{last + 1, key_of(INFINITY) - last, !lower_is_true};
-  return KeyRange{key_of(-INFINITY), last + 1 - key_of(-INFINITY), lower_is_true};
+  if (lower_is_true == branch.nan_is_true) return KeyInterval{last + 1, key_of(INFINITY) - last, !lower_is_true};
+  return KeyInterval{key_of(-INFINITY), last + 1 - key_of(-INFINITY), lower_is_true};
 }
 
 }  // namespace
@@ -56,13 +56,13 @@ std::optional<FlatForest> FlatForest::of(const Forest& forest) {
   // Leaves read feature 0 like any other node, and a model without branches may have no features at all.
   if (forest.branches.empty() || size > UINT32_MAX) return std::nullopt;
   const platform::DenormalMode keep_denormals(false);
-  std::vector<KeyRange> ranges;
+  std::vector<KeyInterval> ranges;
   for (const Forest::Branch& branch : forest.branches) {
-    const std::optional<KeyRange> range = range_of(branch);
+    const std::optional<KeyInterval> range = range_of(branch);
     if (!range) return std::nullopt;
     // A node cannot express an empty range, so invert the test and cover every key: a count of 0 wraps to the
     // largest span.
-    ranges.push_back(range->count > 0 ? *range : KeyRange{0, 0, !range->is_true});
+    ranges.push_back(range->count > 0 ? *range : KeyInterval{0, 0, !range->is_true});
   }
 
   FlatForest flat;
