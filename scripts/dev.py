@@ -21,6 +21,7 @@ TASKS = {
     "bench": tasks.bench,
     "bench-kernels": tasks.bench_kernels,
     "bench-scaling": tasks.bench_scaling,
+    "bench-generation": tasks.bench_generation,
     "bench-limits": tasks.bench_limits,
     "bench-diffusion": tasks.bench_diffusion,
     "bench-doctor": tasks.bench_doctor,

@@ -112,13 +112,13 @@ void time_byte_product(const Table& results, int64_t rows, int64_t depth, int64_
   Tensor output(ElementType::Uint8, {rows * columns});
   const RowLevel level = {rows, depth};
   const int64_t segment = 0;
-  const IntegerAfterSteps after = {.result = IntegerAfterSteps::Result::Byte,
-                                   .offsets = steps.data<int32_t>(),
-                                   .scales = steps.data<float>(),
-                                   .bias = steps.data<float>()};
+  const IntegerEpilogue epilogue = {.result = IntegerEpilogue::Result::Byte,
+                                    .offsets = steps.data<int32_t>(),
+                                    .scales = steps.data<float>(),
+                                    .bias = steps.data<float>()};
   results.byte_multiply_adds(message("int8 MatMul {}x{}x{}", rows, depth, columns), rows * depth * columns, [&] {
     multiply(integer_table(), Threads(),
-             {left.data<uint8_t>(), {&level, 1}, &segment, layout, right.data(), output.data(), columns, after});
+             {left.data<uint8_t>(), {&level, 1}, &segment, layout, right.data(), output.data(), columns, epilogue});
   });
 }
 

@@ -21,6 +21,11 @@ class LOADSTONE_API Binding {
   // Each run makes a new value, which stays on the GPU if it is made there.
   void bind_output_to_device(const std::string& name);
 
+  // Later runs are this session's, with what is bound now.
+  void set_session(Session session) { session_ = std::move(session); }
+  const Session& session() const { return session_; }
+
+  void clear_input(const std::string& name);
   void clear_inputs() { inputs_.clear(); }
   void clear_outputs();
 

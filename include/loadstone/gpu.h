@@ -43,23 +43,25 @@ struct NodePlacement {
   std::string name;
   std::string op_type;
   Site site = Site::Cpu;
-  std::string reason;  // For Site::Cpu.
+  std::string reason;    // For Site::Cpu.
+  std::string provider;  // For Site::Device.
 };
 
 // "gpu", "shapes" or "cpu"
 LOADSTONE_API std::string_view name_of(NodePlacement::Site site);
 
 struct Placement {
-  std::string device;  // Empty if no GPU was asked for or found. There are no nodes then.
-  int64_t parts = 0;   // The stretches of the graph that run on the device.
+  std::string
+      device;  // The names of all that were opened. Empty if none was asked for or found: there are no nodes then.
+  int64_t parts = 0;  // The partitions of the graph that run on a device.
   std::vector<NodePlacement> nodes;
 };
 
-// Totals over a session's runs.
+// Totals over a session's runs and devices.
 struct DeviceStatistics {
   int64_t submissions = 0;
   int64_t dispatches = 0;
-  int64_t recordings = 0;  // One for each part and each new set of shapes.
+  int64_t recordings = 0;  // One for each partition and each new set of shapes.
   int64_t uploads = 0;     // Tensors, apart from the weights.
   int64_t downloads = 0;
   int64_t weight_bytes = 0;

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -38,6 +39,9 @@ LOADSTONE_API std::string_view version();
 
 // The kernels in use: "avx512", "avx2", "sse2", "neon" or "plain". Throws if LOADSTONE_ISA is none of this build's.
 LOADSTONE_API std::string_view instruction_set();
+
+// "CUDAExecutionProvider" for "cuda", and so for each of our providers and ONNX Runtime's. Empty for any other name.
+LOADSTONE_API std::optional<std::string> full_provider_name(std::string_view name);
 
 // Opens Vulkan's loader, to see whether there is a GPU.
 LOADSTONE_API std::vector<std::string> available_providers();

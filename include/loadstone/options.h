@@ -17,6 +17,8 @@
 namespace loadstone {
 
 class Profile;
+class ProviderRegistry;
+class Stream;
 class ThreadPool;
 
 enum class OptimizationLevel {
@@ -60,8 +62,9 @@ struct SessionOptions {
   OptimizationLevel optimization = OptimizationLevel::All;
   std::vector<std::string> disabled_passes;
 
-  // In order of preference, such as "vulkan" or "CUDAExecutionProvider". The CPU always takes what is left. Where it
-  // takes the place of another, there is a warning, or an error under LOADSTONE_STRICT_PROVIDER=1.
+  // In order of preference, such as "vulkan" or "CUDAExecutionProvider". Each node goes to the first that can run it,
+  // and the CPU takes what is left. Where it takes the place of a provider, there is a warning, or an error under
+  // LOADSTONE_STRICT_PROVIDER=1.
   std::vector<std::string> providers;
   // By the names in `providers`. A GPU takes device_id, device_name, gpu_mem_limit and place_all.
   std::map<std::string, std::map<std::string, std::string>> provider_options;
@@ -96,6 +99,13 @@ struct SessionOptions {
   const std::atomic<bool>* cancel = nullptr;
   // As in RunOptions.
   std::function<bool()> should_stop;
+
+  // A name that is no provider's is an error, and so is an option that one of our providers lacks. These make each a
+  // warning.
+  bool skips_unknown_providers = false;
+  bool skips_unknown_provider_options = false;
+  // Where the providers come from. Null means the built-in ones.
+  const ProviderRegistry* provider_registry = nullptr;
 };
 
 struct RunOptions {
@@ -107,6 +117,9 @@ struct RunOptions {
   std::function<bool()> should_stop;
   // Those of these outputs that the GPU makes stay there, to be a later run's inputs. Tensor::clone() fetches one.
   std::vector<std::string> outputs_on_device;
+  // A stream of one of the session's devices, on which that device's work is enqueued. The run then waits only for what
+  // the host must read, so results on that device are ready once the stream has come that far.
+  Stream* stream = nullptr;
 };
 
 }  // namespace loadstone

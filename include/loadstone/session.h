@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "loadstone/device.h"
 #include "loadstone/export.h"
 #include "loadstone/gpu.h"
 #include "loadstone/metadata.h"
@@ -34,7 +35,12 @@ class LOADSTONE_API Session {
   const std::vector<ValueInfo>& outputs() const;
   const ModelMetadata& metadata() const;
 
+  // Those that run a node, in order of preference, and then the CPU's.
   const std::vector<std::string>& providers() const;
+  // One for each of those. It is null if the provider works in the host's memory.
+  const std::vector<std::shared_ptr<const Device>>& devices() const;
+  // Whether a provider with memory of its own was asked for before the CPU, even if the CPU took its place.
+  bool asked_for_device() const;
   const Placement& placement() const;
   DeviceStatistics device_statistics() const;
   int thread_count() const;
@@ -50,6 +56,9 @@ class LOADSTONE_API Session {
 
   // The same, but an output that holds a tensor is written into that tensor's memory, and must have the result's
   // type and shape. It may also be one of the inputs. An output that is None receives a new value.
+  //
+  // If one tensor is both the past and the present of a key-value cache, only its new positions are written. A run that
+  // fails may have written those.
   void run_into(const std::vector<NamedValue>& inputs, std::span<NamedValue> outputs,
                 const RunOptions& options = {}) const;
 

@@ -1,49 +1,15 @@
 from __future__ import annotations
 
+import copy
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from loadstone import _devices, _memory, _values
+from loadstone import _devices, _native, _values
 from loadstone._errors import InvalidArgument
+from loadstone._loaded import HasModel, LoadedModel, adapter_inputs
+from loadstone._options import RunOptions
 from loadstone._ort_value import OrtValue, OrtValueVector, checked
-from loadstone._types import ELEMENTS, Kind
-
-if TYPE_CHECKING:
-    from loadstone._options import RunOptions
-    from loadstone._session import InferenceSession
-
-# In place of the memory of an output.
-ON_DEVICE = "device"
-
-
-def _tensor_at(what: str, device_type: str, address: int, element_type: Any, shape: Sequence[int]) -> OrtValue:
-    if not _devices.is_host(device_type):
-        raise _values.device_memory_error(what, device_type.upper())
-    return OrtValue._of(_memory.tensor_at(address, element_type, shape))
-
-
-def target_of(name: str, value: OrtValue) -> object:
-    """The encoded memory that a run will fill, or None if the run is to make the value."""
-    if not value.is_tensor() or value.element_type() == _values.STRING:
-        return None
-    if _values.is_on_device(value.encoded):
-        return value.encoded
-    if _memory.address_of(value._writable_bytes()) % min(max(ELEMENTS[value.element_type()].bits // 8, 1), 8):
-        raise InvalidArgument(f'the memory of output "{name}" is not aligned for {value.data_type()}.')
-    return value.encoded
-
-
-def _write_over(earlier: OrtValue, result: OrtValue) -> bool:
-    """Gives the earlier value the result's elements, unless it has another type or shape."""
-    if not (earlier.is_tensor() and result.is_tensor()):
-        return False
-    if (earlier.element_type(), earlier.shape()) != (result.element_type(), result.shape()):
-        return False
-    if result.element_type() == _values.STRING:
-        earlier.encoded = result.encoded
-    else:
-        earlier.update_inplace(result)
-    return True
+from loadstone._types import ELEMENTS
 
 
 class IOBinding:
@@ -51,32 +17,28 @@ class IOBinding:
 
     __module__ = "loadstone"
 
-    def __init__(self, session: InferenceSession) -> None:
+    def __init__(self, session: HasModel) -> None:
         self._session = session
-        self._inputs: dict[str, object] = {}
-        self._targets: dict[str, object] = {}
-        self._results: dict[str, OrtValue] = {}
-        self._handed_out: set[str] = set()
+        self._engine = _native.Binding(session._loaded.engine)
+        # The outputs that the caller has seen. Later runs write over them, and their data_ptr() stays valid.
+        self._handed_out: dict[str, OrtValue] = {}
 
     def bind_cpu_input(self, name: str, arr_on_cpu: Any) -> None:
         """Each run reads a dense array anew. Anything else is copied now, as is an array if a GPU was asked for."""
-        self._session._require_input(name)
-        encoded = self._session._encode_input(name, arr_on_cpu)
-        # ONNX Runtime uploads it at this call, so programs reuse the memory.
-        if (
-            self._session._loaded.engine.copies_bound_inputs()
-            and _values.kind_of(encoded) == Kind.TENSOR
-            and not (isinstance(arr_on_cpu, OrtValue) and arr_on_cpu._stands_for_device)
-            and not _values.is_on_device(encoded)
-        ):
-            encoded = _values.copy_of(encoded)
-        self._inputs[name] = _values.Encoded.for_feed(encoded)
+        model = self._session._loaded
+        encoded = model.encode_input(name, arr_on_cpu)
+        if encoded is ... and name in model.inputs:
+            self._engine.clear_input(name)
+        elif isinstance(encoded, _native.Value):
+            self._engine.bind_input(model.engine, name, encoded)
+        else:
+            self._engine.bind_input(model.engine, name, _native.Value.share(None if encoded is ... else encoded))
 
     def bind_input(
         self, name: str, device_type: str, device_id: int, element_type: Any, shape: Sequence[int], buffer_ptr: int
     ) -> None:
-        """The memory must be the host's, and must stay there until the last run."""
-        self.bind_cpu_input(name, _tensor_at(f'input "{name}"', device_type, buffer_ptr, element_type, shape))
+        """The address is in the host's memory, or is an OrtValue's data_ptr(). It must be valid until the last run."""
+        self.bind_cpu_input(name, OrtValue._at(f'input "{name}"', device_type, buffer_ptr, element_type, shape))
 
     def bind_ortvalue_input(self, name: str, ortvalue: OrtValue) -> None:
         self.bind_cpu_input(name, checked(ortvalue, f'input "{name}"'))
@@ -92,42 +54,48 @@ class IOBinding:
     ) -> None:
         """Without `buffer_ptr`, a run makes the value, and later runs write over it while its shape stays.
 
-        Unless on "cpu", it stays on the GPU if it is made there.
+        Unless on "cpu", it stays on the device that makes it.
         """
         if buffer_ptr is None:
-            is_host = _devices.is_host(device_type)
-            self.bind_ortvalue_output(name, OrtValue._of(None))
-            self._targets[name] = None if is_host else ON_DEVICE
+            self._engine.bind_output_to(name, not _devices.is_host(device_type))
+            self._handed_out.pop(name, None)
         elif element_type is None or shape is None:
             raise ValueError("element_type and shape must be given with buffer_ptr.")
         else:
             self.bind_ortvalue_output(
-                name, _tensor_at(f'output "{name}"', device_type, buffer_ptr, element_type, shape)
+                name, OrtValue._at(f'output "{name}"', device_type, buffer_ptr, element_type, shape)
             )
 
     def bind_ortvalue_output(self, name: str, ortvalue: OrtValue) -> None:
         """Each run fills the tensor, which must have the result's type and shape."""
-        self._targets[name] = target_of(name, checked(ortvalue, f'output "{name}"'))
-        self._results[name] = ortvalue
-        self._handed_out.discard(name)
+        value = checked(ortvalue, f'output "{name}"').encoded
+        if not value.is_tensor() or value.element_type() == _values.STRING:
+            self.bind_output(name)
+            return
+        ortvalue._require_writable()
+        alignment = min(max(ELEMENTS[value.element_type()].bits // 8, 1), 8)
+        if not value.is_on_device() and value.host_address() % alignment:
+            raise InvalidArgument(f'the memory of output "{name}" is not aligned for {ortvalue.data_type()}.')
+        self._engine.bind_output(name, value)
+        self._handed_out[name] = ortvalue
 
     def get_outputs(self) -> list[OrtValue]:
         """In the order of binding."""
-        self._handed_out.update(self._results)
-        return list(self._results.values())
+        return list(self._named_outputs().values())
 
     def get_outputs_as_ortvaluevector(self) -> OrtValueVector:
         return OrtValueVector(self.get_outputs())
 
     def copy_outputs_to_cpu(self) -> list[Any]:
-        return [_values.decode(_values.copy_of(value.encoded)) for value in self._results.values()]
+        results = [_values.decode(encoded) for encoded in self._engine.copy_outputs()]
+        return [copy.deepcopy(result) if isinstance(result, list) else result for result in results]
 
     def clear_binding_inputs(self) -> None:
-        self._inputs.clear()
+        self._engine.clear_inputs()
 
     def clear_binding_outputs(self) -> None:
-        self._targets.clear()
-        self._results.clear()
+        self._engine.clear_outputs()
+        self._handed_out.clear()
 
     def synchronize_inputs(self) -> None:
         """Has no effect, since a run makes its own copies."""
@@ -135,11 +103,16 @@ class IOBinding:
     def synchronize_outputs(self) -> None:
         """Has no effect, since a run is complete when it returns."""
 
-    def _run(self, session: InferenceSession, run_options: RunOptions | None) -> None:
-        if not self._targets:
-            raise InvalidArgument("no output is bound. Call bind_output for at least one.")
-        for name, value in session._run_into(self._targets, self._inputs, run_options).items():
-            value._stands_for_device = self._targets[name] is ON_DEVICE
-            if name not in self._handed_out or not _write_over(self._results[name], value):
-                self._results[name] = value
-                self._handed_out.discard(name)
+    def _named_outputs(self) -> dict[str, OrtValue]:
+        outputs = {}
+        for name, value in self._engine.outputs().items():
+            known = self._handed_out.get(name)
+            outputs[name] = known if known and known.encoded.is_same_tensor(value) else OrtValue._of(value)
+        self._handed_out = outputs
+        return outputs
+
+    def _run(self, model: LoadedModel, options: RunOptions | None) -> None:
+        if options is None:
+            self._engine.run(model.engine, {}, None)
+        else:
+            self._engine.run(model.engine, adapter_inputs(options), options._cancel)

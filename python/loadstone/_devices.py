@@ -1,4 +1,4 @@
-"""Devices and their memory. A program only ever sees the host's, and chooses a GPU by its provider's name."""
+"""Devices and their memory. A program gets pointers only to the host's, and chooses a GPU by its provider's name."""
 
 from __future__ import annotations
 

@@ -166,7 +166,7 @@ class SessionOptions(_Settings):
         for name, value in zip(names, values, strict=True):
             if name in added:
                 raise InvalidArgument(f'the initializer "{name}" is given twice. Give it once.')
-            added[name] = checked(value, f'the initializer "{name}"')._tensor(), required
+            added[name] = checked(value, f'the initializer "{name}"')._encoded_tensor(), required
         self._initializers = added
 
     def add_external_initializers_from_files_in_memory(
@@ -212,6 +212,8 @@ class SessionOptions(_Settings):
             "disabled_passes": passes,
             "seed": seed,
             "providers": providers or self._providers,
+            "skips_unknown_providers": False,
+            "skips_unknown_provider_options": False,
             "configuration": self._entries,
             "named_dimensions": self._named_dimensions,
             "denoted_dimensions": self._denoted_dimensions,

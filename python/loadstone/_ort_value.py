@@ -1,45 +1,78 @@
 from __future__ import annotations
 
+import weakref
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import numpy.typing as npt
 
-from loadstone import _devices, _memory, _values
+from loadstone import _devices, _memory, _native, _values
 from loadstone._errors import InvalidArgument
-from loadstone._types import ELEMENTS, DeclaredType, Kind
+from loadstone._types import ELEMENTS, DeclaredType
+
+# The values on a device by their data_ptr(), so that a binding to that address reaches the value and not its copy.
+_by_address: weakref.WeakValueDictionary[int, OrtValue] = weakref.WeakValueDictionary()
+
+
+def _memory_of(encoded: Any) -> npt.NDArray[Any] | None:
+    """The array that holds an encoded tensor of numbers."""
+    if isinstance(encoded, np.ndarray):
+        return encoded
+    return encoded[2] if isinstance(encoded, tuple) and encoded[0] == "bytes" else None
 
 
 class OrtValue(_values.Encoded):
-    """A tensor, sequence, map or empty optional. It is on the host, unless it is an output bound to the GPU."""
+    """A tensor, sequence, map or empty optional of the engine. A tensor may be on a device."""
 
     __module__ = "loadstone"
 
-    # The program asked for it on a GPU, so a binding shares it even if it is on the host.
-    _stands_for_device = False
+    encoded: _native.Value
+    _is_read_only = False
 
     def __init__(self, ortvalue: OrtValue, numpy_obj: object = None, session: object = None) -> None:
         """Another handle to the same value. The class methods make new ones."""
         super().__init__(checked(ortvalue, "the value").encoded)
-        self._declared: DeclaredType = ortvalue._declared
-        self._stands_for_device = ortvalue._stands_for_device
+        self._is_read_only = ortvalue._is_read_only
 
     @classmethod
-    def _of(cls, encoded: object, declared: DeclaredType | None = None, for_device: bool = False) -> OrtValue:
-        value = cls.__new__(cls)
-        value._stands_for_device = for_device
-        value.encoded, value._declared = encoded, declared or DeclaredType()
-        return value
+    def _of(cls, value: _native.Value) -> OrtValue:
+        made = cls.__new__(cls)
+        made.encoded = value
+        return made
+
+    @classmethod
+    def _sharing(cls, encoded: object) -> OrtValue:
+        made, memory = cls._of(_native.Value.share(encoded)), _memory_of(encoded)
+        made._is_read_only = memory is not None and not memory.flags.writeable
+        return made
+
+    @classmethod
+    def _at(cls, what: str, device_type: str, address: int, element_type: Any, shape: Sequence[int]) -> OrtValue:
+        is_host = _devices.is_host(device_type)
+        if (known := _by_address.get(address)) is not None:
+            return cls._of(known.encoded.view(_memory.element_of(element_type), _memory.checked_shape(shape)))
+        if not is_host:
+            raise _values.device_memory_error(what, device_type.upper())
+        return cls._sharing(_memory.tensor_at(address, element_type, shape))
+
+    def _placed(self, device_type: str, device_id: int) -> OrtValue:
+        if _devices.is_host(device_type):
+            return self
+        return self._of(self.encoded.copy_to_device(device_type, max(device_id, 0)))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"encoded": self.encoded.encode()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(vars(self._sharing(state["encoded"])))
 
     @classmethod
     def ortvalue_from_numpy(
         cls, numpy_obj: npt.NDArray[Any], /, device_type: str = "cpu", device_id: int = 0, vendor_id: int = -1
     ) -> OrtValue:
-        """For "cpu", it shares the memory of a dense array. For another device it is a copy, as it would be there."""
-        shares = _devices.is_host(device_type)
-        encoded = _values.encode_array(numpy_obj, "the value")
-        return cls._of(encoded if shares else _values.copy_of(encoded), for_device=not shares)
+        """For "cpu", it shares a dense array's memory. Otherwise it is a copy, on that device if there is one."""
+        return cls._sharing(_values.encode_array(numpy_obj, "the value"))._placed(device_type, device_id)
 
     @classmethod
     def ortvalue_from_numpy_with_onnx_type(cls, data: npt.NDArray[Any], /, onnx_element_type: int) -> OrtValue:
@@ -52,7 +85,9 @@ class OrtValue(_values.Encoded):
             raise InvalidArgument(
                 f"elements of {data.dtype} are not the size of those of {ELEMENTS[number].onnx_name}."
             )
-        return cls._of(_values.from_bytes(given._bytes()[: _memory.byte_count(number, data.shape)], number, data.shape))
+        return cls._sharing(
+            _values.from_bytes(given._bytes()[: _memory.byte_count(number, data.shape)], number, data.shape)
+        )
 
     @classmethod
     def ortvalue_from_shape_and_type(
@@ -65,15 +100,17 @@ class OrtValue(_values.Encoded):
         memory_info: _devices.OrtMemoryInfo | None = None,
     ) -> OrtValue:
         """A tensor of zeros. The type is NumPy's, or ONNX's number."""
-        is_host = _devices.is_host(device_type) and (memory_info is None or memory_info.name.startswith("Cpu"))
         number, sizes = _memory.element_of(element_type), _memory.checked_shape(shape)
         zeros = np.zeros(_memory.byte_count(number, sizes), np.uint8)
-        return cls._of(_values.from_bytes(zeros, number, sizes), for_device=not is_host)
+        value = cls._sharing(_values.from_bytes(zeros, number, sizes))
+        if _devices.is_host(device_type) and memory_info is not None and not memory_info.name.startswith("Cpu"):
+            return cls._of(value.encoded.copy_to_device(memory_info.name, max(memory_info.device_id, 0)))
+        return value._placed(device_type, device_id)
 
     @classmethod
     def from_dlpack(cls, data: object, /) -> OrtValue:
         """Shares the memory of a dense tensor on the host, such as PyTorch's. A strided one is copied."""
-        return cls._of(_memory.from_dlpack(data))
+        return cls._sharing(_memory.from_dlpack(data))
 
     def __dlpack__(self, *, stream: object = None, **options: Any) -> Any:
         return _memory.dlpack_exporter(self._bytes(), self.element_type(), self.shape()).__dlpack__(**options)
@@ -89,83 +126,86 @@ class OrtValue(_values.Encoded):
         return array.astype(array.dtype if dtype is None else dtype, copy=bool(copy))
 
     def numpy(self) -> npt.NDArray[Any]:
-        """It shares the tensor's memory, except for strings, elements of under 8 bits, and a tensor on the GPU."""
-        array: npt.NDArray[Any] = _values.decode(self._tensor())
-        return array.view()
+        """It shares the tensor's memory, except for strings, elements of under 8 bits, and a tensor on a device."""
+        array: npt.NDArray[Any] = _values.decode(self._encoded_tensor())
+        return array
 
     def has_value(self) -> bool:
-        return self.encoded is not None
+        return self.encoded.has_value()
 
     def is_tensor(self) -> bool:
-        return _values.kind_of(self.encoded) == Kind.TENSOR
+        return self.encoded.is_tensor()
 
     def is_tensor_sequence(self) -> bool:
-        return _values.kind_of(self.encoded) == Kind.SEQUENCE and self.data_type().startswith("seq(tensor")
+        return self.has_value() and self.data_type().startswith("seq(tensor")
 
     def is_sparse_tensor(self) -> bool:
         return False
 
-    def _type(self) -> DeclaredType:
-        return _values.type_of(self.encoded, self._declared)
-
     def data_type(self) -> str:
-        return str(self._type())
+        return str(DeclaredType.decode(self.encoded.type()))
 
     def element_type(self) -> int:
         """ONNX's number, of a tensor or of the tensors in a sequence."""
-        if self.is_tensor_sequence():
-            return (self._type().inner or DeclaredType()).element
-        return _values.type_of(self._tensor(), self._declared).element
+        if not self.is_tensor() and self.is_tensor_sequence():
+            return (DeclaredType.decode(self.encoded.type()).inner or DeclaredType()).element
+        return self._tensor().element_type()
 
     def shape(self) -> list[int]:
-        tensor = self._tensor()
-        return list(tensor.shape if isinstance(tensor, np.ndarray) else tensor[1])
+        return self._tensor().shape()
 
     def device_name(self) -> str:
-        return "vulkan" if _values.is_on_device(self.encoded) else "cpu"
+        return self.encoded.device_type()
 
     def data_ptr(self) -> int:
-        return _memory.address_of(self._bytes())
+        """For a tensor on a device, it is the address of a copy on the host. Binding that address binds the tensor."""
+        address = self._numbers().host_address()
+        if self.encoded.is_on_device():
+            _by_address[address] = self
+        return address
 
     def tensor_size_in_bytes(self) -> int:
-        return self._bytes().size
+        return self._numbers().byte_size()
 
     def update_inplace(self, data: npt.NDArray[Any] | OrtValue) -> None:
         """Copies in as many elements as the tensor has, which must be of its type."""
         source = data if isinstance(data, OrtValue) else OrtValue.ortvalue_from_numpy(data)
-        target = None if _values.is_on_device(self.encoded) else self._writable_bytes()
+        self._require_writable()
         if source.element_type() != self.element_type() or np.prod(source.shape()) != np.prod(self.shape()):
             raise InvalidArgument(
                 f"the data is {source.data_type()} of the shape {source.shape()}, "
                 f"but the value is {self.data_type()} of the shape {self.shape()}."
             )
-        if _values.is_on_device(source.encoded):
-            source = OrtValue._of(source.numpy())
-        if target is None:
-            self.encoded[2].overwrite(source.encoded)
+        if self.encoded.is_on_device() or source.encoded.is_on_device():
+            self.encoded.copy_from(source.encoded)
         else:
-            target[:] = source._bytes()
+            self._bytes()[:] = source._bytes()  # NumPy allows the two to overlap.
 
-    def _tensor(self) -> Any:
+    def _tensor(self) -> _native.Value:
         if not self.is_tensor():
             raise InvalidArgument(f"the value is {self.data_type() if self.has_value() else 'empty'}, not a tensor.")
         return self.encoded
 
-    def _bytes(self) -> npt.NDArray[np.uint8]:
-        """A tensor on the GPU moves to the host for this."""
-        if _values.is_on_device(self.encoded):
-            self.encoded = _values.decode(self.encoded)
-        tensor = self._tensor()
-        if not isinstance(tensor, np.ndarray) and tensor[0] == "strings":
+    def _numbers(self) -> _native.Value:
+        if self._tensor().element_type() == _values.STRING:
             raise InvalidArgument("the value holds strings, which have no plain memory.")
-        memory: npt.NDArray[Any] = tensor if isinstance(tensor, np.ndarray) else tensor[2]
-        return memory.reshape(-1).view(np.uint8)
+        return self.encoded
 
-    def _writable_bytes(self) -> npt.NDArray[np.uint8]:
-        memory = self._bytes()
-        if not memory.flags.writeable:
+    def _encoded_tensor(self) -> object:
+        """On the host."""
+        encoded = self._tensor().encode()
+        if self._is_read_only and (memory := _memory_of(encoded)) is not None:
+            memory.flags.writeable = False
+        return encoded
+
+    def _bytes(self) -> npt.NDArray[np.uint8]:
+        self._numbers()
+        return np.asarray(_memory_of(self._encoded_tensor())).reshape(-1).view(np.uint8)
+
+    def _require_writable(self) -> None:
+        self._numbers()
+        if self._is_read_only:
             raise InvalidArgument("the value shares the memory of a read-only array. Make it from a copy.")
-        return memory
 
 
 def checked(value: object, what: str) -> OrtValue:

@@ -3,22 +3,19 @@ from __future__ import annotations
 import os
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any
 
 from loadstone import _devices, _errors, _library, _logging, _native, _threads, _values
-from loadstone._binding import ON_DEVICE, IOBinding, target_of
+from loadstone._binding import IOBinding
+from loadstone._loaded import LoadedModel
 from loadstone._options import RunOptions, SessionOptions
 from loadstone._ort_value import OrtValue, OrtValueVector
 from loadstone._pickles import PICKLE_FORMAT, absolute, check_format
 from loadstone._providers import ProviderOptions, Providers, requests_of
-from loadstone._types import DeclaredType, Kind, ModelMetadata, NodeArg, NodePlacement
+from loadstone._types import DeclaredType, ModelMetadata, NodeArg, NodePlacement
 
 if TYPE_CHECKING:
     from loadstone._native import _Type
-
-
-def _declarations(ports: list[tuple[str, _Type]]) -> dict[str, DeclaredType]:
-    return {name: DeclaredType.decode(encoded) for name, encoded in ports}
 
 
 def _node_args(ports: list[tuple[str, _Type]]) -> list[NodeArg]:
@@ -30,17 +27,6 @@ def _names(names: Iterable[str] | None, parameter: str) -> list[str]:
     if isinstance(names, str):
         raise TypeError(f"{parameter} is a string, but must be a list of them: write [{names!r}].")
     return [] if names is None else list(names)
-
-
-class _Loaded:
-    """The engine's session, with what was made from it. A change of providers replaces all of it at once."""
-
-    def __init__(self, engine: _native.Session) -> None:
-        self.engine = engine
-        required = _declarations(engine.inputs())
-        self.inputs = required | _declarations(engine.overridable_inputs())
-        self.outputs = _declarations(engine.outputs())
-        self.required = {name for name, declared in required.items() if declared.kind != Kind.OPTIONAL}
 
 
 class InferenceSession:
@@ -79,27 +65,37 @@ class InferenceSession:
         disabled = _names(kwargs.get("disabled_optimizers"), "disabled_optimizers")
         self._disabled_passes = [name for name in disabled if name.islower()]
         self._seed = _library.seed
+        falls_back = bool(int(kwargs.get("enable_fallback", 1)))
         try:
             requests = requests_of(providers, provider_options)
         except ValueError as error:
             # Programs with such a mistake run on ONNX Runtime.
-            if not int(kwargs.get("enable_fallback", 1)) or os.environ.get("LOADSTONE_STRICT_PROVIDER") == "1":
+            if not falls_back or os.environ.get("LOADSTONE_STRICT_PROVIDER") == "1":
                 raise
             warnings.warn(f"{error} The model runs on the CPU.", UserWarning, stacklevel=2)
             requests = {"CPUExecutionProvider": {}}
-        self._load(self._model_path, requests)
+        self._load(self._model_path, requests, falls_back=falls_back)
 
-    def _load(self, path: str | None, requests: dict[str, dict[str, str]], saves: bool = True) -> None:
+    def _load(
+        self,
+        path: str | None,
+        requests: dict[str, dict[str, str]],
+        saves: bool = True,
+        falls_back: bool = True,
+        is_stored: bool = False,
+    ) -> None:
+        """A stored session opens whatever options it was made with."""
         options = self._sess_options
         request = options._request(requests, self._disabled_passes, self._seed)
+        request["skips_unknown_providers"] = falls_back
+        request["skips_unknown_provider_options"] = is_stored
         if not saves:
             request["saved_model"] = ""
         engine, notes = _native.open_session(self._model_bytes or b"" if path is None else path, request)
-        self._loaded, self._requests = _Loaded(engine), requests
+        self._loaded, self._requests = LoadedModel(engine), requests
         self._providers = engine.providers()
-        self._provider_options: dict[str, dict[str, str]] = {name: {} for name in self._providers}
-        if len(self._providers) > 1:
-            self._provider_options[self._providers[0]]["device_name"] = engine.device_name()
+        devices = zip(self._providers, engine.device_names(), strict=True)
+        self._provider_options = {name: {"device_name": device} if device else {} for name, device in devices}
         for note in notes:
             if _logging.receiver is not None and options._severity() <= _logging.WARNING:
                 _logging.write(_logging.WARNING, options.logid, note)
@@ -113,7 +109,7 @@ class InferenceSession:
         check_format(state)
         vars(self).update(state["attributes"])
         self._model_path = self._absolute_path
-        self._load(self._absolute_path, self._requests, saves=False)
+        self._load(self._absolute_path, self._requests, saves=False, is_stored=True)
 
     def get_inputs(self) -> list[NodeArg]:
         return _node_args(self._loaded.engine.inputs())
@@ -193,10 +189,10 @@ class InferenceSession:
             output_names = _names(output_names, "output_names")
         feed = input_feed if type(input_feed) is dict else dict(input_feed)
         if not feed.keys() >= loaded.required:
-            self._fail_for_missing(feed)
+            loaded.fail_for_missing(feed)
         if run_options is None:
-            return loaded.engine.run(output_names, feed, None, self._encode_input, _values.decode)
-        return self._run(output_names, feed, run_options, _values.decode)
+            return loaded.engine.run(output_names, feed, None, loaded.encode_input, _values.decode)
+        return loaded.run(output_names, feed, run_options, _values.decode)
 
     def run_async(
         self,
@@ -211,13 +207,13 @@ class InferenceSession:
         if not callable(callback):
             raise TypeError(f"the callback is of type {type(callback).__name__}, but must be callable.")
         if not feed.keys() >= self._loaded.required:
-            self._fail_for_missing(feed)
+            self._loaded.fail_for_missing(feed)
         # What has to be copied is copied now, since the caller may reuse it.
-        feed = {name: _values.Encoded.for_feed(self._encode_input(name, value)) for name, value in feed.items()}
+        feed = {name: _values.Encoded.for_feed(self._loaded.encode_input(name, value)) for name, value in feed.items()}
 
         def job() -> None:
             try:
-                outputs, problem = self._run(names, feed, run_options, _values.decode), ""
+                outputs, problem = self._loaded.run(names, feed, run_options, _values.decode), ""
             except Exception as error:
                 outputs, problem = [], str(error) or type(error).__name__
             callback(outputs, user_data, problem)
@@ -230,11 +226,10 @@ class InferenceSession:
         input_dict_ort_values: Mapping[str, OrtValue],
         run_options: RunOptions | None = None,
     ) -> list[OrtValue]:
-        names, feed = _names(output_names, "output_names") or list(self._loaded.outputs), dict(input_dict_ort_values)
+        names, feed = _names(output_names, "output_names"), dict(input_dict_ort_values)
         if not feed.keys() >= self._loaded.required:
-            self._fail_for_missing(feed)
-        results = zip(names, self._run(names, feed, run_options, None), strict=True)
-        return [OrtValue._of(encoded, self._loaded.outputs[name]) for name, encoded in results]
+            self._loaded.fail_for_missing(feed)
+        return [OrtValue._of(value) for value in self._loaded.run(names, feed, run_options, None)]
 
     def run_with_ortvaluevector(
         self,
@@ -248,21 +243,33 @@ class InferenceSession:
         """Fills the tensors in `fetches`, or if it is empty, appends new values to it."""
         if len(feed_names) != len(feeds) or len(fetches) not in (0, len(fetch_names)):
             raise _errors.InvalidArgument("there must be one value for each name.")
-        given = dict(zip(fetch_names, fetches, strict=False))
-        targets = {name: target_of(name, given[name]) if given else None for name in fetch_names}
-        given |= self._run_into(targets, dict(zip(feed_names, feeds, strict=True)), run_options)
-        fetches[:] = [given[name] for name in fetch_names]
+        binding = IOBinding(self)
+        for name, value in zip(feed_names, feeds, strict=True):
+            binding.bind_cpu_input(name, value)
+        for name, value in zip(
+            fetch_names, fetches or [OrtValue._of(_native.Value.share(None))] * len(fetch_names), strict=True
+        ):
+            binding.bind_ortvalue_output(name, value)
+        binding._run(self._loaded, run_options)
+        results = binding._named_outputs()
+        fetches[:] = [results[name] for name in fetch_names]
 
     def io_binding(self) -> IOBinding:
         return IOBinding(self)
 
     def run_with_iobinding(self, iobinding: IOBinding, run_options: RunOptions | None = None) -> None:
-        iobinding._run(self, run_options)
+        iobinding._run(self._loaded, run_options)
 
     def create_ortvalue_from_shape_and_type(
         self, shape: Sequence[int], element_type: Any, device_type: str, device_id: int = 0, vendor_id: int = -1
     ) -> OrtValue:
-        return OrtValue.ortvalue_from_shape_and_type(shape, element_type, device_type, device_id, vendor_id)
+        """Unless on "cpu", the zeros are on this session's device."""
+        zeros = OrtValue.ortvalue_from_shape_and_type(shape, element_type)
+        return (
+            zeros
+            if _devices.is_host(device_type)
+            else OrtValue._of(zeros.encoded.copy_for_session(self._loaded.engine))
+        )
 
     def enable_fallback(self) -> None:
         """Has no effect: the CPU always takes what no other provider can run."""
@@ -284,33 +291,6 @@ class InferenceSession:
         if results and error_on_invalid:
             raise _errors.InvalidArgument("the tuning results are for providers that Loadstone does not have.")
 
-    def _run(
-        self,
-        outputs: Iterable[str] | None,
-        feed: dict[str, Any],
-        options: RunOptions | None,
-        decode: Callable[[Any], object] | None,
-    ) -> list[Any]:
-        if options is None:
-            return self._loaded.engine.run(outputs, feed, None, self._encode_input, decode)
-        if not isinstance(options, RunOptions):
-            raise TypeError(f"run_options is of type {type(options).__name__}, but must be RunOptions.")
-        for adapter in options._adapters:
-            if twice := feed.keys() & adapter._parameters.keys():
-                raise _errors.InvalidArgument(f'input "{min(twice)}" is given twice, once by an adapter.')
-            feed = feed | {name: _values.Encoded(encoded) for name, encoded in adapter._parameters.items()}
-        return self._loaded.engine.run(outputs, feed, options._cancel, self._encode_input, decode)
-
-    def _run_into(
-        self, targets: dict[str, object], feed: dict[str, Any], options: RunOptions | None
-    ) -> dict[str, OrtValue]:
-        """Returns the values of the outputs that have no memory in `targets`."""
-        declared, values = self._loaded.outputs, {}
-        for name, encoded in zip(targets, self._run(targets, feed, options, None)):  # noqa: B905 (the keyword is slow)
-            if targets[name] is None or targets[name] is ON_DEVICE:
-                values[name] = OrtValue._of(encoded, declared[name])
-        return values
-
     @property
     def _inputs_meta(self) -> list[NodeArg]:
         return self.get_inputs()
@@ -318,31 +298,3 @@ class InferenceSession:
     @property
     def _outputs_meta(self) -> list[NodeArg]:
         return self.get_outputs()
-
-    def _require_input(self, name: str) -> None:
-        if name not in self._loaded.inputs:
-            known = ", ".join(f'"{port}"' for port, _ in self._loaded.engine.inputs()) or "none"
-            raise _errors.InvalidArgument(f'the model has no input named "{name}". Its inputs are {known}.')
-
-    def _fail_for_missing(self, feed: dict[str, Any]) -> NoReturn:
-        """ONNX Runtime's callers expect this class, also where a name is misspelled."""
-        loaded = self._loaded
-        absent = loaded.required - feed.keys()
-        missing = [f'"{name}" ({declared.spelling})' for name, declared in loaded.inputs.items() if name in absent]
-        unknown = ", ".join(f'"{name}"' for name in feed if name not in loaded.inputs)
-        raise ValueError(
-            (f"input {missing[0]} is missing." if len(missing) == 1 else f"inputs {', '.join(missing)} are missing.")
-            + (f" The model has no input named {unknown}." if unknown else " Give a value for each input.")
-        )
-
-    def _encode_input(self, name: str, value: object) -> object:
-        declared = self._loaded.inputs.get(name, DeclaredType())
-        if value is None and name not in self._loaded.required and declared.kind != Kind.OPTIONAL:
-            return ...
-        try:
-            return _values.encode(value, declared, f'input "{name}"')
-        except (ValueError, TypeError, OverflowError) as error:
-            reason = str(error).rstrip(".")
-            raise _errors.InvalidArgument(
-                f'input "{name}" cannot be converted to {str(declared) or "a tensor"}: {reason}.'
-            ) from error

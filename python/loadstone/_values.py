@@ -1,12 +1,11 @@
 """Python's values to and from the encoded form that crosses to the native module.
 
 That is None, a dense array of one of NumPy's own number types, or a tuple: ("bytes", shape, uint8 array, element type),
-("strings", shape, list), ("device", shape, DeviceTensor, element type), ("sequence", items) or ("map", keys, values).
+("strings", shape, list), ("sequence", items) or ("map", keys, values). The native module also takes one of its Values.
 """
 
 from __future__ import annotations
 
-import copy
 import importlib
 import math
 from collections.abc import Mapping, Sequence
@@ -23,13 +22,6 @@ STRING = _NUMBERS["object"]
 _FIRST_ML_DTYPE = _NUMBERS["bfloat16"]
 _NUMPY_TYPES = {number: np.dtype(name) for name, number in _NUMBERS.items() if number < _FIRST_ML_DTYPE}
 _NUMBERS_BY_TYPE = {dtype: number for number, dtype in _NUMPY_TYPES.items()}
-_KINDS = {
-    "bytes": Kind.TENSOR,
-    "strings": Kind.TENSOR,
-    "device": Kind.TENSOR,
-    "sequence": Kind.SEQUENCE,
-    "map": Kind.MAP,
-}
 # By DLPack's numbers: the CPU's memory, and that which CUDA and ROCm have pinned there.
 _HOST_DEVICES = (1, 3, 11)
 _DEVICE_NAMES = {2: "CUDA", 8: "Metal", 10: "ROCm", 13: "CUDA"}
@@ -171,14 +163,8 @@ def encode(value: object, declared: DeclaredType, what: str) -> object:
     return _encode_tensor(value, declared.element)
 
 
-def is_on_device(encoded: object) -> bool:
-    return isinstance(encoded, tuple) and encoded[0] == "device"
-
-
 def decode(encoded: Any) -> Any:
     match encoded:
-        case ("device", _, tensor, _):
-            return tensor.fetch()
         case ("sequence", items):
             return [decode(item) for item in items]
         case ("map", keys, values):
@@ -191,34 +177,3 @@ def decode(encoded: Any) -> Any:
             return codes.view(numpy_type(number)).reshape(shape)
         case _:
             return encoded
-
-
-def copy_of(encoded: object) -> object:
-    """On the host."""
-    return decode(encoded) if is_on_device(encoded) else copy.deepcopy(encoded)
-
-
-def kind_of(encoded: Any) -> Kind:
-    if isinstance(encoded, tuple):
-        return _KINDS[encoded[0]]
-    return Kind.UNKNOWN if encoded is None else Kind.TENSOR
-
-
-def type_of(encoded: Any, declared: DeclaredType) -> DeclaredType:
-    """`declared` serves where the value does not show its type, as an empty sequence does not."""
-    if declared.kind == Kind.OPTIONAL:
-        declared = declared.inner or DeclaredType()
-    inner = declared.inner or DeclaredType()
-    match encoded:
-        case np.ndarray():
-            return DeclaredType(Kind.TENSOR, number_of(encoded.dtype))
-        case ("bytes" | "device", _, _, number):
-            return DeclaredType(Kind.TENSOR, number)
-        case ("strings", _, _):
-            return DeclaredType(Kind.TENSOR, STRING)
-        case ("map", keys, values):
-            return DeclaredType(Kind.MAP, type_of(keys, inner).element, inner=type_of(values, inner))
-        case ("sequence", [first, *_]):
-            return DeclaredType(Kind.SEQUENCE, inner=type_of(first, inner))
-        case _:
-            return declared

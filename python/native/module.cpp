@@ -5,6 +5,7 @@
 
 #include "base/ort_release.h"
 #include "dlpack.h"
+#include "handles.h"
 #include "interpreter.h"
 #include "sessions.h"
 #include "values.h"
@@ -39,7 +40,7 @@ NB_MODULE(_native, module) {
 
   define_sessions(module);
   define_dlpack(module);
-  define_device_tensors(module);
+  define_handles(module);
   module.def("set_main_thread", set_main_thread);
   module.def("read_adapter", adapter_parameters);
   module.def("version", version);

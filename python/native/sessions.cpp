@@ -7,9 +7,11 @@
 #include <nanobind/stl/unique_ptr.h>
 #include <nanobind/stl/vector.h>
 
+#include "base/booleans.h"
 #include "interpreter.h"
 #include "ort_api/custom/domains.h"
 #include "ort_api/run_options.h"
+#include "ort_api/values.h"
 #include "values.h"
 
 namespace loadstone::python {
@@ -17,11 +19,6 @@ namespace {
 
 using ort_api::SessionHandle;
 using Path = std::filesystem::path;
-
-// Set on one thread, to cancel work on another.
-struct Flag {
-  std::shared_ptr<std::atomic<bool>> value = std::make_shared<std::atomic<bool>>();
-};
 
 // A loaded library of custom operators, with what it has registered.
 struct OperatorLibrary {
@@ -35,21 +32,6 @@ struct SharedThreads {
 
   std::shared_ptr<ThreadPool> pool;
 };
-
-nb::object encode_type(const ValueType& type) {
-  nb::object shape = nb::none();
-  if (type.shape) {
-    nb::list axes;
-    for (const Dimension& axis : *type.shape) {
-      axes.append(axis.is_fixed()     ? nb::cast(axis.size)
-                  : axis.name.empty() ? nb::object(nb::none())
-                                      : to_python_text(axis.name));
-    }
-    shape = axes;
-  }
-  return nb::make_tuple(static_cast<int>(type.kind), static_cast<int>(type.element), shape,
-                        type.inner ? encode_type(*type.inner) : nb::none(), to_python_text(to_string(type)));
-}
 
 template <const std::vector<ValueInfo>& (Session::*List)() const>
 nb::list encode_ports(const SessionHandle& handle) {
@@ -79,7 +61,8 @@ ModelOverrides overrides_from(nb::handle request, Borrower& borrower) {
   ModelOverrides overrides = {.named_dimensions = nb::cast<Sizes>(request["named_dimensions"]),
                               .denoted_dimensions = nb::cast<Sizes>(request["denoted_dimensions"])};
   for (const auto& [name, entry] : nb::cast<nb::dict>(request["initializers"]))
-    overrides.initializers[from_python_text(name)] = {borrower.decode(entry[0]).tensor(), nb::cast<bool>(entry[1])};
+    overrides.initializers[from_python_text(name)] = {with_valid_booleans(borrower.decode(entry[0]).tensor()),
+                                                      nb::cast<bool>(entry[1])};
   for (const auto& [name, file] : nb::cast<nb::dict>(request["external_files"]))
     overrides.external_files[from_python_text(name)] = borrower.bytes(file);
   return overrides;
@@ -101,13 +84,12 @@ ort_api::Options options_from(nb::handle request, Borrower& borrower) {
     options.engine.thread_pool = nb::cast<const SharedThreads&>(shared).pool;
   for (const auto& [key, settings] : nb::cast<nb::dict>(request["providers"])) {
     const std::string name = from_python_text(key);
-    // ONNX Runtime's Python API only warns of a name that is no provider's.
-    if (ort_api::is_provider_name(name)) {
-      ort_api::request_provider(options, name, settings_from(settings));
-    } else {
-      options.engine.providers.push_back(name);
-    }
+    const ort_api::Settings given = settings_from(settings);
+    options.engine.providers.push_back(name);
+    options.engine.provider_options[name].insert(given.begin(), given.end());
   }
+  options.engine.skips_unknown_providers = nb::cast<bool>(request["skips_unknown_providers"]);
+  options.engine.skips_unknown_provider_options = nb::cast<bool>(request["skips_unknown_provider_options"]);
   for (const nb::handle library : request["libraries"]) {
     const ort_api::Options& registered = nb::cast<const OperatorLibrary&>(library).registered;
     options.domains.insert(options.domains.end(), registered.domains.begin(), registered.domains.end());
@@ -135,17 +117,10 @@ nb::tuple open_session(nb::handle model, const nb::dict& request) {
   return nb::make_tuple(std::move(handle), texts);
 }
 
-// From a dict of each output's memory, a sequence of names, or None for all. In the dict, a text stands for the GPU.
-std::vector<NamedValue> outputs_from(nb::handle wanted, const Session& session, Borrower& borrower,
-                                     std::vector<std::string>& on_device) {
+// From a sequence of names, or None for all.
+std::vector<NamedValue> outputs_from(nb::handle wanted, const Session& session) {
   std::vector<NamedValue> outputs;
-  if (nb::isinstance<nb::dict>(wanted)) {
-    for (const auto& [name, target] : nb::borrow<nb::dict>(wanted)) {
-      const bool stays = nb::isinstance<nb::str>(target);
-      outputs.push_back({from_python_text(name), stays ? Value() : borrower.decode_target(target)});
-      if (stays) on_device.push_back(outputs.back().name);
-    }
-  } else if (!wanted.is_none()) {
+  if (!wanted.is_none()) {
     for (const nb::handle name : wanted) outputs.push_back({from_python_text(name)});
   }
   if (outputs.empty()) {
@@ -166,31 +141,40 @@ nb::list run_session(const SessionHandle& handle, nb::handle wanted, const nb::d
       inputs.push_back({from_python_text(name), borrower.decode(encoded)});
     }
   }
-  std::vector<std::string> on_device;
-  std::vector<NamedValue> outputs = outputs_from(wanted, handle.session, borrower, on_device);
+  std::vector<NamedValue> outputs = outputs_from(wanted, handle.session);
 
   run_unlocked([&](const std::function<bool()>& should_stop) {
     ort_api::run_with(handle, nullptr, [&](const RunOptions& given, const std::vector<NamedValue>&) {
-      handle.session.run_into(
-          inputs, outputs, {cancel != nullptr ? cancel->value.get() : nullptr, given.profile, should_stop, on_device});
+      handle.session.run_into(inputs, outputs,
+                              {cancel != nullptr ? cancel->value.get() : nullptr, given.profile, should_stop});
     });
   });
   nb::list results;
-  for (const auto& [name, value] : outputs) {
-    const bool is_callers = value.is_tensor() && value.tensor().storage().owner == nullptr;
-    const nb::object encoded = is_callers ? nb::none() : encode(value);
-    results.append(nb::isinstance<nb::tuple>(encoded) && !decode_output.is_none() ? decode_output(encoded) : encoded);
+  for (NamedValue& output : outputs) {
+    if (decode_output.is_none()) {
+      results.append(ort_api::make_output_handle(std::move(output), handle.session.outputs()));
+    } else {
+      const nb::object encoded = encode(output.value);
+      results.append(nb::isinstance<nb::tuple>(encoded) ? decode_output(encoded) : encoded);
+    }
   }
   return results;
 }
 
 nb::list encode_placement(const SessionHandle& handle) {
   nb::list nodes;
-  for (const auto& [name, op_type, site, reason] : handle.session.placement().nodes) {
+  for (const auto& [name, op_type, site, reason, provider] : handle.session.placement().nodes) {
     nodes.append(nb::make_tuple(to_python_text(name), to_python_text(op_type), to_python_text(name_of(site)),
                                 to_python_text(reason)));
   }
   return nodes;
+}
+
+nb::list device_names(const SessionHandle& handle) {
+  nb::list names;
+  for (const std::shared_ptr<const Device>& device : handle.session.devices())
+    names.append(to_python_text(device ? device->name() : ""));
+  return names;
 }
 
 std::map<std::string, int64_t> device_statistics(const SessionHandle& handle) {
@@ -220,13 +204,12 @@ void define_sessions(nb::module_& module) {
       .def("outputs", encode_ports<&Session::outputs>)
       .def("metadata", encode_metadata)
       .def("providers", [](const SessionHandle& handle) { return handle.session.providers(); })
-      .def("device_name", [](const SessionHandle& handle) { return to_python_text(handle.session.placement().device); })
+      .def("device_names", device_names)
       .def("placement", encode_placement)
       .def("device_statistics", device_statistics)
       .def("thread_count", [](const SessionHandle& handle) { return handle.session.thread_count(); })
       .def("operator_counts", [](const SessionHandle& handle) { return handle.session.operator_counts(); })
       .def("rewrite_counts", [](const SessionHandle& handle) { return handle.session.rewrite_counts(); })
-      .def("copies_bound_inputs", [](const SessionHandle& handle) { return handle.copies_bound_inputs; })
       .def("profile_start", &SessionHandle::profile_start)
       .def("end_profile", [](const SessionHandle& handle) { return to_python_text(handle.end_profile()); })
       .def("run", run_session, nb::arg().none(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg().none());

@@ -6,16 +6,12 @@
 #include <algorithm>
 #include <array>
 
-#include "base/device.h"
+#include "ort_api/values.h"
 
 namespace loadstone::python {
 namespace {
 
 using Code = nb::dlpack::dtype_code;
-
-struct DeviceTensor {
-  Tensor tensor;
-};
 
 // Empty for an array.
 std::string_view kind_of(nb::handle encoded) {
@@ -70,14 +66,12 @@ nb::object shared_array(const Tensor& tensor, const Shape& shape, Code code, int
 }
 
 nb::object encode_tensor(const Tensor& tensor) {
-  const bool is_on_host = tensor.storage().device == nullptr;
+  if (tensor.storage().device != nullptr) return encode_tensor(tensor.clone());
   const auto* native = std::ranges::find(kNativeTypes, tensor.type(), &NativeType::type);
-  if (is_on_host && native != kNativeTypes.end())
-    return shared_array(tensor, tensor.shape(), native->code, bits_of(tensor.type()));
+  if (native != kNativeTypes.end()) return shared_array(tensor, tensor.shape(), native->code, bits_of(tensor.type()));
 
   nb::list shape;
   for (const int64_t size : tensor.shape()) shape.append(size);
-  if (!is_on_host) return nb::make_tuple("device", shape, DeviceTensor{tensor}, static_cast<int>(tensor.type()));
   if (tensor.type() != ElementType::String) {
     const nb::object bytes = shared_array(tensor, {static_cast<int64_t>(tensor.byte_size())}, Code::UInt, 8);
     return nb::make_tuple("bytes", shape, bytes, static_cast<int>(tensor.type()));
@@ -100,24 +94,7 @@ Shape shape_from(nb::handle sizes) {
   return shape;
 }
 
-// NumPy allows a bool to hold any byte, and C++ does not.
-Tensor with_valid_booleans(Tensor tensor) {
-  const std::span bytes(tensor.data<uint8_t>(), tensor.byte_size());
-  if (tensor.type() != ElementType::Bool || std::ranges::all_of(bytes, [](uint8_t byte) { return byte <= 1; }))
-    return tensor;
-  return Tensor::borrow(ElementType::Uint8, tensor.shape(), bytes.data()).cast(ElementType::Bool);
-}
-
 }  // namespace
-
-void define_device_tensors(nb::module_& module) {
-  nb::class_<DeviceTensor>(module, "DeviceTensor")
-      .def("fetch", [](const DeviceTensor& held) { return encode_tensor(held.tensor.clone()); })
-      .def("overwrite", [](const DeviceTensor& held, nb::handle encoded) {
-        Borrower borrower;
-        held.tensor.storage().device->upload(borrower.decode(encoded).tensor(), held.tensor);
-      });
-}
 
 Borrower::~Borrower() {
   for (Py_buffer& buffer : buffers_) PyBuffer_Release(&buffer);
@@ -130,10 +107,10 @@ const Py_buffer* Borrower::try_buffer(nb::handle object, int flags) {
   return nullptr;
 }
 
-std::optional<Tensor> Borrower::try_dense(nb::handle object, int flags) {
+std::optional<Tensor> Borrower::try_array(nb::handle object) {
   // NumPy's scalars of rare types, like bytes objects, would pass for arrays of uint8.
   if (!object.type().is(array_type())) return std::nullopt;
-  const Py_buffer* buffer = try_buffer(object, PyBUF_C_CONTIGUOUS | PyBUF_FORMAT | flags);
+  const Py_buffer* buffer = try_buffer(object, PyBUF_C_CONTIGUOUS | PyBUF_FORMAT);
   const std::optional<ElementType> type =
       buffer != nullptr ? native_type_of(buffer->format, buffer->itemsize) : std::nullopt;
   if (!type) return std::nullopt;
@@ -142,15 +119,9 @@ std::optional<Tensor> Borrower::try_dense(nb::handle object, int flags) {
   return Tensor::borrow(*type, std::move(shape), buffer->buf);
 }
 
-std::optional<Tensor> Borrower::try_array(nb::handle object) {
-  std::optional<Tensor> array = try_dense(object, 0);
-  if (array && array->type() == ElementType::Bool) return with_valid_booleans(std::move(*array));
-  return array;
-}
-
-Tensor Borrower::decode_numbers(nb::handle encoded, int flags) {
-  if (std::optional<Tensor> array = try_dense(encoded, flags)) return std::move(*array);
-  const Py_buffer* buffer = try_buffer(nb::cast<nb::tuple>(encoded)[2], flags);
+Tensor Borrower::decode_numbers(nb::handle encoded) {
+  if (std::optional<Tensor> array = try_array(encoded)) return std::move(*array);
+  const Py_buffer* buffer = try_buffer(nb::cast<nb::tuple>(encoded)[2], PyBUF_SIMPLE);
   const std::optional<ElementType> type = element_type_from_onnx(nb::cast<int64_t>(encoded[3]));
   if (buffer == nullptr || !type || type == ElementType::String) throw nb::type_error("not an encoded tensor");
   Tensor tensor = Tensor::borrow(*type, shape_from(encoded[1]), buffer->buf);
@@ -160,8 +131,8 @@ Tensor Borrower::decode_numbers(nb::handle encoded, int flags) {
 
 Value Borrower::decode(nb::handle encoded) {
   if (encoded.is_none()) return {};
+  if (nb::isinstance<ort_api::ValueHandle>(encoded)) return nb::cast<const ort_api::ValueHandle&>(encoded).value;
   const std::string_view kind = kind_of(encoded);
-  if (kind == "device") return nb::cast<const DeviceTensor&>(encoded[2]).tensor;
   if (kind == "map") return Map{decode(encoded[1]).tensor(), decode(encoded[2]).tensor()};
   if (kind == "sequence") {
     Sequence sequence;
@@ -173,12 +144,7 @@ Value Borrower::decode(nb::handle encoded) {
     for (const nb::handle text : encoded[2]) strings.push_back(from_python_text(text));
     return Tensor::of(shape_from(encoded[1]), strings);
   }
-  return with_valid_booleans(decode_numbers(encoded, 0));
-}
-
-Value Borrower::decode_target(nb::handle encoded) {
-  if (encoded.is_none() || kind_of(encoded) == "device") return decode(encoded);
-  return decode_numbers(encoded, PyBUF_WRITABLE);
+  return decode_numbers(encoded);
 }
 
 std::span<const std::byte> Borrower::bytes(nb::handle buffer) {
@@ -199,6 +165,21 @@ nb::object encode(const Value& value) {
   nb::list items;
   for (const Value& item : value.sequence().items) items.append(encode(item));
   return nb::make_tuple("sequence", items);
+}
+
+nb::object encode_type(const ValueType& type) {
+  nb::object shape = nb::none();
+  if (type.shape) {
+    nb::list axes;
+    for (const Dimension& axis : *type.shape) {
+      axes.append(axis.is_fixed()     ? nb::cast(axis.size)
+                  : axis.name.empty() ? nb::object(nb::none())
+                                      : to_python_text(axis.name));
+    }
+    shape = axes;
+  }
+  return nb::make_tuple(static_cast<int>(type.kind), static_cast<int>(type.element), shape,
+                        type.inner ? encode_type(*type.inner) : nb::none(), to_python_text(to_string(type)));
 }
 
 nb::str to_python_text(std::string_view text) {

@@ -27,26 +27,23 @@ class Borrower {
   // Empty unless the object is a dense array of a native number type.
   std::optional<Tensor> try_array(nb::handle object);
 
-  // Takes such an array too.
+  // Takes such an array too, and a _native.Value.
   Value decode(nb::handle encoded);
-
-  // The same for a tensor of numbers that a run will fill, or None. It is never a copy.
-  Value decode_target(nb::handle encoded);
 
   std::span<const std::byte> bytes(nb::handle buffer);
 
  private:
   const Py_buffer* try_buffer(nb::handle object, int flags);
-  std::optional<Tensor> try_dense(nb::handle object, int flags);
-  Tensor decode_numbers(nb::handle encoded, int flags);
+  Tensor decode_numbers(nb::handle encoded);
 
   std::forward_list<Py_buffer> buffers_;
 };
 
-void define_device_tensors(nb::module_& module);
-
-// A NumPy array that shares the tensor's memory, or else a tuple.
+// A NumPy array that shares the tensor's memory, or else a tuple. A tensor on a device is copied to the host.
 nb::object encode(const Value& value);
+
+// As _Type in _native.pyi.
+nb::object encode_type(const ValueType& type);
 
 std::span<const std::byte> bytes_of(const nb::bytes& bytes);
 

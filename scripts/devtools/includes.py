@@ -13,6 +13,17 @@ LIBRARY_HEADERS = re.compile(
 # These reach the engine only through include/loadstone, though they link with all of it.
 CLIENTS = {"ort_api": {"base", "doctor"}, "cli": {"base", "doctor"}, "python": {"base", "ort_api"}}
 
+# A device runs what src/gpu gives it, so it sees no graph and no operator.
+DEVICES = ("vulkan",)
+DEVICE_INCLUDES = re.compile(
+    r"(base|loadstone)/.*|gpu/(device|launches|provider|shaders/interface)\.h|runtime/provider_registry\.h"
+)
+# What each folder's code must not mention, and why.
+FORBIDDEN_WORDS = {
+    "gpu": (r"[nN]ode\w*\.attributes|Vk[A-Z]\w+|<vulkan/", "it takes attributes from src/ops, and knows no API"),
+    **dict.fromkeys(DEVICES, (r"\b(Node|Attributes|attributes|op_type|Operator)\b", "a device knows no operators")),
+}
+
 
 def _reachable_folders(root: Path) -> dict[str, set[str]]:
     declarations = (root / "src" / "CMakeLists.txt").read_text(encoding="utf-8")
@@ -29,6 +40,9 @@ def problems(root: Path) -> Iterator[str]:
     for name, folder in sorted(folders.items()):
         for file in sorted(path for path in folder.rglob("*") if path.suffix in (".cpp", ".h")):
             place = file.relative_to(root).as_posix()
+            words, reason = FORBIDDEN_WORDS.get(name, ("(?!)", ""))
+            if mention := re.search(words, re.sub("//.*", "", file.read_text(encoding="utf-8"))):
+                yield f"{place} mentions {mention[0]}, but {reason}."
             for quote, header in re.findall(
                 r'^#include ([<"])(.+)[>"]', file.read_text(encoding="utf-8"), re.MULTILINE
             ):
@@ -37,3 +51,5 @@ def problems(root: Path) -> Iterator[str]:
                     yield f"{place} includes <{header}>. Only src/base/platform may call the operating system."
                 if quote == '"' and (used in folders or used == "..") and used not in {name, "loadstone", *reach[name]}:
                     yield f'{place} includes "{header}", but {name} may not use {used}.'
+                elif name in DEVICES and used in folders and used != name and not DEVICE_INCLUDES.fullmatch(header):
+                    yield f'{place} includes "{header}", but a device may use only the interface of src/gpu.'

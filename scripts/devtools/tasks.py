@@ -120,7 +120,8 @@ def test_sanitized(arguments: list[str]) -> None:
         f"tests/{name}" for name in ("cli", "conformance", "onnx", "ops", "optimize", "ort_api", "python", "runtime")
     ]
     folders += [
-        f"tests/vulkan/test_{name}.py" for name in ("devices", "kernels", "random_graphs", "sessions", "standard")
+        f"tests/vulkan/test_{name}.py"
+        for name in ("caches", "devices", "kernels", "random_graphs", "sessions", "standard")
     ]
     folders += [f"tests/models/test_{name}.py" for name in ("classical", "ort_tools", "suite")]
     folders += [f"tests/doctor/test_{name}.py" for name in SANITIZED_DOCTOR_TESTS]
@@ -152,6 +153,12 @@ def bench_scaling(arguments: list[str]) -> None:
     """Time ever-new shapes, large graphs, callers that share a session, and an idle one."""
     _require_linux("bench-scaling")
     _run_with_product(ROOT / "bench" / "scaling.py", arguments)
+
+
+def bench_generation(arguments: list[str]) -> None:
+    """Time a token with a shared cache beside ONNX Runtime, and with float16 weights beside float32."""
+    _require_linux("bench-generation")
+    _run_with_product(ROOT / "bench" / "generation.py", arguments)
 
 
 def bench_limits(_: list[str]) -> None:

@@ -1,34 +1,38 @@
 #pragma once
 
-#include <string_view>
-
+#include "loadstone/device.h"
 #include "loadstone/value.h"
 
 namespace loadstone {
 
-// Memory that the host cannot address, such as a GPU's. How elements lie there is its own affair. Safe to call from
-// several threads.
-class Device {
- public:
-  virtual ~Device() = default;
+// A copy on `device`, which is null for the host. `stream` is as for copy_across.
+Tensor copy_to(const Tensor& tensor, const Device* device, Stream* stream = nullptr);
 
-  virtual std::string_view name() const = 0;
-  // The tensor keeps the device alive.
-  virtual Tensor allocate(ElementType type, const Shape& shape) const = 0;
-  // Each is for tensors of one type and size.
-  virtual void upload(const Tensor& source, const Tensor& target) const = 0;
-  virtual void download(const Tensor& source, Tensor& target) const = 0;
-};
-
-// The tensor itself if it is on `device` already, otherwise a copy there. A null device is the host.
-Tensor on_device(const Tensor& tensor, const Device* device);
+// The tensor itself if it is on `device` already, and otherwise a copy there.
+inline Tensor on_device(const Tensor& tensor, const Device* device, Stream* stream = nullptr) {
+  return tensor.storage().device == device ? tensor : copy_to(tensor, device, stream);
+}
 
 // Null for the host, and for a value that is no tensor.
 inline const Device* device_of(const Value& value) {
   return value.is_tensor() ? value.tensor().storage().device : nullptr;
 }
 
-// Offered in place of an output's memory, it asks that the result stay on the device, if it is made there.
-inline Value wish_for(const Device* device) { return Tensor(ElementType::Undefined, {0}, {.device = device}); }
+// The stream if it is one of this device's, and otherwise null.
+inline Stream* stream_on(const Device* device, Stream* stream) {
+  return stream != nullptr && &stream->device() == device ? stream : nullptr;
+}
+
+// Whether both start at the same place.
+bool share_start(const Tensor& a, const Tensor& b);
+
+// Given in place of an output's memory, it asks that the result stay on the device that makes it. For a provider, that
+// is named.
+inline Value request_on_device(const Device* device = nullptr) {
+  return Tensor(ElementType::Undefined, {0}, {.device = device});
+}
+inline bool is_device_request(const Value& value) {
+  return value.is_tensor() && value.tensor().type() == ElementType::Undefined;
+}
 
 }  // namespace loadstone

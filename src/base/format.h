@@ -1,4 +1,8 @@
-// Messages. Only {fmt}'s small base header is included here, which keeps every other file quick to compile.
+// src/base has what every folder uses: errors and their messages, element types and conversions, tensors and devices,
+// the allocator and the thread pool. base/platform is the only code that calls the operating system.
+//
+// This header makes messages and throws errors. Only {fmt}'s small base header is included here, which keeps every
+// other file quick to compile.
 #pragma once
 
 #include <fmt/base.h>

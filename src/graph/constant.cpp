@@ -18,11 +18,23 @@ Constant::Constant(ElementType type, Shape shape, const platform::FileBytes& par
   });
 }
 
+ConstantHandle Constant::widened(ConstantHandle narrow) {
+  const ConstantHandle wide = make_constant(Tensor(ElementType::Float32, narrow->shape(), {}));
+  wide->narrow_ = std::move(narrow);
+  return wide;
+}
+
+const void* Constant::bytes() const {
+  if (narrow_ && !tensor_.storage().owner) tensor_ = narrow_->tensor().cast(ElementType::Float32);
+  return tensor_.data();
+}
+
 void Constant::drop_file_pages(size_t bytes) const {
   if (mapped_) platform::drop_mapped_pages(tensor_.data(), bytes);
 }
 
 const Tensor& Constant::tensor() {
+  if (narrow_) bytes();
   if (!must_copy_) return tensor_;
   // Dropping the file's pages as the copy goes keeps a large table from being in memory twice.
   constexpr size_t kPiece = size_t{2} << 20;

@@ -151,6 +151,7 @@ void Graph::remove_capture(Node& node, size_t subgraph, size_t index) {
 
 void Graph::replace_uses(Variable* from, Variable* to) {
   from->reader_index.clear();
+  from->replacement = to;
   for (Node* reader : std::exchange(from->readers, {})) {
     std::ranges::replace(reader->inputs, from, to);
     std::ranges::replace(reader->captures, from, to);
@@ -161,6 +162,30 @@ void Graph::replace_uses(Variable* from, Variable* to) {
     if (port.variable == from) port.variable = to;
   }
   to->output_uses += std::exchange(from->output_uses, 0);
+}
+
+std::unique_ptr<Graph> Graph::clone(std::unordered_map<const Variable*, Variable*>& copies) const {
+  auto copy = std::make_unique<Graph>();
+  for (const Variable& variable : variables_) {
+    copies[&variable] = &copy->variables_.emplace_back(Variable{
+        .name = variable.name, .constant = variable.constant, .hint = variable.hint, .declared = variable.declared});
+  }
+  const auto copied = [&](std::vector<Variable*> variables) {
+    for (Variable*& variable : variables) variable = variable != nullptr ? copies.at(variable) : nullptr;
+    return variables;
+  };
+  for (const Port& input : inputs) copy->inputs.push_back({input.info, copies.at(input.variable), input.default_value});
+  for (const Port& output : outputs) copy->add_output(output.info, copies.at(output.variable));
+  copy->captures = copied(captures);
+  for (const Node& node : nodes) {
+    Node twin = {node.op_type,       node.domain,         node.opset,           node.name,
+                 node.original_type, copied(node.inputs), copied(node.outputs), node.attributes};
+    twin.captures = copied(node.captures);
+    for (const Subgraph& subgraph : node.subgraphs)
+      twin.subgraphs.push_back({subgraph.attribute, subgraph.graph->clone(copies)});
+    copy->insert(std::move(twin));
+  }
+  return copy;
 }
 
 void Graph::sort() {

@@ -1,4 +1,5 @@
-// A model in memory.
+// src/graph holds a model in memory. A Graph is a list of Nodes, which read and make Variables. A Variable that is a
+// weight has a shared Constant. The reader builds a graph, the optimizer rewrites it, and the providers consume it.
 #pragma once
 
 #include <deque>
@@ -9,6 +10,7 @@
 #include <set>
 #include <string>
 #include <string_view>
+#include <unordered_map>
 #include <utility>
 #include <vector>
 
@@ -30,6 +32,8 @@ struct Hint {
   ElementType type = ElementType::Undefined;
   std::optional<Shape> shape;
   bool sizes_are_fixed = false;
+  // For a float32 value that stands for one of the model's 16-bit values: that type. A provider may store it so.
+  ElementType narrow_type = ElementType::Undefined;
 };
 
 // A named value of a graph: an input, a capture, a constant or the output of one node.
@@ -40,6 +44,9 @@ struct Variable {
   std::vector<Node*> readers;  // Once for each time that a node reads it, directly or from a subgraph. In no order.
   int output_uses = 0;
   Hint hint;
+  // What the file says of it, with the names of its dimensions. May be null, and may be wrong.
+  std::shared_ptr<const ValueType> declared;
+  Variable* replacement = nullptr;  // The one that its uses went to, if they did.
   // The Graph's index of `readers`, by node and position. Empty until one of very many is removed.
   std::set<std::pair<const Node*, size_t>> reader_index;
 
@@ -128,6 +135,9 @@ class Graph {
   void remove_capture(Node& node, size_t subgraph, size_t index);
   // Makes every reader of `from`, and every output that it serves, use `to`.
   void replace_uses(Variable* from, Variable* to);
+
+  // A graph with the same nodes and subgraphs, which shares the constants. `copies` receives each variable's copy.
+  std::unique_ptr<Graph> clone(std::unordered_map<const Variable*, Variable*>& copies) const;
 
   // Orders the nodes so that each follows its producers, moving as few as it can. Throws if there is a cycle.
   void sort();

@@ -100,9 +100,13 @@ void attend_plainly(const KernelTable& kernels, const AttentionHead& head, int64
 }  // namespace
 
 int64_t attention_scratch_size(const KernelTable& kernels, int64_t head_size, int64_t key_count, int64_t value_size) {
-  return checked_add(checked_add(packed_size(kernels, head_size, std::max<int64_t>(key_count, 1)),
-                                 packed_size(kernels, key_count, value_size)),
-                     checked_multiply(queries_per_block(key_count), score_stride(key_count)));
+  // Neither the values' packed size nor a block of scores grows steadily with the keys, so these are upper bounds.
+  const int64_t values = packed_size(kernels, key_count, std::max(value_size, kMostLooseColumns + 1));
+  const int64_t most_scores = checked_multiply(kMostQueriesPerBlock, score_stride(key_count));
+  const int64_t scores =
+      std::clamp(processor().level2_bytes / 8 / int64_t{sizeof(float)}, most_scores / 2, most_scores);
+  return checked_add(checked_add(packed_size(kernels, head_size, std::max<int64_t>(key_count, 1)), values),
+                     round_up<int64_t>(scores, kAlignment / sizeof(float)));
 }
 
 void attend(const KernelTable& kernels, const AttentionHead& head, float* scratch, Weigh weigh, Sees sees) {

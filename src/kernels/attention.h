@@ -24,7 +24,7 @@ using Weigh = FunctionRef<float(int64_t query, float* row, float scale)>;
 // A key that a query does not see has the weight 0, and its value has no effect even if it is NaN.
 using Sees = FunctionRef<bool(int64_t query, int64_t key)>;
 
-// In floats, and whole cache lines. It grows linearly with the number of keys.
+// In floats, and whole cache lines. It grows linearly with the number of keys, and is enough for fewer.
 int64_t attention_scratch_size(const KernelTable& kernels, int64_t head_size, int64_t key_count, int64_t value_size);
 
 // Runs on the calling thread. `scratch` must be aligned to a cache line.

@@ -112,7 +112,7 @@ void multiply_digits(const KernelTable& kernels, const IntegerTable& integers, c
           if (is_accurate && kernels.are_finite({&sums[i * width], width}, 1, columns)) continue;
           multiply_float_row(kernels, panel, product.left + (row + i) * product.depth, product.depth, &sums[i * width]);
         }
-        kernels.finish_rows({sums.data(), width}, after_steps_from({.bias = product.bias}, 0, number * width),
+        kernels.finish_rows({sums.data(), width}, epilogue_from({.bias = product.bias}, 0, number * width),
                             {product.output + row * product.columns + number * width, product.columns, count, columns});
       }
     }
@@ -186,7 +186,7 @@ void multiply(const KernelTable& kernels, const IntegerTable& integers, const Th
                                   .output = output,
                                   .output_stride = product.columns,
                                   .accumulate = k > 0,
-                                  .after = {.bias = k + depth == product.depth ? bias : nullptr},
+                                  .epilogue = {.bias = k + depth == product.depth ? bias : nullptr},
                                   .upcoming = decoded});
         }
       });

@@ -68,7 +68,7 @@ struct Bands {
 
 // `copies` is the same for all bands of an image, since the copy's layout can change the order of the sums.
 void multiply_windows(const KernelTable& kernels, const Threads& threads, const Filters& filters, const Window& window,
-                      bool copies, const ImagePair& images, const float* packed, const AfterSteps& after,
+                      bool copies, const ImagePair& images, StoredFloats packed, const Epilogue& epilogue,
                       std::byte* scratch) {
   const float* input = images.input;
   int64_t pixel_stride = images.input_stride;
@@ -94,7 +94,7 @@ void multiply_windows(const KernelTable& kernels, const Threads& threads, const 
     product.left = input + group * filters.inputs_per_group;
     product.packed_right = packed + group * packed_group_size(kernels, filters);
     product.output = images.output + group * filters.outputs_per_group;
-    product.after = after_steps_from(after, 0, group * filters.outputs_per_group);
+    product.epilogue = epilogue_from(epilogue, 0, group * filters.outputs_per_group);
     multiply(kernels, group_threads, product);
   };
   const int64_t group_cost = images.batch * window.output.element_count() * packed_group_size(kernels, filters);
@@ -109,14 +109,19 @@ std::optional<WinogradPlan> paying_plan(const KernelTable& kernels, const Filter
 
 }  // namespace
 
-int64_t packed_filters_size(const KernelTable& kernels, const Filters& filters) {
+bool can_stay_narrow(const KernelTable& kernels, const Filters& filters) {
+  return !filters.is_depthwise() &&
+         !is_packed_by_columns(kernels, filters.inputs_per_group * filters.taps, filters.outputs_per_group);
+}
+
+int64_t packed_filters_size(const KernelTable& kernels, const Filters& filters, FloatFormat format) {
   if (filters.is_depthwise()) return round_up<int64_t>(filters.groups * filters.taps, kAlignment / sizeof(float));
-  return checked_add(checked_multiply(filters.groups, packed_group_size(kernels, filters)),
+  return checked_add(float32_room(checked_multiply(filters.groups, packed_group_size(kernels, filters)), format),
                      FilterFacts::size(kernels, filters));
 }
 
 void pack_filters(const KernelTable& kernels, const Threads& threads, const Filters& filters, const void* weights,
-                  float* packed) {
+                  float* packed, FloatFormat format) {
   if (filters.is_depthwise()) {
     kernels.transpose(weights, filters.taps, filters.groups, filters.taps, packed, filters.groups);
     return;
@@ -124,7 +129,7 @@ void pack_filters(const KernelTable& kernels, const Threads& threads, const Filt
   const int64_t depth = filters.inputs_per_group * filters.taps;
   // Empty filters may have any number of groups.
   if (depth == 0 || filters.outputs_per_group == 0) return;
-  const int64_t group_bytes = filters.outputs_per_group * depth * int64_t{sizeof(float)};
+  const int64_t group_bytes = filters.outputs_per_group * depth * bytes_per_float(format);
   for (int64_t group = 0; group < filters.groups; ++group) {
     pack(kernels, threads,
          {.data = static_cast<const std::byte*>(weights) + group * group_bytes,
@@ -132,10 +137,11 @@ void pack_filters(const KernelTable& kernels, const Threads& threads, const Filt
           .columns = filters.outputs_per_group,
           .stride = depth,
           .transposed = true,
-          .taps = filters.taps},
-         packed + group * packed_group_size(kernels, filters));
+          .taps = filters.taps,
+          .format = format},
+         reinterpret_cast<std::byte*>(packed) + group * packed_group_size(kernels, filters) * bytes_per_float(format));
   }
-  FilterFacts::write(kernels, threads, filters, packed);
+  FilterFacts::write(kernels, threads, filters, packed, format);
 }
 
 float packed_weight(const KernelTable& kernels, const Filters& filters, const float* packed, int64_t output,
@@ -157,26 +163,27 @@ int64_t convolution_scratch_bytes(const KernelTable& kernels, const Filters& fil
 }
 
 bool can_overwrite_residual(const KernelTable& kernels, const Filters& filters, const Window& window, int64_t batch,
-                            const float* packed) {
-  if (filters.is_depthwise() || writes_outputs_once(kernels, filters.taps * filters.inputs_per_group)) return true;
-  return packed != nullptr && paying_plan(kernels, filters, window, batch) &&
+                            StoredFloats packed) {
+  if (filters.is_depthwise() || writes_outputs_once(kernels, filters.taps * filters.inputs_per_group, packed.format()))
+    return true;
+  return packed.floats() != nullptr && paying_plan(kernels, filters, window, batch) &&
          FilterFacts(kernels, filters, packed).suit_winograd();
 }
 
 void convolve(const KernelTable& kernels, const Threads& threads, const Filters& filters, const Window& window,
-              const ImagePair& images, const float* packed, const AfterSteps& after, std::byte* scratch) {
+              const ImagePair& images, StoredFloats packed, const Epilogue& epilogue, std::byte* scratch) {
   if (filters.is_depthwise())
-    return convolve_depthwise(kernels, threads, window, images, filters.groups, packed, after);
+    return convolve_depthwise(kernels, threads, window, images, filters.groups, packed.floats(), epilogue);
   if (const auto plan = paying_plan(kernels, filters, window, images.batch)) {
     if (const FilterFacts facts(kernels, filters, packed); facts.suit_winograd()) {
-      return convolve_by_winograd(kernels, threads, *plan, images, packed, facts, after,
+      return convolve_by_winograd(kernels, threads, *plan, images, packed, facts, epilogue,
                                   reinterpret_cast<float*>(scratch));
     }
   }
   const Bands bands(filters, window, images.batch, threads.count());
   if (bands.count == 0)
     return multiply_windows(kernels, threads, filters, window, padded_extent(window) != window.input, images, packed,
-                            after, scratch);
+                            epilogue, scratch);
 
   const WindowAxis down = window.axis(0);
   threads.for_each(images.batch * bands.count, [&](int64_t task, int thread) {
@@ -188,7 +195,7 @@ void convolve(const KernelTable& kernels, const Threads& threads, const Filters&
     multiply_windows(kernels, threads.alone(), filters, band, true,
                      {1, images.input + input_line * window.input.product(1, window.rank()) * images.input_stride,
                       images.input_stride, images.output + pixel * images.output_stride, images.output_stride},
-                     packed, after_steps_from(after, pixel, 0), scratch + thread * bands.scratch_bytes);
+                     packed, epilogue_from(epilogue, pixel, 0), scratch + thread * bands.scratch_bytes);
   });
 }
 

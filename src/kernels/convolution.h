@@ -9,6 +9,7 @@
 #include <cstdint>
 
 #include "kernels/image_windows.h"
+#include "kernels/stored_floats.h"
 
 namespace loadstone::kernels {
 
@@ -22,12 +23,16 @@ struct Filters {
   bool is_depthwise() const { return inputs_per_group == 1 && outputs_per_group == 1 && spatial_rank <= 2; }
 };
 
-// In floats, and whole cache lines.
-int64_t packed_filters_size(const KernelTable& kernels, const Filters& filters);
+// Whether 16-bit filters can be packed as they are. The others, depthwise or very few, are small.
+bool can_stay_narrow(const KernelTable& kernels, const Filters& filters);
+
+// In float32s whatever the format, and whole cache lines.
+int64_t packed_filters_size(const KernelTable& kernels, const Filters& filters,
+                            FloatFormat format = FloatFormat::Float32);
 
 // `weights` is ONNX's [outputs][inputs per group][taps], and may be unaligned.
 void pack_filters(const KernelTable& kernels, const Threads& threads, const Filters& filters, const void* weights,
-                  float* packed);
+                  float* packed, FloatFormat format = FloatFormat::Float32);
 
 // The weight of one output channel, for a tap and an input channel of its group.
 float packed_weight(const KernelTable& kernels, const Filters& filters, const float* packed, int64_t output,
@@ -39,9 +44,9 @@ int64_t convolution_scratch_bytes(const KernelTable& kernels, const Filters& fil
 
 // Whether the residual may be the output's own memory, and still be added last. `packed` may be null if it is unknown.
 bool can_overwrite_residual(const KernelTable& kernels, const Filters& filters, const Window& window, int64_t batch,
-                            const float* packed);
+                            StoredFloats packed);
 
 void convolve(const KernelTable& kernels, const Threads& threads, const Filters& filters, const Window& window,
-              const ImagePair& images, const float* packed, const AfterSteps& after, std::byte* scratch);
+              const ImagePair& images, StoredFloats packed, const Epilogue& epilogue, std::byte* scratch);
 
 }  // namespace loadstone::kernels

@@ -80,7 +80,7 @@ void average_overflows_again(const WindowRun& run, float divisor) {
 }
 
 void convolve_lines(const KernelTable& kernels, const Threads& threads, const Window& window, const ImagePair& images,
-                    int64_t channels, const float* weights, const AfterSteps& after) {
+                    int64_t channels, const float* weights, const Epilogue& epilogue) {
   // Long rows are cut, so that a signal of one row can be shared too.
   constexpr int64_t kPixelsPerPart = 256;
   const WindowAxis down = window.down();
@@ -109,7 +109,7 @@ void convolve_lines(const KernelTable& kernels, const Threads& threads, const Wi
                               .prefetches = is_beyond_cache,
                               .output = {images.output + pixel * images.output_stride, images.output_stride,
                                          std::min(kPixelsPerPart, across.output - column), channels}},
-                             after_steps_from(after, pixel, 0));
+                             epilogue_from(epilogue, pixel, 0));
     }
   });
 }
@@ -126,12 +126,12 @@ TapRange WindowAxis::taps_between(int64_t output_index, int64_t low, int64_t hig
 }
 
 void convolve_depthwise(const KernelTable& kernels, const Threads& threads, const Window& window,
-                        const ImagePair& images, int64_t channels, const float* weights, const AfterSteps& after) {
-  if (has_line_kernel(window)) return convolve_lines(kernels, threads, window, images, channels, weights, after);
+                        const ImagePair& images, int64_t channels, const float* weights, const Epilogue& epilogue) {
+  if (has_line_kernel(window)) return convolve_lines(kernels, threads, window, images, channels, weights, epilogue);
   const int64_t weight_row_step = window.taps.back() * channels;
   for_each_run(threads, window, images, channels, [&](const WindowRun& run, const RunPlace& place) {
     kernels.depthwise(run, weights + place.tap_rows.first * weight_row_step + place.tap_columns.first * channels,
-                      weight_row_step, after_steps_from(after, place.first_pixel, 0));
+                      weight_row_step, epilogue_from(epilogue, place.first_pixel, 0));
   });
 }
 

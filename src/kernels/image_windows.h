@@ -62,7 +62,7 @@ struct ImagePair {
 
 // `weights` is [taps][channels]. These three take windows of one or two axes.
 void convolve_depthwise(const KernelTable& kernels, const Threads& threads, const Window& window,
-                        const ImagePair& images, int64_t channels, const float* weights, const AfterSteps& after);
+                        const ImagePair& images, int64_t channels, const float* weights, const Epilogue& epilogue);
 void pool_maximum(const KernelTable& kernels, const Threads& threads, const Window& window, const ImagePair& images,
                   int64_t channels);
 void pool_average(const KernelTable& kernels, const Threads& threads, const Window& window, const ImagePair& images,

@@ -82,12 +82,12 @@ void pack_rows(const IntegerSource& source, int64_t depth, int64_t first_column,
   }
 }
 
-IntegerAfterSteps after_steps_from(IntegerAfterSteps after, int64_t column) {
-  after.offsets += column;
-  if (after.right_zero_points != nullptr) after.right_zero_points += column;
-  if (after.scales != nullptr) after.scales += column;
-  if (after.bias != nullptr) after.bias += column;
-  return after;
+IntegerEpilogue epilogue_from(IntegerEpilogue epilogue, int64_t column) {
+  epilogue.offsets += column;
+  if (epilogue.right_zero_points != nullptr) epilogue.right_zero_points += column;
+  if (epilogue.scales != nullptr) epilogue.scales += column;
+  if (epilogue.bias != nullptr) epilogue.bias += column;
+  return epilogue;
 }
 
 const int8_t* panel_at(const IntegerProduct& product, int64_t column) {
@@ -105,14 +105,14 @@ class DeepTile {
            int64_t column)
       : kernels_(kernels),
         product_(product),
-        after_(after_steps_from(product.after, column)),
+        epilogue_(epilogue_from(product.epilogue, column)),
         first_row_(first_row),
         row_count_(row_count),
         column_(column),
         columns_(std::min(kernels.panel_width, product.layout.columns - column)) {
     locate_rows(product.left + (product.layout.depthwise ? column : 0), product.rows, first_row, row_count,
                 rows_.data());
-    zero_row_.fill(after_.left_zero_point);
+    zero_row_.fill(epilogue_.left_zero_point);
   }
 
   void run() {
@@ -149,34 +149,36 @@ class DeepTile {
         .columns = columns_,
         .output = sums.data(),
         .output_stride = kWidestPanel,
-        .after = {.offsets = no_offsets.data(), .right_zero_points = after_.right_zero_points},
+        .epilogue = {.offsets = no_offsets.data(), .right_zero_points = epilogue_.right_zero_points},
         .upcoming = weights,
     });
-    const bool needs_sums = after_.right_zero_points != nullptr && !depthwise;
+    const bool needs_sums = epilogue_.right_zero_points != nullptr && !depthwise;
     for (int64_t row = 0; row < row_count_; ++row) {
       const int64_t row_sum =
-          needs_sums ? std::accumulate(rows[row], rows[row] + depth, 0) - depth * after_.left_zero_point : 0;
+          needs_sums ? std::accumulate(rows[row], rows[row] + depth, 0) - depth * epilogue_.left_zero_point : 0;
       for (int64_t i = 0; i < columns_; ++i) {
         totals_[row][i] += sums[row * kWidestPanel + i] - sums[row_count_ * kWidestPanel + i] -
-                           (needs_sums ? after_.right_zero_points[i] * row_sum : 0);
+                           (needs_sums ? epilogue_.right_zero_points[i] * row_sum : 0);
       }
     }
   }
 
   void store_row(int64_t row) const {
     std::array<float, kWidestPanel> values;
-    for (int64_t i = 0; i < columns_; ++i) values[i] = static_cast<float>(totals_[row][i]) * after_.scales[i];
+    for (int64_t i = 0; i < columns_; ++i) values[i] = static_cast<float>(totals_[row][i]) * epilogue_.scales[i];
     // Apart from the multiplication, so that no compiler fuses the two.
-    table().binary(Binary::Add, {values.data(), 0}, {after_.bias, 0}, {values.data(), 0, 1, columns_});
+    table().binary(Binary::Add, {values.data(), 0}, {epilogue_.bias, 0}, {values.data(), 0, 1, columns_});
     const int64_t at = (first_row_ + row) * product_.output_stride + column_;
-    if (after_.result == IntegerAfterSteps::Result::Byte)
-      return kernels_.quantize(values.data(), 1, after_.range, static_cast<uint8_t*>(product_.output) + at, columns_);
-    table().unary(after_.activation, {values.data(), 0}, {static_cast<float*>(product_.output) + at, 0, 1, columns_});
+    if (epilogue_.result == IntegerEpilogue::Result::Byte)
+      return kernels_.quantize(values.data(), 1, epilogue_.range, static_cast<uint8_t*>(product_.output) + at,
+                               columns_);
+    table().unary(epilogue_.activation, {values.data(), 0},
+                  {static_cast<float*>(product_.output) + at, 0, 1, columns_});
   }
 
   const IntegerTable& kernels_;
   const IntegerProduct& product_;
-  IntegerAfterSteps after_;
+  IntegerEpilogue epilogue_;
   int64_t first_row_;
   int64_t row_count_;
   int64_t column_;
@@ -198,7 +200,7 @@ void multiply_byte_block(const IntegerTable& kernels, const IntegerProduct& prod
   std::array<const uint8_t*, kMostBlockRows> rows;
   locate_rows(product.left, product.rows, block.first_row, block.row_count, rows.data());
   std::array<int32_t, kMostBlockRows> row_sums;
-  const bool needs_sums = product.after.right_zero_points != nullptr && !layout.depthwise;
+  const bool needs_sums = product.epilogue.right_zero_points != nullptr && !layout.depthwise;
   for (int64_t row = 0; needs_sums && row < block.row_count; ++row) {
     uint32_t sum = 0;
     for (const int64_t segment : std::span(product.segments, static_cast<size_t>(layout.segment_count))) {
@@ -207,7 +209,7 @@ void multiply_byte_block(const IntegerTable& kernels, const IntegerProduct& prod
     row_sums[row] = static_cast<int32_t>(sum);
   }
 
-  const int64_t element_bytes = product.after.result == IntegerAfterSteps::Result::Byte ? 1 : 4;
+  const int64_t element_bytes = product.epilogue.result == IntegerEpilogue::Result::Byte ? 1 : 4;
   for (int64_t panel = block.first_panel; panel < block.end_panel; ++panel) {
     const int64_t column = panel * kernels.panel_width;
     const int64_t columns = std::min(kernels.panel_width, layout.columns - column);
@@ -227,13 +229,13 @@ void multiply_byte_block(const IntegerTable& kernels, const IntegerProduct& prod
         .row_sums = needs_sums ? row_sums.data() : nullptr,
         .output = output,
         .output_stride = product.output_stride,
-        .after = after_steps_from(product.after, column),
+        .epilogue = epilogue_from(product.epilogue, column),
         .upcoming = panel_at(product, column + columns),
         .upcoming_bytes = next_columns * padded_depth(layout),
     });
-    if (product.after.activation.function == Unary::Identity) continue;
+    if (product.epilogue.activation.function == Unary::Identity) continue;
     auto* values = static_cast<float*>(output);
-    table().unary(product.after.activation, {values, product.output_stride},
+    table().unary(product.epilogue.activation, {values, product.output_stride},
                   {values, product.output_stride, block.row_count, columns});
   }
 }
@@ -273,7 +275,7 @@ void multiply(const IntegerTable& kernels, const Threads& threads, const Integer
   // A multiply-add of bytes is about a third of one of floats, and finishing a sum about 16 of them.
   const int64_t work = std::max<int64_t>(rows, kTileRows) * layout.columns *
                        (16 + (layout.depthwise ? 4 * layout.depth() : layout.depth() / 3));
-  const bool is_deep = layout.depth() > kDeepestInt32Sum && product.after.result != IntegerAfterSteps::Result::Int32;
+  const bool is_deep = layout.depth() > kDeepestInt32Sum && product.epilogue.result != IntegerEpilogue::Result::Int32;
   for_each_block(threads, rows, std::min(product.rows.back().step, layout.depth()),
                  ceil_div(layout.columns, kernels.panel_width), work, [&](const ProductBlock& block) {
                    (is_deep ? multiply_deep_block : multiply_byte_block)(kernels, product, block);

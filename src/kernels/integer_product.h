@@ -49,7 +49,7 @@ struct IntegerProduct {
   const std::byte* packed_right;
   void* output;
   int64_t output_stride;
-  IntegerAfterSteps after;
+  IntegerEpilogue epilogue;
 };
 
 void multiply(const IntegerTable& kernels, const Threads& threads, const IntegerProduct& product);

@@ -19,7 +19,7 @@ struct ByteRange {
 //   int32 = sum + offset - right zero point x row sum, modulo 2^32
 //   float = int32 x scale + bias
 //   byte  = that float, in `range`
-struct IntegerAfterSteps {
+struct IntegerEpilogue {
   enum class Result : uint8_t { Int32, Float, Byte };
 
   Result result = Result::Int32;
@@ -47,7 +47,7 @@ struct IntegerPanelProduct {
   const int32_t* row_sums;  // Null if there are no right zero points.
   void* output;
   int64_t output_stride;
-  IntegerAfterSteps after;
+  IntegerEpilogue epilogue;
   const int8_t* upcoming;  // Memory to bring into cache meanwhile.
   int64_t upcoming_bytes;
 };

@@ -1,4 +1,7 @@
-// The innermost loops, one table per instruction set.
+// src/kernels has the loops that do the arithmetic. They take pointers and sizes, and know nothing of ONNX.
+//
+// This header declares the innermost ones, as one table per instruction set. dispatch.h picks the table, and the other
+// files of the folder block products, convolutions and attention for the caches and the threads.
 //
 // Files compiled for a wider instruction set include this header, so it must define no function: the linker could
 // keep their copy for everyone. All strides and steps count elements.
@@ -7,6 +10,9 @@
 #include <cstdint>
 
 namespace loadstone::kernels {
+
+// How the numbers of a weight are stored. Arithmetic is always float32.
+enum class FloatFormat : uint8_t { Float32, Float16, Bfloat16 };
 
 enum class Unary : uint8_t {
   Identity,
@@ -63,7 +69,7 @@ struct RowTarget {
 
 // Work done on a product while its tile is in cache: activation(product + bias + residual).
 // The pointers are to the output's first element. The residual may be the output's own memory.
-struct AfterSteps {
+struct Epilogue {
   const float* bias = nullptr;  // One value per column.
   const float* residual = nullptr;
   int64_t residual_stride = 0;
@@ -85,7 +91,7 @@ struct PanelProduct {
   float* output;
   int64_t output_stride;
   bool accumulate;  // Add to the output instead of replacing it.
-  AfterSteps after;
+  Epilogue epilogue;
   const float* upcoming;  // Memory to bring into cache meanwhile.
   int64_t upcoming_count;
 };
@@ -226,14 +232,19 @@ struct KernelTable {
   // For a product of one row. It sums in another order. The panel's rows are `panel_stride` apart, and may be
   // unaligned.
   void (*multiply_one_row)(const PanelProduct& product, int64_t panel_stride);
+  // The same for a panel of 16-bit floats, which takes the place of `product.panel` and is widened in registers.
+  void (*multiply_one_narrow_row)(const PanelProduct& product, const uint16_t* panel, FloatFormat format,
+                                  int64_t panel_stride);
+  // Converts 16-bit floats, exactly.
+  void (*widen)(const uint16_t* codes, FloatFormat format, float* floats, int64_t count);
   void (*multiply_columns)(const ColumnProduct& product);
   void (*transform_lines)(const LineTransform& transform);
   void (*summarize_inputs)(const InputSummary& patch);
   void (*summarize_filters)(const FilterSummary& filters);
   // A bit for each row that has an output where neither its own magnitude nor `least` makes it safe.
   uint32_t (*find_unsafe_outputs)(const TileBounds& tile);
-  // y = after(sums)
-  void (*finish_rows)(const RowSource& sums, const AfterSteps& after, const RowTarget& y);
+  // y = epilogue(sums)
+  void (*finish_rows)(const RowSource& sums, const Epilogue& epilogue, const RowTarget& y);
 
   // Writes steps `first`, a multiple of 16, up to `end` as a float panel of this width.
   void (*decode_panel)(const CodePanel& panel, int64_t first, int64_t end, int64_t width, float* floats);
@@ -241,8 +252,8 @@ struct KernelTable {
   void (*multiply_codes)(const CodePanel& panel, const float* left, int64_t depth, float* output);
 
   // `weights` is [tap rows][tap columns][channels], from the run's first tap.
-  void (*depthwise)(const WindowRun& run, const float* weights, int64_t weight_row_step, const AfterSteps& after);
-  void (*depthwise_line)(const DepthwiseLine& line, const AfterSteps& after);
+  void (*depthwise)(const WindowRun& run, const float* weights, int64_t weight_row_step, const Epilogue& epilogue);
+  void (*depthwise_line)(const DepthwiseLine& line, const Epilogue& epilogue);
   void (*max_pool)(const WindowRun& run);
   void (*sum_pool)(const WindowRun& run, float divisor);
 

@@ -23,8 +23,10 @@ constexpr int64_t kDeepestSliceOfOneRow = 4 * kMostTermsPerSum;
 
 // A slice and the next take a quarter of the second-level cache. Slices that fit the first level were no faster, since
 // each costs a pass over the output. The size decides the order of additions, so it depends on the processor alone.
-int64_t deepest_slice(const KernelTable& kernels) {
-  return std::clamp<int64_t>(processor().level2_bytes / 8 / (kernels.panel_width * kFloatBytes), 1, kMostTermsPerSum);
+// A slice of 16-bit weights must also fit the room in which it is widened.
+int64_t deepest_slice(const KernelTable& kernels, FloatFormat format) {
+  const int64_t floats = format == FloatFormat::Float32 ? processor().level2_bytes / 8 / kFloatBytes : kWidenedFloats;
+  return std::clamp<int64_t>(floats / kernels.panel_width, 1, kMostTermsPerSum);
 }
 
 class BlockedProduct {
@@ -40,7 +42,7 @@ class BlockedProduct {
 
   void run(const Threads& threads) {
     if (rows_ == 0 || product_.columns == 0) return;
-    if (depth_ == 0) return apply_after_steps_to_zeros();
+    if (depth_ == 0) return apply_epilogue_to_zeros();
     choose_slices();
 
     // Reading the packed matrix costs about as much as a tile of rows, however few there are.
@@ -57,7 +59,7 @@ class BlockedProduct {
  private:
   // A slice is whole segments, or a part of one.
   void choose_slices() {
-    const int64_t most = rows_ == 1 ? kDeepestSliceOfOneRow : deepest_slice(kernels_);
+    const int64_t most = rows_ == 1 ? kDeepestSliceOfOneRow : deepest_slice(kernels_, product_.packed_right.format());
     const auto even_part = [](int64_t total, int64_t limit) { return ceil_div(total, ceil_div(total, limit)); };
     slice_depth_ = even_part(product_.segment_depth, most);
     slice_segments_ = even_part(std::ssize(segments_), std::max<int64_t>(most / product_.segment_depth, 1));
@@ -75,8 +77,8 @@ class BlockedProduct {
   void multiply_columns(const float* const* rows, const ProductBlock& block) const {
     std::array<float, kMostBlockRows * kMostLooseColumns> sums;
     kernels_.multiply_columns({rows, block.row_count, segments_.data(), std::ssize(segments_), product_.segment_depth,
-                               product_.packed_right, product_.columns, sums.data(), product_.columns});
-    kernels_.finish_rows({sums.data(), product_.columns}, after_steps_from(product_.after, block.first_row, 0),
+                               product_.packed_right.floats(), product_.columns, sums.data(), product_.columns});
+    kernels_.finish_rows({sums.data(), product_.columns}, epilogue_from(product_.epilogue, block.first_row, 0),
                          {product_.output + block.first_row * product_.output_stride, product_.output_stride,
                           block.row_count, product_.columns});
   }
@@ -85,7 +87,7 @@ class BlockedProduct {
     return std::min(kernels_.panel_width, round_up(product_.columns, kernels_.lanes) - panel * kernels_.panel_width);
   }
 
-  const float* slice_of(int64_t panel, int64_t first_step) const {
+  StoredFloats slice_of(int64_t panel, int64_t first_step) const {
     return product_.packed_right + panel * kernels_.panel_width * depth_ + first_step * width_of(panel);
   }
 
@@ -105,24 +107,25 @@ class BlockedProduct {
     const int64_t part_of_segment = segments_[segment] + k;
     for (int64_t panel = block.first_panel; panel < block.end_panel; ++panel) {
       const int64_t column = panel * kernels_.panel_width;
+      const StoredFloats slice = slice_of(panel, done);
       PanelProduct step = {
           .rows = rows,
           .row_count = block.row_count,
           .segments = count == 1 ? &part_of_segment : &segments_[segment],
           .segment_count = count,
           .segment_depth = depth,
-          .panel = slice_of(panel, done),
+          .panel = slice.floats(),
           .columns = std::min(kernels_.panel_width, product_.columns - column),
           .output = product_.output + block.first_row * product_.output_stride + column,
           .output_stride = product_.output_stride,
           .accumulate = done > 0,
-          .after = rest == 0 ? after_steps_from(product_.after, block.first_row, column) : AfterSteps{},
-          .upcoming = product_.packed_right,
+          .epilogue = rest == 0 ? epilogue_from(product_.epilogue, block.first_row, column) : Epilogue{},
+          .upcoming = product_.packed_right.floats(),
       };
       // A residual that lies in the output is where the partial sums start.
-      if (product_.after.residual == product_.output && (done > 0 || rest > 0)) {
+      if (product_.epilogue.residual == product_.output && (done > 0 || rest > 0)) {
         step.accumulate = true;
-        step.after.residual = nullptr;
+        step.epilogue.residual = nullptr;
       }
       // After the block's last slice, this thread's next task most likely starts at the next panel.
       const bool turns = panel + 1 == block.end_panel;
@@ -130,18 +133,25 @@ class BlockedProduct {
       if (stays_in_cache_) {
         fetch_next_rows(rows, block, panel, step);
       } else if (width_of(next) > 0) {
-        step.upcoming = slice_of(next, !turns ? done : rest > 0 ? depth_ - rest : 0);
-        step.upcoming_count = width_of(next) * (turns && rest > 0 ? std::min(rest, count * depth) : count * depth);
+        step.upcoming = slice_of(next, !turns ? done : rest > 0 ? depth_ - rest : 0).floats();
+        step.upcoming_count = slice.as_float32_count(
+            width_of(next) * (turns && rest > 0 ? std::min(rest, count * depth) : count * depth));
       }
-      rows_ == 1 ? kernels_.multiply_one_row(step, width_of(panel)) : kernels_.multiply_panel(step);
+      if (rows_ > 1) {
+        multiply_stored_panel(kernels_, step, slice);
+      } else if (slice.is_narrow()) {
+        kernels_.multiply_one_narrow_row(step, slice.codes(), slice.format(), width_of(panel));
+      } else {
+        kernels_.multiply_one_row(step, width_of(panel));
+      }
     }
   }
 
-  void apply_after_steps_to_zeros() const {
+  void apply_epilogue_to_zeros() const {
     for (int64_t row = 0; row < rows_; ++row) {
       for (int64_t column = 0; column < product_.columns; column += kWidestPanel) {
         constexpr std::array<float, kWidestPanel> kZeros{};
-        kernels_.finish_rows({kZeros.data(), 0}, after_steps_from(product_.after, row, column),
+        kernels_.finish_rows({kZeros.data(), 0}, epilogue_from(product_.epilogue, row, column),
                              {product_.output + row * product_.output_stride + column, 0, 1,
                               std::min<int64_t>(kWidestPanel, product_.columns - column)});
       }
@@ -192,7 +202,17 @@ void multiply(const KernelTable& kernels, const Threads& threads, const MatrixPr
   BlockedProduct(kernels, product).run(threads);
 }
 
-bool writes_outputs_once(const KernelTable& kernels, int64_t depth) { return depth <= deepest_slice(kernels); }
+void multiply_widened_panel(const KernelTable& kernels, PanelProduct product, StoredFloats panel) {
+  WidenedSlice slice;
+  kernels.widen(panel.codes(), panel.format(), slice.data(),
+                product.segment_count * product.segment_depth * round_up(product.columns, kernels.lanes));
+  product.panel = slice.data();
+  kernels.multiply_panel(product);
+}
+
+bool writes_outputs_once(const KernelTable& kernels, int64_t depth, FloatFormat format) {
+  return depth <= deepest_slice(kernels, format);
+}
 
 bool can_multiply_unpacked(const KernelTable& kernels, const MatrixSource& right) {
   return right.depth > 0 && (right.transposed || right.columns >= kernels.lanes);

@@ -47,7 +47,7 @@ void locate_rows(const T* left, std::span<const RowLevel> levels, int64_t first_
   }
 }
 
-// output = after(left x right), where `left` is read where it lies.
+// output = epilogue(left x right), where `left` is read where it lies.
 struct MatrixProduct {
   const float* left = nullptr;
   // The rows of `left` start at the points of a grid, outermost level first: one level for a matrix, and the batch
@@ -57,20 +57,29 @@ struct MatrixProduct {
   std::span<const int64_t> segments;
   int64_t segment_depth = 0;
 
-  const float* packed_right = nullptr;
+  StoredFloats packed_right;
   int64_t columns = 0;
 
   float* output = nullptr;
   int64_t output_stride = 0;
-  AfterSteps after;
+  Epilogue epilogue;
 };
 
 // Blocks the product for the caches and shares it among the threads. The result does not depend on their number.
 void multiply(const KernelTable& kernels, const Threads& threads, const MatrixProduct& product);
 
+// KernelTable::multiply_panel for a panel of 16-bit floats, of which there are at most kWidenedFloats. Widening it once
+// for all the rows costs less than widening it for each tile.
+void multiply_widened_panel(const KernelTable& kernels, PanelProduct product, StoredFloats panel);
+
+// For a panel of any format, at which `product.panel` points too.
+inline void multiply_stored_panel(const KernelTable& kernels, const PanelProduct& product, StoredFloats panel) {
+  panel.is_narrow() ? multiply_widened_panel(kernels, product, panel) : kernels.multiply_panel(product);
+}
+
 // Whether a product of this depth writes each output once. A deeper one keeps partial sums in the output, so it must
 // add a residual that lies there first, which rounds differently from adding it to the product.
-bool writes_outputs_once(const KernelTable& kernels, int64_t depth);
+bool writes_outputs_once(const KernelTable& kernels, int64_t depth, FloatFormat format);
 
 // One row times a matrix that is read where it lies, for when packing would cost more than the product.
 bool can_multiply_unpacked(const KernelTable& kernels, const MatrixSource& right);
@@ -82,11 +91,11 @@ void multiply_unpacked(const KernelTable& kernels, const Threads& threads, const
 void share_products(const Threads& threads, int64_t count, int64_t multiply_adds,
                     FunctionRef<void(int64_t index, const Threads& threads, int thread)> product);
 
-// The after-steps of the part of an output that starts at this row and column.
-inline AfterSteps after_steps_from(const AfterSteps& after, int64_t row, int64_t column) {
-  return {after.bias != nullptr ? after.bias + column : nullptr,
-          after.residual != nullptr ? after.residual + row * after.residual_stride + column : nullptr,
-          after.residual_stride, after.activation};
+// The epilogue of the part of an output that starts at this row and column.
+inline Epilogue epilogue_from(const Epilogue& epilogue, int64_t row, int64_t column) {
+  return {epilogue.bias != nullptr ? epilogue.bias + column : nullptr,
+          epilogue.residual != nullptr ? epilogue.residual + row * epilogue.residual_stride + column : nullptr,
+          epilogue.residual_stride, epilogue.activation};
 }
 
 }  // namespace loadstone::kernels

@@ -14,53 +14,68 @@ struct Panel {
   int64_t first_column;
   int64_t columns;
   int64_t width;
-  float* data;
+  std::byte* data;
 };
 
 const std::byte* source_element(const MatrixSource& source, int64_t index) {
-  return static_cast<const std::byte*>(source.data) + index * int64_t{sizeof(float)};
+  return static_cast<const std::byte*>(source.data) + index * bytes_per_float(source.format);
+}
+
+// As KernelTable::transpose, for 16-bit elements.
+void transpose_codes(const void* source, int64_t source_stride, int64_t rows, int64_t columns, void* target,
+                     int64_t target_stride) {
+  for (int64_t row = 0; row < rows; ++row) {
+    const auto* from = static_cast<const std::byte*>(source) + row * source_stride * 2;
+    for (int64_t column = 0; column < columns; ++column)
+      std::memcpy(static_cast<uint16_t*>(target) + column * target_stride + row, from + column * 2, 2);
+  }
 }
 
 void pack_panel(const KernelTable& kernels, const MatrixSource& source, const Panel& panel) {
-  if (panel.columns < panel.width) std::fill_n(panel.data, source.depth * panel.width, 0.0F);
-  const size_t row_bytes = static_cast<size_t>(panel.columns) * sizeof(float);
+  const int64_t row_step = panel.width * bytes_per_float(source.format);
+  if (panel.columns < panel.width) std::fill_n(panel.data, source.depth * row_step, std::byte{0});
+  const auto row_bytes = static_cast<size_t>(panel.columns * bytes_per_float(source.format));
   if (!source.transposed) {
-    for (int64_t k = 0; k < source.depth; ++k) {
-      std::memcpy(panel.data + k * panel.width, source_element(source, k * source.stride + panel.first_column),
-                  row_bytes);
-    }
+    for (int64_t k = 0; k < source.depth; ++k)
+      std::memcpy(panel.data + k * row_step, source_element(source, k * source.stride + panel.first_column), row_bytes);
     return;
   }
 
   // A block of the depth at a time, so that the rows being written stay in the first-level cache.
   constexpr int64_t kBlock = 64;
-  std::array<float, kBlock * kWidestPanel> block;
+  alignas(kAlignment) std::array<std::byte, kBlock * kWidestPanel * sizeof(float)> block;
+  const auto transpose = source.format == FloatFormat::Float32 ? kernels.transpose : transpose_codes;
   const int64_t channels = source.depth / source.taps;
   for (int64_t first = 0; first < source.depth; first += kBlock) {
     const int64_t count = std::min(kBlock, source.depth - first);
-    float* target = source.taps == 1 ? panel.data + first * panel.width : block.data();
-    kernels.transpose(source_element(source, panel.first_column * source.stride + first), source.stride, panel.columns,
-                      count, target, panel.width);
+    std::byte* target = source.taps == 1 ? panel.data + first * row_step : block.data();
+    transpose(source_element(source, panel.first_column * source.stride + first), source.stride, panel.columns, count,
+              target, panel.width);
     for (int64_t k = first; source.taps > 1 && k < first + count; ++k) {
-      std::memcpy(panel.data + (k % source.taps * channels + k / source.taps) * panel.width,
-                  target + (k - first) * panel.width, row_bytes);
+      std::memcpy(panel.data + (k % source.taps * channels + k / source.taps) * row_step,
+                  target + (k - first) * row_step, row_bytes);
     }
   }
 }
 
+std::byte* packed_element(void* packed, const MatrixSource& source, int64_t index) {
+  return static_cast<std::byte*>(packed) + index * bytes_per_float(source.format);
+}
+
 // The source is the steps from `first_step` on, of panels that have `depth` steps.
 void pack_part(const KernelTable& kernels, const Threads& threads, const MatrixSource& source, int64_t depth,
-               int64_t first_step, float* packed) {
-  threads.for_ranges(ceil_div(source.columns, kernels.panel_width), source.depth * kernels.panel_width,
-                     [&](int64_t first, int64_t last) {
-                       for (int64_t column = first * kernels.panel_width; column < last * kernels.panel_width;
-                            column += kernels.panel_width) {
-                         const int64_t columns = std::min(kernels.panel_width, source.columns - column);
-                         const int64_t width = round_up(columns, kernels.lanes);
-                         pack_panel(kernels, source,
-                                    {column, columns, width, packed + column * depth + first_step * width});
-                       }
-                     });
+               int64_t first_step, void* packed) {
+  threads.for_ranges(
+      ceil_div(source.columns, kernels.panel_width), source.depth * kernels.panel_width,
+      [&](int64_t first, int64_t last) {
+        for (int64_t column = first * kernels.panel_width; column < last * kernels.panel_width;
+             column += kernels.panel_width) {
+          const int64_t columns = std::min(kernels.panel_width, source.columns - column);
+          const int64_t width = round_up(columns, kernels.lanes);
+          pack_panel(kernels, source,
+                     {column, columns, width, packed_element(packed, source, column * depth + first_step * width)});
+        }
+      });
 }
 
 void pack_columns(const MatrixSource& source, float* packed) {
@@ -95,13 +110,14 @@ int64_t packed_offset(const KernelTable& kernels, int64_t depth, int64_t columns
          first;
 }
 
-void pack(const KernelTable& kernels, const Threads& threads, const MatrixSource& source, float* packed) {
+void pack(const KernelTable& kernels, const Threads& threads, const MatrixSource& source, void* packed) {
   if (source.depth == 0) return;
-  if (is_packed_by_columns(kernels, source.depth, source.columns)) return pack_columns(source, packed);
+  if (is_packed_by_columns(kernels, source.depth, source.columns))
+    return pack_columns(source, static_cast<float*>(packed));
   pack_part(kernels, threads, source, source.depth, 0, packed);
 }
 
-void pack(const KernelTable& kernels, const Threads& threads, const MatrixSource& source, float* packed,
+void pack(const KernelTable& kernels, const Threads& threads, const MatrixSource& source, void* packed,
           FunctionRef<void(size_t)> done) {
   constexpr int64_t kFloatsPerPart = int64_t{1} << 20;
   if (source.depth * source.columns <= kFloatsPerPart || is_packed_by_columns(kernels, source.depth, source.columns))
@@ -114,8 +130,8 @@ void pack(const KernelTable& kernels, const Threads& threads, const MatrixSource
     part.data = source_element(source, first * source.stride);
     const int64_t count = (source.transposed ? part.columns : part.depth) = std::min(rows, stored_rows - first);
     pack_part(kernels, threads, part, source.depth, source.transposed ? 0 : first,
-              packed + (source.transposed ? first * source.depth : 0));
-    done(static_cast<size_t>((first + count) * source.stride) * sizeof(float));
+              packed_element(packed, source, source.transposed ? first * source.depth : 0));
+    done(static_cast<size_t>((first + count) * source.stride * bytes_per_float(source.format)));
   }
 }
 

@@ -2,35 +2,55 @@
 #include "kernels/plain.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstddef>
 #include <cstring>
 
+#include "base/narrow_float.h"
 #include "kernels/winograd_matrices.h"
 
 namespace loadstone::kernels::plain {
 namespace {
 
 // Each step rounds, as the node that it stands for does.
-float finish(double product, const AfterSteps& after, int64_t row, int64_t column) {
+float finish(double product, const Epilogue& epilogue, int64_t row, int64_t column) {
   auto sum = static_cast<float>(product);
-  if (after.bias != nullptr) sum += after.bias[column];
-  if (after.residual != nullptr) sum += after.residual[row * after.residual_stride + column];
-  return static_cast<float>(activate(after.activation, sum));
+  if (epilogue.bias != nullptr) sum += epilogue.bias[column];
+  if (epilogue.residual != nullptr) sum += epilogue.residual[row * epilogue.residual_stride + column];
+  return static_cast<float>(activate(epilogue.activation, sum));
 }
 
-void multiply_strided(const PanelProduct& product, int64_t stride) {
+float widened(uint16_t code, FloatFormat format) {
+  return format == FloatFormat::Float16 ? float16_to_float(code) : std::bit_cast<float>(uint32_t{code} << 16);
+}
+
+void widen(const uint16_t* codes, FloatFormat format, float* floats, int64_t count) {
+  std::transform(codes, codes + count, floats, [&](uint16_t code) { return widened(code, format); });
+}
+
+// `right(i)` is element i of the panel.
+template <class Right>
+void multiply_rows(const PanelProduct& product, int64_t stride, const Right& right) {
   for (int64_t row = 0; row < product.row_count; ++row) {
     for (int64_t column = 0; column < product.columns; ++column) {
       float& output = product.output[row * product.output_stride + column];
       double sum = product.accumulate ? output : 0;
       for (int64_t segment = 0; segment < product.segment_count; ++segment) {
         const float* left = product.rows[row] + product.segments[segment];
-        const float* right = product.panel + segment * product.segment_depth * stride + column;
-        for (int64_t k = 0; k < product.segment_depth; ++k) sum += double{left[k]} * right[k * stride];
+        const int64_t first = segment * product.segment_depth * stride + column;
+        for (int64_t k = 0; k < product.segment_depth; ++k) sum += double{left[k]} * right(first + k * stride);
       }
-      output = finish(sum, product.after, row, column);
+      output = finish(sum, product.epilogue, row, column);
     }
   }
+}
+
+void multiply_strided(const PanelProduct& product, int64_t stride) {
+  multiply_rows(product, stride, [&](int64_t i) { return product.panel[i]; });
+}
+
+void multiply_one_narrow_row(const PanelProduct& product, const uint16_t* panel, FloatFormat format, int64_t stride) {
+  multiply_rows(product, stride, [&](int64_t i) { return widened(panel[i], format); });
 }
 
 void multiply_panel(const PanelProduct& product) { multiply_strided(product, product.columns); }
@@ -125,8 +145,8 @@ void fill_rows(const RowTarget& y, const Value& value) {
 
 float element(const RowSource& x, int64_t row, int64_t i) { return x.data[row * x.row_step + i * x.step]; }
 
-void finish_rows(const RowSource& sums, const AfterSteps& after, const RowTarget& y) {
-  fill_rows(y, [&](int64_t row, int64_t i) { return finish(element(sums, row, i), after, row, i); });
+void finish_rows(const RowSource& sums, const Epilogue& epilogue, const RowTarget& y) {
+  fill_rows(y, [&](int64_t row, int64_t i) { return finish(element(sums, row, i), epilogue, row, i); });
 }
 
 void decode_panel(const CodePanel& panel, int64_t first, int64_t end, int64_t width, float* floats) {
@@ -158,16 +178,16 @@ void fold_windows(const WindowRun& run, double start, const Add& add, const Resu
   }
 }
 
-void depthwise(const WindowRun& run, const float* weights, int64_t weight_row_step, const AfterSteps& after) {
+void depthwise(const WindowRun& run, const float* weights, int64_t weight_row_step, const Epilogue& epilogue) {
   fold_windows(
       run, 0,
       [&](double total, double value, int64_t row, int64_t column, int64_t channel) {
         return total + value * weights[row * weight_row_step + column * run.channels + channel];
       },
-      [&](double total, int64_t pixel, int64_t channel) { return finish(total, after, pixel, channel); });
+      [&](double total, int64_t pixel, int64_t channel) { return finish(total, epilogue, pixel, channel); });
 }
 
-void depthwise_line(const DepthwiseLine& line, const AfterSteps& after) {
+void depthwise_line(const DepthwiseLine& line, const Epilogue& epilogue) {
   fill_rows(line.output, [&](int64_t pixel, int64_t channel) {
     double sum = 0;
     for (int64_t tap = 0; tap < line.tap_rows * line.taps; ++tap) {
@@ -176,7 +196,7 @@ void depthwise_line(const DepthwiseLine& line, const AfterSteps& after) {
       sum += double{line.input[tap / line.taps * line.tap_row_step + column * line.input_stride + channel]} *
              line.weights[tap * line.output.count + channel];
     }
-    return finish(sum, after, pixel, channel);
+    return finish(sum, epilogue, pixel, channel);
   });
 }
 
@@ -250,6 +270,8 @@ extern constinit const KernelTable kTable = {
     .panel_width = kPlainPanelWidth,
     .multiply_panel = multiply_panel,
     .multiply_one_row = multiply_strided,
+    .multiply_one_narrow_row = multiply_one_narrow_row,
+    .widen = widen,
     .multiply_columns = multiply_columns,
     .transform_lines = transform_lines,
     .summarize_inputs = summarize_inputs,

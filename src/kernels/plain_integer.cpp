@@ -16,23 +16,23 @@ uint8_t to_byte(float value, ByteRange range) {
 
 template <class Sum>
 void fill_product(const IntegerPanelProduct& product, const Sum& sum) {
-  const IntegerAfterSteps& after = product.after;
+  const IntegerEpilogue& epilogue = product.epilogue;
   for (int64_t row = 0; row < product.row_count; ++row) {
     for (int64_t column = 0; column < product.columns; ++column) {
-      int64_t total = sum(product.rows[row], column) + after.offsets[column];
-      if (product.row_sums != nullptr) total -= int64_t{after.right_zero_points[column]} * product.row_sums[row];
+      int64_t total = sum(product.rows[row], column) + epilogue.offsets[column];
+      if (product.row_sums != nullptr) total -= int64_t{epilogue.right_zero_points[column]} * product.row_sums[row];
       const auto whole = static_cast<int32_t>(total);
       const int64_t at = row * product.output_stride + column;
-      if (after.result == IntegerAfterSteps::Result::Int32) {
+      if (epilogue.result == IntegerEpilogue::Result::Int32) {
         static_cast<int32_t*>(product.output)[at] = whole;
         continue;
       }
       // Through memory, so that no compiler fuses it with the addition: the bytes are the same on every processor.
-      const volatile float scaled = static_cast<float>(whole) * after.scales[column];
-      if (after.result == IntegerAfterSteps::Result::Float) {
-        static_cast<float*>(product.output)[at] = scaled + after.bias[column];
+      const volatile float scaled = static_cast<float>(whole) * epilogue.scales[column];
+      if (epilogue.result == IntegerEpilogue::Result::Float) {
+        static_cast<float*>(product.output)[at] = scaled + epilogue.bias[column];
       } else {
-        static_cast<uint8_t*>(product.output)[at] = to_byte(scaled + after.bias[column], after.range);
+        static_cast<uint8_t*>(product.output)[at] = to_byte(scaled + epilogue.bias[column], epilogue.range);
       }
     }
   }
@@ -54,7 +54,8 @@ void multiply_byte_panel(const IntegerPanelProduct& product) {
 
 void multiply_depthwise(const IntegerPanelProduct& product) {
   fill_product(product, [&](const uint8_t* row, int64_t column) {
-    const int32_t zero_point = product.after.right_zero_points != nullptr ? product.after.right_zero_points[column] : 0;
+    const int32_t zero_point =
+        product.epilogue.right_zero_points != nullptr ? product.epilogue.right_zero_points[column] : 0;
     int64_t sum = 0;
     for (int64_t tap = 0; tap < product.segment_count; ++tap) {
       sum +=

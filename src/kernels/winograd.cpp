@@ -38,7 +38,7 @@ struct Patch {
 class WinogradConvolution {
  public:
   WinogradConvolution(const KernelTable& kernels, const WinogradPlan& plan, const ImagePair& images,
-                      const float* packed, const FilterFacts& facts, const AfterSteps& after, float* scratch)
+                      StoredFloats packed, const FilterFacts& facts, const Epilogue& epilogue, float* scratch)
       : kernels_(kernels),
         plan_(plan),
         planes_(kernels, plan),
@@ -46,7 +46,7 @@ class WinogradConvolution {
         packed_(packed),
         facts_(facts),
         safety_factor_(safety_factor(plan, planes_)),
-        after_(after),
+        epilogue_(epilogue),
         scratch_(scratch) {}
 
   void run(const Threads& threads) const {
@@ -221,13 +221,29 @@ class WinogradConvolution {
   }
 
   // Where these channels of a panel start, for the first tap.
-  const float* filters_at(int64_t panel, int64_t channel) const {
+  StoredFloats filters_at(int64_t panel, int64_t channel) const {
     return packed_ + panel * planes_.width * filter_taps() * plan_.inputs + channel * width_of(panel);
   }
 
   void transform_filters(int64_t panel, int64_t first_channel, int64_t channels, float* planes) const {
-    const int64_t tap_size = plan_.inputs * width_of(panel);
-    const Patch patch = {.data = filters_at(panel, first_channel),
+    const int64_t width = width_of(panel);
+    if (!packed_.is_narrow())
+      return transform_floats(panel, filters_at(panel, first_channel).floats(), plan_.inputs * width, channels, planes);
+    WidenedSlice slice;
+    const int64_t most = kWidenedFloats / (filter_taps() * width);
+    for (int64_t done = 0; done < channels; done += most) {
+      const int64_t count = std::min(most, channels - done);
+      for (int64_t tap = 0; tap < filter_taps(); ++tap) {
+        kernels_.widen(filters_at(panel, tap * plan_.inputs + first_channel + done).codes(), packed_.format(),
+                       slice.data() + tap * count * width, count * width);
+      }
+      transform_floats(panel, slice.data(), count * width, count, planes + done * width);
+    }
+  }
+
+  // `filters` is [taps][channels][the panel's width], with the taps `tap_size` apart.
+  void transform_floats(int64_t panel, const float* filters, int64_t tap_size, int64_t channels, float* planes) const {
+    const Patch patch = {.data = filters,
                          .extent = {plan_.axes[0].taps, plan_.axes[1].taps},
                          .stride = {plan_.axes[1].taps * tap_size, tap_size},
                          .dilation = {1, 1},
@@ -249,13 +265,13 @@ class WinogradConvolution {
   // rows only in the end, so those are fetched a row of tiles ahead.
   std::span<const float> part_of_images(int64_t first_tile, int64_t tiles, int64_t part, int64_t parts) const {
     const auto& [down, across] = plan_.axes;
-    const int64_t streams = after_.residual != nullptr && after_.residual != images_.output ? 3 : 2;
+    const int64_t streams = epilogue_.residual != nullptr && epilogue_.residual != images_.output ? 3 : 2;
     const int64_t stream = part % streams;
-    const float* data = stream == 0 ? images_.input : stream == 1 ? images_.output : after_.residual;
+    const float* data = stream == 0 ? images_.input : stream == 1 ? images_.output : epilogue_.residual;
     const int64_t size =
         images_.batch *
         (stream == 0 ? down.input * across.input * images_.input_stride
-                     : down.output * across.output * (stream == 1 ? images_.output_stride : after_.residual_stride));
+                     : down.output * across.output * (stream == 1 ? images_.output_stride : epilogue_.residual_stride));
     const int64_t row = plan_.tiles[0] > 1 ? plan_.tiles[1] : 0;
     const int64_t ahead = stream == 0 ? tiles + row * 5 / 4 : row;
     const int64_t per_tile = ceil_div(size, plan_.tile_count);
@@ -310,8 +326,8 @@ class WinogradConvolution {
           product.upcoming = product.panel + planes_.filter_step;
           product.upcoming_count = depth * width;
         } else if (const int64_t parts = count / taps; plane < parts * taps) {
-          product.upcoming_count = next_depth * width / parts;
-          product.upcoming = filters_at(panel, plane / parts * plan_.inputs + channel + depth) +
+          product.upcoming_count = packed_.as_float32_count(next_depth * width / parts);
+          product.upcoming = filters_at(panel, plane / parts * plan_.inputs + channel + depth).floats() +
                              plane % parts * product.upcoming_count;
         }
         kernels_.multiply_panel(product);
@@ -347,21 +363,25 @@ class WinogradConvolution {
       rows[count++] = copy + offset(moved({0, 0}, {1, 1}, output / kWinogradOutputs, output % kWinogradOutputs));
     }
     alignas(kAlignment) std::array<float, size_t{kTileOutputs} * kWidestPanel> sums;
+    const int64_t most =
+        packed_.is_narrow() ? std::min(kMostTermsPerSum, kWidenedFloats / planes_.width) : kMostTermsPerSum;
     for (int64_t tap = 0; tap < filter_taps(); ++tap) {
-      for (int64_t channel = 0; channel < plan_.inputs; channel += kMostTermsPerSum) {
+      for (int64_t channel = 0; channel < plan_.inputs; channel += most) {
         const int64_t segment = offset({tap / plan_.axes[1].taps, tap % plan_.axes[1].taps}) + channel;
-        const float* filters = filters_at(panel, tap * plan_.inputs + channel);
-        kernels_.multiply_panel({.rows = rows.data(),
-                                 .row_count = count,
-                                 .segments = &segment,
-                                 .segment_count = 1,
-                                 .segment_depth = std::min(kMostTermsPerSum, plan_.inputs - channel),
-                                 .panel = filters,
-                                 .columns = width_of(panel),
-                                 .output = sums.data(),
-                                 .output_stride = kWidestPanel,
-                                 .accumulate = tap > 0 || channel > 0,
-                                 .upcoming = filters});
+        const StoredFloats filters = filters_at(panel, tap * plan_.inputs + channel);
+        multiply_stored_panel(kernels_,
+                              {.rows = rows.data(),
+                               .row_count = count,
+                               .segments = &segment,
+                               .segment_count = 1,
+                               .segment_depth = std::min(most, plan_.inputs - channel),
+                               .panel = filters.floats(),
+                               .columns = width_of(panel),
+                               .output = sums.data(),
+                               .output_stride = kWidestPanel,
+                               .accumulate = tap > 0 || channel > 0,
+                               .upcoming = filters.floats()},
+                              filters);
       }
     }
     for (const float* sum = sums.data(); chosen != 0; chosen &= chosen - 1, sum += kWidestPanel)
@@ -390,9 +410,9 @@ class WinogradConvolution {
       if (count == 0) return;
       const Place at = moved(first, dilations(), line, 0);
       const int64_t pixel = (item * down.output + at[0]) * across.output + at[1];
-      AfterSteps after = after_steps_from(after_, pixel, column);
-      after.residual_stride *= pixel_step;
-      kernels_.finish_rows({outputs.data() + line * kLineSize, kWidestPanel}, after,
+      Epilogue epilogue = epilogue_from(epilogue_, pixel, column);
+      epilogue.residual_stride *= pixel_step;
+      kernels_.finish_rows({outputs.data() + line * kLineSize, kWidestPanel}, epilogue,
                            {images_.output + pixel * images_.output_stride + column, pixel_step * images_.output_stride,
                             count, columns_of(panel)});
     }
@@ -402,19 +422,19 @@ class WinogradConvolution {
   const WinogradPlan& plan_;
   WinogradPlanes planes_;
   const ImagePair& images_;
-  const float* packed_;
+  StoredFloats packed_;
   const FilterFacts& facts_;
   float safety_factor_;
-  const AfterSteps& after_;
+  const Epilogue& epilogue_;
   float* scratch_;
 };
 
 }  // namespace
 
 void convolve_by_winograd(const KernelTable& kernels, const Threads& threads, const WinogradPlan& plan,
-                          const ImagePair& images, const float* packed, const FilterFacts& facts,
-                          const AfterSteps& after, float* scratch) {
-  WinogradConvolution(kernels, plan, images, packed, facts, after, scratch).run(threads);
+                          const ImagePair& images, StoredFloats packed, const FilterFacts& facts,
+                          const Epilogue& epilogue, float* scratch) {
+  WinogradConvolution(kernels, plan, images, packed, facts, epilogue, scratch).run(threads);
 }
 
 }  // namespace loadstone::kernels

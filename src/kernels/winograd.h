@@ -10,7 +10,7 @@
 namespace loadstone::kernels {
 
 void convolve_by_winograd(const KernelTable& kernels, const Threads& threads, const WinogradPlan& plan,
-                          const ImagePair& images, const float* packed, const FilterFacts& facts,
-                          const AfterSteps& after, float* scratch);
+                          const ImagePair& images, StoredFloats packed, const FilterFacts& facts,
+                          const Epilogue& epilogue, float* scratch);
 
 }  // namespace loadstone::kernels

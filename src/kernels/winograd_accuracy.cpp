@@ -6,6 +6,7 @@
 #include "base/allocator.h"
 #include "base/arithmetic.h"
 #include "kernels/packing.h"
+#include "loadstone/tensor.h"
 
 namespace loadstone::kernels {
 namespace {
@@ -39,8 +40,8 @@ consteval Gains gains_of(int taps) {
   return gains;
 }
 
-int64_t matrix_size(const KernelTable& kernels, const Filters& filters) {
-  return packed_size(kernels, filters.taps * filters.inputs_per_group, filters.outputs_per_group);
+int64_t matrix_size(const KernelTable& kernels, const Filters& filters, FloatFormat format) {
+  return float32_room(packed_size(kernels, filters.taps * filters.inputs_per_group, filters.outputs_per_group), format);
 }
 
 int64_t row_size(const Filters& filters) {
@@ -127,22 +128,32 @@ int64_t FilterFacts::size(const KernelTable& kernels, const Filters& filters) {
   return WinogradPlan::may_take(kernels, filters) ? 2 * row_size(filters) : 0;
 }
 
-void FilterFacts::write(const KernelTable& kernels, const Threads& threads, const Filters& filters, float* packed) {
+void FilterFacts::write(const KernelTable& kernels, const Threads& threads, const Filters& filters, float* packed,
+                        FloatFormat format) {
   if (!WinogradPlan::may_take(kernels, filters)) return;
-  float* scales = packed + matrix_size(kernels, filters);
+  float* scales = packed + matrix_size(kernels, filters, format);
   const int64_t depth = filters.taps * filters.inputs_per_group;
   const int64_t columns = round_up(filters.outputs_per_group, kernels.lanes);
   threads.for_cost(depth * columns).for_each(ceil_div(columns, kernels.panel_width), [&](int64_t panel, int) {
     const int64_t first = panel * kernels.panel_width;
-    write_facts(kernels,
-                {packed + first * depth, filters.taps, filters.inputs_per_group,
-                 std::min(kernels.panel_width, columns - first)},
-                scales + first, scales + row_size(filters) + first);
+    const int64_t width = std::min(kernels.panel_width, columns - first);
+    const StoredFloats stored = StoredFloats(packed, format) + first * depth;
+    Tensor widened;
+    if (stored.is_narrow()) {
+      widened = Tensor(ElementType::Float32, {depth, width});
+      kernels.widen(stored.codes(), format, widened.data<float>(), widened.size());
+    }
+    write_facts(
+        kernels,
+        {stored.is_narrow() ? widened.data<float>() : stored.floats(), filters.taps, filters.inputs_per_group, width},
+        scales + first, scales + row_size(filters) + first);
   });
 }
 
-FilterFacts::FilterFacts(const KernelTable& kernels, const Filters& filters, const float* packed)
-    : data_(packed + matrix_size(kernels, filters)), stride_(row_size(filters)), count_(filters.outputs_per_group) {}
+FilterFacts::FilterFacts(const KernelTable& kernels, const Filters& filters, StoredFloats packed)
+    : data_(packed.floats() + matrix_size(kernels, filters, packed.format())),
+      stride_(row_size(filters)),
+      count_(filters.outputs_per_group) {}
 
 bool FilterFacts::suit_winograd() const { return std::count(factors(), factors() + count_, kUnsuited) == 0; }
 

@@ -22,9 +22,10 @@ class FilterFacts {
  public:
   // In floats, and whole cache lines. 0 for filters that the method never takes.
   static int64_t size(const KernelTable& kernels, const Filters& filters);
-  static void write(const KernelTable& kernels, const Threads& threads, const Filters& filters, float* packed);
+  static void write(const KernelTable& kernels, const Threads& threads, const Filters& filters, float* packed,
+                    FloatFormat format);
 
-  FilterFacts(const KernelTable& kernels, const Filters& filters, const float* packed);
+  FilterFacts(const KernelTable& kernels, const Filters& filters, StoredFloats packed);
 
   // Not if a filter is whole numbers, whose plain sums are exact, or if they are so sparse that many outputs would be
   // unsafe.

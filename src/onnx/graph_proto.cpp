@@ -15,6 +15,7 @@ enum GraphField : uint32_t {
   kGraphDescription = 10,
   kGraphInput = 11,
   kGraphOutput = 12,
+  kGraphValueInfo = 13,
   kGraphSparseInitializer = 15,
 };
 
@@ -67,6 +68,7 @@ class Scope {
     std::vector<NodeProto> nodes;
     std::vector<ValueInfo> inputs;
     std::vector<ValueInfo> outputs;
+    std::vector<Bytes> inner_values;
     for_each_field(message, [&](const Field& field) {
       switch (field.number()) {
         case kGraphNode: nodes.push_back(read_node(field.bytes())); break;
@@ -74,13 +76,23 @@ class Scope {
         case kGraphSparseInitializer: define_constant(read_sparse_tensor(field.bytes(), reading_.source)); break;
         case kGraphInput: inputs.push_back(read_value_info(field.bytes())); break;
         case kGraphOutput: outputs.push_back(read_value_info(field.bytes())); break;
+        case kGraphValueInfo: inner_values.push_back(field.bytes()); break;
         default: break;
       }
     });
     for (ValueInfo& input : inputs) define_input(std::move(input));
     names_.reserve(names_.size() + nodes.size());
     add_nodes(nodes);
+    for (const Bytes info : inner_values) {
+      try {
+        declare(read_value_info(info));
+      } catch (const Error& error) {
+        // No result rests on these, so a type that Loadstone lacks is no reason to refuse the model.
+        if (error.code() == ErrorCode::Fail) throw;
+      }
+    }
     for (ValueInfo& output : outputs) {
+      declare(output);
       Variable* variable = bring_into(target_, look_up(output.name).value_or(Binding{}));
       if (variable == nullptr) fail_graph("nothing in the graph makes its output {}.", in_quotes(output.name));
       target_.graph->add_output(std::move(output), variable);
@@ -112,12 +124,20 @@ class Scope {
         std::move(named.constant);
   }
 
+  // Of several declarations of one value, the first that gives a type counts.
+  void declare(const ValueInfo& info) {
+    const auto found = names_.find(info.name);
+    if (found == names_.end() || found->second.variable->declared || info.type.kind == ValueType::Kind::Unknown) return;
+    found->second.variable->declared = std::make_shared<const ValueType>(info.type);
+  }
+
   void define_input(ValueInfo info) {
     const auto found = names_.find(info.name);
     const bool has_initializer = found != names_.end() && found->second.variable->constant;
     // Below IR version 4, every initializer had to be listed as an input too.
     if (has_initializer && reading_.metadata.ir_version < 4) return;
     Variable* variable = has_initializer ? found->second.variable : define(info.name);
+    declare(info);
     target_.graph->inputs.push_back({std::move(info), variable, std::move(variable->constant)});
   }
 

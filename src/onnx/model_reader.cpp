@@ -48,7 +48,6 @@ Model parse_model(Source& source) {
   if (metadata.ir_version < 3) metadata.opsets.emplace("ai.onnx", 1);
   if (metadata.opsets.empty()) fail(ErrorCode::InvalidProtobuf, "it is cut short, or names no opset");
   check_extent(*graph, functions, model.file_bytes);
-  model.graph_message = {*graph, source.file.owner};
   model.graph = read_graph(*graph, source, functions, metadata);
   metadata.external_files = source.external.opened();
   return model;
@@ -97,6 +96,9 @@ Model read_source(Source source, const ModelOverrides& overrides) {
   }
   fix_dimensions(model.graph->inputs, overrides);
   fix_dimensions(model.graph->outputs, overrides);
+  for (const Port& input : model.graph->inputs) {
+    if (input.variable->declared) input.variable->declared = std::make_shared<const ValueType>(input.info.type);
+  }
   return model;
 }
 
@@ -119,16 +121,6 @@ std::vector<int64_t> overridden_sizes(const Dimension& dimension, const ModelOve
     if (!denotation.empty() && lower_case(denotation) == lower_case(dimension.denotation)) sizes.push_back(size);
   }
   return sizes;
-}
-
-std::vector<ValueInfo> declared_values(const Model& model) {
-  constexpr uint32_t kOutput = 12;
-  constexpr uint32_t kValueInfo = 13;
-  std::vector<ValueInfo> values;
-  for_each_field(model.graph_message.bytes, [&](const Field& field) {
-    if (field.number() == kOutput || field.number() == kValueInfo) values.push_back(read_value_info(field.bytes()));
-  });
-  return values;
 }
 
 Model read_model(const std::filesystem::path& path, const ModelOverrides& overrides) {

@@ -20,7 +20,6 @@ struct Model {
   ModelMetadata metadata;
   std::unique_ptr<Graph> graph;
   size_t file_bytes = 0;
-  platform::FileBytes graph_message;
 };
 
 // Opens a model's files, and applies the overrides that replace parts of them.
@@ -29,9 +28,6 @@ Source open_source(Bytes bytes, const ModelOverrides& overrides);
 
 // The sizes that the overrides give an axis, by its name and by its denotation.
 std::vector<int64_t> overridden_sizes(const Dimension& dimension, const ModelOverrides& overrides);
-
-// What the main graph declares about its outputs and inner values.
-std::vector<ValueInfo> declared_values(const Model& model);
 
 // Error messages do not name the model's file, so the caller must add it.
 Model read_model(const std::filesystem::path& path, const ModelOverrides& overrides = {});

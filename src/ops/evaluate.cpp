@@ -16,19 +16,24 @@ ElementType widened(ElementType type) {
   return type == ElementType::Uint32 ? ElementType::Int64 : ElementType::Int32;
 }
 
-void run_widened(const Operator& op, TypeSet types, Context& context) {
+void run_widened(const Operator& op, const OperatorDefinition& definition, Context& context) {
+  const TypeSet types = definition.widened_types;
   std::deque<Operand> copies;
   std::vector<const Operand*> inputs(context.inputs().begin(), context.inputs().end());
   std::vector<Operand*> outputs(context.outputs().begin(), context.outputs().end());
-  for (const Operand*& input : inputs) {
-    if (input == nullptr || !types.has(input->tensor.type())) continue;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const Operand*& input = inputs[i];
+    if (input == nullptr || !types.has(input->tensor.type()) || definition.is_cache_input(i)) continue;
     const Tensor& narrow = input->tensor;
     const bool is_packed = narrow.storage().buffer == nullptr;
     input = &copies.emplace_back(
         Operand{is_packed ? Tensor(widened(narrow.type()), narrow.shape(), {}) : narrow.cast(widened(narrow.type()))});
   }
-  for (Operand*& output : outputs) {
-    if (output == nullptr || !types.has(output->tensor.type())) continue;
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    Operand*& output = outputs[i];
+    const std::optional<size_t> past = definition.cache_input_of(i);
+    if (output == nullptr || !types.has(output->tensor.type()) || (past && context.has_input(static_cast<int>(*past))))
+      continue;
     output = &copies.emplace_back(Operand{Tensor(widened(output->tensor.type()), output->tensor.shape())});
   }
   Context wide({inputs, outputs}, context.scratch<std::byte>(), context.threads());
@@ -66,7 +71,7 @@ void run_operator(const Operator& op, const OperatorDefinition& definition, Cont
     return operand != nullptr && definition.widened_types.has(operand->tensor.type());
   };
   if (std::ranges::any_of(context.inputs(), is_widened) || std::ranges::any_of(context.outputs(), is_widened)) {
-    run_widened(op, definition.widened_types, context);
+    run_widened(op, definition, context);
   } else {
     op.run(context);
   }

@@ -63,9 +63,21 @@ void Planning::set_scratch_bytes(int64_t count, size_t size) {
   scratch_bytes_ = static_cast<size_t>(bytes);
 }
 
+kernels::FloatFormat format_of(ElementType type) {
+  using kernels::FloatFormat;
+  return type == ElementType::Float16    ? FloatFormat::Float16
+         : type == ElementType::Bfloat16 ? FloatFormat::Bfloat16
+                                         : FloatFormat::Float32;
+}
+
 const Constant* Packing::weight(int input) const {
   const Constant* constant = node_.constant_input(input);
   return constant != nullptr && constant->type() == ElementType::Float32 ? constant : nullptr;
+}
+
+const Constant* Packing::narrow_weight(int input) const {
+  const Constant* constant = node_.constant_input(input);
+  return constant == nullptr || kHalves.has(constant->type()) ? constant : constant->narrow_form();
 }
 
 Tensor Packing::take(int input, const std::string& format, FunctionRef<Tensor()> make) {

@@ -1,4 +1,8 @@
-// What an operator is, and what it sees. docs/architecture.md explains the steps.
+// src/ops has the operators, a file per family, and registry.h lists them.
+//
+// An operator parses its node's attributes once, in its constructor. `prepare` then checks the inputs' types and shapes
+// and gives the outputs', for the optimizer and for every provider. `run` is the CPU's implementation. This header
+// says what each of those steps sees.
 #pragma once
 
 #include <cstddef>
@@ -16,6 +20,8 @@
 #include "loadstone/value.h"
 
 namespace loadstone {
+
+class Stream;
 
 struct Operand {
   Tensor tensor;
@@ -62,7 +68,7 @@ class Operands {
   std::span<Operand* const> outputs_;
 };
 
-// A wish that two operands share memory. The planner may refuse any of them, so `run` must work either way.
+// A request that two operands share memory. The planner may refuse any of them, so `run` must work either way.
 struct AliasRequest {
   enum class Kind : uint8_t {
     View,       // The output is a part of the input.
@@ -102,6 +108,11 @@ class Planning : public Operands {
   }
   void may_overwrite(int input) { request({AliasRequest::Kind::Overwrite, input, 0}); }
 
+  // For an operator with a length input: what `prepare` has said holds for every length up to this.
+  void note_capacity(int64_t length) { capacity_ = length; }
+  // Negative if it holds only for the length that was given.
+  int64_t capacity() const { return capacity_; }
+
   // Tells the optimizer that other input sizes could give an output of another rank.
   void note_rank_depends_on_sizes() { rank_depends_on_sizes_ = true; }
   bool rank_depends_on_sizes() const { return rank_depends_on_sizes_; }
@@ -115,6 +126,7 @@ class Planning : public Operands {
   int thread_count_;
   std::vector<AliasRequest>* requests_;
   size_t scratch_bytes_ = 0;
+  int64_t capacity_ = -1;
   bool rank_depends_on_sizes_ = false;
   std::optional<int> rank_deciding_input_;
 };
@@ -147,6 +159,8 @@ class Packing {
 
   // Null unless the input is a float32 constant.
   const Constant* weight(int input) const;
+  // The input's 16-bit elements, if it is a constant that has those or was widened from them. Otherwise null.
+  const Constant* narrow_weight(int input) const;
 
   bool has_input(int input) const { return node_.input(input) != nullptr; }
   // Null unless the input is a constant.
@@ -187,6 +201,27 @@ class Operator {
   virtual std::optional<kernels::Binary> as_binary() const { return std::nullopt; }
 };
 
+// An operator whose parsed attributes other providers need too, so that they do not parse the node again.
+template <class Parsed>
+class OperatorWith : public Operator {
+ public:
+  const Parsed& attributes() const { return attributes_; }
+
+ protected:
+  explicit OperatorWith(const Node& node) : attributes_(node) {}
+
+  const Parsed attributes_;
+};
+
+// The operator must be an OperatorWith<Parsed>.
+template <class Parsed>
+const Parsed& attributes_of(const Operator& op) {
+  return dynamic_cast<const OperatorWith<Parsed>&>(op).attributes();
+}
+
+// For float32, float16 and bfloat16.
+kernels::FloatFormat format_of(ElementType type);
+
 // What a DynamicOperator sees. It may keep its inputs, whole or in part, as outputs.
 class DynamicContext {
  public:
@@ -199,6 +234,8 @@ class DynamicContext {
   virtual const Value& offered_output(int index) const = 0;
   virtual void set_output(int index, Value value) = 0;
   virtual const Threads& threads() const = 0;
+  // The caller's stream, if it gave one.
+  virtual Stream* stream() const = 0;
   // Uninitialized, and in memory that earlier runs have used, if they can spare some.
   virtual Tensor new_tensor(ElementType type, Shape shape) = 0;
 

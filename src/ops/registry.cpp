@@ -100,6 +100,17 @@ OperatorDefinition& OperatorDefinition::inputs(int least, int most) {
   return *this;
 }
 
+OperatorDefinition& OperatorDefinition::plans_with_length(size_t input) {
+  planning_inputs |= 1U << input;
+  length_input = input;
+  return *this;
+}
+
+OperatorDefinition& OperatorDefinition::updates_in_place(size_t input, size_t output) {
+  caches.push_back({input, output});
+  return *this;
+}
+
 OperatorDefinition& OperatorDefinition::outputs(int least, int most) {
   output_counts = {least, std::max(least, most)};
   return *this;

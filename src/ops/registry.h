@@ -38,6 +38,12 @@ struct AttributeName {
 // What becomes of an attribute in a model file that the operator does not list.
 enum class OtherAttributes : uint8_t { Refused, Dropped, Kept };
 
+// An input that holds state, and the output that is its next version. They may be the same memory.
+struct CachePorts {
+  size_t input;
+  size_t output;
+};
+
 // Everything about an operator that holds for all its nodes.
 struct OperatorDefinition {
   // Exactly one of these three is set. `lower` removes the node at load.
@@ -58,8 +64,9 @@ struct OperatorDefinition {
   bool is_elementwise = false;
   bool is_shape_query = false;
   bool is_random = false;
-  bool is_custom = false;  // Making it may be slow or have effects, so that is done only once.
-  bool is_device_part = false;
+  bool is_custom = false;     // Making it may be slow or have effects, so that is done only once.
+  bool is_partition = false;  // It stands for the nodes that a provider has taken.
+  const Device* partition_device = nullptr;
   bool has_scalar_parameters = false;
   std::optional<size_t> type_source;
   uint32_t strided_input_bits = 0;
@@ -70,8 +77,18 @@ struct OperatorDefinition {
   std::optional<size_t> axes_input;
   bool no_axes_means_all = false;
   std::string_view channels_last_form;
+  std::vector<CachePorts> caches;
+  std::optional<size_t> length_input;
 
   bool plans_with_elements_of(size_t input) const { return input < 32 && (planning_inputs >> input & 1) != 0; }
+
+  // A cache keeps its element type, even where the other operands are widened.
+  bool is_cache_input(size_t input) const { return std::ranges::count(caches, input, &CachePorts::input) > 0; }
+  // The input whose next version this output is, if any.
+  std::optional<size_t> cache_input_of(size_t output) const {
+    const auto found = std::ranges::find(caches, output, &CachePorts::output);
+    return found != caches.end() ? std::optional(found->input) : std::nullopt;
+  }
 
   bool accepts_strides_in(size_t input) const { return (strided_input_bits >> std::min<size_t>(input, 31) & 1) != 0; }
 
@@ -92,6 +109,10 @@ struct OperatorDefinition {
   OperatorDefinition& other_attributes(OtherAttributes treatment);
   // `prepare` reads the elements of these inputs.
   OperatorDefinition& plans_with(std::initializer_list<int> indices);
+  // `prepare` reads this input's one integer, and may say by Planning::note_capacity that others give the same plan.
+  OperatorDefinition& plans_with_length(size_t input);
+  // `run` may be given one memory for this input and output, and then writes only what changes.
+  OperatorDefinition& updates_in_place(size_t input, size_t output);
   // `run` never sees these types: their tensors are converted to float32, int32 or int64, and back.
   OperatorDefinition& widens(TypeSet types);
   // Each output element depends only on the input elements at its place, after broadcasting.

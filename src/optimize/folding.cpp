@@ -43,6 +43,12 @@ size_t bytes_read_only_by(const Node& node) {
   return bytes;
 }
 
+// A model may store a weight in 16 bits and cast it. The kernels then read it as it is stored.
+bool widens_weight(const Node& node) {
+  return node.is("Cast") && kHalves.has(node.inputs[0]->type()) &&
+         node.attributes.element_type("to") == ElementType::Float32;
+}
+
 // `growth` is how many times larger than the inputs the outputs may be.
 void fold_node(Graph& graph, Node& node, const OperatorDefinition& definition, size_t growth, const Threads& threads,
                size_t& room) {
@@ -53,6 +59,12 @@ void fold_node(Graph& graph, Node& node, const OperatorDefinition& definition, s
   size_t allowance = kMostGrowth;
   for (const Variable* input : node.reads()) allowance += growth * input->constant->byte_size();
   const size_t freed = bytes_read_only_by(node);
+  if (widens_weight(node) && 2 * node.inputs[0]->constant->byte_size() <= room + freed) {
+    room = room + freed - 2 * node.inputs[0]->constant->byte_size();
+    if (node.outputs[0]->is_used()) node.outputs[0]->constant = Constant::widened(node.inputs[0]->constant);
+    graph.remove(node);
+    return;
+  }
   const std::vector<Tensor> results = evaluate(node, definition, std::min(allowance, room + freed), threads);
   if (results.empty()) return;
   room += freed;

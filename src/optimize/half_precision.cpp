@@ -3,6 +3,8 @@
 // As in the layout pass, a converted node makes a float32 twin of each output, and a Cast makes the original from the
 // twin. Later nodes read the twin if they can, and the Casts that nothing reads are removed. So a value keeps its
 // float32 digits, unless rounded_values.h picks it. Then every reader gets the rounded one.
+//
+// Weights and caches stay 16 bits in memory. A weight's twin is a Constant::widened, and a cache gets no twin.
 #include <unordered_map>
 
 #include "optimize/matcher.h"
@@ -49,6 +51,7 @@ class HalfPrecisionPass {
   Variable* new_twin(const Variable& original) {
     Variable* twin = graph_.add_variable(original.name);
     twin->hint = {kHalves.has(original.type()) ? ElementType::Float32 : original.type(), original.hint.shape};
+    if (kHalves.has(original.type())) twin->hint.narrow_type = original.type();
     return twin;
   }
 
@@ -58,7 +61,7 @@ class HalfPrecisionPass {
     Variable* twin = new_twin(*input);
     twins_[input] = {twin, false};
     if (input->constant) {
-      twin->constant = make_constant(input->constant->tensor().cast(ElementType::Float32));
+      twin->constant = Constant::widened(input->constant);
     } else {
       Node widen = make_node("Widen", {input});
       widen.domain = kFusedDomain;
@@ -71,9 +74,17 @@ class HalfPrecisionPass {
 
   void convert(Node& node, ElementType type) {
     Node converted = copy_of(node);
-    for (Variable*& input : converted.inputs) input = twin_of(input, node);
-    for (Variable* output : node.outputs)
-      converted.outputs.push_back(output != nullptr && kHalves.has(output->type()) ? new_twin(*output) : output);
+    const OperatorDefinition& definition = registry_.at(node);
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      if (!definition.is_cache_input(i)) converted.inputs[i] = twin_of(node.inputs[i], node);
+    }
+    for (size_t i = 0; i < node.outputs.size(); ++i) {
+      Variable* output = node.outputs[i];
+      const std::optional<size_t> past = definition.cache_input_of(i);
+      const bool is_cache = past && node.input(*past) != nullptr;
+      converted.outputs.push_back(output != nullptr && kHalves.has(output->type()) && !is_cache ? new_twin(*output)
+                                                                                                : output);
+    }
     const Node& inserted = graph_.insert(std::move(converted), &node);
     for (size_t i = 0; i < node.outputs.size(); ++i) {
       if (inserted.outputs[i] == node.outputs[i]) continue;

@@ -67,6 +67,10 @@ class HintInference {
         visit(*subgraph.graph);
       }
       const OperatorDefinition& definition = registry_.at(node);
+      if (definition.is_partition) {
+        for (Variable* output : node.outputs) start_from_hint(output);
+        continue;
+      }
       if (!node.outputs.empty() && node.outputs[0] != nullptr)
         node.outputs[0]->hint.type = declared_type(node, definition);
       if (!definition.create || !trace_free_axes(node, definition)) continue;
@@ -84,6 +88,23 @@ class HintInference {
   }
 
  private:
+  // A partition holds its outputs to their hints' types and ranks in each run, so those are certain.
+  void start_from_hint(Variable* variable) {
+    if (variable == nullptr || variable->type() == ElementType::Undefined || !variable->hint.shape) return;
+    varying_shapes_.insert(variable);
+    varying_elements_.insert(variable);
+    for (size_t probe = 0; probe < kStandInSizes.size(); ++probe) {
+      Shape shape = *variable->hint.shape;
+      for (int64_t& size : shape) size = size >= 0 ? size : kStandInSizes[probe];
+      try {
+        outcomes_[variable][probe] = Operand{Tensor(variable->type(), shape, {})};
+      } catch (const Error&) {
+        break;  // Too many elements to count.
+      }
+    }
+    conclude(variable);
+  }
+
   const Outcomes& outcomes_of(Variable* variable) {
     Outcomes& outcomes = outcomes_[variable];
     if (Constant* constant = variable->constant.get(); constant != nullptr && !outcomes[0]) {

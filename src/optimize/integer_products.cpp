@@ -2,7 +2,7 @@
 #include <cmath>
 
 #include "base/strings.h"
-#include "ops/quantized/integer_steps.h"
+#include "ops/quantized/integer_epilogue.h"
 #include "ops/shapes.h"
 #include "optimize/matcher.h"
 #include "optimize/passes.h"

@@ -99,7 +99,7 @@ class LayoutPass {
     const Hint hint = {ElementType::Float32, Shape::filled(image->rank(), -1)};
     Node measure = make_node(
         "NormFactors", {image, node.inputs[1], node.inputs[2]},
-        {{"groups", is_by_channel ? node.inputs[1]->constant->size() : node.attributes.get<int64_t>("num_groups")},
+        {{"num_groups", is_by_channel ? node.inputs[1]->constant->size() : node.attributes.get<int64_t>("num_groups")},
          {"epsilon", node.attributes.real("epsilon", 1e-5F)}});
     measure.domain = kFusedDomain;
     measure.attributes.set("by_channel", int64_t{is_by_channel});
@@ -195,6 +195,7 @@ class LayoutPass {
     const bool known = original.hint.shape && original.rank() == rank;
     twin->hint = {original.type(),
                   known ? permuted(*original.hint.shape, to_channels_last(rank)) : Shape::filled(rank, -1)};
+    twin->hint.narrow_type = original.hint.narrow_type;
     return twin;
   }
 

@@ -1,3 +1,7 @@
+// src/optimize checks a graph at load (upgrade.h), infers what it can of types and ranks (hints.h), and rewrites it.
+//
+// Each pass is a function in passes.h, and most are a few rules for the pattern matcher in matcher.h. The Optimizer
+// runs them in phases: those that suit every provider, those for the CPU alone, and those that choose layouts.
 #pragma once
 
 #include <string>
@@ -22,7 +26,7 @@ class Optimizer {
   // types are inferred even if optimization is off. It comes before the other two.
   void simplify_and_fuse(Graph& graph, bool for_device = false) const;
 
-  // Makes images channels-last, and joins after-steps and elementwise chains.
+  // Makes images channels-last, and joins epilogues and elementwise chains.
   void lay_out(Graph& graph) const;
 
   // The same, after the CPU's own rewrites of quantized nodes.

@@ -50,7 +50,7 @@ RewriteCounts keep_weights_low_bit(Graph& graph, const Registry& registry);
 // layout.cpp
 RewriteCounts use_channels_last(Graph& graph, const Registry& registry);
 
-// after_steps.cpp
+// epilogues.cpp
 RewriteCounts fuse_biases(Graph& graph, const Registry& registry);
 RewriteCounts fuse_residuals(Graph& graph, const Registry& registry);
 RewriteCounts fuse_activations(Graph& graph, const Registry& registry);

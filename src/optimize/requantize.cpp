@@ -4,8 +4,8 @@
 #include <numeric>
 
 #include "ops/evaluate.h"
-#include "ops/nn/fused_steps.h"
-#include "ops/quantized/integer_steps.h"
+#include "ops/nn/fused_epilogue.h"
+#include "ops/quantized/integer_epilogue.h"
 #include "optimize/matcher.h"
 #include "optimize/passes.h"
 #include "optimize/quantized_values.h"

@@ -46,7 +46,7 @@ Rounding rounding_of_inputs(const Node& node, const OperatorDefinition& definiti
 }  // namespace
 
 bool can_run_in_float32(const Node& node, const OperatorDefinition& definition) {
-  if (!definition.create || !definition.type_source) return false;
+  if (!definition.create || !definition.type_source || definition.is_cache_input(*definition.type_source)) return false;
   const auto is_unknown = [](const Variable* output) {
     return output != nullptr && output->type() == ElementType::Undefined;
   };
@@ -72,6 +72,7 @@ std::unordered_set<const Variable*> values_to_round(const Graph& graph, const Re
     }
     const Rounding of_inputs = rounding_of_inputs(node, registry.at(node), of_outputs);
     for (const Variable* input : node.reads()) ask(input, of_inputs);
+    for (const CachePorts& cache : registry.at(node).caches) ask(node.input(cache.input), Rounding::Copies);
   }
   std::unordered_set<const Variable*> values;
   for (const auto& [value, rounding] : roundings) {

@@ -134,7 +134,8 @@ void declare_scan_outputs(Graph& graph, const Registry& registry) {
 std::vector<std::string> missing_operators(const Graph& graph, const Registry& registry) {
   std::set<std::string> missing;
   for_each_node(graph, [&](const Node& node) {
-    const OperatorDefinition* definition = node.domain == kFusedDomain ? nullptr : registry.find(node);
+    const OperatorDefinition* definition = registry.find(node);
+    if (definition != nullptr && node.domain == kFusedDomain && !definition->is_partition) definition = nullptr;
     const std::string name = printable(qualified_name(node.domain, node.op_type));
     if (definition == nullptr) {
       missing.insert(name);

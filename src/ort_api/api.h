@@ -1,4 +1,7 @@
-// The tables that clients get. They are filled at first use, and stay valid while the process exits.
+// src/ort_api is ONNX Runtime's C ABI, as a thin layer on include/loadstone. api_slots.inc lists its functions, and a
+// file for each subject registers their implementations through table.h. The Python package uses the same handles.
+//
+// These are the tables that clients get. They are filled at first use, and stay valid while the process exits.
 #pragma once
 
 #include "ort_api/abi.h"

@@ -1,27 +1,12 @@
-#include <set>
+#include "ort_api/bindings.h"
 
 #include "base/device.h"
-#include "loadstone/binding.h"
 #include "ort_api/memory.h"
 #include "ort_api/run_options.h"
 #include "ort_api/table.h"
-#include "ort_api/values.h"
 
 namespace loadstone::ort_api {
 namespace {
-
-// OrtIoBinding.
-struct BindingHandle {
-  Session session;
-  bool copies_inputs = false;
-  Binding binding = Binding(session);
-  std::set<std::string> device_outputs;  // As the client sees them.
-
-  void note_output(std::string_view name, bool on_device) {
-    device_outputs.erase(std::string(name));
-    if (on_device) device_outputs.emplace(name);
-  }
-};
 
 // One buffer with all the names, without terminators.
 size_t give_output_names(const Binding& binding, Allocator& allocator, char*& names, size_t*& lengths) {
@@ -37,11 +22,7 @@ size_t give_output_names(const Binding& binding, Allocator& allocator, char*& na
 }
 
 size_t give_output_values(const BindingHandle& handle, Allocator& allocator, ValueHandle**& values) {
-  std::vector<std::unique_ptr<ValueHandle>> made;
-  for (const NamedValue& output : handle.binding.outputs()) {
-    made.push_back(make_output_handle(output, handle.session.outputs()));
-    made.back()->stands_for_device = handle.device_outputs.contains(output.name);
-  }
+  std::vector<std::unique_ptr<ValueHandle>> made = handle.outputs();
   ClientMemory memory(allocator);
   values = memory.array<ValueHandle*>(made.size());
   for (size_t i = 0; i < made.size(); ++i) values[i] = made[i].release();
@@ -51,41 +32,69 @@ size_t give_output_values(const BindingHandle& handle, Allocator& allocator, Val
 
 }  // namespace
 
+void BindingHandle::bind_input(const std::string& name, const ValueHandle& input) {
+  const Value& value = input.value;
+  const bool copies = binding_.session().asked_for_device() && value.is_tensor() && device_of(value) == nullptr &&
+                      !input.stands_for_device;
+  binding_.bind_input(name, copies ? Value(value.tensor().clone()) : value);
+}
+
+void BindingHandle::bind_output(const std::string& name, const ValueHandle& output) {
+  binding_.bind_output(name, output.value.is_tensor() ? output.value : Value());
+  note_output(name, output.stands_for_device);
+}
+
+void BindingHandle::bind_output_to(const std::string& name, bool is_device) {
+  is_device ? binding_.bind_output_to_device(name) : binding_.bind_output(name);
+  note_output(name, is_device);
+}
+
+void BindingHandle::note_output(const std::string& name, bool is_device) {
+  device_outputs_.erase(name);
+  if (is_device) device_outputs_.insert(name);
+}
+
+std::vector<std::unique_ptr<ValueHandle>> BindingHandle::outputs() const {
+  std::vector<std::unique_ptr<ValueHandle>> made;
+  for (const NamedValue& output : binding_.outputs()) {
+    made.push_back(make_output_handle(output, binding_.session().outputs()));
+    made.back()->stands_for_device = device_outputs_.contains(output.name);
+  }
+  return made;
+}
+
+void BindingHandle::run(const RunOptions& options, const std::vector<NamedValue>& more_inputs) {
+  if (binding_.outputs().empty()) fail_argument("no output is bound. Bind at least one.");
+  binding_.run(options, more_inputs);
+}
+
 void add_binding_functions(Table& table) {
-  table.add<Slot::CreateIoBinding>([](const SessionHandle& handle) {
-    return std::make_unique<BindingHandle>(BindingHandle{handle.session, handle.copies_bound_inputs});
-  });
+  table.add<Slot::CreateIoBinding>(
+      [](const SessionHandle& handle) { return std::make_unique<BindingHandle>(handle.session); });
   table.release<Slot::ReleaseIoBinding, BindingHandle>();
   table.add<Slot::BindInput>([](BindingHandle& handle, std::string_view name, const ValueHandle& input) {
-    const Value& value = input.value;
-    const bool copies =
-        handle.copies_inputs && value.is_tensor() && device_of(value) == nullptr && !input.stands_for_device;
-    handle.binding.bind_input(std::string(name), copies ? Value(value.tensor().clone()) : value);
+    handle.bind_input(std::string(name), input);
   });
   table.add<Slot::BindOutput>([](BindingHandle& handle, std::string_view name, const ValueHandle& output) {
-    handle.binding.bind_output(std::string(name), output.value.is_tensor() ? output.value : Value());
-    handle.note_output(name, output.stands_for_device);
+    handle.bind_output(std::string(name), output);
   });
   table.add<Slot::BindOutputToDevice>([](BindingHandle& handle, std::string_view name, const MemoryInfo& memory) {
-    is_host_memory(memory) ? handle.binding.bind_output(std::string(name))
-                           : handle.binding.bind_output_to_device(std::string(name));
-    handle.note_output(name, !is_host_memory(memory));
+    handle.bind_output_to(std::string(name), !is_host_memory(memory));
   });
-  table.add<Slot::ClearBoundInputs>([](BindingHandle& handle) { handle.binding.clear_inputs(); });
-  table.add<Slot::ClearBoundOutputs>([](BindingHandle& handle) { handle.binding.clear_outputs(); });
+  table.add<Slot::ClearBoundInputs>([](BindingHandle& handle) { handle.binding().clear_inputs(); });
+  table.add<Slot::ClearBoundOutputs>([](BindingHandle& handle) { handle.binding().clear_outputs(); });
   table.ignore<Slot::SynchronizeBoundInputs, Slot::SynchronizeBoundOutputs>();
 
   table.add<Slot::RunWithBinding>([](const SessionHandle& session, const RunSettings* settings, BindingHandle& handle) {
-    if (&session.session.inputs() != &handle.session.inputs())
+    if (&session.session.inputs() != &handle.binding().session().inputs())
       fail_argument("the binding was made for another session.");
-    if (handle.binding.outputs().empty()) fail_argument("no output is bound. Bind at least one.");
     run_with(session, settings, [&](const RunOptions& options, const std::vector<NamedValue>& more_inputs) {
-      handle.binding.run(options, more_inputs);
+      handle.run(options, more_inputs);
     });
   });
   table.add<Slot::GetBoundOutputNames>(
       [](const BindingHandle& handle, Allocator& allocator, char*& names, size_t*& lengths) {
-        return give_output_names(handle.binding, allocator, names, lengths);
+        return give_output_names(handle.binding(), allocator, names, lengths);
       });
   table.add<Slot::GetBoundOutputValues>([](const BindingHandle& handle, Allocator& allocator, ValueHandle**& values) {
     return give_output_values(handle, allocator, values);

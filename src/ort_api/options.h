@@ -41,8 +41,6 @@ void request_provider(Options& options, std::string_view name, const Settings& s
 // Empty for the first device, which is the default.
 Settings device_setting(int number);
 
-bool is_provider_name(std::string_view name);
-
 // Takes the numbers of ORT's GraphOptimizationLevel.
 OptimizationLevel optimization_level_of(int32_t number);
 

@@ -15,11 +15,6 @@ namespace loadstone::ort_api {
 namespace {
 
 constexpr std::string_view kProviderSuffix = "ExecutionProvider";
-constexpr std::string_view kAccelerators[] = {
-    "CUDA",  "Tensorrt", "NvTensorRTRTX", "Dml",  "ROCM",    "MIGraphX", "WebGpu", "WebNN", "Js",    "CoreML",
-    "Nnapi", "OpenVINO", "QNN",           "SNPE", "VitisAI", "VSINPU",   "Rknpu",  "CANN",  "Vulkan"};
-// These too would run the model on the CPU, or not run it at all, so there is nothing to warn of.
-constexpr std::string_view kOthers = "xnnpack|dnnl|acl|armnn|azure";
 
 // Volatile, since swap changes it in the file.
 const volatile char kSwapMark[] = LOADSTONE_SWAP_MARK "-";
@@ -140,39 +135,18 @@ void add_request_functions(Table& table) {
   });
 }
 
-std::string short_provider_name(std::string_view name) {
-  std::string short_name = lower_case(name);
-  if (short_name.ends_with(lower_case(kProviderSuffix))) short_name.resize(name.size() - kProviderSuffix.size());
-  return short_name == "directml" ? "dml" : short_name;
-}
-
-// Null if it is none.
-const std::string_view* find_accelerator(const std::string& short_name) {
-  const auto* known = std::ranges::find(kAccelerators, short_name, lower_case);
-  return known != std::end(kAccelerators) ? known : nullptr;
-}
-
 }  // namespace
 
 Settings device_setting(int number) {
   return number != 0 ? Settings{{"device_id", std::to_string(number)}} : Settings();
 }
 
-bool is_provider_name(std::string_view name) {
-  const std::string short_name = short_provider_name(name);
-  return short_name == "cpu" || matches(short_name, kOthers) || find_accelerator(short_name) != nullptr;
-}
-
 void request_provider(Options& options, std::string_view name, const Settings& settings) {
-  if (!is_provider_name(name))
+  const std::optional<std::string> full_name = full_provider_name(name);
+  if (!full_name)
     fail_argument("{} is not the name of an execution provider. Try \"CPU\", \"CUDA\" or \"DML\".", in_quotes(name));
-  const std::string short_name = short_provider_name(name);
-  if (short_name == "cpu") add_once(options.engine.providers, "cpu");
-  const std::string_view* accelerator = find_accelerator(short_name);
-  if (accelerator == nullptr) return;
-  const std::string full_name = message("{}{}", *accelerator, kProviderSuffix);
-  add_once(options.engine.providers, full_name);
-  options.engine.provider_options[full_name].insert(settings.begin(), settings.end());
+  add_once(options.engine.providers, *full_name);
+  options.engine.provider_options[*full_name].insert(settings.begin(), settings.end());
 }
 
 void add_provider_functions(Table& table) {

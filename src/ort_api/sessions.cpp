@@ -1,7 +1,6 @@
 #include "ort_api/sessions.h"
 
 #include "base/platform/files.h"
-#include "base/strings.h"
 #include "ort_api/configuration.h"
 #include "ort_api/custom/domains.h"
 #include "ort_api/table.h"
@@ -30,13 +29,6 @@ Configured configure(const Environment& environment, const Options& options, con
   for (auto& [name, initializer] : engine.overrides.initializers) initializer.shared = !initializer.required;
   apply_configuration(options.configuration, configured);
   return configured;
-}
-
-// Whether a provider that has memory of its own in ORT comes before the CPU.
-bool asks_for_gpu(const SessionOptions& engine) {
-  return std::any_of(engine.providers.begin(), std::ranges::find(engine.providers, "cpu"), [](const std::string& name) {
-    return matches(name, "CUDA*|Tensorrt*|NvTensorRT*|Dml*|ROCM*|MIGraphX*|WebGpu*|CANN*|Vulkan*");
-  });
 }
 
 // Arithmetic on shapes is always the CPU's, and does not count.
@@ -104,7 +96,7 @@ std::unique_ptr<SessionHandle> create_session(const Environment& environment, co
     source.bytes ? save_model_from_bytes(*source.bytes, engine.overrides, saving)
                  : save_model(source.file, engine.overrides, saving);
   }
-  std::unique_ptr<SessionHandle> handle(new SessionHandle{std::move(session), asks_for_gpu(engine)});
+  std::unique_ptr<SessionHandle> handle(new SessionHandle{std::move(session)});
   if (options.profile_prefix) handle->profile = std::make_unique<SessionProfile>(*options.profile_prefix, logger);
   return handle;
 }

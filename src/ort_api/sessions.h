@@ -32,8 +32,6 @@ class SessionProfile : public ProfileRecorder {
 // OrtSession.
 struct SessionHandle {
   Session session;
-  // A GPU was asked for. ORT then uploads an input from the host when it is bound, so programs reuse its memory.
-  bool copies_bound_inputs = false;
   std::unique_ptr<SessionProfile> profile;  // May be null.
   JobQueue asynchronous_runs;
 

@@ -77,11 +77,7 @@ void copy_tensors(std::span<const ValueHandle* const> sources, std::span<ValueHa
     if (source.type() != target.type() || source.size() != target.size())
       fail_argument("source {} is {}, but its target is {}.", i, source, target);
   }
-  for (size_t i = 0; i < sources.size(); ++i) {
-    Tensor& target = targets[i]->value.tensor();
-    const Device* device = target.storage().device;
-    device != nullptr ? device->upload(sources[i]->on_host(), target) : copy_tensor(sources[i]->on_host(), target);
-  }
+  for (size_t i = 0; i < sources.size(); ++i) copy_across(sources[i]->value.tensor(), targets[i]->value.tensor());
 }
 
 void add_value_functions(Table& table) {

@@ -1,6 +1,5 @@
 #include "loadstone/binding.h"
 
-#include "base/device.h"
 #include "base/strings.h"
 #include "session/results.h"
 #include "session/signature.h"
@@ -47,6 +46,10 @@ void Binding::bind_output_to_device(const std::string& name) {
   outputs_on_device_.push_back(name);
 }
 
+void Binding::clear_input(const std::string& name) {
+  std::erase_if(inputs_, [&](const NamedValue& input) { return input.name == name; });
+}
+
 void Binding::clear_outputs() {
   targets_.clear();
   results_.clear();
@@ -62,7 +65,7 @@ void Binding::run(const RunOptions& options, const std::vector<NamedValue>& more
   session_.run_into(inputs, outputs, own_options);
   for (size_t i = 0; i < outputs.size(); ++i) {
     if (is_watched(results_[i].value, outputs[i].value)) {
-      deliver(on_device(outputs[i].value.tensor(), nullptr), results_[i]);
+      deliver(outputs[i].value, results_[i], options.stream);
     } else {
       results_[i].value = std::move(outputs[i].value);
     }

@@ -29,6 +29,17 @@ bool is_rewritten_by_rank(const Node& node) {
 
 }  // namespace
 
+std::vector<ValueInfo> declared_values(const Graph& graph) {
+  std::vector<ValueInfo> values;
+  for (const Port& output : graph.outputs) values.push_back(output.info);
+  for (const Node& node : graph.nodes) {
+    for (const Variable* output : node.outputs) {
+      if (output != nullptr && output->declared) values.push_back({output->name, *output->declared});
+    }
+  }
+  return values;
+}
+
 void require_declared_shapes(const Graph& graph, std::span<const ValueInfo> declared) {
   std::unordered_map<std::string_view, const Variable*> made;
   for (const Node& node : graph.nodes) {

@@ -7,6 +7,9 @@
 
 namespace loadstone {
 
+// What a main graph that has just been read declares about its outputs and inner values.
+std::vector<ValueInfo> declared_values(const Graph& graph);
+
 // Throws if a hint contradicts what is declared for the value of that name.
 void require_declared_shapes(const Graph& graph, std::span<const ValueInfo> declared);
 

@@ -5,7 +5,6 @@
 #include "kernels/dispatch.h"
 #include "onnx/model_reader.h"
 #include "optimize/upgrade.h"
-#include "runtime/device/partition.h"
 #include "session/model_errors.h"
 #include "session/preparation.h"
 #include "session/provider_requests.h"
@@ -64,13 +63,14 @@ Placement place_model(const std::filesystem::path& model, const SessionOptions& 
   RewriteCounts counts;
   const Optimizer optimizer(registry, options, counts);
   const Threads alone;
-  const ProviderRequests requests(options, registry, optimizer, alone);
-  if (!requests.gpu()) return {};
+  ProviderList providers(ProviderRequests(options).opened(), registry, optimizer, alone, false);
+  if (providers.empty()) return {};
   return loading_model(printable(platform::text_of_path(model)), [&] {
     const std::unique_ptr<Graph> graph = onnx::read_model(model, options.overrides).graph;
-    admit_graph(*graph, registry, options);
+    admit_graph(*graph, registry, options, providers);
     optimizer.simplify_and_fuse(*graph, true);
-    return place_nodes(*graph, registry, *requests.gpu(), requests.light_groups());
+    providers.assign_fused(*graph);
+    return providers.placement();
   });
 }
 

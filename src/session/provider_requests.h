@@ -1,35 +1,43 @@
 #pragma once
 
-#include <memory>
-
 #include "loadstone/options.h"
-#include "runtime/device/seating.h"
-#include "vulkan/provider.h"
+#include "runtime/device/provider_list.h"
+#include "runtime/provider_registry.h"
 
 namespace loadstone {
 
-// What becomes of the providers that a session's options ask for. Where the CPU takes the place of one, this warns
-// once, or throws under LOADSTONE_STRICT_PROVIDER.
+// The providers of this build.
+const ProviderRegistry& built_in_providers();
+
+// Opens the providers that a session's options ask for. Where the CPU takes the place of one, this warns once, or
+// throws under LOADSTONE_STRICT_PROVIDER.
 class ProviderRequests {
  public:
-  // The arguments are as for vulkan::open_provider.
-  ProviderRequests(const SessionOptions& options, const Registry& registry, const Optimizer& optimizer,
-                   const Threads& threads);
+  explicit ProviderRequests(const SessionOptions& options);
 
-  // Null if the CPU runs everything.
-  const std::shared_ptr<const vulkan::GpuProvider>& gpu() const { return gpu_; }
-  LightGroups light_groups() const { return light_groups_; }
+  // Empty if the CPU runs everything.
+  const std::vector<Candidate>& opened() const { return opened_; }
+  bool asks_for_device() const { return asks_for_device_; }
 
-  // Lets go of the GPU if it got no node.
-  void note_placement(const Placement& placement);
+  // Says so if none of the providers got a node.
+  void note_placement(const Placement& placement) const;
 
  private:
+  void open(const ProviderRegistry& registry, const ProviderRegistry::Entry& entry, const ProviderOptions& given);
+  std::vector<std::string> check_options(const ProviderRegistry::Entry& entry, const ProviderOptions& given) const;
+  void report_absent_providers() const;
   void fall_to_cpu(const std::string& problem, const std::string& remark = "") const;
   void warn(const std::string& text) const;
 
   const SessionOptions& options_;
-  std::shared_ptr<const vulkan::GpuProvider> gpu_;
-  LightGroups light_groups_ = LightGroups::ToCpuIfBesideIt;
+  std::vector<Candidate> opened_;
+  std::vector<const ProviderDefinition*> open_definitions_;
+  bool asks_for_device_ = false;
+
+  // About the requests before the first that was served.
+  std::vector<std::string> unavailable_;
+  std::vector<std::string> idle_options_;
+  std::string first_failure_;
 };
 
 }  // namespace loadstone

@@ -3,18 +3,38 @@
 
 #include <span>
 
-#include "loadstone/value.h"
+#include "loadstone/options.h"
+#include "runtime/provider.h"
+#include "session/signature.h"
 
 namespace loadstone {
 
-// The value, with a copy in place of each tensor whose memory is borrowed, has another holder, or is part of a
-// much larger block.
-Value unshared(Value value);
+// The outputs of one run.
+class Results {
+ public:
+  // Decides which of the caller's memory the executable may write while it runs. Memory that is also an input, or
+  // another output, is written only afterwards, unless it is one of `caches`.
+  Results(const Signature& signature, std::span<const CachePorts> caches, std::span<const Value> arguments,
+          std::span<NamedValue> outputs, const RunOptions& options);
 
-// Whether any tensor of the values lies in part in the tensor's memory.
-bool overlaps_any(const Tensor& tensor, std::span<const Value> values);
+  // One for each output of the graph, for Executable::run.
+  std::span<Value> slots() { return slots_; }
+
+  // After the run: gives each of the caller's outputs its result, in memory that nothing else holds.
+  void deliver_all();
+
+ private:
+  void offer(size_t slot, const NamedValue& output, std::span<const CachePorts> caches,
+             std::span<const Value> arguments);
+
+  const Signature& signature_;
+  std::span<NamedValue> outputs_;
+  const RunOptions& options_;
+  std::vector<Value> slots_;
+  std::vector<CachePorts> shared_caches_;
+};
 
 // Copies a result into the tensor that the caller gave for it, unless it was computed there.
-void deliver(const Value& result, NamedValue& output);
+void deliver(const Value& result, NamedValue& output, Stream* stream);
 
 }  // namespace loadstone

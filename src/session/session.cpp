@@ -1,14 +1,16 @@
+// src/session puts the engine together behind include/loadstone. A session reads a model, opens the providers that its
+// options ask for, has the optimizer rewrite the graph, gives each provider its partitions, and compiles the rest for
+// the CPU. A run checks the inputs against the Signature, and Results brings the outputs to the caller.
 #include "loadstone/session.h"
 
 #include "base/memory_budget.h"
 #include "base/platform/float_mode.h"
 #include "base/stop_poller.h"
-#include "base/strings.h"
 #include "kernels/dispatch.h"
 #include "onnx/model_reader.h"
 #include "optimize/hints.h"
 #include "runtime/cpu/cpu_provider.h"
-#include "runtime/device/partition.h"
+#include "runtime/device/partition_nodes.h"
 #include "session/declared_shapes.h"
 #include "session/model_errors.h"
 #include "session/preparation.h"
@@ -38,11 +40,13 @@ struct Session::State {
   std::shared_ptr<ThreadPool> pool;
   bool flush_denormals = false;
   std::shared_ptr<MemoryBudget> budget;
-  std::vector<std::string> providers;
+  std::vector<std::string> provider_names;
+  std::vector<std::shared_ptr<const Device>> devices;
+  bool asked_for_device = false;
   std::map<std::string, int64_t> operator_counts;
   RewriteCounts rewrite_counts;
   Placement placement;
-  std::shared_ptr<const vulkan::GpuProvider> gpu;
+  std::vector<std::shared_ptr<const Provider>> providers;  // Without the CPU's.
   Registry registry = Registry::built_in();
   std::unique_ptr<Executable> executable;
 
@@ -58,7 +62,8 @@ struct Session::State {
     StopPoller poller(options.should_stop);
     const Threads threads(pool.get(), options.cancel, options.should_stop ? &poller : nullptr);
     const Optimizer optimizer(registry, options, rewrite_counts, threads);
-    ProviderRequests requests(options, registry, optimizer, threads);
+    const ProviderRequests requests(options);
+    asked_for_device = requests.asks_for_device();
     try {
       loading_model(name, [&] { load(read(), optimizer, requests, threads, options); });
     } catch (const Error&) {
@@ -67,83 +72,58 @@ struct Session::State {
     }
   }
 
-  void load(onnx::Model model, const Optimizer& optimizer, ProviderRequests& requests, const Threads& threads,
+  void load(onnx::Model model, const Optimizer& optimizer, const ProviderRequests& requests, const Threads& threads,
             const SessionOptions& options) {
     Graph& graph = *model.graph;
     metadata = std::move(model.metadata);
-    // A GPU has its own copy of each weight.
-    const size_t hidden_inputs = requests.gpu() ? 0 : share_initializers(graph, options);
-    admit_graph(graph, registry, options);
+    ProviderList candidates(requests.opened(), registry, optimizer, threads);
+    // A device has its own copy of each weight.
+    const size_t hidden_inputs = candidates.empty() ? share_initializers(graph, options) : 0;
+    const std::vector<ValueInfo> declared = options.strict_shapes ? declared_values(graph) : std::vector<ValueInfo>();
+    admit_graph(graph, registry, options, candidates);
     if (options.strict_shapes) {
       infer_hints(graph, registry, threads);
-      require_declared_shapes(graph, onnx::declared_values(model));
+      require_declared_shapes(graph, declared);
     }
-    model.graph_message = {};
     signature = Signature(graph, hidden_inputs);
-    optimizer.simplify_and_fuse(graph, requests.gpu() != nullptr);
+    optimizer.simplify_and_fuse(graph, !candidates.empty());
     if (options.approximate_gelu && options.optimization == OptimizationLevel::All) approximate_gelu(graph);
     signature.complete_outputs(graph);
     threads.throw_if_cancelled();
-    if (requests.gpu()) {
-      placement = assign_to_provider(graph, registry, requests.gpu(), requests.light_groups());
-      requests.note_placement(placement);
-    }
-    if ((gpu = requests.gpu())) {
-      providers.emplace_back(gpu->name());
-      signature.accept_on_device(gpu->device(),
-                                 [&](size_t i) { return may_be_on_device(*graph.inputs[i].variable, registry); });
-    }
-    const cpu::CpuProvider cpu(registry, optimizer, threads, [&](const Graph& tuned) {
+    candidates.assign_fused(graph);
+    placement = candidates.placement();
+    requests.note_placement(placement);
+    providers = candidates.providers_in_use();
+    for (const std::shared_ptr<const Provider>& provider : providers) add_provider(*provider, graph);
+
+    const cpu::CpuProvider cpu([&](const Graph& tuned) {
       for_each_node(tuned, [&](const Node& node) { ++operator_counts[qualified_name(node.domain, node.op_type)]; });
     });
-    providers.emplace_back(cpu.name());
-    executable = cpu.compile(graph);
+    add_provider(cpu, graph);
+    executable = cpu.compile(graph, {registry, optimizer, threads});
   }
 
-  bool stays_on_device(const Value& given, const std::string& output, const RunOptions& options) const {
-    return gpu && given.is_none() && has(options.outputs_on_device, output);
+  void add_provider(const Provider& provider, const Graph& graph) {
+    provider_names.emplace_back(provider.name());
+    const Device* device = devices.emplace_back(provider.device()).get();
+    if (device == nullptr) return;
+    signature.accept_on_device(device,
+                               [&](size_t i) { return may_be_on_device(*graph.inputs[i].variable, device, registry); });
   }
 
   void run(const std::vector<NamedValue>& inputs, std::span<NamedValue> outputs, const RunOptions& options) const {
     const BudgetScope scope(budget.get());
-    std::vector<Value> arguments = signature.arrange_inputs(inputs);
-    std::vector<Value> results(signature.outputs().size());
-    for (const auto& [output_name, given] : outputs) {
-      const size_t index = signature.output_index(output_name);
-      if (stays_on_device(given, output_name, options)) results[index] = wish_for(gpu->device());
-      if (!given.is_tensor() || device_of(given) != nullptr) continue;
-      require_memory(given.tensor(), "output");
-      if (!is_aligned(given.tensor())) continue;
-      // Memory that is also an input, or another output, is written only once the run is over.
-      if (!overlaps_any(given.tensor(), arguments) && !overlaps_any(given.tensor(), results)) results[index] = given;
-    }
+    if (options.stream != nullptr)
+      signature.require_own_device(&options.stream->device(), [] { return std::string("the stream"); });
+    std::vector<Value> arguments = signature.arrange_inputs(inputs, options.stream);
+    Results results(signature, executable->caches(), arguments, outputs, options);
     {
       const platform::DenormalMode mode(flush_denormals);
       StopPoller poller(options.should_stop);
       const Threads threads(pool.get(), options.cancel, options.should_stop ? &poller : nullptr);
-      executable->run(arguments, results, {threads, options.profile});
+      executable->run(arguments, results.slots(), {threads, options.profile, options.stream});
     }
-
-    // Every result is made safe before the first is delivered, which may overwrite an input that others borrow.
-    std::vector<Value> chosen;
-    chosen.reserve(outputs.size());
-    for (const NamedValue& output : outputs) chosen.push_back(results[signature.output_index(output.name)]);
-    results.clear();
-    for (size_t i = 0; i < outputs.size(); ++i) {
-      const Value& given = outputs[i].value;
-      const bool in_place = given.is_tensor() && chosen[i].is_tensor() && device_of(given) == nullptr &&
-                            given.tensor().data() == chosen[i].tensor().data();
-      const bool stays = device_of(chosen[i]) != nullptr && stays_on_device(given, outputs[i].name, options);
-      if (device_of(chosen[i]) != nullptr && !stays) chosen[i] = chosen[i].tensor().clone();
-      if (!in_place && !stays) chosen[i] = unshared(std::move(chosen[i]));
-    }
-    for (size_t i = 0; i < outputs.size(); ++i) {
-      if (outputs[i].value.is_tensor()) {
-        deliver(chosen[i], outputs[i]);
-      } else {
-        outputs[i].value = std::move(chosen[i]);
-      }
-    }
+    results.deliver_all();
   }
 };
 
@@ -160,14 +140,25 @@ const std::vector<ValueInfo>& Session::inputs() const { return state_->signature
 const std::vector<ValueInfo>& Session::overridable_inputs() const { return state_->signature.overridable_inputs(); }
 const std::vector<ValueInfo>& Session::outputs() const { return state_->signature.outputs(); }
 const ModelMetadata& Session::metadata() const { return state_->metadata; }
-const std::vector<std::string>& Session::providers() const { return state_->providers; }
+const std::vector<std::string>& Session::providers() const { return state_->provider_names; }
+const std::vector<std::shared_ptr<const Device>>& Session::devices() const { return state_->devices; }
+bool Session::asked_for_device() const { return state_->asked_for_device; }
 const Placement& Session::placement() const { return state_->placement; }
-DeviceStatistics Session::device_statistics() const {
-  return state_->gpu ? state_->gpu->statistics() : DeviceStatistics();
-}
 int Session::thread_count() const { return state_->pool->size(); }
 const std::map<std::string, int64_t>& Session::operator_counts() const { return state_->operator_counts; }
 const std::map<std::string, int64_t>& Session::rewrite_counts() const { return state_->rewrite_counts; }
+
+DeviceStatistics Session::device_statistics() const {
+  DeviceStatistics total;
+  for (const std::shared_ptr<const Provider>& provider : state_->providers) {
+    const DeviceStatistics own = provider->statistics();
+    for (const auto count : {&DeviceStatistics::submissions, &DeviceStatistics::dispatches,
+                             &DeviceStatistics::recordings, &DeviceStatistics::uploads, &DeviceStatistics::downloads,
+                             &DeviceStatistics::weight_bytes, &DeviceStatistics::peak_bytes})
+      total.*count += own.*count;
+  }
+  return total;
+}
 
 std::vector<Value> Session::run(const std::vector<NamedValue>& inputs, const std::vector<std::string>& output_names,
                                 const RunOptions& options) const {

@@ -2,8 +2,10 @@
 
 #include <unordered_set>
 
+#include "base/booleans.h"
 #include "base/device.h"
 #include "base/format.h"
+#include "base/strings.h"
 #include "session/declared_shapes.h"
 
 namespace loadstone {
@@ -55,20 +57,21 @@ std::string mismatch(const Value& value, const ValueType& type) {
   return "";
 }
 
-// Operators need aligned elements on the host.
-Tensor borrowed(const Tensor& tensor) {
-  if (tensor.storage().device != nullptr) return tensor.clone();
+// Operators need aligned, valid elements on the host.
+Tensor borrowed(const Tensor& tensor, Stream* stream) {
+  if (tensor.storage().device != nullptr) return copy_to(tensor, nullptr, stream);
   require_memory(tensor, "input");
   if (!is_aligned(tensor)) return tensor.clone();
-  return Tensor::borrow(tensor.type(), tensor.shape(), tensor.data());
+  return with_valid_booleans(Tensor::borrow(tensor.type(), tensor.shape(), tensor.data()));
 }
 
-Value borrowed(const Value& value) {
-  if (value.is_tensor()) return borrowed(value.tensor());
-  if (value.kind() == Value::Kind::Map) return Map{borrowed(value.map().keys), borrowed(value.map().values)};
+Value borrowed(const Value& value, Stream* stream) {
+  if (value.is_tensor()) return borrowed(value.tensor(), stream);
+  if (value.kind() == Value::Kind::Map)
+    return Map{borrowed(value.map().keys, stream), borrowed(value.map().values, stream)};
   if (value.is_none()) return value;
   Sequence sequence;
-  for (const Value& item : value.sequence().items) sequence.items.push_back(borrowed(item));
+  for (const Value& item : value.sequence().items) sequence.items.push_back(borrowed(item, stream));
   return sequence;
 }
 
@@ -92,18 +95,18 @@ void fail_unknown_name(std::string_view role, const std::string& name, const std
   fail_argument("the model has no {0} named {1}. Its {0}s are {2}.", role, in_quotes(name), list_names(known));
 }
 
-Signature::Leeway Signature::leeway_of(const Port& input, const Graph& graph) {
+Signature::ScalarShapes Signature::scalar_shapes_of(const Port& input, const Graph& graph) {
   const ValueType& type = input.info.type;
-  if (type.kind != ValueType::Kind::Tensor || !type.shape || !type.shape->empty()) return Leeway::None;
-  if (!rewrites_rely_on_rank(graph)) return Leeway::AnyShape;
-  return rewrites_rely_on_rank(*input.variable) ? Leeway::OneElementAsScalar : Leeway::OneElement;
+  if (type.kind != ValueType::Kind::Tensor || !type.shape || !type.shape->empty()) return ScalarShapes::None;
+  if (!rewrites_rely_on_rank(graph)) return ScalarShapes::AnyShape;
+  return rewrites_rely_on_rank(*input.variable) ? ScalarShapes::OneElementAsScalar : ScalarShapes::OneElement;
 }
 
 Signature::Signature(const Graph& graph, size_t hidden_inputs) {
   for (const Port& input : graph.inputs) {
     all_inputs_.push_back(input.info);
-    accepted_devices_.push_back(nullptr);
-    leeways_.push_back(leeway_of(input, graph));
+    accepted_devices_.emplace_back();
+    scalar_shapes_.push_back(scalar_shapes_of(input, graph));
     may_be_absent_.push_back(input.info.type.kind == ValueType::Kind::Optional || !input.variable->is_used());
     defaults_.push_back(input.default_value ? Value(input.default_value->tensor()) : Value());
     if (input.default_value && !mismatch(defaults_.back(), input.info.type).empty()) {
@@ -151,31 +154,44 @@ void Signature::complete_outputs(const Graph& graph) {
 }
 
 void Signature::accept_on_device(const Device* device, FunctionRef<bool(size_t)> may_be_there) {
-  for (size_t i = 0; i < accepted_devices_.size(); ++i) accepted_devices_[i] = may_be_there(i) ? device : nullptr;
+  devices_.push_back(device);
+  for (size_t i = 0; i < accepted_devices_.size(); ++i) {
+    if (may_be_there(i)) accepted_devices_[i].push_back(device);
+  }
 }
 
-std::vector<Value> Signature::arrange_inputs(const std::vector<NamedValue>& given) const {
+void Signature::require_own_device(const Device* device, FunctionRef<std::string()> what) const {
+  if (device == nullptr || devices_.empty() || has(devices_, device)) return;
+  std::vector<std::string> names;
+  for (const Device* own : devices_) names.push_back(in_quotes(own->name()));
+  fail_argument("{} is on {}, but the session runs on another device: {}. Make it there, or copy it through the host.",
+                what(), in_quotes(device->name()), join_words(names));
+}
+
+std::vector<Value> Signature::arrange_inputs(const std::vector<NamedValue>& given, Stream* stream) const {
   std::vector<Value> values(all_inputs_.size());
   for (const auto& [name, value] : given) {
     const auto found = input_indices_.find(name);
     if (found == input_indices_.end()) fail_unknown_name("input", name, required_);
     const ValueType& type = all_inputs_[found->second].type;
-    const Leeway leeway = leeways_[found->second];
-    const bool is_excused =
-        leeway == Leeway::AnyShape || (leeway != Leeway::None && value.is_tensor() && value.tensor().size() == 1);
+    const ScalarShapes allowed = scalar_shapes_[found->second];
+    const bool is_excused = allowed == ScalarShapes::AnyShape ||
+                            (allowed != ScalarShapes::None && value.is_tensor() && value.tensor().size() == 1);
     const std::string advice = is_excused ? mismatch(value, {type.kind, type.element}) : mismatch(value, type);
     if (!advice.empty()) {
       fail_argument("input {} is {}, but the model expects {}.\n{}", in_quotes(name), value, type, advice);
     }
     if (!values[found->second].is_none()) fail_argument("input {} is given twice. Give it once.", in_quotes(name));
     const Device* device = device_of(value);
-    values[found->second] = device != nullptr && device == accepted_devices_[found->second] ? value : borrowed(value);
-    if (leeway == Leeway::OneElementAsScalar) values[found->second].tensor().reinterpret(value.tensor().type(), {});
+    require_own_device(device, [&] { return "input " + in_quotes(found->first); });
+    values[found->second] = has(accepted_devices_[found->second], device) ? value : borrowed(value, stream);
+    if (allowed == ScalarShapes::OneElementAsScalar)
+      values[found->second].tensor().reinterpret(value.tensor().type(), {});
   }
 
   std::vector<std::string> missing;
   for (size_t i = 0; i < values.size(); ++i) {
-    if (values[i].is_none()) values[i] = borrowed(defaults_[i]);
+    if (values[i].is_none()) values[i] = borrowed(defaults_[i], nullptr);
     if (!values[i].is_none() || may_be_absent_[i]) continue;
     missing.push_back(message("{} ({})", in_quotes(all_inputs_[i].name), all_inputs_[i].type));
   }

@@ -6,6 +6,7 @@
 
 #include "base/function_ref.h"
 #include "graph/graph.h"
+#include "loadstone/device.h"
 #include "loadstone/value.h"
 
 namespace loadstone {
@@ -32,27 +33,35 @@ class Signature {
   const std::vector<ValueInfo>& overridable_inputs() const { return overridable_; }
   const std::vector<ValueInfo>& outputs() const { return outputs_; }
 
-  // Says, by their numbers, which of the graph's inputs need not come to the host if they are given on this device.
+  // Adds one of the session's devices. Says, by their numbers, which of the graph's inputs need not come to the host if
+  // they are given there.
   void accept_on_device(const Device* device, FunctionRef<bool(size_t)> may_be_there);
 
   // One value for each input of the graph, in its order. Their tensors are on the host unless accepted elsewhere. Those
   // that the caller gave there have no owner, so that no result can keep them.
-  std::vector<Value> arrange_inputs(const std::vector<NamedValue>& given) const;
+  std::vector<Value> arrange_inputs(const std::vector<NamedValue>& given, Stream* stream) const;
+
+  // Throws if the session has devices, and this is none of them. One that runs only on the host reads any device's
+  // values, since it may stand in for a GPU. `what` is like: input "x".
+  void require_own_device(const Device* device, FunctionRef<std::string()> what) const;
+
+  const std::string& input_name(size_t index) const { return all_inputs_[index].name; }
 
   size_t output_index(const std::string& name) const;
 
  private:
   // ONNX Runtime does not check the shape of a declared scalar, and programs often give one as [1]. This is what such
   // an input may be without misleading the optimizer.
-  enum class Leeway { None, OneElementAsScalar, OneElement, AnyShape };
+  enum class ScalarShapes { None, OneElementAsScalar, OneElement, AnyShape };
 
-  static Leeway leeway_of(const Port& input, const Graph& graph);
+  static ScalarShapes scalar_shapes_of(const Port& input, const Graph& graph);
 
   std::vector<ValueInfo> all_inputs_;
   std::vector<Value> defaults_;
-  std::vector<const Device*> accepted_devices_;
-  std::vector<bool> may_be_absent_;  // It is optional, or nothing reads it.
-  std::vector<Leeway> leeways_;
+  std::vector<const Device*> devices_;
+  std::vector<std::vector<const Device*>> accepted_devices_;  // For each input.
+  std::vector<bool> may_be_absent_;                           // It is optional, or nothing reads it.
+  std::vector<ScalarShapes> scalar_shapes_;
   std::vector<ValueInfo> required_;
   std::vector<ValueInfo> overridable_;
   std::vector<ValueInfo> outputs_;

@@ -20,10 +20,10 @@ bool overlap(std::span<const Range> some, std::span<const Range> others) {
   });
 }
 
-Owned<VkDescriptorPool> descriptors_for(const LogicalDevice& device, const Script& script) {
-  const auto sets = static_cast<uint32_t>(script.dispatches.size() + 1);
+Owned<VkDescriptorPool> descriptors_for(const LogicalDevice& device, std::span<const gpu::Launch> launches) {
+  const auto sets = static_cast<uint32_t>(launches.size() + 1);
   uint32_t buffers = 1;
-  for (const Dispatch& dispatch : script.dispatches) buffers += static_cast<uint32_t>(dispatch.bindings.size() - 1);
+  for (const gpu::Launch& launch : launches) buffers += static_cast<uint32_t>(launch.bindings.size() - 1);
   const std::array<VkDescriptorPoolSize, 2> sizes = {
       {{VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER, sets}, {VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, buffers}}};
   const VkDescriptorPoolCreateInfo settings = {.sType = VK_STRUCTURE_TYPE_DESCRIPTOR_POOL_CREATE_INFO,
@@ -35,24 +35,74 @@ Owned<VkDescriptorPool> descriptors_for(const LogicalDevice& device, const Scrip
 
 }  // namespace
 
-Recording::Recording(const LogicalDevice& device, const Script& script, FunctionRef<Range(const Memory&)> locate)
-    : device_(device), descriptors_(descriptors_for(device, script)), commands_(device) {
+Recording::Recording(const LogicalDevice& device, Pipelines& pipelines, std::span<const gpu::Launch> launches,
+                     FunctionRef<gpu::Span(const gpu::Memory&)> locate)
+    : device_(device),
+      budget_(device.physical().info.kind == GpuInfo::Kind::Discrete ? kDiscreteSubmissionCost
+                                                                     : kIntegratedSubmissionCost),
+      descriptors_(descriptors_for(device, launches)),
+      commands_(device),
+      uploads_(device),
+      downloads_(device),
+      done_(make_fence(device)) {
   commands_.begin();
   std::vector<Range> ranges;
-  for (const Dispatch& dispatch : script.dispatches) {
+  for (const gpu::Launch& launch : launches) {
     ranges.clear();
-    for (const Memory& memory : dispatch.bindings) ranges.push_back(locate(memory));
-    wait_for_conflicts(std::span(ranges).subspan(1, dispatch.writes), std::span(ranges).subspan(1 + dispatch.writes));
-    record(dispatch, bind(dispatch, ranges));
+    for (const gpu::Memory& memory : launch.bindings) ranges.push_back(range_of(locate(memory)));
+    wait_for_conflicts(std::span(ranges).subspan(1, launch.writes), std::span(ranges).subspan(1 + launch.writes));
+    const Pipeline pipeline = pipelines.get(launch);
+    record(launch, pipeline, bind(pipeline, ranges));
   }
-  submissions_.push_back(commands_.end());
+  pieces_.back().commands = commands_.end();
 }
 
-VkDescriptorSet Recording::bind(const Dispatch& dispatch, std::span<const Range> ranges) const {
+// Pieces share a submission as far as their costs for this run allow.
+int64_t Recording::run(std::span<const gpu::Copy> uploads, std::span<const gpu::Copy> downloads, double used_share,
+                       const Threads& threads) {
+  std::vector<VkCommandBuffer> together = {uploads_.commands_for(uploads)};
+  const VkCommandBuffer last = downloads_.commands_for(downloads);
+  int64_t submissions = 0;
+  int64_t spent = 0;
+  const auto submit = [&] {
+    threads.throw_if_cancelled();
+    device_.execute(together, done_.get());
+    together.clear();
+    spent = 0;
+    ++submissions;
+  };
+  for (const Piece& piece : pieces_) {
+    const int64_t cost =
+        piece.fixed_cost + static_cast<int64_t>(used_share * static_cast<double>(piece.full_cache_cost));
+    if (spent > 0 && spent + cost > budget_) submit();
+    together.push_back(piece.commands);
+    spent += cost;
+  }
+  together.push_back(last);
+  submit();
+  return submissions;
+}
+
+VkCommandBuffer Recording::Transfer::commands_for(std::span<const gpu::Copy> copies) {
+  std::vector<std::pair<Range, Range>> ranges;
+  ranges.reserve(copies.size());
+  for (const auto& [source, target] : copies) ranges.emplace_back(range_of(source), range_of(target));
+  if (recorded_ != nullptr && ranges == copies_) return recorded_;
+  recorded_ = nullptr;
+  copies_ = std::move(ranges);
+  commands_.reset();
+  commands_.begin();
+  commands_.barrier();
+  for (const auto& [source, target] : copies_) commands_.copy(source, target, source.bytes);
+  commands_.barrier();
+  return recorded_ = commands_.end();
+}
+
+VkDescriptorSet Recording::bind(const Pipeline& pipeline, std::span<const Range> ranges) const {
   const VkDescriptorSetAllocateInfo settings = {.sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_ALLOCATE_INFO,
                                                 .descriptorPool = descriptors_.get(),
                                                 .descriptorSetCount = 1,
-                                                .pSetLayouts = &dispatch.pipeline.set_layout};
+                                                .pSetLayouts = &pipeline.set_layout};
   VkDescriptorSet set = VK_NULL_HANDLE;
   check(device_.vk().vkAllocateDescriptorSets(device_.handle(), &settings, &set), "binding buffers");
   std::vector<VkDescriptorBufferInfo> buffers(ranges.size());
@@ -71,7 +121,7 @@ VkDescriptorSet Recording::bind(const Dispatch& dispatch, std::span<const Range>
   return set;
 }
 
-// Dispatches that share no memory run side by side, which fills a large GPU with small nodes.
+// Launches that share no memory run side by side, which fills a large GPU with small nodes.
 void Recording::wait_for_conflicts(std::span<const Range> writes, std::span<const Range> reads) {
   constexpr size_t kMostPending = 64;
   if (pending_.writes.size() >= kMostPending || overlap(reads, pending_.writes) || overlap(writes, pending_.writes) ||
@@ -84,23 +134,21 @@ void Recording::wait_for_conflicts(std::span<const Range> writes, std::span<cons
   pending_.writes.insert(pending_.writes.end(), writes.begin(), writes.end());
 }
 
-void Recording::record(const Dispatch& dispatch, VkDescriptorSet set) {
+void Recording::record(const gpu::Launch& launch, const Pipeline& pipeline, VkDescriptorSet set) {
   const Functions& vk = device_.vk();
-  const Pipeline& pipeline = dispatch.pipeline;
-  const int64_t budget =
-      device_.physical().info.kind == GpuInfo::Kind::Discrete ? kDiscreteSubmissionCost : kIntegratedSubmissionCost;
-  const int64_t piece = std::clamp<int64_t>(budget / dispatch.group_cost, 1, kMostGroups);
-  for (int64_t first = 0; first < dispatch.groups; first += piece) {
-    const int64_t groups = std::min(piece, dispatch.groups - first);
-    const bool is_full = spent_ > 0 && spent_ + groups * dispatch.group_cost > budget;
+  const int64_t most = std::clamp<int64_t>(budget_ / launch.group_cost, 1, kMostGroups);
+  for (int64_t first = 0; first < launch.groups; first += most) {
+    const int64_t groups = std::min(most, launch.groups - first);
+    const int64_t spent = pieces_.back().fixed_cost + pieces_.back().full_cache_cost;
+    const bool is_full = spent > 0 && spent + groups * launch.group_cost > budget_;
     if (is_full) {
-      submissions_.push_back(commands_.end());
+      pieces_.back().commands = commands_.end();
+      pieces_.emplace_back();
       commands_.begin();
-      spent_ = 0;
     }
-    // Pieces write different elements, but through one binding.
+    // The dispatches of one launch write different elements, but through one binding.
     if (is_full || first > 0) commands_.shader_barrier();
-    spent_ += groups * dispatch.group_cost;
+    (launch.follows_length ? pieces_.back().full_cache_cost : pieces_.back().fixed_cost) += groups * launch.group_cost;
     const VkCommandBuffer commands = commands_.current();
     const auto first_group = static_cast<int32_t>(first);
     vk.vkCmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline.handle);

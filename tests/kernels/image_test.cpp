@@ -61,7 +61,7 @@ class Image : public KernelTest {
 };
 LOADSTONE_FOR_EACH_TABLE(Image);
 
-// An image and its filters, with random strides and after-steps.
+// An image and its filters, with random strides and epilogue.
 struct Image::Problem {
   Filters filters;
   Window window;
@@ -107,12 +107,12 @@ struct Image::Problem {
                    4);
     Floats output = residual.copy();
     const ImagePair images = {kBatch, image.data(), input_stride, output.data(), stride};
-    const AfterSteps after = {bias.data(), output.data(), stride, {Unary::LeakyRelu, 0.25F}};
+    const Epilogue epilogue = {bias.data(), output.data(), stride, {Unary::LeakyRelu, 0.25F}};
     if (plan != nullptr) {
-      convolve_by_winograd(fast(), threads, *plan, images, packed.data(), {fast(), filters, packed.data()}, after,
+      convolve_by_winograd(fast(), threads, *plan, images, packed.data(), {fast(), filters, packed.data()}, epilogue,
                            scratch.data());
     } else {
-      convolve(fast(), threads, filters, window, images, packed.data(), after,
+      convolve(fast(), threads, filters, window, images, packed.data(), epilogue,
                reinterpret_cast<std::byte*>(scratch.data()));
     }
     return output;

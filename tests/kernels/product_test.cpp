@@ -11,7 +11,7 @@ namespace {
 
 class Product : public KernelTest {
  protected:
-  // With random strides and after-steps, against the definition.
+  // With random strides and epilogue, against the definition.
   void check(int64_t rows, int64_t depth, int64_t columns) {
     const RowLevel level = {rows, depth + pick(0, 2)};
     const int64_t stride = columns + pick(0, 2);

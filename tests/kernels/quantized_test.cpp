@@ -25,7 +25,7 @@ class Integer : public ::testing::TestWithParam<const IntegerTable*>, protected 
 
 // The sums are checked against their definition, and the scaled results against the twin's, byte for byte.
 TEST_P(Integer, ProductsAreExact) {
-  using Result = IntegerAfterSteps::Result;
+  using Result = IntegerEpilogue::Result;
   for (int trial = 0; trial < 300; ++trial) {
     const bool depthwise = pick(0, 2) == 0;
     const IntegerLayout layout = {pick(1, 4), depthwise ? 1 : pick(0, 70), pick(1, 140), depthwise};

@@ -122,6 +122,16 @@ def test_outputs_go_to_bound_memory(ort):
     assert_same(copies[1], -x)
 
 
+def test_a_bound_bool_may_come_to_hold_any_byte():
+    model = parse("g (bool[3] x) => (y) { y = Cast<to = 6>(x) }").SerializeToString()
+    session, x = loadstone.InferenceSession(model), np.zeros(3, np.uint8)
+    binding = session.io_binding()
+    binding.bind_cpu_input("x", x.view(bool))
+    x[:] = 0, 1, 254
+    session.run_with_iobinding(binding)
+    assert_same(binding.copy_outputs_to_cpu(), [np.int32([0, 1, 1])])
+
+
 def test_wrong_bindings(ort):
     session = ort.InferenceSession(TWO_OUTPUTS)
     binding = session.io_binding()

@@ -11,10 +11,15 @@
 
 namespace loadstone {
 
-// Writes a small .onnx file in memory. Its inputs and outputs have no declared types.
+// Writes a small .onnx file in memory. Its values have no declared types, unless they are given axes.
 class TestModel {
  public:
   TestModel& input(const std::string& name) { return add_port(11, name); }
+  // These two declare float32. An axis is a number or a name.
+  TestModel& input(const std::string& name, const std::vector<std::string>& axes) { return add_port(11, name, &axes); }
+  TestModel& declare(const std::string& name, const std::vector<std::string>& axes) {
+    return add_port(13, name, &axes);
+  }
   TestModel& output(const std::string& name) { return add_port(12, name); }
 
   TestModel& constant(const std::string& name, const Tensor& tensor) {
@@ -22,13 +27,15 @@ class TestModel {
     return *this;
   }
 
-  // The node's name is that of its first output.
+  // The node's name is that of its first output. Outside the default domain, the operator is "domain.Name".
   TestModel& node(const std::string& op_type, const std::vector<std::string>& inputs,
                   const std::vector<std::string>& outputs, const std::map<std::string, int64_t>& attributes = {}) {
     std::string node;
     for (const std::string& name : inputs) onnx::write_bytes_field(node, 1, name);
     for (const std::string& name : outputs) onnx::write_bytes_field(node, 2, name);
-    onnx::write_bytes_field(node, 4, op_type);
+    const size_t dot = op_type.rfind('.');
+    onnx::write_bytes_field(node, 4, op_type.substr(dot + 1));
+    if (dot != op_type.npos) onnx::write_bytes_field(node, 7, op_type.substr(0, dot));
     for (const auto& [name, value] : attributes) {
       std::string attribute;
       onnx::write_bytes_field(attribute, 1, name);
@@ -55,9 +62,26 @@ class TestModel {
   }
 
  private:
-  TestModel& add_port(uint32_t field, const std::string& name) {
+  static std::string float_type(const std::vector<std::string>& axes) {
+    std::string shape;
+    for (const std::string& axis : axes) {
+      std::string dimension;
+      axis[0] <= '9' ? onnx::write_integer_field(dimension, 1, std::stoi(axis))
+                     : onnx::write_bytes_field(dimension, 2, axis);
+      onnx::write_bytes_field(shape, 1, dimension);
+    }
+    std::string tensor;
+    onnx::write_integer_field(tensor, 1, 1);
+    onnx::write_bytes_field(tensor, 2, shape);
+    std::string type;
+    onnx::write_bytes_field(type, 1, tensor);
+    return type;
+  }
+
+  TestModel& add_port(uint32_t field, const std::string& name, const std::vector<std::string>* axes = nullptr) {
     std::string port;
     onnx::write_bytes_field(port, 1, name);
+    if (axes != nullptr) onnx::write_bytes_field(port, 2, float_type(*axes));
     onnx::write_bytes_field(graph_, field, port);
     return *this;
   }

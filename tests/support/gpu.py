@@ -61,6 +61,7 @@ class MadeUp(NamedTuple):
     allocation_bytes: int = 1 << 30
     keeps_infinities: int = 1
     keeps_denormals: int = 0
+    stores_16_bits: int = 1
 
 
 def machine_with(build_folder, *devices):

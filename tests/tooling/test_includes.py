@@ -21,3 +21,19 @@ def test_only_includes_against_the_direction_are_named(tmp_path):
         'src/graph/c.h includes "ops/b.h"',
         'include/loadstone/e.h includes "base/a.h"',
     ]
+
+
+def test_the_gpu_s_kernels_and_its_devices_are_kept_apart(tmp_path):
+    put(
+        tmp_path / "src/CMakeLists.txt",
+        COMPONENTS + "loadstone_component(gpu USES ops)\nloadstone_component(vulkan USES gpu)\n",
+    )
+    put(tmp_path / "src/ops/a.h", "")
+    put(tmp_path / "src/gpu/b.cpp", '#include "vulkan/c.h"\nint axis = node.attributes.integer("axis");\n')
+    put(tmp_path / "src/vulkan/c.h", '#include "gpu/device.h"\n#include "ops/a.h"\nbool is_conv(Node&);\n')
+    assert [problem.split(",")[0] for problem in includes.problems(tmp_path)] == [
+        "src/gpu/b.cpp mentions node.attributes",
+        'src/gpu/b.cpp includes "vulkan/c.h"',
+        "src/vulkan/c.h mentions Node",
+        'src/vulkan/c.h includes "ops/a.h"',
+    ]

@@ -3,7 +3,8 @@
 //
 // MADE_UP_REAL_LOADER  The real loader's path.
 // MADE_UP_DEVICES      A line for each: name, type, vendor, minor version, buffers per shader, the limits in bytes
-//                      of a binding and of an allocation, and whether it keeps infinities and denormals.
+//                      of a binding and of an allocation, whether it keeps infinities and denormals, and whether it
+//                      stores 16 bits.
 #define VK_NO_PROTOTYPES
 #include <dlfcn.h>
 #include <vulkan/vulkan_core.h>
@@ -22,7 +23,7 @@ struct MadeUpDevice {
   int type;
   uint32_t vendor, minor_version, buffers, binding_bytes;
   uint64_t allocation_bytes;
-  VkBool32 keeps_infinities, keeps_denormals;
+  VkBool32 keeps_infinities, keeps_denormals, stores_16_bits;
 };
 
 PFN_vkGetInstanceProcAddr real_find = nullptr;
@@ -70,6 +71,12 @@ void describe_more(VkPhysicalDevice handle, VkPhysicalDeviceProperties2* propert
   floats->denormBehaviorIndependence = VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL;
 }
 
+void list_features(VkPhysicalDevice handle, VkPhysicalDeviceFeatures2* features) {
+  REAL(vkGetPhysicalDeviceFeatures2)(real_device, features);
+  static_cast<VkPhysicalDevice16BitStorageFeatures*>(features->pNext)->storageBuffer16BitAccess =
+      made_up(handle).stores_16_bits;
+}
+
 // The real device keeps infinities without being asked, where others need not. So a shader that does not ask is
 // refused.
 bool asks_to_keep_infinities(const VkShaderModuleCreateInfo& module) {
@@ -95,12 +102,14 @@ PFN_vkVoidFunction replacement_of(const std::string& name) {
   ON_REAL_DEVICE(vkGetPhysicalDeviceQueueFamilyProperties);
   ON_REAL_DEVICE(vkEnumerateDeviceExtensionProperties);
   ON_REAL_DEVICE(vkCreateDevice);
+  REPLACE(vkGetPhysicalDeviceFeatures2, list_features);
   REPLACE(vkCreateShaderModule, [](VkDevice device, const VkShaderModuleCreateInfo* module, auto... rest) {
     return asks_to_keep_infinities(*module) ? REAL(vkCreateShaderModule)(device, module, rest...) : VK_ERROR_UNKNOWN;
   });
   MAY_FAIL(vkAllocateMemory);
   MAY_FAIL(vkCreateComputePipelines);
   MAY_FAIL(vkAllocateDescriptorSets);
+  MAY_FAIL(vkBeginCommandBuffer);
   MAY_FAIL(vkQueueSubmit);
   REPLACE(vkWaitForFences, [](auto... all) {
     const VkResult result = REAL(vkWaitForFences)(all...);
@@ -118,7 +127,7 @@ void start() {
   std::istringstream lines(std::getenv("MADE_UP_DEVICES"));
   for (MadeUpDevice device; lines >> device.name >> device.type >> device.vendor >> device.minor_version >>
                             device.buffers >> device.binding_bytes >> device.allocation_bytes >>
-                            device.keeps_infinities >> device.keeps_denormals;)
+                            device.keeps_infinities >> device.keeps_denormals >> device.stores_16_bits;)
     devices.push_back(device);
 }
 

@@ -100,10 +100,11 @@ def test_without_nvidia_cuda_takes_another_gpu_and_a_name_takes_any(machine, eva
         ([MadeUp("Old", minor_version=0)], '"Old" cannot be used: its driver has Vulkan 1.0'),
         ([MadeUp("Small", buffers=4)], "its shaders can use 4 buffers"),
         ([MadeUp("Loose", keeps_infinities=0)], "its driver does not promise to keep infinities and NaN"),
+        ([MadeUp("Wide", stores_16_bits=0)], "its shaders cannot store 16 bits"),
         ("no loader", "Vulkan's loader, libvulkan.so.1, does not load"),
         ("no driver", "Vulkan has no driver"),
     ],
-    ids=["no device", "software", "old driver", "few buffers", "no infinities", "no loader", "no driver"],
+    ids=["no device", "software", "old driver", "few buffers", "no infinities", "no 16 bits", "no loader", "no driver"],
 )
 def test_without_a_gpu_there_is_one_warning_or_an_error(
     machine, evaluate, command, monkeypatch, tmp_path, devices, cause

@@ -1,7 +1,7 @@
 // Depthwise convolution along an image row. Each input pixel is loaded once for all the taps that read it.
 #pragma once
 
-#include "kernels/simd/after_steps.h"
+#include "kernels/simd/epilogue.h"
 
 namespace loadstone::kernels::LOADSTONE_VARIANT {
 
@@ -11,7 +11,7 @@ inline constexpr int kDepthwisePixels = 8;
 
 // By value, so that the compiler knows that stores do not change them.
 template <int kTaps, int kStride>
-HWY_NOINLINE void slide_filters(const DepthwiseLine line, const AfterSteps after) {
+HWY_NOINLINE void slide_filters(const DepthwiseLine line, const Epilogue epilogue) {
   constexpr int kInputs = (kDepthwisePixels - 1) * kStride + kTaps;
   const RowTarget& y = line.output;
   for (int64_t first = 0; first < y.rows; first += kDepthwisePixels) {
@@ -50,20 +50,20 @@ HWY_NOINLINE void slide_filters(const DepthwiseLine line, const AfterSteps after
       LOADSTONE_UNROLL
       for (int p = 0; p < kDepthwisePixels; ++p) {
         if (p < pixels)
-          access.store(finish_sum(sums[p], after, first + p, channel, access),
+          access.store(finish_sum(sums[p], epilogue, first + p, channel, access),
                        y.data + (first + p) * y.row_step + channel);
       }
     });
-    finish_stored(after, y.data + first * y.row_step, pixels, y.row_step, y.count);
+    finish_stored(epilogue, y.data + first * y.row_step, pixels, y.row_step, y.count);
   }
 }
 
-inline void depthwise_line(const DepthwiseLine& line, const AfterSteps& after) {
-  using Slide = void (*)(DepthwiseLine, AfterSteps);
+inline void depthwise_line(const DepthwiseLine& line, const Epilogue& epilogue) {
+  using Slide = void (*)(DepthwiseLine, Epilogue);
   static constexpr Slide kSlides[3][2] = {{slide_filters<3, 1>, slide_filters<3, 2>},
                                           {slide_filters<5, 1>, slide_filters<5, 2>},
                                           {slide_filters<7, 1>, slide_filters<7, 2>}};
-  kSlides[line.taps / 2 - 1][line.stride - 1](line, after);
+  kSlides[line.taps / 2 - 1][line.stride - 1](line, epilogue);
 }
 
 }  // namespace loadstone::kernels::LOADSTONE_VARIANT

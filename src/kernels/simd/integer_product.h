@@ -61,28 +61,29 @@ HWY_INLINE Integers add_products(Integers sums, const Left& left, const Right& r
 
 #endif
 
-// Applies the after-steps to `rows` rows of sums, which lie kPanelWidth apart.
+// Applies the epilogue to `rows` rows of sums, which lie kPanelWidth apart.
 HWY_NOINLINE inline void finish_sums(const IntegerPanelProduct& product, int64_t first_row, int64_t rows,
                                      const int32_t* sums) {
-  using Result = IntegerAfterSteps::Result;
-  const IntegerAfterSteps after = product.after;
-  const ByteRounding rounding(after.range);
+  using Result = IntegerEpilogue::Result;
+  const IntegerEpilogue epilogue = product.epilogue;
+  const ByteRounding rounding(epilogue.range);
   const int32_t* row_sums = product.row_sums;
   const int64_t stride = product.output_stride;
   void* output = product.output;
   for_each_vector(product.columns, [&](int64_t column, auto access) LOADSTONE_INLINE_LAMBDA {
-    const Integers offsets = load_lanes(kIntegerTag, after.offsets + column, access);
-    const Integers zero_points =
-        row_sums != nullptr ? load_lanes(kIntegerTag, after.right_zero_points + column, access) : hn::Zero(kIntegerTag);
-    const Vector scales = after.result != Result::Int32 ? access.load(after.scales + column) : hn::Zero(kTag);
-    const Vector bias = after.result != Result::Int32 ? access.load(after.bias + column) : hn::Zero(kTag);
+    const Integers offsets = load_lanes(kIntegerTag, epilogue.offsets + column, access);
+    const Integers zero_points = row_sums != nullptr
+                                     ? load_lanes(kIntegerTag, epilogue.right_zero_points + column, access)
+                                     : hn::Zero(kIntegerTag);
+    const Vector scales = epilogue.result != Result::Int32 ? access.load(epilogue.scales + column) : hn::Zero(kTag);
+    const Vector bias = epilogue.result != Result::Int32 ? access.load(epilogue.bias + column) : hn::Zero(kTag);
     for (int64_t row = 0, at = first_row * stride + column; row < rows; ++row, at += stride) {
       Integers total = hn::Add(hn::LoadU(kIntegerTag, sums + row * kPanelWidth + column), offsets);
       if (row_sums != nullptr)
         total = hn::Sub(total, hn::Mul(zero_points, hn::Set(kIntegerTag, row_sums[first_row + row])));
       // Not fused, so that the bytes are the same on every processor.
       const Vector real = hn::Add(hn::Mul(hn::ConvertTo(kTag, total), scales), bias);
-      switch (after.result) {
+      switch (epilogue.result) {
         case Result::Int32: store_lanes(total, kIntegerTag, static_cast<int32_t*>(output) + at, access); break;
         case Result::Float: access.store(real, static_cast<float*>(output) + at); break;
         case Result::Byte: rounding.store(real, static_cast<uint8_t*>(output) + at, access); break;
@@ -95,8 +96,8 @@ HWY_NOINLINE inline void finish_sums(const IntegerPanelProduct& product, int64_t
 template <int kRows>
 HWY_INLINE void finish_tile(const IntegerPanelProduct& product, int64_t first_row,
                             Integers (&sums)[kRows][kPanelVectors]) {
-  using Result = IntegerAfterSteps::Result;
-  const IntegerAfterSteps after = product.after;
+  using Result = IntegerEpilogue::Result;
+  const IntegerEpilogue epilogue = product.epilogue;
   const int64_t stride = product.output_stride;
   void* output = product.output;
   const auto each = [&](const auto& body) LOADSTONE_INLINE_LAMBDA {
@@ -105,20 +106,20 @@ HWY_INLINE void finish_tile(const IntegerPanelProduct& product, int64_t first_ro
   };
   if (const int32_t* row_sums = product.row_sums) {
     each([&](Integers& sum, int64_t row, int64_t column) LOADSTONE_INLINE_LAMBDA {
-      sum = hn::Sub(
-          sum, hn::Mul(hn::LoadU(kIntegerTag, after.right_zero_points + column), hn::Set(kIntegerTag, row_sums[row])));
+      sum = hn::Sub(sum, hn::Mul(hn::LoadU(kIntegerTag, epilogue.right_zero_points + column),
+                                 hn::Set(kIntegerTag, row_sums[row])));
     });
   }
   const auto real = [&](Integers sum, int64_t column) LOADSTONE_INLINE_LAMBDA {
-    const Vector whole = hn::ConvertTo(kTag, hn::Add(sum, hn::LoadU(kIntegerTag, after.offsets + column)));
-    return hn::Add(hn::Mul(whole, Whole::load(after.scales + column)), Whole::load(after.bias + column));
+    const Vector whole = hn::ConvertTo(kTag, hn::Add(sum, hn::LoadU(kIntegerTag, epilogue.offsets + column)));
+    return hn::Add(hn::Mul(whole, Whole::load(epilogue.scales + column)), Whole::load(epilogue.bias + column));
   };
-  if (after.result == Result::Float) {
+  if (epilogue.result == Result::Float) {
     return each([&](Integers sum, int64_t row, int64_t column) LOADSTONE_INLINE_LAMBDA {
       Whole::store(real(sum, column), static_cast<float*>(output) + row * stride + column);
     });
   }
-  const ByteRounding rounding(after.range);
+  const ByteRounding rounding(epilogue.range);
   each([&](Integers sum, int64_t row, int64_t column) LOADSTONE_INLINE_LAMBDA {
     rounding.store(real(sum, column), static_cast<uint8_t*>(output) + row * stride + column, Whole{});
   });
@@ -155,7 +156,7 @@ HWY_NOINLINE void multiply_integer_tile(const IntegerPanelProduct& product, int6
     }
   }
   if constexpr (kVectors == kPanelVectors) {
-    if (product.columns == kPanelWidth && product.after.result != IntegerAfterSteps::Result::Int32)
+    if (product.columns == kPanelWidth && product.epilogue.result != IntegerEpilogue::Result::Int32)
       return finish_tile(product, first_row, sums);
   }
   HWY_ALIGN int32_t spilled[kRows * kPanelWidth];
@@ -181,7 +182,7 @@ inline void multiply_depthwise(const IntegerPanelProduct& product) {
   // Each weight is loaded once for this many pixels. The last ones are repeated to fill a tile.
   constexpr int kRows = 4;
   const int64_t width = (product.columns + kLanes - 1) / kLanes * kLanes;
-  const int32_t* zero_points = product.after.right_zero_points;
+  const int32_t* zero_points = product.epilogue.right_zero_points;
   HWY_ALIGN int32_t spilled[kRows * kPanelWidth];
   for (int64_t first = 0; first < product.row_count; first += kRows) {
     const uint8_t* rows[kRows];

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "kernels/simd/after_steps.h"
+#include "kernels/simd/epilogue.h"
+#include "kernels/simd/narrow_floats.h"
 #include "kernels/simd/tiles.h"
 
 namespace loadstone::kernels::LOADSTONE_VARIANT {
@@ -15,7 +16,7 @@ HWY_NOINLINE inline void store_spilled_tile(const PanelProduct& product, int64_t
     for_each_vector(product.columns, [&](int64_t column, auto access) {
       Vector sum = Whole::load(sums + row * width + column);
       if (product.accumulate) sum = hn::Add(sum, access.load(output + column));
-      access.store(finish_sum(sum, product.after, first_row + row, column, access), output + column);
+      access.store(finish_sum(sum, product.epilogue, first_row + row, column, access), output + column);
     });
   }
 }
@@ -30,15 +31,16 @@ HWY_INLINE void store_tile(const PanelProduct& product, int64_t first_row, Vecto
       sums[r][v] = hn::Add(sums[r][v], v + 1 < kVectors ? Whole::load(from) : last.load(from));
     });
   };
-  const AfterSteps& after = product.after;
+  const Epilogue& epilogue = product.epilogue;
   const int64_t stride = product.output_stride;
   float* output = product.output + first_row * stride;
   if (product.accumulate) add(output, stride);
-  if (after.bias != nullptr) add(after.bias, 0);
-  if (after.residual != nullptr) add(after.residual + first_row * after.residual_stride, after.residual_stride);
-  if (after.activation.function == Unary::Clamp) {
-    const Vector low = splat(after.activation.alpha);
-    const Vector high = splat(after.activation.beta);
+  if (epilogue.bias != nullptr) add(epilogue.bias, 0);
+  if (epilogue.residual != nullptr)
+    add(epilogue.residual + first_row * epilogue.residual_stride, epilogue.residual_stride);
+  if (epilogue.activation.function == Unary::Clamp) {
+    const Vector low = splat(epilogue.activation.alpha);
+    const Vector high = splat(epilogue.activation.beta);
     for_each_sum<kRows, kVectors>([&](int r, int v)
                                       LOADSTONE_INLINE_LAMBDA { sums[r][v] = clamp(sums[r][v], low, high); });
   }
@@ -63,8 +65,8 @@ HWY_NOINLINE void multiply_tile(const PanelProduct& product, int64_t first_row, 
   for (int r = 0; r < kRows; ++r) {
     for (int64_t column = 0; column < kWidth; column += kFloatsPerLine) {
       __builtin_prefetch(product.output + (first_row + r) * product.output_stride + column);
-      if (product.after.residual == nullptr) continue;
-      __builtin_prefetch(product.after.residual + (first_row + r) * product.after.residual_stride + column);
+      if (product.epilogue.residual == nullptr) continue;
+      __builtin_prefetch(product.epilogue.residual + (first_row + r) * product.epilogue.residual_stride + column);
     }
   }
 
@@ -109,8 +111,8 @@ HWY_NOINLINE void multiply_tile(const PanelProduct& product, int64_t first_row, 
 }
 
 // One row has too few sums to hide the latency of a multiply-add, so the depth is dealt out over several sets.
-template <int kVectors>
-void multiply_row(const PanelProduct& product, int64_t panel_stride) {
+template <int kVectors, class Loader>
+void multiply_row(const PanelProduct& product, const typename Loader::Element* right, int64_t panel_stride) {
   constexpr int kSets = 4;
   constexpr int64_t kWidth = kVectors * kLanes;
   Vector sums[kSets][kVectors];
@@ -118,11 +120,11 @@ void multiply_row(const PanelProduct& product, int64_t panel_stride) {
 
   for (int64_t segment = 0; segment < product.segment_count; ++segment) {
     const float* left = product.rows[0] + product.segments[segment];
-    const float* panel = product.panel + segment * product.segment_depth * panel_stride;
+    const auto* panel = right + segment * product.segment_depth * panel_stride;
     int64_t k = 0;
     const auto add_step = [&](int set, int v) LOADSTONE_INLINE_LAMBDA {
       sums[set][v] =
-          hn::MulAdd(splat(left[k + set]), Whole::load(panel + (k + set) * panel_stride + v * kLanes), sums[set][v]);
+          hn::MulAdd(splat(left[k + set]), Loader::load(panel + (k + set) * panel_stride + v * kLanes), sums[set][v]);
     };
     for (; k + kSets <= product.segment_depth; k += kSets) for_each_sum<kSets, kVectors>(add_step);
     for (; k < product.segment_depth; ++k) for_each_sum<1, kVectors>(add_step);
@@ -133,7 +135,7 @@ void multiply_row(const PanelProduct& product, int64_t panel_stride) {
     Whole::store(hn::Add(hn::Add(sums[0][v], sums[1][v]), hn::Add(sums[2][v], sums[3][v])), spilled + v * kLanes);
   });
   store_spilled_tile(product, 0, 1, spilled, kWidth);
-  finish_stored(product.after, product.output, 1, 0, product.columns);
+  finish_stored(product.epilogue, product.output, 1, 0, product.columns);
 }
 
 inline void multiply_panel(const PanelProduct& product) {
@@ -146,14 +148,24 @@ inline void multiply_panel(const PanelProduct& product) {
         multiply_tile<kRows, kVectors>(product, first_row, reinterpret_cast<const char*>(product.upcoming) + fetched,
                                        schedule.bytes_per_step);
       });
-      finish_stored(product.after, product.output + first_row * product.output_stride, rows, product.output_stride,
+      finish_stored(product.epilogue, product.output + first_row * product.output_stride, rows, product.output_stride,
                     product.columns);
     });
   });
 }
 
 inline void multiply_one_row(const PanelProduct& product, int64_t panel_stride) {
-  with_vectors_for(product.columns, [&]<int kVectors>() { multiply_row<kVectors>(product, panel_stride); });
+  with_vectors_for(product.columns, [&]<int kVectors>() {
+    multiply_row<kVectors, Float32Loader>(product, product.panel, panel_stride);
+  });
+}
+
+inline void multiply_one_narrow_row(const PanelProduct& product, const uint16_t* panel, FloatFormat format,
+                                    int64_t panel_stride) {
+  with_vectors_for(product.columns, [&]<int kVectors>() {
+    format == FloatFormat::Float16 ? multiply_row<kVectors, Float16Loader>(product, panel, panel_stride)
+                                   : multiply_row<kVectors, Bfloat16Loader>(product, panel, panel_stride);
+  });
 }
 
 // Each vector holds steps of the depth. Four rows share a load of the column, and hide the latency.

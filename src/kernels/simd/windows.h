@@ -1,7 +1,7 @@
 // Depthwise convolution and pooling, with a vector of channels in each register.
 #pragma once
 
-#include "kernels/simd/after_steps.h"
+#include "kernels/simd/epilogue.h"
 
 namespace loadstone::kernels::LOADSTONE_VARIANT {
 
@@ -61,7 +61,7 @@ struct DepthwiseFold {
   int64_t weight_row_step;
   int64_t channels;
   int64_t output_stride;
-  AfterSteps after;
+  Epilogue epilogue;
 
   static Vector start() { return hn::Zero(kTag); }
   Vector weight(auto access, int64_t row, int64_t column, int64_t channel) const {
@@ -69,9 +69,9 @@ struct DepthwiseFold {
   }
   static Vector add(Vector total, Vector value, Vector weight) { return hn::MulAdd(value, weight, total); }
   HWY_INLINE Vector result(Vector total, auto access, int64_t pixel, int64_t channel) const {
-    return finish_sum(total, after, pixel, channel, access);
+    return finish_sum(total, epilogue, pixel, channel, access);
   }
-  void stored(float* output, int64_t pixels) const { finish_stored(after, output, pixels, output_stride, channels); }
+  void stored(float* output, int64_t pixels) const { finish_stored(epilogue, output, pixels, output_stride, channels); }
 };
 
 struct PoolFold {
@@ -94,8 +94,8 @@ struct SumFold : PoolFold {
   Vector result(Vector total, auto... /*place*/) const { return hn::Div(total, splat(divisor)); }
 };
 
-inline void depthwise(const WindowRun& run, const float* weights, int64_t weight_row_step, const AfterSteps& after) {
-  sum_run(run, DepthwiseFold{weights, weight_row_step, run.channels, run.output_stride, after});
+inline void depthwise(const WindowRun& run, const float* weights, int64_t weight_row_step, const Epilogue& epilogue) {
+  sum_run(run, DepthwiseFold{weights, weight_row_step, run.channels, run.output_stride, epilogue});
 }
 
 inline void max_pool(const WindowRun& run) { fold_run(run, MaxFold{}); }

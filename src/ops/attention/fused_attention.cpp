@@ -7,6 +7,7 @@
 
 #include "base/arithmetic.h"
 #include "kernels/dispatch.h"
+#include "ops/attention/attributes.h"
 #include "ops/families.h"
 #include "ops/nn/empty_operands.h"
 #include "ops/shapes.h"
@@ -47,14 +48,9 @@ struct MatrixStack {
   }
 };
 
-class FusedAttention final : public Operator {
+class FusedAttention final : public OperatorWith<FusedAttentionAttributes> {
  public:
-  explicit FusedAttention(const Node& node)
-      : scale_(node.attributes.get<float>("scale")),
-        query_order_(node.attributes.integers("order0")),
-        key_order_(node.attributes.integers("order1")),
-        value_order_(node.attributes.integers("order2")),
-        output_order_(node.attributes.integers("output_order")) {}
+  explicit FusedAttention(const Node& node) : OperatorWith(node) {}
 
   void prepare(Planning& plan) const override {
     for (int i = 0; i < plan.input_count(); ++i) {
@@ -63,21 +59,22 @@ class FusedAttention final : public Operator {
     }
     const Stacks stacks = stacks_of(plan);
     Shape shape = joined(stacks.batch, {stacks.queries.rows(), stacks.values.columns()});
-    if (!output_order_.empty() && output_order_.rank() != shape.rank()) {
-      fail_argument("a result of shape {} cannot be transposed by {}.", shape, output_order_);
+    if (!attributes_.output_order.empty() && attributes_.output_order.rank() != shape.rank()) {
+      fail_argument("a result of shape {} cannot be transposed by {}.", shape, attributes_.output_order);
     }
-    plan.set_output(0, ElementType::Float32, output_order_.empty() ? shape : permuted(shape, output_order_));
+    plan.set_output(0, ElementType::Float32,
+                    attributes_.output_order.empty() ? shape : permuted(shape, attributes_.output_order));
     plan.set_scratch<float>(checked_multiply(plan.thread_count(), scratch_size(stacks)));
   }
 
   void run(Context& context) const override {
     const Stacks stacks = stacks_of(context);
-    const MatrixStack output(context.output_operand(0), inverse_permutation(output_order_));
+    const MatrixStack output(context.output_operand(0), inverse_permutation(attributes_.output_order));
     const int64_t heads = stacks.batch.element_count();
     const int64_t queries = stacks.queries.rows();
     const int64_t keys = stacks.values.rows();
     const int64_t work = stacks.keys.columns() * (stacks.keys.rows() + stacks.values.columns());
-    float scale = scale_;
+    float scale = attributes_.scale;
     for (int i = kMaskInput + 1; i < context.input_count(); ++i) scale *= *context.input(i).data<float>();
     kernels::share_heads(
         context.threads(), heads, queries, work, [&](int64_t number, int64_t first, int64_t end, int thread) {
@@ -120,9 +117,9 @@ class FusedAttention final : public Operator {
   };
 
   Stacks stacks_of(const Operands& operands) const {
-    Stacks stacks = {{operands.input_operand(0), query_order_},
-                     {operands.input_operand(1), key_order_},
-                     {operands.input_operand(2), value_order_}};
+    Stacks stacks = {{operands.input_operand(0), attributes_.input_orders[0]},
+                     {operands.input_operand(1), attributes_.input_orders[1]},
+                     {operands.input_operand(2), attributes_.input_orders[2]}};
     Shape scores =
         joined(broadcast(stacks.queries.batch(), stacks.keys.batch()), {stacks.queries.rows(), stacks.keys.columns()});
     if (operands.has_input(kMaskInput)) {
@@ -144,12 +141,6 @@ class FusedAttention final : public Operator {
     return kernels::attention_scratch_size(kernels::table(), stacks.keys.rows(), stacks.values.rows(),
                                            stacks.values.columns());
   }
-
-  float scale_;
-  Shape query_order_;
-  Shape key_order_;
-  Shape value_order_;
-  Shape output_order_;
 };
 
 }  // namespace

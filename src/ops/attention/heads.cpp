@@ -16,9 +16,9 @@ namespace {
 using Visibility = FunctionRef<KeyRange(int64_t, int64_t)>;
 
 // Turns the products of one query with all keys into their weights, times a factor that it returns.
-class Weighing {
+class SoftmaxRows {
  public:
-  Weighing(const Threads& threads, const HeadAttention& attention, Visibility visible)
+  SoftmaxRows(const Threads& threads, const HeadAttention& attention, Visibility visible)
       : threads_(threads), attention_(attention), visible_(visible), shape_(attention.score_shape()) {
     for (size_t i = 0; i < bias_strides_.size(); ++i) {
       if (attention.biases[i] != nullptr) bias_strides_[i] = broadcast_strides(attention.biases[i]->shape(), 4);
@@ -200,7 +200,7 @@ float* HeadAttention::take_scratch(Scratch& scratch, int thread_count) const {
 }
 
 void HeadAttention::run(const Threads& threads, float* scratch, const Heads& output, Visibility visible) const {
-  const Weighing weigh(threads, *this, visible);
+  const SoftmaxRows weigh(threads, *this, visible);
   const int64_t heads = queries.shape[Heads::kHead];
   const int64_t length = queries.shape[Heads::kPosition];
   const int64_t key_count = keys.shape[Heads::kPosition];
@@ -246,11 +246,6 @@ void HeadAttention::run(const Threads& threads, float* scratch, const Heads& out
       });
 }
 
-std::optional<double> attention_scale_of(const Node& node) {
-  const float scale = node.attributes.real("scale", 0);
-  return scale != 0 || (node.is("Attention") && node.attributes.has("scale")) ? std::optional(scale) : std::nullopt;
-}
-
 void Rotation::apply(const float* from, const float* cosines, const float* sines, float* to, int64_t features) const {
   for (int64_t i = 0; i < pairs; ++i) {
     const int64_t first = interleaved ? 2 * i : i;
@@ -271,6 +266,13 @@ KeyRange span_in_cache(int64_t last_position, int64_t steps, int64_t total, int6
                   last_position, steps, stored, total);
   }
   return {first, end};
+}
+
+int64_t checked_total_length(const Operands& operands, int64_t steps) {
+  const int64_t total = operands.integer(GroupQueryInputs::kTotal, "total_sequence_length");
+  if (total < steps) fail_argument("total_sequence_length is {}, but the query alone is {}.", total, operands.input(0));
+  if (total > INT32_MAX) fail_argument("total_sequence_length is {}, but must fit an int32.", total);
+  return total;
 }
 
 int64_t unpadded_length(const Tensor& lengths, int64_t item, int64_t keys) {

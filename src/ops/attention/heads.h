@@ -5,6 +5,7 @@
 #include <cmath>
 #include <optional>
 
+#include "ops/attention/attributes.h"
 #include "ops/scratch.h"
 
 namespace loadstone {
@@ -72,9 +73,6 @@ struct HeadAttention {
            FunctionRef<KeyRange(int64_t item, int64_t query)> visible) const;
 };
 
-// A node's attribute "scale". In ONNX Runtime's operators, but not in the standard's, 0 asks for the default.
-std::optional<double> attention_scale_of(const Node& node);
-
 // Turns the first 2 x `pairs` features of a head by the given angles, and copies the rest. `to` may be `from`.
 struct Rotation {
   int64_t pairs;
@@ -86,6 +84,9 @@ struct Rotation {
 // Where an item's `steps` new tokens lie in GroupQueryAttention's cache, whose past has `stored` positions. A first
 // prompt starts at 0, and may be padded at its end. Throws if they do not fit.
 KeyRange span_in_cache(int64_t last_position, int64_t steps, int64_t total, int64_t stored, bool shares_cache);
+
+// GroupQueryAttention's total_sequence_length. Throws unless it covers the `steps` new tokens, and fits an int32.
+int64_t checked_total_length(const Operands& operands, int64_t steps);
 
 // An item's entry in nonpad_kv_seqlen. Throws unless there are that many keys.
 int64_t unpadded_length(const Tensor& lengths, int64_t item, int64_t keys);

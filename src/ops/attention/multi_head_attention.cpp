@@ -8,13 +8,9 @@
 namespace loadstone {
 namespace {
 
-class MultiHeadAttention final : public Operator {
+class MultiHeadAttention final : public OperatorWith<MultiHeadAttributes> {
  public:
-  explicit MultiHeadAttention(const Node& node)
-      : heads_(node.attributes.bounded("num_heads", std::nullopt, 1)),
-        scale_(attention_scale_of(node)),
-        filter_(node.attributes.real("mask_filter_value", -10000)),
-        causal_(node.attributes.flag("unidirectional", false)) {
+  explicit MultiHeadAttention(const Node& node) : OperatorWith(node) {
     if ((node.input(kPastKey) == nullptr) != (node.input(kPastValue) == nullptr))
       fail_graph("it needs both past_key and past_value, or neither.");
     if (node.inputs.size() > kPastValue + 1)
@@ -44,9 +40,9 @@ class MultiHeadAttention final : public Operator {
     const std::array<Heads*, 3> views = {&attention.queries, &attention.keys, &attention.values};
     int64_t offset = 0;
     for (int i = 0; i < 3; ++i) {
-      Heads recent = Heads::of(context.input_operand(i), "", heads_);
+      Heads recent = Heads::of(context.input_operand(i), "", attributes_.heads);
       if (is_biased(context, i)) recent = add_bias(context, i, offset, parts.biased[i]);
-      offset += heads_ * recent.shape.back();
+      offset += attributes_.heads * recent.shape.back();
       const Tensor* past = i > 0 ? context.optional_input(kPastKey + i - 1) : nullptr;
       const bool is_output = i > 0 && context.has_output(i);
       *views[i] = past != nullptr || is_output
@@ -59,8 +55,8 @@ class MultiHeadAttention final : public Operator {
     }
     if (context.has_output(3)) attention.scores = &context.output(3);
     const int64_t past = context.has_input(kPastKey) ? context.input(kPastKey).shape()[Heads::kPosition] : 0;
-    const bool causal = causal_ && attention.queries.shape[Heads::kPosition] > 1;
-    attention.run(context.threads(), parts.scratch, Heads::of(context.output_operand(0), "", heads_),
+    const bool causal = attributes_.is_causal && attention.queries.shape[Heads::kPosition] > 1;
+    attention.run(context.threads(), parts.scratch, Heads::of(context.output_operand(0), "", attributes_.heads),
                   [&](int64_t, int64_t query) { return KeyRange{0, causal ? past + query + 1 : INT64_MAX}; });
   }
 
@@ -80,15 +76,16 @@ class MultiHeadAttention final : public Operator {
   }
 
   Parts parts_of(const Operands& operands, Scratch& scratch, int thread_count) const {
-    Parts parts = {
-        {.scale = scale_, .biases = {operands.optional_input(kScoreBias)}, .stage = HeadAttention::Stage::Biased}};
+    Parts parts = {{.scale = attributes_.scale,
+                    .biases = {operands.optional_input(kScoreBias)},
+                    .stage = HeadAttention::Stage::Biased}};
     HeadAttention& attention = parts.attention;
     const std::array<Heads*, 3> views = {&attention.queries, &attention.keys, &attention.values};
     int64_t features = 0;
     for (int i = 0; i < 3; ++i) {
       Heads& view = *views[i] =
-          Heads::of(operands.input_operand(i), std::array{"the query", "the key", "the value"}[i], heads_);
-      features = checked_add(features, checked_multiply(heads_, view.shape.back()));
+          Heads::of(operands.input_operand(i), std::array{"the query", "the key", "the value"}[i], attributes_.heads);
+      features = checked_add(features, checked_multiply(attributes_.heads, view.shape.back()));
       if (is_biased(operands, i)) parts.biased[i] = scratch.take(ElementType::Float32, view.tensor.shape());
       if (i == 0 || !operands.has_input(kPastKey)) continue;
       view.shape = appended_shape(&operands.input(kPastKey + i - 1), i == 1 ? "past_key" : "past_value", view);
@@ -109,7 +106,7 @@ class MultiHeadAttention final : public Operator {
       map_float_pairs(context.threads(), loop, kernels::Binary::Add, context.input(input).data<float>(),
                       context.input(kBias).data<float>() + offset, sum.data<float>());
     }
-    return Heads::of({sum}, "", heads_);
+    return Heads::of({sum}, "", attributes_.heads);
   }
 
   // The mask is each item's end, perhaps followed by each one's start or by offsets for a GPU, or a flag for each key
@@ -134,14 +131,9 @@ class MultiHeadAttention final : public Operator {
       const bool kept = mask.rank() > 1
                             ? given[mask.shape().back() == keys ? i : row] > 0
                             : i % keys < given[row] && (mask.size() != 2 * batch || i % keys >= given[batch + row]);
-      padding.data<float>()[i] = kept ? 0 : filter_;
+      padding.data<float>()[i] = kept ? 0 : attributes_.masked_score;
     }
   }
-
-  int64_t heads_;
-  std::optional<double> scale_;
-  float filter_;
-  bool causal_;
 };
 
 // `projected` is the queries, keys and values side by side. The past and the present hold keys and values stacked.

@@ -7,31 +7,26 @@
 namespace loadstone {
 namespace {
 
-class RotaryEmbedding final : public Operator {
+class RotaryEmbedding final : public OperatorWith<RotaryAttributes> {
  public:
-  explicit RotaryEmbedding(const Node& node)
-      : is_standard_(node.domain.empty()),
-        cosines_(is_standard_ ? 1 : 2),
-        positions_(is_standard_ ? 3 : 1),
-        heads_(node.attributes.bounded("num_heads", 0, 0)),
-        rotated_(node.attributes.bounded("rotary_embedding_dim", 0, 0)),
-        interleaved_(node.attributes.flag("interleaved", false)) {}
+  explicit RotaryEmbedding(const Node& node) : OperatorWith(node) {}
 
   void prepare(Planning& plan) const override {
     plan.input(0, kHalves | kFloat32);
-    const Tensor& cosines = plan.input_like_first(cosines_);
-    require_rank(cosines, "cos_cache", plan.has_input(positions_) ? 2 : 3);
-    require_shape(plan.input_like_first(cosines_ + 1), "sin_cache", cosines.shape());
+    const Tensor& cosines = plan.input_like_first(attributes_.cosines_input);
+    require_rank(cosines, "cos_cache", plan.has_input(attributes_.positions_input) ? 2 : 3);
+    require_shape(plan.input_like_first(attributes_.cosines_input + 1), "sin_cache", cosines.shape());
     const Shape shape = heads_of(plan, plan.input_operand(0)).shape;
-    const int64_t rotated = rotated_ != 0 ? rotated_ : shape.back();
+    const int64_t rotated = attributes_.rotated_features != 0 ? attributes_.rotated_features : shape.back();
     if (rotated % 2 != 0 || rotated > shape.back() || cosines.shape().back() < rotated / 2) {
       fail_argument("{} features cannot be rotated in heads of {}, with a cos_cache of {}.", rotated, shape.back(),
                     cosines);
     }
     const Shape tokens = {shape[Heads::kBatch], shape[Heads::kPosition]};
-    if (!plan.has_input(positions_)) {
+    if (!plan.has_input(attributes_.positions_input)) {
       require_shape(cosines, "cos_cache", joined(tokens, {cosines.shape().back()}));
-    } else if (const Tensor& positions = plan.input(positions_, {ElementType::Int64}); !is_offset(positions)) {
+    } else if (const Tensor& positions = plan.input(attributes_.positions_input, {ElementType::Int64});
+               !is_offset(positions)) {
       require_broadcasts_to(positions, "position_ids", tokens);
     }
     plan.set_output_like(0, plan.input(0));
@@ -42,8 +37,10 @@ class RotaryEmbedding final : public Operator {
     const Heads input = heads_of(context, context.input_operand(0));
     const Heads output = heads_of(context, context.output_operand(0));
     const Shape tokens = {input.shape[Heads::kBatch], input.shape[Heads::kPosition]};
-    const Rotation rotation = {(rotated_ != 0 ? rotated_ : input.shape.back()) / 2, interleaved_};
-    const Tensor* positions = context.optional_input(positions_);
+    const Rotation rotation = {
+        (attributes_.rotated_features != 0 ? attributes_.rotated_features : input.shape.back()) / 2,
+        attributes_.interleaved};
+    const Tensor* positions = context.optional_input(attributes_.positions_input);
     const Shape strides =
         positions != nullptr && !is_offset(*positions) ? broadcast_strides(positions->shape(), 2) : Shape{};
     context.threads().for_ranges(
@@ -54,8 +51,8 @@ class RotaryEmbedding final : public Operator {
             const int64_t position = positions == nullptr ? token
                                      : strides.empty() ? wrapping_add(*positions->data<int64_t>(), step)
                                                        : positions->data<int64_t>()[offset_of(token, tokens, strides)];
-            const float* cosines = angles_at(context.input(cosines_), position);
-            const float* sines = angles_at(context.input(cosines_ + 1), position);
+            const float* cosines = angles_at(context.input(attributes_.cosines_input), position);
+            const float* sines = angles_at(context.input(attributes_.cosines_input + 1), position);
             for (int64_t head = 0; head < input.shape[Heads::kHead]; ++head) {
               rotation.apply(input.at<float>(item, head, step), cosines, sines, output.at<float>(item, head, step),
                              input.shape.back());
@@ -65,19 +62,13 @@ class RotaryEmbedding final : public Operator {
   }
 
  private:
-  bool is_offset(const Tensor& positions) const { return is_first_position_alone(positions, is_standard_); }
+  bool is_offset(const Tensor& positions) const { return is_first_position_alone(positions, attributes_.is_standard); }
 
   Heads heads_of(const Operands& operands, const Operand& operand) const {
     return Heads::of(operand, "the input",
-                     rotary_head_count(heads_, is_standard_, operand.tensor, operands.input(cosines_)));
+                     rotary_head_count(attributes_.heads, attributes_.is_standard, operand.tensor,
+                                       operands.input(attributes_.cosines_input)));
   }
-
-  bool is_standard_;
-  int cosines_;  // The sines are the next input.
-  int positions_;
-  int64_t heads_;
-  int64_t rotated_;
-  bool interleaved_;
 };
 
 }  // namespace

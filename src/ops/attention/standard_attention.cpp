@@ -8,18 +8,9 @@
 namespace loadstone {
 namespace {
 
-class Attention final : public Operator {
+class Attention final : public OperatorWith<StandardAttentionAttributes> {
  public:
-  explicit Attention(const Node& node)
-      : query_heads_(node.attributes.bounded("q_num_heads", 0, 1)),
-        key_heads_(node.attributes.bounded("kv_num_heads", 0, 1)),
-        scale_(attention_scale_of(node)),
-        softcap_(node.attributes.real("softcap", 0)),
-        stage_(static_cast<HeadAttention::Stage>(node.attributes.bounded("qk_matmul_output_mode", 0, 0, 3))),
-        left_window_(node.attributes.bounded("left_window_size", -1, -1, INT64_MAX)),
-        right_window_(node.attributes.flag("is_causal", false)
-                          ? 0
-                          : node.attributes.bounded("right_window_size", -1, -1, INT64_MAX)) {
+  explicit Attention(const Node& node) : OperatorWith(node) {
     if ((node.input(kPastKey) == nullptr) != (node.input(kPastValue) == nullptr))
       fail_graph("it needs both past_key and past_value, or neither.");
     if (node.input(kPastKey) != nullptr && node.input(kLengths) != nullptr)
@@ -70,16 +61,26 @@ class Attention final : public Operator {
 
     const int64_t keys = attention.keys.shape[Heads::kPosition];
     const int64_t queries = attention.queries.shape[Heads::kPosition];
+    // A cache of fixed capacity is read only as far as it is used. A mask or the scores have an entry for every key.
+    if (context.has_input(kLengths) && !context.has_input(kMask) && !context.has_output(3)) {
+      int64_t used = 0;
+      for (int64_t item = 0; item < context.input(kLengths).size(); ++item)
+        used = std::max(used, unpadded_length(context.input(kLengths), item, keys));
+      attention.keys = attention.keys.part(Heads::kPosition, 0, used);
+      attention.values = attention.values.part(Heads::kPosition, 0, used);
+    }
     const int64_t past = context.has_input(kPastKey) ? context.input(kPastKey).shape()[Heads::kPosition] : 0;
     attention.run(context.threads(), attention.take_scratch(scratch, context.threads().count()),
-                  Heads::of(context.output_operand(0), "", query_heads_), [&](int64_t item, int64_t query) {
+                  Heads::of(context.output_operand(0), "", attributes_.query_heads), [&](int64_t item, int64_t query) {
                     const int64_t length =
                         context.has_input(kLengths) ? unpadded_length(context.input(kLengths), item, keys) : keys;
                     const int64_t position = query + (context.has_input(kLengths) ? length - queries : past);
                     const int64_t reach = keys + queries;
                     return KeyRange{
-                        left_window_ < 0 ? 0 : position - std::min(left_window_, reach),
-                        right_window_ < 0 ? length : std::min(length, position + std::min(right_window_, reach) + 1)};
+                        attributes_.left_window < 0 ? 0 : position - std::min(attributes_.left_window, reach),
+                        attributes_.right_window < 0
+                            ? length
+                            : std::min(length, position + std::min(attributes_.right_window, reach) + 1)};
                   });
   }
 
@@ -88,22 +89,14 @@ class Attention final : public Operator {
 
   // With the new keys and values alone.
   HeadAttention recent_of(const Operands& operands) const {
-    return {.queries = Heads::of(operands.input_operand(0), "Q", query_heads_),
-            .keys = Heads::of(operands.input_operand(1), "K", key_heads_),
-            .values = Heads::of(operands.input_operand(2), "V", key_heads_),
-            .scale = scale_,
-            .softcap = softcap_,
+    return {.queries = Heads::of(operands.input_operand(0), "Q", attributes_.query_heads),
+            .keys = Heads::of(operands.input_operand(1), "K", attributes_.key_heads),
+            .values = Heads::of(operands.input_operand(2), "V", attributes_.key_heads),
+            .scale = attributes_.scale,
+            .softcap = attributes_.softcap,
             .biases = {operands.optional_input(kMask)},
-            .stage = stage_};
+            .stage = static_cast<HeadAttention::Stage>(attributes_.score_mode)};
   }
-
-  int64_t query_heads_;
-  int64_t key_heads_;
-  std::optional<double> scale_;
-  float softcap_;
-  HeadAttention::Stage stage_;
-  int64_t left_window_;
-  int64_t right_window_;
 };
 
 void expand_flex_attention(Expansion& e) {

@@ -16,6 +16,8 @@ class BroadcastingOperator : public Operator {
   // Before opset 7, broadcasting was asked for by attribute. Without an axis, it meant what it means today.
   static void upgrade(Graph& graph, Node& node);
 
+  bool broadcasts_as_usual() const { return !axis_; }
+
  protected:
   // Sets the output's shape, and offers it the memory of the inputs.
   void prepare_output(Planning& plan, ElementType type) const;

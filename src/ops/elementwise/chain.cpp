@@ -12,15 +12,16 @@
 namespace loadstone {
 namespace {
 
-class Chain final : public Operator {
+class Chain final : public OperatorWith<ChainAttributes> {
  public:
-  explicit Chain(const Node& node) : steps_(steps_of_chain(node.attributes)) {
+  explicit Chain(const Node& node) : OperatorWith(node) {
     // A result takes the first buffer that no later step reads, so that few are in use.
     uint32_t in_use = 0;
-    for (int number = 0; number < std::ssize(steps_); ++number) {
+    for (int number = 0; number < std::ssize(attributes_.steps); ++number) {
       for (int earlier = 0; earlier < number; ++earlier) {
         const auto reads_it = [&](const ChainStep& step) { return step.first == ~earlier || step.second == ~earlier; };
-        if (reads_it(steps_[number]) && std::none_of(steps_.begin() + number + 1, steps_.end(), reads_it))
+        if (reads_it(attributes_.steps[number]) &&
+            std::none_of(attributes_.steps.begin() + number + 1, attributes_.steps.end(), reads_it))
           in_use &= ~(1U << buffers_[earlier]);
       }
       buffers_[number] = std::countr_one(in_use);
@@ -31,7 +32,7 @@ class Chain final : public Operator {
   void prepare(Planning& plan) const override {
     for (int i = 0; i < plan.input_count(); ++i) plan.input(i, kFloat32);
     Scratch scratch;
-    plan.set_output(0, ElementType::Float32, results_of(plan, scratch).shapes[steps_.size() - 1]);
+    plan.set_output(0, ElementType::Float32, results_of(plan, scratch).shapes[attributes_.steps.size() - 1]);
     scratch.reserve_in(plan);
     for (int i = 0; i < plan.input_count(); ++i) plan.may_overwrite(i);
   }
@@ -40,7 +41,7 @@ class Chain final : public Operator {
     Scratch scratch(context);
     const Results results = results_of(context, scratch);
     uint32_t together = 0;
-    for (size_t number = 0; number < steps_.size(); ++number) {
+    for (size_t number = 0; number < attributes_.steps.size(); ++number) {
       if (results.early[number] == nullptr) {
         together |= 1U << number;
       } else {
@@ -64,10 +65,10 @@ class Chain final : public Operator {
     const auto shape_of = [&](int operand) -> const Shape& {
       return operand >= 0 ? operands.input(operand).shape() : results.shapes[~operand];
     };
-    for (size_t i = 0; i < steps_.size(); ++i)
-      results.shapes[i] = broadcast(shape_of(steps_[i].first), shape_of(steps_[i].second));
-    const int64_t size = results.shapes[steps_.size() - 1].element_count();
-    for (size_t i = 0; i + 1 < steps_.size(); ++i) {
+    for (size_t i = 0; i < attributes_.steps.size(); ++i)
+      results.shapes[i] = broadcast(shape_of(attributes_.steps[i].first), shape_of(attributes_.steps[i].second));
+    const int64_t size = results.shapes[attributes_.steps.size() - 1].element_count();
+    for (size_t i = 0; i + 1 < attributes_.steps.size(); ++i) {
       if (const int64_t own = results.shapes[i].element_count(); own < size)
         results.early[i] = scratch.take<float>(own);
     }
@@ -95,9 +96,10 @@ class Chain final : public Operator {
     };
     for (uint32_t rest = chosen; rest != 0; rest &= rest - 1) {
       const int number = std::countr_zero(rest);
-      views[number][0] = view_of(steps_[number].first);
-      views[number][1] =
-          steps_[number].second == steps_[number].first ? views[number][0] : view_of(steps_[number].second);
+      views[number][0] = view_of(attributes_.steps[number].first);
+      views[number][1] = attributes_.steps[number].second == attributes_.steps[number].first
+                             ? views[number][0]
+                             : view_of(attributes_.steps[number].second);
     }
 
     const kernels::KernelTable& table = kernels::table();
@@ -120,7 +122,7 @@ class Chain final : public Operator {
       };
       for (uint32_t rest = chosen; rest != 0; rest &= rest - 1) {
         const int number = std::countr_zero(rest);
-        const ChainStep& step = steps_[number];
+        const ChainStep& step = attributes_.steps[number];
         const kernels::RowTarget target = {
             number == last ? output + block.offsets[0] : buffers[buffers_[number]].data(),
             number == last ? block.row_steps[0] : block.count, block.rows, block.count, upcoming()};
@@ -131,7 +133,6 @@ class Chain final : public Operator {
     });
   }
 
-  std::vector<ChainStep> steps_;
   std::array<int, kMostChainSteps> buffers_{};
 };
 

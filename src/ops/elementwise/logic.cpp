@@ -1,4 +1,6 @@
 // Comparisons, boolean operators and Where.
+#include "ops/elementwise/logic.h"
+
 #include <array>
 
 #include "ops/character_charge.h"
@@ -122,12 +124,9 @@ class Where final : public Operator {
 };
 
 // IsNaN and IsInf.
-class IsSpecial final : public Operator {
+class IsSpecial final : public OperatorWith<SpecialValues> {
  public:
-  IsSpecial(const Node& node, bool nan)
-      : nan_(nan),
-        negative_(!nan && node.attributes.flag("detect_negative", true)),
-        positive_(!nan && node.attributes.flag("detect_positive", true)) {}
+  explicit IsSpecial(const Node& node) : OperatorWith(node) {}
 
   void prepare(Planning& plan) const override {
     plan.set_output(0, ElementType::Bool, plan.input(0, kFloats | kByteFloats).shape());
@@ -136,15 +135,11 @@ class IsSpecial final : public Operator {
   void run(Context& context) const override {
     dispatch_float(context.input(0).type(), [&]<class T>() {
       std::ranges::transform(context.input(0).elements<T>(), context.output(0).data<bool>(), [&](T x) {
-        return std::isnan(x) ? nan_ : std::isinf(x) && (x < 0 ? negative_ : positive_);
+        return std::isnan(x) ? attributes_.nan
+                             : std::isinf(x) && (x < 0 ? attributes_.negative_infinity : attributes_.positive_infinity);
       });
     });
   }
-
- private:
-  bool nan_;
-  bool negative_;
-  bool positive_;
 };
 
 }  // namespace
@@ -167,8 +162,8 @@ void register_logic(Registry& registry) {
   binary(registry.add<Connective>("Xor", 1, 1));
   registry.add<Not>("Not").elementwise();
   registry.add<Where>("Where").since(9).inputs(3).elementwise().keeps_type(1);
-  registry.add<IsSpecial>("IsNaN", true).since(9).elementwise().widens(kHalves | kByteFloats);
-  registry.add<IsSpecial>("IsInf", false)
+  registry.add<IsSpecial>("IsNaN").since(9).elementwise().widens(kHalves | kByteFloats);
+  registry.add<IsSpecial>("IsInf")
       .since(10)
       .elementwise()
       .widens(kHalves | kByteFloats)

@@ -56,6 +56,8 @@ class Resampling {
 // Resize, as another device sees it.
 class ResamplingOperator : public Operator {
  public:
+  virtual const Resampling& resampling() const = 0;
+
   // Calls visit(axis, its new size, its taps) for each axis that changes, in the order in which to resample them.
   virtual void for_each_axis(const Operands& operands,
                              FunctionRef<void(int64_t, int64_t, const AxisTaps&)> visit) const = 0;

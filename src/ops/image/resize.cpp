@@ -60,6 +60,8 @@ class Resize final : public ResamplingOperator {
         extrapolation_(Tensor::of<float>({}, {node.attributes.real("extrapolation_value", 0)})),
         channels_last_(node.domain == kFusedDomain) {}
 
+  const Resampling& resampling() const override { return resampling_; }
+
   // Upsample, and Resize before opset 11, took only scales and had one way to map positions.
   static void upgrade(Graph& graph, Node& node) {
     if (node.is("Resize") && node.opset >= 11) return;

@@ -6,6 +6,7 @@
 #include "kernels/plain.h"
 #include "ops/expansion.h"
 #include "ops/families.h"
+#include "ops/nn/attributes.h"
 #include "ops/numbers.h"
 #include "ops/shapes.h"
 
@@ -13,14 +14,10 @@ namespace loadstone {
 namespace {
 
 // With constant statistics, the optimizer turns this into a multiplication and an addition.
-class BatchNormalization final : public Operator {
+class BatchNormalization final : public OperatorWith<BatchNormAttributes> {
  public:
-  explicit BatchNormalization(const Node& node)
-      : epsilon_(node.attributes.real("epsilon", 1e-5F)),
-        momentum_(node.attributes.real("momentum", 0.9F)),
-        per_channel_(node.attributes.flag("spatial", true)),
-        training_(node.attributes.flag("training_mode", false)) {
-    if (!training_ && node.outputs.size() > 1)
+  explicit BatchNormalization(const Node& node) : OperatorWith(node) {
+    if (!attributes_.is_training && node.outputs.size() > 1)
       fail_graph("it has {} outputs, but outside training mode only one.", node.outputs.size());
   }
 
@@ -61,14 +58,14 @@ class BatchNormalization final : public Operator {
           };
           double mean = read(context.input(3), feature);
           double variance = read(context.input(4), feature);
-          if (training_) {
+          if (attributes_.is_training) {
             const auto count = static_cast<double>(batch * inner);
             mean = variance = 0;
             for_each_element([&](int64_t, T x) { mean += x / count; });
             for_each_element([&](int64_t, T x) { variance += (x - mean) * (x - mean) / count; });
             write_statistics(context, feature, mean, variance);
           }
-          const double scale = read(context.input(1), feature) / std::sqrt(variance + epsilon_);
+          const double scale = read(context.input(1), feature) / std::sqrt(variance + attributes_.epsilon);
           const double bias = read(context.input(2), feature);
           T* output = context.output(0).data<T>();
           for_each_element([&](int64_t i, T x) { output[i] = static_cast<T>((x - mean) * scale + bias); });
@@ -80,7 +77,7 @@ class BatchNormalization final : public Operator {
  private:
   Shape features_of(const Tensor& input) const {
     if (input.rank() == 1) return {1};
-    return input.shape().slice(1, per_channel_ ? 2 : input.rank());
+    return input.shape().slice(1, attributes_.is_per_channel ? 2 : input.rank());
   }
 
   static double read(const Tensor& tensor, int64_t index) {
@@ -90,7 +87,7 @@ class BatchNormalization final : public Operator {
   // The running mean and variance, and before opset 14 those of this batch too.
   void write_statistics(const Context& context, int64_t feature, double mean, double variance) const {
     const auto running = [&](int input, double current) {
-      return read(context.input(input), feature) * momentum_ + current * (1 - momentum_);
+      return read(context.input(input), feature) * attributes_.momentum + current * (1 - attributes_.momentum);
     };
     const std::array<double, 4> values = {running(3, mean), running(4, variance), mean, variance};
     for (int i = 1; i <= 4; ++i) {
@@ -99,37 +96,30 @@ class BatchNormalization final : public Operator {
                      [&]<class T>() { context.output(i).data<T>()[feature] = static_cast<T>(values[i - 1]); });
     }
   }
-
-  double epsilon_;
-  double momentum_;
-  bool per_channel_;
-  bool training_;
 };
 
 // GroupNormalization, and InstanceNormalization, which has a group for each channel. In opset 18, the scale and bias
 // had one value for each group.
-class GroupNormalization final : public Operator {
+class GroupNormalization final : public OperatorWith<GroupNormAttributes> {
  public:
   explicit GroupNormalization(const Node& node)
-      : groups_(node.is("GroupNormalization") ? node.attributes.bounded("num_groups", std::nullopt, 1) : 0),
-        scales_groups_(groups_ != 0 && node.opset < 21),
-        epsilon_(node.attributes.real("epsilon", 1e-5F)) {}
+      : OperatorWith(node), scales_groups_(attributes_.groups != 0 && node.opset < 21) {}
 
   void prepare(Planning& plan) const override {
     require_rank_at_least(plan.input(0, kFloats), "the input", 2);
     const int64_t channels = plan.input(0).shape()[1];
-    if (groups_ != 0 && channels % groups_ != 0)
-      fail_argument("{} channels do not divide into {} groups.", channels, groups_);
+    if (attributes_.groups != 0 && channels % attributes_.groups != 0)
+      fail_argument("{} channels do not divide into {} groups.", channels, attributes_.groups);
     const bool by_group = scales_groups_ && plan.input(1).size() != channels;
     for (const int i : {1, 2})
-      require_shape(plan.input_like_first(i), "each of scale and bias", {by_group ? groups_ : channels});
+      require_shape(plan.input_like_first(i), "each of scale and bias", {by_group ? attributes_.groups : channels});
     plan.set_output_like(0, plan.input(0));
     plan.may_overwrite(0);
   }
 
   void run(Context& context) const override {
     const Tensor& input = context.input(0);
-    const int64_t groups = groups_ != 0 ? groups_ : input.shape()[1];
+    const int64_t groups = attributes_.groups != 0 ? attributes_.groups : input.shape()[1];
     const int64_t count = input.size() / input.shape()[0] / groups;
     const int64_t scales = context.input(1).size() / groups;
     const int64_t per_scale = count / scales;
@@ -140,7 +130,8 @@ class GroupNormalization final : public Operator {
         for (int64_t row = first; row < last; ++row) {
           T* y = context.output(0).data<T>() + row * count;
           std::array<float, 2> statistics{};
-          normalize(input.data<T>() + row * count, nullptr, nullptr, epsilon_, true, y, count, statistics.data());
+          normalize(input.data<T>() + row * count, nullptr, nullptr, attributes_.epsilon, true, y, count,
+                    statistics.data());
           for (int64_t c = row % groups * scales, end = c + scales; c < end; ++c, y += per_scale) {
             const T scale = context.input(1).data<T>()[c];
             const T bias = context.input(2).data<T>()[c];
@@ -152,9 +143,7 @@ class GroupNormalization final : public Operator {
   }
 
  private:
-  int64_t groups_;
   bool scales_groups_;
-  float epsilon_;
 };
 
 // Divides by a power of the sum of squares over neighbouring channels.

@@ -2,8 +2,9 @@
 
 #include "kernels/dispatch.h"
 #include "ops/families.h"
+#include "ops/nn/attributes.h"
 #include "ops/nn/empty_operands.h"
-#include "ops/nn/fused_steps.h"
+#include "ops/nn/fused_epilogue.h"
 #include "ops/nn/window.h"
 #include "ops/numbers.h"
 #include "ops/scratch.h"
@@ -13,22 +14,25 @@
 namespace loadstone {
 namespace {
 
-// The standard's Conv, and the channels-last one with after-steps that the layout pass puts in its place.
+// The standard's Conv, and the channels-last one with an epilogue that the layout pass puts in its place.
 // The weights have the standard's layout in both.
-class Conv final : public Operator {
+class Conv final : public OperatorWith<FilterAttributes> {
  public:
-  Conv(const Node& node, bool channels_last)
-      : attributes_(node.attributes), channels_last_(channels_last), steps_(node) {}
+  explicit Conv(const Node& node) : OperatorWith(node), epilogue_(attributes_.activation) {}
 
   void pack(Packing& packing) override {
-    const Constant* weight = packing.weight(1);
+    const Constant* narrow = packing.narrow_weight(1);
+    const Constant* weight = narrow != nullptr ? narrow : packing.weight(1);
     if (!is_worth_packing(weight)) return;
     const kernels::Filters filters = attributes_.filters_of(weight->shape());
-    packed_ =
-        packing.take(1, message("filters in {} groups", filters.groups),
-                     kernels::packed_filters_size(kernels::table(), filters), [&](float* packed) {
-                       kernels::pack_filters(kernels::table(), packing.threads(), filters, weight->bytes(), packed);
-                     });
+    if (!kernels::can_stay_narrow(kernels::table(), filters)) weight = packing.weight(1);
+    if (weight == nullptr) return;
+    format_ = format_of(weight->type());
+    packed_ = packing.take(1, message("filters in {} groups", filters.groups),
+                           kernels::packed_filters_size(kernels::table(), filters, format_), [&](float* packed) {
+                             kernels::pack_filters(kernels::table(), packing.threads(), filters, weight->bytes(),
+                                                   packed, format_);
+                           });
   }
 
   void prepare(Planning& plan) const override {
@@ -37,11 +41,10 @@ class Conv final : public Operator {
     const Geometry geometry = geometry_of(plan);
     if (plan.has_input(kBiasInput))
       require_shape(plan.input_like_first(kBiasInput), "the bias", {geometry.output.channels});
-    FusedSteps::prepare(
-        plan, geometry.output.to_shape(channels_last_),
-        plan.has_input(kResidualInput) &&
-            kernels::can_overwrite_residual(kernels::table(), geometry.filters, geometry.window, geometry.input.batch,
-                                            is_packed() ? packed_.data<float>() : nullptr));
+    FusedEpilogue::prepare(plan, geometry.output.to_shape(attributes_.channels_last),
+                           plan.has_input(kResidualInput) &&
+                               kernels::can_overwrite_residual(kernels::table(), geometry.filters, geometry.window,
+                                                               geometry.input.batch, {packed_.data(), format_}));
     if (!computes_in_float32(plan.input(0).type()) || !plan.has_output_elements()) return;
     Scratch scratch;
     buffers_of(plan, geometry, scratch, plan.thread_count());
@@ -57,18 +60,18 @@ class Conv final : public Operator {
     const Buffers buffers = buffers_of(context, geometry, scratch, context.threads().count());
     if (!is_packed())
       kernels::pack_filters(table, context.threads(), geometry.filters, context.input(1).data(), buffers.filters);
-    const float* filters = is_packed() ? packed_.data<float>() : buffers.filters;
-    const auto convolve = [&](const Operand& input, float* output, int64_t stride, const kernels::AfterSteps& after) {
+    const kernels::StoredFloats filters = {is_packed() ? packed_.data<float>() : buffers.filters, format_};
+    const auto convolve = [&](const Operand& input, float* output, int64_t stride, const kernels::Epilogue& epilogue) {
       kernels::convolve(
           table, context.threads(), geometry.filters, geometry.window,
           {geometry.input.batch, input.tensor.data<float>(), input.effective_row_stride(), output, stride}, filters,
-          after, buffers.kernel);
+          epilogue, buffers.kernel);
     };
-    if (channels_last_) {
-      return steps_.run(context, geometry.output.to_shape(true),
-                        [&](float* output, int64_t stride, const kernels::AfterSteps& after) {
-                          convolve(context.input_operand(0), output, stride, after);
-                        });
+    if (attributes_.channels_last) {
+      return epilogue_.run(context, geometry.output.to_shape(true),
+                           [&](float* output, int64_t stride, const kernels::Epilogue& epilogue) {
+                             convolve(context.input_operand(0), output, stride, epilogue);
+                           });
     }
 
     const Shape order = to_channels_last(context.input(0).rank());
@@ -93,14 +96,14 @@ class Conv final : public Operator {
   bool is_packed() const { return packed_.type() != ElementType::Undefined; }
 
   Geometry geometry_of(const Operands& operands) const {
-    return attributes_.geometry_of(operands.input(0), channels_last_, operands.input(1).shape());
+    return attributes_.geometry_of(operands.input(0), attributes_.channels_last, operands.input(1).shape());
   }
 
   Buffers buffers_of(const Operands& operands, const Geometry& geometry, Scratch& scratch, int thread_count) const {
     const kernels::KernelTable& table = kernels::table();
     return {scratch.take<float>(is_packed() ? 0 : kernels::packed_filters_size(table, geometry.filters)),
-            scratch.take<float>(channels_last_ ? 0 : operands.input(0).size()),
-            scratch.take<float>(channels_last_ ? 0 : geometry.output.to_shape(false).element_count()),
+            scratch.take<float>(attributes_.channels_last ? 0 : operands.input(0).size()),
+            scratch.take<float>(attributes_.channels_last ? 0 : geometry.output.to_shape(false).element_count()),
             scratch.take<std::byte>(kernels::convolution_scratch_bytes(table, geometry.filters, geometry.window,
                                                                        geometry.input.batch, thread_count))};
   }
@@ -128,23 +131,22 @@ class Conv final : public Operator {
     });
   }
 
-  ConvolutionAttributes attributes_;
-  bool channels_last_;
-  FusedSteps steps_;
+  FusedEpilogue epilogue_;
   Tensor packed_;
+  kernels::FloatFormat format_ = kernels::FloatFormat::Float32;
 };
 
 }  // namespace
 
 void register_convolution(Registry& registry) {
-  registry.add<Conv>("Conv", false)
+  registry.add<Conv>("Conv")
       .inputs(2, 3)
       .keeps_type()
       .widens(kHalves)
       .channels_last_as("Conv")
       .upgrade(skip_unread_pixels)
       .attributes({"auto_pad", "dilations", "group", "kernel_shape", "pads", "strides"});
-  registry.add<Conv>("loadstone.Conv", true).inputs(2, 4).strided_inputs({0, kResidualInput}).strided_outputs();
+  registry.add<Conv>("loadstone.Conv").inputs(2, 4).strided_inputs({0, kResidualInput}).strided_outputs();
 }
 
 }  // namespace loadstone

@@ -5,6 +5,7 @@
 #include "kernels/plain.h"
 #include "ops/expansion.h"
 #include "ops/families.h"
+#include "ops/nn/attributes.h"
 #include "ops/numbers.h"
 #include "ops/shapes.h"
 #include "ops/strided_copy.h"
@@ -12,23 +13,16 @@
 namespace loadstone {
 namespace {
 
-// Unless it is `centred`, it subtracts no mean and has no output for one, and its result has the scale's type.
-class LayerNormalization final : public Operator {
+// Unless it is centred, it subtracts no mean and has no output for one, and its result has the scale's type.
+class LayerNormalization final : public OperatorWith<LayerNormAttributes> {
  public:
-  LayerNormalization(const Node& node, bool centred)
-      : centred_(centred),
-        axis_(node.attributes.integer("axis", -1)),
-        epsilon_(node.attributes.real("epsilon", 1e-5F)),
-        statistics_type_(node.attributes.element_type("stash_type", ElementType::Float32)) {
-    if (!kFloats.has(statistics_type_))
-      fail_graph("stash_type is {}, but must be a floating-point type.", statistics_type_);
-  }
+  explicit LayerNormalization(const Node& node) : OperatorWith(node) {}
 
   void prepare(Planning& plan) const override {
     const Tensor& input = plan.input(0, kFloats);
-    const Tensor& scale = centred_ ? plan.input_like_first(1) : plan.input(1, kFloats);
+    const Tensor& scale = attributes_.is_centred ? plan.input_like_first(1) : plan.input(1, kFloats);
     if (computes_in_float32(input.type()) != computes_in_float32(scale.type())) plan.input_like_first(1);
-    const int64_t axis = normalize_axis(axis_, input.rank());
+    const int64_t axis = normalize_axis(attributes_.axis, input.rank());
     // The nodes that the optimizer fuses into this one would stretch a last axis of size 1 to the scale's size.
     Shape shape = input.shape();
     if (axis == input.rank() - 1 && shape.back() == 1 && scale.rank() == 1) shape.back() = scale.size();
@@ -37,15 +31,15 @@ class LayerNormalization final : public Operator {
     plan.set_output(0, scale.type(), shape);
     plan.may_overwrite(0);
     const Shape statistics = joined(input.shape().slice(0, axis), Shape::filled(input.rank() - axis, 1));
-    plan.set_output(1, statistics_type_, statistics);
-    plan.set_output(2, statistics_type_, statistics);
+    plan.set_output(1, attributes_.statistics_type, statistics);
+    plan.set_output(2, attributes_.statistics_type, statistics);
   }
 
   void run(Context& context) const override {
     const bool stretched = context.input(0).shape() != context.output(0).shape();
     const Tensor& input = stretched ? context.output(0) : context.input(0);
     if (stretched) copy_broadcast(context.threads(), context.input(0), context.output(0));
-    const int64_t axis = normalize_axis(axis_, input.rank());
+    const int64_t axis = normalize_axis(attributes_.axis, input.rank());
     const int64_t count = input.shape().product(axis, input.rank());
     const Rows scale = rows_of(context, 1, axis);
     const Rows bias = context.has_input(2) ? rows_of(context, 2, axis) : Rows{};
@@ -55,12 +49,12 @@ class LayerNormalization final : public Operator {
       context.threads().for_ranges(input.shape().product(0, axis), 2 * count, [&](int64_t first, int64_t last) {
         for (int64_t row = first; row < last; ++row) {
           std::array<float, 2> statistics{};
-          normalize(input.data<T>() + row * count, scale.row<T>(row), bias.row<T>(row), epsilon_, centred_,
-                    context.output(0).data<T>() + row * count, count, statistics.data());
+          normalize(input.data<T>() + row * count, scale.row<T>(row), bias.row<T>(row), attributes_.epsilon,
+                    attributes_.is_centred, context.output(0).data<T>() + row * count, count, statistics.data());
           for (const int output : {1, 2}) {
             if (!context.has_output(output)) continue;
             dispatch_float(context.output(output).type(), [&]<class U>() {
-              context.output(output).data<U>()[row] = statistics[centred_ ? output - 1 : 1];
+              context.output(output).data<U>()[row] = statistics[attributes_.is_centred ? output - 1 : 1];
             });
           }
         }
@@ -90,11 +84,6 @@ class LayerNormalization final : public Operator {
     copy_broadcast(context.threads(), given, whole.tensor);
     return whole;
   }
-
-  bool centred_;
-  int64_t axis_;
-  float epsilon_;
-  ElementType statistics_type_;
 };
 
 Attributes epsilon_of_fused_norm(const Expansion& e) { return {{"epsilon", e.attributes().real("epsilon", 1e-12F)}}; }
@@ -136,20 +125,20 @@ void expand_embedding_norm(Expansion& e) {
 
 void register_layer_norm(Registry& registry) {
   // Published models use LayerNormalization below its official opset, 17.
-  registry.add<LayerNormalization>("LayerNormalization", true)
+  registry.add<LayerNormalization>("LayerNormalization")
       .inputs(2, 3)
       .outputs(1, 3)
       .keeps_type()
       .widens(kHalves)
       .attributes({"axis", "epsilon", "stash_type"})
       .other_attributes(OtherAttributes::Dropped);
-  registry.add<LayerNormalization>("RMSNormalization", false)
+  registry.add<LayerNormalization>("RMSNormalization")
       .since(23)
       .inputs(2)
       .keeps_type(1)
       .widens(kHalves)
       .attributes({"axis", "epsilon", "stash_type"});
-  registry.add<LayerNormalization>("SimplifiedLayerNormalization", false)
+  registry.add<LayerNormalization>("SimplifiedLayerNormalization")
       .inputs(2)
       .outputs(1, 2)
       .keeps_type(1)

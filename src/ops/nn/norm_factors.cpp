@@ -4,6 +4,7 @@
 
 #include "kernels/dispatch.h"
 #include "ops/families.h"
+#include "ops/nn/attributes.h"
 #include "ops/scratch.h"
 #include "ops/shapes.h"
 
@@ -29,21 +30,18 @@ struct Moments {
 
 // Input 1 is the norm's scale, for each channel or each group. Output 2 is the bias, input 2, for each channel. It
 // also makes up for what the mean loses as a float, which may be most of a distance.
-class NormFactors final : public Operator {
+class NormFactors final : public OperatorWith<GroupNormAttributes> {
  public:
-  explicit NormFactors(const Node& node)
-      : groups_(node.attributes.get<int64_t>("groups")),
-        by_channel_(node.attributes.flag("by_channel", false)),
-        epsilon_(node.attributes.get<float>("epsilon")) {}
+  explicit NormFactors(const Node& node) : OperatorWith(node), by_channel_(node.attributes.flag("by_channel", false)) {}
 
   void prepare(Planning& plan) const override {
     const Tensor& input = plan.input(0, kFloat32);
     const int64_t channels = input.shape().back();
-    if (!by_channel_ && channels % groups_ != 0)
-      fail_argument("{} channels do not divide into {} groups.", channels, groups_);
+    if (!by_channel_ && channels % attributes_.groups != 0)
+      fail_argument("{} channels do not divide into {} groups.", channels, attributes_.groups);
     for (const int i : {1, 2})
       require_shape(plan.input(i), "each of scale and bias",
-                    {plan.input(1).size() == groups_ && !by_channel_ ? groups_ : channels});
+                    {plan.input(1).size() == attributes_.groups && !by_channel_ ? attributes_.groups : channels});
     Shape shape = Shape::filled(input.rank(), 1);
     shape[0] = input.shape()[0];
     shape.back() = channels;
@@ -64,7 +62,7 @@ class NormFactors final : public Operator {
               pixels * (task % parts + 1) / parts - first, channels, moments + task * channels);
     });
 
-    const int64_t size = channels / groups_;
+    const int64_t size = channels / attributes_.groups;
     for (int64_t first = 0; first < context.output(0).size(); first += size) {
       Moments group;
       for (int64_t part = 0; part < parts; ++part) {
@@ -74,7 +72,8 @@ class NormFactors final : public Operator {
       for (int64_t i = first; i < first + size; ++i) {
         const int64_t own = context.input(1).size() == channels ? i % channels : i % channels / size;
         const auto mean = static_cast<float>(group.mean);
-        const double factor = context.input(1).data<float>()[own] / std::sqrt(group.squares / group.count + epsilon_);
+        const double factor =
+            context.input(1).data<float>()[own] / std::sqrt(group.squares / group.count + attributes_.epsilon);
         context.output(0).data<float>()[i] = mean;
         context.output(1).data<float>()[i] = static_cast<float>(factor);
         context.output(2).data<float>()[i] =
@@ -111,9 +110,7 @@ class NormFactors final : public Operator {
     }
   }
 
-  int64_t groups_;
   bool by_channel_;
-  float epsilon_;
 };
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include "kernels/dispatch.h"
 #include "ops/expansion.h"
 #include "ops/families.h"
+#include "ops/nn/attributes.h"
 #include "ops/nn/window.h"
 #include "ops/numbers.h"
 #include "ops/p_norm.h"
@@ -13,27 +14,25 @@
 namespace loadstone {
 namespace {
 
-class Pooling : public Operator {
+class Pooling : public OperatorWith<PoolAttributes> {
  protected:
-  explicit Pooling(const Node& node) : attributes_(node.attributes), channels_last_(node.domain == kFusedDomain) {
-    node.attributes.get<Shape>("kernel_shape");
-  }
+  explicit Pooling(const Node& node) : OperatorWith(node) {}
 
   // Whether the input is of one of these types, and laid out for the fast loops.
   bool is_fast(const Context& context, TypeSet types) const {
     const Tensor& input = context.input(0);
-    return channels_last_ && types.has(input.type()) && input.rank() <= 4 && input.size() > 0;
+    return attributes_.channels_last && types.has(input.type()) && input.rank() <= 4 && input.size() > 0;
   }
 
   kernels::Window window_of(const Operands& operands) const {
-    return attributes_.window_over(ImageShape::of(operands.input(0), channels_last_).spatial,
+    return attributes_.window_over(ImageShape::of(operands.input(0), attributes_.channels_last).spatial,
                                    attributes_.kernel_shape(), true);
   }
 
   Shape pooled_shape(const Planning& plan) const {
-    ImageShape image = ImageShape::of(plan.input(0), channels_last_);
+    ImageShape image = ImageShape::of(plan.input(0), attributes_.channels_last);
     image.spatial = window_of(plan).output;
-    return image.to_shape(channels_last_);
+    return image.to_shape(attributes_.channels_last);
   }
 
   static kernels::ImagePair images_of(const Context& context) {
@@ -52,9 +51,9 @@ class Pooling : public Operator {
 
   void for_each_output(const Context& context, const kernels::Window& window,
                        FunctionRef<void(const PoolPlace&)> visit) const {
-    const int64_t channels = channels_last_ ? context.input(0).shape().back() : 1;
-    const int64_t input_step = channels_last_ ? context.input_operand(0).effective_row_stride() : 1;
-    const int64_t output_step = channels_last_ ? context.output_operand(0).effective_row_stride() : 1;
+    const int64_t channels = attributes_.channels_last ? context.input(0).shape().back() : 1;
+    const int64_t input_step = attributes_.channels_last ? context.input_operand(0).effective_row_stride() : 1;
+    const int64_t output_step = attributes_.channels_last ? context.output_operand(0).effective_row_stride() : 1;
     const int64_t image_size = window.input.element_count() * input_step;
     const int64_t pixels = window.output.element_count();
     context.threads().for_ranges(context.output(0).size(),
@@ -76,8 +75,6 @@ class Pooling : public Operator {
   }
 
  private:
-  WindowAttributes attributes_;
-  bool channels_last_;
 };
 
 class MaxPool final : public Pooling {
@@ -161,8 +158,7 @@ class MaxPool final : public Pooling {
 
 class AveragePool final : public Pooling {
  public:
-  explicit AveragePool(const Node& node)
-      : Pooling(node), count_padding_(node.attributes.flag("count_include_pad", false)) {}
+  explicit AveragePool(const Node& node) : Pooling(node) {}
 
   void prepare(Planning& plan) const override { plan.set_output(0, plan.input(0, kFloats).type(), pooled_shape(plan)); }
 
@@ -170,7 +166,7 @@ class AveragePool final : public Pooling {
     const kernels::Window window = window_of(context);
     if (is_fast(context, kFloat32)) {
       return kernels::pool_average(kernels::table(), context.threads(), window, images_of(context),
-                                   context.input(0).shape().back(), count_padding_);
+                                   context.input(0).shape().back(), attributes_.counts_padding);
     }
     dispatch_float(context.input(0).type(), [&]<class T>() {
       for_each_output(context, window, [&](const PoolPlace& at) {
@@ -195,12 +191,10 @@ class AveragePool final : public Pooling {
     for (int64_t i = 0; i < window.rank(); ++i) {
       const kernels::WindowAxis axis = window.axis(i);
       count *= static_cast<double>(
-          (count_padding_ ? axis.taps_inside_padding(position[i]) : axis.taps_inside(position[i])).count());
+          (attributes_.counts_padding ? axis.taps_inside_padding(position[i]) : axis.taps_inside(position[i])).count());
     }
     return count;
   }
-
-  bool count_padding_;
 };
 
 // In opset 1, p was a float.

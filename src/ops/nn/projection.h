@@ -21,7 +21,7 @@ class Projection {
              int64_t result_stride) const;
 
  private:
-  Tensor packed(const Threads& threads, const void* data, const Shape& shape) const;
+  Tensor packed(const Threads& threads, const Tensor& weights) const;
 
   int input_;
   int64_t first_gate_;

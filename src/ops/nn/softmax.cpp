@@ -4,6 +4,7 @@
 #include "kernels/dispatch.h"
 #include "kernels/plain.h"
 #include "ops/families.h"
+#include "ops/nn/attributes.h"
 #include "ops/numbers.h"
 #include "ops/shapes.h"
 #include "ops/strided_copy.h"
@@ -23,10 +24,9 @@ void log_softmax_row(const T* x, T* y, int64_t count) {
   for (int64_t i = 0; i < count; ++i) y[i] = static_cast<T>(x[i] - largest - logarithm);
 }
 
-class Softmax final : public Operator {
+class Softmax final : public OperatorWith<SoftmaxAttributes> {
  public:
-  Softmax(const Node& node, bool logarithmic)
-      : axis_(node.attributes.integer("axis", -1)), joins_later_axes_(node.opset < 13), logarithmic_(logarithmic) {}
+  explicit Softmax(const Node& node) : OperatorWith(node) {}
 
   // The default axis changed in opset 13.
   static void upgrade(Graph& /*graph*/, Node& node) {
@@ -37,13 +37,13 @@ class Softmax final : public Operator {
     const Tensor& input = plan.input(0, kFloats);
     plan.set_output_like(0, input);
     plan.may_overwrite(0);
-    if (three_axes(input.shape())[2] == 1) return;
+    if (attributes_.three_axes(input.shape())[2] == 1) return;
     plan.set_scratch<float>(checked_multiply(input.size(), input.type() == ElementType::Float64 ? 2 : 1));
   }
 
   void run(Context& context) const override {
     const ElementType type = context.input(0).type();
-    const Shape shape = three_axes(context.input(0).shape());
+    const Shape shape = attributes_.three_axes(context.input(0).shape());
     if (shape[2] == 1) return run_rows(context.threads(), context.input(0), context.output(0), shape[1]);
 
     const Shape swap = {0, 2, 1};
@@ -55,20 +55,13 @@ class Softmax final : public Operator {
   }
 
  private:
-  // [outer, normalized, inner]
-  Shape three_axes(const Shape& shape) const {
-    const int64_t axis = normalize_axis(axis_, shape.rank());
-    const int64_t end = joins_later_axes_ ? shape.rank() : axis + 1;
-    return {shape.product(0, axis), shape.product(axis, end), shape.product(end, shape.rank())};
-  }
-
   void run_rows(const Threads& threads, const Tensor& input, Tensor& output, int64_t count) const {
     dispatch_float(input.type(), [&]<class T>() {
       threads.for_ranges(input.size() / count, 4 * count + 64, [&](int64_t first, int64_t last) {
         for (int64_t row = first; row < last; ++row) {
           const T* x = input.data<T>() + row * count;
           T* y = output.data<T>() + row * count;
-          if (logarithmic_) {
+          if (attributes_.is_logarithmic) {
             log_softmax_row(x, y, count);
           } else if constexpr (std::is_same_v<T, float>) {
             const float share = 1 / kernels::table().exponentials(x, 1, nullptr, y, count);
@@ -81,22 +74,18 @@ class Softmax final : public Operator {
       });
     });
   }
-
-  int64_t axis_;
-  bool joins_later_axes_;
-  bool logarithmic_;
 };
 
 }  // namespace
 
 void register_softmax(Registry& registry) {
-  registry.add<Softmax>("Softmax", false)
+  registry.add<Softmax>("Softmax")
       .keeps_type()
       .widens(kHalves)
       .along_axis(-1, 13)
       .upgrade(Softmax::upgrade)
       .attributes({"axis"});
-  registry.add<Softmax>("LogSoftmax", true)
+  registry.add<Softmax>("LogSoftmax")
       .keeps_type()
       .widens(kHalves)
       .along_axis(-1, 13)

@@ -10,8 +10,9 @@
 #include "kernels/dispatch.h"
 #include "kernels/plain.h"
 #include "ops/families.h"
+#include "ops/nn/attributes.h"
 #include "ops/nn/empty_operands.h"
-#include "ops/nn/fused_steps.h"
+#include "ops/nn/fused_epilogue.h"
 #include "ops/nn/window.h"
 #include "ops/numbers.h"
 #include "ops/scratch.h"
@@ -29,20 +30,17 @@ bool are_finite(const Threads& threads, const Tensor& floats) {
   return all;
 }
 
-class ConvTranspose final : public Operator {
+class ConvTranspose final : public OperatorWith<FilterAttributes> {
  public:
-  explicit ConvTranspose(const Node& node)
-      : attributes_(node.attributes),
-        groups_(node.attributes.bounded("group", 1, 1)),
-        channels_last_(node.domain == kFusedDomain),
-        activation_(fused_activation_of(node)) {}
+  explicit ConvTranspose(const Node& node) : OperatorWith(node) {}
 
   void pack(Packing& packing) override {
     const Constant* weight = packing.weight(1);
     if (!is_worth_packing(weight)) return;
     const Phases phases = phases_of(weight->shape());
-    packed_ = packing.take(1, message("phases of {} and {} in {} groups", phases.stride, phases.dilation, groups_),
-                           [&] { return packed_filters(packing.threads(), weight->shape(), weight->bytes()); });
+    packed_ = packing.take(
+        1, message("phases of {} and {} in {} groups", phases.stride, phases.dilation, attributes_.groups()),
+        [&] { return packed_filters(packing.threads(), weight->shape(), weight->bytes()); });
   }
 
   void prepare(Planning& plan) const override {
@@ -50,7 +48,7 @@ class ConvTranspose final : public Operator {
     plan.input_like_first(1);
     const Geometry geometry = geometry_of(plan);
     if (plan.has_input(2)) require_shape(plan.input_like_first(2), "the bias", {geometry.output.channels});
-    plan.set_output(0, plan.input(0).type(), geometry.output.to_shape(channels_last_));
+    plan.set_output(0, plan.input(0).type(), geometry.output.to_shape(attributes_.channels_last));
     if (!computes_in_float32(plan.input(0).type()) || !plan.has_output_elements()) return;
     Scratch scratch;
     buffers_of(scratch, geometry, plan.thread_count());
@@ -64,22 +62,23 @@ class ConvTranspose final : public Operator {
     Scratch scratch(context);
     Buffers buffers = buffers_of(scratch, geometry, context.threads().count());
     const Threads& threads = context.threads();
-    if (!channels_last_)
+    if (!attributes_.channels_last)
       copy_transposed(threads, context.input(0), to_channels_last(context.input(0).rank()), buffers.input);
-    const int64_t per_group = geometry.output.channels / groups_;
+    const int64_t per_group = geometry.output.channels / attributes_.groups();
     if (context.has_input(2)) copy_region(threads, context.input(2), {0, {per_group, 0, 1}}, buffers.bias);
     const bool is_packed = packed_.type() != ElementType::Undefined;
     const Tensor filters =
         is_packed ? packed_ : packed_filters(threads, context.input(1).shape(), context.input(1).data());
-    const Tensor& input = channels_last_ ? context.input(0) : buffers.input;
+    const Tensor& input = attributes_.channels_last ? context.input(0) : buffers.input;
     const bool is_finite = filters.data<float>()[filters.size() - 1] != 0 && are_finite(threads, input);
-    kernels::convolve(kernels::table(), threads, geometry.phases.filters, geometry.convolution,
-                      {geometry.input.batch, input.data<float>(), geometry.input.channels, buffers.phases.data<float>(),
-                       buffers.bias.size()},
-                      filters.data<float>(),
-                      {.bias = context.has_input(2) ? buffers.bias.data<float>() : nullptr, .activation = activation_},
-                      buffers.kernel);
-    if (channels_last_ && groups_ == 1 && geometry.convolution.rank() <= 2) {
+    kernels::convolve(
+        kernels::table(), threads, geometry.phases.filters, geometry.convolution,
+        {geometry.input.batch, input.data<float>(), geometry.input.channels, buffers.phases.data<float>(),
+         buffers.bias.size()},
+        filters.data<float>(),
+        {.bias = context.has_input(2) ? buffers.bias.data<float>() : nullptr, .activation = attributes_.activation},
+        buffers.kernel);
+    if (attributes_.channels_last && attributes_.groups() == 1 && geometry.convolution.rank() <= 2) {
       deal_out_rows(context, geometry, buffers.phases);
     } else {
       for (int64_t phase = 0; phase < geometry.phases.stride.element_count(); ++phase) {
@@ -127,9 +126,9 @@ class ConvTranspose final : public Operator {
   };
 
   Phases phases_of(const Shape& weights) const {
-    if (weights.rank() < 3 || weights[0] % groups_ != 0 || weights.product(2, weights.rank()) == 0) {
+    if (weights.rank() < 3 || weights[0] % attributes_.groups() != 0 || weights.product(2, weights.rank()) == 0) {
       fail_argument("the weights have the shape {}, but need a kernel, and channels that divide into {} groups.",
-                    weights, groups_);
+                    weights, attributes_.groups());
     }
     require_modest_if_empty(weights);
     const int64_t rank = weights.rank() - 2;
@@ -139,20 +138,21 @@ class ConvTranspose final : public Operator {
       const int64_t reach = weights[0] > 0 ? checked_multiply(weights[2 + i] - 1, phases.dilation[i]) : 0;
       phases.taps.push_back(checked_add(reach / phases.stride[i], 1));
     }
-    phases.filters = {groups_, weights[0] / groups_, checked_multiply(weights[1], phases.stride.element_count()),
-                      phases.taps.element_count(), rank};
+    phases.filters = {attributes_.groups(), weights[0] / attributes_.groups(),
+                      checked_multiply(weights[1], phases.stride.element_count()), phases.taps.element_count(), rank};
     return phases;
   }
 
   Geometry geometry_of(const Operands& operands) const {
     const Shape& weights = operands.input(1).shape();
-    Geometry geometry = {.input = ImageShape::of(operands.input(0), channels_last_), .phases = phases_of(weights)};
+    Geometry geometry = {.input = ImageShape::of(operands.input(0), attributes_.channels_last),
+                         .phases = phases_of(weights)};
     if (geometry.input.channels != weights[0])
       fail_argument("the input has {} channels, but the weights {} need {}.", geometry.input.channels, weights,
                     weights[0]);
     const kernels::Window& adjoint = geometry.adjoint =
         attributes_.window_making(geometry.input.spatial, attributes_.taps_of(weights));
-    geometry.output = {geometry.input.batch, checked_multiply(weights[1], groups_), adjoint.input};
+    geometry.output = {geometry.input.batch, checked_multiply(weights[1], attributes_.groups()), adjoint.input};
 
     const Shape ones = Shape::filled(adjoint.rank(), 1);
     kernels::Window& window =
@@ -167,8 +167,9 @@ class ConvTranspose final : public Operator {
   }
 
   Buffers buffers_of(Scratch& scratch, const Geometry& geometry, int thread_count) const {
-    const Shape channels = {groups_, geometry.phases.stride.element_count(), geometry.output.channels / groups_};
-    return {scratch.take(ElementType::Float32, channels_last_ ? Shape{0} : geometry.input.to_shape(true)),
+    const Shape channels = {attributes_.groups(), geometry.phases.stride.element_count(),
+                            geometry.output.channels / attributes_.groups()};
+    return {scratch.take(ElementType::Float32, attributes_.channels_last ? Shape{0} : geometry.input.to_shape(true)),
             scratch.take(ElementType::Float32, channels),
             scratch.take(ElementType::Float32,
                          joined(joined({geometry.input.batch}, geometry.convolution.output), channels)),
@@ -184,12 +185,12 @@ class ConvTranspose final : public Operator {
     const int64_t inputs = phases.filters.inputs_per_group;
     const Tensor weights = Tensor::borrow(ElementType::Float32, shape, bytes).clone();
     Tensor filters(ElementType::Float32,
-                   {groups_, phases.stride.element_count(), shape[1], inputs, phases.filters.taps});
+                   {attributes_.groups(), phases.stride.element_count(), shape[1], inputs, phases.filters.taps});
     fill_with_zeros(filters);
     const Shape strides = strides_of(filters.shape());
     for (int64_t tap = 0; tap < taps && inputs > 0; ++tap) {
       const auto [phase, mirrored] = phases.place_of(coordinates_of(tap, kernel));
-      copy_region(threads, {groups_, shape[1], inputs}, weights,
+      copy_region(threads, {attributes_.groups(), shape[1], inputs}, weights,
                   {tap, {inputs * shape[1] * taps, taps, shape[1] * taps}}, filters,
                   {phase * strides[1] + mirrored, {strides[0], strides[2], strides[3]}});
     }
@@ -232,7 +233,7 @@ class ConvTranspose final : public Operator {
     const int64_t per_group = phases.shape().back();
     const Shape source = strides_of(phases.shape());
     Shape target = strides_of(context.output(0).shape());
-    if (!channels_last_) target = permuted(target, to_channels_last(rank + 2));
+    if (!attributes_.channels_last) target = permuted(target, to_channels_last(rank + 2));
 
     Shape box = joined(phases.shape().slice(0, rank + 2), {per_group});
     Region from = {phase * per_group, joined(source.slice(0, rank + 2), {1})};
@@ -252,7 +253,7 @@ class ConvTranspose final : public Operator {
   double sum_of_terms(const Geometry& geometry, const float* image, const float* packed, int64_t channel,
                       const Shape& position) const {
     const kernels::Filters& filters = geometry.phases.filters;
-    const int64_t per_group = geometry.output.channels / groups_;
+    const int64_t per_group = geometry.output.channels / attributes_.groups();
     const int64_t group = channel / per_group;
     double sum = 0;
     for (int64_t tap = 0; tap < geometry.adjoint.taps.element_count() && !std::isnan(sum); ++tap) {
@@ -284,20 +285,21 @@ class ConvTranspose final : public Operator {
       for (int64_t i = first; i < last; ++i) {
         if (!std::isnan(output[i])) continue;
         context.threads().throw_if_cancelled();
-        const int64_t channel = (channels_last_ ? i : i / pixels) % channels;
-        const Shape position = coordinates_of((channels_last_ ? i / channels : i) % pixels, geometry.output.spatial);
+        const int64_t channel = (attributes_.channels_last ? i : i / pixels) % channels;
+        const Shape position =
+            coordinates_of((attributes_.channels_last ? i / channels : i) % pixels, geometry.output.spatial);
         const double sum =
             sum_of_terms(geometry, images + i / channels / pixels * image_size, packed, channel, position);
         const float bias = context.has_input(2) ? context.input(2).data<float>()[channel] : 0;
-        output[i] = static_cast<float>(kernels::activate(activation_, static_cast<float>(sum + bias)));
+        output[i] = static_cast<float>(kernels::activate(attributes_.activation, static_cast<float>(sum + bias)));
       }
     });
   }
 
   // Only the standard's layout: the layout pass leaves float64 alone.
   void spread_doubles(Context& context, const Geometry& geometry) const {
-    const int64_t inputs = geometry.input.channels / groups_;
-    const int64_t outputs = geometry.output.channels / groups_;
+    const int64_t inputs = geometry.input.channels / attributes_.groups();
+    const int64_t outputs = geometry.output.channels / attributes_.groups();
     const int64_t input_pixels = geometry.input.spatial.element_count();
     const int64_t output_pixels = geometry.output.spatial.element_count();
     const int64_t taps = geometry.adjoint.taps.element_count();
@@ -318,10 +320,6 @@ class ConvTranspose final : public Operator {
     });
   }
 
-  WindowAttributes attributes_;
-  int64_t groups_;
-  bool channels_last_;
-  kernels::Activation activation_;
   Tensor packed_;
 };
 

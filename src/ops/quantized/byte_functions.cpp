@@ -6,7 +6,7 @@
 #include "ops/elementwise/broadcasting.h"
 #include "ops/expansion.h"
 #include "ops/families.h"
-#include "ops/nn/fused_steps.h"
+#include "ops/nn/fused_epilogue.h"
 #include "ops/quantized/quantization.h"
 
 namespace loadstone {

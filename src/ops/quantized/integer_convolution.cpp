@@ -5,7 +5,7 @@
 #include "ops/families.h"
 #include "ops/nn/empty_operands.h"
 #include "ops/nn/window.h"
-#include "ops/quantized/integer_steps.h"
+#include "ops/quantized/integer_epilogue.h"
 #include "ops/scratch.h"
 #include "ops/shapes.h"
 #include "ops/strided_copy.h"
@@ -17,7 +17,7 @@ namespace {
 class IntegerConv final : public Operator {
  public:
   explicit IntegerConv(const Node& node)
-      : attributes_(node.attributes), channels_last_(node.attributes.flag("channels_last", false)), steps_(node) {}
+      : attributes_(node.attributes), channels_last_(node.attributes.flag("channels_last", false)), epilogue_(node) {}
 
   void pack(Packing& packing) override {
     const Constant* weight = packing.constant(kRightFactor);
@@ -35,7 +35,7 @@ class IntegerConv final : public Operator {
   void prepare(Planning& plan) const override {
     const ConvolutionGeometry geometry =
         attributes_.geometry_of(plan.input(kLeftFactor), channels_last_, plan.input(kRightFactor).shape());
-    IntegerSteps::prepare(plan, geometry.output.channels, geometry.output.to_shape(channels_last_));
+    FusedIntegerEpilogue::prepare(plan, geometry.output.channels, geometry.output.to_shape(channels_last_));
     for (const int input : {kLeftZeroPoint, kLeftScale}) {
       if (plan.has_input(input)) require_one_element(plan.input(input), "the input's scale or zero point");
     }
@@ -80,8 +80,8 @@ class IntegerConv final : public Operator {
                .packed_right = packed,
                .output = output.data() + group * columns * bits_of(output.type()) / 8,
                .output_stride = geometry.output.channels,
-               .after = steps_.after_steps(context, parameters, {filters.layout, packed, 0, group * columns},
-                                           buffers.steps + group * IntegerSteps::memory_size(columns))});
+               .epilogue = epilogue_.epilogue(context, parameters, {filters.layout, packed, 0, group * columns},
+                                              buffers.steps + group * FusedIntegerEpilogue::memory_size(columns))});
         });
     if (!channels_last_)
       copy_transposed(threads, output, inverse_permutation(to_channels_last(output.rank())), context.output(0));
@@ -153,7 +153,7 @@ class IntegerConv final : public Operator {
             reinterpret_cast<std::byte*>(
                 scratch.take<int32_t>(channels_last_ ? 0 : geometry.output.to_shape(true).element_count())),
             scratch.take<std::byte>(kernels::window_table_bytes(geometry.window)),
-            scratch.take<int32_t>(IntegerSteps::memory_size(geometry.output.channels))};
+            scratch.take<int32_t>(FusedIntegerEpilogue::memory_size(geometry.output.channels))};
   }
 
   const uint8_t* readable_image(const Context& context, const ConvolutionGeometry& geometry, const Buffers& buffers,
@@ -177,7 +177,7 @@ class IntegerConv final : public Operator {
 
   ConvolutionAttributes attributes_;
   bool channels_last_;
-  IntegerSteps steps_;
+  FusedIntegerEpilogue epilogue_;
   Tensor packed_;
 };
 

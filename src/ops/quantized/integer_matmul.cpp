@@ -4,7 +4,7 @@
 #include "ops/families.h"
 #include "ops/nn/empty_operands.h"
 #include "ops/nn/product_layout.h"
-#include "ops/quantized/integer_steps.h"
+#include "ops/quantized/integer_epilogue.h"
 #include "ops/scratch.h"
 #include "ops/shapes.h"
 #include "ops/strided_copy.h"
@@ -14,7 +14,7 @@ namespace {
 
 class IntegerMatMul final : public Operator {
  public:
-  explicit IntegerMatMul(const Node& node) : transposed_(node.attributes.flag("transB", false)), steps_(node) {}
+  explicit IntegerMatMul(const Node& node) : transposed_(node.attributes.flag("transB", false)), epilogue_(node) {}
 
   void pack(Packing& packing) override {
     const Constant* weight = packing.constant(kRightFactor);
@@ -31,7 +31,7 @@ class IntegerMatMul final : public Operator {
   void prepare(Planning& plan) const override {
     if (transposed_) require_rank(plan.input(kRightFactor), "B", 2);
     const ProductLayout layout = layout_of(plan);
-    IntegerSteps::prepare(plan, layout.columns, layout.result);
+    FusedIntegerEpilogue::prepare(plan, layout.columns, layout.result);
     for (const int input : {kLeftZeroPoint, kRightZeroPoint, kLeftScale, kRightScale}) {
       if (plan.has_input(input) && plan.input(input).size() != 1) {
         require_broadcasts_to(oriented(plan.input(input), input), "a scale or zero point",
@@ -77,8 +77,9 @@ class IntegerMatMul final : public Operator {
              .packed_right = packed,
              .output = context.output(0).data() + number * layout.columns * bits_of(context.output(0).type()) / 8,
              .output_stride = layout.columns,
-             .after = steps_.after_steps(context, parameters, {right, packed, number, index * layout.columns},
-                                         buffers.steps + thread * IntegerSteps::memory_size(layout.columns))});
+             .epilogue =
+                 epilogue_.epilogue(context, parameters, {right, packed, number, index * layout.columns},
+                                    buffers.steps + thread * FusedIntegerEpilogue::memory_size(layout.columns))});
       }
     };
     kernels::share_products(context.threads(), layout.batch.element_count(),
@@ -128,7 +129,7 @@ class IntegerMatMul final : public Operator {
         is_packed() ? 0 : kernels::packed_bytes(kernels::integer_table(), {1, layout.depth, layout.columns});
     return {scratch.take<uint8_t>(copies_left(left) ? left.size() + kernels::kIntegerOverread : 0),
             scratch.take<std::byte>(checked_multiply(copies, packed)),
-            scratch.take<int32_t>(checked_multiply(copies, IntegerSteps::memory_size(layout.columns)))};
+            scratch.take<int32_t>(checked_multiply(copies, FusedIntegerEpilogue::memory_size(layout.columns)))};
   }
 
   static bool is_of_left(int input) { return input == kLeftZeroPoint || input == kLeftScale; }
@@ -160,7 +161,7 @@ class IntegerMatMul final : public Operator {
   }
 
   bool transposed_;
-  IntegerSteps steps_;
+  FusedIntegerEpilogue epilogue_;
   Tensor packed_;
 };
 

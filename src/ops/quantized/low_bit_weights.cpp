@@ -1,4 +1,6 @@
 // ONNX Runtime's operators on weights of a few bits, with a scale for each block.
+#include "ops/quantized/low_bit_weights.h"
+
 #include <array>
 #include <bit>
 #include <numeric>
@@ -24,21 +26,9 @@ int code_width(const Node& node) {
   return static_cast<int>(bits);
 }
 
-// "accuracy_level" is the least accuracy that the input must keep. Only level 4, which is bytes, makes it faster.
-class MatMulNBits final : public Operator {
+class MatMulNBits final : public OperatorWith<LowBitAttributes> {
  public:
-  explicit MatMulNBits(const Node& node)
-      : depth_(node.attributes.bounded("K", std::nullopt, 0)),
-        columns_(node.attributes.bounded("N", std::nullopt, 0)),
-        bits_(code_width(node)),
-        block_size_(node.attributes.bounded("block_size", std::nullopt, 16)),
-        blocks_(ceil_div(depth_, block_size_)),
-        may_round_input_(node.attributes.integer("accuracy_level", 0) == 4) {
-    if (!std::has_single_bit(static_cast<uint64_t>(block_size_)))
-      fail_graph("block_size is {}, but must be a power of two.", block_size_);
-    if (node.attributes.flag("weight_prepacked", false))
-      fail_graph("its weights are packed for a GPU. Export it without weight_prepacked.");
-  }
+  explicit MatMulNBits(const Node& node) : OperatorWith(node) {}
 
   void pack(Packing& packing) override {
     for (const int input : {kCodes, kScales, kZeroPoints}) {
@@ -46,22 +36,25 @@ class MatMulNBits final : public Operator {
       if (!is_worth_packing(weight) || packing.has_input(kGroups)) continue;
       const Tensor given = Tensor::borrow(weight->type(), weight->shape(), weight->bytes());
       check(given, input);
-      packed_[input - kCodes] = packing.take(
-          input, message("input {} of {} x {} blocks of {} x {} bits", input, columns_, blocks_, block_size_, bits_),
-          [&] { return packed(packing.threads(), input == kCodes ? given : weight->tensor(), input); });
+      packed_[input - kCodes] =
+          packing.take(input,
+                       message("input {} of {} x {} blocks of {} x {} bits", input, attributes_.columns,
+                               attributes_.blocks, attributes_.block_size, attributes_.bits),
+                       [&] { return packed(packing.threads(), input == kCodes ? given : weight->tensor(), input); });
     }
   }
 
   void prepare(Planning& plan) const override {
     require_rank_at_least(plan.input(0, kHalves | kFloat32), "A", 1);
     Shape shape = plan.input(0).shape();
-    if (std::exchange(shape.back(), columns_) != depth_) fail_argument("A is {}, but K is {}.", plan.input(0), depth_);
+    if (std::exchange(shape.back(), attributes_.columns) != attributes_.depth)
+      fail_argument("A is {}, but K is {}.", plan.input(0), attributes_.depth);
     for (const int input : {kCodes, kScales, kZeroPoints}) {
       if (plan.has_input(input)) check(plan.input(input), input);
     }
-    if (plan.has_input(kGroups) && plan.input(kGroups, kIndexTypes).size() < depth_)
-      require_shape(plan.input(kGroups), "g_idx", {depth_});
-    if (plan.has_input(kBias)) require_shape(plan.input_like_first(kBias), "the bias", {columns_});
+    if (plan.has_input(kGroups) && plan.input(kGroups, kIndexTypes).size() < attributes_.depth)
+      require_shape(plan.input(kGroups), "g_idx", {attributes_.depth});
+    if (plan.has_input(kBias)) require_shape(plan.input_like_first(kBias), "the bias", {attributes_.columns});
     plan.set_output(0, plan.input(0).type(), shape);
     if (!plan.has_output_elements()) return;
     plan.set_scratch<float>(kernels::code_product_scratch_size(kernels::table(), sizes_of(plan), plan.thread_count()));
@@ -79,8 +72,8 @@ class MatMulNBits final : public Operator {
     kernels::CodeProduct product = sizes_of(context);
     product.left = context.input(0).data<float>();
     product.first_panel = {parts[0].data<uint32_t>(),
-                           bits_,
-                           block_size_,
+                           attributes_.bits,
+                           attributes_.block_size,
                            parts[1].data<float>(),
                            zeros.type() == ElementType::Uint8 ? zeros.data<uint8_t>() : nullptr,
                            zeros.type() == ElementType::Float32 ? zeros.data<float>() : nullptr};
@@ -90,45 +83,46 @@ class MatMulNBits final : public Operator {
   }
 
  private:
-  enum Input : int { kCodes = 1, kScales, kZeroPoints, kGroups, kBias };
+  using enum LowBitAttributes::Input;
 
   kernels::CodeProduct sizes_of(const Operands& operands) const {
     return {.rows = operands.input(0).shape().product(0, operands.input(0).rank() - 1),
-            .depth = depth_,
-            .first_panel = {.bits = bits_, .block_size = block_size_},
-            .blocks = blocks_,
-            .columns = columns_,
-            .may_round_left = may_round_input_};
+            .depth = attributes_.depth,
+            .first_panel = {.bits = attributes_.bits, .block_size = attributes_.block_size},
+            .blocks = attributes_.blocks,
+            .columns = attributes_.columns,
+            .may_round_left = attributes_.may_round_input};
   }
 
   void check(const Tensor& given, int input) const {
     const bool is_coded = input == kCodes || (input == kZeroPoints && given.type() == ElementType::Uint8);
-    const int64_t per_column = input == kCodes ? blocks_ * (block_size_ * bits_ / 8)
-                               : is_coded      ? ceil_div<int64_t>(blocks_ * bits_, 8)
-                                               : blocks_;
+    const int64_t per_column = input == kCodes ? attributes_.blocks * (attributes_.block_size * attributes_.bits / 8)
+                               : is_coded      ? ceil_div<int64_t>(attributes_.blocks * attributes_.bits, 8)
+                                               : attributes_.blocks;
     const TypeSet types = is_coded ? TypeSet{ElementType::Uint8} : kHalves | kFloat32;
-    if (types.has(given.type()) && given.size() == checked_multiply(columns_, per_column)) return;
+    if (types.has(given.type()) && given.size() == checked_multiply(attributes_.columns, per_column)) return;
     fail_argument("input {} is {}, but must be {} with {} elements for each of {} columns.", input, given, types,
-                  per_column, columns_);
+                  per_column, attributes_.columns);
   }
 
   // Scales as float32, and zero points as that or as one byte each.
   Tensor by_block(const Tensor& given) const {
     if (given.type() != ElementType::Uint8) return given.cast(ElementType::Float32);
-    Tensor codes(ElementType::Uint8, {columns_, blocks_});
-    for (int64_t column = 0; column < columns_; ++column) {
-      unpack_bits(bits_, given.data() + column * (given.size() / columns_), codes.data<uint8_t>() + column * blocks_,
-                  blocks_);
+    Tensor codes(ElementType::Uint8, {attributes_.columns, attributes_.blocks});
+    for (int64_t column = 0; column < attributes_.columns; ++column) {
+      unpack_bits(attributes_.bits, given.data() + column * (given.size() / attributes_.columns),
+                  codes.data<uint8_t>() + column * attributes_.blocks, attributes_.blocks);
     }
     return codes;
   }
 
   Tensor packed(const Threads& threads, const Tensor& given, int input) const {
     if (input == kCodes)
-      return kernels::pack_by_panel(kernels::table(), threads, ElementType::Uint32, given.data(), columns_,
-                                    blocks_ * block_size_ * bits_ / 32);
+      return kernels::pack_by_panel(kernels::table(), threads, ElementType::Uint32, given.data(), attributes_.columns,
+                                    attributes_.blocks * attributes_.block_size * attributes_.bits / 32);
     const Tensor values = by_block(given);
-    return kernels::pack_by_panel(kernels::table(), threads, values.type(), values.data(), columns_, blocks_);
+    return kernels::pack_by_panel(kernels::table(), threads, values.type(), values.data(), attributes_.columns,
+                                  attributes_.blocks);
   }
 
   // The deprecated form, in which each step of the depth names its block. It decodes all weights in each run.
@@ -136,31 +130,29 @@ class MatMulNBits final : public Operator {
     const Tensor& scales = context.input(kScales);
     const Tensor zeros =
         context.has_input(kZeroPoints) ? by_block(context.input(kZeroPoints)).cast(ElementType::Float32) : Tensor();
-    const Tensor blocks(ElementType::Float32, {columns_, blocks_}, {});
-    Tensor weights(ElementType::Float32, {1, columns_, depth_});
+    const Tensor blocks(ElementType::Float32, {attributes_.columns, attributes_.blocks}, {});
+    Tensor weights(ElementType::Float32, {1, attributes_.columns, attributes_.depth});
     for (int64_t i = 0; i < weights.size(); ++i) {
-      const int64_t at = i / depth_ * blocks_ + position_at(context.input(kGroups), i % depth_, blocks, 1);
+      const int64_t at = i / attributes_.depth * attributes_.blocks +
+                         position_at(context.input(kGroups), i % attributes_.depth, blocks, 1);
       const auto code = static_cast<float>(
-          code_at(context.input(kCodes).data(), bits_, i / depth_ * blocks_ * block_size_ + i % depth_));
+          code_at(context.input(kCodes).data(), attributes_.bits,
+                  i / attributes_.depth * attributes_.blocks * attributes_.block_size + i % attributes_.depth));
       weights.data<float>()[i] =
-          (code - (zeros.size() > 0 ? zeros.data<float>()[at] : static_cast<float>(1 << (bits_ - 1)))) *
+          (code - (zeros.size() > 0 ? zeros.data<float>()[at] : static_cast<float>(1 << (attributes_.bits - 1)))) *
           scales.data<float>()[at];
     }
     const Tensor left =
-        Tensor::borrow(ElementType::Float32, {1, context.output(0).size() / columns_, depth_}, context.input(0).data());
+        Tensor::borrow(ElementType::Float32, {1, context.output(0).size() / attributes_.columns, attributes_.depth},
+                       context.input(0).data());
     const Tensor product = dense_product(context.threads(), left, weights, true);
     for (int64_t i = 0; i < product.size(); ++i) {
       context.output(0).data<float>()[i] =
-          product.data<float>()[i] + (context.has_input(kBias) ? context.input(kBias).data<float>()[i % columns_] : 0);
+          product.data<float>()[i] +
+          (context.has_input(kBias) ? context.input(kBias).data<float>()[i % attributes_.columns] : 0);
     }
   }
 
-  int64_t depth_;
-  int64_t columns_;
-  int bits_;
-  int64_t block_size_;
-  int64_t blocks_;
-  bool may_round_input_;
   std::array<Tensor, 3> packed_;
 };
 
@@ -265,6 +257,19 @@ class GatherBlockQuantized final : public Operator {
 };
 
 }  // namespace
+
+LowBitAttributes::LowBitAttributes(const Node& node)
+    : depth(node.attributes.bounded("K", std::nullopt, 0)),
+      columns(node.attributes.bounded("N", std::nullopt, 0)),
+      bits(code_width(node)),
+      block_size(node.attributes.bounded("block_size", std::nullopt, 16)),
+      blocks(ceil_div(depth, block_size)),
+      may_round_input(node.attributes.integer("accuracy_level", 0) == 4) {
+  if (!std::has_single_bit(static_cast<uint64_t>(block_size)))
+    fail_graph("block_size is {}, but must be a power of two.", block_size);
+  if (node.attributes.flag("weight_prepacked", false))
+    fail_graph("its weights are packed for a GPU. Export it without weight_prepacked.");
+}
 
 void register_low_bit_weights(Registry& registry) {
   registry.add<MatMulNBits>("com.microsoft.MatMulNBits")

@@ -1,4 +1,6 @@
 // Operators that read elements by index.
+#include "ops/tensor/gather.h"
+
 #include "ops/character_charge.h"
 #include "ops/families.h"
 #include "ops/indices.h"
@@ -10,24 +12,22 @@
 namespace loadstone {
 namespace {
 
-class Gather final : public Operator {
+class Gather final : public OperatorWith<GatherAttributes> {
  public:
-  explicit Gather(const Node& node) : axis_(node.attributes.integer("axis", 0)) {}
+  explicit Gather(const Node& node) : OperatorWith(node) {}
 
   void prepare(Planning& plan) const override {
     const Tensor& data = plan.input(0);
     require_whole_bytes(data);
-    plan.set_output(0, data.type(),
-                    taken_shape(data.shape(), normalize_axis(axis_, data.rank()), plan.input(1, kIndexTypes).shape()));
+    plan.set_output(
+        0, data.type(),
+        taken_shape(data.shape(), normalize_axis(attributes_.axis, data.rank()), plan.input(1, kIndexTypes).shape()));
   }
 
   void run(Context& context) const override {
-    take(context.threads(), context.input(0), normalize_axis(axis_, context.input(0).rank()), context.input(1),
-         context.output(0));
+    take(context.threads(), context.input(0), normalize_axis(attributes_.axis, context.input(0).rank()),
+         context.input(1), context.output(0));
   }
-
- private:
-  int64_t axis_;
 };
 
 class GatherElements final : public Operator {

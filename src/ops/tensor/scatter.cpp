@@ -167,7 +167,12 @@ void register_scatter(Registry& registry) {
   registry.add<Scatter>("Scatter", false).since(9).inputs(3).keeps_type().attributes({"axis"});
   registry.add<Scatter>("ScatterElements", false).since(11).inputs(3).keeps_type().attributes({"axis", "reduction"});
   registry.add<Scatter>("ScatterND", true).since(11).inputs(3).keeps_type().attributes({"reduction"});
-  registry.add<TensorScatter>("TensorScatter").since(24).inputs(2, 3).keeps_type().attributes({"axis", "mode"});
+  registry.add<TensorScatter>("TensorScatter")
+      .since(24)
+      .inputs(2, 3)
+      .keeps_type()
+      .updates_in_place(0, 0)
+      .attributes({"axis", "mode"});
 }
 
 }  // namespace loadstone

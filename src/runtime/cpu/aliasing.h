@@ -9,7 +9,7 @@
 namespace loadstone::cpu {
 
 // Where a local's elements will lie.
-struct Home {
+struct Location {
   enum class Kind : uint8_t {
     Arena,   // In the workspace. The only kind that may be overwritten.
     Fresh,   // Allocated in each run, because it outlives the stage or holds strings.
@@ -30,10 +30,10 @@ struct Home {
 
 class Aliasing {
  public:
-  Aliasing(const PlannedStage& stage, std::span<Operand> operands, std::span<Home> homes)
-      : stage_(stage), operands_(operands), homes_(homes) {}
+  Aliasing(const PlannedStage& stage, std::span<Operand> operands, std::span<Location> locations)
+      : stage_(stage), operands_(operands), locations_(locations) {}
 
-  // Gives the outputs of a prepared step their homes, granting the requests that are safe. Returns whether the step
+  // Gives the outputs of a prepared step their locations, granting the requests that are safe. Returns whether the step
   // still has to run.
   bool place_outputs(int step_number, std::span<const AliasRequest> requests);
 
@@ -46,7 +46,7 @@ class Aliasing {
 
   const PlannedStage& stage_;
   std::span<Operand> operands_;
-  std::span<Home> homes_;
+  std::span<Location> locations_;
 };
 
 }  // namespace loadstone::cpu

@@ -24,6 +24,8 @@ class CpuExecutable final : public Executable {
     if (!memory_is_capped()) keep_workspace(std::move(workspace));
   }
 
+  std::span<const CachePorts> caches() const override { return program_->caches; }
+
  private:
   std::unique_ptr<Workspace> take_workspace() const {
     for (std::atomic<Workspace*>& idle : idle_) {
@@ -49,10 +51,10 @@ class CpuExecutable final : public Executable {
 
 }  // namespace
 
-std::unique_ptr<Executable> CpuProvider::compile(Graph& part) const {
-  optimizer_.tune_for_cpu(part);
-  if (on_tuned_) on_tuned_(part);
-  return std::make_unique<CpuExecutable>(compile_program(part, registry_, threads_));
+std::unique_ptr<Executable> CpuProvider::compile(Graph& graph, const CompileContext& context) const {
+  context.optimizer.tune_for_cpu(graph);
+  if (on_tuned_) on_tuned_(graph);
+  return std::make_unique<CpuExecutable>(compile_program(graph, context.registry, context.threads));
 }
 
 }  // namespace loadstone::cpu

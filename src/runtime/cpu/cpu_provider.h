@@ -1,29 +1,21 @@
 #pragma once
 
-#include "optimize/optimizer.h"
 #include "runtime/provider.h"
 
 namespace loadstone::cpu {
 
-inline constexpr std::string_view kProviderName = "CPUExecutionProvider";
-
-// Runs every node that the registry has. The registry must outlive what it compiles.
+// Runs every node that the registry has.
 class CpuProvider final : public Provider {
  public:
-  // `threads` pack the weights. `on_tuned` sees each graph as it will run.
-  CpuProvider(const Registry& registry, const Optimizer& optimizer, Threads threads,
-              std::function<void(const Graph&)> on_tuned = {})
-      : registry_(registry), optimizer_(optimizer), threads_(threads), on_tuned_(std::move(on_tuned)) {}
+  // `on_tuned` sees each graph as it will run.
+  explicit CpuProvider(std::function<void(const Graph&)> on_tuned = {}) : on_tuned_(std::move(on_tuned)) {}
 
-  std::string_view name() const override { return kProviderName; }
-  const Device* device() const override { return nullptr; }
-  Claim claim(const Node& /*node*/) const override { return {}; }
-  std::unique_ptr<Executable> compile(Graph& part) const override;
+  std::string_view name() const override { return "CPUExecutionProvider"; }
+  std::shared_ptr<const Device> device() const override { return nullptr; }
+  Claim claim(const Node& /*node*/, const Registry& /*registry*/) const override { return {}; }
+  std::unique_ptr<Executable> compile(Graph& graph, const CompileContext& context) const override;
 
  private:
-  const Registry& registry_;
-  const Optimizer& optimizer_;
-  Threads threads_;
   std::function<void(const Graph&)> on_tuned_;
 };
 

@@ -4,13 +4,13 @@
 #include <vector>
 
 #include "runtime/cpu/aliasing.h"
+#include "runtime/cpu/buffer_pool.h"
 #include "runtime/cpu/program.h"
-#include "runtime/cpu/recycler.h"
 #include "runtime/memory_plan.h"
 
 namespace loadstone::cpu {
 
-// A planned stage worked out for one set of input shapes: each tensor's shape and place, and the steps left to run.
+// A planned stage worked out for one set of input shapes: each tensor's shape and location, and the steps left to run.
 // It belongs to one workspace, and can be made anew for other shapes without allocating much.
 class Plan {
  public:
@@ -31,7 +31,7 @@ class Plan {
   std::span<const Work> work() const { return work_; }
 
   // Points every operand at its memory for one run. A tensor that waits in a result's slot is used if it fits.
-  void bind(std::span<const Value> slots, std::byte* arena, Recycler& recycler);
+  void bind(std::span<const Value> slots, std::byte* arena, BufferPool& pool);
   // Puts the results in their slots.
   void publish(std::span<Value> slots);
 
@@ -47,8 +47,8 @@ class Plan {
   std::vector<Operands> step_operands_;
 
   bool is_made_ = false;
-  std::vector<Tensor> import_copies_;  // Of those whose elements matter.
-  std::vector<Home> homes_;
+  std::vector<InputGuard> guards_;  // One for each import.
+  std::vector<Location> locations_;
   std::vector<Work> work_;
   size_t arena_bytes_ = 0;
   std::vector<int> fresh_roots_;

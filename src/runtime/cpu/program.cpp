@@ -17,8 +17,8 @@ std::unordered_set<const Node*> find_shape_arithmetic(const Graph& graph, const 
     const bool needs_all = needed.contains(&*node) && !definition.is_shape_query;
     for (size_t i = 0; i < node->inputs.size(); ++i) {
       const Node* producer = node->inputs[i] != nullptr ? node->inputs[i]->producer : nullptr;
-      if ((needs_all || definition.plans_with_elements_of(i)) && free_of_data.contains(producer))
-        needed.insert(producer);
+      const bool decides_plan = definition.plans_with_elements_of(i) && i != definition.length_input;
+      if ((needs_all || decides_plan) && free_of_data.contains(producer)) needed.insert(producer);
     }
   }
   return needed;
@@ -33,6 +33,7 @@ class ProgramBuilder {
     for (const Port& input : graph_.inputs) program_->inputs.push_back(slot_of(input.variable));
     for (const Variable* capture : graph_.captures) program_->inputs.push_back(slot_of(capture));
 
+    program_->caches = find_caches(graph_, registry_);
     const std::unordered_set<const Node*> shape_arithmetic = find_shape_arithmetic(graph_, registry_);
     while (!graph_.nodes.empty()) {
       Node& node = graph_.nodes.front();
@@ -81,8 +82,8 @@ class ProgramBuilder {
   void add_dynamic_stage(const Node& node, const OperatorDefinition& definition) {
     close_planned_stage();
     DynamicStage stage = {label_of(node), definition.create_dynamic(node)};
-    // A part's errors name its own nodes.
-    if (definition.is_device_part) stage.label.description.clear();
+    // A partition's errors name its own nodes.
+    if (definition.is_partition) stage.label.description.clear();
     for (const Variable* input : node.inputs) stage.inputs.push_back(use_slot(input));
     for (const Variable* output : node.outputs) stage.outputs.push_back(use_slot(output));
     auto capture = node.captures.begin();
@@ -91,10 +92,12 @@ class ProgramBuilder {
       while (callee.captures.size() < subgraph.graph->captures.size()) callee.captures.push_back(use_slot(*capture++));
       callee.program = compile_program(*subgraph.graph, registry_, threads_);
     }
-    program_->stages.push_back({std::move(stage), {}});
+    program_->stages.emplace_back().work = std::move(stage);
   }
 
   void add_step(const Node& node, const OperatorDefinition& definition, bool runs_while_planning) {
+    // A length is never worked out while planning. So what it comes from, such as a mask that grows with each token,
+    // is left in an earlier stage, and this one keeps its plan.
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       if (definition.plans_with_elements_of(i) && made_by_running_.contains(node.inputs[i])) close_planned_stage();
     }
@@ -110,7 +113,10 @@ class ProgramBuilder {
       if (!definition.accepts_strides_in(i)) stage_.locals[local].readers_accept_strides = false;
       if (definition.asks_to_embed) stage_.locals[local].may_be_embedded = true;
       if (imports_.contains(local) && (runs_while_planning || definition.plans_with_elements_of(i))) {
-        stage_.imports[imports_[local]].elements_matter = true;
+        const bool is_length = i == definition.length_input && !runs_while_planning;
+        (is_length ? stage_.imports[imports_[local]].is_length : stage_.imports[imports_[local]].elements_matter) =
+            true;
+        if (is_length) step.length_import = static_cast<int>(imports_[local]);
       }
     }
     for (const Variable* output : node.outputs) {

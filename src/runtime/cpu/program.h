@@ -21,6 +21,7 @@ struct Step {
   std::vector<int> inputs;  // Locals, or kAbsent.
   std::vector<int> outputs;
   bool runs_while_planning = false;  // It depends only on shapes, and a later shape depends on it.
+  int length_import = kAbsent;       // The import that is its length input, if any.
 };
 
 // A tensor that a planned stage reads or makes.
@@ -38,6 +39,7 @@ struct Import {
   int local;
   int first_step;
   bool elements_matter = false;  // A plan then holds only for these elements, not just for this shape.
+  bool is_length = false;        // A plan then holds for any length within its readers' capacities.
 };
 
 struct PlannedStage {
@@ -72,6 +74,7 @@ struct Program {
   std::vector<Value> initial_slots;  // The constants that dynamic stages and outputs read. The rest are None.
   std::vector<int> inputs;           // The first slots: of the graph's inputs, then of its captures.
   std::vector<int> outputs;
+  std::vector<CachePorts> caches;
 };
 
 // Packs the weights. Empties the graph as it goes, so that each weight's source is released once it is packed.

@@ -27,6 +27,7 @@ class Workspace::DynamicCall final : public DynamicContext {
   }
 
   const Threads& threads() const override { return workspace_.state_->threads; }
+  Stream* stream() const override { return workspace_.state_->stream; }
 
   void run_subgraph(size_t index, std::span<Value> inputs, std::span<Value> outputs) override {
     const DynamicStage::Callee& callee = stage_.callees[index];
@@ -44,9 +45,7 @@ class Workspace::DynamicCall final : public DynamicContext {
     for (int i = 0; i < std::ssize(results); ++i) set_output(i, std::exchange(results[i], {}));
   }
 
-  Tensor new_tensor(ElementType type, Shape shape) override {
-    return workspace_.recycler_.make(type, std::move(shape));
-  }
+  Tensor new_tensor(ElementType type, Shape shape) override { return workspace_.pool_.make(type, std::move(shape)); }
 
  private:
   Workspace& workspace_;
@@ -82,7 +81,7 @@ void Workspace::run(const Program& program, std::span<Value> inputs, std::span<V
     if (outputs[i].is_tensor() && is_computed) frame.slots[slot] = std::exchange(outputs[i], {});
   }
   finish(program, frame, outputs);
-  recycler_.end_run();
+  pool_.end_run();
 }
 
 Workspace::Frame& Workspace::enter(const Program& program, std::span<Value> inputs) {
@@ -122,7 +121,7 @@ void Workspace::run_planned(const PlannedStage& stage, std::vector<std::unique_p
     arena_ = allocate(arena_bytes_);
   }
   auto* arena = static_cast<std::byte*>(arena_.get());
-  plan.bind(slots, arena, recycler_);
+  plan.bind(slots, arena, pool_);
   for (const Plan::Work& work : plan.work()) {
     Context context(work.operands, arena + work.scratch_offset, state_->threads);
     run_node(

@@ -41,7 +41,7 @@ class Workspace {
   // Nothing in the arena outlives its stage, so all stages and subgraphs share it.
   std::shared_ptr<void> arena_;
   size_t arena_bytes_ = 0;
-  Recycler recycler_;
+  BufferPool pool_;
   std::chrono::nanoseconds profiled_time_{};
 };
 

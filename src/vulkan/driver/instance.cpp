@@ -9,7 +9,7 @@
 #include "base/platform/process.h"
 #include "base/strings.h"
 #include "base/utf8.h"
-#include "vulkan/shaders/interface.h"
+#include "gpu/shaders/interface.h"
 
 namespace loadstone::vulkan {
 namespace {
@@ -143,7 +143,7 @@ PhysicalDevice Instance::describe(VkPhysicalDevice handle) const {
     ++device.queue_family;
 
   // Everything else that the shaders need is what Vulkan promises of every device.
-  constexpr uint32_t kBuffersNeeded = shader::kMostMapInputs + 1;
+  constexpr uint32_t kBuffersNeeded = gpu::shader::kMostMapInputs + 1;
   const uint32_t buffers = properties.limits.maxPerStageDescriptorStorageBuffers;
   if (version < VK_API_VERSION_1_1) {
     device.info.refusal = message("its driver has Vulkan {}, and 1.1 is needed", device.info.vulkan_version);
@@ -167,9 +167,18 @@ PhysicalDevice Instance::describe(VkPhysicalDevice handle) const {
     if (floats.shaderSignedZeroInfNanPreserveFloat32 == VK_FALSE) {
       device.info.refusal =
           "its driver does not promise to keep infinities and NaN (shaderSignedZeroInfNanPreserveFloat32)";
+    } else if (!stores_16_bits(handle)) {
+      device.info.refusal = "its shaders cannot store 16 bits (storageBuffer16BitAccess)";
     }
   }
   return device;
+}
+
+bool Instance::stores_16_bits(VkPhysicalDevice handle) const {
+  VkPhysicalDevice16BitStorageFeatures storage = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_16BIT_STORAGE_FEATURES};
+  VkPhysicalDeviceFeatures2 features = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2, .pNext = &storage};
+  functions_.vkGetPhysicalDeviceFeatures2(handle, &features);
+  return storage.storageBuffer16BitAccess != VK_FALSE;
 }
 
 bool Instance::has_extension(VkPhysicalDevice handle, std::string_view name) const {

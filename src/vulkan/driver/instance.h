@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "gpu/launches.h"
 #include "loadstone/gpu.h"
 #include "vulkan/driver/float_controls.h"
 
@@ -16,7 +17,7 @@
 #define LOADSTONE_VULKAN_FUNCTIONS(X) \
   X(vkDestroyInstance) X(vkEnumeratePhysicalDevices) X(vkGetPhysicalDeviceProperties) X(vkGetPhysicalDeviceProperties2) \
   X(vkGetPhysicalDeviceMemoryProperties) X(vkGetPhysicalDeviceQueueFamilyProperties) \
-  X(vkEnumerateDeviceExtensionProperties) \
+  X(vkGetPhysicalDeviceFeatures2) X(vkEnumerateDeviceExtensionProperties) \
   X(vkCreateDevice) X(vkDestroyDevice) X(vkGetDeviceQueue) X(vkQueueSubmit) \
   X(vkCreateFence) X(vkDestroyFence) X(vkResetFences) X(vkWaitForFences) \
   X(vkCreateBuffer) X(vkDestroyBuffer) X(vkGetBufferMemoryRequirements) X(vkBindBufferMemory) \
@@ -38,8 +39,7 @@ struct Functions {
 #undef LOADSTONE_DECLARE
 };
 
-// Every offset that a device may demand is a multiple of this.
-inline constexpr size_t kBufferAlignment = 256;
+using gpu::kBufferAlignment;
 
 struct PhysicalDevice {
   GpuInfo info;
@@ -76,6 +76,7 @@ class Instance {
 
  private:
   PhysicalDevice describe(VkPhysicalDevice handle) const;
+  bool stores_16_bits(VkPhysicalDevice handle) const;
   bool has_extension(VkPhysicalDevice handle, std::string_view name) const;
 
   Functions functions_;

@@ -13,8 +13,11 @@ LogicalDevice::LogicalDevice(std::shared_ptr<const Instance> instance, PhysicalD
                                          .pQueuePriorities = &priority};
   // Every device has this. The shaders check their own indices, so it is a second guard.
   const VkPhysicalDeviceFeatures features = {.robustBufferAccess = VK_TRUE};
+  const VkPhysicalDevice16BitStorageFeatures storage = {
+      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_16BIT_STORAGE_FEATURES, .storageBuffer16BitAccess = VK_TRUE};
   const char* const extension = VK_KHR_SHADER_FLOAT_CONTROLS_EXTENSION_NAME;
   const VkDeviceCreateInfo settings = {.sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
+                                       .pNext = &storage,
                                        .queueCreateInfoCount = 1,
                                        .pQueueCreateInfos = &queue,
                                        .enabledExtensionCount = 1,

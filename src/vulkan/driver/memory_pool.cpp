@@ -57,7 +57,7 @@ void MemoryPool::give_back(const Range& range) noexcept {
   });
 }
 
-MemoryPool::Block MemoryPool::make_block(size_t bytes) const {
+MemoryPool::Block MemoryPool::make_block(size_t bytes) {
   const Functions& vk = device_.vk();
   const std::string doing = "allocating " + describe_bytes(static_cast<int64_t>(bytes));
   VkBufferCreateInfo settings = {.sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
@@ -65,7 +65,7 @@ MemoryPool::Block MemoryPool::make_block(size_t bytes) const {
                                  .usage = VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT};
   if (kind_ == Kind::Device) settings.usage |= VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT;
   Block block = {.buffer = {device_, vk.vkCreateBuffer, vk.vkDestroyBuffer, settings, doing}};
-  block.whole = {block.buffer.get(), 0, bytes};
+  block.whole = {block.buffer.get(), 0, bytes, nullptr, ++blocks_made_};
 
   VkMemoryRequirements needs;
   vk.vkGetBufferMemoryRequirements(device_.handle(), block.buffer.get(), &needs);
@@ -82,7 +82,7 @@ MemoryPool::Block MemoryPool::make_block(size_t bytes) const {
   return block;
 }
 
-// Vulkan lists the plainest and fastest types first, and promises one that meets the second wish.
+// Vulkan lists the plainest and fastest types first, and promises one that has the second set of flags.
 uint32_t MemoryPool::memory_type(uint32_t allowed) const {
   constexpr VkMemoryPropertyFlags kMappable =
       VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
@@ -90,10 +90,10 @@ uint32_t MemoryPool::memory_type(uint32_t allowed) const {
   VkPhysicalDeviceMemoryProperties memory;
   device_.vk().vkGetPhysicalDeviceMemoryProperties(device_.physical().handle, &memory);
   const bool is_host = kind_ == Kind::Host;
-  for (const VkMemoryPropertyFlags wish :
+  for (const VkMemoryPropertyFlags wanted :
        {is_host ? kMappable | VK_MEMORY_PROPERTY_HOST_CACHED_BIT : kLocal, is_host ? kMappable : kLocal}) {
     for (uint32_t type = 0; type < memory.memoryTypeCount; ++type) {
-      if ((allowed >> type & 1) != 0 && (memory.memoryTypes[type].propertyFlags & wish) == wish) return type;
+      if ((allowed >> type & 1) != 0 && (memory.memoryTypes[type].propertyFlags & wanted) == wanted) return type;
     }
   }
   fail(ErrorCode::ProviderFail, "{} has no memory for buffers.", device_.physical().info.name);

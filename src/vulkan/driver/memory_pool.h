@@ -13,10 +13,12 @@ struct Range {
   size_t offset = 0;
   size_t bytes = 0;
   std::byte* mapped = nullptr;  // Only in the host's memory.
+  uint64_t serial = 0;          // Of the buffer, since a later one may get the same handle.
 
   Range part(size_t start, size_t size) const {
-    return {buffer, offset + start, size, mapped != nullptr ? mapped + start : nullptr};
+    return {buffer, offset + start, size, mapped != nullptr ? mapped + start : nullptr, serial};
   }
+  bool operator==(const Range&) const = default;
 };
 
 // Cuts ranges from large blocks, since a device may allow only 4,096 allocations. Safe to call from several threads.
@@ -38,13 +40,14 @@ class MemoryPool {
     std::map<size_t, size_t> taken;  // The end of each range, by its offset.
   };
 
-  Block make_block(size_t bytes) const;
+  Block make_block(size_t bytes);
   uint32_t memory_type(uint32_t allowed) const;
 
   const LogicalDevice& device_;
   Kind kind_;
   std::mutex mutex_;
   std::list<Block> blocks_;
+  uint64_t blocks_made_ = 0;
 };
 
 }  // namespace loadstone::vulkan

@@ -1,6 +1,7 @@
 #include "vulkan/driver/pipelines.h"
 
-#include "vulkan/shaders/interface.h"
+#include "gpu/shaders/interface.h"
+#include "vulkan/driver/spirv.h"
 
 namespace loadstone::vulkan {
 namespace {
@@ -14,20 +15,21 @@ Pipelines::Pipelines(const LogicalDevice& device)
       cache_(device, device.vk().vkCreatePipelineCache, device.vk().vkDestroyPipelineCache,
              VkPipelineCacheCreateInfo{.sType = VK_STRUCTURE_TYPE_PIPELINE_CACHE_CREATE_INFO}, kCompiling) {}
 
-Pipeline Pipelines::get(Shader shader, std::span<const int32_t> constants, size_t buffers) {
+Pipeline Pipelines::get(const gpu::Launch& launch) {
   const std::lock_guard lock(mutex_);
-  if (!modules_.contains(shader)) modules_.emplace(shader, make_module(shader, buffers));
-  Module& module = modules_.at(shader);
-  std::vector<int32_t> key(constants.begin(), constants.end());
+  if (!modules_.contains(launch.shader))
+    modules_.emplace(launch.shader, make_module(launch.shader, launch.bindings.size() - 1));
+  Module& module = modules_.at(launch.shader);
+  std::vector<int32_t> key = launch.constants;
+  key.push_back(launch.formats);
   auto variant = module.variants.find(key);
-  if (variant == module.variants.end())
-    variant = module.variants.emplace(std::move(key), make_variant(module, constants)).first;
+  if (variant == module.variants.end()) variant = module.variants.emplace(key, make_variant(module, key)).first;
   return {variant->second.get(), module.layout.get(), module.set_layout.get()};
 }
 
-Pipelines::Module Pipelines::make_module(Shader shader, size_t buffers) const {
+Pipelines::Module Pipelines::make_module(std::string_view shader, size_t buffers) const {
   const Functions& vk = device_.vk();
-  const std::vector<uint32_t> words = with_float_controls(code_of(shader), device_.physical().float_controls);
+  const std::vector<uint32_t> words = with_float_controls(spirv_of(shader), device_.physical().float_controls);
   const VkShaderModuleCreateInfo code = {.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
                                          .codeSize = std::span(words).size_bytes(),
                                          .pCode = words.data()};
@@ -59,7 +61,8 @@ Owned<VkPipeline> Pipelines::make_variant(const Module& module, std::span<const 
   values.push_back(device_.physical().float_controls.keeps_denormals);
   std::vector<VkSpecializationMapEntry> entries;
   for (uint32_t i = 0; i < values.size(); ++i) entries.push_back({i, i * kSize, kSize});
-  entries.back().constantID = shader::kKeepsDenormalsId;
+  entries[entries.size() - 2].constantID = gpu::shader::kFormatsId;
+  entries.back().constantID = gpu::shader::kKeepsDenormalsId;
   const VkSpecializationInfo specialization = {static_cast<uint32_t>(entries.size()), entries.data(),
                                                std::span(values).size_bytes(), values.data()};
   const VkComputePipelineCreateInfo settings = {.sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,

@@ -2,8 +2,8 @@
 
 #include <map>
 
+#include "gpu/launches.h"
 #include "vulkan/driver/logical_device.h"
-#include "vulkan/shaders/shader_code.h"
 
 namespace loadstone::vulkan {
 
@@ -19,8 +19,7 @@ class Pipelines {
  public:
   explicit Pipelines(const LogicalDevice& device);
 
-  // `constants` are the shader's specialization constants, in order. `buffers` does not count the parameters.
-  Pipeline get(Shader shader, std::span<const int32_t> constants, size_t buffers);
+  Pipeline get(const gpu::Launch& launch);
 
  private:
   struct Module {
@@ -30,13 +29,15 @@ class Pipelines {
     std::map<std::vector<int32_t>, Owned<VkPipeline>> variants;
   };
 
-  Module make_module(Shader shader, size_t buffers) const;
+  // `buffers` does not count the parameters.
+  Module make_module(std::string_view shader, size_t buffers) const;
+  // The last of the constants is the launch's formats.
   Owned<VkPipeline> make_variant(const Module& module, std::span<const int32_t> constants) const;
 
   const LogicalDevice& device_;
   Owned<VkPipelineCache> cache_;
   std::mutex mutex_;
-  std::map<Shader, Module> modules_;
+  std::map<std::string_view, Module> modules_;
 };
 
 }  // namespace loadstone::vulkan

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <algorithm>
+
+#include "loadstone/tensor.h"
+
+namespace loadstone {
+
+// NumPy and C allow a bool to hold any byte, and our kernels do not. Returns a copy with 0 and 1 if this tensor of the
+// host has others, and otherwise the tensor.
+inline Tensor with_valid_booleans(Tensor tensor) {
+  if (tensor.type() != ElementType::Bool) return tensor;
+  const std::span bytes(tensor.data<uint8_t>(), tensor.byte_size());
+  if (std::ranges::all_of(bytes, [](uint8_t byte) { return byte <= 1; })) return tensor;
+  return Tensor::borrow(ElementType::Uint8, tensor.shape(), bytes.data()).cast(ElementType::Bool);
+}
+
+}  // namespace loadstone

@@ -1,0 +1,104 @@
+#include "gpu/kernels/passes.h"
+
+#include <bit>
+
+#include "base/arithmetic.h"
+#include "ops/elementwise/chain.h"
+
+namespace loadstone::gpu {
+namespace {
+
+static_assert(shader::kNeg == static_cast<int>(kernels::Unary::Neg));
+static_assert(shader::kPRelu == shader::kAdd + static_cast<int>(kernels::Binary::PRelu));
+static_assert(shader::kMostMapSteps == kMostChainSteps && shader::kMostMapInputs + 1 == kMostWideViews);
+
+int32_t code_of_step(const MapStep& step) {
+  int32_t code = step.function;
+  for (int i = 0; i < 3; ++i) {
+    const int operand = step.operands[i];
+    code |= (operand >= 0 ? operand : shader::kMostMapInputs + ~operand) << 8 * (i + 1);
+  }
+  return code;
+}
+
+int64_t power_of_two_for(int64_t count, int64_t most) {
+  return static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(std::clamp<int64_t>(count, 1, most))));
+}
+
+// `divisor` is the count of a mean. A fold of many terms leaves parts, which further passes fold.
+View reduce_in_parts(KernelContext& context, const View& input, const Shape& marks, const Reduction& reduction,
+                     int64_t divisor, std::optional<Memory> output) {
+  Shape kept = input.shape;
+  Shape folded = input.shape;
+  for (int64_t axis = 0; axis < marks.rank(); ++axis) (marks[axis] != 0 ? kept : folded)[axis] = 1;
+  shader::ReduceParameters parameters = {
+      .results = narrow(kept.element_count()), .count = narrow(folded.element_count()), .divisor = narrow(divisor)};
+  parameters.kept_rank = describe_axes(kept, {&input.strides, 1}, parameters.kept);
+  parameters.folded_rank = describe_axes(folded, {&input.strides, 1}, parameters.folded);
+
+  // Neighbouring threads read neighbouring elements: 32 of them fill a cache line. A thread takes at least 4, and at
+  // most 256, beyond which the fold is cut into parts so that it fills the device.
+  parameters.lanes_adjacent = parameters.folded[parameters.folded_rank - 1][1] == 1;
+  const int64_t side_by_side = parameters.lanes_adjacent != 0 ? 1 : power_of_two_for(parameters.results, 32);
+  parameters.lanes = narrow(power_of_two_for(parameters.count / 4, shader::kThreads / side_by_side));
+  parameters.per_part = parameters.lanes * 256;
+  parameters.parts = std::max(ceil_div(parameters.count, parameters.per_part), 1);
+
+  if (!output) output = context.scratch(parameters.results);
+  const Shape by_part = {parameters.parts, parameters.results};
+  const Memory target = parameters.parts > 1 ? context.scratch(2 * by_part.element_count()) : *output;
+  const std::array<int32_t, 5> constants = {reduction.fold, reduction.term, reduction.centres.has_value(),
+                                            reduction.averages, reduction.then};
+  context.launch("reduce", constants, parameters, {target},
+                 std::array{input.memory, reduction.centres.value_or(Memory::kNothing)},
+                 groups_for(by_part.element_count() * parameters.lanes), input.shape.element_count() * kMemoryCost);
+  if (parameters.parts > 1) {
+    const Reduction of_parts = {reduction.fold, shader::kTermPart, reduction.averages, reduction.centres,
+                                reduction.then};
+    reduce_in_parts(context, View::dense(target, by_part), {1, 0}, of_parts, divisor, output);
+  }
+  return View::dense(*output, kept);
+}
+
+}  // namespace
+
+MapStep step_of(kernels::Activation activation, int operand) {
+  return {static_cast<int>(activation.function), {operand}, activation.alpha, activation.beta};
+}
+
+MapStep step_of(kernels::Binary operation, int first, int second) {
+  return {shader::kAdd + static_cast<int>(operation), {first, second}};
+}
+
+void map(KernelContext& context, const std::vector<View>& inputs, const std::vector<MapStep>& steps,
+         const View& output) {
+  shader::MapParameters parameters = {.offsets = {quad(0, output.offset)},
+                                      .count = narrow(output.shape.element_count())};
+  if (parameters.count == 0) return;
+  std::vector<Shape> strides = {output.strides};
+  std::vector<Memory> reads(shader::kMostMapInputs, Memory::kNothing);
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    strides.push_back(inputs[i].broadcast_to(output.shape).strides);
+    parameters.offsets[(i + 2) / 4][(i + 2) % 4] = narrow(inputs[i].offset);
+    reads[i] = inputs[i].memory;
+  }
+  parameters.rank = describe_axes(output.shape, strides, parameters.axes);
+
+  std::vector<int32_t> constants = {narrow(std::ssize(inputs)), narrow(std::ssize(steps))};
+  for (size_t i = 0; i < steps.size(); ++i) {
+    constants.push_back(code_of_step(steps[i]));
+    parameters.constants[i] = {{steps[i].alpha, steps[i].beta}};
+  }
+  context.launch("map", constants, parameters, {output.memory}, reads,
+                 groups_for(ceil_div(parameters.count, shader::kMapElementsPerThread)),
+                 parameters.count * kMemoryCost * std::ssize(strides));
+}
+
+View reduce(KernelContext& context, const View& input, const Shape& marks, const Reduction& reduction,
+            std::optional<Memory> output) {
+  int64_t count = 1;
+  for (int64_t axis = 0; axis < marks.rank(); ++axis) count *= marks[axis] != 0 ? input.shape[axis] : 1;
+  return reduce_in_parts(context, input, marks, reduction, count, output);
+}
+
+}  // namespace loadstone::gpu

@@ -1,0 +1,23 @@
+// Takes the entries of one axis by index. An index that is out of range reads nothing, and is reported.
+#version 450
+#include "common.glsl"
+#include "status.glsl"
+
+layout(binding = 0) uniform Parameters { LineParameters p; };
+INPUT(3, x)
+INDEX_INPUT(4, indices)
+
+void main() {
+  const int element = group_number() * kThreads + thread_number();
+  if (element >= p.count) return;
+  const int line = element / p.inner;
+  const int index = indices(line % p.positions);
+  const int position = index < 0 ? index + p.entries : index;
+  float value = 0;
+  if (is_within(position, p.entries)) {
+    value = x((line / p.positions * p.entries + position) * p.inner + element % p.inner);
+  } else {
+    report(p.check, index);
+  }
+  store_output(element, value);
+}

@@ -1,0 +1,207 @@
+// What the host and the shaders agree on. This file is both C++ and GLSL.
+//
+// The structs are read with std140's layout, so their vectors come first. Steps and offsets count elements.
+#ifdef __cplusplus
+#pragma once
+
+#include <array>
+
+namespace loadstone::gpu::shader {
+
+struct alignas(16) IntegerQuad : std::array<int, 4> {};
+struct alignas(16) FloatQuad : std::array<float, 4> {};
+using ivec4 = IntegerQuad;
+using vec4 = FloatQuad;
+#endif
+
+// The size of every workgroup. Vulkan promises no more.
+const int kThreads = 128;
+// Left after joining those that lie side by side.
+const int kMostAxes = 8;
+// Every shader may have this specialization constant, which says whether the device's arithmetic keeps denormals.
+const int kKeepsDenormalsId = 100;
+// And this one, which says how each of its buffers stores an element. A word is a float32 or an int32.
+const int kFormatsId = 101;
+const int kWord = 0, kFloat16 = 1, kBfloat16 = 2, kByte = 3, kInt64 = 4;
+const int kFormatBits = 3;
+// A longer run of additions could lose 1e-4 of its terms to rounding.
+const int kLongestRun = 1024;
+
+// Functions of one number. Those up to kNeg are kernels::Unary. A bool is read as a float of 0 or 1.
+const int kIdentity = 0, kClamp = 1, kLeakyRelu = 2, kHardSigmoid = 3, kHardSwish = 4, kSigmoid = 5, kSwish = 6,
+          kTanh = 7, kGelu = 8, kGeluTanh = 9, kErf = 10, kElu = 11, kSoftplus = 12, kMish = 13, kExp = 14, kLog = 15,
+          kSin = 16, kCos = 17, kSqrt = 18, kSquare = 19, kReciprocal = 20, kAbs = 21, kNeg = 22;
+const int kAffine = 32;    // alpha * x + beta
+const int kConstant = 33;  // alpha
+const int kFloor = 34, kCeil = 35, kRound = 36, kSign = 37, kToBool = 39, kIsNan = 40;
+const int kIsInfinite = 41;  // alpha for minus infinity, beta for plus, and otherwise 0.
+const int kMeanOfInputs = 42;
+// Of two. Those up to kPRelu are kernels::Binary, counted from kAdd.
+const int kAdd = 64, kSub = 65, kMul = 66, kDiv = 67, kMax = 68, kMin = 69, kPRelu = 70;
+const int kPow = 80, kEqual = 81, kLess = 82, kLessOrEqual = 83;
+const int kInverseDeviation = 84;  // 1 / sqrt(a^2 - b^2 + alpha), where the squares do not overflow.
+// Of three.
+const int kWhere = 96;
+const int kScaledDistance = 97;  // (a - b) * c, where the difference does not overflow.
+
+const int kMostMapInputs = 9;
+const int kMostMapSteps = 8;
+const int kMapElementsPerThread = 4;
+
+// An axis is its size, the output's step and each input's. The offsets have that form too.
+struct MapParameters {
+  ivec4 axes[3 * kMostAxes];
+  ivec4 offsets[3];
+  vec4 constants[kMostMapSteps];  // alpha and beta
+  int rank;
+  int count;
+};
+
+// What is folded: x, |x|, x^2 or exp(x), after subtracting each result's centre if it has one. The last kind is what an
+// earlier pass left in parts.
+const int kTermValue = 0, kTermMagnitude = 1, kTermSquare = 2, kTermExponential = 3, kTermPart = 4;
+
+// An axis is its size and the input's step. Each result is folded in `parts`, and the output is [parts][results].
+// If there are several, each takes two words.
+struct ReduceParameters {
+  ivec4 kept[kMostAxes];
+  ivec4 folded[kMostAxes];
+  int kept_rank;
+  int folded_rank;
+  int results;
+  int count;
+  int parts;
+  int per_part;
+  int lanes;           // The threads that share a part.
+  int lanes_adjacent;  // Otherwise neighbouring threads take neighbouring results.
+  int divisor;         // Of a mean.
+};
+
+const int kRowSoftmax = 0, kRowLogSoftmax = 1, kRowLayerNorm = 2, kRowRmsNorm = 3;
+
+struct RowParameters {
+  int rows;
+  int count;
+  int step;  // Between a row's elements. That many rows are interleaved.
+  int lanes;
+  int has_bias;
+  float epsilon;
+};
+
+// The forms of a product's right matrix. All but the first have rows of whole quads.
+const int kStrided = 0, kFloatQuads = 1, kHalfQuads = 2;
+// Each word holds the codes of eight steps of the depth. Each block and quad has a quad of scales and one of zero
+// points.
+const int kNibbleQuads = 3;
+const int kProductDepthTile = 16;
+const int kFewRowsColumns = 16;
+
+// A window's members are pairs, down and across. A matrix is a batch of images of one pixel.
+struct WindowParameters {
+  ivec4 sizes;         // Of the input, then of the output.
+  ivec4 taps;          // Their numbers, then the dilation.
+  ivec4 strides;       // Then the padding before.
+  ivec4 input_steps;   // By item, down, across and channel.
+  ivec4 output_steps;  // Likewise.
+  ivec4 filter_steps;  // By tap down, tap across, input channel and output channel.
+};
+
+struct ProductParameters {
+  WindowParameters window;
+  ivec4 batch[kMostAxes];  // The size, and the steps of the left, the right and the output.
+  ivec4 offsets;           // Of the bias, the left, the right and the output.
+  int batch_rank;
+  int rows;
+  int columns;
+  int channels;
+  int depth;
+  int bias_step;  // Along the batch. Negative without a bias.
+  int has_residual;
+  int block_size;
+  float alpha;
+  float beta;
+};
+
+const int kWindowFilter = 0, kWindowMaximum = 1, kWindowAverage = 2;
+
+struct DirectWindowParameters {
+  WindowParameters window;
+  ivec4 counted;  // For an average: the first position that counts, then the end.
+  int count;
+  int channels;
+  int inputs_per_group;
+  int outputs_per_group;
+  int filter_group_step;
+  int has_bias;
+  int has_residual;
+  float alpha;
+  float beta;
+};
+
+const int kAttentionTile = 32;
+const int kNoMask = 0, kAddedMask = 1, kBoolMask = 2;
+
+// Query q sees the keys from q + first_key up to q + end_key, and of those the last `window`.
+struct AttentionParameters {
+  ivec4 batch[2 * kMostAxes];  // The size, and the steps of the queries, keys, values, mask, output and spans.
+  ivec4 offsets[2];
+  ivec4 key_steps;  // By key and feature, of the keys and then of the values.
+  int batch_rank;
+  int queries;
+  int keys;
+  int depth;
+  int width;
+  int query_step;
+  int output_step;
+  int mask_query_step;
+  int mask_key_step;
+  int first_key;
+  int end_key;
+  int window;
+  float scale;
+  float softcap;
+  float empty_result;  // The result of a query that sees no key.
+};
+
+// The input is [outer][entries][inner], and the output [outer][positions][inner].
+struct LineParameters {
+  int count;
+  int entries;
+  int positions;
+  int inner;
+  int taps;   // For resampling.
+  int check;  // For gathering: what to report of an index that is out of range.
+};
+
+// Sizes and steps are by item, head, token and feature.
+struct RotaryParameters {
+  ivec4 sizes;
+  ivec4 input_steps;
+  ivec4 output_steps;
+  ivec4 position_steps;  // By item and token: in the positions, then of what is added to them.
+  int input_offset;
+  int output_offset;
+  int count;
+  int pairs;
+  int interleaved;
+  int has_positions;
+  int table_rows;
+  int table_step;
+  int check;
+};
+
+// Sizes and steps are by item, head, position and feature. The past and the present are dense.
+struct CacheParameters {
+  ivec4 sizes;  // Of what is written: the new positions if it is in place, and otherwise the whole present.
+  ivec4 recent_steps;
+  int recent_offset;
+  int count;
+  int new_positions;
+  int past_positions;
+  int capacity;
+  int is_in_place;
+};
+
+#ifdef __cplusplus
+}  // namespace loadstone::gpu::shader
+#endif

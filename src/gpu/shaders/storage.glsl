@@ -1,0 +1,72 @@
+// Buffers of any element type. A shader computes in float32, and these convert as it loads and stores.
+#extension GL_EXT_shader_16bit_storage : require
+
+// The format of each binding from 1 on, in kFormatBits each. The driver folds every test of it.
+layout(constant_id = kFormatsId) const int kFormats = 0;
+
+int format_of(int slot) { return kFormats >> kFormatBits * (slot - 1) & (1 << kFormatBits) - 1; }
+
+// For the 16-bit formats. unpackHalf2x16 may flush denormals, and need not heed infinities.
+float float_of_code(int format, uint code) {
+  if (format == kBfloat16) return uintBitsToFloat(code << 16);
+  const uint size = code & 0x7FFFu;
+  const uint normal = (size << 13) + (size >= 0x7C00u ? 224u << 23 : 112u << 23);
+  const uint denormal = floatBitsToUint(float(size) * (1. / 16777216));
+  return uintBitsToFloat((size < 0x400u ? denormal : normal) | (code & 0x8000u) << 16);
+}
+
+// To the nearest, and on a tie to the even one. packHalf2x16 may round toward zero.
+uint code_of_float(int format, float x) {
+  const uint bits = floatBitsToUint(x), size = bits & 0x7FFFFFFFu, sign_code = bits >> 16 & 0x8000u;
+  const bool is_not_a_number = size > 0x7F800000u;
+  if (format == kBfloat16) return sign_code | (is_not_a_number ? 0x7FC0u : size + 0x7FFFu + (size >> 16 & 1u) >> 16);
+  const uint normal = min(size - 0x38000000u + 0xFFFu + (size >> 13 & 1u) >> 13, 0x7C00u);
+  const uint denormal = uint(roundEven(uintBitsToFloat(min(size, 0x38800000u)) * 16777216));
+  return sign_code | (is_not_a_number ? 0x7E00u : size < 0x38800000u ? denormal : normal);
+}
+
+int word_of(int format, int index) { return index >> (format == kWord ? 0 : format == kByte ? 2 : 1); }
+
+float element_of(int format, uint word, int index) {
+  if (format == kWord) return uintBitsToFloat(word);
+  if (format == kByte) return float(word >> 8 * (index & 3) & 255u);
+  return float_of_code(format, word >> 16 * (index & 1) & 0xFFFFu);
+}
+
+// An index that is out of an int's range stays out of any array's.
+int nearest_int(int low, int high) { return high == low >> 31 ? low : high < 0 ? 1 << 31 : ~(1 << 31); }
+
+// Declares the buffer name_words, and the function name(index), which gives an element as a float.
+#define INPUT(slot, name)                                                                \
+  layout(binding = slot) readonly buffer Buffer_##name { uint name##_words[]; };         \
+  float name(int index) {                                                                \
+    return element_of(format_of(slot), name##_words[word_of(format_of(slot), index)], index); \
+  }
+
+// The same for int32 and int64, as an int.
+#define INDEX_INPUT(slot, name)                                                  \
+  layout(binding = slot) readonly buffer Buffer_##name { int name##_words[]; };  \
+  int name(int index) {                                                          \
+    if (format_of(slot) == kWord) return name##_words[index];                    \
+    return nearest_int(name##_words[2 * index], name##_words[2 * index + 1]);    \
+  }
+
+// Every shader's output is binding 1. One whose threads store to the same element in turn defines OUTPUT_ACCESS.
+#ifndef OUTPUT_ACCESS
+#define OUTPUT_ACCESS
+#endif
+layout(binding = 1) OUTPUT_ACCESS buffer OutputWords { uint output_words[]; };
+layout(binding = 1) OUTPUT_ACCESS buffer OutputCodes { uint16_t output_codes[]; };
+
+void store_output(int index, float value) {
+  const int format = format_of(1);
+  if (format == kWord) {
+    output_words[index] = floatBitsToUint(value);
+  } else if (format == kByte) {
+    // Other threads write the other bytes of this word. Not every device can store a byte.
+    atomicAnd(output_words[index >> 2], ~(255u << 8 * (index & 3)));
+    atomicOr(output_words[index >> 2], uint(value) << 8 * (index & 3));
+  } else {
+    output_codes[index] = uint16_t(code_of_float(format, value));
+  }
+}
