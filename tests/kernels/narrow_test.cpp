@@ -53,7 +53,15 @@ TEST_P(NarrowWeights, ProductsAreThoseOfFloat32) {
       Floats output(rows * columns);
       const RowLevel level = {rows, depth};
       multiply(fast(), threads,
-               {left.data(), {&level, 1}, {}, depth, {packed.data(), stored}, columns, output.data(), columns, {bias.data()}});
+               {left.data(),
+                {&level, 1},
+                {},
+                depth,
+                {packed.data(), stored},
+                columns,
+                output.data(),
+                columns,
+                {bias.data()}});
       return output;
     };
     Floats expected = compute(Threads(), floats, FloatFormat::Float32);

@@ -127,6 +127,7 @@ def test_a_bound_bool_may_come_to_hold_any_byte():
     session, x = loadstone.InferenceSession(model), np.zeros(3, np.uint8)
     binding = session.io_binding()
     binding.bind_cpu_input("x", x.view(bool))
+    binding.bind_output("y")
     x[:] = 0, 1, 254
     session.run_with_iobinding(binding)
     assert_same(binding.copy_outputs_to_cpu(), [np.int32([0, 1, 1])])

@@ -12,6 +12,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
+#include <span>
 #include <sstream>
 #include <string>
 #include <vector>
@@ -81,9 +82,9 @@ void list_features(VkPhysicalDevice handle, VkPhysicalDeviceFeatures2* features)
 // refused.
 bool asks_to_keep_infinities(const VkShaderModuleCreateInfo& module) {
   constexpr uint32_t kHeaderWords = 5, kOpExecutionMode = 16, kSignedZeroInfNanPreserve = 4461;
-  const uint32_t* end = module.pCode + module.codeSize / sizeof(uint32_t);
-  for (const uint32_t* words = module.pCode + kHeaderWords; words < end; words += *words >> 16) {
-    if ((*words & 0xFFFF) == kOpExecutionMode && words[2] == kSignedZeroInfNanPreserve) return true;
+  const std::span words(module.pCode, module.codeSize / sizeof(uint32_t));
+  for (size_t i = kHeaderWords; i < words.size(); i += words[i] >> 16) {
+    if ((words[i] & 0xFFFF) == kOpExecutionMode && words[i + 2] == kSignedZeroInfNanPreserve) return true;
   }
   return false;
 }

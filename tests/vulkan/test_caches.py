@@ -84,6 +84,9 @@ def test_a_session_goes_from_one_cache_to_the_next(start):
         others = [Generation(loadstone, first.session, decoder, decoder.empty_cache(1, 8), d) for d in ("dml", "cpu")]
         for tokens, expected in zip(steps, logits, strict=True):
             for generation in others:
+                # Binding copies an input of the host, as in ORT.
+                for (past, _), value in zip(decoder.caches, generation.caches, strict=True):
+                    generation.binding.bind_ortvalue_input(past, value)
                 assert_close(generation.step(tokens), expected)
 
 
@@ -111,6 +114,7 @@ def test_factors_take_16_bits_and_bools_a_byte():
     assert workspace_bytes(*one_node("Not", x > 0)) < 2.1 * x.size
 
 
+@pytest.mark.filterwarnings("ignore:invalid value encountered in cast")
 @pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16])
 def test_every_16_bit_number_is_loaded_and_every_rounding_is_the_cpu_s(dtype):
     codes = np.arange(65536, dtype=np.uint16).view(dtype)

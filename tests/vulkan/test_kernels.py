@@ -98,10 +98,11 @@ def test_4_bit_products(case):
 @pytest.mark.parametrize(("dtype", "weight_bytes"), [(np.float32, 4), (np.float16, 2)])
 @pytest.mark.parametrize("rows", [1, 50])
 def test_weights_keep_their_size_and_are_shared(dtype, weight_bytes, rows):
-    g, weight = Builder(), (floats(128, 128) / 11).astype(dtype)
-    shared, x = g.constant(weight), floats(rows, 128).astype(dtype)
+    # The first product is exact in float32, so that its rounding to the model's type is known.
+    g, weight = Builder(), (np.round(floats(128, 128) * 2**12) / 2**16).astype(dtype)
+    shared, x = g.constant(weight), np.round(floats(rows, 128)).astype(dtype)
     session = gpu_session(g.model(g.MatMul(g.Relu(g.MatMul(g.input(x), shared)), shared)))
-    expected = np.maximum(np.float64(x) @ weight, 0) @ weight
+    expected = np.float64(np.maximum(np.float64(x) @ weight, 0).astype(dtype)) @ weight
     np.testing.assert_allclose(session.run(None, g.feed)[0], expected, rtol=np.finfo(dtype).eps, atol=1e-5)
     assert session.get_device_statistics()["weight_bytes"] == weight_bytes * weight.size
 
