@@ -9,6 +9,7 @@ import tempfile
 from pathlib import Path
 
 from suite import inputs, models
+from suite.agreement import TOLERANCE, disagreement
 from workers import ORT, OURS, describe_machine, outputs_of, save_feed, start_worker
 
 THREADS = 2
@@ -23,8 +24,8 @@ def measure(part: str, folder: Path) -> list[str]:
         with start_worker(engine, model, THREADS, folder) as worker:
             figures.append((worker.first_result, worker.ask("latency", 0), worker.ask("memory") / 1e9))
     pairs = [f"{ours:.2f} / {theirs:.2f}" for ours, theirs in zip(*figures, strict=True)]
-    difference = max(map(inputs.disagreement, outputs_of(OURS, folder), outputs_of(ORT, folder)))
-    if difference > inputs.TOLERANCE:
+    difference = max(map(disagreement, outputs_of(OURS, folder), outputs_of(ORT, folder)))
+    if difference > TOLERANCE:
         raise SystemExit(f"error: {part}: an output is off by {difference:.2g} of its size plus the root mean square.")
     return [*pairs, f"{difference:.0e}"]
 

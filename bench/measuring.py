@@ -13,7 +13,7 @@ import numpy as np
 import numpy.typing as npt
 
 from cases import Case
-from suite import inputs
+from suite.agreement import TOLERANCE, disagreement
 from workers import OPENVINO, ORT, OURS, WorkerEndedError, outputs_of, save_feed, start_worker
 
 STARTS = 3
@@ -57,9 +57,7 @@ def _agreeing_engines(case: Case, threads: int, candidates: tuple[str, ...]) -> 
             except WorkerEndedError:
                 return False
             if truth is None:
-                return (
-                    len(actual) == len(expected) and max(map(inputs.disagreement, actual, expected)) <= inputs.TOLERANCE
-                )
+                return len(actual) == len(expected) and max(map(disagreement, actual, expected)) <= TOLERANCE
             return bool(np.linalg.norm(actual[0] - truth) <= ERROR_FACTOR * np.linalg.norm(expected[0] - truth))
 
         return [engine for engine in candidates if engine == ORT or agrees(engine)]

@@ -137,6 +137,17 @@ def fuzz(arguments: list[str]) -> None:
     _pytest("release", "--capture=tee-sys", "tests/fuzz", *arguments, environment=symbolizer)
 
 
+def gpu_check(arguments: list[str]) -> None:
+    """Prepare build/gpu-check, and test and time this machine's GPUs with it. --prepare stops before that."""
+    preset, folder = hosts.current().preset, BUILD / "gpu-check"
+    cmake.build(preset, *PRODUCT)
+    announce(f"Preparing {folder.relative_to(ROOT)}")
+    search_path = os.pathsep.join([_with_package(preset)["PYTHONPATH"], str(ROOT / "bench"), str(ROOT / "tests")])
+    run(environments.python(), "-m", "gpu_check.prepare", folder, environment={"PYTHONPATH": search_path})
+    if arguments != ["--prepare"]:
+        run(environments.python(), "-m", "gpu_check", *arguments, environment={"PYTHONPATH": str(folder)})
+
+
 def bench(arguments: list[str]) -> None:
     """Time the suite beside ONNX Runtime and OpenVINO. --write updates docs/performance.md."""
     _require_linux("bench")

@@ -1,4 +1,4 @@
-"""Seeded inputs for the suite's models, and the measure of agreement."""
+"""Seeded inputs for the suite's models."""
 
 from __future__ import annotations
 
@@ -11,30 +11,6 @@ import numpy.typing as npt
 import onnx
 
 Feed = dict[str, npt.NDArray[Any]]
-
-# A whole model's outputs agree when their disagreement is at most this.
-TOLERANCE = 1e-3
-
-
-def disagreement(actual: npt.NDArray[Any], reference: npt.NDArray[Any]) -> float:
-    """The worst element's error, as a share of its own size plus the root mean square of the finite reference values.
-
-    It is infinite if the types or shapes differ, or anything that must be equal does: integers, text, NaN and infinity.
-    """
-    if actual.shape != reference.shape or actual.dtype != reference.dtype:
-        return float("inf")
-    if "float" not in reference.dtype.name:
-        return 0.0 if np.array_equal(actual, reference) else float("inf")
-    ours, theirs = actual.astype(np.float64), reference.astype(np.float64)
-    finite = np.isfinite(theirs)
-    if not np.isfinite(ours[finite]).all() or not np.array_equal(ours[~finite], theirs[~finite], equal_nan=True):
-        return float("inf")
-    ours, theirs = ours[finite], theirs[finite]
-    if np.array_equal(ours, theirs):
-        return 0.0
-    if not theirs.any():
-        return float("inf")
-    return float((np.abs(ours - theirs) / (np.abs(theirs) + np.sqrt(np.mean(theirs**2)))).max())
 
 
 def tokens(batch: int, length: int) -> Feed:

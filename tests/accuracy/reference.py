@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from accuracy.hard_data import LARGEST
+from suite.agreement import first_fault
 
 RELATIVE = 1e-4
 SMALLEST = 2.0**-149
@@ -83,19 +84,4 @@ def sum_of(linear, *operands, terms):
 def mismatch(actual, expected):
     """Describes the first wrong element, or gives None. A plain array is expected exactly."""
     expected = exact(expected)
-    if actual.shape != expected.value.shape:
-        return f"the shape is {actual.shape}, not {expected.value.shape}"
-    actual = actual.astype(np.float64)
-    is_right = (
-        (actual == expected.value)
-        | (np.isnan(actual) & np.isnan(expected.value))
-        | (abs(actual - expected.value) <= expected.error)
-        | np.isinf(expected.error)
-    )
-    if is_right.all():
-        return None
-    at = tuple(np.argwhere(~is_right)[0].tolist())
-    return (
-        f"{np.count_nonzero(~is_right)} of {actual.size} are wrong: element {at} is {actual[at]:.9g}, "
-        f"not {expected.value[at]:.9g} within {expected.error[at]:.3g}"
-    )
+    return first_fault(actual, expected.value, expected.error)

@@ -11,7 +11,7 @@ from clients.isolation import isolated
 from devtools.shell import ROOT
 from doctor.files import fetched, snapshot
 from suite import environments, models
-from suite.inputs import TOLERANCE, disagreement
+from suite.agreement import TOLERANCE, disagreement
 from support.build import parse
 from support.native import execute
 from support.venvs import SETTINGS, Environment, make_wheel

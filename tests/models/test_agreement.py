@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from suite.inputs import TOLERANCE, disagreement
+from suite.agreement import TOLERANCE, disagreement
 
 
 def test_each_error_is_measured_against_its_own_value_and_the_root_mean_square():

@@ -12,6 +12,7 @@ import pytest
 
 from models import run_cases
 from suite import inputs, models
+from suite.agreement import TOLERANCE, disagreement
 from support.compare import assert_same
 from support.engines import loadstone_session, ort_session
 from support.published import fetched
@@ -44,7 +45,7 @@ def test_agrees_with_ort(name, instruction_set, tmp_path):
     if used != instruction_set:
         pytest.skip(f"this processor lacks {instruction_set}")
     for actual, expected in zip(np.load(tmp_path / "outputs.npz").values(), reference(name), strict=True):
-        assert inputs.disagreement(actual, expected) <= inputs.TOLERANCE
+        assert disagreement(actual, expected) <= TOLERANCE
 
 
 def test_the_generated_speech_has_both_speech_and_silence():

@@ -6,6 +6,7 @@ import pytest
 from onnx import numpy_helper
 
 from suite import derived, inputs, models
+from suite.agreement import TOLERANCE, disagreement
 from support.engines import loadstone_session, ort_session, run_loadstone, run_ort
 from support.published import assert_agrees, check_against_ort, check_approximation, empty_cache, fetched, generate
 
@@ -117,5 +118,5 @@ def test_one_wrong_layer_of_a_seeded_model_would_be_noticed(part):
     for name in layers[:: len(layers) // 6]:
         right = numpy_helper.to_array(weights[name])
         weights[name].CopyFrom(numpy_helper.from_array(np.roll(right, 1, axis=0), name))
-        assert inputs.disagreement(run_loadstone(model, feed)[0], expected) > inputs.TOLERANCE, name
+        assert disagreement(run_loadstone(model, feed)[0], expected) > TOLERANCE, name
         weights[name].CopyFrom(numpy_helper.from_array(right, name))

@@ -4,13 +4,14 @@ import numpy as np
 
 from doctor.files import fetched as fetched
 from suite import inputs
+from suite.agreement import TOLERANCE, disagreement
 from support.engines import loadstone_session, ort_session
 
 
-def assert_agrees(actual, expected, tolerance=inputs.TOLERANCE):
+def assert_agrees(actual, expected, tolerance=TOLERANCE):
     """For whole models: each element is within `tolerance` of its own size plus its tensor's root mean square."""
     for actual_value, expected_value in zip(actual, expected, strict=True):
-        assert inputs.disagreement(actual_value, expected_value) <= tolerance
+        assert disagreement(actual_value, expected_value) <= tolerance
 
 
 def check_against_ort(model, *feeds):

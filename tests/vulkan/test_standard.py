@@ -13,7 +13,7 @@ from support.compare import assert_same
 CLAIMED = set(loadstone.get_gpu_operators())
 # Why a node of a claimed operator may be the CPU's. docs/gpu.md lists them too.
 KNOWN_LIMITS = re.compile(
-    r"(input \d+ is|it gives) (?!float32|float16|bool)|input 0 is bool|it broadcasts as before opset 7|it crops"
+    r"(input \d+ is|it gives) (?!float32|b?float16|bool)|input 0 is bool|it broadcasts as before opset 7|it crops"
     "|it has 3 spatial axes|it is in training mode|it transposes a stack"
 )
 RELEVANT = {key: case for key, case in CASES.items() if key not in FAILURES and case.operators() & CLAIMED}
