@@ -47,11 +47,10 @@ float logarithm(Wide x) {
   return is_zero(x.fraction) ? -infinity() : is_finite(x.fraction) ? parts.x * kLogOfTwo + parts.y : x.fraction;
 }
 
-// For x that is not negative.
+// For x that is not negative. A choice between x and a plain product with x would not keep denormals, since a compiler
+// may multiply by a choice of factors instead.
 float log_one_plus(float x) {
-  return is_smaller(x, kLinearBelow * kLinearBelow) ? x
-         : is_smaller(x, 0.42)                      ? x * log_slope(x)
-                                                    : logarithm(normalized(1 + x, 0));
+  return is_smaller(x, 0.42) ? multiply(x, log_slope(x)) : logarithm(normalized(1 + x, 0));
 }
 
 float hyperbolic_tangent(float x) {
