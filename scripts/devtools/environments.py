@@ -144,6 +144,13 @@ def shader_compiler() -> Path:
     return conda_environment("shaders", ["shaderc=2026.3"])
 
 
+def ptxas() -> Path:
+    """NVIDIA's assembler of PTX, for tests. That of CUDA 13 no longer knows sm_61."""
+    program = _files_of("ptxas", ["cuda-nvcc-tools=12.9"], hosts.current().conda_platform) / "bin" / "ptxas"
+    program.chmod(0o755)
+    return program
+
+
 def ort_headers() -> Path:
     """Microsoft's C and C++ headers, which the tests' programs are written against."""
     return next(_files_of("ort-headers", ["onnxruntime-cpp=1.24.2"]).rglob("onnxruntime_cxx_api.h")).parent
@@ -180,7 +187,7 @@ def arm64_gcc() -> Path:
 
 
 def clang() -> Path:
-    """The folder of a Clang with libFuzzer, and the program that turns a sanitizer's addresses into lines."""
+    """The folder of the Clang that makes PTX, with libFuzzer and the sanitizers' symbolizer."""
     return conda_environment("clang", ["clangxx=21.1", "compiler-rt=21.1", "llvm-tools=21.1"])
 
 

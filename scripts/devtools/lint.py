@@ -17,7 +17,8 @@ CPP_FOLDERS = ("include", "src", "python", "tests", "examples", "bench")
 
 
 def _cpp_files() -> list[Path]:
-    return sorted(file for name in CPP_FOLDERS for file in (ROOT / name).rglob("*") if file.suffix in (".cpp", ".h"))
+    files = (file for name in CPP_FOLDERS for file in (ROOT / name).rglob("*"))
+    return sorted(file for file in files if file.suffix in (".cpp", ".cu", ".h"))
 
 
 def _clang_flags(command: str) -> tuple[str, ...]:

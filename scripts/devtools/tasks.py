@@ -44,6 +44,7 @@ def _cross_build_kernel_tests(preset: str) -> None:
 
 def _build_for_tests() -> None:
     system_packages.install_for_tests()
+    environments.clang()
     cmake.build("release")
     _cross_build_kernel_tests("linux-musl-arm64")
 

@@ -5,12 +5,13 @@ set(sources ${PROJECT_SOURCE_DIR}/src/gpu/shaders)
 set(made ${CMAKE_CURRENT_BINARY_DIR}/spirv)
 file(MAKE_DIRECTORY ${made})
 file(GLOB shaders CONFIGURE_DEPENDS ${sources}/*.comp)
-file(GLOB shader_headers CONFIGURE_DEPENDS ${sources}/*.glsl ${sources}/*.h)
+file(GLOB shader_headers CONFIGURE_DEPENDS ${sources}/*.glsl ${sources}/*.h ${CMAKE_CURRENT_LIST_DIR}/*.glsl)
 
 foreach(shader ${shaders})
   cmake_path(GET shader STEM name)
   add_custom_command(OUTPUT ${made}/${name}.spirv DEPENDS ${shader} ${shader_headers} VERBATIM
-    COMMAND ${LOADSTONE_GLSLC} --target-env=vulkan1.1 -Werror -mfmt=num ${shader} -o ${made}/${name}.spirv)
+    COMMAND ${LOADSTONE_GLSLC} --target-env=vulkan1.1 -std=450 -Werror -mfmt=num -I${CMAKE_CURRENT_LIST_DIR} -I${sources}
+      ${shader} -o ${made}/${name}.spirv)
   list(APPEND compiled_shaders ${made}/${name}.spirv)
   string(APPEND arrays "constexpr uint32_t k_${name}[] = {\n#include \"${name}.spirv\"\n};\n")
   string(APPEND entries "{\"${name}\", k_${name}},\n")

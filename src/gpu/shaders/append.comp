@@ -1,8 +1,7 @@
 // Puts new keys or values into a cache, after each item's old ones. Each thread writes one element.
-#version 450
 #include "common.glsl"
 
-layout(binding = 0) uniform Parameters { CacheParameters p; };
+PARAMETERS(CacheParameters)
 INPUT(2, recent)
 INPUT(3, past)
 INDEX_INPUT(4, spans)

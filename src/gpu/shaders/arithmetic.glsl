@@ -2,10 +2,10 @@
 //
 // Vulkan rounds only sums and products correctly. It lets a device flush denormals, and lets a compiler reorder what is
 // not `precise`. Comparisons and built-in functions need not heed NaN or infinity. Only a number's bits are safe.
+#ifndef LOADSTONE_ARITHMETIC_GLSL
+#define LOADSTONE_ARITHMETIC_GLSL
 
-layout(constant_id = kKeepsDenormalsId) const bool kKeepsDenormals = false;
-
-const uint kSignBit = 0x80000000u, kInfinityBits = 0x7F800000u, kLeastNormalBits = 0x00800000u;
+CONSTANT uint kSignBit = 0x80000000u, kInfinityBits = 0x7F800000u, kLeastNormalBits = 0x00800000u;
 
 // These order magnitudes as the numbers do, with NaN above infinity.
 uint magnitude_bits(float x) { return floatBitsToUint(x) & ~kSignBit; }
@@ -48,7 +48,7 @@ struct Wide {
   int exponent;
 };
 
-const int kFarExponent = 1 << 28;
+CONSTANT int kFarExponent = 1 << 28;
 
 // x * 2^exponent, where x is not denormal.
 Wide normalized(float x, int exponent) {
@@ -170,3 +170,5 @@ float mean_of(Wide sum, Wide count) {
   const float mean = quotient(sum, count);
   return is_infinite(mean) && is_finite(sum.fraction) ? uintBitsToFloat(floatBitsToUint(mean) - 1) : mean;
 }
+
+#endif

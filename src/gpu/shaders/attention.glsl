@@ -4,11 +4,11 @@
 #include "extremes.glsl"
 #include "fold.glsl"
 
-layout(constant_id = 0) const int kMask = kNoMask;
-layout(constant_id = 1) const bool kIsCapped = false;
-layout(constant_id = 2) const bool kHasSpans = false;
+SPECIALIZED(0, int, kMask, kNoMask)
+SPECIALIZED(1, bool, kIsCapped, false)
+SPECIALIZED(2, bool, kHasSpans, false)
 
-layout(binding = 0) uniform Parameters { AttentionParameters p; };
+PARAMETERS(AttentionParameters)
 INPUT(2, queries)
 INPUT(3, keys)
 INPUT(4, values)
@@ -20,7 +20,7 @@ int query_start, key_start, value_start, mask_start, output_start;
 int first_position, key_count;
 
 void find_head(int head) {
-  ivec4 starts[2] = p.offsets;
+  ivec4 starts[2] = {p.offsets[0], p.offsets[1]};
   for (int axis = p.batch_rank - 1; axis >= 0; head /= p.batch[2 * axis--].x) {
     starts[0] += head % p.batch[2 * axis].x * p.batch[2 * axis];
     starts[1] += head % p.batch[2 * axis].x * p.batch[2 * axis + 1];
@@ -78,7 +78,7 @@ float weight_of(float score, float largest) {
 }
 
 // What the earlier tiles' sums shrink by when the maximum rises. `decays` is the product of all so far.
-float decay_of(float earlier, float largest, inout float decays) {
+float decay_of(float earlier, float largest, INOUT(float) decays) {
   const float decay = is_equal(earlier, largest) ? 1 : weight_of(earlier, largest);
   if (!is_zero(decay)) note(kLeft, decays *= decay);
   return decay;
@@ -115,7 +115,7 @@ bool store(int query, int feature, float sum, float total) {
   return is_finite_nonzero(total) && (!is_finite(sum) || may_have_flushed(sum, 64 * min(key_count, 1 << 24)));
 }
 
-const int kShares = kThreads / kAttentionTile;
+CONSTANT int kShares = kThreads / kAttentionTile;
 
 float value_at(int key, int feature) { return values(value_start + key * p.key_steps.z + feature * p.key_steps.w); }
 

@@ -1,17 +1,19 @@
-// Every shader has its parameters at binding 0, then the buffers that it writes, then those that it reads.
-// None uses subgroups, or any optional feature but the storing of 16 bits.
-#extension GL_EXT_control_flow_attributes : require
-
-#include "interface.h"
+// The shaders are written in what GLSL and C++ have in common, and each API has a target.glsl with these macros:
+//
+//   CONSTANT                         declares a constant outside a function
+//   SPECIALIZED(id, type, name, x)   a constant that each launch gives, and that the driver folds. x is its default
+//   SIZE(id, name, x)                the same, for an int that sizes an array. src/cuda/kernels.cmake lists its values
+//   PARAMETERS(type)                 declares the launch's parameters, `p`
+//   READ_BUFFER, WRITE_BUFFER(slot, type, name)
+//   UNROLL, DONT_UNROLL              go before a loop
+//   OUTLINED                         goes before a long function that uses only its arguments, to keep one copy of it
+//   INOUT(type)                      a parameter that is passed by reference
+//
+// It also has group_number(), thread_number() and kKeepsDenormals. A variable outside a function is each thread's own,
+// unless it is `shared`. Slots count from 1: first the buffers that a shader writes, then those that it reads.
+// No shader uses subgroups, or any optional feature but the storing of 16 bits.
+#include "target.glsl"
 #include "storage.glsl"
-
-layout(local_size_x = kThreads) in;
-
-// The host cuts a dispatch into pieces, to keep within the device's limits and the system's watchdog.
-layout(push_constant) uniform Piece { int first_group; };
-
-int group_number() { return first_group + int(gl_WorkGroupID.x); }
-int thread_number() { return int(gl_LocalInvocationID.x); }
 
 int ceil_div(int a, int b) { return (a + b - 1) / b; }
 bool is_within(int index, int size) { return uint(index) < uint(size); }

@@ -8,7 +8,7 @@ uvec2 own_largest = uvec2(0);
 shared uint group_smallest;
 shared uint group_largest[2];
 
-const int kLeft = 0, kRight = 1;
+CONSTANT int kLeft = 0, kRight = 1;
 
 // Every thread must call this, and then pass a barrier before share_extremes.
 void start_extremes() {
@@ -23,7 +23,7 @@ void note(int side, float factor) {
 }
 
 void note(int side, vec4 factors) {
-  [[unroll]] for (int i = 0; i < 4; ++i) note(side, factors[i]);
+  UNROLL for (int i = 0; i < 4; ++i) note(side, factors[i]);
 }
 
 // The group's extremes are known after the next barrier.

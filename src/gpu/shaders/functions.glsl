@@ -1,10 +1,12 @@
 // Elementwise functions, accurate relative to their result, down to the denormals. Vulkan's own logarithm and sine
 // promise only an absolute error, and its exponential need not even give 1 for 0.
+#ifndef LOADSTONE_FUNCTIONS_GLSL
+#define LOADSTONE_FUNCTIONS_GLSL
 #include "arithmetic.glsl"
 
 // Below this, x^2 is lost beside 1.
-const float kLinearBelow = 1. / 8192;
-const float kLogOfTwo = 0.693147181, kBitsPerNat = 1.44269504;
+CONSTANT float kLinearBelow = 1. / 8192;
+CONSTANT float kLogOfTwo = 0.693147181, kBitsPerNat = 1.44269504;
 
 // (exp(x) - 1) / x, for |x| < 0.35.
 float exp_slope(float x) {
@@ -12,7 +14,7 @@ float exp_slope(float x) {
 }
 
 // Beyond this power of e, a product with any float is zero or infinite.
-const float kLongestPower = 200;
+CONSTANT float kLongestPower = 200;
 
 Wide wide_exponential(float x) {
   const bool is_near = is_smaller(x, kLongestPower);
@@ -97,6 +99,9 @@ Wide mish_gate(float x) {
 // A gate may be far below the denormals while its product is not.
 float gated(float x, Wide gate) { return narrow(times(widen(x), gate)); }
 
+CONSTANT uint kTwoOverPi[8] = {0,           0xA2F9836Eu, 0x4E441529u, 0xFC2757D1u,
+                               0xF534DDC0u, 0xDB629599u, 0x3C439041u, 0xFE5163ABu};
+
 // The sine of x plus some quarter turns. Integer arithmetic on the bits of 2/pi reduces any x exactly.
 float sine(float x, uint quarters) {
   if (!is_finite(x)) return not_a_number();
@@ -105,8 +110,6 @@ float sine(float x, uint quarters) {
   float rest = abs(x);
   uint quadrant = 0;
   if (rest > 0.75) {
-    const uint kTwoOverPi[8] = {0, 0xA2F9836Eu, 0x4E441529u, 0xFC2757D1u,
-                                0xF534DDC0u, 0xDB629599u, 0x3C439041u, 0xFE5163ABu};
     const uint start = (bits >> 23) - 120, word = start / 32, shift = start % 32;
     const uvec2 window = uvec2(kTwoOverPi[word], kTwoOverPi[word + 1]) << shift |
                          uvec2(kTwoOverPi[word + 1], kTwoOverPi[word + 2]) >> 1 >> (31 - shift);
@@ -148,7 +151,7 @@ float finite_power(float x, float y) {
     Wide base = widen(magnitude(x));
     Wide product = is_whole(y) ? Wide(1, 0) : widen(square_root(base));
     // A loop that remained would keep Mesa from unrolling the steps of a map.
-    [[unroll]] for (int bit = 0; bit < 8; ++bit, base = times(base, base)) {
+    UNROLL for (int bit = 0; bit < 8; ++bit, base = times(base, base)) {
       if ((int(magnitude(y)) >> bit & 1) != 0) product = times(product, base);
     }
     return sign_bit(y) != 0 ? quotient(Wide(1, 0), product) : narrow(product);
@@ -208,3 +211,42 @@ float combine(int function, float a, float b) {
   }
   return is_positive(a) ? a : multiply(a, b);
 }
+
+float inverse_deviation(float a, float b, float epsilon) {
+  const Wide variance = plus(times(widen(a), widen(a)), times(widen(b), widen(negated(b))));
+  return divide(1, square_root(plus(variance, widen(epsilon))));
+}
+
+float scaled_distance(float a, float b, float c) {
+  const float distance = subtract(a, b);
+  precise const float halved = 0.5 * a - 0.5 * b;
+  const bool overflows = is_infinite(distance);
+  const float product = multiply(overflows ? halved : distance, c);
+  return overflows ? 2 * product : product;
+}
+
+// Any function but kMeanOfInputs.
+OUTLINED float apply(int function, float a, float b, float c, float alpha, float beta) {
+  if (function <= kNeg) return activate(function, a, alpha, beta);
+  switch (function) {
+    case kAffine: return add(multiply(alpha, a), beta);
+    case kConstant: return alpha;
+    case kFloor:
+    case kCeil:
+    case kRound: return whole_number(function, a);
+    case kSign: return is_positive(a) ? 1 : is_negative(a) ? -1 : a;
+    case kToBool: return float(!is_zero(a));
+    case kIsNan: return float(is_nan(a));
+    case kIsInfinite: return !is_infinite(a) ? 0 : is_negative(a) ? alpha : beta;
+    case kPow: return power(a, b);
+    case kEqual: return float(is_equal(a, b));
+    case kLess: return float(is_less(a, b));
+    case kLessOrEqual: return float(is_less(a, b) || is_equal(a, b));
+    case kInverseDeviation: return inverse_deviation(a, b, alpha);
+    case kWhere: return is_zero(a) ? c : b;
+    case kScaledDistance: return scaled_distance(a, b, c);
+  }
+  return combine(function, a, b);
+}
+
+#endif

@@ -1,9 +1,8 @@
 // Takes the entries of one axis by index. An index that is out of range reads nothing, and is reported.
-#version 450
 #include "common.glsl"
 #include "status.glsl"
 
-layout(binding = 0) uniform Parameters { LineParameters p; };
+PARAMETERS(LineParameters)
 INPUT(3, x)
 INDEX_INPUT(4, indices)
 

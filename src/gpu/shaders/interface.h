@@ -1,7 +1,7 @@
-// What the host and the shaders agree on. This file is both C++ and GLSL.
+// What the host and the shaders agree on. The host's compiler reads this file, and so does each API's.
 //
 // The structs are read with std140's layout, so their vectors come first. Steps and offsets count elements.
-#ifdef __cplusplus
+#if defined(__cplusplus) && !defined(LOADSTONE_IN_SHADER)
 #pragma once
 
 #include <array>
@@ -16,6 +16,8 @@ using vec4 = FloatQuad;
 
 // The size of every workgroup. Vulkan promises no more.
 const int kThreads = 128;
+// The buffers of one launch.
+const int kMostBuffers = 10;
 // Left after joining those that lie side by side.
 const int kMostAxes = 8;
 // Every shader may have this specialization constant, which says whether the device's arithmetic keeps denormals.
@@ -202,6 +204,6 @@ struct CacheParameters {
   int is_in_place;
 };
 
-#ifdef __cplusplus
+#if defined(__cplusplus) && !defined(LOADSTONE_IN_SHADER)
 }  // namespace loadstone::gpu::shader
 #endif

@@ -1,21 +1,20 @@
 // Some elementwise steps over strided views, in one pass. With no steps, it is a copy.
-#version 450
 #include "common.glsl"
 #include "functions.glsl"
 
-layout(constant_id = 0) const int kInputs = 1;
-layout(constant_id = 1) const int kSteps = 0;
+SPECIALIZED(0, int, kInputs, 1)
+SPECIALIZED(1, int, kSteps, 0)
 // A byte each: the function, and its three operands. Those count the inputs, then from kMostMapInputs the steps.
-layout(constant_id = 2) const int kStep0 = 0;
-layout(constant_id = 3) const int kStep1 = 0;
-layout(constant_id = 4) const int kStep2 = 0;
-layout(constant_id = 5) const int kStep3 = 0;
-layout(constant_id = 6) const int kStep4 = 0;
-layout(constant_id = 7) const int kStep5 = 0;
-layout(constant_id = 8) const int kStep6 = 0;
-layout(constant_id = 9) const int kStep7 = 0;
+SPECIALIZED(2, int, kStep0, 0)
+SPECIALIZED(3, int, kStep1, 0)
+SPECIALIZED(4, int, kStep2, 0)
+SPECIALIZED(5, int, kStep3, 0)
+SPECIALIZED(6, int, kStep4, 0)
+SPECIALIZED(7, int, kStep5, 0)
+SPECIALIZED(8, int, kStep6, 0)
+SPECIALIZED(9, int, kStep7, 0)
 
-layout(binding = 0) uniform Parameters { MapParameters p; };
+PARAMETERS(MapParameters)
 INPUT(2, x0)
 INPUT(3, x1)
 INPUT(4, x2)
@@ -28,51 +27,21 @@ INPUT(10, x8)
 
 float values[kMostMapInputs + kMostMapSteps];
 
+// An index that the compiler does not know would move the values from registers to memory.
+float value_of(int operand) {
+  float value = values[0];
+  UNROLL for (int i = 1; i < kMostMapInputs + kMostMapSteps; ++i) value = operand == i ? values[i] : value;
+  return value;
+}
+
 float mean_of_inputs() {
   Wide sum = widen(values[0]);
-  [[unroll]] for (int i = 1; i < kInputs; ++i) sum = plus(sum, widen(values[i]));
+  UNROLL for (int i = 1; i < min(kInputs, kMostMapInputs); ++i) sum = plus(sum, widen(values[i]));
   return mean_of(sum, widen(kInputs));
 }
 
-float inverse_deviation(float a, float b, float epsilon) {
-  const Wide variance = plus(times(widen(a), widen(a)), times(widen(b), widen(negated(b))));
-  return divide(1, square_root(plus(variance, widen(epsilon))));
-}
-
-float scaled_distance(float a, float b, float c) {
-  const float distance = subtract(a, b);
-  precise const float halved = 0.5 * a - 0.5 * b;
-  const bool overflows = is_infinite(distance);
-  const float product = multiply(overflows ? halved : distance, c);
-  return overflows ? 2 * product : product;
-}
-
-float apply(int function, float a, float b, float c, float alpha, float beta) {
-  if (function <= kNeg) return activate(function, a, alpha, beta);
-  switch (function) {
-    case kAffine: return add(multiply(alpha, a), beta);
-    case kConstant: return alpha;
-    case kFloor:
-    case kCeil:
-    case kRound: return whole_number(function, a);
-    case kSign: return is_positive(a) ? 1 : is_negative(a) ? -1 : a;
-    case kToBool: return float(!is_zero(a));
-    case kIsNan: return float(is_nan(a));
-    case kIsInfinite: return !is_infinite(a) ? 0 : is_negative(a) ? alpha : beta;
-    case kMeanOfInputs: return mean_of_inputs();
-    case kPow: return power(a, b);
-    case kEqual: return float(is_equal(a, b));
-    case kLess: return float(is_less(a, b));
-    case kLessOrEqual: return float(is_less(a, b) || is_equal(a, b));
-    case kInverseDeviation: return inverse_deviation(a, b, alpha);
-    case kWhere: return is_zero(a) ? c : b;
-    case kScaledDistance: return scaled_distance(a, b, c);
-  }
-  return combine(function, a, b);
-}
-
 void map_element(int index) {
-  ivec4 at[3] = p.offsets;
+  ivec4 at[3] = {p.offsets[0], p.offsets[1], p.offsets[2]};
   for (int axis = p.rank - 1; axis >= 0; --axis) {
     const int outer = axis > 0 ? int(uint(index) / uint(p.axes[3 * axis].x)) : 0;
     const int place = index - outer * p.axes[3 * axis].x;
@@ -95,9 +64,16 @@ void map_element(int index) {
   // The driver unrolls this and folds the codes, which leaves only the steps' own arithmetic.
   const int codes[kMostMapSteps] = {kStep0, kStep1, kStep2, kStep3, kStep4, kStep5, kStep6, kStep7};
   float result = values[0];
-  [[unroll]] for (int i = 0; i < kSteps; ++i) {
+  UNROLL for (int i = 0; i < min(kSteps, kMostMapSteps); ++i) {
     const ivec4 code = ivec4(codes[i]) >> ivec4(0, 8, 16, 24) & 255;
-    result = apply(code.x, values[code.y], values[code.z], values[code.w], p.constants[i].x, p.constants[i].y);
+    const float a = value_of(code.y), b = value_of(code.z);
+    if (code.x >= kAdd && code.x <= kMul) {
+      result = combine(code.x, a, b);
+    } else if (i == 0 && code.x == kMeanOfInputs) {
+      result = mean_of_inputs();
+    } else {
+      result = apply(code.x, a, b, value_of(code.w), p.constants[i].x, p.constants[i].y);
+    }
     values[kMostMapInputs + i] = result;
   }
   store_output(at[0].y, result);

@@ -2,16 +2,16 @@
 #include "functions.glsl"
 #include "extremes.glsl"
 
-layout(constant_id = 0) const int kForm = kStrided;
-layout(constant_id = 1) const int kActivation = kIdentity;
-layout(constant_id = 2) const bool kHasWindow = false;
+SPECIALIZED(0, int, kForm, kStrided)
+SPECIALIZED(1, int, kActivation, kIdentity)
+SPECIALIZED(2, bool, kHasWindow, false)
 
-layout(binding = 0) uniform Parameters { ProductParameters p; };
+PARAMETERS(ProductParameters)
 INPUT(2, left)
 INPUT(3, right)
-layout(binding = 4) readonly buffer RightQuads { uvec4 right_quads[]; };
-layout(binding = 5) readonly buffer RightHalves { uvec2 right_halves[]; };
-layout(binding = 6) readonly buffer BlockFactors { vec4 block_factors[]; };
+READ_BUFFER(4, uvec4, right_quads)
+READ_BUFFER(5, uvec2, right_halves)
+READ_BUFFER(6, vec4, block_factors)
 INPUT(7, bias)
 INPUT(8, residual)
 
@@ -27,7 +27,7 @@ ivec4 starts_of(int product) {
 vec4 floats_of_halves(uvec2 words) {
   const uvec4 codes = words.xxyy >> uvec4(0, 16, 0, 16) & 0xFFFFu;
   vec4 floats;
-  [[unroll]] for (int i = 0; i < 4; ++i) floats[i] = float_of_code(format_of(5), codes[i]);
+  UNROLL for (int i = 0; i < 4; ++i) floats[i] = float_of_code(format_of(5), codes[i]);
   return floats;
 }
 
@@ -36,7 +36,7 @@ vec4 right_quad(int row, int column) {
   if (kForm == kFloatQuads) return uintBitsToFloat(right_quads[(row + column) >> 2]);
   if (kForm == kHalfQuads) return floats_of_halves(right_halves[(row + column) >> 2]);
   vec4 quad = vec4(0);
-  [[unroll]] for (int i = 0; i < 4; ++i) {
+  UNROLL for (int i = 0; i < 4; ++i) {
     if (column + i < p.columns) quad[i] = right(row + (column + i) * p.window.filter_steps.w);
   }
   return quad;

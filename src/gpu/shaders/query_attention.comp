@@ -1,7 +1,6 @@
 // Attention for few queries, as in text generation. A workgroup takes one query and one tile of the values' features.
 // Each thread scores one key, and then sums one feature over a share of the keys.
-#version 450
-#define OUTPUT_ACCESS coherent
+#define OUTPUT_IS_SHARED
 #include "common.glsl"
 #include "attention.glsl"
 

@@ -1,16 +1,15 @@
 // Folds any axes of a tensor.
-#version 450
 #include "common.glsl"
 #include "functions.glsl"
 #include "fold.glsl"
 
-layout(constant_id = 0) const int kFold = kAdd;
-layout(constant_id = 1) const int kTerm = kTermValue;
-layout(constant_id = 2) const bool kHasCentre = false;
-layout(constant_id = 3) const bool kAverages = false;
-layout(constant_id = 4) const int kThen = kIdentity;  // Or kSqrt, kLog, or kAdd, which adds the centre back.
+SPECIALIZED(0, int, kFold, kAdd)
+SPECIALIZED(1, int, kTerm, kTermValue)
+SPECIALIZED(2, bool, kHasCentre, false)
+SPECIALIZED(3, bool, kAverages, false)
+SPECIALIZED(4, int, kThen, kIdentity)  // Or kSqrt, kLog, or kAdd, which adds the centre back.
 
-layout(binding = 0) uniform Parameters { ReduceParameters p; };
+PARAMETERS(ReduceParameters)
 INPUT(2, x)
 INPUT(3, centres)
 

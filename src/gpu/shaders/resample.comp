@@ -1,5 +1,4 @@
 // Resizes one axis. The host works out which entries each position is made of, and their weights.
-#version 450
 #include "common.glsl"
 #include "arithmetic.glsl"
 
@@ -8,9 +7,9 @@ struct Tap {
   float weight;
 };
 
-layout(binding = 0) uniform Parameters { LineParameters p; };
+PARAMETERS(LineParameters)
 INPUT(2, x)
-layout(binding = 3) readonly buffer Taps { Tap taps[]; };
+READ_BUFFER(3, Tap, taps)
 
 void main() {
   const int element = group_number() * kThreads + thread_number();

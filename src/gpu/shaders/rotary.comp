@@ -1,10 +1,9 @@
 // Turns pairs of features by their token's angles. A position that the tables lack reads nothing, and is reported.
-#version 450
 #include "common.glsl"
 #include "arithmetic.glsl"
 #include "status.glsl"
 
-layout(binding = 0) uniform Parameters { RotaryParameters p; };
+PARAMETERS(RotaryParameters)
 INPUT(3, x)
 INPUT(4, cosines)
 INPUT(5, sines)

@@ -1,12 +1,11 @@
 // A matrix product of few rows, whose time goes into reading the right matrix. A workgroup takes a few columns of one
 // row, and its threads share the depth.
-#version 450
 #include "common.glsl"
 #include "product.glsl"
 
-const int kQuads = kFewRowsColumns / 4;
-const int kShares = kThreads / kQuads;
-const int kPlainShares = kThreads / kFewRowsColumns;
+CONSTANT int kQuads = kFewRowsColumns / 4;
+CONSTANT int kShares = kThreads / kQuads;
+CONSTANT int kPlainShares = kThreads / kFewRowsColumns;
 
 shared vec4 shares[kThreads];
 shared Wide plain_shares[kThreads];
@@ -28,7 +27,7 @@ void main() {
     if (kForm == kNibbleQuads) note(nibbles = nibbles_at(first, column));
     // Summing eight terms apart shortens the run of additions.
     vec4 eight = vec4(0);
-    [[unroll]] for (int i = 0; i < 8; ++i) {
+    UNROLL for (int i = 0; i < 8; ++i) {
       const int k = min(first + i, p.depth - 1);
       const float factor = left(place.z + k * p.window.input_steps.w);
       const vec4 weights =

@@ -1,12 +1,11 @@
 // Softmax and the norms, over rows.
-#version 450
 #include "common.glsl"
 #include "functions.glsl"
 #include "fold.glsl"
 
-layout(constant_id = 0) const int kFunction = kRowSoftmax;
+SPECIALIZED(0, int, kFunction, kRowSoftmax)
 
-layout(binding = 0) uniform Parameters { RowParameters p; };
+PARAMETERS(RowParameters)
 INPUT(2, x)
 INPUT(3, scale)
 INPUT(4, bias)

@@ -1,9 +1,6 @@
-// Where a shader says that an index was out of range. The first to fail wins.
-layout(binding = 2) buffer Status {
-  int failed_check;
-  int failed_index;
-};
+// Where a shader says that an index was out of range: the number of the check, then the index. The first to fail wins.
+WRITE_BUFFER(2, int, status)
 
 void report(int check, int index) {
-  if (atomicCompSwap(failed_check, 0, check) == 0) failed_index = index;
+  if (atomicCompSwap(status[0], 0, check) == 0) status[1] = index;
 }

@@ -1,8 +1,7 @@
 // Buffers of any element type. A shader computes in float32, and these convert as it loads and stores.
-#extension GL_EXT_shader_16bit_storage : require
 
 // The format of each binding from 1 on, in kFormatBits each. The driver folds every test of it.
-layout(constant_id = kFormatsId) const int kFormats = 0;
+SPECIALIZED(kFormatsId, int, kFormats, 0)
 
 int format_of(int slot) { return kFormats >> kFormatBits * (slot - 1) & (1 << kFormatBits) - 1; }
 
@@ -37,26 +36,23 @@ float element_of(int format, uint word, int index) {
 int nearest_int(int low, int high) { return high == low >> 31 ? low : high < 0 ? 1 << 31 : ~(1 << 31); }
 
 // Declares the buffer name_words, and the function name(index), which gives an element as a float.
-#define INPUT(slot, name)                                                                \
-  layout(binding = slot) readonly buffer Buffer_##name { uint name##_words[]; };         \
-  float name(int index) {                                                                \
+#define INPUT(slot, name)                                                                     \
+  READ_BUFFER(slot, uint, name##_words)                                                       \
+  float name(int index) {                                                                     \
     return element_of(format_of(slot), name##_words[word_of(format_of(slot), index)], index); \
   }
 
 // The same for int32 and int64, as an int.
-#define INDEX_INPUT(slot, name)                                                  \
-  layout(binding = slot) readonly buffer Buffer_##name { int name##_words[]; };  \
-  int name(int index) {                                                          \
-    if (format_of(slot) == kWord) return name##_words[index];                    \
-    return nearest_int(name##_words[2 * index], name##_words[2 * index + 1]);    \
+#define INDEX_INPUT(slot, name)                                               \
+  READ_BUFFER(slot, int, name##_words)                                        \
+  int name(int index) {                                                       \
+    if (format_of(slot) == kWord) return name##_words[index];                 \
+    return nearest_int(name##_words[2 * index], name##_words[2 * index + 1]); \
   }
 
-// Every shader's output is binding 1. One whose threads store to the same element in turn defines OUTPUT_ACCESS.
-#ifndef OUTPUT_ACCESS
-#define OUTPUT_ACCESS
-#endif
-layout(binding = 1) OUTPUT_ACCESS buffer OutputWords { uint output_words[]; };
-layout(binding = 1) OUTPUT_ACCESS buffer OutputCodes { uint16_t output_codes[]; };
+// Every shader's output has slot 1.
+WRITE_BUFFER(1, uint, output_words)
+WRITE_BUFFER(1, uint16_t, output_codes)
 
 void store_output(int index, float value) {
   const int format = format_of(1);

@@ -1,16 +1,15 @@
 // A workgroup takes a tile of queries. Each thread has two of them, and of each tile four keys or four features.
-#version 450
-#define OUTPUT_ACCESS coherent
+#define OUTPUT_IS_SHARED
 #include "common.glsl"
 #include "attention.glsl"
 
 // The tiles of the values' features that a workgroup sums.
-layout(constant_id = 3) const int kWidthTiles = 2;
+SIZE(3, kWidthTiles, 2)
 
-const int kQuads = kAttentionTile / 4;
-const int kHalf = kAttentionTile / 2;
+CONSTANT int kQuads = kAttentionTile / 4;
+CONSTANT int kHalf = kAttentionTile / 2;
 // The spare quad spreads the rows over the memory's banks.
-const int kStep = kQuads + 1;
+CONSTANT int kStep = kQuads + 1;
 
 shared vec4 query_tile[kAttentionTile * kStep];
 shared vec4 key_tile[kAttentionTile * kStep];  // Then the values.
@@ -19,7 +18,7 @@ shared float thread_maxima[kAttentionTile * kStep];
 
 // Zero outside the matrix. `place`, `size` and `steps` are by row and feature.
 #define LOAD_QUAD(matrix, start, place, size, steps, quad)                            \
-  [[unroll]] for (int i = 0; i < 4; ++i) {                                            \
+  UNROLL for (int i = 0; i < 4; ++i) {                                            \
     const ivec2 at = (place) + ivec2(0, i);                                           \
     quad[i] = 0;                                                                      \
     if (all(lessThan(at, size))) quad[i] = matrix(start + at.x * (steps).x + at.y * (steps).y); \
@@ -28,7 +27,7 @@ shared float thread_maxima[kAttentionTile * kStep];
 int row, lane;
 
 void note_features(vec4 quad) {
-  [[unroll]] for (int i = 0; i < 4; ++i) note_feature(quad[i]);
+  UNROLL for (int i = 0; i < 4; ++i) note_feature(quad[i]);
 }
 
 // NaN may win or lose, since its own weight is NaN either way.
@@ -38,7 +37,7 @@ float higher(float a, float b) { return rank_of(a) < rank_of(b) ? b : a; }
 mat2x4 products_of(int first_query, int first_key) {
   mat2x4 products = mat2x4(0);
   for (int first = 0; first < p.depth; first += kAttentionTile) {
-    [[unroll]] for (int own = row; own < row + kAttentionTile; own += kHalf) {
+    UNROLL for (int own = row; own < row + kAttentionTile; own += kHalf) {
       vec4 quad;
       LOAD_QUAD(queries, query_start, ivec2(first_query + own, first + 4 * lane), ivec2(p.queries, p.depth),
                 ivec2(p.query_step, 1), quad)
@@ -71,33 +70,34 @@ void main() {
   const int first_feature = group_number() % tiles_across * kWidthTiles * kAttentionTile + 4 * lane;
   start_doubts();
 
-  vec2 largest = vec2(-infinity()), totals = vec2(0), decays = vec2(1);
+  vec2 largest = vec2(-infinity()), totals = vec2(0);
+  float decays[2] = {1, 1};
   mat2x4 sums[kWidthTiles];
-  [[unroll]] for (int tile = 0; tile < kWidthTiles; ++tile) sums[tile] = mat2x4(0);
+  UNROLL for (int tile = 0; tile < kWidthTiles; ++tile) sums[tile] = mat2x4(0);
   const int end_key = keys_seen_by(first_query + kAttentionTile - 1).y;
   for (int first_key = keys_seen_by(first_query).x; first_key < end_key; first_key += kAttentionTile) {
     mat2x4 scores = products_of(first_query, first_key);
-    [[unroll]] for (int q = 0; q < 2; ++q) {
-      [[unroll]] for (int i = 0; i < 4; ++i)
+    UNROLL for (int q = 0; q < 2; ++q) {
+      UNROLL for (int i = 0; i < 4; ++i)
         scores[q][i] = score_of(scaled(scores[q][i]), first_query + row + q * kHalf, first_key + lane + i * kQuads);
       thread_maxima[(row + q * kHalf) * kStep + lane] =
           higher(higher(scores[q].x, scores[q].y), higher(scores[q].z, scores[q].w));
     }
     barrier();
 
-    [[unroll]] for (int q = 0; q < 2; ++q) {
+    UNROLL for (int q = 0; q < 2; ++q) {
       const float earlier = largest[q];
-      [[unroll]] for (int i = 0; i < kQuads; ++i)
+      UNROLL for (int i = 0; i < kQuads; ++i)
         largest[q] = higher(largest[q], thread_maxima[(row + q * kHalf) * kStep + i]);
       const float decay = decay_of(earlier, largest[q], decays[q]);
       totals[q] *= decay;
-      [[unroll]] for (int tile = 0; tile < kWidthTiles; ++tile) sums[tile][q] *= decay;
-      [[unroll]] for (int i = 0; i < 4; ++i) scores[q][i] = weight_of(scores[q][i], largest[q]);
+      UNROLL for (int tile = 0; tile < kWidthTiles; ++tile) sums[tile][q] *= decay;
+      UNROLL for (int i = 0; i < 4; ++i) scores[q][i] = weight_of(scores[q][i], largest[q]);
       weight_tile[(row + q * kHalf) * kStep + lane] = scores[q];
     }
 
-    [[unroll]] for (int tile = 0; tile < kWidthTiles; ++tile) {
-      [[unroll]] for (int own = row; own < row + kAttentionTile; own += kHalf) {
+    UNROLL for (int tile = 0; tile < kWidthTiles; ++tile) {
+      UNROLL for (int own = row; own < row + kAttentionTile; own += kHalf) {
         vec4 quad;
         LOAD_QUAD(values, value_start, ivec2(first_key + own, first_feature + tile * kAttentionTile),
                   ivec2(key_count, p.width), p.key_steps.zw, quad)
@@ -122,8 +122,8 @@ void main() {
 
   share_doubts();
   uint doubts = 0;
-  [[unroll]] for (int tile = 0; tile < kWidthTiles; ++tile) {
-    [[unroll]] for (int i = 0; i < 8; ++i) {
+  UNROLL for (int tile = 0; tile < kWidthTiles; ++tile) {
+    UNROLL for (int i = 0; i < 8; ++i) {
       const int own = row + i / 4 * kHalf, feature = first_feature + tile * kAttentionTile + i % 4;
       if (store(first_query + own, feature, sums[tile][i / 4][i % 4], totals[i / 4])) doubts |= 1u << own;
     }

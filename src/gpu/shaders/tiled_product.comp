@@ -1,23 +1,22 @@
 // Matrix products and convolutions. A workgroup computes a tile of the output from slices of both factors in shared
 // memory, and fetches the next slices meanwhile. A convolution reads its windows from the image.
-#version 450
 #include "common.glsl"
 #include "product.glsl"
 
-layout(constant_id = 3) const int kThreadsAcross = 16;
+SIZE(3, kThreadsAcross, 16)
 // Each thread sums this many blocks of 4 x 4.
-layout(constant_id = 4) const int kBlocksDown = 1;
-layout(constant_id = 5) const int kBlocksAcross = 1;
+SIZE(4, kBlocksDown, 1)
+SIZE(5, kBlocksAcross, 1)
 // Where the sum of the earlier runs waits. Otherwise it is in the output, which must then be float32.
-layout(constant_id = 6) const bool kSumsInRegisters = false;
+SPECIALIZED(6, bool, kSumsInRegisters, false)
 
-const int kThreadsDown = kThreads / kThreadsAcross;
-const int kQuadsDown = kThreadsDown * kBlocksDown;
-const int kQuadsAcross = kThreadsAcross * kBlocksAcross;
-const int kLeftLoads = kQuadsDown * kProductDepthTile / kThreads;
-const int kRightLoads = (kQuadsAcross * kProductDepthTile + kThreads - 1) / kThreads;
+CONSTANT int kThreadsDown = kThreads / kThreadsAcross;
+CONSTANT int kQuadsDown = kThreadsDown * kBlocksDown;
+CONSTANT int kQuadsAcross = kThreadsAcross * kBlocksAcross;
+CONSTANT int kLeftLoads = kQuadsDown * kProductDepthTile / kThreads;
+CONSTANT int kRightLoads = (kQuadsAcross * kProductDepthTile + kThreads - 1) / kThreads;
 // The spare quad spreads the writes over the memory's banks.
-const int kLeftStep = kQuadsDown + 1;
+CONSTANT int kLeftStep = kQuadsDown + 1;
 
 shared vec4 left_slice[kProductDepthTile * kLeftStep];
 shared vec4 right_slice[kProductDepthTile * kQuadsAcross];
@@ -34,10 +33,10 @@ void fetch_left(int first_k) {
   const int k = first_k + thread_number() % kProductDepthTile;
   const ivec3 reach = split_depth(k) * ivec3(p.window.taps.zw, 1);
   const int offset = sum_of(reach * p.window.input_steps.yzw);
-  [[unroll]] for (int load = 0; load < kLeftLoads; ++load) {
+  UNROLL for (int load = 0; load < kLeftLoads; ++load) {
     const int row = 4 * ((load * kThreads + thread_number()) / kProductDepthTile);
     vec4 quad = vec4(0);
-    [[unroll]] for (int i = 0; i < 4; ++i) {
+    UNROLL for (int i = 0; i < 4; ++i) {
       const ivec4 place = row_places[row + i];
       if (is_in_image(place.xy + reach.xy) && k < p.depth) quad[i] = left(place.z + offset);
     }
@@ -46,7 +45,7 @@ void fetch_left(int first_k) {
 }
 
 void fetch_right(int first_k) {
-  [[unroll]] for (int load = 0; load < kRightLoads; ++load) {
+  UNROLL for (int load = 0; load < kRightLoads; ++load) {
     const int slot = load * kThreads + thread_number();
     const int k = first_k + slot / kQuadsAcross;
     const int column = first_column + 4 * (slot % kQuadsAcross);
@@ -64,12 +63,12 @@ void fetch_right(int first_k) {
 }
 
 void publish_slices() {
-  [[unroll]] for (int load = 0; load < kLeftLoads; ++load) {
+  UNROLL for (int load = 0; load < kLeftLoads; ++load) {
     const int slot = load * kThreads + thread_number();
     left_slice[slot % kProductDepthTile * kLeftStep + slot / kProductDepthTile] = next_left[load];
     note(kLeft, next_left[load]);
   }
-  [[unroll]] for (int load = 0; load < kRightLoads; ++load) {
+  UNROLL for (int load = 0; load < kRightLoads; ++load) {
     const int slot = load * kThreads + thread_number();
     if (slot < kProductDepthTile * kQuadsAcross) right_slice[slot] = next_right[load];
     if (kForm != kNibbleQuads) note(kRight, next_right[load]);
@@ -77,14 +76,14 @@ void publish_slices() {
 }
 
 void sum_run(int first, int end) {
-  [[unroll]] for (int block = 0; block < kBlocksDown * kBlocksAcross; ++block) sums[block] = mat4(0);
+  UNROLL for (int block = 0; block < kBlocksDown * kBlocksAcross; ++block) sums[block] = mat4(0);
   for (int first_k = first; first_k < end; first_k += kProductDepthTile) {
     publish_slices();
     barrier();
     fetch_left(first_k + kProductDepthTile);
     fetch_right(first_k + kProductDepthTile);
     for (int k = 0; k < kProductDepthTile; ++k) {
-      [[unroll]] for (int block = 0; block < kBlocksDown * kBlocksAcross; ++block) {
+      UNROLL for (int block = 0; block < kBlocksDown * kBlocksAcross; ++block) {
         sums[block] += outerProduct(right_slice[k * kQuadsAcross + block % kBlocksAcross * kThreadsAcross + across],
                                     left_slice[k * kLeftStep + block / kBlocksAcross * kThreadsDown + down]);
       }
@@ -96,15 +95,15 @@ void sum_run(int first, int end) {
 // Unless it is the first, the output holds the sum of the earlier runs. The sums shift through one register, so that the epilogue's code is
 // not repeated for each element.
 void store_run(bool is_first, bool is_last) {
-  [[dont_unroll]] for (int block = 0; block < kBlocksDown * kBlocksAcross; ++block) {
+  DONT_UNROLL for (int block = 0; block < kBlocksDown * kBlocksAcross; ++block) {
     const int row = 4 * (block / kBlocksAcross * kThreadsDown + down);
     const int column = first_column + 4 * (block % kBlocksAcross * kThreadsAcross + across);
     mat4 rest = sums[0];
-    [[unroll]] for (int i = 1; i < kBlocksDown * kBlocksAcross; ++i) sums[i - 1] = sums[i];
-    [[dont_unroll]] for (int i = row; i < min(row + 4, p.rows - first_row); ++i) {
+    UNROLL for (int i = 1; i < kBlocksDown * kBlocksAcross; ++i) sums[i - 1] = sums[i];
+    DONT_UNROLL for (int i = row; i < min(row + 4, p.rows - first_row); ++i) {
       const ivec4 place = row_places[i];
       vec4 quad = rest[0];
-      [[dont_unroll]] for (int j = column; j < min(column + 4, p.columns); ++j, quad = quad.yzwx) {
+      DONT_UNROLL for (int j = column; j < min(column + 4, p.columns); ++j, quad = quad.yzwx) {
         const float sum = is_first ? quad.x : uintBitsToFloat(output_words[output_index(place, j)]) + quad.x;
         if (is_last) {
           finish(is_doubtful(sum, starts, j) ? narrow(plain_sum(starts, place, j, 0, p.depth)) : sum, starts, place, j);
@@ -134,14 +133,14 @@ void main() {
   fetch_left(0);
   fetch_right(0);
   mat4 earlier[kBlocksDown * kBlocksAcross];
-  [[unroll]] for (int block = 0; block < kBlocksDown * kBlocksAcross; ++block) earlier[block] = mat4(0);
+  UNROLL for (int block = 0; block < kBlocksDown * kBlocksAcross; ++block) earlier[block] = mat4(0);
   for (int first = 0; first < max(p.depth, 1); first += kLongestRun) {
     const int end = min(first + kLongestRun, p.depth);
     sum_run(first, end);
     share_extremes();
     barrier();
     if (kSumsInRegisters) {
-      [[unroll]] for (int block = 0; block < kBlocksDown * kBlocksAcross; ++block)
+      UNROLL for (int block = 0; block < kBlocksDown * kBlocksAcross; ++block)
         sums[block] = earlier[block] += sums[block];
     }
     if (!kSumsInRegisters || end == p.depth) store_run(kSumsInRegisters || first == 0, end == p.depth);

@@ -1,13 +1,12 @@
 // Pools, and convolutions whose groups are too small for a tile. Each thread makes one element of a dense output.
-#version 450
 #include "common.glsl"
 #include "functions.glsl"
 
-layout(constant_id = 0) const int kKind = kWindowFilter;
-layout(constant_id = 1) const int kActivation = kIdentity;
-layout(constant_id = 2) const bool kIsLong = false;  // Whether a sum may have over kLongestRun terms.
+SPECIALIZED(0, int, kKind, kWindowFilter)
+SPECIALIZED(1, int, kActivation, kIdentity)
+SPECIALIZED(2, bool, kIsLong, false)  // Whether a sum may have over kLongestRun terms.
 
-layout(binding = 0) uniform Parameters { DirectWindowParameters p; };
+PARAMETERS(DirectWindowParameters)
 INPUT(2, x)
 INPUT(3, filters)
 INPUT(4, bias)

@@ -1,0 +1,17 @@
+// What the shaders of src/gpu need of their API, in C++. src/gpu/shaders/common.glsl describes it.
+#pragma once
+
+#define CONSTANT static constexpr
+#define SPECIALIZED(id, type, name, initial) const type name = specialized_value<id, initial>();
+#define SIZE(id, name, initial) static constexpr int name = LOADSTONE_SIZE_##id;
+#define PARAMETERS(type) \
+  using Parameters = type; \
+  const type& p = *static_cast<const type*>(parameters);
+#define READ_BUFFER(slot, type, name) const type* const name = static_cast<const type*>(buffers.slots[slot - 1]);
+#define WRITE_BUFFER(slot, type, name) type* const name = static_cast<type*>(buffers.slots[slot - 1]);
+#define UNROLL _Pragma("unroll")
+#define DONT_UNROLL _Pragma("nounroll")
+#define OUTLINED static __attribute__((noinline))
+#define INOUT(type) type&
+
+static constexpr bool kKeepsDenormals = true;
