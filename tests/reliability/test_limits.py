@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 import loadstone
-from devtools.shell import ROOT
 from suite import endurance, oversized
 from support.build import floats, ints, parse
 from support.compare import assert_same
@@ -94,8 +93,7 @@ def test_a_memory_cap_that_is_no_number(limit):
 @pytest.mark.parametrize("name", endurance.CASES)
 def test_memory_stays_flat(tmp_path, name):
     """With changing shapes, the blocks that a workspace keeps for the last few results come and go."""
-    script = f"import sys; sys.path.append({str(ROOT / 'scripts')!r}); from suite import endurance as e"
-    growth = int(run_python(f"{script}; print(e.growth({name!r}).heap)", tmp_path))
+    growth = int(run_python(f"from suite import endurance; print(endurance.growth({name!r}).heap)", tmp_path))
     assert growth < (500_000 if "changing" in name else 16_000)
 
 

@@ -50,8 +50,9 @@ def run_reference(model, feed):
 
 
 def with_package(**settings):
-    """The environment for another Python that imports this Loadstone, from any folder."""
-    return os.environ | {"PYTHONPATH": str(Path(loadstone.__file__).resolve().parents[1])} | settings
+    """The environment for another Python that imports this Loadstone and the modules of scripts/, from any folder."""
+    folders = [Path(loadstone.__file__).resolve().parents[1], Path(__file__).resolve().parents[2] / "scripts"]
+    return os.environ | {"PYTHONPATH": os.pathsep.join(map(str, folders))} | settings
 
 
 def run_python(script, folder, *options, status=0):
