@@ -13,6 +13,8 @@ BUILD = ROOT / "build"
 
 # A user's settings for another compiler or Python would leak into the pinned ones.
 FOREIGN_SETTINGS = ("CC", "CXX", "CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS", "PYTHONHOME", "PYTHONPATH")
+# Under `pip install`, these name our build backend. A pip that we start would use them for other packages too.
+BUILD_HOOK_SETTINGS = ("PEP517_", "_PYPROJECT_HOOKS_")
 
 
 class SetupError(Exception):
@@ -24,7 +26,11 @@ def announce(text: str) -> None:
 
 
 def child_environment(extra: Mapping[str, str] | None = None) -> dict[str, str]:
-    environment = {name: value for name, value in os.environ.items() if name not in FOREIGN_SETTINGS}
+    environment = {
+        name: value
+        for name, value in os.environ.items()
+        if name not in FOREIGN_SETTINGS and not name.startswith(BUILD_HOOK_SETTINGS)
+    }
     environment.update(
         ORT_DISABLE_TELEMETRY="1",
         PYTHONNOUSERSITE="1",

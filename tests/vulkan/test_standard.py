@@ -17,6 +17,8 @@ KNOWN_LIMITS = re.compile(
     "|it has 3 spatial axes|it is in training mode|it transposes a stack"
 )
 RELEVANT = {key: case for key, case in CASES.items() if key not in FAILURES and case.operators() & CLAIMED}
+# It expects each node's result to be rounded to float16, which leaves one element further from the truth than ours.
+ROUNDED_CASE = "1.24-test_attention_4d_gqa_with_past_and_present_fp16_expanded"
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*runs none of this model's nodes")
 
@@ -31,13 +33,14 @@ def check(case, model, feed, expected, **keywords):
         assert (session.get_device_statistics()["submissions"] > 0) == bool(gpu.nodes_at(session, "gpu"))
 
 
-def is_quick(key):
-    return key.startswith("1.24") and "expanded" not in key
+def marks_of(key):
+    marks = [] if key.startswith("1.24") and "expanded" not in key else [pytest.mark.full]
+    if key == ROUNDED_CASE:
+        marks.append(pytest.mark.xfail(reason="it expects float16 rounding", raises=AssertionError, strict=False))
+    return marks
 
 
-@pytest.mark.parametrize(
-    "key", [pytest.param(key, marks=[] if is_quick(key) else [pytest.mark.full]) for key in RELEVANT]
-)
+@pytest.mark.parametrize("key", [pytest.param(key, marks=marks_of(key)) for key in RELEVANT])
 def test_case_passes(key):
     case = RELEVANT[key]
     for feed, expected in case.data_sets():
@@ -45,6 +48,20 @@ def test_case_passes(key):
         check(case, *with_constant_inputs(case, feed), expected)
         if not needs_fusion(case):
             check(case, case.model, feed, expected, optimize=False)
+
+
+def test_the_rounded_case_is_nearer_to_float64_than_the_standard_expects():
+    case = RELEVANT[ROUNDED_CASE]
+    ((feed, (expected, *_)),) = case.data_sets()
+    x = {name: value.astype(np.float64) for name, value in feed.items()}
+    keys = np.concatenate([x["past_key"], x["K"]], 2).repeat(3, 1)
+    values = np.concatenate([x["past_value"], x["V"]], 2).repeat(3, 1)
+    weights = np.exp(x["Q"] @ keys.swapaxes(2, 3) / np.sqrt(keys.shape[3]) + x["attn_mask"])
+    exact = weights / weights.sum(3, keepdims=True) @ values
+    for model, inputs in ((case.model, feed), with_constant_inputs(case, feed)):
+        session = gpu.gpu_session(model, place_all=True)
+        assert abs(session.run(None, inputs)[0] - exact).max() < abs(expected - exact).max()
+        assert gpu.nodes_at(session, "cpu") == []
 
 
 def test_each_claimed_operator_of_the_standard_has_a_case_on_the_device():
