@@ -1,6 +1,7 @@
 """Whose memory and files a session, a binding and a result hold."""
 
 import json
+import os
 from pathlib import Path
 
 import numpy as np
@@ -50,7 +51,9 @@ def test_a_models_files_may_be_overwritten_and_truncated(tmp_path, level):
         "n = NonZero(one) \n start = Reshape(n, one) \n y = Slice(whole, start, one)",
     ],
 )
-def test_a_result_holds_little_more_than_its_own_bytes(tmp_path, rest):
+def test_a_result_holds_little_more_than_its_own_bytes(tmp_path, monkeypatch, rest):
+    # AddressSanitizer would keep freed memory resident.
+    monkeypatch.setenv("ASAN_OPTIONS", os.environ.get("ASAN_OPTIONS", "") + ":quarantine_size_mb=0")
     constants = {"zero": [0], "one": [1], "first": 0, "sizes": [1, 1023]}
     model = parse(f"g (float[1024, 256] x) => (y, whole) {{ whole = Neg(x) \n {rest} }}", **constants)
     onnx.save(model, tmp_path / "m.onnx")
