@@ -1,14 +1,14 @@
 """The shaders as PTX, judged by NVIDIA's assembler."""
 
 import re
-from pathlib import Path
 
 import pytest
 
 from devtools import environments
+from devtools.shell import ROOT
 from support.native import execute
 
-SHADERS = sorted(file.stem for file in (Path(__file__).parents[2] / "src" / "gpu" / "shaders").glob("*.comp"))
+SHADERS = sorted(file.stem for file in (ROOT / "src" / "gpu" / "shaders").glob("*.comp"))
 
 
 def variants_of(shader, build_folder):

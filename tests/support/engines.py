@@ -12,6 +12,7 @@ import onnx.reference
 import onnxruntime
 
 import loadstone
+from devtools.shell import ROOT
 
 
 def _source(model):
@@ -51,7 +52,7 @@ def run_reference(model, feed):
 
 def with_package(**settings):
     """The environment for another Python that imports this Loadstone and the modules of scripts/, from any folder."""
-    folders = [Path(loadstone.__file__).resolve().parents[1], Path(__file__).resolve().parents[2] / "scripts"]
+    folders = [Path(loadstone.__file__).resolve().parents[1], ROOT / "scripts"]
     return os.environ | {"PYTHONPATH": os.pathsep.join(map(str, folders))} | settings
 
 

@@ -1,7 +1,5 @@
 """Caches that stay in place on the device, and values of 16 and 8 bits there."""
 
-import sys
-
 import ml_dtypes
 import numpy as np
 import onnx
@@ -55,9 +53,8 @@ def test_a_token_copies_none_of_the_cache_and_reuses_the_recording(start):
 def test_a_token_begins_no_command_buffer(machine, tmp_path):
     machine(MadeUp("Busy"))
     onnx.save(Decoder().model(), tmp_path / "decoder.onnx")
-    script = f"""
-        import ctypes, os, sys
-        sys.path += {sys.path!r}
+    script = """
+        import ctypes, os
         os.environ["LOADSTONE_VULKAN_DEVICE"] = "Busy"
         import numpy as np, loadstone
         from suite.decoder import Decoder, Generation
