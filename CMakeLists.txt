@@ -5,6 +5,10 @@ option(LOADSTONE_BUILD_LIBRARY "Build and install the shared library with the C+
 option(LOADSTONE_BUILD_PYTHON "Build the Python package" OFF)
 option(LOADSTONE_BUILD_TESTS "Build the C++ tests" OFF)
 option(LOADSTONE_WARNINGS_AS_ERRORS "Stop at a compiler warning" OFF)
+# NVIDIA's driver exists only for 64-bit Windows, and Linux with glibc.
+include(CMakeDependentOption)
+cmake_dependent_option(LOADSTONE_CUDA "Build the CUDA provider's kernels" ON
+  "CMAKE_SIZEOF_VOID_P EQUAL 8;NOT APPLE;NOT LOADSTONE_ZIG_TARGET MATCHES musl" OFF)
 set(LOADSTONE_SANITIZERS "" CACHE STRING "The argument of -fsanitize=, if any")
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -29,6 +33,9 @@ if(LOADSTONE_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)
   add_subdirectory(bench)
+endif()
+if(LOADSTONE_CUDA AND CMAKE_SYSTEM_PROCESSOR MATCHES x86_64 AND EXISTS ${PROJECT_SOURCE_DIR}/tests/simulator)
+  add_subdirectory(tests/simulator EXCLUDE_FROM_ALL)
 endif()
 if(LOADSTONE_BUILD_TESTS OR LOADSTONE_SANITIZERS MATCHES fuzzer)
   add_subdirectory(tests/fuzz)

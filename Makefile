@@ -1,7 +1,7 @@
 # Each target is a task of scripts/dev.py, which works without make too. ARGS is passed on to it.
 # For dist and wheel, TARGET names what to build.
 PYTHON ?= python3
-TASKS := build setup demo test test-full test-sanitized fuzz gpu-check bench bench-kernels bench-scaling \
+TASKS := build setup demo test test-full test-sanitized fuzz simulator gpu-check bench bench-kernels bench-scaling \
   bench-diffusion bench-generation bench-limits bench-doctor bench-python bench-windows dist wheel version lint format
 
 .PHONY: $(TASKS)

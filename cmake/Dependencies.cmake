@@ -34,3 +34,6 @@ function(loadstone_add_libdeflate target)
 endfunction()
 
 find_program(LOADSTONE_GLSLC glslc REQUIRED DOC "The compiler of shaders, from shaderc")
+if(LOADSTONE_CUDA)
+  find_program(LOADSTONE_CLANG NAMES clang-21 clang REQUIRED DOC "The compiler of PTX: Clang 21 or later")
+endif()

@@ -2,7 +2,7 @@
 
 include(CMakePackageConfigHelpers)
 
-set(engine base kernels graph onnx ops optimize runtime gpu vulkan session)
+set(engine base kernels graph onnx ops optimize runtime gpu vulkan cuda session)
 list(TRANSFORM engine REPLACE "(.+)" "$<TARGET_OBJECTS:loadstone_\\1>" OUTPUT_VARIABLE objects)
 get_target_property(variant_objects loadstone_kernels LOADSTONE_VARIANT_OBJECTS)
 

@@ -18,6 +18,7 @@ TASKS = {
     "test-full": tasks.test_full,
     "test-sanitized": tasks.test_sanitized,
     "fuzz": tasks.fuzz,
+    "simulator": tasks.simulator,
     "gpu-check": tasks.gpu_check,
     "bench": tasks.bench,
     "bench-kernels": tasks.bench_kernels,

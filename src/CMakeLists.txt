@@ -7,7 +7,8 @@ loadstone_component(optimize USES ops)
 loadstone_component(runtime USES optimize)
 loadstone_component(gpu USES runtime)
 loadstone_component(vulkan USES gpu)
-loadstone_component(session USES vulkan onnx)
+loadstone_component(cuda USES gpu)
+loadstone_component(session USES cuda vulkan onnx)
 loadstone_component(doctor USES base)
 loadstone_component(ort_api USES session doctor)
 
@@ -15,10 +16,10 @@ target_link_libraries(loadstone_base PUBLIC headers::fmt Threads::Threads ${CMAK
 target_link_libraries(loadstone_vulkan PRIVATE headers::VulkanHeaders)
 target_link_libraries(loadstone_doctor PRIVATE headers::nlohmann_json)
 target_include_directories(loadstone_base SYSTEM PRIVATE ${LOADSTONE_UTFCPP})
-loadstone_add_libdeflate(loadstone_onnx)
+loadstone_add_libdeflate(loadstone_base)
 target_include_directories(loadstone_kernels SYSTEM PRIVATE ${LOADSTONE_DUCC})
 # Their many small files spend most of their time in the same headers.
-set_target_properties(loadstone_onnx loadstone_ops loadstone_optimize loadstone_runtime loadstone_gpu
+set_target_properties(loadstone_onnx loadstone_ops loadstone_optimize loadstone_runtime loadstone_gpu loadstone_cuda
   loadstone_vulkan loadstone_session loadstone_doctor loadstone_ort_api PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 8)
 target_compile_options(loadstone_doctor PRIVATE $<$<CONFIG:Release>:-Os>)
 target_compile_definitions(loadstone_ort_api PRIVATE LOADSTONE_VERSION="${PROJECT_VERSION}")
@@ -28,6 +29,7 @@ endif()
 target_compile_definitions(loadstone_session PRIVATE LOADSTONE_VERSION="${PROJECT_VERSION}")
 include(kernels/variants.cmake)
 include(vulkan/spirv.cmake)
+include(cuda/kernels.cmake)
 include(ort_api/library/targets.cmake)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)

@@ -33,9 +33,4 @@ if(NOT CMAKE_CROSSCOMPILING AND CMAKE_SYSTEM_NAME STREQUAL "Linux")
   set_target_properties(made_up_loader PROPERTIES
     OUTPUT_NAME vulkan SUFFIX .so.1 LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/made-up-loader)
   loadstone_link_standalone(made_up_loader)
-
-  find_program(LOADSTONE_CLANG clang-21 HINTS ${loadstone_environments}/clang/bin DOC "The compiler of PTX")
-  if(LOADSTONE_CLANG)
-    include(${PROJECT_SOURCE_DIR}/src/cuda/kernels.cmake)
-  endif()
 endif()

@@ -14,13 +14,18 @@ from devtools.shell import CACHE, ROOT, output_of
 from doctor import wine
 from doctor.files import fetched, require_x64
 from suite import wine32
-from support import skips
+from support import simulator, skips
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
 hypothesis.settings.load_profile("seeded")
 # So that the tests see the same devices on every machine. docs/gpu.md says how to test on a real one.
-if "LOADSTONE_TEST_GPU" not in os.environ:
+TEST_GPU = os.environ.get("LOADSTONE_TEST_GPU", "")
+if not TEST_GPU or TEST_GPU.startswith("sm_"):
     os.environ["VK_ICD_FILENAMES"] = str(system_packages.software_gpu())
+if TEST_GPU.startswith("sm_"):
+    simulator.install(f"{TEST_GPU},{TEST_GPU}")
+elif TEST_GPU != "cuda":
+    os.environ["CUDA_VISIBLE_DEVICES"] = "-1"
 os.environ.pop("LOADSTONE_VULKAN_DEVICE", None)
 # A script's background job starts with SIGINT ignored, and a test of Ctrl-C would then never end.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -57,6 +62,18 @@ def command(build_folder, tmp_path):
         return result
 
     return run
+
+
+@pytest.fixture
+def machine(build_folder, monkeypatch):
+    """Gives the processes that the test starts these made-up devices of Vulkan's."""
+    from support import gpu
+
+    def install(*devices):
+        for name, value in gpu.machine_with(build_folder, *devices).items():
+            monkeypatch.setenv(name, value)
+
+    return install
 
 
 @pytest.fixture(scope="session")

@@ -32,7 +32,7 @@ def prepare(folder: Path) -> None:
     net = OnnxNet("float32")
     net.save(net.matmul(net.input(1, 1), net.input(1, 1)), path_of(folder, "probe", False))
     # They are the tests' own, which have no annotations.
-    small_cases.write(importlib.import_module("vulkan.portable_cases").all_cases(), folder / small_cases.FILE)
+    small_cases.write(importlib.import_module("gpu.portable_cases").all_cases(), folder / small_cases.FILE)
 
 
 if __name__ == "__main__":

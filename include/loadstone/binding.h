@@ -18,7 +18,7 @@ class LOADSTONE_API Binding {
   void bind_input(const std::string& name, Value value);
   // A tensor receives the result of each run. With None, the run makes the value.
   void bind_output(const std::string& name, Value value = {});
-  // Each run makes a new value, which stays on the GPU if it is made there.
+  // Each run makes a new value, as for RunOptions::outputs_on_device.
   void bind_output_to_device(const std::string& name);
 
   // Later runs are this session's, with what is bound now.

@@ -33,6 +33,23 @@ struct GpuSurvey {
 // Opens Vulkan's loader, and so the drivers.
 LOADSTONE_API GpuSurvey survey_gpus();
 
+struct CudaGpuInfo {
+  std::string name;
+  std::string compute_capability;  // Such as "8.6".
+  std::string generation;          // Such as "Ampere".
+  int64_t memory_bytes = 0;
+  std::string refusal;  // Empty if Loadstone can use it.
+};
+
+struct CudaSurvey {
+  std::string driver_version;        // The CUDA release that the driver supports, such as "12.4". Empty without one.
+  std::vector<CudaGpuInfo> devices;  // By ordinal.
+  std::string absence;               // Why Loadstone can use none. Empty if it can.
+};
+
+// Starts CUDA, so a child that is forked afterwards cannot use it.
+LOADSTONE_API CudaSurvey survey_cuda();
+
 // The operators that can run on a GPU, spelled as in supported_operators().
 LOADSTONE_API std::vector<std::string> gpu_operators();
 

@@ -66,7 +66,8 @@ struct SessionOptions {
   // and the CPU takes what is left. Where it takes the place of a provider, there is a warning, or an error under
   // LOADSTONE_STRICT_PROVIDER=1.
   std::vector<std::string> providers;
-  // By the names in `providers`. A GPU takes device_id, device_name, gpu_mem_limit and place_all.
+  // By the names in `providers`. A GPU takes device_id, device_name, gpu_mem_limit and place_all, and CUDA also
+  // user_compute_stream: a cudaStream_t as a decimal number, on which the session's runs are enqueued.
   std::map<std::string, std::map<std::string, std::string>> provider_options;
 
   // For the nodes that draw random numbers and have no seed. Without it, they draw others in each session.
@@ -115,11 +116,16 @@ struct RunOptions {
   Profile* profile = nullptr;
   // Called on the caller's thread, about ten times a second. True cancels the run. It must not throw.
   std::function<bool()> should_stop;
-  // Those of these outputs that the GPU makes stay there, to be a later run's inputs. Tensor::clone() fetches one.
+  // Those of these outputs that the GPU makes stay there, to be a later run's inputs. With CUDA, the others go there
+  // too, unless they are strings or no tensors. Tensor::clone() fetches one.
   std::vector<std::string> outputs_on_device;
-  // A stream of one of the session's devices, on which that device's work is enqueued. The run then waits only for what
-  // the host must read, so results on that device are ready once the stream has come that far.
+  // A stream of one of the session's devices, on which that device's work is enqueued.
   Stream* stream = nullptr;
+  // Whether the run returns only when the device is done. The default is that it does, unless it has `stream`.
+  //
+  // Otherwise it waits only for what the host must read, and results on the device are ready once the stream has come
+  // that far. An error that the device finds then comes from Session::synchronize, or from a later run.
+  std::optional<bool> waits;
 };
 
 }  // namespace loadstone

@@ -39,6 +39,11 @@ class LOADSTONE_API Session {
   const std::vector<std::string>& providers() const;
   // One for each of those. It is null if the provider works in the host's memory.
   const std::vector<std::shared_ptr<const Device>>& devices() const;
+  // That of the first provider that was opened and has one, even if it runs no node. May be null.
+  const std::shared_ptr<const Device>& main_device() const;
+  // Where an input or output needs no copy. Null for the host.
+  const Device* device_of_input(const std::string& name) const;
+  const Device* device_of_output(const std::string& name) const;
   // Whether a provider with memory of its own was asked for before the CPU, even if the CPU took its place.
   bool asked_for_device() const;
   const Placement& placement() const;
@@ -62,8 +67,16 @@ class LOADSTONE_API Session {
   void run_into(const std::vector<NamedValue>& inputs, std::span<NamedValue> outputs,
                 const RunOptions& options = {}) const;
 
+  // Waits for all work on the session's devices, and throws the first error of a run that did not wait.
+  void synchronize() const;
+
  private:
+  friend class Binding;
   struct State;
+
+  // As run_into. `then` gets the run's stream, or null, before the run waits for it.
+  void run_and_then(const std::vector<NamedValue>& inputs, std::span<NamedValue> outputs, const RunOptions& options,
+                    const std::function<void(Stream*)>& then) const;
 
   explicit Session(std::shared_ptr<const State> state) : state_(std::move(state)) {}
 

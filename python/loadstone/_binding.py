@@ -37,8 +37,10 @@ class IOBinding:
     def bind_input(
         self, name: str, device_type: str, device_id: int, element_type: Any, shape: Sequence[int], buffer_ptr: int
     ) -> None:
-        """The address is in the host's memory, or is an OrtValue's data_ptr(). It must be valid until the last run."""
-        self.bind_cpu_input(name, OrtValue._at(f'input "{name}"', device_type, buffer_ptr, element_type, shape))
+        """The address is the host's or CUDA's, or is an OrtValue's data_ptr(). It must be valid until the last run."""
+        self.bind_cpu_input(
+            name, OrtValue._at(f'input "{name}"', device_type, device_id, buffer_ptr, element_type, shape)
+        )
 
     def bind_ortvalue_input(self, name: str, ortvalue: OrtValue) -> None:
         self.bind_cpu_input(name, checked(ortvalue, f'input "{name}"'))
@@ -54,7 +56,7 @@ class IOBinding:
     ) -> None:
         """Without `buffer_ptr`, a run makes the value, and later runs write over it while its shape stays.
 
-        Unless on "cpu", it stays on the device that makes it.
+        Unless on "cpu", it stays on the device that makes it. With CUDA, it is always there.
         """
         if buffer_ptr is None:
             self._engine.bind_output_to(name, not _devices.is_host(device_type))
@@ -63,7 +65,7 @@ class IOBinding:
             raise ValueError("element_type and shape must be given with buffer_ptr.")
         else:
             self.bind_ortvalue_output(
-                name, OrtValue._at(f'output "{name}"', device_type, buffer_ptr, element_type, shape)
+                name, OrtValue._at(f'output "{name}"', device_type, device_id, buffer_ptr, element_type, shape)
             )
 
     def bind_ortvalue_output(self, name: str, ortvalue: OrtValue) -> None:
@@ -74,7 +76,7 @@ class IOBinding:
             return
         ortvalue._require_writable()
         alignment = min(max(ELEMENTS[value.element_type()].bits // 8, 1), 8)
-        if not value.is_on_device() and value.host_address() % alignment:
+        if not value.is_on_device() and value.address() % alignment:
             raise InvalidArgument(f'the memory of output "{name}" is not aligned for {ortvalue.data_type()}.')
         self._engine.bind_output(name, value)
         self._handed_out[name] = ortvalue
@@ -98,10 +100,12 @@ class IOBinding:
         self._handed_out.clear()
 
     def synchronize_inputs(self) -> None:
-        """Has no effect, since a run makes its own copies."""
+        """Waits for all work on CUDA's device, that of other libraries too."""
+        self._session._loaded.engine.synchronize()
 
     def synchronize_outputs(self) -> None:
-        """Has no effect, since a run is complete when it returns."""
+        """Likewise. Each raises the first error of a run that did not wait."""
+        self._session._loaded.engine.synchronize()
 
     def _named_outputs(self) -> dict[str, OrtValue]:
         outputs = {}
@@ -113,6 +117,6 @@ class IOBinding:
 
     def _run(self, model: LoadedModel, options: RunOptions | None) -> None:
         if options is None:
-            self._engine.run(model.engine, {}, None)
+            self._engine.run(model.engine, {}, None, True)
         else:
-            self._engine.run(model.engine, adapter_inputs(options), options._cancel)
+            self._engine.run(model.engine, adapter_inputs(options), options._cancel, options._waits)

@@ -1,4 +1,4 @@
-"""Devices and their memory. A program gets pointers only to the host's, and chooses a GPU by its provider's name."""
+"""Devices and their memory. A program gets pointers to the host's, and to CUDA's."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import enum
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from loadstone import _native
+from loadstone import _errors, _native
 from loadstone._errors import InvalidArgument
 from loadstone._types import Choice
 
@@ -134,8 +134,11 @@ class OrtMemoryInfo:
         return info
 
 
-def host_memory() -> OrtMemoryInfo:
-    return OrtMemoryInfo("Cpu", OrtAllocatorType.ORT_DEVICE_ALLOCATOR, 0, OrtMemType.DEFAULT)
+def memory_on(number: int | None, is_pinned: bool = False) -> OrtMemoryInfo:
+    """That of CUDA's device of this number, or with None the host's."""
+    name = "Cpu" if number is None else "CudaPinned" if is_pinned else "Cuda"
+    kind = OrtMemType.CPU_OUTPUT if is_pinned else OrtMemType.DEFAULT
+    return OrtMemoryInfo(name, OrtAllocatorType.ORT_DEVICE_ALLOCATOR, number or 0, kind)
 
 
 class OrtArenaCfg:
@@ -174,6 +177,18 @@ class OrtHardwareDevice(NamedTuple):
     metadata: dict[str, str]
 
 
+class OrtSyncStream:
+    """One of CUDA's streams. It must outlive the sessions that were given its handle."""
+
+    def __init__(self, stream: _native.Stream) -> None:
+        """Use `OrtEpDevice.create_sync_stream`."""
+        self._stream = stream
+
+    def get_handle(self) -> int:
+        """The cudaStream_t, for the option user_compute_stream."""
+        return self._stream.handle()
+
+
 class OrtEpDevice(NamedTuple):
     ep_name: str
     ep_vendor: str
@@ -182,9 +197,28 @@ class OrtEpDevice(NamedTuple):
     device: OrtHardwareDevice
 
     def memory_info(self, memory_type: OrtDeviceMemoryType, /) -> OrtMemoryInfo | None:
-        return host_memory() if memory_type == OrtDeviceMemoryType.DEFAULT else None
+        is_pinned = memory_type != OrtDeviceMemoryType.DEFAULT
+        if self.device.type == OrtHardwareDeviceType.GPU:
+            return memory_on(self.device.device_id, is_pinned)
+        return None if is_pinned else memory_on(None)
+
+    def create_sync_stream(self) -> OrtSyncStream:
+        if self.device.type != OrtHardwareDeviceType.GPU:
+            raise _errors.NotImplemented("the CPU has no streams. Take a GPU from get_ep_devices().")
+        return OrtSyncStream(_native.Stream.on_cuda(self.device.device_id))
+
+
+def ep_device(number: int | None) -> OrtEpDevice:
+    """CUDA's device of this number, or with None the CPU."""
+    metadata = {"version": _native.version()}
+    if number is None:
+        processor = OrtHardwareDevice(OrtHardwareDeviceType.CPU, "", 0, 0, {})
+        return OrtEpDevice("CPUExecutionProvider", "Loadstone", metadata, {}, processor)
+    description = {"Description": dict(_native.cuda_devices())[number]}
+    gpu = OrtHardwareDevice(OrtHardwareDeviceType.GPU, "NVIDIA", int(OrtDeviceVendorId.NVIDIA), number, description)
+    return OrtEpDevice("CUDAExecutionProvider", "Loadstone", metadata, {"device_id": str(number)}, gpu)
 
 
 def get_ep_devices() -> list[OrtEpDevice]:
-    processor = OrtHardwareDevice(OrtHardwareDeviceType.CPU, "", 0, 0, {})
-    return [OrtEpDevice("CPUExecutionProvider", "Loadstone", {"version": _native.version()}, {}, processor)]
+    """The CPU, and then CUDA's GPUs. It starts CUDA, so a child that is forked afterwards cannot use that."""
+    return [ep_device(None), *(ep_device(number) for number, _ in _native.cuda_devices())]

@@ -24,7 +24,7 @@ def _replaced_gpu_providers() -> list[str]:
 
 
 def get_available_providers() -> list[str]:
-    """With a GPU, Vulkan's comes first. In place of ONNX Runtime, it has the name that it had there, if any."""
+    """Those of the GPU come first. In place of ONNX Runtime, there is only the one that it had, if any."""
     if not hasattr(sys.modules.get("onnxruntime"), "is_loadstone"):
         return _native.available_providers()
     replaced = _replaced_gpu_providers()

@@ -14,6 +14,7 @@ from loadstone import _native, _values
 from loadstone._errors import InvalidArgument
 from loadstone._types import ELEMENTS
 
+DLPACK_HOST, DLPACK_CUDA, _DLPACK_MANAGED = 1, 2, 13
 _BY_DLPACK_TYPE = {(element.dlpack_code, element.bits, 1): number for number, element in ELEMENTS.items()}
 
 
@@ -64,33 +65,46 @@ def tensor_at(address: int, element_type: Any, shape: Sequence[int]) -> object:
     )
 
 
-def from_dlpack(data: Any) -> object:
-    """Encoded. It shares the memory, unless that is strided or unaligned."""
-    _values.refuse_device_memory(data, "the tensor")
+def _is_dense(shape: Sequence[int], strides: Sequence[int]) -> bool:
+    return 0 in shape or all(size == 1 or strides[i] == math.prod(shape[i + 1 :]) for i, size in enumerate(shape))
+
+
+def from_dlpack(data: Any) -> tuple[object, bool]:
+    """Encoded, and whether it is read-only. It shares the memory, unless that is the host's and strided or unaligned.
+
+    A producer on CUDA orders its work before the default stream, and so before all of our own.
+    """
+    if hasattr(data, "__dlpack_device__") and int(data.__dlpack_device__()[0]) not in (DLPACK_CUDA, _DLPACK_MANAGED):
+        _values.refuse_device_memory(data, "the tensor")
     capsule = data
     if hasattr(data, "__dlpack__"):
         try:
             capsule = data.__dlpack__(max_version=(1, 0))
         except TypeError:
             capsule = data.__dlpack__()
-    owner, device, address, writable, shape, strides, kind = _native.open_dlpack(capsule)
-    _values.refuse_dlpack_device(device, "the tensor")
+    owner, (device, device_number), address, writable, shape, strides, kind = _native.open_dlpack(capsule)
     number = _BY_DLPACK_TYPE.get(kind)
     if number is None or ELEMENTS[number].bits < 8:
         raise InvalidArgument(f"the tensor has DLPack's type {kind}, which Loadstone does not take.")
+    if device in (DLPACK_CUDA, _DLPACK_MANAGED):
+        if not _is_dense(shape, strides):
+            raise InvalidArgument("the tensor is strided in CUDA memory. Make it dense first, as with .contiguous().")
+        return _native.Value.borrow_from_cuda(owner, device_number, address, number, shape), not writable
+    _values.refuse_dlpack_device(device, "the tensor")
     if 0 in shape:
-        return tensor_at(0, number, shape)
+        return tensor_at(0, number, shape), False
     size = ELEMENTS[number].bits // 8
     layout = {"typestr": f"|V{size}", "shape": tuple(shape), "strides": tuple(stride * size for stride in strides)}
     dense = np.asarray(_Memory(owner, address, writable, **layout), order="C")
     if address_of(dense) % min(size, 8):
         dense = dense.copy()
-    return _values.from_bytes(dense.reshape(-1).view(np.uint8), number, tuple(shape))
+    return _values.from_bytes(dense.reshape(-1).view(np.uint8), number, tuple(shape)), not dense.flags.writeable
 
 
-def dlpack_exporter(memory: npt.NDArray[Any], number: int, shape: Sequence[int]) -> Any:
+def dlpack_exporter(
+    owner: object, address: int, writable: bool, number: int, shape: Sequence[int], device: tuple[int, int]
+) -> Any:
     element = ELEMENTS[number]
     if element.dlpack_code is None:
         raise BufferError(f"a tensor of {element.onnx_name} cannot be shared through DLPack.")
-    writable = memory.flags.writeable
-    return _native.dlpack_exporter(memory, address_of(memory), writable, shape, element.dlpack_code, element.bits)
+    return _native.dlpack_exporter(owner, address, writable, shape, element.dlpack_code, element.bits, *device)

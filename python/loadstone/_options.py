@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from loadstone import _library, _logging, _native
 from loadstone._errors import InvalidArgument, NoSuchFile
-from loadstone._pickles import PICKLE_FORMAT, absolute, check_format
+from loadstone._pickles import PICKLE_FORMAT, absolute, check_format, without_pointers
 from loadstone._types import Choice
 
 if TYPE_CHECKING:
@@ -127,14 +127,14 @@ class SessionOptions(_Settings):
     def add_provider_for_devices(self, devices: Sequence[OrtEpDevice], options: Mapping[str, str], /) -> None:
         if not devices:
             raise InvalidArgument("no device was given. Take one from get_ep_devices().")
-        self.add_provider(devices[0].ep_name, options)
+        self.add_provider(devices[0].ep_name, {**options, **devices[0].ep_options})
 
     def set_provider_selection_policy(self, policy: OrtExecutionProviderDevicePolicy, /) -> None:
         """Every policy comes to the CPU."""
         self._has_policy = True
 
     def set_provider_selection_policy_delegate(self, delegate: Callable[..., list[OrtEpDevice]], /) -> None:
-        """It is never called, since there is only the CPU to choose."""
+        """It is never called, and the CPU is chosen."""
         self._has_policy = True
 
     def has_providers(self) -> bool:
@@ -238,6 +238,7 @@ class SessionOptions(_Settings):
         SessionOptions.__init__(self)
         for name, value in state["settings"].items():
             setattr(self, name, copy.copy(value))
+        self._providers = without_pointers(self._providers)
         for library in state["libraries"]:
             self.register_custom_ops_library(library)
 
@@ -282,8 +283,15 @@ class RunOptions(_Settings):
         self._cancel.value = bool(value)
 
     def add_run_config_entry(self, key: str, value: str, /) -> None:
-        """Kept only to be read back. None of ONNX Runtime's keys for a run can change a result."""
+        """With "disable_synchronize_execution_providers" as "1", a run does not wait for CUDA.
+
+        The other keys are kept only to be read back.
+        """
         self._add_entry(key, value)
+
+    @property
+    def _waits(self) -> bool:
+        return self._entries.get("disable_synchronize_execution_providers") != "1"
 
     def get_run_config_entry(self, key: str, /) -> str:
         return self._entry(key)

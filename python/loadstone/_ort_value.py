@@ -11,7 +11,7 @@ from loadstone import _devices, _memory, _native, _values
 from loadstone._errors import InvalidArgument
 from loadstone._types import ELEMENTS, DeclaredType
 
-# The values on a device by their data_ptr(), so that a binding to that address reaches the value and not its copy.
+# The values on a device without addresses, by their data_ptr(). A binding to that reaches the value, not its copy.
 _by_address: weakref.WeakValueDictionary[int, OrtValue] = weakref.WeakValueDictionary()
 
 
@@ -48,10 +48,18 @@ class OrtValue(_values.Encoded):
         return made
 
     @classmethod
-    def _at(cls, what: str, device_type: str, address: int, element_type: Any, shape: Sequence[int]) -> OrtValue:
+    def _at(
+        cls, what: str, device_type: str, device_id: int, address: int, element_type: Any, shape: Sequence[int]
+    ) -> OrtValue:
         is_host = _devices.is_host(device_type)
         if (known := _by_address.get(address)) is not None:
             return cls._of(known.encoded.view(_memory.element_of(element_type), _memory.checked_shape(shape)))
+        if device_type == "cuda":
+            number, sizes = _memory.element_of(element_type), _memory.checked_shape(shape)
+            try:
+                return cls._of(_native.Value.borrow_from_cuda(None, max(device_id, 0), address, number, sizes))
+            except InvalidArgument as error:
+                raise InvalidArgument(f"{what}: {error}") from None
         if not is_host:
             raise _values.device_memory_error(what, device_type.upper())
         return cls._sharing(_memory.tensor_at(address, element_type, shape))
@@ -104,20 +112,37 @@ class OrtValue(_values.Encoded):
         zeros = np.zeros(_memory.byte_count(number, sizes), np.uint8)
         value = cls._sharing(_values.from_bytes(zeros, number, sizes))
         if _devices.is_host(device_type) and memory_info is not None and not memory_info.name.startswith("Cpu"):
-            return cls._of(value.encoded.copy_to_device(memory_info.name, max(memory_info.device_id, 0)))
+            name, device_id = memory_info.name, max(memory_info.device_id, 0)
+            if name == "CudaPinned":
+                return cls._of(value.encoded.copy_to_pinned(device_id))
+            return cls._of(value.encoded.copy_to_device(name, device_id))
         return value._placed(device_type, device_id)
 
     @classmethod
     def from_dlpack(cls, data: object, /) -> OrtValue:
-        """Shares the memory of a dense tensor on the host, such as PyTorch's. A strided one is copied."""
-        return cls._sharing(_memory.from_dlpack(data))
+        """Shares the memory of a dense tensor, such as PyTorch's, on the host or CUDA. The host's may be strided."""
+        encoded, is_read_only = _memory.from_dlpack(data)
+        made = cls._of(encoded) if isinstance(encoded, _native.Value) else cls._sharing(encoded)
+        made._is_read_only = is_read_only
+        return made
 
-    def __dlpack__(self, *, stream: object = None, **options: Any) -> Any:
-        return _memory.dlpack_exporter(self._bytes(), self.element_type(), self.shape()).__dlpack__(**options)
+    def __dlpack__(self, *, stream: int | None = None, **options: Any) -> Any:
+        """On CUDA, `stream` waits for the runs that may still be writing the tensor, unless it is -1."""
+        device = self.__dlpack_device__()
+        owner: object = self.encoded
+        if device[0] == _memory.DLPACK_CUDA:
+            address, writable = self.encoded.address(), not self._is_read_only
+            if stream != -1:
+                self.encoded.prepare_for_stream(stream or 0)
+        else:
+            owner = memory = self._bytes()
+            address, writable = _memory.address_of(memory), memory.flags.writeable
+        exporter = _memory.dlpack_exporter(owner, address, writable, self.element_type(), self.shape(), device)
+        return exporter.__dlpack__(**options)
 
     def __dlpack_device__(self) -> tuple[int, int]:
-        self._tensor()
-        return 1, 0
+        number = self._tensor().cuda_device()
+        return (_memory.DLPACK_HOST, 0) if number is None else (_memory.DLPACK_CUDA, number)
 
     def __array__(self, dtype: npt.DTypeLike | None = None, copy: bool | None = None) -> npt.NDArray[Any]:
         array = self.numpy()
@@ -158,9 +183,9 @@ class OrtValue(_values.Encoded):
         return self.encoded.device_type()
 
     def data_ptr(self) -> int:
-        """For a tensor on a device, it is the address of a copy on the host. Binding that address binds the tensor."""
-        address = self._numbers().host_address()
-        if self.encoded.is_on_device():
+        """The host's or CUDA's. On Vulkan it is that of a copy on the host, and binding it binds the tensor."""
+        address = self._numbers().address()
+        if self.encoded.is_on_device() and self.encoded.cuda_device() is None:
             _by_address[address] = self
         return address
 
@@ -169,7 +194,9 @@ class OrtValue(_values.Encoded):
 
     def update_inplace(self, data: npt.NDArray[Any] | OrtValue) -> None:
         """Copies in as many elements as the tensor has, which must be of its type."""
-        source = data if isinstance(data, OrtValue) else OrtValue.ortvalue_from_numpy(data)
+        self._copy_from(data if isinstance(data, OrtValue) else OrtValue.ortvalue_from_numpy(data), None)
+
+    def _copy_from(self, source: OrtValue, stream: _native.Stream | None) -> None:
         self._require_writable()
         if source.element_type() != self.element_type() or np.prod(source.shape()) != np.prod(self.shape()):
             raise InvalidArgument(
@@ -177,7 +204,7 @@ class OrtValue(_values.Encoded):
                 f"but the value is {self.data_type()} of the shape {self.shape()}."
             )
         if self.encoded.is_on_device() or source.encoded.is_on_device():
-            self.encoded.copy_from(source.encoded)
+            self.encoded.copy_from(source.encoded, stream)
         else:
             self._bytes()[:] = source._bytes()  # NumPy allows the two to overlap.
 
@@ -232,8 +259,11 @@ class OrtValueVector(list[OrtValue]):
         return self[index].__dlpack__()
 
 
-def copy_tensors(src: Sequence[OrtValue], dst: Sequence[OrtValue], stream: object = None) -> None:
+def copy_tensors(
+    src: Sequence[OrtValue], dst: Sequence[OrtValue], stream: _devices.OrtSyncStream | None = None
+) -> None:
+    """With a stream, each copy comes after its work, and within its device is only enqueued."""
     if len(src) != len(dst):
         raise InvalidArgument(f"there are {len(src)} sources for {len(dst)} destinations.")
     for source, target in zip(src, dst, strict=True):
-        checked(target, "a destination").update_inplace(checked(source, "a source"))
+        checked(target, "a destination")._copy_from(checked(source, "a source"), stream._stream if stream else None)

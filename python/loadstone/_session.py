@@ -10,7 +10,7 @@ from loadstone._binding import IOBinding
 from loadstone._loaded import LoadedModel
 from loadstone._options import RunOptions, SessionOptions
 from loadstone._ort_value import OrtValue, OrtValueVector
-from loadstone._pickles import PICKLE_FORMAT, absolute, check_format
+from loadstone._pickles import PICKLE_FORMAT, absolute, check_format, without_pointers
 from loadstone._providers import ProviderOptions, Providers, requests_of
 from loadstone._types import DeclaredType, ModelMetadata, NodeArg, NodePlacement
 
@@ -47,7 +47,7 @@ class InferenceSession:
     ) -> None:
         """Loads a model from a file or from its bytes.
 
-        CUDA, TensorRT and DirectML are served by Vulkan. Without a GPU, or for another provider, there is a warning,
+        TensorRT is served by CUDA, and DirectML by Vulkan. Without a GPU, or for another provider, there is a warning,
         and the CPU runs the model. So it is for a mistake in the list of them, unless `enable_fallback` is 0. The only
         other keyword with an effect is `disabled_optimizers`.
         """
@@ -94,8 +94,7 @@ class InferenceSession:
         engine, notes = _native.open_session(self._model_bytes or b"" if path is None else path, request)
         self._loaded, self._requests = LoadedModel(engine), requests
         self._providers = engine.providers()
-        devices = zip(self._providers, engine.device_names(), strict=True)
-        self._provider_options = {name: {"device_name": device} if device else {} for name, device in devices}
+        self._provider_options = dict(zip(self._providers, engine.provider_options(), strict=True))
         for note in notes:
             if _logging.receiver is not None and options._severity() <= _logging.WARNING:
                 _logging.write(_logging.WARNING, options.logid, note)
@@ -109,7 +108,7 @@ class InferenceSession:
         check_format(state)
         vars(self).update(state["attributes"])
         self._model_path = self._absolute_path
-        self._load(self._absolute_path, self._requests, saves=False, is_stored=True)
+        self._load(self._absolute_path, without_pointers(self._requests), saves=False, is_stored=True)
 
     def get_inputs(self) -> list[NodeArg]:
         return _node_args(self._loaded.engine.inputs())
@@ -141,13 +140,13 @@ class InferenceSession:
         self._load(self._absolute_path, requests_of(providers, provider_options), saves=False)
 
     def get_input_memory_infos(self) -> list[_devices.OrtMemoryInfo]:
-        return [_devices.host_memory() for _ in self._loaded.engine.inputs()]
+        return [_devices.memory_on(number) for number in self._loaded.engine.input_devices()]
 
     def get_output_memory_infos(self) -> list[_devices.OrtMemoryInfo]:
-        return [_devices.host_memory() for _ in self._loaded.engine.outputs()]
+        return [_devices.memory_on(number) for number in self._loaded.engine.output_devices()]
 
     def get_input_epdevices(self) -> list[_devices.OrtEpDevice]:
-        return [_devices.get_ep_devices()[0] for _ in self._loaded.engine.inputs()]
+        return [_devices.ep_device(number) for number in self._loaded.engine.input_devices()]
 
     def get_thread_count(self) -> int:
         """The threads that one run may use, the caller included."""
@@ -191,7 +190,7 @@ class InferenceSession:
         if not feed.keys() >= loaded.required:
             loaded.fail_for_missing(feed)
         if run_options is None:
-            return loaded.engine.run(output_names, feed, None, loaded.encode_input, _values.decode)
+            return loaded.engine.run(output_names, feed, None, loaded.encode_input, _values.decode, True)
         return loaded.run(output_names, feed, run_options, _values.decode)
 
     def run_async(

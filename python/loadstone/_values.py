@@ -40,9 +40,12 @@ class Encoded:
 
 
 def device_memory_error(what: str, device: str) -> _errors.InvalidArgument:
-    return _errors.InvalidArgument(
-        f"{what} is in {device} memory, which Loadstone cannot read. Copy it to the host first, as with .cpu()."
-    )
+    advice = "Copy it to the host first, as with .cpu()."
+    if device == "CUDA":
+        return _errors.InvalidArgument(
+            f"{what} is in CUDA memory. Pass it through OrtValue.from_dlpack. Or {advice.lower()}"
+        )
+    return _errors.InvalidArgument(f"{what} is in {device} memory, which Loadstone cannot read. {advice}")
 
 
 def refuse_dlpack_device(device: int, what: str) -> None:

@@ -26,16 +26,20 @@ nb::tuple open_capsule(nb::handle capsule) {
   }
   const nb::capsule owner(new Shared(array), [](void* held) noexcept { delete static_cast<Shared*>(held); });
   const nb::dlpack::dtype type = array.dtype();
-  return nb::make_tuple(owner, array.device_type(), reinterpret_cast<uintptr_t>(array.data()), writable.is_valid(),
-                        shape, strides, nb::make_tuple(type.code, type.bits, type.lanes));
+  return nb::make_tuple(owner, nb::make_tuple(array.device_type(), array.device_id()),
+                        reinterpret_cast<uintptr_t>(array.data()), writable.is_valid(), shape, strides,
+                        nb::make_tuple(type.code, type.bits, type.lanes));
 }
 
 nb::object make_exporter(nb::handle owner, uintptr_t address, bool writable, const std::vector<size_t>& shape,
-                         uint8_t code, uint8_t bits) {
+                         uint8_t code, uint8_t bits, int device, int number) {
   void* data = reinterpret_cast<void*>(address);  // NOLINT(performance-no-int-to-ptr): Python has only the number.
   const nb::dlpack::dtype type = {code, bits, 1};
-  if (writable) return nb::ndarray<nb::array_api>(data, shape.size(), shape.data(), owner, nullptr, type).cast();
-  return nb::ndarray<nb::array_api, nb::ro>(data, shape.size(), shape.data(), owner, nullptr, type).cast();
+  const auto make = [&]<class... Marks>() -> nb::object {
+    return nb::ndarray<nb::array_api, Marks...>(data, shape.size(), shape.data(), owner, nullptr, type, device, number)
+        .cast();
+  };
+  return writable ? make.operator()<>() : make.operator()<nb::ro>();
 }
 
 }  // namespace

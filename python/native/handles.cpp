@@ -1,5 +1,6 @@
 #include "handles.h"
 
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/unique_ptr.h>
@@ -8,6 +9,7 @@
 #include "base/device.h"
 #include "interpreter.h"
 #include "ort_api/bindings.h"
+#include "ort_api/cuda_memory.h"
 #include "ort_api/run_options.h"
 #include "sessions.h"
 #include "values.h"
@@ -45,6 +47,36 @@ ValuePointer copy_for_device(const ValueHandle& handle, const Device* device) {
   return copy;
 }
 
+ValuePointer pinned_copy(const ValueHandle& handle, int64_t number) {
+  const ort_api::CudaAllocator* allocator = ort_api::CudaAllocator::find(ort_api::cuda_memory_info(number, true));
+  if (allocator == nullptr) return copy_for_device(handle, nullptr);
+  const Tensor& tensor = handle.value.tensor();
+  Tensor copy = allocator->make_tensor(tensor.type(), tensor.shape());
+  copy_across(tensor, copy);
+  ValuePointer made = ort_api::make_handle(std::move(copy));
+  made->stands_for_device = true;
+  return made;
+}
+
+ValuePointer borrow_from_cuda(nb::handle owner, int64_t number, uintptr_t address, int64_t element,
+                              const std::vector<int64_t>& sizes) {
+  void* data = reinterpret_cast<void*>(address);  // NOLINT(performance-no-int-to-ptr): Python has only the number.
+  Tensor tensor = ort_api::borrow_on_device(ort_api::cuda_memory_info(number, false),
+                                            element_type_from_onnx(element).value_or(ElementType::Undefined),
+                                            ort_api::shape_of(sizes.data(), sizes.size()), data);
+  if (!owner.is_none() && !tensor.storage().owner) {
+    tensor.storage().owner = std::shared_ptr<PyObject>(owner.inc_ref().ptr(), [](PyObject* held) {
+      if (const nb::gil_scoped_acquire locked; locked) nb::handle(held).dec_ref();
+    });
+  }
+  return ort_api::make_handle(std::move(tensor));
+}
+
+void prepare_for_stream(const ValueHandle& handle, uintptr_t stream) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): Python has only the number.
+  device_of(handle.value)->borrow_stream(reinterpret_cast<void*>(stream))->wait_for_device();
+}
+
 ValuePointer view_of(const ValueHandle& handle, int64_t element, const std::vector<int64_t>& sizes) {
   Tensor view = handle.value.tensor();
   view.reinterpret(element_type_from_onnx(element).value_or(view.type()),
@@ -59,6 +91,7 @@ ValuePointer view_of(const ValueHandle& handle, int64_t element, const std::vect
 void define_value(nb::module_& module) {
   nb::class_<ValueHandle>(module, "Value")
       .def_static("share", share_value, nb::arg().none())
+      .def_static("borrow_from_cuda", borrow_from_cuda, nb::arg().none(), nb::arg(), nb::arg(), nb::arg(), nb::arg())
       .def("encode", [](const ValueHandle& handle) { return encode(handle.value); })
       .def("type", [](const ValueHandle& handle) { return encode_type(handle.type()); })
       .def("has_value", [](const ValueHandle& handle) { return !handle.value.is_none(); })
@@ -69,6 +102,12 @@ void define_value(nb::module_& module) {
              const Device* device = device_of(handle.value);
              return device != nullptr ? device->type() : "cpu";
            })
+      .def("cuda_device",
+           [](const ValueHandle& handle) {
+             const Device* device = device_of(handle.value);
+             return has_addresses(device) ? std::optional(device->number()) : std::nullopt;
+           })
+      .def("prepare_for_stream", prepare_for_stream)
       .def("element_type", [](const ValueHandle& handle) { return static_cast<int>(handle.value.tensor().type()); })
       .def("shape",
            [](const ValueHandle& handle) {
@@ -76,8 +115,7 @@ void define_value(nb::module_& module) {
              return std::vector<int64_t>(shape.begin(), shape.end());
            })
       .def("byte_size", [](const ValueHandle& handle) { return handle.value.tensor().byte_size(); })
-      .def("host_address",
-           [](const ValueHandle& handle) { return reinterpret_cast<uintptr_t>(handle.on_host().data()); })
+      .def("address", [](const ValueHandle& handle) { return reinterpret_cast<uintptr_t>(handle.data()); })
       .def("is_same_tensor",
            [](const ValueHandle& handle, const ValueHandle& other) {
              return handle.value.is_tensor() && other.value.is_tensor() &&
@@ -86,27 +124,33 @@ void define_value(nb::module_& module) {
                     share_start(handle.value.tensor(), other.value.tensor());
            })
       .def("view", view_of)
-      .def("copy_from", [](ValueHandle& handle,
-                           const ValueHandle& source) { copy_across(source.value.tensor(), handle.value.tensor()); })
+      .def(
+          "copy_from",
+          [](ValueHandle& handle, const ValueHandle& source, Stream* stream) {
+            copy_across(source.value.tensor(), handle.value.tensor(), stream);
+          },
+          nb::arg(), nb::arg().none(), nb::call_guard<nb::gil_scoped_release>())
+      .def("copy_to_pinned", pinned_copy)
       .def("copy_to_device",
            [](const ValueHandle& handle, std::string_view type, int64_t number) {
              const std::shared_ptr<const Device> device = find_device(type, {{"device_id", std::to_string(number)}});
              return copy_for_device(handle, device.get());
            })
       .def("copy_for_session", [](const ValueHandle& handle, const ort_api::SessionHandle& session) {
-        return copy_for_device(handle, session.session.devices()[0].get());
+        return copy_for_device(handle, session.session.main_device().get());
       });
 }
 
-void run_binding(BindingHandle& handle, const ort_api::SessionHandle& session, const nb::dict& more,
-                 const Flag* cancel) {
+void run_binding(BindingHandle& handle, const ort_api::SessionHandle& session, const nb::dict& more, const Flag* cancel,
+                 bool waits) {
   Borrower borrower;
   std::vector<NamedValue> inputs;
   for (const auto& [name, encoded] : more) inputs.push_back({from_python_text(name), borrower.decode(encoded)});
   handle.binding().set_session(session.session);
   run_unlocked([&](const std::function<bool()>& should_stop) {
     ort_api::run_with(session, nullptr, [&](const RunOptions& given, const std::vector<NamedValue>&) {
-      handle.run({cancel != nullptr ? cancel->value.get() : nullptr, given.profile, should_stop}, inputs);
+      handle.run({cancel != nullptr ? cancel->value.get() : nullptr, given.profile, should_stop, {}, nullptr, waits},
+                 inputs);
     });
   });
 }
@@ -145,12 +189,29 @@ void define_binding(nb::module_& module) {
       .def("clear_outputs", [](BindingHandle& handle) { handle.binding().clear_outputs(); })
       .def("outputs", bound_outputs)
       .def("copy_outputs", copy_bound_outputs)
-      .def("run", run_binding, nb::arg(), nb::arg(), nb::arg().none());
+      .def("run", run_binding, nb::arg(), nb::arg(), nb::arg().none(), nb::arg());
+}
+
+nb::list cuda_devices() {
+  nb::list usable;
+  const std::vector<CudaGpuInfo> all = survey_cuda().devices;
+  for (size_t number = 0; number < all.size(); ++number) {
+    if (all[number].refusal.empty()) usable.append(nb::make_tuple(number, to_python_text(all[number].name)));
+  }
+  return usable;
+}
+
+void define_stream(nb::module_& module) {
+  nb::class_<Stream>(module, "Stream")
+      .def_static("on_cuda", [](int64_t number) { return open_cuda_device(number)->make_stream(); })
+      .def("handle", [](const Stream& stream) { return reinterpret_cast<uintptr_t>(stream.handle()); });
+  module.def("cuda_devices", cuda_devices);
 }
 
 }  // namespace
 
 void define_handles(nb::module_& module) {
+  define_stream(module);
   define_value(module);
   define_binding(module);
 }

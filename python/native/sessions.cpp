@@ -8,6 +8,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "base/booleans.h"
+#include "base/device.h"
 #include "interpreter.h"
 #include "ort_api/custom/domains.h"
 #include "ort_api/run_options.h"
@@ -130,7 +131,7 @@ std::vector<NamedValue> outputs_from(nb::handle wanted, const Session& session) 
 }
 
 nb::list run_session(const SessionHandle& handle, nb::handle wanted, const nb::dict& feed, const Flag* cancel,
-                     nb::handle encode_input, nb::handle decode_output) {
+                     nb::handle encode_input, nb::handle decode_output, bool waits) {
   Borrower borrower;
   std::vector<NamedValue> inputs;
   inputs.reserve(feed.size());
@@ -145,8 +146,9 @@ nb::list run_session(const SessionHandle& handle, nb::handle wanted, const nb::d
 
   run_unlocked([&](const std::function<bool()>& should_stop) {
     ort_api::run_with(handle, nullptr, [&](const RunOptions& given, const std::vector<NamedValue>&) {
-      handle.session.run_into(inputs, outputs,
-                              {cancel != nullptr ? cancel->value.get() : nullptr, given.profile, should_stop});
+      handle.session.run_into(
+          inputs, outputs,
+          {cancel != nullptr ? cancel->value.get() : nullptr, given.profile, should_stop, {}, nullptr, waits});
     });
   });
   nb::list results;
@@ -170,11 +172,26 @@ nb::list encode_placement(const SessionHandle& handle) {
   return nodes;
 }
 
-nb::list device_names(const SessionHandle& handle) {
-  nb::list names;
-  for (const std::shared_ptr<const Device>& device : handle.session.devices())
-    names.append(to_python_text(device ? device->name() : ""));
-  return names;
+nb::list provider_options(const SessionHandle& handle) {
+  nb::list all;
+  for (const std::shared_ptr<const Device>& device : handle.session.devices()) {
+    nb::dict options;
+    if (device) options["device_name"] = to_python_text(device->name());
+    if (has_addresses(device.get())) options["device_id"] = std::to_string(device->number());
+    all.append(options);
+  }
+  return all;
+}
+
+template <const std::vector<ValueInfo>& (Session::*List)() const,
+          const Device* (Session::*DeviceOf)(const std::string&) const>
+std::vector<std::optional<int64_t>> cuda_devices_of(const SessionHandle& handle) {
+  std::vector<std::optional<int64_t>> numbers;
+  for (const ValueInfo& port : (handle.session.*List)()) {
+    const Device* device = (handle.session.*DeviceOf)(port.name);
+    numbers.push_back(has_addresses(device) ? std::optional(device->number()) : std::nullopt);
+  }
+  return numbers;
 }
 
 std::map<std::string, int64_t> device_statistics(const SessionHandle& handle) {
@@ -204,7 +221,12 @@ void define_sessions(nb::module_& module) {
       .def("outputs", encode_ports<&Session::outputs>)
       .def("metadata", encode_metadata)
       .def("providers", [](const SessionHandle& handle) { return handle.session.providers(); })
-      .def("device_names", device_names)
+      .def("provider_options", provider_options)
+      .def("input_devices", cuda_devices_of<&Session::inputs, &Session::device_of_input>)
+      .def("output_devices", cuda_devices_of<&Session::outputs, &Session::device_of_output>)
+      .def(
+          "synchronize", [](const SessionHandle& handle) { handle.session.synchronize(); },
+          nb::call_guard<nb::gil_scoped_release>())
       .def("placement", encode_placement)
       .def("device_statistics", device_statistics)
       .def("thread_count", [](const SessionHandle& handle) { return handle.session.thread_count(); })
@@ -212,7 +234,7 @@ void define_sessions(nb::module_& module) {
       .def("rewrite_counts", [](const SessionHandle& handle) { return handle.session.rewrite_counts(); })
       .def("profile_start", &SessionHandle::profile_start)
       .def("end_profile", [](const SessionHandle& handle) { return to_python_text(handle.end_profile()); })
-      .def("run", run_session, nb::arg().none(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg().none());
+      .def("run", run_session, nb::arg().none(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg().none(), nb::arg());
   module.def("open_session", open_session);
 }
 

@@ -140,8 +140,8 @@ def utfcpp() -> Path:
 
 
 def shader_compiler() -> Path:
-    """The folder that has glslc, in bin or on Windows in Library/bin."""
-    return conda_environment("shaders", ["shaderc=2026.3"])
+    """The folder that has glslc and the Clang that makes PTX, in bin or on Windows in Library/bin."""
+    return conda_environment("shaders", ["shaderc=2026.3", "clang-21=21.1"])
 
 
 def ptxas() -> Path:
@@ -149,6 +149,11 @@ def ptxas() -> Path:
     program = _files_of("ptxas", ["cuda-nvcc-tools=12.9"], hosts.current().conda_platform) / "bin" / "ptxas"
     program.chmod(0o755)
     return program
+
+
+def cuda_headers() -> Path:
+    """NVIDIA's header of its driver, which the simulated one is written against."""
+    return _files_of("cuda-headers", ["cuda-cudart-dev_linux-64=12.9"]) / "targets" / "x86_64-linux" / "include"
 
 
 def ort_headers() -> Path:
@@ -187,7 +192,7 @@ def arm64_gcc() -> Path:
 
 
 def clang() -> Path:
-    """The folder of the Clang that makes PTX, with libFuzzer and the sanitizers' symbolizer."""
+    """The folder of a Clang with libFuzzer and the sanitizers' symbolizer."""
     return conda_environment("clang", ["clangxx=21.1", "compiler-rt=21.1", "llvm-tools=21.1"])
 
 

@@ -14,9 +14,9 @@ LIBRARY_HEADERS = re.compile(
 CLIENTS = {"ort_api": {"base", "doctor"}, "cli": {"base", "doctor"}, "python": {"base", "ort_api"}}
 
 # A device runs what src/gpu gives it, so it sees no graph and no operator.
-DEVICES = ("vulkan",)
+DEVICES = ("vulkan", "cuda")
 DEVICE_INCLUDES = re.compile(
-    r"(base|loadstone)/.*|gpu/(device|launches|provider|shaders/interface)\.h|runtime/provider_registry\.h"
+    r"(base|loadstone)/.*|gpu/(device|launches|origin|pending_runs|provider|shaders/interface)\.h|runtime/provider_registry\.h"
 )
 # What each folder's code must not mention, and why.
 FORBIDDEN_WORDS = {

@@ -74,7 +74,8 @@ def _client_programs() -> list[tuple[Path, tuple[str, ...]]]:
 
 
 def _clang_tidy() -> None:
-    units = [*_tidy_units(cmake.build("release", "loadstone_shaders")), *_client_programs()]
+    environments.cuda_headers()
+    units = [*_tidy_units(cmake.build("release", "loadstone_shaders", "loadstone_ptx")), *_client_programs()]
     compiler = environments.compiler()
     toolchain = [
         f"--target={output_of(compiler, '-dumpmachine')}",

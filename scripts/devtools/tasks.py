@@ -42,10 +42,17 @@ def _cross_build_kernel_tests(preset: str) -> None:
         cmake.build(preset, "kernel_tests", definitions=("-DLOADSTONE_BUILD_TESTS=ON", sources))
 
 
+def build_simulator(preset: str = "release") -> Path:
+    """Returns the folder that has the simulated NVIDIA driver."""
+    environments.cuda_headers()
+    return cmake.build(preset, "simulator") / "simulator"
+
+
 def _build_for_tests() -> None:
     system_packages.install_for_tests()
-    environments.clang()
     cmake.build("release")
+    if platform.machine() == "x86_64":
+        simulator([])
     _cross_build_kernel_tests("linux-musl-arm64")
 
 
@@ -54,10 +61,13 @@ def _pytest(preset: str, *arguments: str, environment: dict[str, str] | None = N
     run(environments.python(), "-m", "pytest", *arguments, environment={**_with_package(preset), **(environment or {})})
 
 
-def _pytest_lanes(*options: str) -> list[lanes.Lane]:
-    parts = {"engine": [f"--ignore={folder}" for folder in CLIENT_TESTS], "clients": list(CLIENT_TESTS)}
+def _pytest_lanes(*options: str, simulated: tuple[str, ...]) -> list[lanes.Lane]:
     command: list[str | Path] = [environments.python(), "-m", "pytest", *options]
-    return [lanes.Lane(name, [*command, *paths], _with_package("release")) for name, paths in parts.items()]
+    others = [f"--ignore={folder}" for folder in (*CLIENT_TESTS, "tests/cuda")]
+    parts: list[tuple[str, list[str], dict[str, str]]] = [("engine", others, {}), ("clients", list(CLIENT_TESTS), {})]
+    if platform.machine() == "x86_64":
+        parts += [(device, ["tests/gpu", "tests/cuda"], {"LOADSTONE_TEST_GPU": device}) for device in simulated]
+    return [lanes.Lane(name, [*command, *paths], _with_package("release") | more) for name, paths, more in parts]
 
 
 def _task_lane(task: str) -> lanes.Lane:
@@ -89,7 +99,7 @@ def test(arguments: list[str]) -> None:
         if arguments:
             _pytest(host.preset, "-m", "not full and not fuzz", *arguments)
         else:
-            lanes.run(*_pytest_lanes("-m", "not full and not fuzz"), _task_lane("fuzz"))
+            lanes.run(*_pytest_lanes("-m", "not full and not fuzz", simulated=("sm_86",)), _task_lane("fuzz"))
     else:
         cmake.build(host.preset)
         _pytest(host.preset, "-m", "not full", "-o", f"testpaths={' '.join(PORTABLE_TESTS)}", *arguments)
@@ -102,7 +112,8 @@ def test_full(arguments: list[str]) -> None:
     for target in dist.choose([]):
         dist.assemble(target)
     _cross_build_kernel_tests("windows-x86")
-    lanes.run(*_pytest_lanes("-m", "not fuzz", *arguments), _task_lane("test-sanitized"), _task_lane("fuzz"))
+    tests = _pytest_lanes("-m", "not fuzz", *arguments, simulated=("sm_61", "sm_86"))
+    lanes.run(*tests, _task_lane("test-sanitized"), _task_lane("fuzz"))
 
 
 def test_sanitized(arguments: list[str]) -> None:
@@ -120,13 +131,16 @@ def test_sanitized(arguments: list[str]) -> None:
     folders = [
         f"tests/{name}" for name in ("cli", "conformance", "onnx", "ops", "optimize", "ort_api", "python", "runtime")
     ]
-    folders += [
-        f"tests/vulkan/test_{name}.py"
-        for name in ("caches", "devices", "kernels", "random_graphs", "sessions", "standard")
-    ]
+    on_gpu = [f"tests/gpu/test_{name}.py" for name in ("caches", "kernels", "random_graphs", "sessions", "standard")]
+    folders += [*on_gpu, "tests/vulkan/test_devices.py"]
     folders += [f"tests/models/test_{name}.py" for name in ("classical", "ort_tools", "suite")]
     folders += [f"tests/doctor/test_{name}.py" for name in SANITIZED_DOCTOR_TESTS]
     _pytest("address", "-m", "not full", "--capture=sys", *folders, *arguments, environment=settings)
+    if platform.machine() == "x86_64":
+        simulator([])
+        on_cuda = [f"tests/cuda/test_{name}.py" for name in ("c_abi", "memory", "streams")]
+        settings["LOADSTONE_TEST_GPU"] = "sm_86"
+        _pytest("address", "-m", "not full", "--capture=sys", *on_cuda, *arguments, environment=settings)
 
 
 def fuzz(arguments: list[str]) -> None:
@@ -136,6 +150,16 @@ def fuzz(arguments: list[str]) -> None:
     cmake.build("fuzz", "engine_fuzzer", "doctor_fuzzer")
     symbolizer = {"ASAN_SYMBOLIZER_PATH": str(environments.clang() / "bin" / "llvm-symbolizer")}
     _pytest("release", "--capture=tee-sys", "tests/fuzz", *arguments, environment=symbolizer)
+
+
+def simulator(_: list[str]) -> None:
+    """Build the simulated NVIDIA driver, build/simulator/libcuda.so.1."""
+    _require_linux("simulator")
+    if platform.machine() != "x86_64":
+        raise SetupError("the simulator runs only on x86-64.")
+    folder, link = build_simulator(), BUILD / "simulator"
+    link.unlink(missing_ok=True)
+    link.symlink_to(folder.relative_to(BUILD))
 
 
 def gpu_check(arguments: list[str]) -> None:

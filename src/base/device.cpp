@@ -26,9 +26,30 @@ class ImmediateStream final : public Stream {
   const Device& device_;
 };
 
+[[noreturn]] void fail_without_addresses(const Device& device) {
+  fail_argument("the {} memory of {} has no addresses. Copy through the host.", device.type(),
+                in_quotes(device.name()));
+}
+
 }  // namespace
 
+bool Event::is_done() const {
+  wait();
+  return true;
+}
+
 std::unique_ptr<Stream> Device::make_stream() const { return std::make_unique<ImmediateStream>(*this); }
+
+std::unique_ptr<Stream> Device::borrow_stream(void* handle) const {
+  if (handle != nullptr) fail_argument("{} cannot use another library's stream.", in_quotes(name()));
+  return make_stream();
+}
+
+void* Device::address_of(const Tensor& /*tensor*/) const { fail_without_addresses(*this); }
+
+Tensor Device::borrow(ElementType /*type*/, const Shape& /*shape*/, void* /*address*/) const {
+  fail_without_addresses(*this);
+}
 
 bool share_start(const Tensor& a, const Tensor& b) {
   if (a.storage().device != b.storage().device) return false;

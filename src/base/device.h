@@ -18,6 +18,8 @@ inline const Device* device_of(const Value& value) {
   return value.is_tensor() ? value.tensor().storage().device : nullptr;
 }
 
+inline bool has_addresses(const Device* device) { return device != nullptr && device->has_addresses(); }
+
 // The stream if it is one of this device's, and otherwise null.
 inline Stream* stream_on(const Device* device, Stream* stream) {
   return stream != nullptr && &stream->device() == device ? stream : nullptr;

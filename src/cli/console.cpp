@@ -35,6 +35,8 @@ std::string json_text(const Json& json) { return json.dump(-1, ' ', false, Json:
 
 void print_json(const Json& json) { print(json_text(json) + "\n"); }
 
+Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
+
 int report_error(std::string_view text, int status, bool json) noexcept {
   try {
     print_aside(message("{} {}\n", styled_if(platform::wants_colour(stderr), "error:", Style::Bad), text));

@@ -29,6 +29,8 @@ void report_note(std::string_view text);
 // Asks on standard error. Anything but a yes on standard input is a no.
 bool confirm(std::string_view question);
 
+Json text_or_null(const std::string& text);
+
 // JSON text. Bytes that are not UTF-8 are replaced.
 std::string json_text(const Json& json);
 

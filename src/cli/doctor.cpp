@@ -9,6 +9,7 @@
 #include "base/strings.h"
 #include "cli/commands.h"
 #include "cli/console.h"
+#include "cli/cuda_report.h"
 #include "cli/gpu_report.h"
 #include "doctor/machine/paths.h"
 #include "doctor/probe/probe.h"
@@ -44,13 +45,14 @@ class DoctorRun {
       diagnosis = diagnose();
       if (!json_) show(diagnosis);
     }
-    if (lists_gpus() && !json_) print(survey_text(survey_gpus()));
+    if (lists_gpus() && !json_) print(cuda_survey_text(cuda_survey_from_child()) + survey_text(survey_gpus()));
     if (!arguments_.html.empty()) save(arguments_.html, doctor::html_report(machine(), diagnosis));
     if (!arguments_.script.empty())
       save(arguments_.script, doctor::install_script(machine(), diagnosis, command_again()));
     if (json_) {
       Json report = doctor::json_report(machine(), diagnosis, arguments_.tree);
       if (arguments_.fix) report["changes"] = std::move(changes);
+      if (lists_gpus()) report["cuda"] = cuda_survey_from_child();
       if (lists_gpus()) report["gpus"] = survey_json(survey_gpus());
       print_json(report);
     }

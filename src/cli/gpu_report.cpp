@@ -10,8 +10,6 @@ namespace {
 
 using Site = NodePlacement::Site;
 
-Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
-
 }  // namespace
 
 std::string survey_text(const GpuSurvey& survey) {
@@ -20,7 +18,7 @@ std::string survey_text(const GpuSurvey& survey) {
     rows.push_back({device.name, std::string(name_of(device.kind)), describe_bytes(device.memory_bytes),
                     device.refusal.empty() ? "Vulkan " + device.vulkan_version : "Not usable: " + device.refusal});
   }
-  return message("\n{}\n{}{}", styled("GPUs for Loadstone", Style::Heading), table(rows, "llrl"),
+  return message("\n{}\n{}{}", styled("GPUs through Vulkan", Style::Heading), table(rows, "llrl"),
                  survey.absence.empty() ? "" : message("  None: {}.\n", survey.absence));
 }
 

@@ -5,6 +5,7 @@
 #include "base/platform/write_signals.h"
 #include "cli/commands.h"
 #include "cli/console.h"
+#include "cli/cuda_report.h"
 #include "cli/doctor.h"
 #include "cli/swap.h"
 #include "doctor/probe/probe_child.h"
@@ -32,8 +33,8 @@ void add_list(CLI::App& command, const std::string& flags, std::vector<std::stri
 
 void add_provider_option(CLI::App& command, Arguments& arguments, const char* description) {
   command.add_option("--provider", arguments.provider, description)
-      ->check(CLI::IsMember({"cpu", "vulkan"}))
-      ->option_text("cpu|vulkan");
+      ->check(CLI::IsMember({"cpu", "cuda", "vulkan"}))
+      ->option_text("cpu|cuda|vulkan");
 }
 
 void add_session_options(CLI::App& command, Arguments& arguments) {
@@ -150,7 +151,7 @@ int parse_and_run(int argc, char** argv, Arguments& arguments) {
       ->option_text("npy|npz|pb");
 
   CLI::App& inspect = add_command(app, "inspect", "Describe a model, and say whether Loadstone can run it", arguments);
-  add_provider_option(inspect, arguments, "With vulkan, show which nodes would run on the GPU, and why not the others");
+  add_provider_option(inspect, arguments, "With a GPU's, show which nodes would run there, and why not the others");
 
   CLI::App& bench = add_command(app, "bench", "Time a model, on random inputs where none are given", arguments);
   add_session_options(bench, arguments);
@@ -170,6 +171,7 @@ int parse_and_run(int argc, char** argv, Arguments& arguments) {
 
   argv = app.ensure_utf8(argv);
   if (argc > 1 && argv[1] == doctor::kProbeCommand) doctor::obey_probe_orders({argv + 2, argv + argc});
+  if (argc == 2 && argv[1] == kCudaSurveyCommand) return print_cuda_survey();
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& request) {

@@ -138,11 +138,12 @@ class SwapRun {
       if (!placement.gpu.empty() && placement.action != Action::Keep) add_once(kinds, placement.gpu);
     }
     if (kinds.empty()) return "";
-    const bool goes_to_vulkan = has(kinds, "CUDA") || has(kinds, "DirectML");
+    const char* place = has(kinds, "CUDA") ? "on the GPU through Loadstone's own kernels, or without one on the CPU"
+                        : has(kinds, "DirectML") ? "on the GPU through Vulkan, or without such a driver on the CPU"
+                                                 : "on the CPU";
     return message(
         "\n{} This ONNX Runtime is a GPU build ({}). With Loadstone, models will run {}. That may be slower.\n",
-        styled("Warning:", Style::Doubtful), join_words(kinds),
-        goes_to_vulkan ? "on the GPU through Vulkan, or without such a driver on the CPU" : "on the CPU");
+        styled("Warning:", Style::Doubtful), join_words(kinds), place);
   }
 
   std::string project_text() const {

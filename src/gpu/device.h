@@ -5,6 +5,8 @@
 // API is the Gpu below: memory, and recording and submitting the launches.
 #pragma once
 
+#include <mutex>
+
 #include "base/function_ref.h"
 #include "base/thread_pool.h"
 #include "gpu/launches.h"
@@ -36,18 +38,27 @@ struct Staging {
   std::byte* data = nullptr;
 };
 
-// A plan's launches, ready to run again and again on the same buffers. One thread at a time may use it.
+// A plan's launches, ready to run again and again on the same buffers. One thread at a time may use it. It may be
+// destroyed while its work is pending.
 class Recording {
  public:
   virtual ~Recording() = default;
 
-  // Does the uploads, the launches and the downloads, and waits for them. Returns the number of submissions.
-  // `used_share` scales the cost of the launches that follow a cache's length.
+  // Does the uploads, the launches and the downloads, and returns the number of submissions. With a stream it may only
+  // enqueue them, but leaves nothing unfinished if it throws. Without one, it follows the device's unfinished work, and
+  // waits. `used_share` scales the cost of the launches that follow a cache's length.
   virtual int64_t run(std::span<const Copy> uploads, std::span<const Copy> downloads, double used_share,
-                      const Threads& threads) = 0;
+                      const Threads& threads, Stream* stream) = 0;
 };
 
-// Its buffers start at multiples of kBufferAlignment, and have room up to the next.
+// What the known cases have shown of a device: by shader, what is wrong with it, or nothing.
+struct Verdicts {
+  std::mutex mutex;
+  std::map<std::string, std::string, std::less<>> faults;
+};
+
+// Its buffers start at multiples of kBufferAlignment, and have room up to the next. If it has addresses, a Span's
+// offset is one, and a launch takes its parameters by value.
 class Gpu : public Device {
  public:
   // In bytes, and small enough for a shader to index with 32 bits.
@@ -63,6 +74,13 @@ class Gpu : public Device {
   // `locate` gives each binding's place, which must stay valid for as long as the recording is run.
   virtual std::unique_ptr<Recording> record(std::span<const Launch> launches,
                                             FunctionRef<Span(const Memory&)> locate) const = 0;
+  // Gives the system what it has kept for later allocations.
+  virtual void release_idle_memory() const noexcept {}
+
+  Verdicts& verdicts() const { return verdicts_; }
+
+ private:
+  mutable Verdicts verdicts_;
 };
 
 }  // namespace loadstone::gpu

@@ -87,6 +87,9 @@ int KernelContext::add_check(std::string_view before, std::string after) {
 void KernelContext::add_launch(Launch launch, std::span<const Memory> writes, std::span<const Memory> reads,
                                int64_t cost) {
   if (narrow(launch.groups) == 0) return;
+  if (writes.size() + reads.size() > shader::kMostBuffers)
+    fail(ErrorCode::Fail, "the shader {} has over {} buffers.", launch.shader, shader::kMostBuffers);
+  launch.bindings = {gpu_.has_addresses() ? Memory::kNothing : table(launch.parameters)};
   launch.writes = writes.size();
   launch.group_cost = cost / launch.groups + 1;
   for (const std::span<const Memory> some : {writes, reads}) {
@@ -138,13 +141,19 @@ KernelDefinition& KernelDefinition::unless(Refusal reason) {
 }
 
 KernelSet::KernelSet() {
-  add_attention_kernels(*this);
-  add_convolution_kernels(*this);
-  add_elementwise_kernels(*this);
-  add_matmul_kernels(*this);
-  add_movement_kernels(*this);
-  add_norm_kernels(*this);
-  add_reduction_kernels(*this);
+  const auto add_family = [&](void (*add_kernels)(KernelSet&), std::string_view shaders) {
+    add_kernels(*this);
+    for (auto& [name, definition] : definitions_) {
+      if (definition.shaders.empty()) definition.shaders = shaders;
+    }
+  };
+  add_family(add_attention_kernels, "append|map|query_attention|rotary|tiled_attention");
+  add_family(add_convolution_kernels, "map|row_product|tiled_product|window");
+  add_family(add_elementwise_kernels, "map");
+  add_family(add_matmul_kernels, "map|row_product|tiled_product");
+  add_family(add_movement_kernels, "gather|map|resample");
+  add_family(add_norm_kernels, "map|reduce|rows");
+  add_family(add_reduction_kernels, "map|reduce");
 }
 
 KernelDefinition& KernelSet::add(std::string_view name, std::function<Kernel(LoadContext&)> load) {

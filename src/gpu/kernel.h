@@ -41,9 +41,10 @@ class KernelContext : public Operands {
   void launch(std::string_view shader, std::span<const int32_t> constants, const Parameters& parameters,
               std::initializer_list<Memory> writes, std::span<const Memory> reads, int64_t groups, int64_t cost,
               bool follows_length = false) {
+    const std::span<const std::byte> bytes = std::as_bytes(std::span(&parameters, 1));
     add_launch({.shader = shader,
                 .constants = {constants.begin(), constants.end()},
-                .bindings = {table(std::as_bytes(std::span(&parameters, 1)))},
+                .parameters = {bytes.begin(), bytes.end()},
                 .groups = groups,
                 .follows_length = follows_length},
                writes, reads, cost);
@@ -98,6 +99,7 @@ struct KernelDefinition {
   Claim claim;                  // Its host inputs are those beside the ones that `prepare` reads.
   uint32_t integer_inputs = 0;  // The others are floats of up to 32 bits, or bool.
   uint32_t sliced_inputs = 0;   // As a constant matrix, one of these may exceed the device's limit for a binding.
+  std::string_view shaders;     // Those that it may launch, between bars. A device must pass their known cases first.
 
   // It is heavy, and only multiplies and sums these inputs.
   KernelDefinition& multiplies(std::initializer_list<int> inputs);

@@ -41,7 +41,10 @@ struct Launch {
   std::string_view shader;         // Its file's name in shaders/, without the extension.
   std::vector<int32_t> constants;  // The shader's specialization constants, in order.
   int32_t formats;                 // One more, which shaders/storage.glsl describes.
-  std::vector<Memory> bindings;    // The parameters, then those that it writes, then those that it reads.
+  std::vector<std::byte> parameters;
+  // A copy of the parameters if the device needs one in its memory, then those that it writes, then those that it
+  // reads.
+  std::vector<Memory> bindings;
   size_t writes;
   int64_t groups;
   int64_t group_cost;           // About the multiply-adds that one workgroup's time is worth.

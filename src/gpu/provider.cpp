@@ -2,6 +2,8 @@
 
 #include <mutex>
 
+#include "base/memory_budget.h"
+#include "gpu/known_cases.h"
 #include "gpu/shaders/interface.h"
 #include "gpu/workspace.h"
 
@@ -13,6 +15,11 @@ constexpr TypeSet kDeviceTypes = kFloat32 | kHalves | kBooleans;
 // What a session's partitions share.
 struct SessionState {
   SessionState(std::shared_ptr<const Gpu> gpu, int64_t most_bytes) : memory(std::move(gpu), most_bytes) {}
+  ~SessionState() {
+    pending.abandon();
+    idle_workspaces.clear();
+    memory.gpu()->release_idle_memory();
+  }
 
   std::unique_ptr<Workspace> take_workspace() {
     const std::lock_guard lock(mutex);
@@ -28,6 +35,7 @@ struct SessionState {
   }
 
   SessionMemory memory;
+  PendingRuns pending;
   std::mutex mutex;
   std::vector<std::unique_ptr<Workspace>> idle_workspaces;
 };
@@ -35,25 +43,28 @@ struct SessionState {
 class PartitionExecutable final : public Executable {
  public:
   PartitionExecutable(LoadedPartition partition, std::shared_ptr<SessionState> session)
-      : partition_(std::move(partition)), session_(std::move(session)) {}
+      : session_(std::move(session)), partition_(std::move(partition)) {}
+  // The device may still be reading the weights.
+  ~PartitionExecutable() override { session_->pending.abandon(); }
 
-  // The host reads each run's status, so the work is done on return, and nothing is left on the stream.
   void run(std::span<Value> inputs, std::span<Value> outputs, const RunState& state) const override {
     session_->memory.gpu()->require_usable();
-    if (state.stream != nullptr) state.stream->synchronize();
     std::unique_ptr<Workspace> workspace = session_->take_workspace();
-    workspace->run(partition_, inputs, outputs, state.threads);
+    if (std::optional<PendingRun> rest = workspace->run(partition_, inputs, outputs, state))
+      session_->pending.add(std::move(*rest));
     session_->keep_workspace(std::move(workspace));
+    session_->pending.collect();
   }
 
   std::span<const CachePorts> caches() const override { return partition_.program.caches; }
 
  private:
-  LoadedPartition partition_;
   std::shared_ptr<SessionState> session_;
+  LoadedPartition partition_;
 };
 
-class GpuProvider final : public Provider {
+// It trusts the device.
+class GpuProvider : public Provider {
  public:
   GpuProvider(std::string name, std::shared_ptr<const Gpu> gpu, int64_t most_bytes)
       : name_(std::move(name)), session_(std::make_shared<SessionState>(std::move(gpu), most_bytes)) {}
@@ -61,6 +72,8 @@ class GpuProvider final : public Provider {
   std::string_view name() const override { return name_; }
   std::shared_ptr<const Device> device() const override { return session_->memory.gpu(); }
   DeviceStatistics statistics() const override { return session_->memory.statistics(); }
+
+  void finish_runs() const override { session_->pending.finish(); }
 
   Claim claim(const Node& node, const Registry& registry) const override {
     const KernelDefinition* kernel = kernels_.find(node);
@@ -82,13 +95,20 @@ class GpuProvider final : public Provider {
 
   std::unique_ptr<Executable> compile(Graph& graph, const CompileContext& context) const override {
     context.optimizer.lay_out(graph);
+    return compile_as_it_is(graph, context.registry, context.threads);
+  }
+
+  std::unique_ptr<Executable> compile_as_it_is(Graph& graph, const Registry& registry, const Threads& threads) const {
     LoadedPartition partition;
-    partition.program = compile_partition(graph, context.registry, *this, context.threads,
-                                          [&](size_t step, const Node& node, const Operator& op) {
-                                            partition.steps[step] = load_step(node, op, context);
-                                          });
+    partition.program =
+        compile_partition(graph, registry, *this, threads, [&](size_t step, const Node& node, const Operator& op) {
+          partition.steps[step] = load_step(node, op, registry, threads);
+        });
     return std::make_unique<PartitionExecutable>(std::move(partition), session_);
   }
+
+ protected:
+  const KernelSet& kernels() const { return kernels_; }
 
  private:
   std::string refusal_of_input(const Node& node, size_t index, const KernelDefinition& kernel) const {
@@ -109,12 +129,12 @@ class GpuProvider final : public Provider {
     return "";
   }
 
-  LoadedPartition::Step load_step(const Node& node, const Operator& op, const CompileContext& context) const {
+  LoadedPartition::Step load_step(const Node& node, const Operator& op, const Registry& registry,
+                                  const Threads& threads) const {
     const KernelDefinition& definition = *kernels_.find(node);
-    LoadContext load = {node, op, session_->memory, context.threads};
+    LoadContext load = {node, op, session_->memory, threads};
     LoadedPartition::Step step = {definition.load(load), std::vector<Tensor>(node.inputs.size())};
-    const uint32_t handled =
-        load.taken_inputs | definition.claim.host_inputs | context.registry.at(node).planning_inputs;
+    const uint32_t handled = load.taken_inputs | definition.claim.host_inputs | registry.at(node).planning_inputs;
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       if (Constant* weight = node.constant_input(i); weight != nullptr && !Claim::has(handled, i))
         step.weights[i] = load.take(static_cast<int>(i), "as it is", [&] { return stored_form(*weight).tensor(); });
@@ -127,11 +147,54 @@ class GpuProvider final : public Provider {
   std::shared_ptr<SessionState> session_;
 };
 
+// It claims a node only once the device has passed the known cases of that node's shaders.
+class CheckedProvider final : public GpuProvider {
+ public:
+  CheckedProvider(std::string name, std::shared_ptr<const Gpu> gpu, const ProviderRequest& request)
+      : GpuProvider(std::move(name), gpu, request.memory_limit),
+        gpu_(std::move(gpu)),
+        stream_(request.stream != nullptr && gpu_->has_addresses() ? gpu_->borrow_stream(request.stream) : nullptr) {
+    // Nearly every kernel needs this one, so another provider would do better.
+    if (const std::string fault = fault_of("map"); !fault.empty()) fail(ErrorCode::ProviderFail, "{}", fault);
+  }
+
+  Stream* stream() const override { return stream_.get(); }
+  std::string complaint() const override { return complaint_; }
+
+  Claim claim(const Node& node, const Registry& registry) const override {
+    const Claim claim = GpuProvider::claim(node, registry);
+    if (!claim.refusal.empty()) return claim;
+    const std::string_view shaders = kernels().find(node)->shaders;
+    if (!faults_.contains(shaders)) faults_[shaders] = fault_of(shaders);
+    if (faults_[shaders].empty()) return claim;
+    return {complaint_ = faults_[shaders]};
+  }
+
+ private:
+  std::string fault_of(std::string_view shaders) const {
+    const BudgetScope unlimited(nullptr);
+    const std::string fault =
+        first_fault(shaders, *gpu_, [&](Graph& graph, const Registry& registry, std::vector<Value> inputs) {
+          const GpuProvider trusting("", gpu_, INT64_MAX);
+          std::vector<Value> outputs(graph.outputs.size());
+          trusting.compile_as_it_is(graph, registry, Threads())->run(inputs, outputs, {});
+          return outputs;
+        });
+    return fault.empty() ? "" : message("{} cannot be trusted: {}", in_quotes(gpu_->name()), fault);
+  }
+
+  std::shared_ptr<const Gpu> gpu_;
+  std::unique_ptr<Stream> stream_;
+  // These change only while the session loads.
+  mutable std::map<std::string_view, std::string> faults_;
+  mutable std::string complaint_;
+};
+
 }  // namespace
 
 std::shared_ptr<const Provider> make_provider(std::string name, std::shared_ptr<const Gpu> gpu,
                                               const ProviderRequest& request) {
-  return std::make_shared<const GpuProvider>(std::move(name), std::move(gpu), request.memory_limit);
+  return std::make_shared<const CheckedProvider>(std::move(name), std::move(gpu), request);
 }
 
 std::vector<std::string> operator_names() { return KernelSet().names(); }

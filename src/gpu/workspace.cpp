@@ -1,30 +1,15 @@
 #include "gpu/workspace.h"
 
-#include <cstring>
-
 namespace loadstone::gpu {
-namespace {
 
-struct Status {
-  int32_t failed_check;
-  int32_t index;
-};
-
-void throw_if_check_failed(const LaunchList& list, const std::byte* downloaded) {
-  Status status{};
-  std::memcpy(&status, downloaded, sizeof status);
-  if (status.failed_check == 0) return;
-  const auto& [before, after] = list.checks.at(status.failed_check - 1);
-  // The shader has only the nearest int32 of a larger one.
-  const bool is_exact = std::abs(int64_t{status.index}) <= 2'000'000'000;
-  fail_argument("{} {} {}", before, is_exact ? message("{}", status.index) : "of over 2 billion", after);
+Workspace::~Workspace() {
+  if (unfinished_) wait_quietly(*unfinished_);
 }
 
-}  // namespace
-
-void Workspace::run(const LoadedPartition& partition, std::span<Value> inputs, std::span<Value> outputs,
-                    const Threads& threads) {
-  PartitionPlan::fetch_inputs(partition.program, inputs);
+std::optional<PendingRun> Workspace::run(const LoadedPartition& partition, std::span<Value> inputs,
+                                         std::span<Value> outputs, const RunState& state) {
+  const Threads& threads = state.threads;
+  PartitionPlan::fetch_inputs(partition.program, inputs, state.stream);
   Plan& plan = plan_for(partition, inputs, outputs, threads);
   const double used_share = fill_run_tables(partition.program, plan);
   make_room(plan.values);
@@ -33,19 +18,46 @@ void Workspace::run(const LoadedPartition& partition, std::span<Value> inputs, s
   staged_ = 0;
   const std::vector<Copy> uploads = list_uploads(plan);
   std::vector<Copy> downloads = list_downloads(partition.program, plan, inputs, outputs);
-  const Staging status = stage(sizeof(Status));
-  downloads.push_back({span_of(plan.values.buffer(plan.constants), {}).part(0, sizeof(Status)), status.span});
-  memory_.submissions += plan.recording->run(uploads, downloads, used_share, threads);
+  constexpr size_t kStatusBytes = 2 * sizeof(int32_t);
+  const Staging status = stage(kStatusBytes);
+  downloads.push_back({span_of(plan.values.buffer(plan.constants), {}).part(0, kStatusBytes), status.span});
+  if (state.stream != nullptr && unfinished_) state.stream->wait_for(*unfinished_);
+  memory_.submissions += plan.recording->run(uploads, downloads, used_share, threads, state.stream);
   memory_.launches += std::ssize(plan.list.launches);
+  plan.values.release_inputs();
 
-  throw_if_check_failed(plan.list, status.data);
+  unfinished_ = state.stream != nullptr ? state.stream->record() : nullptr;
+  if (unfinished_) {
+    if (!state.waits && downloads_.empty() && !unfinished_->is_done()) return hand_over(plan, status, inputs, outputs);
+    std::exchange(unfinished_, nullptr)->wait();
+  }
+  throw_if_check_failed(plan.list.checks, status.data);
   for (Download& download : downloads_)
     std::copy_n(download.staged, download.target.byte_size(), download.target.data());
   downloads_.clear();
-  plan.values.release_inputs();
   // Next to such a copy, taking the memory anew costs nothing.
   constexpr size_t kLargestKeptStaging = size_t{16} << 20;
   for (Staging& staging : staging_) staging = staging.span.bytes > kLargestKeptStaging ? Staging() : staging;
+  return std::nullopt;
+}
+
+// The next run takes other memory for its copies, since the device has yet to read these.
+PendingRun Workspace::hand_over(const Plan& plan, const Staging& status, std::span<const Value> inputs,
+                                std::span<Value> outputs) {
+  PendingRun run = {unfinished_, plan.list.checks, status.data};
+  for (Staging& staging : std::exchange(staging_, {})) run.memory.push_back(std::move(staging.owner));
+  for (const Value& input : inputs) {
+    if (device_of(input) != nullptr) run.memory.push_back(input.tensor().storage().owner);
+  }
+  for (Value& output : outputs) {
+    if (device_of(output) == nullptr) continue;
+    std::shared_ptr<void>& owner = output.tensor().storage().owner;
+    const bool is_new = owner.use_count() == 1;
+    run.memory.push_back(owner);
+    // The count of its holders says whether the caller may have it without a copy, so this hold must not show.
+    if (is_new) owner = std::make_shared<std::shared_ptr<void>>(owner);
+  }
+  return run;
 }
 
 Workspace::Plan& Workspace::plan_for(const LoadedPartition& partition, std::span<const Value> inputs,
@@ -91,6 +103,7 @@ void Workspace::make_room(const PartitionPlan& plan) {
   for (size_t i = 0; i < sizes.size(); ++i) {
     const size_t old_size = arena_[i].byte_size();
     if (old_size >= sizes[i]) continue;
+    if (unfinished_) std::exchange(unfinished_, nullptr)->wait();
     for (auto& [partition, plans] : plans_) {
       for (const std::unique_ptr<Plan>& other : plans) other->recording.reset();
     }
@@ -107,8 +120,9 @@ void Workspace::make_room(const PartitionPlan& plan) {
 void Workspace::record_if_needed(Plan& plan, std::span<const Value> inputs) {
   const auto is_still = [&](size_t input, const BoundCache& bound) {
     const Storage& storage = inputs[input].tensor().storage();
-    return bound.owner.lock() == storage.owner && storage.owner != nullptr && bound.span.buffer == storage.buffer &&
-           bound.span.offset == storage.offset;
+    // A buffer's handle may have been given out again, but an address means the same whoever has it.
+    const bool is_same = gpu_.has_addresses() || (storage.owner != nullptr && bound.owner.lock() == storage.owner);
+    return is_same && bound.span.buffer == storage.buffer && bound.span.offset == storage.offset;
   };
   if (plan.recording && std::ranges::equal(plan.values.inputs_in_place(), plan.caches, is_still)) return;
   plan.caches.clear();

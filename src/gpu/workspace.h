@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "gpu/kernel.h"
+#include "gpu/pending_runs.h"
 
 namespace loadstone::gpu {
 
@@ -23,8 +24,14 @@ class Workspace {
  public:
   explicit Workspace(SessionMemory& memory) : memory_(memory), gpu_(*memory.gpu()) {}
 
-  // As Executable::run, but it returns when the work is done. After an error, the workspace must be destroyed.
-  void run(const LoadedPartition& partition, std::span<Value> inputs, std::span<Value> outputs, const Threads& threads);
+  ~Workspace();
+  Workspace(const Workspace&) = delete;
+  Workspace& operator=(const Workspace&) = delete;
+
+  // As Executable::run. Returns what is left of the run, if the device is not done. After an error, the workspace must
+  // be destroyed.
+  std::optional<PendingRun> run(const LoadedPartition& partition, std::span<Value> inputs, std::span<Value> outputs,
+                                const RunState& state);
 
  private:
   // A caller's buffer that a recording uses. It is not kept alive.
@@ -60,6 +67,8 @@ class Workspace {
   std::vector<Copy> list_uploads(const Plan& plan);
   std::vector<Copy> list_downloads(const PartitionProgram& program, const Plan& plan, std::span<const Value> inputs,
                                    std::span<Value> outputs);
+  PendingRun hand_over(const Plan& plan, const Staging& status, std::span<const Value> inputs,
+                       std::span<Value> outputs);
 
   SessionMemory& memory_;
   const Gpu& gpu_;
@@ -68,7 +77,8 @@ class Workspace {
   // Each run takes these in the same order, so that its copies are those of the last.
   std::vector<Staging> staging_;
   std::unordered_map<const LoadedPartition*, std::vector<std::unique_ptr<Plan>>>
-      plans_;  // The most recently used first.
+      plans_;                                // The most recently used first.
+  std::shared_ptr<const Event> unfinished_;  // The end of the last run, if that was not waited for.
 
   // Of the present run.
   size_t staged_ = 0;

@@ -1,13 +1,12 @@
 #include "onnx/zip.h"
 
-#include <libdeflate.h>
-
 #include <cstring>
 #include <memory>
 #include <utility>
 #include <vector>
 
 #include "base/allocator.h"
+#include "base/deflate.h"
 #include "base/format.h"
 #include "base/limits.h"
 
@@ -22,7 +21,7 @@ constexpr uint64_t kSeeZip64 = UINT32_MAX;
 constexpr uint64_t kStored = 0;
 constexpr uint64_t kDeflated = 8;
 
-uint32_t zip_checksum(std::string_view content) { return libdeflate_crc32(0, content.data(), content.size()); }
+uint32_t zip_checksum(std::string_view content) { return crc32_of(std::as_bytes(std::span(content))); }
 
 [[noreturn]] void fail_archive() { fail_argument("the archive is damaged or cut short. Save it again."); }
 
@@ -120,13 +119,8 @@ std::shared_ptr<void> inflate_member(const ZipMember& member) {
   if (member.size / kHighestRatio > member.stored.size()) fail_archive();
   const auto size = static_cast<size_t>(member.size);
   std::shared_ptr<void> content = allocate(size);
-  const std::unique_ptr<libdeflate_decompressor, decltype(&libdeflate_free_decompressor)> decompressor(
-      libdeflate_alloc_decompressor(), libdeflate_free_decompressor);
-  if (!decompressor) throw std::bad_alloc();
-  if (libdeflate_deflate_decompress(decompressor.get(), member.stored.data(), member.stored.size(), content.get(), size,
-                                    nullptr) != LIBDEFLATE_SUCCESS) {
+  if (!inflate_into(std::as_bytes(std::span(member.stored)), {static_cast<std::byte*>(content.get()), size}))
     fail_argument("the archive's compressed data is damaged. Save it again.");
-  }
   return content;
 }
 

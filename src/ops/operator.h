@@ -236,6 +236,8 @@ class DynamicContext {
   virtual const Threads& threads() const = 0;
   // The caller's stream, if it gave one.
   virtual Stream* stream() const = 0;
+  // Whether work on that stream must be done when the node returns.
+  virtual bool waits() const = 0;
   // Uninitialized, and in memory that earlier runs have used, if they can spare some.
   virtual Tensor new_tensor(ElementType type, Shape shape) = 0;
 

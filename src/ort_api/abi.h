@@ -83,6 +83,23 @@ using RegisterFunction = Status*(LOADSTONE_SYSTEM_CALL*)(Options*, const ApiBase
 using RunCallback = void (*)(void* state, ValueHandle** outputs, size_t count, Status*);
 using LoopBody = void (*)(void* state, size_t index);
 
+// The first fields of the older structs of options, which are all that mean something to us.
+struct CudaOptions {
+  int device_id;
+  int convolution_search;
+  size_t gpu_mem_limit;
+  int arena_extend_strategy;
+  int do_copy_in_default_stream;
+  int has_user_compute_stream;
+  void* user_compute_stream;
+};
+
+struct TensorRtOptions {
+  int device_id;
+  int has_user_compute_stream;
+  void* user_compute_stream;
+};
+
 struct EnvironmentOptions {
   uint32_t version;
   int32_t log_level;

@@ -83,7 +83,9 @@ void add_binding_functions(Table& table) {
   });
   table.add<Slot::ClearBoundInputs>([](BindingHandle& handle) { handle.binding().clear_inputs(); });
   table.add<Slot::ClearBoundOutputs>([](BindingHandle& handle) { handle.binding().clear_outputs(); });
-  table.ignore<Slot::SynchronizeBoundInputs, Slot::SynchronizeBoundOutputs>();
+  const auto synchronize = [](const BindingHandle& handle) { handle.binding().session().synchronize(); };
+  table.add<Slot::SynchronizeBoundInputs>(synchronize);
+  table.add<Slot::SynchronizeBoundOutputs>(synchronize);
 
   table.add<Slot::RunWithBinding>([](const SessionHandle& session, const RunSettings* settings, BindingHandle& handle) {
     if (&session.session.inputs() != &handle.binding().session().inputs())

@@ -4,7 +4,9 @@
 #include "base/platform/memory.h"
 #include "base/strings.h"
 #include "loadstone/inspect.h"
+#include "ort_api/cuda_memory.h"
 #include "ort_api/key_values.h"
+#include "ort_api/sessions.h"
 #include "ort_api/table.h"
 
 namespace loadstone::ort_api {
@@ -19,8 +21,8 @@ struct NamedMemory {
 
 constexpr NamedMemory kNamedMemories[] = {
     {"Cpu|CpuAligned4K|OpenVINO_CPU", DeviceType::Cpu, DeviceMemoryType::Default, 0},
-    {"Cuda", DeviceType::Gpu, DeviceMemoryType::Default, 0x10DE},
-    {"CudaPinned", DeviceType::Gpu, DeviceMemoryType::HostAccessible, 0x10DE},
+    {"Cuda", DeviceType::Gpu, DeviceMemoryType::Default, kNvidia},
+    {"CudaPinned", DeviceType::Gpu, DeviceMemoryType::HostAccessible, kNvidia},
     {"Hip", DeviceType::Gpu, DeviceMemoryType::Default, 0x1002},
     {"HipPinned", DeviceType::Gpu, DeviceMemoryType::HostAccessible, 0x1002},
     {"DML", DeviceType::Gpu, DeviceMemoryType::Default, 0x1414},
@@ -92,20 +94,14 @@ constinit Allocator the_stand_in_allocator = [] {
   return allocator;
 }();
 
-Allocator* allocator_for(const MemoryInfo& memory) {
-  return is_host_memory(memory) ? &the_host_allocator : &the_stand_in_allocator;
+Allocator& allocator_on_host_for(const MemoryInfo& memory) {
+  return is_host_memory(memory) ? the_host_allocator : the_stand_in_allocator;
 }
 
 Allocator& complete(Allocator& allocator) {
   if (allocator.allocate == nullptr || allocator.free == nullptr || allocator.info == nullptr)
     fail_argument("the allocator lacks one of its functions Alloc, Free and Info.");
   return allocator;
-}
-
-void* allocate_from(Allocator& allocator, size_t bytes) {
-  void* memory = call_client(complete(allocator).allocate, &allocator, bytes);
-  if (memory == nullptr && bytes > 0) fail(ErrorCode::Fail, "out of memory: the allocator has no {} bytes.", bytes);
-  return memory;
 }
 
 // Stands for the settings of an arena, or for weights that sessions share. Neither changes a result.
@@ -140,13 +136,12 @@ void add_memory_info_functions(Table& table) {
 
 void add_allocator_functions(Table& table) {
   table.add<Slot::GetAllocatorWithDefaultOptions>([] { return &host_allocator(); });
-  // A request for a GPU's allocator gets one of the host's, which says so, since that is where our values are.
-  table.add<Slot::CreateAllocator>([](const void*, const MemoryInfo& memory) { return allocator_for(memory); });
-  table.add<Slot::GetSharedAllocator>([](const void*, const MemoryInfo& memory) { return allocator_for(memory); });
-  table.add<Slot::CreateSharedAllocator>(
-      [](const void*, const void*, int, int, const KeyValuePairs*, Allocator** allocator) {
-        if (allocator != nullptr) *allocator = &host_allocator();
-      });
+  // A session on another kind of GPU gets one of the host's, which says so.
+  table.add<Slot::CreateAllocator>([](const SessionHandle* handle, const MemoryInfo& memory) {
+    const Device* device = handle != nullptr ? handle->session.main_device().get() : nullptr;
+    return device != nullptr && !device->has_addresses() ? &allocator_on_host_for(memory) : &allocator_for(memory);
+  });
+  table.add<Slot::GetSharedAllocator>([](const void*, const MemoryInfo& memory) { return &allocator_for(memory); });
   table.ignore<Slot::ReleaseAllocator, Slot::ReleaseSharedAllocator>();
 
   table.add<Slot::AllocatorAlloc>([](Allocator& allocator, size_t bytes) { return allocate_from(allocator, bytes); });
@@ -187,6 +182,17 @@ Allocator& device_stand_in_allocator() { return the_stand_in_allocator; }
 const MemoryInfo& memory_of(Allocator& allocator) {
   const MemoryInfo* info = call_client(complete(allocator).info, &allocator);
   return info != nullptr ? *info : kHostMemory;
+}
+
+Allocator& allocator_for(const MemoryInfo& memory) {
+  CudaAllocator* allocator = CudaAllocator::find(memory);
+  return allocator != nullptr ? *allocator : allocator_on_host_for(memory);
+}
+
+void* allocate_from(Allocator& allocator, size_t bytes) {
+  void* memory = call_client(complete(allocator).allocate, &allocator, bytes);
+  if (memory == nullptr && bytes > 0) fail(ErrorCode::Fail, "out of memory: the allocator has no {} bytes.", bytes);
+  return memory;
 }
 
 void* allocate_on_host(Allocator& allocator, size_t bytes) {

@@ -1,4 +1,4 @@
-// Allocators, and descriptions of where memory is. A client only ever gets pointers to the host's.
+// Allocators, and descriptions of where memory is. A client gets pointers to the host's, and to CUDA's.
 #pragma once
 
 #include <array>
@@ -28,12 +28,18 @@ void require_host_memory(const MemoryInfo& info);
 
 // It is never released, and serves every request for the host's memory.
 Allocator& host_allocator();
-// Serves requests for a GPU's memory. It differs from the host's only in its address, and that of its MemoryInfo.
+// Serves requests for a GPU's memory that CUDA does not. It differs from the host's only in its address, and that of
+// its MemoryInfo.
 Allocator& device_stand_in_allocator();
+
+// One of ours, which is never released.
+Allocator& allocator_for(const MemoryInfo& memory);
 
 const MemoryInfo& memory_of(Allocator& allocator);
 
-// For one byte or more. Throws if the allocator fails, or is another device's.
+// For one byte or more. Throws if the allocator fails.
+void* allocate_from(Allocator& allocator, size_t bytes);
+// It also throws if the allocator is another device's.
 void* allocate_on_host(Allocator& allocator, size_t bytes);
 
 }  // namespace loadstone::ort_api

@@ -1,5 +1,6 @@
 // Requests for ORT's execution providers. The engine decides what runs in their place, and warns.
 
+#include <charconv>
 #include <cstring>
 
 #include "base/strings.h"
@@ -23,9 +24,10 @@ const volatile char kSwapMark[] = LOADSTONE_SWAP_MARK "-";
 struct ProviderOptions {
   // The struct is opaque in ORT's public header, but its Node binding writes the device's number into the first field.
   std::array<std::byte, 1024> fields{};
-  Settings texts;
-  std::map<std::string, void*, std::less<>> pointers;
+  Settings texts;  // A pointer is a decimal number.
 };
+
+std::string text_of_pointer(const void* pointer) { return std::to_string(reinterpret_cast<uintptr_t>(pointer)); }
 
 template <Slot Create, Slot Update, Slot AsString, Slot Release>
 void add_provider_options(Table& table) {
@@ -43,11 +45,14 @@ void add_provider_options(Table& table) {
 
 template <Slot Set, Slot Get>
 void add_pointer_options(Table& table) {
-  table.add<Set>(
-      [](ProviderOptions& options, std::string_view key, void* value) { options.pointers[std::string(key)] = value; });
+  table.add<Set>([](ProviderOptions& options, std::string_view key, void* value) {
+    options.texts[std::string(key)] = text_of_pointer(value);
+  });
   table.add<Get>([](const ProviderOptions& options, std::string_view key) {
-    const auto found = options.pointers.find(key);
-    return found != options.pointers.end() ? found->second : nullptr;
+    uintptr_t number = 0;
+    if (const auto found = options.texts.find(key); found != options.texts.end())
+      std::from_chars(found->second.data(), found->second.data() + found->second.size(), number);
+    return reinterpret_cast<void*>(number);  // NOLINT(performance-no-int-to-ptr)
   });
 }
 
@@ -79,27 +84,35 @@ void add_requests_with_struct(Table& table) {
   (table.add<Which>([](Options& options, const void*) { request_provider(options, provider_of_slot<Which>()); }), ...);
 }
 
-// Each struct for CUDA and TensorRT starts with the device's number.
-Settings device_named_by(const void* fields) {
-  int number = 0;
-  if (fields != nullptr) std::memcpy(&number, fields, sizeof number);
-  return device_setting(number);
+template <class Fields>
+Settings settings_in(const Fields* fields) {
+  if (fields == nullptr) return {};
+  Settings settings = device_setting(fields->device_id);
+  if (fields->has_user_compute_stream != 0)
+    settings["user_compute_stream"] = text_of_pointer(fields->user_compute_stream);
+  if constexpr (std::is_same_v<Fields, CudaOptions>) {
+    const size_t limit = fields->gpu_mem_limit;
+    if (limit != 0 && limit != SIZE_MAX) settings["gpu_mem_limit"] = std::to_string(limit);
+  }
+  return settings;
 }
 
-template <Slot Older, Slot Newer>
+template <Slot Older, class OlderFields, Slot Newer>
 void add_nvidia_requests(Table& table) {
-  table.add<Older>([](Options& options, const void* fields) {
-    request_provider(options, provider_of_slot<Older>(), device_named_by(fields));
+  table.add<Older>([](Options& options, const OlderFields* fields) {
+    request_provider(options, provider_of_slot<Older>(), settings_in(fields));
   });
   table.add<Newer>([](Options& options, const ProviderOptions* given) {
     Settings settings = given != nullptr ? given->texts : Settings();
-    settings.merge(device_named_by(given != nullptr ? given->fields.data() : nullptr));
+    int number = 0;
+    if (given != nullptr) std::memcpy(&number, given->fields.data(), sizeof number);
+    settings.merge(device_setting(number));
     request_provider(options, provider_of_slot<Newer>(), settings);
   });
 }
 
-// Many programs ask for a GPU only if it is listed. Java's binding throws on a name that is not Microsoft's, so our own
-// provider never is.
+// Many programs ask for a GPU only if it is listed. Java's binding throws on a name that is not Microsoft's, so
+// Vulkan's never is.
 std::vector<std::string> listed_providers() {
   std::vector<std::string> names = {message("CPU{}", kProviderSuffix)};
   const char replaced = kSwapMark[sizeof kSwapMark - 2];
@@ -113,9 +126,9 @@ void add_request_functions(Table& table) {
       [](Options& options, std::string_view name, const char* const* keys, const char* const* values, size_t count) {
         request_provider(options, name, settings_of(keys, values, count));
       });
-  add_nvidia_requests<Slot::SessionOptionsAppendExecutionProvider_CUDA,
+  add_nvidia_requests<Slot::SessionOptionsAppendExecutionProvider_CUDA, CudaOptions,
                       Slot::SessionOptionsAppendExecutionProvider_CUDA_V2>(table);
-  add_nvidia_requests<Slot::SessionOptionsAppendExecutionProvider_TensorRT,
+  add_nvidia_requests<Slot::SessionOptionsAppendExecutionProvider_TensorRT, TensorRtOptions,
                       Slot::SessionOptionsAppendExecutionProvider_TensorRT_V2>(table);
   add_requests_with_struct<
       Slot::SessionOptionsAppendExecutionProvider_ROCM, Slot::SessionOptionsAppendExecutionProvider_MIGraphX,

@@ -33,13 +33,15 @@ void run_with(const SessionHandle& handle, const RunSettings* given,
               FunctionRef<void(const RunOptions&, const std::vector<NamedValue>&)> run) {
   const RunSettings defaults;
   const RunSettings& settings = given != nullptr ? *given : defaults;
-  if (!handle.profile && !settings.profile_prefix) return run({&settings.terminate}, settings.adapter_inputs);
+  RunOptions options = {.cancel = &settings.terminate, .stream = settings.stream, .waits = settings.waits};
+  if (!handle.profile && !settings.profile_prefix) return run(options, settings.adapter_inputs);
 
   std::optional<ProfileRecorder> own_recorder;
   if (settings.profile_prefix) own_recorder.emplace(*settings.profile_prefix);
   Profile profile;
   const auto start = std::chrono::steady_clock::now();
-  run({&settings.terminate, &profile}, settings.adapter_inputs);
+  options.profile = &profile;
+  run(options, settings.adapter_inputs);
   if (handle.profile) handle.profile->add(profile, start);
   if (!own_recorder) return;
   own_recorder->add(profile, start);
@@ -67,9 +69,11 @@ void add_run_option_functions(Table& table) {
   table.add<Slot::RunOptionsGetRunTag>([](const RunSettings& settings) { return settings.tag.c_str(); });
   table.add<Slot::AddRunConfigEntry>([](RunSettings& settings, std::string_view key, std::string_view value) {
     set_configuration(settings.configuration, key, value);
+    if (key == "disable_synchronize_execution_providers") settings.waits = value != "1";
   });
   table.add<Slot::GetRunConfigEntry>(
       [](const RunSettings& settings, std::string_view key) { return find_setting(settings.configuration, key); });
+  table.add<Slot::RunOptionsSetSyncStream>([](RunSettings& settings, Stream* stream) { settings.stream = stream; });
   add_adapter_functions(table);
 }
 

@@ -16,6 +16,8 @@ struct RunSettings {
   std::atomic<bool> terminate = false;
   std::vector<NamedValue> adapter_inputs;
   std::optional<std::filesystem::path> profile_prefix;
+  Stream* stream = nullptr;
+  bool waits = true;
 
   // Kept only to be read back.
   int32_t log_level = -1;

@@ -1,7 +1,6 @@
-#include "base/copy.h"
 #include "base/device.h"
 #include "ort_api/arguments.h"
-#include "ort_api/memory.h"
+#include "ort_api/cuda_memory.h"
 #include "ort_api/table.h"
 #include "ort_api/types.h"
 #include "ort_api/values.h"
@@ -24,39 +23,48 @@ struct ClientBlock {
   }
 };
 
-void free_with(Allocator& allocator, Tensor& tensor, std::shared_ptr<ClientBlock> block) noexcept {
+void free_with(Allocator& allocator, void* memory, Tensor& tensor, std::shared_ptr<ClientBlock> block) noexcept {
   block->allocator = &allocator;
-  block->memory = tensor.storage().buffer;
+  block->memory = memory;
   tensor.storage().owner = std::move(block);
+}
+
+Tensor borrow_in(const MemoryInfo& memory, ElementType type, const Shape& shape, void* data) {
+  return is_host_memory(memory) ? Tensor::borrow(type, shape, data) : borrow_on_device(memory, type, shape, data);
 }
 
 bool stands_for_device(const MemoryInfo& memory) { return &memory == &memory_of(device_stand_in_allocator()); }
 
 Tensor allocate_with(Allocator& allocator, ElementType type, Shape shape) {
   const bool is_ours = &allocator == &host_allocator() || &allocator == &device_stand_in_allocator();
-  if (is_ours || type == ElementType::String || shape.element_count() == 0) return Tensor(type, std::move(shape));
-  Tensor tensor(type, std::move(shape), Storage());
-  auto block = std::make_shared<ClientBlock>();
-  tensor.storage().buffer = allocate_on_host(allocator, tensor.byte_size());
-  free_with(allocator, tensor, std::move(block));
+  if (is_ours || type == ElementType::String) return Tensor(type, std::move(shape));
+  if (const CudaAllocator* cuda = CudaAllocator::from(allocator)) return cuda->make_tensor(type, shape);
+  if (shape.element_count() == 0) return Tensor(type, std::move(shape));
+  const MemoryInfo& memory = memory_of(allocator);
+  if (!is_cuda_memory(memory)) require_host_memory(memory);
+  const auto block = std::make_shared<ClientBlock>();
+  block->memory = allocate_from(allocator, Tensor(type, shape, {}).byte_size());
+  block->allocator = &allocator;
+  Tensor tensor = borrow_in(memory, type, shape, block->memory);
+  tensor.storage().owner = block;
   return tensor;
 }
 
 Tensor borrow_from_client(const MemoryInfo& memory, void* data, size_t bytes, const int64_t* sizes, size_t rank,
                           int32_t element) {
-  require_host_memory(memory);
   const ElementType type = defined_element_type(element);
   if (type == ElementType::String)
     fail_argument(
         "a tensor of strings cannot use the caller's memory. Make it with CreateTensorAsOrtValue, and fill it.");
-  const Tensor tensor = Tensor::borrow(type, shape_of(sizes, rank), data);
+  const Tensor tensor(type, shape_of(sizes, rank), {});
   if (bytes < tensor.byte_size())
     fail_argument("a tensor of {} needs {} bytes, but the buffer has {}.", tensor, tensor.byte_size(), bytes);
   if (data == nullptr && tensor.size() > 0) fail_argument("the data of a tensor of {} is a null pointer.", tensor);
-  return tensor;
+  return borrow_in(memory, type, tensor.shape(), data);
 }
 
-void* element_at(Tensor tensor, std::span<const int64_t> position) {
+void* element_at(const ValueHandle& handle, std::span<const int64_t> position) {
+  const Tensor& tensor = handle.value.tensor();
   if (tensor.type() == ElementType::String || bits_of(tensor.type()) < 8)
     fail_argument("an element of {} has no address.", tensor.type());
   if (std::ssize(position) != tensor.rank())
@@ -67,17 +75,18 @@ void* element_at(Tensor tensor, std::span<const int64_t> position) {
       fail_argument("position {} is outside the tensor, which is {}.", Shape(position), tensor);
     offset = offset * tensor.shape()[axis] + position[axis];
   }
-  return tensor.data() + offset * (bits_of(tensor.type()) / 8);
+  return handle.data() + offset * (bits_of(tensor.type()) / 8);
 }
 
-void copy_tensors(std::span<const ValueHandle* const> sources, std::span<ValueHandle* const> targets) {
+void copy_tensors(std::span<const ValueHandle* const> sources, std::span<ValueHandle* const> targets, Stream* stream) {
   for (size_t i = 0; i < sources.size(); ++i) {
     const Tensor& source = sources[i]->value.tensor();
     const Tensor& target = targets[i]->value.tensor();
     if (source.type() != target.type() || source.size() != target.size())
       fail_argument("source {} is {}, but its target is {}.", i, source, target);
   }
-  for (size_t i = 0; i < sources.size(); ++i) copy_across(sources[i]->value.tensor(), targets[i]->value.tensor());
+  for (size_t i = 0; i < sources.size(); ++i)
+    copy_across(sources[i]->value.tensor(), targets[i]->value.tensor(), stream);
 }
 
 void add_value_functions(Table& table) {
@@ -97,17 +106,24 @@ void add_value_functions(Table& table) {
 
 ValueType ValueHandle::type() const { return declared ? *declared : type_of(value); }
 
-Tensor ValueHandle::on_host() const {
+Tensor ValueHandle::on_host() const { return on_device(value.tensor(), nullptr); }
+
+std::byte* ValueHandle::data() const {
   const Device* device = device_of(value);
+  if (has_addresses(device)) return static_cast<std::byte*>(device->address_of(value.tensor()));
   Tensor tensor = device != nullptr ? mirror : value.tensor();
   if (device != nullptr) device->download(value.tensor(), tensor);
-  return tensor;
+  return tensor.data();
 }
 
 std::unique_ptr<ValueHandle> make_handle(Value value) {
   auto handle = std::make_unique<ValueHandle>(ValueHandle{std::move(value)});
-  if (device_of(handle->value) != nullptr)
+  const Device* device = device_of(handle->value);
+  if (has_addresses(device)) {
+    handle->memory = cuda_memory_info(device->number(), false);
+  } else if (device != nullptr) {
     handle->mirror = Tensor(handle->value.tensor().type(), handle->value.tensor().shape());
+  }
   return handle;
 }
 
@@ -136,7 +152,7 @@ Shape shape_of(const int64_t* sizes, size_t rank) {
 
 Tensor copy_with(Allocator& allocator, const Tensor& tensor) {
   Tensor copy = allocate_with(allocator, tensor.type(), tensor.shape());
-  copy_tensor(tensor, copy);
+  copy_across(tensor, copy);
   return copy;
 }
 
@@ -144,6 +160,8 @@ void add_tensor_functions(Table& table) {
   table.add<Slot::CreateTensorAsOrtValue>([](Allocator& allocator, const int64_t* sizes, size_t rank, int32_t element) {
     auto handle = make_handle(allocate_with(allocator, defined_element_type(element), shape_of(sizes, rank)));
     handle->stands_for_device = &allocator == &device_stand_in_allocator();
+    const CudaAllocator* cuda = CudaAllocator::from(allocator);
+    if (cuda != nullptr && handle->value.tensor().type() != ElementType::String) handle->memory = cuda->memory();
     return handle;
   });
   table.add<Slot::CreateTensorWithDataAsOrtValue>(
@@ -155,14 +173,14 @@ void add_tensor_functions(Table& table) {
       [](Allocator& deleter, void* data, size_t bytes, const int64_t* sizes, size_t rank, int32_t element) {
         auto handle = make_handle(borrow_from_client(memory_of(deleter), data, bytes, sizes, rank, element));
         handle->stands_for_device = &deleter == &device_stand_in_allocator();
-        free_with(deleter, handle->value.tensor(), std::make_shared<ClientBlock>());
+        free_with(deleter, data, handle->value.tensor(), std::make_shared<ClientBlock>());
         return handle;
       });
 
-  table.add<Slot::GetTensorMutableData>([](ValueHandle& handle) { return handle.on_host().data(); });
-  table.add<Slot::GetTensorData>([](const ValueHandle& handle) { return handle.on_host().data(); });
+  table.add<Slot::GetTensorMutableData>([](ValueHandle& handle) { return handle.data(); });
+  table.add<Slot::GetTensorData>([](const ValueHandle& handle) { return handle.data(); });
   table.add<Slot::TensorAt>([](ValueHandle& handle, const int64_t* position, size_t rank) {
-    return element_at(handle.on_host(), array_of(position, rank, "indices"));
+    return element_at(handle, array_of(position, rank, "indices"));
   });
   table.add<Slot::GetTensorSizeInBytes>([](const ValueHandle& handle) {
     const Tensor& tensor = handle.value.tensor();
@@ -180,8 +198,8 @@ void add_tensor_functions(Table& table) {
       });
   table.add<Slot::GetTensorMemoryInfo>([](const ValueHandle& handle) { return &handle.memory; });
   table.add<Slot::CopyTensors>(
-      [](const void*, const ValueHandle* const* sources, ValueHandle* const* targets, void*, size_t count) {
-        copy_tensors(pointers_of(sources, count, "sources"), pointers_of(targets, count, "targets"));
+      [](const void*, const ValueHandle* const* sources, ValueHandle* const* targets, Stream* stream, size_t count) {
+        copy_tensors(pointers_of(sources, count, "sources"), pointers_of(targets, count, "targets"), stream);
       });
   add_value_functions(table);
 }

@@ -14,13 +14,16 @@ struct ValueHandle {
   // The model's type for it, kept only if the value cannot show its own.
   std::shared_ptr<const ValueType> declared;
   MemoryInfo memory = kHostMemory;  // As the client described it.
-  Tensor mirror;                    // On the host, for a tensor that is on the GPU.
+  Tensor mirror;                    // On the host, for a tensor on a device without addresses.
   // The client asked for it on a GPU, so a binding shares it even if it is on the host.
   bool stands_for_device = false;
 
   ValueType type() const;
-  // The tensor, or else its mirror, brought up to date.
+  // The tensor, or a copy if it is on a device.
   Tensor on_host() const;
+  // What a client gets as the tensor's data: its address on the host or in CUDA's memory, or else that of its mirror,
+  // brought up to date.
+  std::byte* data() const;
 };
 
 std::unique_ptr<ValueHandle> make_handle(Value value);

@@ -23,6 +23,8 @@ struct RunState {
   Profile* profile = nullptr;
   // The caller's. A partition gets it only if it is of the partition's device.
   Stream* stream = nullptr;
+  // The run's caller waits for the stream, so a partition may as well, and report its own errors.
+  bool waits = true;
 };
 
 // A graph that a provider has made ready. Any number of threads may run it at once.
@@ -89,6 +91,13 @@ class Provider {
   virtual Claim claim(const Node& node, const Registry& registry) const = 0;
   // May change the graph, and take its constants. The result may use the provider, but not the graph.
   virtual std::unique_ptr<Executable> compile(Graph& partition, const CompileContext& context) const = 0;
+
+  // The one that the request named for the session's runs. May be null.
+  virtual Stream* stream() const { return nullptr; }
+  // Waits for the runs that did not, and throws the first of their errors.
+  virtual void finish_runs() const {}
+  // What the user should know of the claims so far, as a clause. Empty if all is well.
+  virtual std::string complaint() const { return ""; }
 
   virtual DeviceStatistics statistics() const { return {}; }
 };

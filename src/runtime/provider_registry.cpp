@@ -15,7 +15,8 @@ constexpr Entry kOrtProviders[] = {
     {"CPU", Entry::Kind::Cpu},
     {"CUDA", Entry::Kind::Accelerator, true,
      "arena_extend_strategy|cudnn_conv_algo_search|cudnn_conv_use_max_workspace|cudnn_conv1d_pad_to_nc1d|"
-     "do_copy_in_default_stream|enable_cuda_graph|enable_skip_layer_norm_strict_mode|fuse_conv_bias|gpu_external_*|"
+     "default_memory_arena_cfg|do_copy_in_default_stream|enable_cuda_graph|enable_skip_layer_norm_strict_mode|fuse_"
+     "conv_bias|gpu_external_*|"
      "has_user_compute_stream|prefer_nhwc|sdpa_kernel|tunable_op_*|use_ep_level_unified_stream|use_tf32|"
      "user_compute_stream"},
     {"Tensorrt", Entry::Kind::Accelerator, true, "trt_*|has_user_compute_stream|user_compute_stream"},
@@ -90,6 +91,8 @@ ProviderRequest ProviderRegistry::parse(const Entry& entry, const ProviderOption
           .device_name = named != options.end() ? std::optional(named->second) : std::nullopt,
           .memory_limit = limit > 0 ? limit : INT64_MAX,
           .place_all = count_in(options, "place_all") != 0,
+          // NOLINTNEXTLINE(performance-no-int-to-ptr): options are texts.
+          .stream = reinterpret_cast<void*>(static_cast<uintptr_t>(count_in(options, "user_compute_stream"))),
           .options = options};
 }
 

@@ -18,6 +18,7 @@ struct ProviderRequest {
   std::optional<std::string> device_name;
   int64_t memory_limit = INT64_MAX;  // For the weights and workspaces on the device.
   bool place_all = false;            // It takes even the nodes that do not repay their copies.
+  void* stream = nullptr;            // The caller's, for the session's runs.
   ProviderOptions options;           // All, as they were given.
 };
 
@@ -25,12 +26,14 @@ struct ProviderDefinition {
   std::string name;         // The short one.
   std::string serves;       // A pattern, as for matches(), of ONNX Runtime's providers that it stands in for.
   std::string own_options;  // A pattern of those beside ProviderRequest's.
-  // Throws ErrorCode::ProviderFail with the reason if it cannot serve the request.
+  // Throws ErrorCode::ProviderFail with the reason if it cannot serve the request. Other errors are the caller's fault.
   std::function<std::shared_ptr<const Provider>(const ProviderRequest&)> open;
   // The device that `open` would use, or null. May be empty.
   std::function<std::shared_ptr<const Device>(const ProviderRequest&)> find_device;
   // Whether a request without options would be served. May be empty, which means yes.
   std::function<bool()> is_available;
+  // Whether the user has named one of its devices, and so expects it in another provider's place. May be empty.
+  std::function<bool(const ProviderRequest&)> is_named;
 };
 
 class ProviderRegistry {

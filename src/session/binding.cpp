@@ -62,14 +62,15 @@ void Binding::run(const RunOptions& options, const std::vector<NamedValue>& more
   std::vector<NamedValue> outputs = targets_;
   RunOptions own_options = options;
   for (const std::string& name : outputs_on_device_) add_once(own_options.outputs_on_device, name);
-  session_.run_into(inputs, outputs, own_options);
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    if (is_watched(results_[i].value, outputs[i].value)) {
-      deliver(outputs[i].value, results_[i], options.stream);
-    } else {
-      results_[i].value = std::move(outputs[i].value);
+  session_.run_and_then(inputs, outputs, own_options, [&](Stream* stream) {
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      if (is_watched(results_[i].value, outputs[i].value)) {
+        deliver(outputs[i].value, results_[i], stream);
+      } else {
+        results_[i].value = std::move(outputs[i].value);
+      }
     }
-  }
+  });
 }
 
 }  // namespace loadstone

@@ -35,22 +35,39 @@ ProviderRequests::ProviderRequests(const SessionOptions& options) : options_(opt
 // Several names may come to one provider, which then serves the first of them.
 void ProviderRequests::open(const ProviderRegistry& registry, const ProviderRegistry::Entry& entry,
                             const ProviderOptions& given) {
+  std::string failures;
   for (const ProviderDefinition* definition : registry.definitions_serving(entry)) {
     if (has(open_definitions_, definition)) return;
     const std::vector<std::string> unknown = check_options(entry, given);
-    const ProviderRequest request = ProviderRegistry::parse(entry, given);
+    ProviderRequest request = ProviderRegistry::parse(entry, given);
+    if (request.stream == nullptr) request.stream = first_stream(registry);
     try {
       opened_.push_back({definition->open(request), request.place_all});
     } catch (const Error& error) {
-      if (first_failure_.empty())
-        first_failure_ = message("{} needs a GPU, but {}", in_quotes(entry.full_name()), trim(error.what(), "."));
+      if (error.code() == ErrorCode::InvalidArgument) throw;
+      failures += message("{}{}", failures.empty() ? "" : ". Also, ", trim(error.what(), "."));
       continue;
     }
     open_definitions_.push_back(definition);
+    if (!failures.empty() && !(definition->is_named && definition->is_named(request)))
+      fall_back(message("{} cannot be used: {}", in_quotes(entry.full_name()), failures), definition->name);
     for (const std::string& key : unknown)
       warn(message("{} has no option {}, so it has no effect.", entry.full_name(), key));
     return;
   }
+  if (first_failure_.empty() && !failures.empty())
+    first_failure_ = message("{} needs a GPU, but {}", in_quotes(entry.full_name()), failures);
+}
+
+// Programs that ask for TensorRT and then CUDA may give their stream to either.
+void* ProviderRequests::first_stream(const ProviderRegistry& registry) const {
+  for (const std::string& name : options_.providers) {
+    const std::optional<ProviderRegistry::Entry> entry = registry.find(name);
+    const auto given = options_.provider_options.find(name);
+    if (!entry || given == options_.provider_options.end() || !entry->takes_option("user_compute_stream")) continue;
+    if (void* stream = ProviderRegistry::parse(*entry, given->second).stream) return stream;
+  }
+  return nullptr;
 }
 
 // Returns the unknown ones that only deserve a warning. A later ONNX Runtime may have given its providers more options.
@@ -77,26 +94,32 @@ void ProviderRequests::report_absent_providers() const {
     if (!unavailable_.empty())
       warn(message("{}, so the model runs on {}.", lack, first.device() ? first.device()->name() : first.name()));
   } else if (!unavailable_.empty() || !first_failure_.empty()) {
-    fall_to_cpu(unavailable_.empty()     ? first_failure_
-                : first_failure_.empty() ? lack
-                                         : message("{}. {}", lack, first_failure_),
-                idle_options_.empty() ? "" : message(" These options have no effect: {}.", join_words(idle_options_)));
+    fall_back(unavailable_.empty()     ? first_failure_
+              : first_failure_.empty() ? lack
+                                       : message("{}. {}", lack, first_failure_),
+              "the CPU",
+              idle_options_.empty() ? "" : message(" These options have no effect: {}.", join_words(idle_options_)));
   }
 }
 
 void ProviderRequests::note_placement(const Placement& placement) const {
+  for (const Candidate& candidate : opened_) {
+    if (const std::string complaint = candidate.provider->complaint(); !complaint.empty())
+      return fall_back(complaint, "the CPU", " That is only for the nodes that would need it.");
+  }
   const auto first = std::ranges::find(placement.nodes, NodePlacement::Site::Cpu, &NodePlacement::site);
   if (placement.parts > 0 || first == placement.nodes.end()) return;
-  fall_to_cpu(message("{} runs none of this model's nodes. The first is {} ({}): {}", placement.device,
-                      in_quotes(first->name), printable(first->op_type), first->reason));
+  fall_back(message("{} runs none of this model's nodes. The first is {} ({}): {}", placement.device,
+                    in_quotes(first->name), printable(first->op_type), first->reason),
+            "the CPU");
 }
 
-void ProviderRequests::fall_to_cpu(const std::string& problem, const std::string& remark) const {
+void ProviderRequests::fall_back(const std::string& problem, std::string_view instead, std::string_view remark) const {
   if (platform::environment_variable("LOADSTONE_STRICT_PROVIDER") == "1") {
-    fail(ErrorCode::ProviderFail,
-         "{}. LOADSTONE_STRICT_PROVIDER=1 forbids the CPU instead. Ask for the CPU, or unset it.", problem);
+    fail(ErrorCode::ProviderFail, "{0}. LOADSTONE_STRICT_PROVIDER=1 forbids {1} instead. Ask for {1}, or unset it.",
+         problem, instead);
   }
-  warn(message("{}. So the model runs on the CPU.{}", problem, remark));
+  warn(message("{}. So the model runs on {}.{}", problem, instead, remark));
 }
 
 void ProviderRequests::warn(const std::string& text) const {

@@ -9,7 +9,7 @@ namespace loadstone {
 // The providers of this build.
 const ProviderRegistry& built_in_providers();
 
-// Opens the providers that a session's options ask for. Where the CPU takes the place of one, this warns once, or
+// Opens the providers that a session's options ask for. Where another takes the place of one, this warns once, or
 // throws under LOADSTONE_STRICT_PROVIDER.
 class ProviderRequests {
  public:
@@ -19,14 +19,15 @@ class ProviderRequests {
   const std::vector<Candidate>& opened() const { return opened_; }
   bool asks_for_device() const { return asks_for_device_; }
 
-  // Says so if none of the providers got a node.
+  // Says so if none of the providers got a node, or one has a complaint.
   void note_placement(const Placement& placement) const;
 
  private:
   void open(const ProviderRegistry& registry, const ProviderRegistry::Entry& entry, const ProviderOptions& given);
+  void* first_stream(const ProviderRegistry& registry) const;
   std::vector<std::string> check_options(const ProviderRegistry::Entry& entry, const ProviderOptions& given) const;
   void report_absent_providers() const;
-  void fall_to_cpu(const std::string& problem, const std::string& remark = "") const;
+  void fall_back(const std::string& problem, std::string_view instead, std::string_view remark = "") const;
   void warn(const std::string& text) const;
 
   const SessionOptions& options_;

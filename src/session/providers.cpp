@@ -1,4 +1,5 @@
 // The providers of this build, and what callers may ask about them without a session.
+#include "cuda/provider.h"
 #include "gpu/provider.h"
 #include "loadstone/inspect.h"
 #include "runtime/cpu/cpu_provider.h"
@@ -10,6 +11,7 @@ namespace loadstone {
 const ProviderRegistry& built_in_providers() {
   static const ProviderRegistry* const kRegistry = [] {
     auto* registry = new ProviderRegistry;
+    registry->add(cuda::provider_definition());
     registry->add(vulkan::provider_definition());
     return registry;
   }();
@@ -40,6 +42,8 @@ std::shared_ptr<const Device> find_device(std::string_view provider, const Provi
   return nullptr;
 }
 
+std::shared_ptr<const Device> open_cuda_device(int64_t number) { return cuda::open_device(number); }
+
 std::string_view name_of(GpuInfo::Kind kind) {
   return std::array{"discrete", "integrated", "virtual", "software"}[static_cast<size_t>(kind)];
 }
@@ -49,6 +53,8 @@ std::string_view name_of(NodePlacement::Site site) {
 }
 
 GpuSurvey survey_gpus() { return vulkan::survey(); }
+
+CudaSurvey survey_cuda() { return cuda::survey(); }
 
 std::vector<std::string> gpu_operators() { return gpu::operator_names(); }
 

@@ -72,8 +72,8 @@ size_t count_overlaps(const Tensor& tensor, std::span<const Value> values) {
 }  // namespace
 
 Results::Results(const Signature& signature, std::span<const CachePorts> caches, std::span<const Value> arguments,
-                 std::span<NamedValue> outputs, const RunOptions& options)
-    : signature_(signature), outputs_(outputs), options_(options), slots_(signature.outputs().size()) {
+                 std::span<NamedValue> outputs, const RunOptions& options, Stream* stream)
+    : signature_(signature), outputs_(outputs), options_(options), stream_(stream), slots_(signature.outputs().size()) {
   for (const NamedValue& output : outputs) {
     const size_t slot = signature.output_index(output.name);
     if (output.value.is_tensor()) {
@@ -102,7 +102,7 @@ void Results::offer(size_t slot, const NamedValue& output, std::span<const Cache
   }
 }
 
-void Results::deliver_all() {
+void Results::deliver_all(const Device* main_device) {
   std::vector<Value> chosen;
   chosen.reserve(outputs_.size());
   for (const NamedValue& output : outputs_) {
@@ -121,12 +121,15 @@ void Results::deliver_all() {
     if (given.is_tensor() && chosen[i].is_tensor() && share_start(given.tensor(), chosen[i].tensor())) continue;
     const bool stays =
         given.is_tensor() ? device_of(given) != nullptr : has(options_.outputs_on_device, outputs_[i].name);
-    if (device_of(chosen[i]) != nullptr && !stays) chosen[i] = copy_to(chosen[i].tensor(), nullptr, options_.stream);
-    chosen[i] = unshared(std::move(chosen[i]), options_.stream);
+    if (device_of(chosen[i]) != nullptr && !stays) chosen[i] = copy_to(chosen[i].tensor(), nullptr, stream_);
+    const bool is_movable = chosen[i].is_tensor() && chosen[i].tensor().type() != ElementType::String;
+    if (stays && !given.is_tensor() && is_movable && has_addresses(main_device))
+      chosen[i] = on_device(chosen[i].tensor(), main_device, stream_);
+    chosen[i] = unshared(std::move(chosen[i]), stream_);
   }
   for (size_t i = 0; i < outputs_.size(); ++i) {
     if (outputs_[i].value.is_tensor()) {
-      deliver(chosen[i], outputs_[i], options_.stream);
+      deliver(chosen[i], outputs_[i], stream_);
     } else {
       outputs_[i].value = std::move(chosen[i]);
     }

@@ -47,6 +47,10 @@ struct Session::State {
   RewriteCounts rewrite_counts;
   Placement placement;
   std::vector<std::shared_ptr<const Provider>> providers;  // Without the CPU's.
+  std::shared_ptr<const Provider> main_provider;           // That of the next. It holds the caller's stream.
+  std::shared_ptr<const Device> main_device;
+  std::unique_ptr<Stream> default_stream;  // For runs that have no stream and do not wait.
+  std::vector<const Device*> output_devices;
   Registry registry = Registry::built_in();
   std::unique_ptr<Executable> executable;
 
@@ -64,12 +68,21 @@ struct Session::State {
     const Optimizer optimizer(registry, options, rewrite_counts, threads);
     const ProviderRequests requests(options);
     asked_for_device = requests.asks_for_device();
+    choose_main_device(requests.opened());
     try {
       loading_model(name, [&] { load(read(), optimizer, requests, threads, options); });
     } catch (const Error&) {
       if (!poller.has_stopped() && (options.cancel == nullptr || !*options.cancel)) throw;
       fail(ErrorCode::LoadCancelled, "{}: loading was cancelled.", name);
     }
+  }
+
+  void choose_main_device(std::span<const Candidate> opened) {
+    const auto first = std::ranges::find_if(opened, [](const Candidate& one) { return !!one.provider->device(); });
+    if (first == opened.end()) return;
+    main_provider = first->provider;
+    main_device = main_provider->device();
+    default_stream = main_device->borrow_stream(nullptr);
   }
 
   void load(onnx::Model model, const Optimizer& optimizer, const ProviderRequests& requests, const Threads& threads,
@@ -96,6 +109,11 @@ struct Session::State {
     providers = candidates.providers_in_use();
     for (const std::shared_ptr<const Provider>& provider : providers) add_provider(*provider, graph);
 
+    for (const Port& output : graph.outputs) {
+      const Node* maker = output.variable->producer;
+      output_devices.push_back(maker != nullptr ? registry.at(*maker).partition_device : nullptr);
+    }
+
     const cpu::CpuProvider cpu([&](const Graph& tuned) {
       for_each_node(tuned, [&](const Node& node) { ++operator_counts[qualified_name(node.domain, node.op_type)]; });
     });
@@ -111,19 +129,31 @@ struct Session::State {
                                [&](size_t i) { return may_be_on_device(*graph.inputs[i].variable, device, registry); });
   }
 
-  void run(const std::vector<NamedValue>& inputs, std::span<NamedValue> outputs, const RunOptions& options) const {
+  Stream* stream_for(const RunOptions& options) const {
+    if (options.stream != nullptr || !main_provider) return options.stream;
+    if (Stream* given = main_provider->stream()) return given;
+    return options.waits.value_or(true) ? nullptr : default_stream.get();
+  }
+
+  void run(const std::vector<NamedValue>& inputs, std::span<NamedValue> outputs, const RunOptions& options,
+           FunctionRef<void(Stream*)> then) const {
     const BudgetScope scope(budget.get());
-    if (options.stream != nullptr)
-      signature.require_own_device(&options.stream->device(), [] { return std::string("the stream"); });
-    std::vector<Value> arguments = signature.arrange_inputs(inputs, options.stream);
-    Results results(signature, executable->caches(), arguments, outputs, options);
+    Stream* stream = stream_for(options);
+    const bool waits = options.waits.value_or(options.stream == nullptr);
+    if (stream != nullptr) signature.require_own_device(&stream->device(), [] { return std::string("the stream"); });
     {
-      const platform::DenormalMode mode(flush_denormals);
-      StopPoller poller(options.should_stop);
-      const Threads threads(pool.get(), options.cancel, options.should_stop ? &poller : nullptr);
-      executable->run(arguments, results.slots(), {threads, options.profile, options.stream});
+      std::vector<Value> arguments = signature.arrange_inputs(inputs, stream);
+      Results results(signature, executable->caches(), arguments, outputs, options, stream);
+      {
+        const platform::DenormalMode mode(flush_denormals);
+        StopPoller poller(options.should_stop);
+        const Threads threads(pool.get(), options.cancel, options.should_stop ? &poller : nullptr);
+        executable->run(arguments, results.slots(), {threads, options.profile, stream, waits});
+      }
+      results.deliver_all(main_device.get());
     }
-    results.deliver_all();
+    then(stream);
+    if (stream != nullptr && waits) stream->synchronize();
   }
 };
 
@@ -142,6 +172,13 @@ const std::vector<ValueInfo>& Session::outputs() const { return state_->signatur
 const ModelMetadata& Session::metadata() const { return state_->metadata; }
 const std::vector<std::string>& Session::providers() const { return state_->provider_names; }
 const std::vector<std::shared_ptr<const Device>>& Session::devices() const { return state_->devices; }
+const std::shared_ptr<const Device>& Session::main_device() const { return state_->main_device; }
+const Device* Session::device_of_input(const std::string& name) const {
+  return state_->signature.device_of_input(name);
+}
+const Device* Session::device_of_output(const std::string& name) const {
+  return state_->output_devices[state_->signature.output_index(name)];
+}
 bool Session::asked_for_device() const { return state_->asked_for_device; }
 const Placement& Session::placement() const { return state_->placement; }
 int Session::thread_count() const { return state_->pool->size(); }
@@ -173,7 +210,19 @@ std::vector<Value> Session::run(const std::vector<NamedValue>& inputs, const std
 
 void Session::run_into(const std::vector<NamedValue>& inputs, std::span<NamedValue> outputs,
                        const RunOptions& options) const {
-  naming_model(state_->name, [&] { state_->run(inputs, outputs, options); });
+  run_and_then(inputs, outputs, options, [](Stream*) {});
+}
+
+void Session::run_and_then(const std::vector<NamedValue>& inputs, std::span<NamedValue> outputs,
+                           const RunOptions& options, const std::function<void(Stream*)>& then) const {
+  naming_model(state_->name, [&] { state_->run(inputs, outputs, options, then); });
+}
+
+void Session::synchronize() const {
+  naming_model(state_->name, [&] {
+    if (state_->main_device) state_->main_device->synchronize();
+    for (const std::shared_ptr<const Provider>& provider : state_->providers) provider->finish_runs();
+  });
 }
 
 }  // namespace loadstone

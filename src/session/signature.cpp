@@ -75,6 +75,11 @@ Value borrowed(const Value& value, Stream* stream) {
   return sequence;
 }
 
+// A machine's GPUs often have one name.
+std::string describe(const Device& device) {
+  return in_quotes(device.name()) + (device.has_addresses() ? message(" ({}:{})", device.type(), device.number()) : "");
+}
+
 bool has_fixed_shape(const ValueInfo& info) {
   return info.type.shape && std::ranges::all_of(*info.type.shape, &Dimension::is_fixed);
 }
@@ -161,11 +166,14 @@ void Signature::accept_on_device(const Device* device, FunctionRef<bool(size_t)>
 }
 
 void Signature::require_own_device(const Device* device, FunctionRef<std::string()> what) const {
-  if (device == nullptr || devices_.empty() || has(devices_, device)) return;
+  if (device == nullptr || has(devices_, device)) return;
   std::vector<std::string> names;
-  for (const Device* own : devices_) names.push_back(in_quotes(own->name()));
+  for (const Device* own : devices_) {
+    if (own->type() == device->type()) names.push_back(describe(*own));
+  }
+  if (names.empty()) return;
   fail_argument("{} is on {}, but the session runs on another device: {}. Make it there, or copy it through the host.",
-                what(), in_quotes(device->name()), join_words(names));
+                what(), describe(*device), join_words(names));
 }
 
 std::vector<Value> Signature::arrange_inputs(const std::vector<NamedValue>& given, Stream* stream) const {
@@ -198,6 +206,12 @@ std::vector<Value> Signature::arrange_inputs(const std::vector<NamedValue>& give
   if (missing.size() == 1) fail_argument("input {} is missing. Give a value for it.", missing[0]);
   if (!missing.empty()) fail_argument("inputs {} are missing. Give a value for each.", join_words(missing));
   return values;
+}
+
+const Device* Signature::device_of_input(const std::string& name) const {
+  const auto found = input_indices_.find(name);
+  if (found == input_indices_.end()) fail_unknown_name("input", name, required_);
+  return accepted_devices_[found->second].empty() ? nullptr : accepted_devices_[found->second][0];
 }
 
 size_t Signature::output_index(const std::string& name) const {

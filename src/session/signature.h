@@ -41,11 +41,14 @@ class Signature {
   // that the caller gave there have no owner, so that no result can keep them.
   std::vector<Value> arrange_inputs(const std::vector<NamedValue>& given, Stream* stream) const;
 
-  // Throws if the session has devices, and this is none of them. One that runs only on the host reads any device's
-  // values, since it may stand in for a GPU. `what` is like: input "x".
+  // Throws if the session has devices of that type, and this is none of them. It reads those of other types through the
+  // host, since its provider may stand in for theirs. `what` is like: input "x".
   void require_own_device(const Device* device, FunctionRef<std::string()> what) const;
 
   const std::string& input_name(size_t index) const { return all_inputs_[index].name; }
+
+  // The first device on which the input is accepted, or null.
+  const Device* device_of_input(const std::string& name) const;
 
   size_t output_index(const std::string& name) const;
 

@@ -89,7 +89,8 @@ ProviderDefinition provider_definition() {
                 return gpu::make_provider("VulkanExecutionProvider", open_device(request), request);
               },
           .find_device = try_device,
-          .is_available = [] { return has_choice(survey().devices, {}); }};
+          .is_available = [] { return has_choice(survey().devices, {}); },
+          .is_named = [](const ProviderRequest& request) { return !device_request_of(request).name.empty(); }};
 }
 
 GpuSurvey survey() {

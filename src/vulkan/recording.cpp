@@ -57,9 +57,9 @@ Recording::Recording(const LogicalDevice& device, Pipelines& pipelines, std::spa
   pieces_.back().commands = commands_.end();
 }
 
-// Pieces share a submission as far as their costs for this run allow.
+// Pieces share a submission as far as their costs for this run allow. It waits, since no stream here has work left.
 int64_t Recording::run(std::span<const gpu::Copy> uploads, std::span<const gpu::Copy> downloads, double used_share,
-                       const Threads& threads) {
+                       const Threads& threads, Stream* /*stream*/) {
   std::vector<VkCommandBuffer> together = {uploads_.commands_for(uploads)};
   const VkCommandBuffer last = downloads_.commands_for(downloads);
   int64_t submissions = 0;

@@ -18,7 +18,7 @@ class Recording final : public gpu::Recording {
             FunctionRef<gpu::Span(const gpu::Memory&)> locate);
 
   int64_t run(std::span<const gpu::Copy> uploads, std::span<const gpu::Copy> downloads, double used_share,
-              const Threads& threads) override;
+              const Threads& threads, Stream* stream) override;
 
  private:
   // One command buffer, which is short enough for the system's watchdog even with a full cache.

@@ -14,7 +14,7 @@ from clients import sentence
 from devtools.shell import ROOT
 from doctor.files import fetched, put, put_tree
 from suite import binaries, clients, models
-from support import gpu
+from support import gpu, simulator
 from support.build import parse
 from support.native import microsoft_library
 from support.published import assert_agrees

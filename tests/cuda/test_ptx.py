@@ -12,7 +12,9 @@ SHADERS = sorted(file.stem for file in (ROOT / "src" / "gpu" / "shaders").glob("
 
 
 def variants_of(shader, build_folder):
-    files = [file for file in sorted((build_folder / "ptx").glob("*.ptx")) if file.stem.split("-")[0] == shader]
+    files = [
+        file for file in sorted((build_folder / "ptx").glob("*.ptx")) if re.fullmatch(shader + r"(_\d+)*", file.stem)
+    ]
     assert files, f"{shader} has not been compiled to PTX. Run `make test`."
     return files
 
@@ -22,7 +24,7 @@ def test_drivers_from_2020_can_read_it(shader, build_folder):
     for file in variants_of(shader, build_folder):
         text = file.read_text()
         assert re.findall(r"^\.(?:version|target) (.+)", text, re.MULTILINE) == ["6.3", "sm_61"]
-        assert re.findall(r"^\.visible \.\w+ (\w*)", text, re.MULTILINE) == [shader]
+        assert re.findall(r"^\.visible \.\w+ (\w*)", text, re.MULTILINE) == [file.stem]
         assert ".extern" not in text
 
 

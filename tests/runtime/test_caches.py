@@ -1,4 +1,4 @@
-"""A key-value cache whose past and present are one buffer, on the CPU. tests/vulkan runs some of these too."""
+"""A key-value cache whose past and present are one buffer, on the CPU. tests/gpu runs some of these too."""
 
 import json
 from pathlib import Path

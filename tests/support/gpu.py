@@ -11,8 +11,15 @@ import loadstone
 from devtools import system_packages
 from support.engines import loadstone_session
 
+# A simulated device of CUDA's, "cuda" for the machine's own, or else a part of the name of one of Vulkan's.
 DEVICE = os.environ.get("LOADSTONE_TEST_GPU", "llvmpipe")
+IS_SIMULATED = DEVICE.startswith("sm_")
+IS_CUDA = IS_SIMULATED or DEVICE == "cuda"
 VULKAN, CUDA, CPU = (f"{name}ExecutionProvider" for name in ("Vulkan", "CUDA", "CPU"))
+PROVIDER, MEMORY = (CUDA, "cuda") if IS_CUDA else (VULKAN, "vulkan")
+# The options and the environment variables that choose it.
+CHOICE = {} if IS_CUDA else {"device_name": DEVICE}
+NAMED = {} if IS_CUDA else {"LOADSTONE_VULKAN_DEVICE": DEVICE.upper()}
 VALIDATION = {
     "VK_INSTANCE_LAYERS": "VK_LAYER_KHRONOS_validation",
     "VK_LAYER_ENABLES": "VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT",
@@ -30,12 +37,12 @@ def flushing_session(model, **settings):
     """If this opens llvmpipe, its threads inherit the session's mode, and flush denormals as many GPUs do."""
     options = loadstone.SessionOptions()
     options.add_session_config_entry("session.set_denormal_as_zero", "1")
-    return loadstone.InferenceSession(model, options, providers=[(VULKAN, settings)])
+    return loadstone.InferenceSession(model, options, providers=[(PROVIDER, settings)])
 
 
 def gpu_session(model, place_all=False, options=None, **keywords):
-    settings = {"device_name": DEVICE, "place_all": int(place_all), **(options or {})}
-    return loadstone_session(model, providers=[(VULKAN, settings)], **keywords)
+    settings = {**CHOICE, "place_all": int(place_all), **(options or {})}
+    return loadstone_session(model, providers=[(PROVIDER, settings)], **keywords)
 
 
 def nodes_at(session, site):
@@ -45,7 +52,7 @@ def nodes_at(session, site):
 def run_on_gpu(model, feed, **keywords):
     """Fails if any node that computes with data is the CPU's."""
     session = gpu_session(model, **keywords)
-    assert (session.get_providers(), nodes_at(session, "cpu")) == ([VULKAN, CPU], [])
+    assert (session.get_providers(), nodes_at(session, "cpu")) == ([PROVIDER, CPU], [])
     results = session.run(None, feed)
     assert session.get_device_statistics()["submissions"] > 0
     return results

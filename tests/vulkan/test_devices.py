@@ -1,12 +1,14 @@
 """Machines with made-up devices: which one is chosen, its limits, and its failures."""
 
 import json
+import re
 import shutil
 import sys
 
 import onnx
 import pytest
 
+from suite.decoder import Decoder
 from support import gpu
 from support.build import floats, parse
 from support.engines import run_python
@@ -83,7 +85,11 @@ def test_a_device_that_promises_denormals_is_left_to_keep_them(machine, evaluate
 
 def test_without_nvidia_cuda_takes_another_gpu_and_a_name_takes_any(machine, evaluate, monkeypatch):
     machine(*LAPTOP[:2], MadeUp("Radeon", vendor=AMD))
-    assert evaluate("choice('CUDA') + choice('CUDA', device_name='PIPE')") == ["Radeon", "llvmpipe"]
+    unasked, warning, named = evaluate("choice('CUDA') + choice('CUDA', device_name='PIPE')")
+    assert (unasked, named) == ("Radeon", "llvmpipe")
+    assert re.fullmatch(
+        '"CUDAExecutionProvider" cannot be used: NVIDIA.s driver.* So the model runs on Vulkan.', warning
+    )
     monkeypatch.setenv("LOADSTONE_VULKAN_DEVICE", "iris")
     assert evaluate("choice('CUDA', device_id=1) + loadstone.get_available_providers()") == [
         "Iris",
@@ -160,9 +166,12 @@ def test_exhausted_memory_is_an_error_and_the_session_goes_on(machine, evaluate,
 
 
 @pytest.mark.parametrize("function", ["vkAllocateMemory", "vkQueueSubmit"])
-def test_each_call_may_fail_in_turn_while_a_model_loads_and_runs(machine, evaluate, function):
+def test_each_call_may_fail_in_turn_while_a_model_loads_and_runs(machine, evaluate, function, monkeypatch):
     machine(MadeUp("Full"))
-    outcomes = evaluate(f"[make_fail('{function}', {OUT_OF_DEVICE_MEMORY}, n) or outcome(None) for n in range(5)]")
+    monkeypatch.setenv("LOADSTONE_STRICT_PROVIDER", "1")
+    outcomes = evaluate(
+        f"[make_fail('{function}', {OUT_OF_DEVICE_MEMORY}, n) or outcome(None) for n in (*range(5), 99)]"
+    )
     failures = outcomes.index(True)
     assert failures >= 2
     assert all("out of GPU memory" in text for text in outcomes[:failures])
@@ -187,6 +196,28 @@ def test_a_lost_device_is_an_error_until_the_session_is_made_anew(machine, evalu
     assert phrase in lost
     assert "the GPU was lost" in still_lost
     assert anew is True
+
+
+def test_a_token_begins_no_command_buffer(machine, tmp_path):
+    machine(MadeUp("Busy"))
+    onnx.save(Decoder().model(), tmp_path / "decoder.onnx")
+    script = """
+        import ctypes, os
+        os.environ["LOADSTONE_VULKAN_DEVICE"] = "Busy"
+        import numpy as np, loadstone
+        from suite.decoder import Decoder, Generation
+        session = loadstone.InferenceSession("decoder.onnx", providers=["CUDAExecutionProvider"])
+        generation = Generation(loadstone, session, Decoder(), Decoder().empty_cache(1, 64), "cuda")
+        for step in range(6):
+            if step == 2:
+                ctypes.CDLL("libvulkan.so.1").make_fail(b"vkBeginCommandBuffer", -1, 0)
+            generation.step(np.int64([[step]]))
+        try:
+            generation.step(np.int64([[1, 2]]))
+        except loadstone.EPFail as error:
+            print(error)
+    """
+    assert "while recording commands" in run_python(script, tmp_path)
 
 
 def test_the_validation_layer_would_notice_a_missing_barrier(machine, evaluate, tmp_path):

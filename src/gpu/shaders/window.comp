@@ -48,7 +48,9 @@ void main() {
 
   // A window may be far larger than the image, so only its taps inside are visited.
   const ivec2 first = first_tap_from(ivec2(0), corner), end = first_tap_from(p.window.sizes.xy, corner);
-  for (int down = first.x; down < end.x; ++down) {
+  // An empty image may have any height.
+  const bool has_terms = first.y < end.y && (kKind != kWindowFilter || p.inputs_per_group > 0);
+  for (int down = first.x; down < end.x && has_terms; ++down) {
     for (int across = first.y; across < end.y; ++across) {
       const ivec2 at = corner + ivec2(down, across) * p.window.taps.zw;
       const int pixel = image + at.x * steps.y + at.y * steps.z;

@@ -55,7 +55,7 @@ if(SKBUILD AND WIN32 AND LOADSTONE_ZIG)
   install(FILES ${made}/x86/lib/loadstone/onnxruntime.dll DESTINATION ${folder}/windows-x86)
 endif()
 
-set(parts base kernels graph onnx ops optimize runtime gpu vulkan session doctor ort_api ort_exports)
+set(parts base kernels graph onnx ops optimize runtime gpu vulkan cuda session doctor ort_api ort_exports)
 list(TRANSFORM parts REPLACE "(.+)" "$<TARGET_OBJECTS:loadstone_\\1>" OUTPUT_VARIABLE objects)
 get_target_property(variant_objects loadstone_kernels LOADSTONE_VARIANT_OBJECTS)
 list(APPEND objects ${variant_objects})

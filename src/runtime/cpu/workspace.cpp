@@ -28,6 +28,7 @@ class Workspace::DynamicCall final : public DynamicContext {
 
   const Threads& threads() const override { return workspace_.state_->threads; }
   Stream* stream() const override { return workspace_.state_->stream; }
+  bool waits() const override { return workspace_.state_->waits; }
 
   void run_subgraph(size_t index, std::span<Value> inputs, std::span<Value> outputs) override {
     const DynamicStage::Callee& callee = stage_.callees[index];

@@ -28,7 +28,8 @@ class PartitionOperator final : public DynamicOperator {
       if (delivery == Delivery::Device || is_device_request(offered)) outputs[i] = request_on_device(device);
       if (device_of(offered) == device) outputs[i] = offered;
     }
-    partition_->executable->run(inputs, outputs, {context.threads(), nullptr, stream_on(device, context.stream())});
+    partition_->executable->run(inputs, outputs,
+                                {context.threads(), nullptr, stream_on(device, context.stream()), context.waits()});
     for (size_t i = 0; i < partition_->promises.size(); ++i) require_promised(outputs[i], partition_->promises[i]);
     for (int i = 0; i < std::ssize(outputs); ++i) context.set_output(i, std::move(outputs[i]));
   }

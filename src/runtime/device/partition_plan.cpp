@@ -15,13 +15,13 @@ PartitionPlan::PartitionPlan(const PartitionProgram& program, Memory memory)
   for (const Tensor& constant : program.constants) operands_.push_back({constant});
 }
 
-void PartitionPlan::fetch_inputs(const PartitionProgram& program, std::span<Value> inputs) {
+void PartitionPlan::fetch_inputs(const PartitionProgram& program, std::span<Value> inputs, Stream* stream) {
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (!inputs[i].is_tensor()) fail_argument("an input is {}, but must be a tensor.", inputs[i]);
     if (const ElementType type = program.inputs[i].type;
         type != ElementType::Undefined && inputs[i].tensor().type() != type)
       fail_argument("a value is {}, but the model made it {} before.", inputs[i], type);
-    if (program.inputs[i].is_read_on_host) inputs[i] = on_device(inputs[i].tensor(), nullptr);
+    if (program.inputs[i].is_read_on_host) inputs[i] = on_device(inputs[i].tensor(), nullptr, stream);
   }
 }
 

@@ -31,7 +31,7 @@ class PartitionPlan {
   PartitionPlan& operator=(const PartitionPlan&) = delete;
 
   // Brings to the host those inputs that are read there. The other functions take inputs that have been through this.
-  static void fetch_inputs(const PartitionProgram& program, std::span<Value> inputs);
+  static void fetch_inputs(const PartitionProgram& program, std::span<Value> inputs, Stream* stream);
 
   // In this and the next, `outputs` is what the caller of Executable::run has offered.
   bool fits(std::span<const Value> inputs, std::span<const Value> outputs) const;

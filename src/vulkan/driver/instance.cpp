@@ -1,7 +1,6 @@
 #include "vulkan/driver/instance.h"
 
 #include <algorithm>
-#include <atomic>
 
 #include "base/format.h"
 #include "base/platform/dynamic_library.h"
@@ -13,13 +12,6 @@
 
 namespace loadstone::vulkan {
 namespace {
-
-constinit std::atomic<bool> is_exiting = false;
-
-// Made after the drivers are loaded, so it is destroyed before what they and the program's earlier globals hold.
-struct ExitWatch {
-  ~ExitWatch() { is_exiting = true; }
-};
 
 // It is never unloaded, since drivers leave threads and exit handlers behind.
 PFN_vkGetInstanceProcAddr open_loader() {
@@ -56,10 +48,6 @@ FloatControls controls_of(const VkPhysicalDeviceFloatControlsProperties& floats)
 }
 
 }  // namespace
-
-Origin::Origin() : process_(platform::process_number()) {}
-bool Origin::is_this_process() const { return process_ == platform::process_number(); }
-bool Origin::may_destroy() const { return is_this_process() && !is_exiting; }
 
 std::string driver_advice() {
   if (platform::this_system() == platform::System::Windows) return "Install the driver from the GPU's maker";
@@ -103,7 +91,7 @@ Instance::Instance() {
 #define LOADSTONE_FIND(name) functions_.name = reinterpret_cast<PFN_##name>(find(handle_, #name));
   LOADSTONE_VULKAN_FUNCTIONS(LOADSTONE_FIND)
 #undef LOADSTONE_FIND
-  static const ExitWatch watch;
+  static const gpu::ExitWatch watch;
 }
 
 Instance::~Instance() {

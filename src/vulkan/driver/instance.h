@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "gpu/launches.h"
+#include "gpu/origin.h"
 #include "loadstone/gpu.h"
 #include "vulkan/driver/float_controls.h"
 
@@ -40,6 +41,7 @@ struct Functions {
 };
 
 using gpu::kBufferAlignment;
+using gpu::Origin;
 
 struct PhysicalDevice {
   GpuInfo info;
@@ -48,18 +50,6 @@ struct PhysicalDevice {
   size_t largest_binding = 0;  // In bytes, and small enough for a shader to index with 32 bits.
   size_t largest_allocation = 0;
   FloatControls float_controls;
-};
-
-// The process that made some of Vulkan's objects. They may be neither used nor destroyed in a forked child, which
-// lacks the driver's threads, or once the process is exiting, when the driver may be gone.
-class Origin {
- public:
-  Origin();
-  bool is_this_process() const;
-  bool may_destroy() const;
-
- private:
-  int64_t process_;
 };
 
 class Instance {

@@ -32,11 +32,7 @@ LogicalDevice::~LogicalDevice() {
 }
 
 void LogicalDevice::require_usable() const {
-  if (!origin().is_this_process()) {
-    fail(ErrorCode::ProviderFail,
-         "the GPU was opened before this process was forked, and cannot be used in it. Make the session after the "
-         "fork, or start the process with spawn.");
-  }
+  origin().require_this_process();
   if (is_lost_) check(VK_ERROR_DEVICE_LOST, "doing earlier work");
 }
 

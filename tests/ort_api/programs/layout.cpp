@@ -110,6 +110,14 @@ SAME_FUNCTION(OrtCustomOp, InferOutputShapeFn, CustomOp, infer_shapes);
 SAME_FUNCTION(OrtCustomOp, GetStartVersion, CustomOp, start_version);
 SAME_FUNCTION(OrtCustomOp, GetEndVersion, CustomOp, end_version);
 
+SAME_FIELD(OrtCUDAProviderOptions, device_id, CudaOptions, device_id);
+SAME_FIELD(OrtCUDAProviderOptions, gpu_mem_limit, CudaOptions, gpu_mem_limit);
+SAME_FIELD(OrtCUDAProviderOptions, has_user_compute_stream, CudaOptions, has_user_compute_stream);
+SAME_FIELD(OrtCUDAProviderOptions, user_compute_stream, CudaOptions, user_compute_stream);
+SAME_FIELD(OrtTensorRTProviderOptions, device_id, TensorRtOptions, device_id);
+SAME_FIELD(OrtTensorRTProviderOptions, has_user_compute_stream, TensorRtOptions, has_user_compute_stream);
+SAME_FIELD(OrtTensorRTProviderOptions, user_compute_stream, TensorRtOptions, user_compute_stream);
+
 static_assert(sizeof(OrtEnvCreationOptions) == sizeof(EnvironmentOptions));
 SAME_FIELD(OrtEnvCreationOptions, version, EnvironmentOptions, version);
 SAME_FIELD(OrtEnvCreationOptions, logging_severity_level, EnvironmentOptions, log_level);

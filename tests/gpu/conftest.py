@@ -20,12 +20,13 @@ def pytest_collection_modifyitems(items):
 
 @pytest.fixture(scope="package", autouse=True)
 def open_device():
-    """It stays open under the validation layer, so that each shader is compiled once. It flushes denormals."""
-    gpu.require_device()
+    """Vulkan's stays open under the validation layer, so that each shader is compiled once. It flushes denormals."""
+    if not gpu.IS_CUDA:
+        gpu.require_device()
     with pytest.MonkeyPatch.context() as patch:
         for name, value in gpu.VALIDATION.items():
             patch.setenv(name, value)
-        yield gpu.flushing_session(one_node("Neg", np.float32([1]))[0].SerializeToString(), device_name=gpu.DEVICE)
+        yield gpu.flushing_session(one_node("Neg", np.float32([1]))[0].SerializeToString(), **gpu.CHOICE)
 
 
 @pytest.fixture(autouse=True)
@@ -34,14 +35,3 @@ def silent_validation(capfd):
     yield
     ctypes.CDLL(None).fflush(None)
     assert capfd.readouterr().out == ""
-
-
-@pytest.fixture
-def machine(build_folder, monkeypatch):
-    """Gives the processes that the test starts these made-up devices."""
-
-    def install(*devices):
-        for name, value in gpu.machine_with(build_folder, *devices).items():
-            monkeypatch.setenv(name, value)
-
-    return install

@@ -16,15 +16,15 @@ from support import gpu
 from support.build import floats, ints, one_node, parse
 from support.compare import assert_same
 from support.engines import run_ort, run_python
-from support.gpu import CPU, CUDA, VULKAN, gpu_session
+from support.gpu import CPU, CUDA, MEMORY, PROVIDER, gpu_session
 
 W = floats(8, 8) / 3
 STEP = parse("g (float[N, 8] x) => (float[N, 8] y) { p = MatMul(x, w) \n y = Tanh(p) }", w=W)
-# CumSum has no shader, and the branches must not cost a part each.
+# Trilu has no shader, and the branches must not cost a part each.
 SPLIT = parse(
     """g (float[N, 8] x) => (y) {
-    a = MatMul(x, w) \n b = CumSum(a, one) \n c = MatMul(b, w)
-    d = MatMul(a, w) \n e = CumSum(d, one) \n f = MatMul(e, w)
+    a = MatMul(x, w) \n b = Trilu(a, one) \n c = MatMul(b, w)
+    d = MatMul(a, w) \n e = Trilu(d, one) \n f = MatMul(e, w)
     y = Sum(a, c, f) }""",
     w=W,
     one=np.int64(1),
@@ -51,7 +51,7 @@ def test_only_what_the_cpu_reads_is_copied():
     session, feed = gpu_session(SPLIT), {"x": floats(5, 8)}
     assert_same(session.run(None, feed), run_ort(SPLIT, feed), 1e-4, 1e-5)
     assert [(node.op_type, node.reason) for node in gpu.nodes_at(session, "cpu")] == 2 * [
-        ("CumSum", "there is no shader for this operator")
+        ("Trilu", "there is no shader for this operator")
     ]
     assert counts(session, "parts", "submissions", "uploads", "downloads") == [2, 2, 3, 3]
 
@@ -156,7 +156,7 @@ def test_bound_values_stay_on_the_device_between_runs():
         session.run_with_iobinding(binding)
         values += binding.get_outputs()
     assert counts(session, "uploads", "downloads") == [1, 0]
-    assert (values[-1].device_name(), values[-1].shape(), values[-1].data_type()) == ("vulkan", [4, 8], "tensor(float)")
+    assert (values[-1].device_name(), values[-1].shape(), values[-1].data_type()) == (MEMORY, [4, 8], "tensor(float)")
     assert_same(binding.copy_outputs_to_cpu(), [stepped(x, 3)], atol=1e-5)
     del session, binding
     assert_same([value.numpy() for value in values], [stepped(x, times) for times in range(4)], atol=1e-5)
@@ -181,7 +181,8 @@ def test_a_value_on_the_device_serves_any_session_and_can_be_overwritten():
 
 @pytest.fixture
 def cuda_through_the_c_abi(our_library, monkeypatch):
-    monkeypatch.setenv("LOADSTONE_VULKAN_DEVICE", gpu.DEVICE)
+    for name, value in gpu.NAMED.items():
+        monkeypatch.setenv(name, value)
     monkeypatch.setenv("LOADSTONE_STRICT_PROVIDER", "1")
     api = Api(our_library)
     options = api.CreateSessionOptions(OUT)
@@ -198,7 +199,12 @@ def test_a_c_client_reads_a_value_that_is_bound_to_the_device(cuda_through_the_c
         api.BindOutputToDevice(binding, "y", api.CreateMemoryInfo("Cuda", 0, 0, 0, OUT))
         api.RunWithBinding(session, None, binding)
         values += words_at(*api.GetBoundOutputValues(binding, api.allocator, OUT, OUT))
-    assert_same([api.read(value) for value in values], [stepped(x, times) for times in range(3)], atol=1e-5)
+    for times, value in enumerate(values):
+        copy = np.zeros_like(x)
+        api.CopyTensors(api.env, [value], [api.tensor(copy)], None, 1)
+        assert_same(copy, stepped(x, times), atol=1e-5)
+        if not gpu.IS_CUDA:
+            assert_same(api.read(value), copy)
     for value in values:
         api.ReleaseValue(value)
     api.ReleaseIoBinding(binding)
@@ -209,7 +215,7 @@ def test_a_c_client_can_forbid_nodes_on_the_cpu(cuda_through_the_c_abi):
     api, options = cuda_through_the_c_abi
     api.AddSessionConfigEntry(options, "session.disable_cpu_ep_fallback", "1")
     api.ReleaseSession(api.session(STEP, options))
-    with pytest.raises(Failure, match=r"\(CumSum\) would run on the CPU"):
+    with pytest.raises(Failure, match=r"\(Trilu\) would run on the CPU"):
         api.session(SPLIT, options)
 
 
@@ -217,7 +223,7 @@ def test_a_forked_child_gets_an_error_and_the_parent_exits_cleanly(tmp_path):
     onnx.save(STEP, tmp_path / "step.onnx")
     script = f"""
         import os, sys, numpy as np, loadstone
-        session = loadstone.InferenceSession("step.onnx", providers=[("{CUDA}", {{"device_name": "{gpu.DEVICE}"}})])
+        session = loadstone.InferenceSession("step.onnx", providers=[("{CUDA}", {gpu.CHOICE})])
         feed = {{"x": np.ones((1, 8), np.float32)}}
         session.run(None, feed)
         if os.fork() == 0:
@@ -229,20 +235,20 @@ def test_a_forked_child_gets_an_error_and_the_parent_exits_cleanly(tmp_path):
             os._exit(0)
         print(os.wait()[1], session.run(None, feed)[0].shape, session.get_providers())
     """
-    assert run_python(script, tmp_path) == f"True\n0 (1, 8) {[VULKAN, CPU]}\n"
+    assert run_python(script, tmp_path) == f"True\n0 (1, 8) {[PROVIDER, CPU]}\n"
 
 
 def test_the_command_runs_on_the_device_and_shows_what_runs_where(command, tmp_path):
     onnx.save(SPLIT, tmp_path / "split.onnx")
     np.save(tmp_path / "x.npy", floats(3, 8))
-    named = {"LOADSTONE_VULKAN_DEVICE": gpu.DEVICE.upper(), "LOADSTONE_STRICT_PROVIDER": "1"}
-    command("run", "split.onnx", "-i", "x=x.npy", "-o", "out", "--provider", "vulkan", environment=named)
+    named = gpu.NAMED | {"LOADSTONE_STRICT_PROVIDER": "1"}
+    command("run", "split.onnx", "-i", "x=x.npy", "-o", "out", "--provider", MEMORY, environment=named)
     assert_same([np.load(tmp_path / "out" / "y.npy")], run_ort(SPLIT, {"x": floats(3, 8)}), 1e-4, 1e-5)
 
-    inspect = ("inspect", "split.onnx", "--provider", "vulkan")
+    inspect = ("inspect", "split.onnx", "--provider", MEMORY)
     text = command(*inspect, environment=named).stdout
     assert "in 2 parts" in text
-    assert "CumSum  there is no shader for this operator" in text
+    assert "Trilu  there is no shader for this operator" in text
     placement = json.loads(command(*inspect, "--json", environment=named).stdout)["placement"]
     assert [(node["operator"], node["site"]) for node in placement["nodes"]] == [
         (node.op_type, node.site) for node in gpu_session(SPLIT).get_placement()
@@ -251,12 +257,13 @@ def test_the_command_runs_on_the_device_and_shows_what_runs_where(command, tmp_p
 
 def test_the_guide_s_examples_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("LOADSTONE_VULKAN_DEVICE", gpu.DEVICE)
+    for name, value in gpu.NAMED.items():
+        monkeypatch.setenv(name, value)
     onnx.save(STEP, "model.onnx")
     names = {"x": floats(2, 8), "print": lambda providers: names.update(providers=providers)}
     for example in re.findall(
         r"```python\n(.*?)```", (ROOT / "docs" / "gpu.md").read_text(encoding="utf-8"), re.DOTALL
     ):
         exec(example, names)
-    assert names["providers"] == [VULKAN, CPU]
+    assert names["providers"] == [PROVIDER, CPU]
     assert_same(names["y"], stepped(floats(2, 8), 3), atol=1e-5)

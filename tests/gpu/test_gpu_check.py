@@ -18,6 +18,8 @@ from support.build import one_node
 
 pytestmark = pytest.mark.full
 
+NAME = gpu.PROVIDER.removesuffix("ExecutionProvider")
+
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
@@ -38,8 +40,8 @@ def bare_python(tmp_path_factory):
     return root / "bin" / "python"
 
 
-def run_in(folder, *command, device=gpu.DEVICE):
-    environment = os.environ | {"PYTHONPATH": "", "LOADSTONE_VULKAN_DEVICE": device}
+def run_in(folder, *command, devices=gpu.NAMED):
+    environment = os.environ | {"PYTHONPATH": ""} | devices
     return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
 
 
@@ -54,7 +56,7 @@ def test_it_passes_and_writes_its_report(folder, bare_python):
     result = run_in(folder, bare_python, "-m", "gpu_check", "--small", "--step=20", "--minutes=30")
     assert result.returncode == 0, result.stdout + result.stderr
     report = (folder / "report.md").read_text()
-    rows = [[cell.strip() for cell in line.split("|")[1:-1]] for line in report.splitlines() if "| Vulkan |" in line]
+    rows = [[cell.strip() for cell in line.split("|")[1:-1]] for line in report.splitlines() if f"| {NAME} |" in line]
     assert (len(rows), int(rows[0][1]) > 40) == (10, True)
     assert (report, "No module named 'torch'" in report) == (result.stdout, True)
 
@@ -70,13 +72,19 @@ def test_a_wrong_result_and_a_failure_are_named_and_the_check_goes_on(folder, ba
     cases = [("off", data, feed, wrong), ("broken", b"\xff", feed, right), ("sound", data, feed, right)]
     write([SmallCase(*case) for case in cases], copy / "cases.npz")
     result = run_in(copy, bare_python, "-m", "gpu_check", "--small", "--models", "token")
-    assert (result.returncode, "| Vulkan | 1 | 2 | 0 | 0 |" in result.stdout) == (1, True)
+    assert (result.returncode, f"| {NAME} | 1 | 2 | 0 | 0 |" in result.stdout) == (1, True)
     assert "off: output 0: 1 of 2 are wrong: element (1,) is -2, not -2.001" in result.stdout
     assert "broken: it ended with status 1. loadstone.InvalidProtobuf" in result.stdout
 
 
 def test_no_gpu_and_no_time_are_not_a_pass(folder, bare_python):
-    result = run_in(folder, bare_python, "-m", "gpu_check", device="absent")
+    result = run_in(
+        folder,
+        bare_python,
+        "-m",
+        "gpu_check",
+        devices={"CUDA_VISIBLE_DEVICES": "-1", "LOADSTONE_VULKAN_DEVICE": "absent"},
+    )
     assert (result.returncode, "has no GPU" in result.stderr) == (2, True)
     result = run_in(folder, bare_python, "-m", "gpu_check", "--minutes=0")
     assert (result.returncode, "Not run, for lack of time" in result.stdout) == (2, True)

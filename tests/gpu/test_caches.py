@@ -2,7 +2,6 @@
 
 import ml_dtypes
 import numpy as np
-import onnx
 import pytest
 
 import loadstone
@@ -18,14 +17,15 @@ from suite.decoder import Decoder, Generation
 from support import gpu
 from support.build import Builder, floats, one_node, parse
 from support.compare import assert_same
-from support.engines import run_loadstone, run_python
+from support.engines import run_loadstone
 from support.generation import assert_close, expected_logits, tokens_for
-from support.gpu import MadeUp, gpu_session, run_on_gpu
+from support.gpu import gpu_session, run_on_gpu
 
 
 @pytest.fixture(autouse=True)
 def named_device(monkeypatch):
-    monkeypatch.setenv("LOADSTONE_VULKAN_DEVICE", gpu.DEVICE)
+    for name, value in gpu.NAMED.items():
+        monkeypatch.setenv(name, value)
 
 
 @pytest.fixture
@@ -41,7 +41,7 @@ def start():
 def test_a_token_copies_none_of_the_cache_and_reuses_the_recording(start):
     decoder = Decoder()
     generation = start(decoder, decoder.empty_cache(1, 32768))
-    assert {value.device_name() for value in generation.caches} == {"vulkan"}
+    assert {value.device_name() for value in generation.caches} == {gpu.MEMORY}
     for tokens in tokens_for(decoder, 1, 6):
         generation.step(tokens)
     statistics = generation.session.get_device_statistics()
@@ -50,35 +50,15 @@ def test_a_token_copies_none_of_the_cache_and_reuses_the_recording(start):
     assert statistics["peak_bytes"] < generation.caches[0].tensor_size_in_bytes() / 4
 
 
-def test_a_token_begins_no_command_buffer(machine, tmp_path):
-    machine(MadeUp("Busy"))
-    onnx.save(Decoder().model(), tmp_path / "decoder.onnx")
-    script = """
-        import ctypes, os
-        os.environ["LOADSTONE_VULKAN_DEVICE"] = "Busy"
-        import numpy as np, loadstone
-        from suite.decoder import Decoder, Generation
-        session = loadstone.InferenceSession("decoder.onnx", providers=["CUDAExecutionProvider"])
-        generation = Generation(loadstone, session, Decoder(), Decoder().empty_cache(1, 64), "cuda")
-        for step in range(6):
-            if step == 2:
-                ctypes.CDLL("libvulkan.so.1").make_fail(b"vkBeginCommandBuffer", -1, 0)
-            generation.step(np.int64([[step]]))
-        try:
-            generation.step(np.int64([[1, 2]]))
-        except loadstone.EPFail as error:
-            print(error)
-    """
-    assert "while recording commands" in run_python(script, tmp_path)
-
-
 def test_a_session_goes_from_one_cache_to_the_next(start):
     decoder = Decoder()
     steps = tokens_for(decoder, 1, 2)
     logits, _ = expected_logits(decoder, steps)
-    first = start(decoder, decoder.empty_cache(1, 8))
+    first, other_name = start(decoder, decoder.empty_cache(1, 8)), "cuda" if gpu.IS_CUDA else "dml"
     for _ in range(2):
-        others = [Generation(loadstone, first.session, decoder, decoder.empty_cache(1, 8), d) for d in ("dml", "cpu")]
+        others = [
+            Generation(loadstone, first.session, decoder, decoder.empty_cache(1, 8), d) for d in (other_name, "cpu")
+        ]
         for tokens, expected in zip(steps, logits, strict=True):
             for generation in others:
                 # Binding copies an input of the host, as in ORT.
@@ -161,21 +141,23 @@ def test_values_that_are_made_on_the_device_live_there_and_their_addresses_bind_
     given.update_inplace(2 * x)
     session.run_with_iobinding(binding)
     assert [session.get_device_statistics()[name] for name in ("uploads", "downloads")] == [0, 0]
-    assert_same([target.numpy(), np.from_dlpack(target)], [2 * x @ w] * 2, atol=1e-5)
+    assert_same(target.numpy(), 2 * x @ w, atol=1e-5)
+    if not gpu.IS_CUDA:
+        assert_same(np.from_dlpack(target), target.numpy())
 
 
 @pytest.mark.parametrize("array", [np.int64([2**40, -3]), np.uint8([1, 2, 255]), np.float64([0.1]), np.zeros((0, 2))])
 def test_a_value_of_any_type_comes_back_from_the_device(array):
-    value = loadstone.OrtValue.ortvalue_from_numpy(array, "vulkan")
-    assert (value.device_name(), value.tensor_size_in_bytes()) == ("vulkan", array.nbytes)
+    value = loadstone.OrtValue.ortvalue_from_numpy(array, gpu.MEMORY)
+    assert (value.device_name(), value.tensor_size_in_bytes()) == (gpu.MEMORY, array.nbytes)
     assert_same(value.numpy(), array)
 
 
 def test_an_unknown_option_is_named():
     model, _ = one_node("Neg", floats(3))
     with pytest.raises(loadstone.InvalidArgument, match='VulkanExecutionProvider has no option "gpu_mem_limt"'):
-        gpu_session(model, options={"gpu_mem_limt": 1})
+        loadstone.InferenceSession(model.SerializeToString(), providers=[(gpu.VULKAN, {"gpu_mem_limt": 1})])
     options = {"cudnn_conv_algo_search": "DEFAULT", "gpu_mem_limt": 1}
     with pytest.warns(UserWarning, match='CUDAExecutionProvider has no option "gpu_mem_limt"') as seen:
         session = loadstone.InferenceSession(model.SerializeToString(), providers=[(gpu.CUDA, options)])
-    assert (len(seen), session.get_providers()) == (1, [gpu.VULKAN, gpu.CPU])
+    assert (len(seen), session.get_providers()) == (1, [gpu.PROVIDER, gpu.CPU])

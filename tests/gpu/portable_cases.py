@@ -6,12 +6,12 @@ import numpy as np
 
 from accuracy.cases import make_case
 from accuracy.reference import exact
+from gpu.test_accuracy import FAMILIES
+from gpu.test_standard import RELEVANT, is_quick
 from gpu_check.small_cases import SmallCase
 from optimize.mixed_graphs import MixedGraph
 from optimize.random_graphs import RandomGraph
 from support.engines import ort_session
-from vulkan.test_accuracy import FAMILIES
-from vulkan.test_standard import RELEVANT, is_quick
 
 # With these, the folder stays under 50 MB.
 SEEDS = 12

@@ -1,15 +1,12 @@
 """Whole models agree with the CPU, and take the copies and submissions that docs/gpu.md gives."""
 
 import re
-import time
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import onnx
 import pytest
 from onnxruntime.transformers import float16
 
-import loadstone
 from devtools.shell import ROOT
 from suite import derived, inputs, models
 from support import gpu
@@ -95,19 +92,3 @@ def test_a_model_with_branches_or_nodes_for_the_cpu(model, feed):
     session = gpu.gpu_session(fetched(model))
     assert_agrees(session.run(None, feed()), loadstone_session(model()).run(None, feed()))
     assert [node for node in gpu.nodes_at(session, "cpu") if re.search("Conv|MatMul|Gemm", node.op_type)] == []
-
-
-@pytest.mark.full
-def test_the_plan_of_the_full_size_unet_fits_8_gb():
-    """A software device would take an hour over the run, so it is cancelled once it is planned."""
-    session, options = gpu.gpu_session(models.stable_diffusion("unet", "full")), loadstone.RunOptions()
-    with ThreadPoolExecutor(1) as pool:
-        run = pool.submit(session.run, None, inputs.diffusion("unet", 512, 768), options)
-        while not run.done() and session.get_device_statistics()["recordings"] == 0:
-            time.sleep(0.001)
-        options.terminate = True
-    assert isinstance(run.exception(), loadstone.Fail)
-    statistics = session.get_device_statistics()
-    assert (statistics["parts"], statistics["recordings"], gpu.nodes_at(session, "cpu")) == (1, 1, [])
-    assert statistics["peak_bytes"] < 8e9
-    assert f"takes {statistics['peak_bytes'] / 1e9:.1f} GB" in PAGE

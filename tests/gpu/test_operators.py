@@ -62,7 +62,7 @@ def on_the_device(monkeypatch):
     def run(model, feed, **keywords):
         session = gpu.gpu_session(model, place_all=True, **keywords)
         # Optimizing may leave no node at all. Without it, the CPU converts the constants of an expanded operator.
-        assert gpu.VULKAN in session.get_providers() or not session.get_operator_counts()
+        assert gpu.PROVIDER in session.get_providers() or not session.get_operator_counts()
         assert {(node.op_type, node.reason) for node in gpu.nodes_at(session, "cpu")} <= {CAST_OF_CONSTANT}
         placed.extend(gpu.nodes_at(session, "gpu"))
         return session.run(None, feed)
