@@ -28,7 +28,7 @@ def main() -> None:
     parser.add_argument("group", nargs="?", choices=GROUPS, default="suite")
     parser.add_argument("--only", default="", metavar="TEXT", help="run the cases whose name contains this")
     parser.add_argument("--rounds", type=int, choices=range(2, 1000), default=11, metavar="N")
-    parser.add_argument("--provider", choices=("cpu", "vulkan"), default="cpu")
+    parser.add_argument("--provider", choices=("cpu", *on_gpu.ENGINES), default="cpu")
     parser.add_argument("--no-openvino", action="store_true")
     parser.add_argument("--write", action="store_true", help=f"put the results into {report.PAGE.relative_to(ROOT)}")
     options = parser.parse_args()
@@ -38,8 +38,8 @@ def main() -> None:
         parser.error(f"no case matches. They are: {'; '.join(case.name for case in group)}")
     if options.write and options.only:
         parser.error("--write needs the whole group")
-    if options.provider == "vulkan":
-        on_gpu.compare(chosen, options.rounds, options.write)
+    if options.provider != "cpu":
+        on_gpu.compare(chosen, options.provider, options.rounds, options.write)
         return
 
     machine = describe_machine() + ("" if options.no_openvino else f" / OpenVINO {OPENVINO_VERSION}")

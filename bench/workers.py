@@ -21,7 +21,7 @@ from suite import environments, inputs
 
 # A module, and after it any provider other than the CPU's.
 OURS, ORT, OPENVINO = "loadstone", "onnxruntime", "openvino"
-VULKAN, ORT_CUDA = "loadstone-Vulkan", "onnxruntime-CUDA"
+ORT_CUDA = "onnxruntime-CUDA"
 # ONNX Runtime's idle threads spin for some tens of milliseconds, which would slow the next engine.
 PAUSE_SECONDS = 0.1
 

@@ -10,6 +10,7 @@ import os
 import platform
 import sys
 import time
+import warnings
 from pathlib import Path
 
 import loadstone
@@ -59,6 +60,15 @@ def _find_peers(report: Report) -> list[str]:
         if not outcome.failure:
             found.append(engine)
     return found
+
+
+def _device_of(provider: str, report: Report) -> str | None:
+    """A provider that is listed, but does not open or fails a known case, is a fault."""
+    with warnings.catch_warnings(record=True) as seen:
+        warnings.simplefilter("always")
+        session = loadstone.InferenceSession(FOLDER / "models" / "probe.onnx", providers=[provider])
+    report.faults += [f"{_short(provider)}: {warning.message}" for warning in seen]
+    return session.get_provider_options().get(provider, {}).get("device_name")
 
 
 def _check_cases(report: Report, providers: list[str], step: int, seconds: float) -> None:
@@ -131,9 +141,11 @@ def main() -> int:
     report.add(
         "# GPU check", "", f"- Loadstone {loadstone.__version__} on {platform.platform()}, with {os.cpu_count()} cores"
     )
-    for provider in providers:
-        session = loadstone.InferenceSession(FOLDER / "models" / "probe.onnx", providers=[provider])
-        report.add(f"- {_short(provider)}: {session.get_provider_options()[provider]['device_name']}")
+    for provider in list(providers):
+        if device := _device_of(provider, report):
+            report.add(f"- {_short(provider)}: {device}")
+        else:
+            providers.remove(provider)
     peers = _find_peers(report)
     if options.small:
         report.add("- The models are tiny, so their times say nothing of the real ones'.")

@@ -43,7 +43,7 @@ LOADSTONE_API std::string_view instruction_set();
 // "CUDAExecutionProvider" for "cuda", and so for each of our providers and ONNX Runtime's. Empty for any other name.
 LOADSTONE_API std::optional<std::string> full_provider_name(std::string_view name);
 
-// Opens Vulkan's loader, to see whether there is a GPU.
+// Opens Vulkan's loader, to see whether there is a GPU. CUDA is listed if NVIDIA's driver loads, and is not started.
 LOADSTONE_API std::vector<std::string> available_providers();
 
 // Of tensors, packed weights and workspaces on the host, over the whole process. Sizes are in bytes.

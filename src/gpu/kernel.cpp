@@ -21,17 +21,20 @@ void require_bindable(int64_t bytes, const Gpu& gpu) {
        describe_bytes(bytes), gpu.name(), describe_bytes(limit));
 }
 
+}  // namespace
+
 int32_t storage_format_of(ElementType type) {
   switch (type) {
     case ElementType::Float16: return shader::kFloat16;
     case ElementType::Bfloat16: return shader::kBfloat16;
-    case ElementType::Bool: return shader::kByte;
+    case ElementType::Bool:
+    case ElementType::Uint8: return shader::kByte;
+    case ElementType::Int8: return shader::kSignedByte;
+    case ElementType::Int32: return shader::kInt32;
     case ElementType::Int64: return shader::kInt64;
     default: return shader::kWord;
   }
 }
-
-}  // namespace
 
 int narrow(int64_t number) {
   if (!std::in_range<int32_t>(number))
@@ -59,9 +62,10 @@ Memory KernelContext::input_memory(int index) {
 
 Memory KernelContext::output_memory(int index) { return memory_of(plan_.buffer_of(step_.outputs[index])); }
 
-Memory KernelContext::scratch(int64_t elements) {
-  require_bindable(checked_multiply(elements, sizeof(float)), gpu_);
-  return memory_of(plan_.add_scratch(static_cast<size_t>(elements) * sizeof(float)));
+Memory KernelContext::scratch(int64_t elements, ElementType type) {
+  const int64_t bytes = checked_multiply(elements, bits_of(type) / 8);
+  require_bindable(bytes, gpu_);
+  return memory_of(plan_.add_scratch(static_cast<size_t>(bytes), type));
 }
 
 Memory KernelContext::table(std::span<const std::byte> bytes) {
@@ -125,6 +129,13 @@ KernelDefinition& KernelDefinition::reads_in_each_run(std::initializer_list<int>
   return *this;
 }
 
+KernelDefinition& KernelDefinition::also_for(TypeSet more) { return only_for(types | more); }
+
+KernelDefinition& KernelDefinition::only_for(TypeSet allowed) {
+  types = allowed;
+  return *this;
+}
+
 KernelDefinition& KernelDefinition::integers_in(std::initializer_list<int> inputs) {
   integer_inputs = bits_at(inputs);
   return *this;
@@ -149,11 +160,17 @@ KernelSet::KernelSet() {
   };
   add_family(add_attention_kernels, "append|map|query_attention|rotary|tiled_attention");
   add_family(add_convolution_kernels, "map|row_product|tiled_product|window");
-  add_family(add_elementwise_kernels, "map");
+  add_family(add_elementwise_kernels, "integer_map|map");
+  add_family(add_indexing_kernels, "gather|integer_map|locate|map|merge|scatter");
   add_family(add_matmul_kernels, "map|row_product|tiled_product");
-  add_family(add_movement_kernels, "gather|map|resample");
+  add_family(add_movement_kernels, "integer_map|map");
   add_family(add_norm_kernels, "map|reduce|rows");
-  add_family(add_reduction_kernels, "map|reduce");
+  add_family(add_ordering_kernels, "exact_reduce|gather|locate|merge|scan");
+  add_family(add_quantized_kernels, "integer_map|integer_product|map|reduce");
+  add_family(add_recurrent_kernels, "map|recurrent|row_product|tiled_product");
+  add_family(add_reduction_kernels, "exact_reduce|map|reduce");
+  add_family(add_sampling_kernels, "grid_sample|map|resample");
+  add_family(add_stft_kernel, "row_product|tiled_product");
 }
 
 KernelDefinition& KernelSet::add(std::string_view name, std::function<Kernel(LoadContext&)> load) {

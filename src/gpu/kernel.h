@@ -26,14 +26,14 @@ class KernelContext : public Operands {
   // Memory::kNothing if the input is left out.
   Memory input_memory(int index);
   Memory output_memory(int index);
-  // Of float32. It lasts for this node.
-  Memory scratch(int64_t elements);
+  // It lasts for this node.
+  Memory scratch(int64_t elements, ElementType type = ElementType::Float32);
   // A copy of data that the host has worked out for these shapes.
   Memory table(std::span<const std::byte> bytes);
   // `count` integers that the host works out for each run.
   Memory run_table(int64_t count, RunTable::Fill fill);
   // Returns what a shader is to put in Memory::kStatus, for the run to end with an error. That has the index at fault
-  // between these two texts.
+  // between these two texts, with a space before it.
   int add_check(std::string_view before, std::string after);
 
   // `cost` is that of all groups. It and `follows_length` are as in Launch.
@@ -82,6 +82,9 @@ inline Constant& stored_form(Constant& weight) {
   return weight.narrow_form() != nullptr ? *weight.narrow_form() : weight;
 }
 
+// As in shaders/interface.h.
+int32_t storage_format_of(ElementType type);
+
 Memory memory_of_weight(const Tensor& weight);
 
 // Throws if the number does not fit a shader's integer.
@@ -90,22 +93,27 @@ int narrow(int64_t number);
 // Reading or writing an element in memory takes about as long as this many multiply-adds.
 inline constexpr int64_t kMemoryCost = 16;
 
+inline constexpr TypeSet kDeviceIntegers = kBytes | kIndexTypes;
+
 struct KernelDefinition {
   // Says why it cannot run a node, or is empty.
   using Refusal = std::function<std::string(const Node&, const Operator&)>;
 
   std::function<Kernel(LoadContext&)> load;
   Refusal refusal;
-  Claim claim;                  // Its host inputs are those beside the ones that `prepare` reads.
-  uint32_t integer_inputs = 0;  // The others are floats of up to 32 bits, or bool.
-  uint32_t sliced_inputs = 0;   // As a constant matrix, one of these may exceed the device's limit for a binding.
-  std::string_view shaders;     // Those that it may launch, between bars. A device must pass their known cases first.
+  Claim claim;                                     // Its host inputs are those beside the ones that `prepare` reads.
+  TypeSet types = kFloat32 | kHalves | kBooleans;  // Of its operands.
+  uint32_t integer_inputs = 0;                     // These may be of any other.
+  uint32_t sliced_inputs = 0;  // As a constant matrix, one of these may exceed the device's limit for a binding.
+  std::string_view shaders;    // Those that it may launch, between bars. A device must pass their known cases first.
 
   // It is heavy, and only multiplies and sums these inputs.
   KernelDefinition& multiplies(std::initializer_list<int> inputs);
   KernelDefinition& with_role(Claim::Role role);
   // It reads these on the host, in a RunTable.
   KernelDefinition& reads_in_each_run(std::initializer_list<int> inputs);
+  KernelDefinition& also_for(TypeSet more);
+  KernelDefinition& only_for(TypeSet allowed);
   KernelDefinition& integers_in(std::initializer_list<int> inputs);
   KernelDefinition& slices(std::initializer_list<int> inputs);
   KernelDefinition& unless(Refusal reason);
@@ -128,9 +136,15 @@ class KernelSet {
 void add_attention_kernels(KernelSet& kernels);
 void add_convolution_kernels(KernelSet& kernels);
 void add_elementwise_kernels(KernelSet& kernels);
+void add_indexing_kernels(KernelSet& kernels);
 void add_matmul_kernels(KernelSet& kernels);
 void add_movement_kernels(KernelSet& kernels);
 void add_norm_kernels(KernelSet& kernels);
+void add_ordering_kernels(KernelSet& kernels);
+void add_quantized_kernels(KernelSet& kernels);
+void add_recurrent_kernels(KernelSet& kernels);
 void add_reduction_kernels(KernelSet& kernels);
+void add_sampling_kernels(KernelSet& kernels);
+void add_stft_kernel(KernelSet& kernels);
 
 }  // namespace loadstone::gpu

@@ -8,7 +8,7 @@
 namespace loadstone::gpu {
 namespace {
 
-// One node of the standard's. The empty inputs are left out.
+// One node. The empty inputs are left out.
 struct KnownCase {
   std::string op_type;
   std::vector<Tensor> inputs;
@@ -25,6 +25,12 @@ Tensor sample_floats(const Shape& shape) {
     element = static_cast<float>(state >> 16) / 32768 - 1;
   }
   return tensor;
+}
+
+Tensor sample_bytes(const Shape& shape) {
+  Tensor tensor = sample_floats(shape);
+  for (float& element : tensor.elements<float>()) element *= 127;
+  return tensor.cast(ElementType::Int8);
 }
 
 Tensor sample_integers(const Shape& shape, const std::vector<int64_t>& elements) { return Tensor::of(shape, elements); }
@@ -46,9 +52,23 @@ KnownCase known_case_of(std::string_view shader) {
   if (shader == "tiled_attention") return {"Attention", {x({1, 1, 35, 12}), x({1, 1, 37, 12}), x({1, 1, 37, 9})}};
   if (shader == "rotary")
     return {"RotaryEmbedding", {x({1, 9, 2, 8}), x({5, 4}), x({5, 4}), sample_integers({1, 2}, {3, 1})}};
+  if (shader == "integer_map")
+    return {"Div", {sample_integers({3}, {-7, 9'000'000'000'000, 5}), sample_integers({3}, {2, -70'000'000'001, 3})}};
+  if (shader == "exact_reduce") return {"ArgMax", {x({131, 7})}};
+  if (shader == "locate") return {"GatherND", {x({5, 7, 3}), sample_integers({2, 2}, {4, -2, 1, 3})}};
+  if (shader == "scatter") return {"ScatterND", {x({5, 47}), sample_integers({3, 1}, {4, -2, 4}), x({3, 47})}};
+  if (shader == "merge") return {"TopK", {x({3, 67}), sample_integers({1}, {5})}, {}, 2};
+  if (shader == "scan") return {"CumSum", {x({9, 31}), sample_integers({}, {0})}};
+  if (shader == "grid_sample") return {"GridSample", {x({1, 3, 5, 7}), x({1, 7, 9, 2})}};
+  if (shader == "recurrent") return {"LSTM", {x({3, 2, 5}), x({1, 140, 5}), x({1, 140, 35})}};
+  if (shader == "integer_product") return {"loadstone.IntegerMatMul", {sample_bytes({67, 19}), sample_bytes({19, 35})}};
   if (shader == "append") {
-    const Tensor recent = x({1, 2, 1, 12});
-    return {"Attention", {recent, recent, recent, {}, x({1, 2, 7, 12}), x({1, 2, 7, 12})}, {}, 3};
+    const Tensor recent = x({1, 1, 8});
+    const Tensor past = x({1, 1, 19, 8});
+    return {"com.microsoft.GroupQueryAttention",
+            {recent, recent, recent, past, past, Tensor::of<int32_t>({1}, {19}), Tensor::of<int32_t>({}, {20})},
+            {{"num_heads", int64_t{1}}, {"kv_num_heads", int64_t{1}}},
+            3};
   }
   fail(ErrorCode::Fail, "the shader {} has no known case.", shader);
 }
@@ -57,6 +77,10 @@ KnownCase known_case_of(std::string_view shader) {
 Node& add_known_node(Graph& graph, const KnownCase& known, bool has_input) {
   constexpr int64_t kOpset = 23;
   Node node = {.op_type = known.op_type, .opset = kOpset, .attributes = known.attributes};
+  if (const size_t dot = known.op_type.rfind('.'); dot != std::string::npos) {
+    node.op_type = known.op_type.substr(dot + 1);
+    node.domain = known.op_type.substr(0, dot);
+  }
   for (const Tensor& input : known.inputs)
     node.inputs.push_back(input.type() != ElementType::Undefined ? graph.add_constant("weight", input) : nullptr);
   if (has_input) {

@@ -16,7 +16,7 @@ void throw_if_check_failed(std::span<const IndexCheck> checks, const std::byte* 
   const auto& [before, after] = checks[failed_check - 1];
   // The shader has only the nearest int32 of a larger one.
   const bool is_exact = std::abs(int64_t{index}) <= 2'000'000'000;
-  fail_argument("{} {} {}", before, is_exact ? message("{}", index) : "of over 2 billion", after);
+  fail_argument("{} {}{}", before, is_exact ? message("{}", index) : "of over 2 billion", after);
 }
 
 void wait_quietly(const Event& event) noexcept try { event.wait(); } catch (...) {

@@ -10,8 +10,6 @@
 namespace loadstone::gpu {
 namespace {
 
-constexpr TypeSet kDeviceTypes = kFloat32 | kHalves | kBooleans;
-
 // What a session's partitions share.
 struct SessionState {
   SessionState(std::shared_ptr<const Gpu> gpu, int64_t most_bytes) : memory(std::move(gpu), most_bytes) {}
@@ -82,11 +80,12 @@ class GpuProvider : public Provider {
     Claim claim = kernel->claim;
     claim.host_inputs |= definition.planning_inputs;
     for (size_t i = 0; i < node.inputs.size() && claim.refusal.empty(); ++i) {
-      if (node.inputs[i] != nullptr && !claim.needs_on_host(i)) claim.refusal = refusal_of_input(node, i, *kernel);
+      if (node.inputs[i] != nullptr && !claim.needs_on_host(i))
+        claim.refusal = refusal_of_input(node, i, *kernel, registry);
     }
     for (const Variable* output : node.outputs) {
       const ElementType type = output != nullptr ? output->type() : ElementType::Undefined;
-      if (claim.refusal.empty() && type != ElementType::Undefined && !kDeviceTypes.has(type))
+      if (claim.refusal.empty() && type != ElementType::Undefined && !kernel->types.has(type))
         claim.refusal = message("it gives {}", type);
     }
     if (claim.refusal.empty() && kernel->refusal) claim.refusal = kernel->refusal(node, *definition.create(node));
@@ -111,15 +110,16 @@ class GpuProvider : public Provider {
   const KernelSet& kernels() const { return kernels_; }
 
  private:
-  std::string refusal_of_input(const Node& node, size_t index, const KernelDefinition& kernel) const {
+  std::string refusal_of_input(const Node& node, size_t index, const KernelDefinition& kernel,
+                               const Registry& registry) const {
     const Variable& input = *node.inputs[index];
     if (input.type() == ElementType::Undefined) return message("the type of input {} is not known before a run", index);
-    if (!kDeviceTypes.has(input.type()) && !Claim::has(kernel.integer_inputs, index))
+    if (!kernel.types.has(input.type()) && !Claim::has(kernel.integer_inputs, index))
       return message("input {} is {}", index, input.type());
     if (input.rank() > shader::kMostAxes) return message("input {} has over {} axes", index, shader::kMostAxes);
     if (kernel.claim.is_heavy && input.producer != nullptr && input.producer->is("DequantizeLinear") &&
-        input.producer->inputs[0]->constant)
-      return "its weights are quantized, which the CPU's integer kernels take";
+        input.producer->inputs[0]->constant && !GpuProvider::claim(*input.producer, registry).refusal.empty())
+      return "its weights are quantized in a way that only the CPU takes";
     const size_t limit = session_->memory.gpu()->limits().largest_binding;
     const bool is_sliced = Claim::has(kernel.sliced_inputs, index) && (input.rank() == 2 || !kFloats.has(input.type()));
     if (input.constant && stored_form(*input.constant).byte_size() > limit && !is_sliced) {

@@ -172,6 +172,11 @@ OperatorDefinition& OperatorDefinition::random() {
   return *this;
 }
 
+OperatorDefinition& OperatorDefinition::random_like() {
+  ignores_elements = true;
+  return random();
+}
+
 OperatorDefinition& OperatorDefinition::shape_query() {
   is_shape_query = true;
   return *this;

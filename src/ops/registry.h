@@ -64,6 +64,7 @@ struct OperatorDefinition {
   bool is_elementwise = false;
   bool is_shape_query = false;
   bool is_random = false;
+  bool ignores_elements = false;
   bool is_custom = false;     // Making it may be slow or have effects, so that is done only once.
   bool is_partition = false;  // It stands for the nodes that a provider has taken.
   const Device* partition_device = nullptr;
@@ -123,6 +124,8 @@ struct OperatorDefinition {
   OperatorDefinition& keeps_type(size_t input = 0);
   // The same inputs may give other outputs, so it is never run ahead of time.
   OperatorDefinition& random();
+  // It is random, and takes only the type and shape of its output from its input.
+  OperatorDefinition& random_like();
   // `run` reads the type and shape of its input, and never its elements.
   OperatorDefinition& shape_query();
   // `run` respects the Operand::row_stride of these inputs. None listed means all.

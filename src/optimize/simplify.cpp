@@ -57,6 +57,17 @@ bool ask_shape_before_transpose(const Match& match) {
   return match.replace_with(make_node("Gather", {sizes, graph.add_constant("places", integer_vector(places))}));
 }
 
+// PyTorch's masked assignment asks each scatter for its shape, which would make the next mask wait for that one.
+bool ask_shape_before_scatter(const Match& match) {
+  Variable* data = match["x"];
+  while (data->producer != nullptr && (data->producer->is("ScatterND") || data->producer->is("ScatterElements")))
+    data = data->producer->inputs[0];
+  if (data == match["x"]) return false;
+  Node query = make_node("Shape", {data});
+  query.attributes = match.root().attributes;
+  return match.replace_with(std::move(query));
+}
+
 }  // namespace
 
 RewriteCounts simplify(Graph& graph, const Registry& /*registry*/) {
@@ -72,8 +83,9 @@ RewriteCounts simplify(Graph& graph, const Registry& /*registry*/) {
 }
 
 RewriteCounts move_shape_queries(Graph& graph, const Registry& /*registry*/) {
-  const std::vector<Rule> rules = {
-      {"before-transpose", op("Shape", {any("x")}).with({"start", "end"}), ask_shape_before_transpose}};
+  const Pattern query = op("Shape", {any("x")}).with({"start", "end"});
+  const std::vector<Rule> rules = {{"before-transpose", query, ask_shape_before_transpose},
+                                   {"before-scatter", query, ask_shape_before_scatter}};
   return apply_rules(graph, rules);
 }
 

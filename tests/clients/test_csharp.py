@@ -113,15 +113,19 @@ def test_a_diffusion_pipeline_that_asks_for_a_gpu(on_linux, expected_picture, tm
     assert "runs on the CPU" in result.stderr
 
 
-def test_the_pipeline_that_asks_for_cuda_runs_on_a_gpu(on_linux, expected_picture, build_folder, tmp_path):
-    """Each model that the CPU runs gives a warning."""
-    machine = gpu.machine_with(build_folder, gpu.MadeUp("Iris", gpu.INTEGRATED, gpu.INTEL), gpu.MadeUp("GeForce"))
+@pytest.mark.parametrize("device", ["GeForce", "Simulated sm_86", pytest.param("Simulated sm_61", marks=FULL)])
+def test_the_pipeline_that_asks_for_cuda_runs_on_a_gpu(on_linux, expected_picture, build_folder, tmp_path, device):
+    """Each model that the CPU runs gives a warning, and so does each that Vulkan runs in CUDA's place."""
+    if device == "GeForce":
+        machine = gpu.machine_with(build_folder, gpu.MadeUp("Iris", gpu.INTEGRATED, gpu.INTEL), gpu.MadeUp("GeForce"))
+    else:
+        machine = simulator.machine_with(device.split()[1])
     extensions = fetched(clients.extensions, "linux-x64")
     result = on_linux("ours", "paint", tmp_path / "models", extensions, "cuda", environment=machine)
     assert len(result.stdout.splitlines()) == 1, "the validation layer has spoken"
     assert_agrees(numbers(result.stdout), expected_picture)
-    (warning,) = result.stderr.splitlines()
-    assert "GeForce runs none of this model's nodes" in warning
+    (warning,) = (line for line in result.stderr.splitlines() if device != "GeForce" or "runs on Vulkan" not in line)
+    assert f"{device} runs none of this model's nodes" in warning
     assert "CLIPTokenizer" in warning
 
 

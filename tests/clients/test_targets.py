@@ -10,14 +10,16 @@ import pefile
 import pytest
 
 from clients import sentence
-from devtools import environments
+from devtools import environments, tasks
 from devtools.system_packages import MUSL_LOADER
 from doctor import installations as install
 from doctor.files import fetched, put, put_tree, snapshot
 from doctor.pe_files import pe_file
-from suite import binaries, clients
+from suite import binaries, clients, inputs, models
 from support.build import parse, ramp
+from support.engines import run_ort
 from support.native import PROGRAMS, compile_program, execute, gcc, zig_for
+from support.published import assert_agrees
 
 pytestmark = pytest.mark.full
 
@@ -145,6 +147,19 @@ def test_paths_longer_than_windows_takes_without_a_prefix(windows, released):
     assert status == 1
     assert "absent.dll" in diagnosis
     assert "\\\\?" not in output + diagnosis
+
+
+def test_the_windows_build_runs_a_model_on_the_simulated_driver(windows, released):
+    put(windows.drive / "windows" / "system32" / "nvcuda.dll", tasks.build_simulator("windows-x64") / "nvcuda.dll")
+    tool = put(windows.drive / "loadstone.exe", released / "windows-x64" / "loadstone.exe")
+    model, feed = put(windows.drive / "model.onnx", fetched(models.minilm)), inputs.tokens(2, 16)
+    np.savez(windows.drive / "inputs.npz", **feed)
+    settings = {"LOADSTONE_STRICT_PROVIDER": "1", "LOADSTONE_SIMULATED_GPU": "sm_61", "CUDA_VISIBLE_DEVICES": "0"}
+    arguments = "run", "model.onnx", "-i", "inputs.npz", "-o", "out", "--provider", "cuda"
+    status, output = windows.run(tool, *arguments, environment=settings)
+    assert status == 0, output
+    assert_agrees([np.load(file) for file in (windows.drive / "out").iterdir()], run_ort(model, feed))
+    assert re.search(r"Simulated sm_61 +Pascal", windows.run(tool, "doctor", environment=settings)[1])
 
 
 def test_the_dll_unloads_catches_and_speaks_to_the_debugger(machine, released, tmp_path):

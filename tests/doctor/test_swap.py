@@ -201,7 +201,7 @@ def test_replacing_a_gpu_build_needs_a_yes(doctor, app, linker, answer, status):
     linker.library(app / "lib" / "libonnxruntime_providers_cuda.so", ["libcublas.so.12"])
     before = snapshot(app)
     text = doctor.swap(app, answer=answer, status=status).stdout
-    assert "GPU build (CUDA). With Loadstone, models will run on the GPU through Vulkan" in text
+    assert "GPU build (CUDA). With Loadstone, models will run on the GPU through Loadstone's own kernels" in text
     assert (snapshot(app) == before) == (status == 2)
 
 

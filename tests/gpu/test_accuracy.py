@@ -6,7 +6,6 @@ import warnings
 import numpy as np
 import pytest
 
-from accuracy import quantized_cases
 from accuracy.cases import Case, families, faults_of, make_case
 from accuracy.hard_data import hard, pick, weights
 from accuracy.reference import sum_of
@@ -26,8 +25,8 @@ def nibble_product(rng):
     return Case(g, {name: sum_of(np.matmul, x, w, terms=len(w))})
 
 
-# Integer products are the CPU's.
-FAMILIES = {name: family for name, family in families().items() if family not in quantized_cases.FAMILIES}
+# Weights with a scale for each block are the CPU's, unless they come as MatMulNBits.
+FAMILIES = {name: family for name, family in families().items() if name != "low_bit_product"}
 FAMILIES["nibble_product"] = nibble_product
 
 

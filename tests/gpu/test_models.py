@@ -1,4 +1,4 @@
-"""Whole models agree with the CPU, and take the copies and submissions that docs/gpu.md gives."""
+"""Whole models agree with the CPU, and take the partitions and copies that docs/gpu.md gives."""
 
 import re
 
@@ -11,11 +11,12 @@ from devtools.shell import ROOT
 from suite import derived, inputs, models
 from support import gpu
 from support.engines import loadstone_session
-from support.published import assert_agrees, fetched, generate
+from support.published import assert_agrees, check_approximation, fetched, generate
 
+FULL = pytest.mark.full
 HEAVY = re.compile("Conv|MatMul|Gemm|Attention|Norm|Softmax|Pool|Resize")
 PAGE = (ROOT / "docs" / "gpu.md").read_text(encoding="utf-8")
-COUNTS = ("parts", "submissions", "uploads", "downloads")
+COUNTS = ("parts", "uploads", "downloads")
 
 
 def documented(name):
@@ -78,17 +79,49 @@ def test_float16_is_as_close_to_float32_as_on_the_cpu(tmp_path):
     assert [node for node in gpu.nodes_at(sessions[0], "cpu") if HEAVY.search(node.op_type)] == []
 
 
-@pytest.mark.full
+def session_with(partitions, on_cpu=()):
+    def start(model):
+        session = gpu.gpu_session(model)
+        assert session.get_device_statistics()["parts"] == partitions
+        refused = {node.op_type for node in gpu.nodes_at(session, "cpu") if "has its inputs" not in node.reason}
+        assert refused <= set(on_cpu)
+        return session
+
+    return start
+
+
+# These give a shape that depends on data, or random numbers.
+OF_SPEECH = "NonZero", "RandomNormalLike", "Range"
+
+
 @pytest.mark.parametrize(
-    ("model", "feed"),
+    ("model", "feed", "start"),
     [
-        (models.piper, lambda: inputs.phonemes(9, noise=0)),
-        (models.magika, lambda: inputs.file_bytes(2)),
-        (models.silero_vad, lambda: inputs.audio_chunk(3)),
+        pytest.param(models.piper, lambda: inputs.phonemes(9, noise=0), session_with(5, OF_SPEECH), marks=FULL),
+        pytest.param(models.magika, lambda: inputs.file_bytes(2), session_with(1), marks=FULL),
+        pytest.param(models.whisper_encoder, lambda: inputs.spectrogram(1), session_with(1), marks=FULL),
+        # There is one for each branch.
+        (models.silero_vad, lambda: inputs.audio_chunk(3), session_with(2, ["If"])),
     ],
-    ids=["piper", "magika", "silero"],
+    ids=["piper", "magika", "whisper", "silero"],
 )
-def test_a_model_with_branches_or_nodes_for_the_cpu(model, feed):
-    session = gpu.gpu_session(fetched(model))
-    assert_agrees(session.run(None, feed()), loadstone_session(model()).run(None, feed()))
-    assert [node for node in gpu.nodes_at(session, "cpu") if re.search("Conv|MatMul|Gemm", node.op_type)] == []
+def test_the_suite_s_other_models_take_few_partitions(model, feed, start):
+    assert_agrees(start(fetched(model)).run(None, feed()), loadstone_session(model()).run(None, feed()))
+
+
+@FULL
+def test_kokoro():
+    feed, start = inputs.styled_phonemes(3), session_with(3, OF_SPEECH)
+    start(fetched(models.kokoro))
+    steady, feed = derived.steady_kokoro(), derived.steady_kokoro_feed(feed)
+    assert_agrees(gpu.gpu_session(steady).run(None, feed), loadstone_session(steady).run(None, feed))
+
+
+def test_minilm_int8():
+    check_approximation(fetched(models.minilm_int8), fetched(models.minilm), inputs.tokens(2, 16), session_with(1))
+
+
+@FULL
+def test_resnet50_int8():
+    model, exact = fetched(derived.resnet50_int8), fetched(models.resnet50)
+    check_approximation(model, exact, inputs.images(1, 224, 224), session_with(1))

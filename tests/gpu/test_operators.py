@@ -4,18 +4,45 @@ Which cases suit it is decided here, from the limits that docs/gpu.md states, an
 fails if a node runs on the CPU, and so does a test that leaves the device idle.
 """
 
+import re
+
 import numpy as np
 import pytest
 from onnx import TensorProto
 
 import loadstone
-from ops import test_elementwise, test_image, test_nn, test_pitfalls, test_tensor, test_transformer
+from ops import (
+    test_elementwise,
+    test_image,
+    test_indexing,
+    test_nn,
+    test_pitfalls,
+    test_quantized,
+    test_tensor,
+    test_transformer,
+)
 from support import gpu, tables
 from support.engines import loadstone_session
 
-MODULES = test_elementwise, test_image, test_nn, test_pitfalls, test_tensor, test_transformer
+MODULES = (
+    test_elementwise,
+    test_image,
+    test_indexing,
+    test_nn,
+    test_pitfalls,
+    test_quantized,
+    test_tensor,
+    test_transformer,
+)
 OPERATORS = {name.removeprefix("com.microsoft.") for name in loadstone.get_gpu_operators()} | {"FusedMatMul"}
+OPERATORS |= {"ConvInteger", "MatMulInteger", "QGemm", "QLinearConv", "QLinearMatMul"}
 TYPES = np.float32, np.float16, np.bool_
+INTEGERS = np.int8, np.uint8, np.int32, np.int64
+CODES_OF_INTEGERS = TensorProto.INT8, TensorProto.UINT8, TensorProto.INT32, TensorProto.INT64
+FOR_INTEGERS = re.compile(
+    "Abs|Add|Arg.*|Bitwise.*|Cast|Concat|Cum.*|DequantizeLinear|Div|Equal|Expand|Gather.*|Greater.*|Less.*|Mod|Mul|Neg|"
+    "Pad|Q.*|Reduce(L1|Max|Min|Prod|Sum)|Relu|Reshape|Scatter.*|Sign|Slice|Split|Sub|Tile|TopK|Transpose|Where|.*Integer"
+)
 WITHOUT_INDICES = {"Add", "Sub", "Mul", "Div", "Pow", "PRelu", "Where", "CastLike", "Attention", "MultiHeadAttention"}
 CAST_OF_CONSTANT = "CastLike", "input 0 is float64"
 
@@ -27,14 +54,27 @@ def suits_the_gpu(case):
     inputs = [np.asarray(given) for given in case.inputs if given is not None]
     # The later inputs of other operators may be indices or sizes.
     data = inputs if name in WITHOUT_INDICES else inputs[:1]
-    if name not in OPERATORS or not data or any(x.dtype not in TYPES or x.ndim > 8 for x in data):
+    types = TYPES * (name != "Mod") + INTEGERS * bool(FOR_INTEGERS.fullmatch(name))
+    if name not in OPERATORS or not data or any(x.dtype not in types or x.ndim > 8 for x in data):
         return False
+    if name.endswith("uantizeLinear"):
+        return "block_size" not in attributes and all(x.dtype in (np.float32, *INTEGERS) for x in inputs)
+    if name in ("ConvInteger", "QLinearConv"):
+        return data[0].ndim in (3, 4)
+    if name == "MatMulNBits":
+        return False  # Its weights must be constant. test_kernels.py has it.
+    if name == "GridSample":
+        return data[0].ndim == 4 and inputs[1].dtype in TYPES and data[0].dtype != np.bool_
+    if name in ("GRU", "LSTM", "RNN"):
+        return set(attributes.get("activations", ())) <= {"HardSigmoid", "LeakyRelu", "Relu", "Sigmoid", "Tanh"}
+    if name.startswith("Scatter") and attributes.get("reduction", "none") != "none":
+        return attributes["reduction"] != "mean" and data[0].dtype != np.bool_
     if name in ("Conv", "ConvTranspose", "MaxPool", "AveragePool"):
         return data[0].ndim in (3, 4) and attributes.get("outputs", 1) == 1
     if name == "GroupQueryAttention":
         return len(case.inputs) < 10
     if name == "Cast":
-        return attributes.get("to") in (TensorProto.FLOAT, TensorProto.FLOAT16, TensorProto.BOOL)
+        return attributes.get("to") in (TensorProto.FLOAT, TensorProto.FLOAT16, TensorProto.BOOL, *CODES_OF_INTEGERS)
     return name not in WITHOUT_INDICES or attributes.get("opset", 7) >= 7
 
 
@@ -88,6 +128,14 @@ test_resize_to_sizes = test_image.test_resize_to_sizes
 test_resize_by_scales = test_image.test_resize_by_scales
 test_image_case = test_image.test_case
 test_image_refusal = test_image.test_refusal
+
+test_elements_by_index = test_indexing.test_elements_by_index
+test_indexing_case = test_indexing.test_case
+test_indexing_refusal = test_indexing.test_refusal
+
+test_matmul_integer = test_quantized.test_matmul_integer
+test_integer_convolutions = test_quantized.test_convolutions
+test_quantized_case = test_quantized.test_case
 
 test_conv = test_nn.test_conv_agrees_with_ort
 test_pools = test_nn.test_pools_agree_with_ort

@@ -70,6 +70,41 @@ def test_arithmetic_on_shapes_does_not_split_a_part():
     assert counts(session, "parts", "downloads") == [1, 2]
 
 
+def test_random_numbers_for_the_device_do_not_split_a_part_and_are_new_in_each_run():
+    text = "a = MatMul(x, w) \n r = RandomUniformLike(a) \n b = Add(a, r) \n y = MatMul(b, w)"
+    session = gpu_session(parse(f"g (float[N, 8] x) => (y) {{ {text} }}", w=np.eye(8, dtype=np.float32)))
+    draws = [session.run(None, {"x": floats(500, 8)})[0] - floats(500, 8) for _ in range(2)]
+    assert [draw.mean() for draw in draws] == pytest.approx([0.5, 0.5], abs=0.05)
+    assert (counts(session, "parts"), np.allclose(*draws, atol=0.1)) == ([1], False)
+
+
+def test_a_shape_that_comes_from_random_numbers_is_new_in_each_run():
+    text = """a = MatMul(x, w) \n r = RandomUniformLike<low = 1.0, high = 400.0>(a) \n s = Cast<to = 7>(r)
+        rows = Gather(s, zero) \n end = Slice(rows, first, second) \n b = Slice(a, first, end) \n y = MatMul(b, w)"""
+    model = parse(f"g (float[N, 8] x) => (y) {{ {text} }}", w=W, zero=np.int64(0), first=ints(0), second=ints(1))
+    session = gpu_session(model)
+    assert len({len(session.run(None, {"x": floats(400, 8)})[0]) for _ in range(8)}) > 1
+
+
+def test_light_nodes_between_the_host_s_stay_there():
+    text = "a = MatMul(x, w) \n b = Trilu(a) \n c = Neg(b) \n d = Trilu(c) \n e = Add(c, d) \n y = MatMul(e, w)"
+    model, feed = parse(f"g (float[N, 8] x) => (y) {{ {text} }}", w=W), {"x": floats(5, 8)}
+    session = gpu_session(model)
+    assert_same(session.run(None, feed), run_ort(model, feed), 1e-4, 1e-5)
+    assert counts(session, "parts") == [2]
+
+
+def test_the_shape_of_a_scatter_does_not_wait_for_it():
+    text = """a = MatMul(x, w) \n mask = Greater(a, zero) \n i = NonZero(mask) \n j = Transpose(i)
+        picked = GatherND(x, j) \n b = ScatterND(a, j, picked) \n shape = Shape(b) \n other = Not(mask)
+        wide = Expand(other, shape) \n k = NonZero(wide) \n m = Transpose(k) \n rest = GatherND(a, m)
+        flipped = Neg(rest) \n c = ScatterND(b, m, flipped) \n y = MatMul(c, w)"""
+    model, feed = parse(f"g (float[N, 8] x) => (y) {{ {text} }}", w=W, zero=np.float32(0)), {"x": floats(5, 8)}
+    session = gpu_session(model)
+    assert_same(session.run(None, feed), run_ort(model, feed), 1e-4, 1e-5)
+    assert (counts(session, "parts"), session.get_rewrite_counts()["shape-queries/before-scatter"]) == ([2], 1)
+
+
 def test_a_loop_s_body_runs_on_the_device():
     model = parse(
         """g (float[2, 8] x) => (y) {
@@ -102,8 +137,8 @@ def test_a_value_whose_shape_depends_on_data_still_goes_to_the_device(source):
 
 
 def test_a_model_with_nothing_for_the_device_says_so(monkeypatch):
-    model, _ = one_node("Neg", ints(1))
-    with pytest.warns(UserWarning, match=r"runs none of this model's nodes.*input 0 is int64"):
+    model, _ = one_node("Neg", np.float64([1]))
+    with pytest.warns(UserWarning, match=r"runs none of this model's nodes.*input 0 is float64"):
         assert gpu_session(model).get_providers() == [CPU]
     monkeypatch.setenv("LOADSTONE_STRICT_PROVIDER", "1")
     with pytest.raises(loadstone.EPFail):

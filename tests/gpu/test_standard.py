@@ -10,17 +10,26 @@ from conformance.test_standard import CASES, FAILURES, needs_fusion, with_consta
 from support import gpu
 from support.compare import assert_same
 
-CLAIMED = set(loadstone.get_gpu_operators())
+# The products of bytes have no kernel under their own names.
+CLAIMED = {*loadstone.get_gpu_operators(), "ConvInteger", "MatMulInteger", "QLinearConv", "QLinearMatMul"}
 # Why a node of a claimed operator may be the CPU's. docs/gpu.md lists them too.
 KNOWN_LIMITS = re.compile(
-    r"(input \d+ is|it gives) (?!float32|b?float16|bool)|input 0 is bool|it broadcasts as before opset 7|it crops"
-    "|it has 3 spatial axes|it is in training mode|it transposes a stack"
+    r"(input \d+ is|it gives) (?!(float32|b?float16|bool|u?int8|int32|int64)$)|input 0 is bool|it crops"
+    "|it broadcasts as before opset 7|it has 3 spatial axes|it is in training mode|it transposes a stack"
+    "|it has a scale for each block|it divides in|it takes a mean|its window or the length of its frames is not constant"
 )
+ONLY_FOR_FLOATS = {"GridSample", "MaxPool", "Pow", "PRelu", "ReduceMean", "Resize"}
 RELEVANT = {key: case for key, case in CASES.items() if key not in FAILURES and case.operators() & CLAIMED}
 # It expects each node's result to be rounded to float16, which leaves one element further from the truth than ours.
 ROUNDED_CASE = "1.24-test_attention_4d_gqa_with_past_and_present_fp16_expanded"
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*runs none of this model's nodes")
+
+
+def is_known_limit(node):
+    if node.op_type in ONLY_FOR_FLOATS and re.match(r"(input \d+ is|it gives) u?int", node.reason):
+        return True
+    return bool(KNOWN_LIMITS.match(node.reason)) or (node.op_type == "Mod" and "float" in node.reason)
 
 
 def check(case, model, feed, expected, **keywords):
@@ -29,7 +38,7 @@ def check(case, model, feed, expected, **keywords):
         is_bfloat16 = isinstance(wanted, np.ndarray) and wanted.dtype.name == "bfloat16"
         assert_same(actual, wanted, max(case.rtol, 2**-6) if is_bfloat16 else case.rtol, case.atol)
     if len(case.operators()) == 1:
-        assert [node for node in gpu.nodes_at(session, "cpu") if not KNOWN_LIMITS.match(node.reason)] == []
+        assert [node for node in gpu.nodes_at(session, "cpu") if not is_known_limit(node)] == []
         assert (session.get_device_statistics()["submissions"] > 0) == bool(gpu.nodes_at(session, "gpu"))
 
 
@@ -72,4 +81,4 @@ def test_each_claimed_operator_of_the_standard_has_a_case_on_the_device():
             session = gpu.gpu_session(case.model, place_all=True, optimize=False)
             if gpu.nodes_at(session, "gpu") and not gpu.nodes_at(session, "cpu"):
                 lacking -= case.operators()
-    assert lacking == {"Equal"}, "its cases have only integers and strings, so test_kernels.py has one"
+    assert lacking == {"STFT"}, "its cases have no constant window, so test_sequences_and_grids.py has some"

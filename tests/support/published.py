@@ -21,12 +21,12 @@ def check_against_ort(model, *feeds):
     return session.get_operator_counts()
 
 
-def check_approximation(model, exact, feed):
+def check_approximation(model, exact, feed, start=loadstone_session):
     """Its error against the exact model is at most 1.2 times ONNX Runtime's, as the root of the mean square.
 
     Without optimization, ONNX Runtime runs a QDQ model in float32, so no product saturates.
     """
-    session = loadstone_session(model)
+    session = start(model)
     truth = ort_session(exact).run(None, feed)[0]
     ours, theirs = (np.linalg.norm(engine.run(None, feed)[0] - truth) for engine in (session, ort_session(model)))
     assert ours <= 1.2 * theirs

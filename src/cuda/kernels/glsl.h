@@ -2,6 +2,7 @@
 #pragma once
 
 using uint = unsigned;
+using uint8_t = unsigned char;
 using uint16_t = unsigned short;
 
 template <class T, int Size>

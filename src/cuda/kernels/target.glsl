@@ -13,5 +13,6 @@
 #define DONT_UNROLL _Pragma("nounroll")
 #define OUTLINED static __attribute__((noinline))
 #define INOUT(type) type&
+#define STORES_BYTES
 
 static constexpr bool kKeepsDenormals = true;

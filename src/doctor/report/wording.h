@@ -7,7 +7,7 @@ namespace loadstone::doctor {
 
 // Introduces a problem's `swap_command`.
 inline constexpr std::string_view kSwapAdvice =
-    "replace ONNX Runtime with Loadstone, which needs no CUDA. It uses a GPU through Vulkan, which may be slower.";
+    "replace ONNX Runtime with Loadstone, which needs only the GPU's driver. On a GPU it may be slower.";
 
 // The first error's headline, or what loads.
 std::string verdict_of(const Machine& machine, const Diagnosis& diagnosis);

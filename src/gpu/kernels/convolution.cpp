@@ -3,6 +3,7 @@
 
 #include "base/arithmetic.h"
 #include "gpu/kernels/product.h"
+#include "gpu/kernels/windows.h"
 #include "ops/nn/attributes.h"
 
 namespace loadstone::gpu {
@@ -12,28 +13,6 @@ using kernels::WindowAxis;
 
 // With fewer filters in a group, most of the narrowest tile would be idle.
 constexpr int64_t kFewestTiledFilters = 8;
-
-// By item, down, across and channel.
-shader::ivec4 steps_in_image(int64_t height, int64_t width, int64_t channels, bool channels_last) {
-  const int64_t pixels = height * width;
-  return channels_last ? quad(pixels * channels, width * channels, channels, 1)
-                       : quad(pixels * channels, width, 1, pixels);
-}
-
-shader::WindowParameters window_of(const WindowAxis& down, const WindowAxis& across, const shader::ivec4& input_steps,
-                                   const shader::ivec4& output_steps) {
-  for (const WindowAxis& axis : {down, across}) narrow(axis.position(axis.output, axis.taps) + axis.pad_before);
-  return {quad(down.input, across.input, down.output, across.output),
-          quad(down.taps, across.taps, down.dilation, across.dilation),
-          quad(down.stride, across.stride, down.pad_before, across.pad_before), input_steps, output_steps};
-}
-
-shader::WindowParameters window_of(const kernels::Window& window, int64_t inputs, int64_t outputs, bool channels_last) {
-  const WindowAxis down = window.down();
-  const WindowAxis across = window.across();
-  return window_of(down, across, steps_in_image(down.input, across.input, inputs, channels_last),
-                   steps_in_image(down.output, across.output, outputs, channels_last));
-}
 
 void launch_window(KernelContext& context, int kind, shader::DirectWindowParameters parameters, const Memory& filters,
                    const Destination& destination) {
@@ -193,11 +172,6 @@ class ConvolutionKernel {
   int64_t groups_;
   RightMatrix filters_;
 };
-
-std::string refusal_of_spatial_axes(int64_t count) {
-  if (count < 0) return "its rank is not known before a run";
-  return count == 1 || count == 2 ? "" : message("it has {} spatial axes", count);
-}
 
 }  // namespace
 

@@ -162,7 +162,7 @@ void rotate(KernelContext& context, const View& input, const RotaryArguments& ro
       .table_step = narrow(table.shape().back()),
       .check = context.add_check(
           "position",
-          message("is out of range for a cos_cache of {}. The text may be longer than the model allows.", table))};
+          message(" is out of range for a cos_cache of {}. The text may be longer than the model allows.", table))};
   context.launch("rotary", {}, parameters, {output.memory, Memory::kStatus},
                  std::array{input.memory, context.input_memory(rotary.cosines),
                             context.input_memory(rotary.cosines + 1), positions.memory},

@@ -40,13 +40,13 @@ void add_reduction_kernels(KernelSet& kernels) {
   const auto is_bool = [](const Node& node, const Operator&) {
     return node.inputs[0]->type() == ElementType::Bool ? "input 0 is bool" : "";
   };
-  add("ReduceSum", {});
-  add("ReduceMax", {shader::kMax}).unless(is_bool);
-  add("ReduceMin", {shader::kMin}).unless(is_bool);
-  add("ReduceProd", {shader::kMul});
-  add("ReduceL1", {.term = shader::kTermMagnitude});
+  add("ReduceSum", {}).also_for(kDeviceIntegers);
+  add("ReduceMax", {shader::kMax}).also_for(kDeviceIntegers).unless(is_bool);
+  add("ReduceMin", {shader::kMin}).also_for(kDeviceIntegers).unless(is_bool);
+  add("ReduceProd", {shader::kMul}).also_for(kDeviceIntegers);
+  add("ReduceL1", {.term = shader::kTermMagnitude}).also_for(kDeviceIntegers);
   add("ReduceL2", {.term = shader::kTermSquare, .then = shader::kSqrt});
-  add("ReduceSumSquare", {.term = shader::kTermSquare});
+  add("ReduceSumSquare", {.term = shader::kTermSquare}).also_for(kDeviceIntegers);
   add("ReduceLogSum", {.then = shader::kLog});
   add("GlobalMaxPool", {shader::kMax});
   const auto add_passes = [&](std::string_view name, void (*passes)(KernelContext&, const View&, const Shape&)) {

@@ -8,6 +8,7 @@
 //   UNROLL, DONT_UNROLL              go before a loop
 //   OUTLINED                         goes before a long function that uses only its arguments, to keep one copy of it
 //   INOUT(type)                      a parameter that is passed by reference
+//   STORES_BYTES                     is defined if a buffer can be of uint8_t
 //
 // It also has group_number(), thread_number() and kKeepsDenormals. A variable outside a function is each thread's own,
 // unless it is `shared`. Slots count from 1: first the buffers that a shader writes, then those that it reads.

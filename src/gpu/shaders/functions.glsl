@@ -60,6 +60,17 @@ float hyperbolic_tangent(float x) {
   return is_nan(x) || is_smaller(x, kLinearBelow) ? x : with_sign_of(is_smaller(x, 10) ? divide(e, e + 2) : 1, x);
 }
 
+// The angle is brought to within pi / 8 of a multiple of pi / 4, where the series is short.
+float arc_tangent(float x) {
+  const float size = magnitude(x), quarter_turn = 1.57079633;
+  const bool is_steep = !is_smaller(x, 2.41421356), is_flat = is_smaller(x, 0.41421356);
+  const float t = is_flat ? size : is_steep ? divide(-1, size) : divide(size - 1, size + 1), z = t * t;
+  const float tail = 1. / 9 - z * (1. / 11 - z * (1. / 13 - z * (1. / 15)));
+  const float rest = t * (1 - z * (1. / 3 - z * (1. / 5 - z * (1. / 7 - z * tail))));
+  const float angle = (is_flat ? 0 : is_steep ? quarter_turn : 0.5 * quarter_turn) + rest;
+  return is_nan(x) || is_smaller(x, kLinearBelow) ? x : with_sign_of(angle, x);
+}
+
 Wide sigmoid(float x) {
   const Wide tail = wide_exponential(with_sign_of(x, -1));
   const Wide above = sign_bit(x) != 0 ? tail : Wide(1, 0);
@@ -235,6 +246,7 @@ OUTLINED float apply(int function, float a, float b, float c, float alpha, float
     case kCeil:
     case kRound: return whole_number(function, a);
     case kSign: return is_positive(a) ? 1 : is_negative(a) ? -1 : a;
+    case kAtan: return arc_tangent(a);
     case kToBool: return float(!is_zero(a));
     case kIsNan: return float(is_nan(a));
     case kIsInfinite: return !is_infinite(a) ? 0 : is_negative(a) ? alpha : beta;
@@ -243,6 +255,7 @@ OUTLINED float apply(int function, float a, float b, float c, float alpha, float
     case kLess: return float(is_less(a, b));
     case kLessOrEqual: return float(is_less(a, b) || is_equal(a, b));
     case kInverseDeviation: return inverse_deviation(a, b, alpha);
+    case kQuantize: return is_nan(a) ? alpha : bounded(whole_number(kRound, a) + b, alpha, beta);
     case kWhere: return is_zero(a) ? c : b;
     case kScaledDistance: return scaled_distance(a, b, c);
   }

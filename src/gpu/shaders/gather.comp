@@ -1,9 +1,10 @@
 // Takes the entries of one axis by index. An index that is out of range reads nothing, and is reported.
 #include "common.glsl"
+#include "integers.glsl"
 #include "status.glsl"
 
 PARAMETERS(LineParameters)
-INPUT(3, x)
+ANY_INPUT(3, x)
 INDEX_INPUT(4, indices)
 
 void main() {
@@ -12,11 +13,11 @@ void main() {
   const int line = element / p.inner;
   const int index = indices(line % p.positions);
   const int position = index < 0 ? index + p.entries : index;
-  float value = 0;
+  uvec2 value = uvec2(0);
   if (is_within(position, p.entries)) {
     value = x((line / p.positions * p.entries + position) * p.inner + element % p.inner);
   } else {
     report(p.check, index);
   }
-  store_output(element, value);
+  store_pair(element, value);
 }

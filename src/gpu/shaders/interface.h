@@ -22,9 +22,9 @@ const int kMostBuffers = 10;
 const int kMostAxes = 8;
 // Every shader may have this specialization constant, which says whether the device's arithmetic keeps denormals.
 const int kKeepsDenormalsId = 100;
-// And this one, which says how each of its buffers stores an element. A word is a float32 or an int32.
+// And this one, which says how each of its buffers stores an element. A byte is a bool or a uint8.
 const int kFormatsId = 101;
-const int kWord = 0, kFloat16 = 1, kBfloat16 = 2, kByte = 3, kInt64 = 4;
+const int kWord = 0, kFloat16 = 1, kBfloat16 = 2, kByte = 3, kInt64 = 4, kSignedByte = 5, kInt32 = 6;
 const int kFormatBits = 3;
 // A longer run of additions could lose 1e-4 of its terms to rounding.
 const int kLongestRun = 1024;
@@ -35,13 +35,16 @@ const int kIdentity = 0, kClamp = 1, kLeakyRelu = 2, kHardSigmoid = 3, kHardSwis
           kSin = 16, kCos = 17, kSqrt = 18, kSquare = 19, kReciprocal = 20, kAbs = 21, kNeg = 22;
 const int kAffine = 32;    // alpha * x + beta
 const int kConstant = 33;  // alpha
-const int kFloor = 34, kCeil = 35, kRound = 36, kSign = 37, kToBool = 39, kIsNan = 40;
+const int kFloor = 34, kCeil = 35, kRound = 36, kSign = 37, kAtan = 38, kToBool = 39, kIsNan = 40;
 const int kIsInfinite = 41;  // alpha for minus infinity, beta for plus, and otherwise 0.
 const int kMeanOfInputs = 42;
 // Of two. Those up to kPRelu are kernels::Binary, counted from kAdd.
 const int kAdd = 64, kSub = 65, kMul = 66, kDiv = 67, kMax = 68, kMin = 69, kPRelu = 70;
 const int kPow = 80, kEqual = 81, kLess = 82, kLessOrEqual = 83;
 const int kInverseDeviation = 84;  // 1 / sqrt(a^2 - b^2 + alpha), where the squares do not overflow.
+const int kQuantize = 85;          // round(a) + b, kept from alpha to beta. NaN gives alpha.
+// These are only for integers. A remainder has the dividend's sign, and a modulo the divisor's.
+const int kRemainder = 86, kModulo = 87, kBitAnd = 88, kBitOr = 89, kBitXor = 90, kBitNot = 91;
 // Of three.
 const int kWhere = 96;
 const int kScaledDistance = 97;  // (a - b) * c, where the difference does not overflow.
@@ -50,6 +53,9 @@ const int kMostMapInputs = 9;
 const int kMostMapSteps = 8;
 const int kMapElementsPerThread = 4;
 
+const int kMostIntegerInputs = 3;
+const int kMostIntegerSteps = 2;
+
 // An axis is its size, the output's step and each input's. The offsets have that form too.
 struct MapParameters {
   ivec4 axes[3 * kMostAxes];
@@ -57,14 +63,19 @@ struct MapParameters {
   vec4 constants[kMostMapSteps];  // alpha and beta
   int rank;
   int count;
+  int check;  // For integers: what to report of a division by zero.
 };
 
 // What is folded: x, |x|, x^2 or exp(x), after subtracting each result's centre if it has one. The last kind is what an
 // earlier pass left in parts.
 const int kTermValue = 0, kTermMagnitude = 1, kTermSquare = 2, kTermExponential = 3, kTermPart = 4;
+const int kTermNumber = 5;  // For an extreme: x, or 0 for NaN.
+
+// What a fold of integers or an ArgMax gives.
+const int kFoldedValue = 0, kFirstPosition = 1, kLastPosition = 2;
 
 // An axis is its size and the input's step. Each result is folded in `parts`, and the output is [parts][results].
-// If there are several, each takes two words.
+// If there are several, each takes two words, or in exact_reduce.comp four.
 struct ReduceParameters {
   ivec4 kept[kMostAxes];
   ivec4 folded[kMostAxes];
@@ -173,6 +184,87 @@ struct LineParameters {
   int inner;
   int taps;   // For resampling.
   int check;  // For gathering: what to report of an index that is out of range.
+};
+
+// Each position in `axes` has a tuple of indices, which together pick one entry of the data. An axis or a component is
+// its size and its step in entries.
+struct LocateParameters {
+  ivec4 axes[kMostAxes];
+  ivec4 components[kMostAxes];
+  int rank;
+  int tuple_length;
+  int count;
+  int first_check;  // Each component has its own.
+};
+
+// The passes of a scatter.
+const int kMarkWinners = 0, kWriteWinners = 1, kFoldUpdates = 2;
+
+// The lines are [lines / step][line_length][step]. Of each sorted run of `run` elements, the first `kept` count.
+struct MergeParameters {
+  int count;
+  int line_length;
+  int step;
+  int run;
+  int kept;
+};
+
+const int kNearest = 1, kLinear = 2, kCubic = 4;  // Each one's taps along an axis.
+const int kZerosOutside = 0, kBorderOutside = 1, kReflectionOutside = 2;
+
+struct GridParameters {
+  int count;
+  int channels;
+  int points;
+  int height;
+  int width;
+  int aligns_corners;
+};
+
+const int kIntegerTileRows = 64, kIntegerTileColumns = 32;
+
+// The zero points are by product and then by row or column, unless their step is 0.
+struct IntegerProductParameters {
+  WindowParameters window;
+  ivec4 batch[kMostAxes];  // The size, and the steps of the left, the right and the output.
+  int batch_rank;
+  int rows;
+  int columns;
+  int channels;
+  int depth;
+  int left_zero_step;
+  int right_zero_step;
+  int bias_step;        // By column.
+  int bias_batch_step;  // By product.
+};
+
+// A cell's number of gates.
+const int kPlainCell = 1, kGruCell = 3, kLstmCell = 4;
+// A GRU that resets its state before the product takes two launches for a step.
+const int kWholeStep = 0, kOpenGates = 1, kAfterReset = 2;
+// The threads that share a unit's sums.
+const int kUnitLanes = 32;
+
+// The states are [directions][batch][hidden]. Each quad of the first three is for one direction.
+struct RecurrentParameters {
+  ivec4 functions[2];
+  vec4 alphas[2];
+  vec4 betas[2];
+  ivec4 row_steps;     // Of the projected input, by time, item and direction.
+  ivec4 output_steps;  // Likewise.
+  int number;          // Of this step.
+  int steps;
+  int batch;
+  int hidden;
+  int directions;
+  int is_reverse;  // For the first direction.
+  int has_lengths;
+  int has_biases;
+  int has_peepholes;
+  int has_output;
+  int couples_gates;
+  int check;
+  float clip;  // Negative for none.
 };
 
 // Sizes and steps are by item, head, token and feature.

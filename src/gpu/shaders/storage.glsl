@@ -24,11 +24,20 @@ uint code_of_float(int format, float x) {
   return sign_code | (is_not_a_number ? 0x7E00u : size < 0x38800000u ? denormal : normal);
 }
 
-int word_of(int format, int index) { return index >> (format == kWord ? 0 : format == kByte ? 2 : 1); }
+bool is_byte(int format) { return format == kByte || format == kSignedByte; }
+
+// For all formats but kInt64, as is element_of.
+int word_of(int format, int index) { return index >> (format == kWord || format == kInt32 ? 0 : is_byte(format) ? 2 : 1); }
+
+int byte_of(int format, uint word, int index) {
+  const uint top = word << 24 - 8 * (index & 3);
+  return format == kByte ? int(top >> 24) : int(top) >> 24;
+}
 
 float element_of(int format, uint word, int index) {
   if (format == kWord) return uintBitsToFloat(word);
-  if (format == kByte) return float(word >> 8 * (index & 3) & 255u);
+  if (format == kInt32) return float(int(word));
+  if (is_byte(format)) return float(byte_of(format, word, index));
   return float_of_code(format, word >> 16 * (index & 1) & 0xFFFFu);
 }
 
@@ -46,7 +55,7 @@ int nearest_int(int low, int high) { return high == low >> 31 ? low : high < 0 ?
 #define INDEX_INPUT(slot, name)                                               \
   READ_BUFFER(slot, int, name##_words)                                        \
   int name(int index) {                                                       \
-    if (format_of(slot) == kWord) return name##_words[index];                 \
+    if (format_of(slot) != kInt64) return name##_words[index];                \
     return nearest_int(name##_words[2 * index], name##_words[2 * index + 1]); \
   }
 
@@ -54,14 +63,25 @@ int nearest_int(int low, int high) { return high == low >> 31 ? low : high < 0 ?
 WRITE_BUFFER(1, uint, output_words)
 WRITE_BUFFER(1, uint16_t, output_codes)
 
+#ifdef STORES_BYTES
+WRITE_BUFFER(1, uint8_t, output_bytes)
+
+void store_byte(int index, uint value) { output_bytes[index] = uint8_t(value); }
+#else
+// Other threads write the other bytes of this word.
+void store_byte(int index, uint value) {
+  atomicAnd(output_words[index >> 2], ~(255u << 8 * (index & 3)));
+  atomicOr(output_words[index >> 2], (value & 255u) << 8 * (index & 3));
+}
+#endif
+
+// For floats and bytes.
 void store_output(int index, float value) {
   const int format = format_of(1);
   if (format == kWord) {
     output_words[index] = floatBitsToUint(value);
-  } else if (format == kByte) {
-    // Other threads write the other bytes of this word. Not every device can store a byte.
-    atomicAnd(output_words[index >> 2], ~(255u << 8 * (index & 3)));
-    atomicOr(output_words[index >> 2], uint(value) << 8 * (index & 3));
+  } else if (is_byte(format)) {
+    store_byte(index, uint(int(value)));
   } else {
     output_codes[index] = uint16_t(code_of_float(format, value));
   }

@@ -2,7 +2,7 @@
 
 #include "base/convert.h"
 #include "base/copy.h"
-#include "ops/elementwise/broadcasting.h"
+#include "ops/elementwise/modulo.h"
 #include "ops/families.h"
 #include "ops/numbers.h"
 
@@ -133,10 +133,9 @@ class Pow final : public BroadcastingOperator {
   bool squares_;
 };
 
-class Mod final : public BroadcastingOperator {
+class Mod final : public ModuloOperator {
  public:
-  explicit Mod(const Node& node)
-      : BroadcastingOperator(node), truncates_(node.attributes.bounded("fmod", 0, 0, 1) != 0) {}
+  explicit Mod(const Node& node) : ModuloOperator(node) {}
 
   void prepare(Planning& plan) const override {
     plan.input_like_first(1);
@@ -151,7 +150,6 @@ class Mod final : public BroadcastingOperator {
   }
 
  private:
-  // It has the sign of the dividend if the quotient is truncated, and otherwise that of the divisor.
   template <class T>
   T remainder_of(T a, T b) const {
     T rest = 0;
@@ -159,12 +157,10 @@ class Mod final : public BroadcastingOperator {
       rest = wrapping_subtract(a, wrapping_multiply(divide_numbers(a, b), b));
     } else {
       rest = std::fmod(a, b);
-      if (rest == 0 && !truncates_) return std::copysign(rest, b);
+      if (rest == 0 && !truncates()) return std::copysign(rest, b);
     }
-    return truncates_ || rest == 0 || (rest > 0) == (b > 0) ? rest : rest + b;
+    return truncates() || rest == 0 || (rest > 0) == (b > 0) ? rest : rest + b;
   }
-
-  bool truncates_;
 };
 
 // Sum, Mean, Max and Min of any number of inputs.

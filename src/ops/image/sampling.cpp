@@ -4,6 +4,7 @@
 
 #include "base/convert.h"
 #include "ops/families.h"
+#include "ops/image/grid_attributes.h"
 #include "ops/image/resampling.h"
 #include "ops/nn/dense_product.h"
 #include "ops/nn/window.h"
@@ -55,13 +56,9 @@ class Sample {
   std::vector<Tap> earlier_;
 };
 
-class GridSample final : public Operator {
+class GridSample final : public OperatorWith<GridSampleAttributes> {
  public:
-  explicit GridSample(const Node& node)
-      : mode_(node.opset < 20 ? node.attributes.choice<Mode>("mode", {"bilinear", "nearest", "bicubic"})
-                              : node.attributes.choice<Mode>("mode", {"linear", "nearest", "cubic"})),
-        padding_(node.attributes.choice<Padding>("padding_mode", {"zeros", "border", "reflection"})),
-        align_corners_(node.attributes.flag("align_corners", false)) {}
+  explicit GridSample(const Node& node) : OperatorWith(node) {}
 
   void prepare(Planning& plan) const override {
     ImageShape image = ImageShape::of(plan.input(0, kNumbers | kBooleans), false);
@@ -82,8 +79,8 @@ class GridSample final : public Operator {
   }
 
  private:
-  enum class Mode { Linear, Nearest, Cubic };
-  enum class Padding { Zeros, Border, Reflection };
+  using Mode = GridSampleAttributes::Mode;
+  using Padding = GridSampleAttributes::Padding;
 
   template <class T>
   void sample(const Threads& threads, const Tensor& input, const Tensor& grid, Tensor& output) const {
@@ -111,43 +108,41 @@ class GridSample final : public Operator {
   double position_at(const Tensor& grid, int64_t index, int64_t size) const {
     const auto position = [&]<class T>(T coordinate) -> double {
       const auto length = static_cast<T>(size);
-      return align_corners_ ? (coordinate + 1) / 2 * (length - 1) : ((coordinate + 1) * length - 1) / 2;
+      return attributes_.align_corners ? (coordinate + 1) / 2 * (length - 1) : ((coordinate + 1) * length - 1) / 2;
     };
     if (grid.type() == ElementType::Float64) return position(grid.data<double>()[index]);
     const float coordinate = grid.data<float>()[index];
-    return mode_ == Mode::Nearest ? position(coordinate) : position(double{coordinate});
+    return attributes_.mode == Mode::Nearest ? position(coordinate) : position(double{coordinate});
   }
 
   void add_axis(Sample& sample, double x, int64_t size) const {
     const auto length = static_cast<double>(size);
-    if (mode_ != Mode::Cubic) x = folded(x, length);
-    if (mode_ != Mode::Nearest && !std::isfinite(x)) return sample.extend(size, std::array{Sample::Tap{0, NAN}});
-    const size_t count = mode_ == Mode::Nearest ? 1 : mode_ == Mode::Linear ? 2 : 4;
-    const double first = mode_ == Mode::Nearest ? std::rint(x) : std::floor(x) - (mode_ == Mode::Cubic ? 1 : 0);
+    if (attributes_.mode != Mode::Cubic) x = folded(x, length);
+    if (attributes_.mode != Mode::Nearest && !std::isfinite(x))
+      return sample.extend(size, std::array{Sample::Tap{0, NAN}});
+    const size_t count = attributes_.mode == Mode::Nearest ? 1 : attributes_.mode == Mode::Linear ? 2 : 4;
+    const double first =
+        attributes_.mode == Mode::Nearest ? std::rint(x) : std::floor(x) - (attributes_.mode == Mode::Cubic ? 1 : 0);
     std::array<Sample::Tap, 4> taps;
     for (size_t i = 0; i < count; ++i) {
       const double pixel = first + static_cast<double>(i);
       taps[i] = {std::isfinite(pixel) ? convert_number<int64_t>(folded(pixel, length)) : -1,
-                 mode_ == Mode::Nearest  ? 1
-                 : mode_ == Mode::Linear ? 1 - std::fabs(x - pixel)
-                                         : cubic_weight(x - pixel, -0.75)};
+                 attributes_.mode == Mode::Nearest  ? 1
+                 : attributes_.mode == Mode::Linear ? 1 - std::fabs(x - pixel)
+                                                    : cubic_weight(x - pixel, -0.75)};
     }
     sample.extend(size, std::span(taps).first(count));
   }
 
   // Brings a position into the image, unless what lies outside is zero.
   double folded(double x, double length) const {
-    if (padding_ == Padding::Zeros) return x;
-    const double low = align_corners_ ? 0 : -0.5;
-    const double span = align_corners_ ? length - 1 : length;
-    if (padding_ == Padding::Reflection && span > 0)
+    if (attributes_.padding == Padding::Zeros) return x;
+    const double low = attributes_.align_corners ? 0 : -0.5;
+    const double span = attributes_.align_corners ? length - 1 : length;
+    if (attributes_.padding == Padding::Reflection && span > 0)
       x = low + span - std::fabs(std::fmod(std::fabs(x - low), 2 * span) - span);
     return std::fmin(std::fmax(x, 0), length - 1);
   }
-
-  Mode mode_;
-  Padding padding_;
-  bool align_corners_;
 };
 
 // The grid on which GridSample applies an affine map.

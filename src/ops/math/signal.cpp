@@ -8,6 +8,7 @@
 #include "base/memory_budget.h"
 #include "kernels/fourier.h"
 #include "ops/families.h"
+#include "ops/math/stft.h"
 #include "ops/numbers.h"
 #include "ops/tensor/lines.h"
 
@@ -160,7 +161,7 @@ class Stft final : public Operator {
     const Tensor& signal = plan.input(0, kFloats);
     require_rank(signal, "the signal", 2, 3);
     if (signal.rank() == 3) check_signal(plan);
-    const int64_t length = frame_length(plan);
+    const int64_t length = frame_length_of_stft(plan);
     if (plan.has_input(2)) require_shape(plan.input_like_first(2), "the window", {length});
     if (length < 1 || length > signal.shape()[1])
       fail_argument("a frame of {} does not fit the signal {}.", length, signal);
@@ -172,7 +173,7 @@ class Stft final : public Operator {
   void run(Context& context) const override {
     Tensor signal = context.input(0);
     if (signal.rank() == 2) signal.reinterpret(signal.type(), joined(signal.shape(), {1}));
-    const int64_t length = frame_length(context);
+    const int64_t length = frame_length_of_stft(context);
     const int64_t step = context.integer(1, "frame_step");
     const Shape& shape = context.output(0).shape();
     dispatch_float(signal.type(), [&]<class T>() {
@@ -189,11 +190,6 @@ class Stft final : public Operator {
   }
 
  private:
-  static int64_t frame_length(const Operands& operands) {
-    if (operands.has_input(3)) return positive_integer(operands, 3, "frame_length");
-    return operands.has_input(2) ? operands.input(2).size() : operands.input(0).shape()[1];
-  }
-
   bool one_sided_;
   FftRunner fft_;
 };
@@ -281,6 +277,11 @@ class MelWeightMatrix final : public Operator {
 };
 
 }  // namespace
+
+int64_t frame_length_of_stft(const Operands& operands) {
+  if (operands.has_input(3)) return positive_integer(operands, 3, "frame_length");
+  return operands.has_input(2) ? operands.input(2).size() : operands.input(0).shape()[1];
+}
 
 void register_signal(Registry& registry) {
   registry.add<Dft>("DFT")

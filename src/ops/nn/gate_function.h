@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -15,6 +16,13 @@ class GateFunction {
   // One list like `defaults` for each direction, one after the other.
   static std::vector<GateFunction> parse(const Attributes& attributes, const std::vector<std::string>& defaults,
                                          int64_t directions);
+
+  // Empty if it has no kernel.
+  std::optional<kernels::Activation> activation() const {
+    return plain_ == nullptr ? std::optional(activation_) : std::nullopt;
+  }
+  // Negative for none.
+  float clip() const { return clip_; }
 
   // In place, for float and double.
   template <class T>

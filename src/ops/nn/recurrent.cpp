@@ -1,11 +1,12 @@
 // RNN, GRU and LSTM. They share their operands and their walk through time, and differ in one step.
+#include "ops/nn/recurrent.h"
+
 #include <array>
 #include <cmath>
 
 #include "base/copy.h"
 #include "ops/expansion.h"
 #include "ops/families.h"
-#include "ops/nn/gate_function.h"
 #include "ops/nn/projection.h"
 #include "ops/numbers.h"
 #include "ops/scratch.h"
@@ -30,23 +31,18 @@ void round_to_bytes(T* values, int64_t count) {
     values[i] = std::clamp<T>(std::rint(values[i] / scale), -zero, 255 - zero) * scale;
 }
 
-class Recurrent final : public Operator {
- public:
-  // Each one's number of gates.
-  enum Cell { kPlain = 1, kGru = 3, kLstm = 4 };
+std::vector<std::string> default_functions(RecurrentAttributes::Cell cell) {
+  if (cell == RecurrentAttributes::kPlain) return {"Tanh"};
+  if (cell == RecurrentAttributes::kGru) return {"Sigmoid", "Tanh"};
+  return {"Sigmoid", "Tanh", "Tanh"};
+}
 
-  Recurrent(const Node& node, Cell cell)
-      : cell_(cell),
-        direction_(node.attributes.choice<Direction>("direction", {"forward", "reverse", "bidirectional"})),
-        directions_(direction_ == Direction::Both ? 2 : 1),
-        hidden_size_(node.attributes.integer("hidden_size", -1)),
-        batch_first_(node.attributes.flag("layout", false)),
-        coupled_gates_(node.attributes.flag("input_forget", false)),
-        rounds_factors_(node.attributes.flag("rounds_factors", false)),
-        resets_first_(cell == kGru && !node.attributes.flag("linear_before_reset", false)),
-        functions_(GateFunction::parse(node.attributes, default_functions(cell), directions_)),
-        projections_{Projection(kWeights, 0, cell, cell), Projection(kRecurrence, 0, resets_first_ ? 2 : cell, cell)} {
-    if (resets_first_) projections_.emplace_back(kRecurrence, 2, 1, cell);
+class Recurrent final : public OperatorWith<RecurrentAttributes> {
+ public:
+  explicit Recurrent(const Node& node) : OperatorWith(node) {
+    projections_.emplace_back(kWeights, 0, attributes_.cell, attributes_.cell);
+    projections_.emplace_back(kRecurrence, 0, attributes_.resets_first ? 2 : attributes_.cell, attributes_.cell);
+    if (attributes_.resets_first) projections_.emplace_back(kRecurrence, 2, 1, attributes_.cell);
   }
 
   void pack(Packing& packing) override {
@@ -55,35 +51,38 @@ class Recurrent final : public Operator {
 
   void prepare(Planning& plan) const override {
     const ElementType type = plan.input(kSequence, kFloats).type();
-    const Sizes sizes = sizes_of(plan);
-    const Shape state =
-        batch_first_ ? Shape{sizes.batch, directions_, sizes.hidden} : Shape{directions_, sizes.batch, sizes.hidden};
+    const Sizes sizes = attributes_.sizes_of(plan);
+    const Shape state = attributes_.batch_first ? Shape{sizes.batch, attributes_.directions, sizes.hidden}
+                                                : Shape{attributes_.directions, sizes.batch, sizes.hidden};
     const auto check = [&](int input, std::string_view role, const Shape& shape) {
       if (plan.has_input(input)) require_shape(plan.input_like_first(input), role, shape);
     };
-    check(kWeights, "W", {directions_, sizes.gates, sizes.input});
-    check(kRecurrence, "R", {directions_, sizes.gates, sizes.hidden});
-    check(kBiases, "B", {directions_, 2 * sizes.gates});
+    check(kWeights, "W", {attributes_.directions, sizes.gates, sizes.input});
+    check(kRecurrence, "R", {attributes_.directions, sizes.gates, sizes.hidden});
+    check(kBiases, "B", {attributes_.directions, 2 * sizes.gates});
     check(kFirstHidden, "initial_h", state);
     check(kFirstCell, "initial_c", state);
-    check(kPeepholes, "P", {directions_, 3 * sizes.hidden});
+    check(kPeepholes, "P", {attributes_.directions, 3 * sizes.hidden});
     if (plan.has_input(kLengths))
       require_shape(plan.input(kLengths, {ElementType::Int32}), "sequence_lens", {sizes.batch});
 
     plan.set_output(0, type,
-                    batch_first_ ? Shape{sizes.batch, sizes.steps, directions_, sizes.hidden}
-                                 : Shape{sizes.steps, directions_, sizes.batch, sizes.hidden});
+                    attributes_.batch_first ? Shape{sizes.batch, sizes.steps, attributes_.directions, sizes.hidden}
+                                            : Shape{sizes.steps, attributes_.directions, sizes.batch, sizes.hidden});
     plan.set_output(1, type, state);
     plan.set_output(2, type, state);
     // Each step's gate inputs, then one step's gates and two states, then a rounded factor.
     const int64_t gates_and_states =
-        Shape{checked_add(checked_multiply(sizes.steps, cell_), cell_ + 2), sizes.batch, sizes.hidden}.element_count();
-    const int64_t factor = rounds_factors_ ? std::max(plan.input(kSequence).size(), sizes.batch * sizes.hidden) : 0;
+        Shape{checked_add(checked_multiply(sizes.steps, attributes_.cell), attributes_.cell + 2), sizes.batch,
+              sizes.hidden}
+            .element_count();
+    const int64_t factor =
+        attributes_.rounds_factors ? std::max(plan.input(kSequence).size(), sizes.batch * sizes.hidden) : 0;
     plan.set_scratch<double>(checked_add(gates_and_states, factor));
   }
 
   void run(Context& context) const override {
-    const Sizes sizes = sizes_of(context);
+    const Sizes sizes = attributes_.sizes_of(context);
     for (int64_t item = 0; item < sizes.batch; ++item) {
       const int64_t length = length_of(context, sizes, item);
       if (length < 0 || length > sizes.steps)
@@ -93,19 +92,16 @@ class Recurrent final : public Operator {
     Matrices matrices;
     for (size_t i = 0; i < projections_.size(); ++i) matrices[i] = projections_[i].matrices(context);
     dispatch_float(context.input(kSequence).type(), [&]<class T>() {
-      for (int64_t direction = 0; direction < directions_; ++direction)
+      for (int64_t direction = 0; direction < attributes_.directions; ++direction)
         run_direction<T>(context, sizes, matrices, direction);
     });
   }
 
  private:
-  enum class Direction { Forward, Reverse, Both };
-  enum Input { kSequence, kWeights, kRecurrence, kBiases, kLengths, kFirstHidden, kFirstCell, kPeepholes };
+  using enum RecurrentAttributes::Cell;
+  using enum RecurrentAttributes::Input;
+  using Sizes = RecurrentAttributes::Sizes;
   using Matrices = std::array<Tensor, 3>;
-
-  struct Sizes {
-    int64_t steps, batch, input, hidden, gates;
-  };
 
   // One item of the batch at one time.
   template <class T>
@@ -121,23 +117,6 @@ class Recurrent final : public Operator {
     T* cell;  // For a GRU, the hidden state times the reset gate.
   };
 
-  static std::vector<std::string> default_functions(Cell cell) {
-    if (cell == kPlain) return {"Tanh"};
-    return cell == kGru ? std::vector<std::string>{"Sigmoid", "Tanh"}
-                        : std::vector<std::string>{"Sigmoid", "Tanh", "Tanh"};
-  }
-
-  Sizes sizes_of(const Operands& operands) const {
-    require_rank(operands.input(kSequence), "X", 3);
-    require_rank(operands.input(kRecurrence), "R", 3);
-    const Shape& shape = operands.input(kSequence).shape();
-    const int64_t hidden = operands.input(kRecurrence).shape().back();
-    if (hidden_size_ >= 0 && hidden != hidden_size_)
-      fail_argument("R is {}, but hidden_size is {}.", operands.input(kRecurrence), hidden_size_);
-    checked_multiply(hidden, 8);
-    return {shape[batch_first_ ? 1 : 0], shape[batch_first_ ? 0 : 1], shape[2], hidden, cell_ * hidden};
-  }
-
   static int64_t length_of(const Context& context, const Sizes& sizes, int64_t item) {
     return context.has_input(kLengths) ? context.input(kLengths).data<int32_t>()[item] : sizes.steps;
   }
@@ -150,7 +129,7 @@ class Recurrent final : public Operator {
     T* gates = inputs + sizes.steps * batch * sizes.gates;
     const std::array<T*, 2> states = {gates + batch * sizes.gates, gates + batch * (sizes.gates + hidden)};
     const auto state_at = [&](int64_t item) {
-      return (batch_first_ ? item * directions_ + direction : direction * batch + item) * hidden;
+      return (attributes_.batch_first ? item * attributes_.directions + direction : direction * batch + item) * hidden;
     };
     std::fill_n(states[0], 2 * batch * hidden, T{0});
     for (const int which : {0, 1}) {
@@ -168,21 +147,22 @@ class Recurrent final : public Operator {
       if (!context.has_input(input)) return nullptr;
       return context.input(input).data<T>() + (direction * parts + part) * (context.input(input).shape()[1] / parts);
     };
-    Step<T> step = {hidden, &functions_[direction * (std::ssize(functions_) / directions_)], part_of(kBiases, 2, 0),
-                    part_of(kBiases, 2, 1), part_of(kPeepholes, 1, 0)};
-    const bool backward = direction_ == Direction::Reverse || direction == 1;
+    Step<T> step = {hidden, attributes_.functions_of(direction).data(), part_of(kBiases, 2, 0), part_of(kBiases, 2, 1),
+                    part_of(kPeepholes, 1, 0)};
+    const bool backward = attributes_.direction == RecurrentAttributes::Direction::Reverse || direction == 1;
     // Points `step` at each item that has not ended, and passes its place in the output.
     const auto for_each_item = [&](int64_t number, FunctionRef<void(int64_t)> visit) {
       for (int64_t item = 0; item < batch; ++item) {
         const int64_t length = length_of(context, sizes, item);
         if (number >= length) continue;
         const int64_t time = backward ? length - 1 - number : number;
-        const int64_t row = batch_first_ ? item * sizes.steps + time : time * batch + item;
+        const int64_t row = attributes_.batch_first ? item * sizes.steps + time : time * batch + item;
         step.inputs = inputs + row * sizes.gates;
         step.gates = gates + item * sizes.gates;
         step.hidden = states[0] + item * hidden;
         step.cell = states[1] + item * hidden;
-        visit(batch_first_ ? row * directions_ + direction : (time * directions_ + direction) * batch + item);
+        visit(attributes_.batch_first ? row * attributes_.directions + direction
+                                      : (time * attributes_.directions + direction) * batch + item);
       }
     };
 
@@ -191,10 +171,12 @@ class Recurrent final : public Operator {
     for (int64_t number = 0; number < sizes.steps; ++number) {
       context.threads().throw_if_cancelled();
       project(1, state_factor(context, sizes, number, states[0], rounded), batch, gates);
-      if (cell_ == kGru) for_each_item(number, [&](int64_t) { open_gru_gates(step); });
-      if (resets_first_) project(2, states[1], batch, gates + 2 * hidden);
+      if (attributes_.cell == kGru) for_each_item(number, [&](int64_t) { open_gru_gates(step); });
+      if (attributes_.resets_first) project(2, states[1], batch, gates + 2 * hidden);
       for_each_item(number, [&](int64_t place) {
-        cell_ == kLstm ? advance_lstm(step) : cell_ == kGru ? advance_gru(step) : advance_plain(step);
+        attributes_.cell == kLstm  ? advance_lstm(step)
+        : attributes_.cell == kGru ? advance_gru(step)
+                                   : advance_plain(step);
         if (context.has_output(0)) std::copy_n(step.hidden, hidden, context.output(0).data<T>() + place * hidden);
       });
     }
@@ -210,7 +192,7 @@ class Recurrent final : public Operator {
   template <class T>
   const T* sequence_factor(const Context& context, const Sizes& sizes, T* rounded) const {
     const Tensor& sequence = context.input(kSequence);
-    if (!rounds_factors_) return sequence.data<T>();
+    if (!attributes_.rounds_factors) return sequence.data<T>();
     int64_t longest = 0;
     for (int64_t item = 0; item < sizes.batch; ++item) longest = std::max(longest, length_of(context, sizes, item));
     std::copy_n(sequence.data<T>(), sequence.size(), rounded);
@@ -221,7 +203,7 @@ class Recurrent final : public Operator {
   // ONNX Runtime takes the range of the previous step's output, which is zero for the items that had ended.
   template <class T>
   const T* state_factor(const Context& context, const Sizes& sizes, int64_t number, const T* state, T* rounded) const {
-    if (!rounds_factors_) return state;
+    if (!attributes_.rounds_factors) return state;
     std::copy_n(state, sizes.batch * sizes.hidden, rounded);
     for (int64_t item = 0; item < sizes.batch && context.has_output(0); ++item) {
       if (number > length_of(context, sizes, item)) std::fill_n(rounded + item * sizes.hidden, sizes.hidden, T{0});
@@ -262,7 +244,7 @@ class Recurrent final : public Operator {
     for (int64_t i = 2 * size; i < 3 * size; ++i) {
       const T recurrent = step.gates[i] + (has_biases ? step.recurrent_biases[i] : 0);
       step.gates[i] = step.inputs[i] + (has_biases ? step.input_biases[i] : 0) +
-                      (resets_first_ ? recurrent : step.gates[i - size] * recurrent);
+                      (attributes_.resets_first ? recurrent : step.gates[i - size] * recurrent);
     }
     T* candidate = step.gates + 2 * size;
     step.functions[1].apply_clipped(candidate, size);
@@ -290,22 +272,13 @@ class Recurrent final : public Operator {
     step.functions[1].apply_clipped(candidate, size);
     for (int64_t i = 0; i < size; ++i) {
       hidden[i] = cell[i] =
-          (coupled_gates_ ? 1 - input_gate[i] : forget_gate[i]) * cell[i] + input_gate[i] * candidate[i];
+          (attributes_.coupled_gates ? 1 - input_gate[i] : forget_gate[i]) * cell[i] + input_gate[i] * candidate[i];
     }
     const T* output_gate = open_gate(1);
     step.functions[2].apply(hidden, size);
     for (int64_t i = 0; i < size; ++i) hidden[i] *= output_gate[i];
   }
 
-  Cell cell_;
-  Direction direction_;
-  int64_t directions_;
-  int64_t hidden_size_;
-  bool batch_first_;
-  bool coupled_gates_;
-  bool rounds_factors_;  // For DynamicQuantizeLSTM: the input and the hidden state are rounded before each product.
-  bool resets_first_;
-  std::vector<GateFunction> functions_;
   std::vector<Projection> projections_;  // W, R, and the part of R that comes after the reset gate.
 };
 
@@ -327,17 +300,44 @@ void expand_quantized_lstm(Expansion& e) {
 
 }  // namespace
 
+RecurrentAttributes::RecurrentAttributes(const Node& node)
+    : cell(node.is("LSTM")  ? kLstm
+           : node.is("GRU") ? kGru
+                            : kPlain),
+      direction(node.attributes.choice<Direction>("direction", {"forward", "reverse", "bidirectional"})),
+      directions(direction == Direction::Both ? 2 : 1),
+      hidden_size(node.attributes.integer("hidden_size", -1)),
+      batch_first(node.attributes.flag("layout", false)),
+      coupled_gates(node.attributes.flag("input_forget", false)),
+      rounds_factors(node.attributes.flag("rounds_factors", false)),
+      resets_first(cell == kGru && !node.attributes.flag("linear_before_reset", false)),
+      functions(GateFunction::parse(node.attributes, default_functions(cell), directions)) {}
+
+RecurrentAttributes::Sizes RecurrentAttributes::sizes_of(const Operands& operands) const {
+  require_rank(operands.input(kSequence), "X", 3);
+  require_rank(operands.input(kRecurrence), "R", 3);
+  const Shape& shape = operands.input(kSequence).shape();
+  const int64_t hidden = operands.input(kRecurrence).shape().back();
+  if (hidden_size >= 0 && hidden != hidden_size)
+    fail_argument("R is {}, but hidden_size is {}.", operands.input(kRecurrence), hidden_size);
+  checked_multiply(hidden, 8);
+  return {shape[batch_first ? 1 : 0], shape[batch_first ? 0 : 1], shape[2], hidden, cell * hidden};
+}
+
+std::span<const GateFunction> RecurrentAttributes::functions_of(int64_t which_direction) const {
+  const size_t count = functions.size() / static_cast<size_t>(directions);
+  return std::span(functions).subspan(static_cast<size_t>(which_direction) * count, count);
+}
+
 void register_recurrent(Registry& registry) {
-  const auto add = [&](std::string_view name, Recurrent::Cell cell) -> OperatorDefinition& {
-    return registry.add<Recurrent>(name, cell)
-        .keeps_type()
-        .widens(kHalves)
-        .attributes({"activation_alpha", "activation_beta", "activations", "clip", "direction", "hidden_size", "layout",
-                     "output_sequence"});
+  const auto add = [&](std::string_view name) -> OperatorDefinition& {
+    return registry.add<Recurrent>(name).keeps_type().widens(kHalves).attributes(
+        {"activation_alpha", "activation_beta", "activations", "clip", "direction", "hidden_size", "layout",
+         "output_sequence"});
   };
-  add("RNN", Recurrent::kPlain).inputs(3, 6).outputs(0, 2);
-  add("GRU", Recurrent::kGru).inputs(3, 6).outputs(0, 2).attributes({"linear_before_reset"});
-  add("LSTM", Recurrent::kLstm).inputs(3, 8).outputs(0, 3).attributes({"input_forget"});
+  add("RNN").inputs(3, 6).outputs(0, 2);
+  add("GRU").inputs(3, 6).outputs(0, 2).attributes({"linear_before_reset"});
+  add("LSTM").inputs(3, 8).outputs(0, 3).attributes({"input_forget"});
   registry.expand("com.microsoft.DynamicQuantizeLSTM", expand_quantized_lstm)
       .inputs(12)
       .optional_inputs({3, 4, 5, 6, 7})

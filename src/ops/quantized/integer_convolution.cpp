@@ -4,8 +4,7 @@
 #include "ops/expansion.h"
 #include "ops/families.h"
 #include "ops/nn/empty_operands.h"
-#include "ops/nn/window.h"
-#include "ops/quantized/integer_epilogue.h"
+#include "ops/quantized/integer_attributes.h"
 #include "ops/scratch.h"
 #include "ops/shapes.h"
 #include "ops/strided_copy.h"
@@ -14,10 +13,9 @@ namespace loadstone {
 namespace {
 
 // The weights have the standard's layout, whichever the images have.
-class IntegerConv final : public Operator {
+class IntegerConv final : public OperatorWith<IntegerConvAttributes> {
  public:
-  explicit IntegerConv(const Node& node)
-      : attributes_(node.attributes), channels_last_(node.attributes.flag("channels_last", false)), epilogue_(node) {}
+  explicit IntegerConv(const Node& node) : OperatorWith(node) {}
 
   void pack(Packing& packing) override {
     const Constant* weight = packing.constant(kRightFactor);
@@ -34,8 +32,8 @@ class IntegerConv final : public Operator {
 
   void prepare(Planning& plan) const override {
     const ConvolutionGeometry geometry =
-        attributes_.geometry_of(plan.input(kLeftFactor), channels_last_, plan.input(kRightFactor).shape());
-    FusedIntegerEpilogue::prepare(plan, geometry.output.channels, geometry.output.to_shape(channels_last_));
+        attributes_.geometry_of(plan.input(kLeftFactor), attributes_.channels_last, plan.input(kRightFactor).shape());
+    FusedIntegerEpilogue::prepare(plan, geometry.output.channels, geometry.output.to_shape(attributes_.channels_last));
     for (const int input : {kLeftZeroPoint, kLeftScale}) {
       if (plan.has_input(input)) require_one_element(plan.input(input), "the input's scale or zero point");
     }
@@ -53,14 +51,14 @@ class IntegerConv final : public Operator {
     const Threads& threads = context.threads();
     const Tensor& weights = context.input(kRightFactor);
     const ConvolutionGeometry geometry =
-        attributes_.geometry_of(context.input(kLeftFactor), channels_last_, weights.shape());
+        attributes_.geometry_of(context.input(kLeftFactor), attributes_.channels_last, weights.shape());
     const Filters filters = filters_of(weights.shape());
     Scratch scratch(context);
     const Buffers buffers = buffers_of(context, geometry, scratch);
     if (!is_packed()) pack_filters(threads, filters, weights.type(), weights.data(), buffers.packed);
     const IntegerParameters parameters(context);
     const uint8_t* image = readable_image(context, geometry, buffers, parameters.left_zero_point(context, 0));
-    Tensor output = channels_last_
+    Tensor output = attributes_.channels_last
                         ? context.output(0)
                         : Tensor::borrow(context.output(0).type(), geometry.output.to_shape(true), buffers.output);
 
@@ -71,19 +69,19 @@ class IntegerConv final : public Operator {
         threads, filters.products, output.size() / filters.products * filters.layout.depth(),
         [&](int64_t group, const Threads& own, int) {
           const std::byte* packed = (is_packed() ? packed_.data() : buffers.packed) + group * filters.bytes;
-          kernels::multiply(
-              kernels::integer_table(), own,
-              {.left = image + group * weights.shape()[1],
-               .rows = windows.rows,
-               .segments = windows.segments.data(),
-               .layout = filters.layout,
-               .packed_right = packed,
-               .output = output.data() + group * columns * bits_of(output.type()) / 8,
-               .output_stride = geometry.output.channels,
-               .epilogue = epilogue_.epilogue(context, parameters, {filters.layout, packed, 0, group * columns},
-                                              buffers.steps + group * FusedIntegerEpilogue::memory_size(columns))});
+          kernels::multiply(kernels::integer_table(), own,
+                            {.left = image + group * weights.shape()[1],
+                             .rows = windows.rows,
+                             .segments = windows.segments.data(),
+                             .layout = filters.layout,
+                             .packed_right = packed,
+                             .output = output.data() + group * columns * bits_of(output.type()) / 8,
+                             .output_stride = geometry.output.channels,
+                             .epilogue = attributes_.epilogue.epilogue(
+                                 context, parameters, {filters.layout, packed, 0, group * columns},
+                                 buffers.steps + group * FusedIntegerEpilogue::memory_size(columns))});
         });
-    if (!channels_last_)
+    if (!attributes_.channels_last)
       copy_transposed(threads, output, inverse_permutation(to_channels_last(output.rank())), context.output(0));
   }
 
@@ -147,11 +145,11 @@ class IntegerConv final : public Operator {
         joined(kernels::padded_extent(geometry.window), {geometry.input.batch, geometry.input.channels})
             .element_count();
     return {scratch.take<std::byte>(is_packed() ? 0 : checked_multiply(filters.products, filters.bytes)),
-            scratch.take<std::byte>(channels_last_ ? 0 : operands.input(kLeftFactor).size()),
+            scratch.take<std::byte>(attributes_.channels_last ? 0 : operands.input(kLeftFactor).size()),
             scratch.take<std::byte>(
                 copies_image(operands, geometry.window) ? checked_add(padded, kernels::kIntegerOverread) : 0),
             reinterpret_cast<std::byte*>(
-                scratch.take<int32_t>(channels_last_ ? 0 : geometry.output.to_shape(true).element_count())),
+                scratch.take<int32_t>(attributes_.channels_last ? 0 : geometry.output.to_shape(true).element_count())),
             scratch.take<std::byte>(kernels::window_table_bytes(geometry.window)),
             scratch.take<int32_t>(FusedIntegerEpilogue::memory_size(geometry.output.channels))};
   }
@@ -159,7 +157,7 @@ class IntegerConv final : public Operator {
   const uint8_t* readable_image(const Context& context, const ConvolutionGeometry& geometry, const Buffers& buffers,
                                 uint8_t zero_point) const {
     Tensor image = context.input(kLeftFactor);
-    if (!channels_last_) {
+    if (!attributes_.channels_last) {
       image = Tensor::borrow(image.type(), geometry.input.to_shape(true), buffers.transposed);
       copy_transposed(context.threads(), context.input(kLeftFactor), to_channels_last(image.rank()), image);
     }
@@ -175,9 +173,6 @@ class IntegerConv final : public Operator {
     return padded;
   }
 
-  ConvolutionAttributes attributes_;
-  bool channels_last_;
-  FusedIntegerEpilogue epilogue_;
   Tensor packed_;
 };
 

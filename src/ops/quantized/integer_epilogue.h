@@ -38,6 +38,9 @@ class FusedIntegerEpilogue {
   // Checks the types and the bias, and sets the output.
   static void prepare(Planning& plan, int64_t columns, const Shape& result);
 
+  float alpha() const { return alpha_; }
+  const kernels::Activation& activation() const { return activation_; }
+
   // In int32s, for `columns` columns.
   static int64_t memory_size(int64_t columns) { return 4 * columns; }
 

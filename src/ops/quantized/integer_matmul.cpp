@@ -3,8 +3,7 @@
 #include "ops/expansion.h"
 #include "ops/families.h"
 #include "ops/nn/empty_operands.h"
-#include "ops/nn/product_layout.h"
-#include "ops/quantized/integer_epilogue.h"
+#include "ops/quantized/integer_attributes.h"
 #include "ops/scratch.h"
 #include "ops/shapes.h"
 #include "ops/strided_copy.h"
@@ -12,16 +11,16 @@
 namespace loadstone {
 namespace {
 
-class IntegerMatMul final : public Operator {
+class IntegerMatMul final : public OperatorWith<IntegerMatMulAttributes> {
  public:
-  explicit IntegerMatMul(const Node& node) : transposed_(node.attributes.flag("transB", false)), epilogue_(node) {}
+  explicit IntegerMatMul(const Node& node) : OperatorWith(node) {}
 
   void pack(Packing& packing) override {
     const Constant* weight = packing.constant(kRightFactor);
     if (!is_worth_packing(weight) || !kBytes.has(weight->type()) || weight->shape().rank() != 2) return;
-    const kernels::IntegerLayout right = {1, weight->shape()[transposed_ ? 1 : 0],
-                                          weight->shape()[transposed_ ? 0 : 1]};
-    packed_ = packing.take(kRightFactor, transposed_ ? "transposed bytes" : "bytes", [&] {
+    const kernels::IntegerLayout right = {1, weight->shape()[attributes_.right_transposed ? 1 : 0],
+                                          weight->shape()[attributes_.right_transposed ? 0 : 1]};
+    packed_ = packing.take(kRightFactor, attributes_.right_transposed ? "transposed bytes" : "bytes", [&] {
       Tensor packed(ElementType::Uint8, {kernels::packed_bytes(kernels::integer_table(), right)});
       pack_matrix(packing.threads(), right, weight->type(), weight->bytes(), packed.data());
       return packed;
@@ -29,13 +28,15 @@ class IntegerMatMul final : public Operator {
   }
 
   void prepare(Planning& plan) const override {
-    if (transposed_) require_rank(plan.input(kRightFactor), "B", 2);
-    const ProductLayout layout = layout_of(plan);
+    if (attributes_.right_transposed) require_rank(plan.input(kRightFactor), "B", 2);
+    const ProductLayout layout = attributes_.layout_of(plan);
     FusedIntegerEpilogue::prepare(plan, layout.columns, layout.result);
     for (const int input : {kLeftZeroPoint, kRightZeroPoint, kLeftScale, kRightScale}) {
       if (plan.has_input(input) && plan.input(input).size() != 1) {
-        require_broadcasts_to(oriented(plan.input(input), input), "a scale or zero point",
-                              parameter_shape(layout, input));
+        const Tensor oriented(plan.input(input).type(),
+                              IntegerMatMulAttributes::oriented(plan.input(input).shape(), input), {});
+        require_broadcasts_to(oriented, "a scale or zero point",
+                              IntegerMatMulAttributes::parameter_shape(layout, input));
       }
     }
     Scratch scratch;
@@ -44,7 +45,7 @@ class IntegerMatMul final : public Operator {
   }
 
   void run(Context& context) const override {
-    const ProductLayout layout = layout_of(context);
+    const ProductLayout layout = attributes_.layout_of(context);
     const kernels::IntegerLayout right = {1, layout.depth, layout.columns};
     Scratch scratch(context);
     const Buffers buffers = buffers_of(context, layout, scratch, context.threads().count());
@@ -77,9 +78,9 @@ class IntegerMatMul final : public Operator {
              .packed_right = packed,
              .output = context.output(0).data() + number * layout.columns * bits_of(context.output(0).type()) / 8,
              .output_stride = layout.columns,
-             .epilogue =
-                 epilogue_.epilogue(context, parameters, {right, packed, number, index * layout.columns},
-                                    buffers.steps + thread * FusedIntegerEpilogue::memory_size(layout.columns))});
+             .epilogue = attributes_.epilogue.epilogue(
+                 context, parameters, {right, packed, number, index * layout.columns},
+                 buffers.steps + thread * FusedIntegerEpilogue::memory_size(layout.columns))});
       }
     };
     kernels::share_products(context.threads(), layout.batch.element_count(),
@@ -95,16 +96,12 @@ class IntegerMatMul final : public Operator {
 
   bool is_packed() const { return packed_.type() != ElementType::Undefined; }
 
-  ProductLayout layout_of(const Operands& operands) const {
-    return ProductLayout::of(operands.input(kLeftFactor).shape(), operands.input(kRightFactor).shape(), transposed_);
-  }
-
   void pack_matrix(const Threads& threads, const kernels::IntegerLayout& right, ElementType type, const void* bytes,
                    std::byte* packed) const {
-    kernels::pack(
-        kernels::integer_table(), threads, right,
-        {bytes, type == ElementType::Int8, transposed_ ? 1 : right.columns, transposed_ ? right.segment_depth : 1},
-        packed);
+    kernels::pack(kernels::integer_table(), threads, right,
+                  {bytes, type == ElementType::Int8, attributes_.right_transposed ? 1 : right.columns,
+                   attributes_.right_transposed ? right.segment_depth : 1},
+                  packed);
   }
 
   static bool copies_left(const Tensor& left) {
@@ -132,24 +129,11 @@ class IntegerMatMul final : public Operator {
             scratch.take<int32_t>(checked_multiply(copies, FusedIntegerEpilogue::memory_size(layout.columns)))};
   }
 
-  static bool is_of_left(int input) { return input == kLeftZeroPoint || input == kLeftScale; }
-
-  // A vector for the left factor goes down its rows.
-  static Tensor oriented(Tensor parameter, int input) {
-    if (is_of_left(input) && parameter.rank() == 1) parameter.reinterpret(parameter.type(), {parameter.size(), 1});
-    return parameter;
-  }
-
-  static Shape parameter_shape(const ProductLayout& layout, int input) {
-    if (!is_of_left(input)) return joined(layout.batch, {1, layout.columns});
-    return joined(layout.batch.empty() ? layout.row_axes : joined(layout.batch, {layout.rows}), {1});
-  }
-
   static IntegerParameters parameters_of(const Context& context, const ProductLayout& layout) {
     IntegerParameters parameters(context);
     const auto spread = [&](Tensor& parameter, int input) {
       if (parameter.rank() < 2 || parameter.size() <= 1) return;
-      Tensor whole(parameter.type(), parameter_shape(layout, input));
+      Tensor whole(parameter.type(), IntegerMatMulAttributes::parameter_shape(layout, input));
       copy_broadcast(context.threads(), parameter, whole);
       parameter = whole;
     };
@@ -160,8 +144,6 @@ class IntegerMatMul final : public Operator {
     return parameters;
   }
 
-  bool transposed_;
-  FusedIntegerEpilogue epilogue_;
   Tensor packed_;
 };
 

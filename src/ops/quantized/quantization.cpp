@@ -4,6 +4,15 @@
 
 namespace loadstone {
 
+// From opset 23 on, it divides in the scale's type by default.
+LinearMapAttributes::LinearMapAttributes(const Node& node)
+    : output_type(node.attributes.element_type("output_dtype", ElementType::Undefined)),
+      axis(node.attributes.integer("axis", 1)),
+      block_size(node.attributes.bounded("block_size", 0, 0, INT64_MAX)),
+      precision(
+          node.attributes.element_type("precision", node.opset < 23 ? ElementType::Float32 : ElementType::Undefined)),
+      saturates(node.attributes.flag("saturate", true)) {}
+
 kernels::ByteRange Quantization::range(const kernels::Activation& activation) const {
   const kernels::ByteRange whole = {zero_point, is_signed() ? -128 : 0, is_signed() ? 127 : 255};
   if (activation.function != kernels::Unary::Clamp) return whole;

@@ -22,6 +22,17 @@ struct Quantization {
   friend bool operator==(const Quantization&, const Quantization&) = default;
 };
 
+// QuantizeLinear and DequantizeLinear.
+struct LinearMapAttributes {
+  explicit LinearMapAttributes(const Node& node);
+
+  ElementType output_type;
+  int64_t axis;
+  int64_t block_size;
+  ElementType precision;  // Of the division. Undefined means the scale's type.
+  bool saturates;
+};
+
 // Element `index` of a tensor of int8 or uint8.
 inline int32_t byte_at(const Tensor& bytes, int64_t index) {
   return bytes.type() == ElementType::Int8 ? int32_t{bytes.data<int8_t>()[index]}

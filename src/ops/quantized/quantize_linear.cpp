@@ -23,20 +23,17 @@ Tensor as_float32(const Tensor& tensor) {
 }
 
 // The scale and the zero point are for the whole tensor, each position on an axis, or each block along it.
-class LinearMap : public Operator {
+class LinearMap : public OperatorWith<LinearMapAttributes> {
  protected:
-  explicit LinearMap(const Node& node)
-      : output_type_(node.attributes.element_type("output_dtype", ElementType::Undefined)),
-        axis_(node.attributes.integer("axis", 1)),
-        block_size_(node.attributes.bounded("block_size", 0, 0, INT64_MAX)) {}
+  explicit LinearMap(const Node& node) : OperatorWith(node) {}
 
   void check_parameters(const Planning& plan) const {
     const Tensor& scale = plan.input(1, kScaleTypes);
     if (scale.size() != 1) {
       Shape shape = plan.input(0).shape();
-      const int64_t axis = normalize_axis(axis_, shape.rank());
-      if (block_size_ > 0) shape[axis] = ceil_div(shape[axis], block_size_);
-      require_shape(scale, "the scale", block_size_ > 0 ? shape : Shape{shape[axis]});
+      const int64_t axis = normalize_axis(attributes_.axis, shape.rank());
+      if (attributes_.block_size > 0) shape[axis] = ceil_div(shape[axis], attributes_.block_size);
+      require_shape(scale, "the scale", attributes_.block_size > 0 ? shape : Shape{shape[axis]});
     }
     if (plan.has_input(2) && plan.input(2).size() != scale.size())
       require_shape(plan.input(2), "the zero point", scale.shape());
@@ -57,14 +54,14 @@ class LinearMap : public Operator {
   void change_each(const Context& context, Tensor& values, const Change& change) const {
     const Tensor scales = as_float32(context.input(1));
     const Tensor zero_points = context.has_input(2) ? as_float32(context.input(2)) : Tensor();
-    const Lines lines = scales.size() == 1 ? Lines({values.size(), 1}, 1) : Lines(values.shape(), axis_);
-    const int64_t blocks = block_size_ > 0 ? ceil_div(lines.length, block_size_) : 0;
+    const Lines lines = scales.size() == 1 ? Lines({values.size(), 1}, 1) : Lines(values.shape(), attributes_.axis);
+    const int64_t blocks = attributes_.block_size > 0 ? ceil_div(lines.length, attributes_.block_size) : 0;
     context.threads().for_ranges(values.size() / lines.step, 4 * lines.step, [&](int64_t first, int64_t last) {
       for (int64_t row = first; row < last; ++row) {
         const bool is_blocked = blocks > 0 && scales.size() > 1;
         const int64_t position = row % lines.length;
         const int64_t start =
-            is_blocked ? (row / lines.length * blocks + position / block_size_) * lines.step : position;
+            is_blocked ? (row / lines.length * blocks + position / attributes_.block_size) * lines.step : position;
         for (int64_t i = 0; i < lines.step; ++i) {
           const int64_t at = is_blocked ? start + i : start;
           float& value = values.data<float>()[row * lines.step + i];
@@ -73,32 +70,21 @@ class LinearMap : public Operator {
       }
     });
   }
-
-  ElementType output_type_;
-
- private:
-  int64_t axis_;
-  int64_t block_size_;
 };
 
 class QuantizeLinear final : public LinearMap {
  public:
-  explicit QuantizeLinear(const Node& node)
-      : LinearMap(node),
-        // From opset 23 on, it divides in the scale's type by default.
-        precision_(
-            node.attributes.element_type("precision", node.opset < 23 ? ElementType::Float32 : ElementType::Undefined)),
-        saturate_(node.attributes.flag("saturate", true)) {
-    if (output_type_ != ElementType::Undefined && !kQuantizedTypes.has(output_type_))
-      fail_graph("output_dtype is {}, but must be {}.", output_type_, kQuantizedTypes);
+  explicit QuantizeLinear(const Node& node) : LinearMap(node) {
+    if (attributes_.output_type != ElementType::Undefined && !kQuantizedTypes.has(attributes_.output_type))
+      fail_graph("output_dtype is {}, but must be {}.", attributes_.output_type, kQuantizedTypes);
   }
 
   void prepare(Planning& plan) const override {
     check_parameters(plan);
-    const bool is_named = output_type_ != ElementType::Undefined;
+    const bool is_named = attributes_.output_type != ElementType::Undefined;
     const ElementType type = plan.has_input(2)
-                                 ? plan.input(2, is_named ? TypeSet{output_type_} : kQuantizedTypes).type()
-                             : is_named ? output_type_
+                                 ? plan.input(2, is_named ? TypeSet{attributes_.output_type} : kQuantizedTypes).type()
+                             : is_named ? attributes_.output_type
                                         : ElementType::Uint8;
     plan.set_output(0, type, plan.input(0, kRealTypes | TypeSet{ElementType::Int32}).shape());
   }
@@ -106,7 +92,8 @@ class QuantizeLinear final : public LinearMap {
   void run(Context& context) const override {
     const Tensor& input = context.input(0);
     Tensor& output = context.output(0);
-    const ElementType precision = precision_ != ElementType::Undefined ? precision_ : context.input(1).type();
+    const ElementType precision =
+        attributes_.precision != ElementType::Undefined ? attributes_.precision : context.input(1).type();
     if (const std::optional<Quantization> whole = whole_tensor(context, input, output);
         whole && !kHalves.has(precision)) {
       return context.threads().for_ranges(input.size(), 2, [&](int64_t first, int64_t last) {
@@ -128,26 +115,22 @@ class QuantizeLinear final : public LinearMap {
       if (is_integer) return std::fmin(std::fmax(std::rint(value) + zero_point, low), low + span - 1);
       return zero_point != 0 ? value + zero_point : value;
     });
-    convert(values, output, {.saturate = saturate_});
+    convert(values, output, {.saturate = attributes_.saturates});
   }
-
- private:
-  ElementType precision_;
-  bool saturate_;
 };
 
 class DequantizeLinear final : public LinearMap {
  public:
   explicit DequantizeLinear(const Node& node) : LinearMap(node) {
-    if (output_type_ != ElementType::Undefined && !kRealTypes.has(output_type_))
-      fail_graph("output_dtype is {}, but must be {}.", output_type_, kRealTypes);
+    if (attributes_.output_type != ElementType::Undefined && !kRealTypes.has(attributes_.output_type))
+      fail_graph("output_dtype is {}, but must be {}.", attributes_.output_type, kRealTypes);
   }
 
   void prepare(Planning& plan) const override {
     check_parameters(plan);
     if (plan.has_input(2)) plan.input_like_first(2);
     const ElementType of_scale = kHalves.has(plan.input(1).type()) ? plan.input(1).type() : ElementType::Float32;
-    plan.set_output(0, output_type_ != ElementType::Undefined ? output_type_ : of_scale,
+    plan.set_output(0, attributes_.output_type != ElementType::Undefined ? attributes_.output_type : of_scale,
                     plan.input(0, kQuantizedTypes | TypeSet{ElementType::Int32}).shape());
   }
 

@@ -3,7 +3,7 @@
 
 #include "ops/families.h"
 #include "ops/numbers.h"
-#include "ops/tensor/lines.h"
+#include "ops/tensor/attributes.h"
 
 namespace loadstone {
 namespace {
@@ -14,24 +14,20 @@ double add_logarithms(double a, double b) {
   return maximum(a, b) + std::log1p(std::exp(-std::fabs(a - b)));
 }
 
-class Cumulative final : public Operator {
+class Cumulative final : public OperatorWith<CumulativeAttributes> {
  public:
   enum class Kind { Sum, Product, LogSumExp };
 
-  Cumulative(const Node& node, Kind kind)
-      : kind_(kind),
-        axis_(node.attributes.integer("axis", 0)),
-        exclusive_(node.attributes.bounded("exclusive", 0, 0, 1) != 0),
-        reverse_(node.attributes.bounded("reverse", 0, 0, 1) != 0) {}
+  Cumulative(const Node& node, Kind kind) : OperatorWith(node), kind_(kind) {}
 
   void prepare(Planning& plan) const override {
     plan.set_output_like(0, plan.input(0, kind_ == Kind::LogSumExp ? kFloats : kNumbers));
-    lines_of(plan);
+    attributes_.lines_of(plan);
     plan.may_overwrite(0);
   }
 
   void run(Context& context) const override {
-    const Lines lines = lines_of(context);
+    const Lines lines = attributes_.lines_of(context);
     dispatch_number(context.input(0).type(), [&]<class T>() {
       context.threads().for_ranges(lines.count, 4 * lines.length, [&](int64_t first, int64_t last) {
         for (int64_t line = first; line < last; ++line) {
@@ -43,31 +39,24 @@ class Cumulative final : public Operator {
   }
 
  private:
-  Lines lines_of(const Operands& operands) const {
-    return {operands.input(0).shape(), operands.has_input(1) ? operands.integer(1, "the axis") : axis_};
-  }
-
   // Sums are rounded at each step, as in NumPy and ONNX Runtime. Models that integrate a phase depend on that.
   template <class T>
   void accumulate(const T* x, T* y, const Lines& lines) const {
     T total = kind_ == Kind::Product ? 1 : 0;
     double logarithm = -HUGE_VAL;
     for (int64_t i = 0; i < lines.length; ++i) {
-      const int64_t at = (reverse_ ? lines.length - 1 - i : i) * lines.step;
+      const int64_t at = (attributes_.is_reverse ? lines.length - 1 - i : i) * lines.step;
       const T before = total;
       if (kind_ == Kind::LogSumExp) {
         total = static_cast<T>(logarithm = add_logarithms(logarithm, static_cast<double>(x[at])));
       } else {
         total = kind_ == Kind::Sum ? wrapping_add(total, x[at]) : wrapping_multiply(total, x[at]);
       }
-      y[at] = exclusive_ ? before : total;
+      y[at] = attributes_.is_exclusive ? before : total;
     }
   }
 
   Kind kind_;
-  int64_t axis_;
-  bool exclusive_;
-  bool reverse_;
 };
 
 }  // namespace

@@ -1,11 +1,10 @@
 // Operators that read elements by index.
-#include "ops/tensor/gather.h"
-
 #include "ops/character_charge.h"
 #include "ops/families.h"
 #include "ops/indices.h"
 #include "ops/numbers.h"
 #include "ops/shapes.h"
+#include "ops/tensor/attributes.h"
 #include "ops/tensor/index_paths.h"
 #include "ops/tensor/take.h"
 
@@ -30,61 +29,57 @@ class Gather final : public OperatorWith<GatherAttributes> {
   }
 };
 
-class GatherElements final : public Operator {
+class GatherElements final : public OperatorWith<GatherAttributes> {
  public:
-  explicit GatherElements(const Node& node) : axis_(node.attributes.integer("axis", 0)) {}
+  explicit GatherElements(const Node& node) : OperatorWith(node) {}
 
   void prepare(Planning& plan) const override {
     require_whole_bytes(plan.input(0));
-    check_element_indices(plan.input(0), plan.input(1, kIndexTypes), axis_);
+    check_element_indices(plan.input(0), plan.input(1, kIndexTypes), attributes_.axis);
     plan.set_output(0, plan.input(0).type(), plan.input(1).shape());
   }
 
   void run(Context& context) const override {
     CharacterCharge charge;
     if (CharacterCharge::applies_to(context.input(0))) {
-      for_each_element_index(context.threads().alone(), context.input(0), context.input(1), axis_,
+      for_each_element_index(context.threads().alone(), context.input(0), context.input(1), attributes_.axis,
                              [&](int64_t, int64_t offset) { charge.add_part(context.input(0), offset, 1); });
     }
     dispatch_by_size(context.input(0).type(), [&]<class T>() {
       const T* data = context.input(0).data<T>();
       T* output = context.output(0).data<T>();
-      for_each_element_index(context.threads(), context.input(0), context.input(1), axis_,
+      for_each_element_index(context.threads(), context.input(0), context.input(1), attributes_.axis,
                              [=](int64_t number, int64_t offset) { output[number] = data[offset]; });
     });
   }
-
- private:
-  int64_t axis_;
 };
 
-class GatherND final : public Operator {
+class GatherND final : public OperatorWith<GatherAttributes> {
  public:
-  explicit GatherND(const Node& node) : batch_axes_(node.attributes.bounded("batch_dims", 0, 0)) {}
+  explicit GatherND(const Node& node) : OperatorWith(node) {}
 
   void prepare(Planning& plan) const override {
     require_whole_bytes(plan.input(0));
-    plan.set_output(0, plan.input(0).type(), picked_shape(plan.input(0), plan.input(1, kIndexTypes), batch_axes_));
+    plan.set_output(0, plan.input(0).type(),
+                    picked_shape(plan.input(0), plan.input(1, kIndexTypes), attributes_.batch_axes));
     plan.note_rank_depends_on_last_size_of(1);
   }
 
   void run(Context& context) const override {
     const Tensor& data = context.input(0);
-    const int64_t slice = data.shape().product(batch_axes_ + context.input(1).shape().back(), data.rank());
+    const int64_t slice = data.shape().product(attributes_.batch_axes + context.input(1).shape().back(), data.rank());
     CharacterCharge charge;
     if (CharacterCharge::applies_to(data)) {
-      for_each_index_tuple(context.threads().alone(), data, context.input(1), batch_axes_,
+      for_each_index_tuple(context.threads().alone(), data, context.input(1), attributes_.batch_axes,
                            [&](int64_t, int64_t offset) { charge.add_part(data, offset, slice); });
     }
     dispatch_by_size(data.type(), [&]<class T>() {
-      for_each_index_tuple(context.threads(), data, context.input(1), batch_axes_, [&](int64_t tuple, int64_t offset) {
-        std::copy_n(data.data<T>() + offset, slice, context.output(0).data<T>() + tuple * slice);
-      });
+      for_each_index_tuple(context.threads(), data, context.input(1), attributes_.batch_axes,
+                           [&](int64_t tuple, int64_t offset) {
+                             std::copy_n(data.data<T>() + offset, slice, context.output(0).data<T>() + tuple * slice);
+                           });
     });
   }
-
- private:
-  int64_t batch_axes_;
 };
 
 class ReverseSequence final : public Operator {

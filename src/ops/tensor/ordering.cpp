@@ -6,7 +6,7 @@
 #include "base/copy.h"
 #include "ops/families.h"
 #include "ops/numbers.h"
-#include "ops/tensor/lines.h"
+#include "ops/tensor/attributes.h"
 
 namespace loadstone {
 namespace {
@@ -26,54 +26,43 @@ int64_t find_extreme(const T* x, const Lines& lines, bool largest, bool last_win
   return best;
 }
 
-class ArgExtreme final : public Operator {
+class ArgExtreme final : public OperatorWith<ArgExtremeAttributes> {
  public:
-  ArgExtreme(const Node& node, bool largest)
-      : largest_(largest),
-        axis_(node.attributes.integer("axis", 0)),
-        keep_axis_(node.attributes.bounded("keepdims", 1, 0, 1) == 1),
-        last_wins_(node.attributes.flag("select_last_index", false)) {}
+  explicit ArgExtreme(const Node& node) : OperatorWith(node) {}
 
   void prepare(Planning& plan) const override {
     const Shape& shape = plan.input(0, kNumbers).shape();
-    const Lines lines(shape, axis_);
-    if (lines.length == 0 && lines.count > 0) fail_argument("axis {} of {} is empty.", axis_, plan.input(0));
+    const Lines lines(shape, attributes_.axis);
+    if (lines.length == 0 && lines.count > 0) fail_argument("axis {} of {} is empty.", attributes_.axis, plan.input(0));
     plan.set_output(0, ElementType::Int64,
-                    joined(joined(shape.slice(0, lines.axis), keep_axis_ ? Shape{1} : Shape{}),
+                    joined(joined(shape.slice(0, lines.axis), attributes_.keeps_axis ? Shape{1} : Shape{}),
                            shape.slice(lines.axis + 1, shape.rank())));
   }
 
   void run(Context& context) const override {
-    const Lines lines(context.input(0).shape(), axis_);
+    const Lines lines(context.input(0).shape(), attributes_.axis);
     dispatch_number(context.input(0).type(), [&]<class T>() {
       context.threads().for_ranges(lines.count, 2 * lines.length, [&](int64_t first, int64_t last) {
         for (int64_t line = first; line < last; ++line) {
-          context.output(0).data<int64_t>()[line] =
-              find_extreme(context.input(0).data<T>() + lines.start(line), lines, largest_, last_wins_);
+          context.output(0).data<int64_t>()[line] = find_extreme(context.input(0).data<T>() + lines.start(line), lines,
+                                                                 attributes_.finds_largest, attributes_.last_wins);
         }
       });
     });
   }
-
- private:
-  bool largest_;
-  int64_t axis_;
-  bool keep_axis_;
-  bool last_wins_;
 };
 
 // The result is always sorted. Of equal elements, the earlier comes first.
-class TopK final : public Operator {
+class TopK final : public OperatorWith<TopKAttributes> {
  public:
-  explicit TopK(const Node& node)
-      : axis_(node.attributes.integer("axis", -1)), largest_(node.attributes.bounded("largest", 1, 0, 1) == 1) {}
+  explicit TopK(const Node& node) : OperatorWith(node) {}
 
   void prepare(Planning& plan) const override {
     Shape shape = plan.input(0, kNumbers).shape();
-    const Lines lines(shape, axis_);
+    const Lines lines(shape, attributes_.axis);
     shape[lines.axis] = plan.integer(1, "K");
     if (shape[lines.axis] < 0 || shape[lines.axis] > lines.length) {
-      fail_argument("K is {}, but axis {} of {} has {} elements.", shape[lines.axis], axis_, plan.input(0),
+      fail_argument("K is {}, but axis {} of {} has {} elements.", shape[lines.axis], attributes_.axis, plan.input(0),
                     lines.length);
     }
     plan.set_output(0, plan.input(0).type(), shape);
@@ -82,7 +71,7 @@ class TopK final : public Operator {
   }
 
   void run(Context& context) const override {
-    const Lines lines(context.input(0).shape(), axis_);
+    const Lines lines(context.input(0).shape(), attributes_.axis);
     const int64_t kept = context.output(0).shape()[lines.axis];
     dispatch_number(context.input(0).type(), [&]<class T>() {
       context.threads().for_cost(8 * context.input(0).size()).for_each(lines.count, [&](int64_t line, int thread) {
@@ -90,8 +79,8 @@ class TopK final : public Operator {
         int64_t* order = context.scratch<int64_t>() + thread * lines.length;
         std::iota(order, order + lines.length, 0);
         std::partial_sort(order, order + kept, order + lines.length, [&](int64_t a, int64_t b) {
-          const T low = x[(largest_ ? b : a) * lines.step];
-          const T high = x[(largest_ ? a : b) * lines.step];
+          const T low = x[(attributes_.finds_largest ? b : a) * lines.step];
+          const T high = x[(attributes_.finds_largest ? a : b) * lines.step];
           return sorts_before(low, high) || (a < b && !sorts_before(high, low));
         });
         for (int64_t i = 0, to = lines.start(line, kept); i < kept; ++i, to += lines.step) {
@@ -101,10 +90,6 @@ class TopK final : public Operator {
       });
     });
   }
-
- private:
-  int64_t axis_;
-  bool largest_;
 };
 
 // Before opset 13, it works on all axes from "axis" on, as one. As in ONNX Runtime, NaN is never marked, and a line
@@ -145,10 +130,8 @@ class Hardmax final : public Operator {
 }  // namespace
 
 void register_ordering(Registry& registry) {
-  registry.add<ArgExtreme>("ArgMax", true).widens(kNarrowNumbers).attributes({"axis", "keepdims", "select_last_index"});
-  registry.add<ArgExtreme>("ArgMin", false)
-      .widens(kNarrowNumbers)
-      .attributes({"axis", "keepdims", "select_last_index"});
+  registry.add<ArgExtreme>("ArgMax").widens(kNarrowNumbers).attributes({"axis", "keepdims", "select_last_index"});
+  registry.add<ArgExtreme>("ArgMin").widens(kNarrowNumbers).attributes({"axis", "keepdims", "select_last_index"});
   registry.add<TopK>("TopK")
       .inputs(2)
       .outputs(1, 2)

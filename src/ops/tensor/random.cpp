@@ -236,11 +236,11 @@ void register_random(Registry& registry) {
       .widens(kHalves)
       .attributes({"dtype", "high", "low", "seed", "shape"});
   registry.add<RandomTensor>("RandomNormalLike", true)
-      .random()
+      .random_like()
       .widens(kHalves)
       .attributes({"dtype", "mean", "scale", "seed"});
   registry.add<RandomTensor>("RandomUniformLike", false)
-      .random()
+      .random_like()
       .widens(kHalves)
       .attributes({"dtype", "high", "low", "seed"});
   registry.add<Multinomial>("Multinomial").since(7).random().attributes({"dtype", "sample_size", "seed"});

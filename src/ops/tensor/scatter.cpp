@@ -9,26 +9,25 @@
 #include "ops/numbers.h"
 #include "ops/shapes.h"
 #include "ops/strided_copy.h"
+#include "ops/tensor/attributes.h"
 #include "ops/tensor/index_paths.h"
 
 namespace loadstone {
 namespace {
 
-class Scatter final : public Operator {
+class Scatter final : public OperatorWith<ScatterAttributes> {
  public:
-  Scatter(const Node& node, bool by_tuples)
-      : by_tuples_(by_tuples),
-        axis_(node.attributes.integer("axis", 0)),
-        merge_(node.attributes.choice<Merge>("reduction", {"none", "add", "mul", "max", "min", "mean"})) {}
+  explicit Scatter(const Node& node) : OperatorWith(node) {}
 
   void prepare(Planning& plan) const override {
-    const Tensor& data =
-        merge_ == Merge::None ? plan.input(0) : plan.input(0, merge_ == Merge::Mean ? kNumbers : kNumbers | kBooleans);
+    const Tensor& data = attributes_.merge == Merge::None
+                             ? plan.input(0)
+                             : plan.input(0, attributes_.merge == Merge::Mean ? kNumbers : kNumbers | kBooleans);
     const Tensor& indices = plan.input(1, kIndexTypes);
     require_whole_bytes(data);
-    if (!by_tuples_) check_element_indices(data, indices, axis_);
+    if (!attributes_.by_tuples) check_element_indices(data, indices, attributes_.axis);
     require_shape(plan.input_like_first(2), "the updates",
-                  by_tuples_ ? picked_shape(data, indices, 0) : indices.shape());
+                  attributes_.by_tuples ? picked_shape(data, indices, 0) : indices.shape());
     plan.set_output_like(0, data);
     if (std::ranges::count(plan.inputs(), plan.inputs()[0]) == 1) plan.may_overwrite(0);
   }
@@ -36,7 +35,7 @@ class Scatter final : public Operator {
   void run(Context& context) const override {
     const Tensor& data = context.input(0);
     Tensor& output = context.output(0);
-    if (merge_ == Merge::None) {
+    if (attributes_.merge == Merge::None) {
       copy_tensor(data, output);
       return dispatch_by_size(data.type(), [&]<class T>() {
         for_each_update(context,
@@ -54,12 +53,13 @@ class Scatter final : public Operator {
   }
 
  private:
-  enum class Merge { None, Add, Mul, Max, Min, Mean };
+  using Merge = ScatterAttributes::Merge;
 
   void for_each_update(const Context& context, IndexVisit visit) const {
     const Tensor& data = context.input(0);
     const Threads in_order = context.threads().alone();
-    if (!by_tuples_) return for_each_element_index(in_order, data, context.input(1), axis_, visit);
+    if (!attributes_.by_tuples)
+      return for_each_element_index(in_order, data, context.input(1), attributes_.axis, visit);
     const int64_t slice = data.shape().product(context.input(1).shape().back(), data.rank());
     for_each_index_tuple(in_order, data, context.input(1), 0, [&](int64_t tuple, int64_t offset) {
       for (int64_t i = 0; i < slice; ++i) visit(tuple * slice + i, offset + i);
@@ -68,9 +68,9 @@ class Scatter final : public Operator {
 
   template <class T>
   void merge(const Context& context, const T* updates, T* totals) const {
-    if (merge_ == Merge::Mean) return average(context, updates, totals);
+    if (attributes_.merge == Merge::Mean) return average(context, updates, totals);
     for_each_update(context, [&](int64_t from, int64_t to) {
-      switch (merge_) {
+      switch (attributes_.merge) {
         case Merge::Mul: totals[to] = wrapping_multiply(totals[to], updates[from]); break;
         case Merge::Max: totals[to] = maximum(totals[to], updates[from]); break;
         case Merge::Min: totals[to] = minimum(totals[to], updates[from]); break;
@@ -102,10 +102,6 @@ class Scatter final : public Operator {
         totals[to] = wrapping_add(totals[to], floor_divide(share.remainder, share.terms));
     }
   }
-
-  bool by_tuples_;
-  int64_t axis_;
-  Merge merge_;
 };
 
 // Writes new steps into a key-value cache.
@@ -164,9 +160,9 @@ class TensorScatter final : public Operator {
 }  // namespace
 
 void register_scatter(Registry& registry) {
-  registry.add<Scatter>("Scatter", false).since(9).inputs(3).keeps_type().attributes({"axis"});
-  registry.add<Scatter>("ScatterElements", false).since(11).inputs(3).keeps_type().attributes({"axis", "reduction"});
-  registry.add<Scatter>("ScatterND", true).since(11).inputs(3).keeps_type().attributes({"reduction"});
+  registry.add<Scatter>("Scatter").since(9).inputs(3).keeps_type().attributes({"axis"});
+  registry.add<Scatter>("ScatterElements").since(11).inputs(3).keeps_type().attributes({"axis", "reduction"});
+  registry.add<Scatter>("ScatterND").since(11).inputs(3).keeps_type().attributes({"reduction"});
   registry.add<TensorScatter>("TensorScatter")
       .since(24)
       .inputs(2, 3)

@@ -171,7 +171,7 @@ int PartitionPlan::buffer_of(int value) {
   return buffer_numbers_[value];
 }
 
-int PartitionPlan::add_scratch(size_t bytes) { return add_buffer(bytes, ElementType::Float32, step_, step_); }
+int PartitionPlan::add_scratch(size_t bytes, ElementType type) { return add_buffer(bytes, type, step_, step_); }
 
 int PartitionPlan::add_lasting_buffer(size_t bytes) {
   return add_buffer(bytes, ElementType::Int32, -1, static_cast<int>(program_.steps.size()));

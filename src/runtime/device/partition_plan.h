@@ -41,7 +41,7 @@ class PartitionPlan {
             FunctionRef<void(size_t step, const Operands&)> record);
   // For `record`. Each gives a buffer's number, and keeps that buffer for the step.
   int buffer_of(int value);
-  int add_scratch(size_t bytes);
+  int add_scratch(size_t bytes, ElementType type);
   // A buffer that lives from before the first step until after the last.
   int add_lasting_buffer(size_t bytes);
   void lay_out();

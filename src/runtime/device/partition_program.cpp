@@ -2,6 +2,7 @@
 
 #include <unordered_map>
 
+#include "runtime/device/host_nodes.h"
 #include "runtime/device/storage_types.h"
 
 namespace loadstone {
@@ -10,7 +11,7 @@ namespace {
 class PartitionBuilder {
  public:
   PartitionBuilder(Graph& graph, const Registry& registry, const Provider& provider)
-      : graph_(graph), registry_(registry), free_of_data_(find_nodes_free_of_data(graph, registry)) {
+      : graph_(graph), registry_(registry), free_of_data_(find_shape_arithmetic(graph, registry)) {
     for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) trace_needs(*node, provider);
     storage_types_ = choose_storage_types(graph, registry, claims_);
     program_.caches = find_caches(graph, registry);
@@ -40,7 +41,7 @@ class PartitionBuilder {
   // Passes may have joined or added nodes since they were placed, so their readers decide anew.
   void trace_needs(const Node& node, const Provider& provider) {
     const OperatorDefinition& definition = registry_.at(node);
-    if (definition.is_shape_query) return;
+    if (reads_only_shapes(node, definition)) return;
     const auto any_output_in = [&](const std::unordered_set<const Variable*>& values) {
       return std::ranges::any_of(node.outputs, [&](const Variable* output) { return values.contains(output); });
     };

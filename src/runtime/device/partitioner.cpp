@@ -3,7 +3,7 @@
 #include <limits>
 #include <ranges>
 
-#include "runtime/planning.h"
+#include "runtime/device/host_nodes.h"
 
 namespace loadstone {
 namespace {
@@ -25,7 +25,7 @@ Partitioning::Partitioning(const Graph& graph, const Registry& registry, std::sp
                            Provider::GraphForm form, bool is_subgraph, Ask ask)
     : registry_(registry), form_(form), round_(static_cast<int>(candidates.size()) + 1) {
   std::unordered_set<const Node*> free_of_data;
-  if (form == Provider::GraphForm::Fused) free_of_data = find_nodes_free_of_data(graph, registry);
+  if (form == Provider::GraphForm::Fused) free_of_data = find_shape_arithmetic(graph, registry);
   std::vector<const Node*> offered;
   for (const Node& node : graph.nodes) {
     Assignment& assignment = assignments_[&node] = {.is_shape_arithmetic = free_of_data.contains(&node)};
@@ -44,8 +44,10 @@ Partitioning::Partitioning(const Graph& graph, const Registry& registry, std::sp
       if (claim && claim->refusal.empty()) assignment = {provider, false, *claim};
       if (claim && !claim->refusal.empty()) add_refusal(assignment, claim->refusal);
     }
+    if (candidates[provider].place_all) continue;
+    give_back_round_trips(graph, provider);
     // A subgraph takes its values from the host and leaves them there, perhaps in a loop.
-    if (!candidates[provider].place_all) give_back_light_groups(graph, provider, is_subgraph);
+    give_back_light_groups(graph, provider, is_subgraph);
   }
   for (const Node& node : graph.nodes) choose_earliest_partition(node);
   for (const Node& node : graph.nodes | std::views::reverse) delay_shape_arithmetic(node);
@@ -95,6 +97,27 @@ Partitioning::Group Partitioning::group_around(const Node& first, std::unordered
   return group;
 }
 
+// Light nodes that would take values from the host only to bring their results back would cost a partition.
+void Partitioning::give_back_round_trips(const Graph& graph, int provider) {
+  std::unordered_set<const Node*> near_host;
+  const auto is_from_host = [&](const Variable* read) {
+    return read->producer == nullptr || of(*read->producer).provider != provider || near_host.contains(read->producer);
+  };
+  for (const Node& node : graph.nodes) {
+    if (of(node).provider == provider && !of(node).claim.is_heavy && std::ranges::all_of(node.reads(), is_from_host))
+      near_host.insert(&node);
+  }
+  const auto goes_to_host = [&](const Variable* output) {
+    return output != nullptr && std::ranges::any_of(output->readers, [&](const Node* reader) {
+             return !reads_on_device(*reader, output) && !reads_only_shapes(*reader, definition_of(*reader));
+           });
+  };
+  for (const Node& node : graph.nodes | std::views::reverse) {
+    if (near_host.contains(&node) && std::ranges::any_of(node.outputs, goes_to_host))
+      assignments_[&node] = {.claim = {"the CPU has its inputs, and needs its result"}};
+  }
+}
+
 // A group without a heavy node goes to the later providers, or to the CPU.
 void Partitioning::give_back_light_groups(const Graph& graph, int provider, bool even_alone) {
   std::unordered_set<const Node*> seen;
@@ -114,20 +137,27 @@ void Partitioning::give_back_light_groups(const Graph& graph, int provider, bool
 void Partitioning::choose_earliest_partition(const Node& node) {
   Assignment& assignment = assignments_[&node];
   const OperatorDefinition& definition = definition_of(node);
+  // A plan must not rest on random numbers, so only the device may read those of a node in its partition.
+  const auto is_for_device = [&](const Variable* output) {
+    return output == nullptr ||
+           std::ranges::all_of(output->readers, [&](const Node* reader) { return reads_on_device(*reader, output); });
+  };
+  const bool may_join = assignment.provider == Assignment::kCpu && definition.create && !definition.is_custom &&
+                        !given_back_.contains(&node) &&
+                        (!definition.is_random || std::ranges::all_of(node.outputs, is_for_device));
+  const bool needs_elements = !may_join || !reads_only_shapes(node, definition);
   int beside = 0;  // The last partition that it depends on, but may lie in.
   int after = 0;   // The first after those whose results it needs on the host.
   for (const Variable* read : node.reads()) {
     if (read->producer == nullptr) continue;
     const Assignment& maker = of(*read->producer);
-    if (maker.provider != Assignment::kCpu && !definition.is_shape_query && !reads_on_device(node, read)) {
+    if (maker.provider != Assignment::kCpu && needs_elements && !reads_on_device(node, read)) {
       after = std::max(after, maker.partition + 1);
     } else {
       beside = std::max(beside, maker.partition);
     }
   }
   assignment.partition = std::max(beside, after);
-  const bool may_join = assignment.provider == Assignment::kCpu && definition.create && !definition.is_random &&
-                        !definition.is_custom && !given_back_.contains(&node);
   if (may_join && beside >= after) return;
   while (owner_of(assignment.partition) != assignment.provider) ++assignment.partition;
 }

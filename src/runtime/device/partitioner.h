@@ -46,6 +46,7 @@ class Partitioning {
   bool reads_on_device(const Node& reader, const Variable* value) const;
   bool is_read_in_each_run(const Node& reader, const Variable* value) const;
   Group group_around(const Node& first, std::unordered_set<const Node*>& seen) const;
+  void give_back_round_trips(const Graph& graph, int provider);
   void give_back_light_groups(const Graph& graph, int provider, bool even_alone);
   void choose_earliest_partition(const Node& node);
   void delay_shape_arithmetic(const Node& node);
