@@ -16,7 +16,8 @@ CLAIMED = {*loadstone.get_gpu_operators(), "ConvInteger", "MatMulInteger", "QLin
 KNOWN_LIMITS = re.compile(
     r"(input \d+ is|it gives) (?!(float32|b?float16|bool|u?int8|int32|int64)$)|input 0 is bool|it crops"
     "|it broadcasts as before opset 7|it has 3 spatial axes|it is in training mode|it transposes a stack"
-    "|it has a scale for each block|it divides in|it takes a mean|its window or the length of its frames is not constant"
+    "|it has a scale for each block|it divides in|it takes a mean"
+    "|its window or the length of its frames is not constant"
 )
 ONLY_FOR_FLOATS = {"GridSample", "MaxPool", "Pow", "PRelu", "ReduceMean", "Resize"}
 RELEVANT = {key: case for key, case in CASES.items() if key not in FAILURES and case.operators() & CLAIMED}
