@@ -6,6 +6,7 @@ import re
 import numpy as np
 import pytest
 
+import loadstone
 from devtools import environments
 from devtools.shell import ROOT
 from support import gpu, simulator
@@ -134,4 +135,7 @@ def every_kernel():
 @pytest.mark.parametrize(("file", "line"), BARRIERS)
 def test_the_simulator_would_notice_a_missing_barrier(simulated, every_kernel, file, line):
     simulator.set_fault(f"skip {file}:{line}")
-    assert not all(map(is_right, every_kernel))
+    try:
+        assert not all(map(is_right, every_kernel))
+    except loadstone.EPFail as error:  # Threads went to different barriers.
+        assert "CUDA_ERROR_LAUNCH_FAILED" in str(error)

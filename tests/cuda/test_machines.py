@@ -184,4 +184,4 @@ def test_the_bench_command_runs_on_cuda(driver, evaluate, command):
 def test_the_product_does_not_know_of_the_simulator():
     sources = [file for folder in ("src", "include", "python") for file in (ROOT / folder).rglob("*.[chp]*")]
     assert len(sources) > 300
-    assert [file for file in sources if re.search(b"SIMULATED_|simulatorSet", file.read_bytes())] == []
+    assert [file for file in sources if re.search(b"SIMULATED_|simulator_set", file.read_bytes())] == []

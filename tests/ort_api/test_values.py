@@ -67,10 +67,10 @@ def test_a_tensor_too_large_for_memory_is_an_error(ours):
         ours.AllocatorAlloc(ours.allocator, 2**52, OUT)
 
 
-@pytest.mark.parametrize("name", ["Cuda", "DML", "Hip"])
-def test_a_pointer_into_a_gpus_memory_is_refused_unread(ours, name):
+@pytest.mark.parametrize(("name", "text"), [("Cuda", "CUDA's.*does not load"), ("DML", '"DML"'), ("Hip", '"Hip"')])
+def test_a_pointer_into_a_gpus_memory_is_refused_unread(ours, name, text):
     memory = ours.CreateMemoryInfo(name, 0, 0, 0, OUT)
-    refused(ours.CreateTensorWithDataAsOrtValue, memory, 8, 4, np.int64([1]), 1, 1, OUT, match=f'"{name}".*Copy')
+    refused(ours.CreateTensorWithDataAsOrtValue, memory, 8, 4, np.int64([1]), 1, 1, OUT, match=f"{text}.*Copy")
 
 
 def test_pinned_memory_is_the_hosts(ours):
@@ -200,9 +200,10 @@ def test_a_clients_allocator_gets_back_what_it_gave(api):
     assert not own.blocks
 
 
-def test_a_gpus_allocator_is_never_asked(ours):
-    own = CountingAllocator(ours.CreateMemoryInfo("Cuda", 0, 0, 0, OUT))
-    refused(ours.CreateTensorAsOrtValue, own.struct, np.int64([3]), 1, 1, OUT, match="Cuda")
+@pytest.mark.parametrize("name", ["Cuda", "DML"])
+def test_the_allocator_of_an_absent_gpu_keeps_nothing(ours, name):
+    own = CountingAllocator(ours.CreateMemoryInfo(name, 0, 0, 0, OUT))
+    refused(ours.CreateTensorAsOrtValue, own.struct, np.int64([3]), 1, 1, OUT, match=name.upper())
     assert not own.blocks
 
 

@@ -26,7 +26,10 @@ def members_of(owner):
 
 
 def our_members(name):
-    examples = {"OrtArenaCfg": lambda: loadstone.OrtArenaCfg({}), "OrtMemoryInfo": loadstone._devices.host_memory}
+    examples = {
+        "OrtArenaCfg": lambda: loadstone.OrtArenaCfg({}),
+        "OrtMemoryInfo": lambda: loadstone._devices.memory_on(None),
+    }
     ours = examples[name]() if name in examples else getattr(loadstone, name)
     return [member for member in members_of(getattr(onnxruntime, name)) if hasattr(ours, member)]
 

@@ -191,6 +191,9 @@ class CudaTensor(CudaArray):
     def __dlpack_device__(self):
         return 2, 0
 
+    def __dlpack__(self):
+        return cuda_capsule()
+
 
 def cuda_capsule():
     capsule = ramp(3).__dlpack__()
@@ -216,8 +219,8 @@ def cuda_capsule():
         lambda session: OrtValue.from_dlpack(cuda_capsule()),
     ],
 )
-def test_cuda_memory_is_refused_and_never_read(use):
-    with pytest.raises(InvalidArgument, match="is in CUDA memory"):
+def test_cuda_memory_that_no_driver_knows_is_refused_and_never_read(use):
+    with pytest.raises(InvalidArgument, match="is in CUDA memory|is CUDA's.*libcuda.so.1, does not load"):
         use(loadstone.InferenceSession(TWO_OUTPUTS))
 
 

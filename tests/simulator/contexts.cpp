@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <sstream>
+#include <utility>
 
 #include "simulator/simulator.h"
 
@@ -96,12 +97,14 @@ CUresult enter(const char* name, Needs needs, const std::function<void()>& body)
 
 using namespace simulator;
 
-void simulatorSetFault(const char* fault) {
-  const std::lock_guard lock(lasting<Process>().mutex);
-  lasting<Process>().fault = fault;
+void simulator_set_fault(const char* fault) {
+  auto& process = lasting<Process>();
+  const std::lock_guard lock(process.mutex);
+  if (std::exchange(process.fault, fault).empty()) return;
+  for (CUctx_st& device : process.devices) device.sticky_error = CUDA_SUCCESS;
 }
 
-long long simulatorCount(const char* name) {
+long long simulator_count(const char* name) {
   const std::lock_guard lock(lasting<Process>().mutex);
   return lasting<Process>().counts[name];
 }

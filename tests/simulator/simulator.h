@@ -9,10 +9,10 @@
 #pragma GCC visibility push(default)
 #include <cuda.h>
 extern "C" {
-// As LOADSTONE_SIMULATED_FAULT, from now on.
-void simulatorSetFault(const char* fault);
+// As LOADSTONE_SIMULATED_FAULT, from now on. The devices recover from what the last fault did to them.
+void simulator_set_fault(const char* fault);
 // The calls of a function, or the launches of a kernel.
-long long simulatorCount(const char* name);
+long long simulator_count(const char* name);
 }
 #pragma GCC visibility pop
 

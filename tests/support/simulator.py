@@ -32,11 +32,11 @@ def install(devices):
 
 
 def set_fault(fault):
-    ctypes.CDLL(LIBRARY.name).simulatorSetFault(fault.encode())
+    ctypes.CDLL(LIBRARY.name).simulator_set_fault(fault.encode())
 
 
 def count(name):
     """The calls of one of the driver's functions so far, or the launches of a kernel."""
-    function = ctypes.CDLL(LIBRARY.name).simulatorCount
+    function = ctypes.CDLL(LIBRARY.name).simulator_count
     function.restype = ctypes.c_longlong
     return function(name.encode())

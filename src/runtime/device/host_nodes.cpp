@@ -4,7 +4,7 @@
 
 namespace loadstone {
 
-std::unordered_set<const Node*> find_shape_arithmetic(const Graph& graph, const Registry& registry) {
+std::unordered_set<const Node*> find_host_arithmetic(const Graph& graph, const Registry& registry) {
   std::unordered_set<const Node*> found = find_nodes_free_of_data(graph, registry);
   const auto is_data = [&](const Variable* input) {
     return input != nullptr && input->producer != nullptr && !found.contains(input->producer);

@@ -11,7 +11,7 @@ namespace {
 class PartitionBuilder {
  public:
   PartitionBuilder(Graph& graph, const Registry& registry, const Provider& provider)
-      : graph_(graph), registry_(registry), free_of_data_(find_shape_arithmetic(graph, registry)) {
+      : graph_(graph), registry_(registry), free_of_data_(find_host_arithmetic(graph, registry)) {
     for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) trace_needs(*node, provider);
     storage_types_ = choose_storage_types(graph, registry, claims_);
     program_.caches = find_caches(graph, registry);

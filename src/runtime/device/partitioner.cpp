@@ -25,7 +25,7 @@ Partitioning::Partitioning(const Graph& graph, const Registry& registry, std::sp
                            Provider::GraphForm form, bool is_subgraph, Ask ask)
     : registry_(registry), form_(form), round_(static_cast<int>(candidates.size()) + 1) {
   std::unordered_set<const Node*> free_of_data;
-  if (form == Provider::GraphForm::Fused) free_of_data = find_shape_arithmetic(graph, registry);
+  if (form == Provider::GraphForm::Fused) free_of_data = find_host_arithmetic(graph, registry);
   std::vector<const Node*> offered;
   for (const Node& node : graph.nodes) {
     Assignment& assignment = assignments_[&node] = {.is_shape_arithmetic = free_of_data.contains(&node)};
