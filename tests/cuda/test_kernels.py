@@ -136,6 +136,7 @@ def every_kernel():
 def test_the_simulator_would_notice_a_missing_barrier(simulated, every_kernel, file, line):
     simulator.set_fault(f"skip {file}:{line}")
     try:
-        assert not all(map(is_right, every_kernel))
+        is_noticed = not all(map(is_right, every_kernel))
     except loadstone.EPFail as error:  # Threads went to different barriers.
-        assert "CUDA_ERROR_LAUNCH_FAILED" in str(error)
+        is_noticed = "CUDA_ERROR_LAUNCH_FAILED" in str(error)
+    assert is_noticed

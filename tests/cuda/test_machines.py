@@ -4,13 +4,11 @@ import json
 import re
 import sys
 
-import onnx
 import pytest
 
 from devtools.shell import ROOT
 from support import gpu, simulator
-from support.build import floats, parse
-from support.engines import run_python
+from support.other_process import evaluator
 
 PRELUDE = (
     f"""
@@ -28,14 +26,6 @@ def choice(provider="CUDA", **options):
         warnings.simplefilter("always")
         name, settings = next(iter(start(provider, **options).get_provider_options().items()))
     return [settings.get("device_name", name), *(str(warning.message) for warning in seen)]
-
-def outcome(session=None, rows=20):
-    x = np.ones((rows, 300), np.float32)
-    try:
-        (y,) = (session or start()).run(None, {"x": x})
-    except loadstone.EPFail as error:
-        return str(error)
-    return bool(np.allclose(y, loadstone.InferenceSession("model.onnx").run(None, {"x": x})[0], atol=1e-4))
 """
 )
 STRICT = {"LOADSTONE_STRICT_PROVIDER": "1"}
@@ -43,15 +33,7 @@ STRICT = {"LOADSTONE_STRICT_PROVIDER": "1"}
 
 @pytest.fixture
 def evaluate(tmp_path):
-    """Runs statements in another Python, and returns the value of the last."""
-    text = "g (float[N, 300] x) => (y) { a = MatMul(x, w) \n b = Softmax(a) \n y = MatMul(b, v) }"
-    onnx.save(parse(text, w=floats(300, 51) / 9, v=floats(51, 7)), tmp_path / "model.onnx")
-
-    def run(*statements):
-        script = "\n".join([PRELUDE, *statements[:-1], f"import json; print(json.dumps({statements[-1]}))"])
-        return json.loads(run_python(script, tmp_path))
-
-    return run
+    return evaluator(PRELUDE, tmp_path, width=51)
 
 
 @pytest.fixture

@@ -16,8 +16,6 @@ from devtools.shell import ROOT
 from support import gpu
 from support.build import one_node
 
-pytestmark = pytest.mark.full
-
 NAME = gpu.PROVIDER.removesuffix("ExecutionProvider")
 
 
@@ -52,6 +50,7 @@ def test_it_is_small_and_its_models_have_their_namesakes_weights(folder):
         assert sum(np.prod(shape) for _, (_, shape, *_) in weights) == pytest.approx(1e6 * millions, rel=0.01)
 
 
+@pytest.mark.full
 def test_it_passes_and_writes_its_report(folder, bare_python):
     result = run_in(folder, bare_python, "-m", "gpu_check", "--small", "--step=20", "--minutes=30")
     assert result.returncode == 0, result.stdout + result.stderr
@@ -61,6 +60,7 @@ def test_it_passes_and_writes_its_report(folder, bare_python):
     assert (report, "No module named 'torch'" in report) == (result.stdout, True)
 
 
+@pytest.mark.full
 def test_a_wrong_result_and_a_failure_are_named_and_the_check_goes_on(folder, bare_python, tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "bench")
     from gpu_check.small_cases import SmallCase, write
@@ -77,6 +77,7 @@ def test_a_wrong_result_and_a_failure_are_named_and_the_check_goes_on(folder, ba
     assert "broken: it ended with status 1. loadstone.InvalidProtobuf" in result.stdout
 
 
+@pytest.mark.full
 def test_no_gpu_and_no_time_are_not_a_pass(folder, bare_python):
     result = run_in(
         folder,
@@ -90,9 +91,11 @@ def test_no_gpu_and_no_time_are_not_a_pass(folder, bare_python):
     assert (result.returncode, "Not run, for lack of time" in result.stdout) == (2, True)
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("peer", ["torch:cpu", "onnxruntime:CPUExecutionProvider"])
-def test_the_peers_compute_the_same_models(folder, peer):
-    python = environments.export_python() if peer.startswith("torch") else sys.executable
+def test_the_peers_compute_the_same_models(folder, peer, capfd):
+    with capfd.disabled():  # What a test prints is taken for the validation layer's.
+        python = environments.export_python() if peer.startswith("torch") else sys.executable
     script = f"""if True:
         import json, time
         from gpu_check.timing import MODELS, time_model

@@ -43,8 +43,12 @@ def check(case, model, feed, expected, **keywords):
         assert (session.get_device_statistics()["submissions"] > 0) == bool(gpu.nodes_at(session, "gpu"))
 
 
+def is_quick(key):
+    return key.startswith("1.24") and "expanded" not in key
+
+
 def marks_of(key):
-    marks = [] if key.startswith("1.24") and "expanded" not in key else [pytest.mark.full]
+    marks = [] if is_quick(key) else [pytest.mark.full]
     if key == ROUNDED_CASE:
         marks.append(pytest.mark.xfail(reason="it expects float16 rounding", raises=AssertionError, strict=False))
     return marks

@@ -220,7 +220,7 @@ def cuda_capsule():
     ],
 )
 def test_cuda_memory_that_no_driver_knows_is_refused_and_never_read(use):
-    with pytest.raises(InvalidArgument, match="is in CUDA memory|is CUDA's.*libcuda.so.1, does not load"):
+    with pytest.raises(InvalidArgument, match=r"is in CUDA memory|is CUDA's.*libcuda.so.1, does not load"):
         use(loadstone.InferenceSession(TWO_OUTPUTS))
 
 

@@ -10,10 +10,11 @@ import pytest
 
 from suite.decoder import Decoder
 from support import gpu
-from support.build import floats, parse
+from support.build import parse
 from support.engines import run_python
 from support.gpu import AMD, INTEGRATED, INTEL, SOFTWARE, MadeUp
 from support.native import microsoft_library
+from support.other_process import evaluator
 
 LAPTOP = MadeUp("Iris", INTEGRATED, INTEL), MadeUp("llvmpipe", SOFTWARE, 0x10005), MadeUp("GeForce")
 WORKSTATION = *LAPTOP, MadeUp("Radeon", vendor=AMD), MadeUp("Quadro")
@@ -31,14 +32,6 @@ def choice(provider, **options):
         settings = start(provider, **options).get_provider_options()
     return [*settings.get("VulkanExecutionProvider", {}).values(), *(str(warning.message) for warning in seen)]
 
-def outcome(session, rows=20):
-    x = np.ones((rows, 300), np.float32)
-    try:
-        (y,) = (session or start()).run(None, {"x": x})
-    except loadstone.EPFail as error:
-        return str(error)
-    return bool(np.allclose(y, loadstone.InferenceSession("model.onnx").run(None, {"x": x})[0], atol=1e-4))
-
 def make_fail(function, result=0, after=0):
     ctypes.CDLL("libvulkan.so.1").make_fail(function.encode(), result, after)
 """
@@ -46,15 +39,7 @@ def make_fail(function, result=0, after=0):
 
 @pytest.fixture
 def evaluate(tmp_path):
-    """Runs statements in another Python, and returns the value of the last."""
-    text = "g (float[N, 300] x) => (y) { a = MatMul(x, w) \n b = Softmax(a) \n y = MatMul(b, v) }"
-    onnx.save(parse(text, w=floats(300, 501) / 9, v=floats(501, 7)), tmp_path / "model.onnx")
-
-    def run(*statements):
-        script = "\n".join([PRELUDE, *statements[:-1], f"import json; print(json.dumps({statements[-1]}))"])
-        return json.loads(run_python(script, tmp_path))
-
-    return run
+    return evaluator(PRELUDE, tmp_path, width=501)
 
 
 def test_cuda_counts_nvidia_s_devices_and_others_count_discrete_ones_first(machine, evaluate):
