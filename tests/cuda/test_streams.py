@@ -2,6 +2,7 @@
 
 import copy
 import ctypes
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -10,8 +11,10 @@ import pytest
 import loadstone
 from cuda.driver import Cuda
 from cuda.models import MIXED, STEP, assert_near, bound, mixed, stepped, without_waiting
+from devtools.shell import ROOT
 from support import gpu, simulator
 from support.build import floats, ints, one_node
+from support.engines import run_python
 from support.gpu import gpu_session
 
 X = floats(4, 8)
@@ -199,16 +202,24 @@ def test_a_stream_of_another_device_is_refused(simulated):
         on_stream(STEP, Cuda(1).stream())
 
 
-@pytest.mark.parametrize(
-    ("wait", "program"),
-    [
-        ("cuStreamSynchronize", lambda _: assert_near(gpu_session(STEP).run(None, {"x": X}), [stepped(X)])),
-        ("cuEventSynchronize", lambda cuda: fill_run_and_read(cuda, MIXED, mixed)),
-        ("cuStreamWaitEvent", chain_without_waiting),
-    ],
-)
-def test_the_simulator_would_notice_a_missing_wait(simulated, wait, program):
-    program(simulated)
-    simulator.set_fault(f"skip {wait}")
-    with pytest.raises((AssertionError, loadstone.EPFail)):
-        program(simulated)
+NEEDING_A_WAIT = {
+    "cuStreamSynchronize": lambda _: assert_near(gpu_session(STEP).run(None, {"x": X}), [stepped(X)]),
+    "cuEventSynchronize": lambda cuda: fill_run_and_read(cuda, MIXED, mixed),
+    "cuStreamWaitEvent": chain_without_waiting,
+}
+
+
+@pytest.mark.parametrize("wait", NEEDING_A_WAIT)
+def test_the_simulator_would_notice_a_missing_wait(simulated, wait, tmp_path):
+    """In another process, since the late work may use memory that has been freed."""
+    script = f"""
+        import sys
+        sys.path += [{str(ROOT / "tests")!r}]
+        from cuda.test_streams import NEEDING_A_WAIT, Cuda, simulator
+        NEEDING_A_WAIT[{wait!r}](Cuda())
+        print("right with the wait", file=sys.stderr, flush=True)
+        simulator.set_fault("skip {wait}")
+        NEEDING_A_WAIT[{wait!r}](Cuda())
+    """
+    errors = run_python(script, tmp_path, status=1)
+    assert re.search(r"(?s)right with the wait.*(AssertionError|EPFail|heap-use-after-free)", errors), errors
