@@ -31,7 +31,7 @@ def open_device():
 
 @pytest.fixture(autouse=True)
 def silent_validation(capfd):
-    """The layer reports on standard output."""
+    """The layer reports on standard output, where a test may also announce that it installs a tool."""
     yield
     ctypes.CDLL(None).fflush(None)
-    assert capfd.readouterr().out == ""
+    assert [line for line in capfd.readouterr().out.splitlines() if not line.startswith("== ")] == []

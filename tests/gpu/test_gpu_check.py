@@ -93,9 +93,8 @@ def test_no_gpu_and_no_time_are_not_a_pass(folder, bare_python):
 
 @pytest.mark.full
 @pytest.mark.parametrize("peer", ["torch:cpu", "onnxruntime:CPUExecutionProvider"])
-def test_the_peers_compute_the_same_models(folder, peer, capfd):
-    with capfd.disabled():  # What a test prints is taken for the validation layer's.
-        python = environments.export_python() if peer.startswith("torch") else sys.executable
+def test_the_peers_compute_the_same_models(folder, peer):
+    python = environments.export_python() if peer.startswith("torch") else sys.executable
     script = f"""if True:
         import json, time
         from gpu_check.timing import MODELS, time_model
