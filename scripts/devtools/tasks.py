@@ -15,6 +15,7 @@ PRODUCT = ("loadstone_cli", "_native")
 PORTABLE_TESTS = [f"tests/{name}" for name in ("conformance", "onnx", "ops", "optimize", "python")]
 # They share dist/ and the downloads of other people's programs.
 CLIENT_TESTS = ("tests/clients", "tests/doctor")
+VULKAN_TESTS = ("tests/gpu", "tests/vulkan")
 # The others wrap the command in other programs, or spend their time in Wine.
 SANITIZED_DOCTOR_TESTS = ("readers", "pasted_errors", "reports", "windows_rules", "macos_rules", "swap")
 
@@ -63,8 +64,9 @@ def _pytest(preset: str, *arguments: str, environment: dict[str, str] | None = N
 
 def _pytest_lanes(*options: str, simulated: tuple[str, ...]) -> list[lanes.Lane]:
     command: list[str | Path] = [environments.python(), "-m", "pytest", *options]
-    others = [f"--ignore={folder}" for folder in (*CLIENT_TESTS, "tests/cuda")]
+    others = [f"--ignore={folder}" for folder in (*CLIENT_TESTS, *VULKAN_TESTS, "tests/cuda")]
     parts: list[tuple[str, list[str], dict[str, str]]] = [("engine", others, {}), ("clients", list(CLIENT_TESTS), {})]
+    parts.append(("vulkan", list(VULKAN_TESTS), {}))
     if platform.machine() == "x86_64":
         parts += [(device, ["tests/gpu", "tests/cuda"], {"LOADSTONE_TEST_GPU": device}) for device in simulated]
     return [lanes.Lane(name, [*command, *paths], _with_package("release") | more) for name, paths, more in parts]

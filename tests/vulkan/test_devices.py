@@ -14,7 +14,7 @@ from support.build import parse
 from support.engines import run_python
 from support.gpu import AMD, INTEGRATED, INTEL, SOFTWARE, MadeUp
 from support.native import microsoft_library
-from support.other_process import evaluator
+from support.other_process import OUTCOME, evaluator
 
 LAPTOP = MadeUp("Iris", INTEGRATED, INTEL), MadeUp("llvmpipe", SOFTWARE, 0x10005), MadeUp("GeForce")
 WORKSTATION = *LAPTOP, MadeUp("Radeon", vendor=AMD), MadeUp("Quadro")
@@ -207,7 +207,7 @@ def test_a_token_begins_no_command_buffer(machine, tmp_path):
 
 def test_the_validation_layer_would_notice_a_missing_barrier(machine, evaluate, tmp_path):
     machine(MadeUp("Careless"))
-    script = f"{PRELUDE}\nsession = start()\nmake_fail('vkCmdPipelineBarrier')\noutcome(session)"
+    script = f"{PRELUDE}{OUTCOME}\nsession = start()\nmake_fail('vkCmdPipelineBarrier')\noutcome(session)"
     assert "SYNC-HAZARD" in run_python(script, tmp_path)
 
 
