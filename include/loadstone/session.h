@@ -40,7 +40,7 @@ class LOADSTONE_API Session {
   // One for each of those. It is null if the provider works in the host's memory.
   const std::vector<std::shared_ptr<const Device>>& devices() const;
   // That of the first provider that was opened and has one, even if it runs no node. May be null.
-  const std::shared_ptr<const Device>& main_device() const;
+  std::shared_ptr<const Device> main_device() const;
   // Where an input or output needs no copy. Null for the host.
   const Device* device_of_input(const std::string& name) const;
   const Device* device_of_output(const std::string& name) const;

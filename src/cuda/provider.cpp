@@ -43,14 +43,6 @@ std::shared_ptr<const CudaDevice> shared_device(int64_t ordinal) {
   return device;
 }
 
-std::shared_ptr<const Device> try_device(const ProviderRequest& request) {
-  try {
-    return shared_device(ordinal_for(request));
-  } catch (const Error&) {
-    return nullptr;
-  }
-}
-
 // Whether the driver has a device is not known without starting CUDA, after which a forked child could not use it.
 bool has_driver() {
   try {
@@ -70,7 +62,7 @@ ProviderDefinition provider_definition() {
               [](const ProviderRequest& request) {
                 return gpu::make_provider("CUDAExecutionProvider", shared_device(ordinal_for(request)), request);
               },
-          .find_device = try_device,
+          .find_device = [](const ProviderRequest& request) { return shared_device(ordinal_for(request)); },
           .is_available = has_driver};
 }
 

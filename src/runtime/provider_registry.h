@@ -28,7 +28,7 @@ struct ProviderDefinition {
   std::string own_options;  // A pattern of those beside ProviderRequest's.
   // Throws ErrorCode::ProviderFail with the reason if it cannot serve the request. Other errors are the caller's fault.
   std::function<std::shared_ptr<const Provider>(const ProviderRequest&)> open;
-  // The device that `open` would use, or null. May be empty.
+  // The device that `open` would use. If there is none, it returns null or throws as `open` does. May be empty.
   std::function<std::shared_ptr<const Device>(const ProviderRequest&)> find_device;
   // Whether a request without options would be served. May be empty, which means yes.
   std::function<bool()> is_available;

@@ -10,6 +10,7 @@ ProviderRequests::ProviderRequests(const SessionOptions& options) : options_(opt
   using Kind = ProviderRegistry::Entry::Kind;
   const ProviderRegistry& registry =
       options.provider_registry != nullptr ? *options.provider_registry : built_in_providers();
+  stream_ = first_stream(registry);
   for (const std::string& name : options.providers) {
     const std::optional<ProviderRegistry::Entry> entry = registry.find(name);
     if (!entry && !options.skips_unknown_providers)
@@ -40,7 +41,7 @@ void ProviderRequests::open(const ProviderRegistry& registry, const ProviderRegi
     if (has(open_definitions_, definition)) return;
     const std::vector<std::string> unknown = check_options(entry, given);
     ProviderRequest request = ProviderRegistry::parse(entry, given);
-    if (request.stream == nullptr) request.stream = first_stream(registry);
+    if (request.stream == nullptr) request.stream = stream_;
     try {
       opened_.push_back({definition->open(request), request.place_all});
     } catch (const Error& error) {
@@ -63,6 +64,7 @@ void ProviderRequests::open(const ProviderRegistry& registry, const ProviderRegi
 void* ProviderRequests::first_stream(const ProviderRegistry& registry) const {
   for (const std::string& name : options_.providers) {
     const std::optional<ProviderRegistry::Entry> entry = registry.find(name);
+    if (entry && entry->kind == ProviderRegistry::Entry::Kind::Cpu) break;
     const auto given = options_.provider_options.find(name);
     if (!entry || given == options_.provider_options.end() || !entry->takes_option("user_compute_stream")) continue;
     if (void* stream = ProviderRegistry::parse(*entry, given->second).stream) return stream;

@@ -31,6 +31,7 @@ class ProviderRequests {
   void warn(const std::string& text) const;
 
   const SessionOptions& options_;
+  void* stream_ = nullptr;  // For the requests that give none.
   std::vector<Candidate> opened_;
   std::vector<const ProviderDefinition*> open_definitions_;
   bool asks_for_device_ = false;

@@ -37,7 +37,12 @@ std::shared_ptr<const Device> find_device(std::string_view provider, const Provi
   if (!entry) return nullptr;
   for (const ProviderDefinition* definition : built_in_providers().definitions_serving(*entry)) {
     if (!definition->find_device) continue;
-    if (auto device = definition->find_device(ProviderRegistry::parse(*entry, options))) return device;
+    const ProviderRequest request = ProviderRegistry::parse(*entry, options);
+    try {
+      if (auto device = definition->find_device(request)) return device;
+    } catch (const Error&) {
+      continue;
+    }
   }
   return nullptr;
 }

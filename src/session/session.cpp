@@ -47,9 +47,8 @@ struct Session::State {
   RewriteCounts rewrite_counts;
   Placement placement;
   std::vector<std::shared_ptr<const Provider>> providers;  // Without the CPU's.
-  std::shared_ptr<const Provider> main_provider;           // That of the next. It holds the caller's stream.
-  std::shared_ptr<const Device> main_device;
-  std::unique_ptr<Stream> default_stream;  // For runs that have no stream and do not wait.
+  std::shared_ptr<const Provider> main_provider;           // The first with a device. It holds the caller's stream.
+  std::unique_ptr<Stream> default_stream;                  // For runs that have no stream and do not wait.
   std::vector<const Device*> output_devices;
   Registry registry = Registry::built_in();
   std::unique_ptr<Executable> executable;
@@ -68,7 +67,7 @@ struct Session::State {
     const Optimizer optimizer(registry, options, rewrite_counts, threads);
     const ProviderRequests requests(options);
     asked_for_device = requests.asks_for_device();
-    choose_main_device(requests.opened());
+    choose_main_provider(requests.opened());
     try {
       loading_model(name, [&] { load(read(), optimizer, requests, threads, options); });
     } catch (const Error&) {
@@ -77,13 +76,14 @@ struct Session::State {
     }
   }
 
-  void choose_main_device(std::span<const Candidate> opened) {
+  void choose_main_provider(std::span<const Candidate> opened) {
     const auto first = std::ranges::find_if(opened, [](const Candidate& one) { return !!one.provider->device(); });
     if (first == opened.end()) return;
     main_provider = first->provider;
-    main_device = main_provider->device();
-    default_stream = main_device->borrow_stream(nullptr);
+    default_stream = main_device()->borrow_stream(nullptr);
   }
+
+  std::shared_ptr<const Device> main_device() const { return main_provider ? main_provider->device() : nullptr; }
 
   void load(onnx::Model model, const Optimizer& optimizer, const ProviderRequests& requests, const Threads& threads,
             const SessionOptions& options) {
@@ -150,7 +150,7 @@ struct Session::State {
         const Threads threads(pool.get(), options.cancel, options.should_stop ? &poller : nullptr);
         executable->run(arguments, results.slots(), {threads, options.profile, stream, waits});
       }
-      results.deliver_all(main_device.get());
+      results.deliver_all(main_device().get());
     }
     then(stream);
     if (stream != nullptr && waits) stream->synchronize();
@@ -172,7 +172,7 @@ const std::vector<ValueInfo>& Session::outputs() const { return state_->signatur
 const ModelMetadata& Session::metadata() const { return state_->metadata; }
 const std::vector<std::string>& Session::providers() const { return state_->provider_names; }
 const std::vector<std::shared_ptr<const Device>>& Session::devices() const { return state_->devices; }
-const std::shared_ptr<const Device>& Session::main_device() const { return state_->main_device; }
+std::shared_ptr<const Device> Session::main_device() const { return state_->main_device(); }
 const Device* Session::device_of_input(const std::string& name) const {
   return state_->signature.device_of_input(name);
 }
@@ -220,7 +220,7 @@ void Session::run_and_then(const std::vector<NamedValue>& inputs, std::span<Name
 
 void Session::synchronize() const {
   naming_model(state_->name, [&] {
-    if (state_->main_device) state_->main_device->synchronize();
+    if (const auto device = state_->main_device()) device->synchronize();
     for (const std::shared_ptr<const Provider>& provider : state_->providers) provider->finish_runs();
   });
 }

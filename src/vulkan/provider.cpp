@@ -66,17 +66,13 @@ std::shared_ptr<const VulkanDevice> open_device(const ProviderRequest& request) 
   return device;
 }
 
-std::shared_ptr<const Device> try_device(const ProviderRequest& request) {
+std::shared_ptr<const Device> find_device(const ProviderRequest& request) {
   {
     OpenDevices& open = OpenDevices::of_process();
     const std::lock_guard lock(open.mutex);
     if (open.known && !has_choice(*open.known, request)) return nullptr;
   }
-  try {
-    return open_device(request);
-  } catch (const Error&) {
-    return nullptr;
-  }
+  return open_device(request);
 }
 
 }  // namespace
@@ -88,7 +84,7 @@ ProviderDefinition provider_definition() {
               [](const ProviderRequest& request) {
                 return gpu::make_provider("VulkanExecutionProvider", open_device(request), request);
               },
-          .find_device = try_device,
+          .find_device = find_device,
           .is_available = [] { return has_choice(survey().devices, {}); },
           .is_named = [](const ProviderRequest& request) { return !device_request_of(request).name.empty(); }};
 }

@@ -11,7 +11,7 @@ namespace {
 class PartitionBuilder {
  public:
   PartitionBuilder(Graph& graph, const Registry& registry, const Provider& provider)
-      : graph_(graph), registry_(registry), free_of_data_(find_host_arithmetic(graph, registry)) {
+      : graph_(graph), registry_(registry), host_arithmetic_(find_host_arithmetic(graph, registry)) {
     for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) trace_needs(*node, provider);
     storage_types_ = choose_storage_types(graph, registry, claims_);
     program_.caches = find_caches(graph, registry);
@@ -45,9 +45,9 @@ class PartitionBuilder {
     const auto any_output_in = [&](const std::unordered_set<const Variable*>& values) {
       return std::ranges::any_of(node.outputs, [&](const Variable* output) { return values.contains(output); });
     };
-    const bool is_free = free_of_data_.contains(&node);
-    const Claim claim = is_free ? Claim() : provider.claim(node, registry_);
-    const bool is_on_device = !is_free && claim.refusal.empty() && !any_output_in(on_host_);
+    const bool is_host_arithmetic = host_arithmetic_.contains(&node);
+    const Claim claim = is_host_arithmetic ? Claim() : provider.claim(node, registry_);
+    const bool is_on_device = !is_host_arithmetic && claim.refusal.empty() && !any_output_in(on_host_);
     if (is_on_device) claims_[&node] = claim;
     const bool plans_with_all = is_on_device || any_output_in(planned_with_);
     for (size_t i = 0; i < node.inputs.size(); ++i) {
@@ -85,7 +85,7 @@ class PartitionBuilder {
     const auto claim = claims_.find(&node);
     Packing packing(node, threads);
     if (claim == claims_.end()) {
-      step.phase = free_of_data_.contains(&node) ? PartitionStep::Phase::Planning : PartitionStep::Phase::Host;
+      step.phase = host_arithmetic_.contains(&node) ? PartitionStep::Phase::Planning : PartitionStep::Phase::Host;
       step.op->pack(packing);
     } else {
       step.converts = claim->second.role == Claim::Role::Converts;
@@ -101,7 +101,7 @@ class PartitionBuilder {
 
   Graph& graph_;
   const Registry& registry_;
-  std::unordered_set<const Node*> free_of_data_;
+  std::unordered_set<const Node*> host_arithmetic_;
   std::unordered_map<const Node*, Claim> claims_;  // Of the nodes on the device.
   std::unordered_set<const Variable*> on_host_;
   std::unordered_set<const Variable*> planned_with_;

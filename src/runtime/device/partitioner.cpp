@@ -24,11 +24,11 @@ struct Partitioning::Group {
 Partitioning::Partitioning(const Graph& graph, const Registry& registry, std::span<const Candidate> candidates,
                            Provider::GraphForm form, bool is_subgraph, Ask ask)
     : registry_(registry), form_(form), round_(static_cast<int>(candidates.size()) + 1) {
-  std::unordered_set<const Node*> free_of_data;
-  if (form == Provider::GraphForm::Fused) free_of_data = find_host_arithmetic(graph, registry);
+  std::unordered_set<const Node*> host_arithmetic;
+  if (form == Provider::GraphForm::Fused) host_arithmetic = find_host_arithmetic(graph, registry);
   std::vector<const Node*> offered;
   for (const Node& node : graph.nodes) {
-    Assignment& assignment = assignments_[&node] = {.is_shape_arithmetic = free_of_data.contains(&node)};
+    Assignment& assignment = assignments_[&node] = {.is_shape_arithmetic = host_arithmetic.contains(&node)};
     const OperatorDefinition* definition = registry.find(node);
     if (definition != nullptr && definition->is_custom) {
       assignment.claim.refusal = "it is a custom operator";
