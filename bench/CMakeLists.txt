@@ -6,3 +6,8 @@ if(NOT CMAKE_CROSSCOMPILING)
     target_compile_options(kernel_bench PRIVATE -falign-loops=32 $<$<CXX_COMPILER_ID:GNU>:-Wa,>-mbranches-within-32B-boundaries)
   endif()
 endif()
+
+if(CMAKE_SYSTEM_NAME STREQUAL Linux AND NOT CMAKE_CROSSCOMPILING)
+  add_executable(shader_statistics EXCLUDE_FROM_ALL gpu_kernels/shader_statistics.cpp)
+  target_link_libraries(shader_statistics PRIVATE loadstone_base headers::VulkanHeaders)
+endif()

@@ -24,6 +24,7 @@ TASKS = {
     "bench-kernels": tasks.bench_kernels,
     "bench-scaling": tasks.bench_scaling,
     "bench-generation": tasks.bench_generation,
+    "bench-gpu-kernels": tasks.bench_gpu_kernels,
     "bench-limits": tasks.bench_limits,
     "bench-diffusion": tasks.bench_diffusion,
     "bench-doctor": tasks.bench_doctor,

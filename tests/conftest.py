@@ -9,7 +9,7 @@ from pathlib import Path
 import hypothesis
 import pytest
 
-from devtools import dist, system_packages
+from devtools import dist, environments, system_packages
 from devtools.shell import CACHE, ROOT, output_of
 from doctor import wine
 from doctor.files import fetched, require_x64
@@ -22,11 +22,17 @@ hypothesis.settings.load_profile("seeded")
 TEST_GPU = os.environ.get("LOADSTONE_TEST_GPU", "")
 if not TEST_GPU or TEST_GPU.startswith("sm_"):
     os.environ["VK_ICD_FILENAMES"] = str(system_packages.software_gpu())
+if TEST_GPU == "lavapipe":
+    manifests = environments.lavapipe() / "share" / "vulkan"
+    os.environ["VK_ICD_FILENAMES"] = str(next(manifests.glob("icd.d/*.json")))
+    os.environ["VK_LAYER_PATH"] = str(manifests / "explicit_layer.d")
+    os.environ["LP_NATIVE_VECTOR_WIDTH"] = "256"  # Its cooperative matrices need subgroups of 8.
 if TEST_GPU.startswith("sm_"):
     simulator.install(f"{TEST_GPU},{TEST_GPU}")
 elif TEST_GPU != "cuda":
     os.environ["CUDA_VISIBLE_DEVICES"] = "-1"
 os.environ.pop("LOADSTONE_VULKAN_DEVICE", None)
+os.environ["LOADSTONE_CACHE_DIR"] = "0"
 # A script's background job starts with SIGINT ignored, and a test of Ctrl-C would then never end.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 

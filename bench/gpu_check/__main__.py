@@ -8,6 +8,7 @@ from __future__ import annotations
 import argparse
 import os
 import platform
+import statistics
 import sys
 import time
 import warnings
@@ -16,11 +17,13 @@ from pathlib import Path
 import loadstone
 from gpu_check import small_cases
 from gpu_check.children import FOLDER, run_child
-from gpu_check.engines import CPU
+from gpu_check.engines import CPU, TF32
 from gpu_check.models import MODELS
 from gpu_check.timing import REFERENCE, Timing, time_model
 
-PEERS = {"onnxruntime:CUDAExecutionProvider": "ORT's CUDA", "torch:cuda": "PyTorch"}
+CUDA = "CUDAExecutionProvider"
+ORT = f"onnxruntime:{CUDA}"
+PEERS = {ORT: "ORT's CUDA", "torch:cuda": "PyTorch"}
 # Of the time. The rest is for the models.
 CASES_SHARE = 0.35
 
@@ -81,39 +84,56 @@ def _check_cases(report: Report, providers: list[str], step: int, seconds: float
             report.omissions.append(f"{_short(provider)}: {tally.not_run} small cases")
 
 
-def _latency(timing: Timing | None) -> str:
-    if timing is None or not timing.figures:
-        return ""
-    return f"{1e3 * timing.figures['latency']:.2f}" + (" (disagrees)" if timing.problem else "")
+def _title_of(engine: str) -> str:
+    plain = engine.removesuffix(TF32)
+    title = "Our CPU" if plain == REFERENCE else PEERS.get(plain) or _short(plain.removeprefix("loadstone:"))
+    return title + " with TF32" * engine.endswith(TF32)
+
+
+def _cells_of(timing: Timing, peer: Timing | None) -> list[object]:
+    figures = timing.figures
+    megabytes = (figures["device_bytes"] or figures.get("peak_bytes", 0)) / 1e6
+    return [
+        f"{1e3 * figures['latency']:.2f}" + (" (disagrees)" if timing.problem else ""),
+        f"{peer.figures['latency'] / figures['latency']:.2f}" if peer and peer.figures else "",
+        *(f"{figures['first']:.1f}", f"{megabytes:.0f}" if megabytes else "", figures.get("parts", "")),
+        f"{timing.disagreement:.1e}",
+    ]
 
 
 def _time_models(report: Report, providers: list[str], peers: list[str], options: argparse.Namespace) -> None:
-    others = {engine: PEERS[engine] for engine in peers} | {REFERENCE: "Our CPU"}
-    heads = ("Latency, ms", *others.values(), "First result, s", "Device memory, MB", "Partitions", "Disagreement")
-    report.table("Models", "Model", "Provider", *heads)
+    heads = ("Latency, ms", "Times ORT's speed", "First result, s", "Device memory, MB", "Partitions", "Disagreement")
+    report.table("Models and kernels", "Model", "Engine", *heads)
+    ours = [f"loadstone:{provider}" for provider in providers]
+    # ORT's default is with TF32, and ours is without.
+    engines = [*ours, *peers, *(engine + TF32 for engine in (*ours, *peers) if engine.endswith(CUDA))]
+    ratios: dict[str, list[float]] = {engine: [] for engine in ours}
     remarks = []
     for name in options.models or MODELS:
         title = f"{MODELS[name].title}, {MODELS[name].dtype}"
-        engines = [*(f"loadstone:{provider}" for provider in providers), *peers]
         timings = (
             time_model(name, engines, options.small, options.deadline) if time.monotonic() < options.deadline else {}
         )
-        for provider in providers:
-            ours = timings.get(f"loadstone:{provider}") or timings.get(REFERENCE)
-            if ours is None or (not ours.figures and time.monotonic() >= options.deadline):
-                report.omissions.append(f"{_short(provider)}: {title}")
+        for engine, timing in timings.items():
+            peer = timings.get(ORT + TF32 * engine.endswith(TF32))
+            if timing.figures:
+                report.row(title, _title_of(engine), *_cells_of(timing, peer))
+                if engine in ours and peer and peer.figures and not MODELS[name].is_kernel:
+                    ratios[engine].append(peer.figures["latency"] / timing.figures["latency"])
+            if not timing.problem or (not timing.figures and time.monotonic() >= options.deadline):
                 continue
-            if ours.problem:
-                report.faults.append(f"{_short(provider)}, {title}: {ours.problem}")
-            if figures := ours.figures:
-                report.row(
-                    *(title, _short(provider), _latency(ours), *(_latency(timings.get(engine)) for engine in others)),
-                    *(f"{figures['first']:.1f}", f"{figures['peak_bytes'] / 1e6:.0f}", figures["parts"]),
-                    f"{ours.disagreement:.1e}",
-                )
-        remarks += [
-            f"- {PEERS[x]}, {title}: {timings[x].problem}" for x in peers if x in timings and timings[x].problem
-        ]
+            if engine.startswith("loadstone"):
+                report.faults.append(f"{_title_of(engine)}, {title}: {timing.problem}")
+            else:
+                remarks.append(f"- {_title_of(engine)}, {title}: {timing.problem}")
+        if time.monotonic() >= options.deadline:
+            report.omissions += [f"{_title_of(x)}: {title}" for x in ours if x not in timings or not timings[x].figures]
+    for engine, own in ratios.items():
+        if own:
+            mean = statistics.geometric_mean(own)
+            remarks.append(
+                f"- {_title_of(engine)}: {mean:.2f} times ORT's speed on {len(own)} models, at least {min(own):.2f}"
+            )
     if remarks:
         report.add("", *remarks)
 

@@ -1,13 +1,16 @@
 """Loads and times one model in one engine. It is a process of its own, which imports no other engine.
 
-An engine is spelled as its package and its provider or device, such as "onnxruntime:CUDAExecutionProvider".
+An engine is spelled as its package and its provider or device, such as "onnxruntime:CUDAExecutionProvider". TF32 is
+off, unless "+tf32" follows.
 """
 
 from __future__ import annotations
 
 import functools
 import importlib
+import shutil
 import statistics
+import subprocess
 import sys
 import time
 from collections.abc import Callable
@@ -22,9 +25,11 @@ from gpu_check.seeded import Array
 from gpu_check.stored_model import OUTPUT, StoredModel, path_of, present_of
 
 CPU = "CPUExecutionProvider"
+TF32 = "+tf32"
 SECONDS = 1.0
 
-Run = Callable[[], Array]
+# It returns what fetches the result.
+Run = Callable[[], Callable[[], Array]]
 
 
 def _package(name: str) -> Any:
@@ -48,54 +53,72 @@ def describe(engine: str) -> None:
     send(package.__version__)
 
 
-def _start_session(package: Any, provider: str, stored: StoredModel, path: Path) -> tuple[Run, Any]:
-    """Inputs and the result are on the host, and caches stay on the device."""
-    options = {"use_tf32": 0} if package.__name__ == "onnxruntime" and provider != CPU else {}
+def start_session(
+    package: Any, provider: str, options: dict[str, int], stored: StoredModel, path: Path, resident: bool
+) -> tuple[Run, Any]:
+    """Caches stay on the device, and so do the inputs and the result if they are `resident`."""
     session = package.InferenceSession(str(path), providers=[(provider, options)])
     if session.get_providers()[0] != provider:
         raise SystemExit(f"The session fell back from {provider}.")
-    binding, inputs = session.io_binding(), stored.inputs()
-    binding.bind_output(OUTPUT)
+    binding, inputs, caches = session.io_binding(), stored.inputs(), stored.caches()
     device = provider.removesuffix("ExecutionProvider").lower()
-    caches = {name: package.OrtValue.ortvalue_from_numpy(x, device) for name, x in stored.caches().items()}
-    for name, cache in caches.items():
-        binding.bind_ortvalue_input(name, cache)
-        binding.bind_ortvalue_output(present_of(name), cache)
+    binding.bind_output(OUTPUT, device if resident else "cpu")
+    kept = {
+        name: package.OrtValue.ortvalue_from_numpy(x, device)
+        for name, x in (caches | (inputs if resident else {})).items()
+    }
+    for name, value in kept.items():
+        binding.bind_ortvalue_input(name, value)
+        if name in caches:
+            binding.bind_ortvalue_output(present_of(name), value)
 
-    def run(_kept: object = caches) -> Array:
-        for name, x in inputs.items():
-            binding.bind_cpu_input(name, x)
+    def run() -> Callable[[], Array]:
+        for name in inputs.keys() - kept.keys():
+            binding.bind_cpu_input(name, inputs[name])
         session.run_with_iobinding(binding)
-        result: Array = binding.get_outputs()[0].numpy()
-        return result
+        fetch: Callable[[], Array] = binding.get_outputs()[0].numpy
+        return fetch
 
     return run, session
 
 
+def _used_device_bytes() -> int:
+    """Of all NVIDIA's GPUs, or 0 if that is not known."""
+    if not shutil.which("nvidia-smi"):
+        return 0
+    command = ["nvidia-smi", "--query-gpu=memory.used", "--format=csv,noheader,nounits"]
+    words = subprocess.run(command, capture_output=True, text=True, check=False).stdout.split()
+    return sum(int(word) << 20 for word in words if word.isdigit())
+
+
 def measure(engine: str, name: str, size: str, folder: str) -> None:
     """Saves the last result in `folder`, which has the filled model, and sends the figures."""
-    package_name, target = engine.split(":")
-    package, small = _package(package_name), size == "small"
+    package_name, target = engine.removesuffix(TF32).split(":")
+    model, small, used_before = MODELS[name], size == "small", _used_device_bytes()
     run: Run
     start = time.perf_counter()
+    package = _package(package_name)
     if package_name == "torch":
         from gpu_check.torch_net import TorchNet
 
-        run = functools.partial(TorchNet(MODELS[name].dtype, target).run, lambda net: MODELS[name].write(net, small))
+        run = functools.partial(TorchNet(model.dtype, target, model.is_kernel).run, lambda net: model.write(net, small))
     else:
         path = path_of(FOLDER, name, small)
-        run, session = _start_session(package, target, StoredModel(path), Path(folder) / path.name)
-    result = run()
+        options = {"use_tf32": int(engine.endswith(TF32))} if target == "CUDAExecutionProvider" else {}
+        run, session = start_session(
+            package, target, options, StoredModel(path), Path(folder) / path.name, model.is_kernel
+        )
+    fetch = run()
     figures = {"first": time.perf_counter() - start}
     times: list[float] = []
     while sum(times) < (SECONDS / 10 if small else SECONDS):
         start = time.perf_counter()
-        result = run()
+        fetch = run()
         times.append(time.perf_counter() - start)
-    figures["latency"] = statistics.median(times)
+    figures |= {"latency": statistics.median(times), "device_bytes": _used_device_bytes() - used_before}
     if package_name == "loadstone":
         figures |= session.get_device_statistics()
-    np.save(Path(folder) / "result.npy", result)
+    np.save(Path(folder) / "result.npy", fetch())
     send(figures)
 
 

@@ -95,9 +95,9 @@ def diffusion_unet(net: Net, small: bool) -> Value:
     return net.conv(net.silu(net.group_norm(x, groups)), 4, 3)
 
 
-def decoder(net: Net, small: bool, nibbles: bool, is_prompt: bool) -> Value:
+def decoder(net: Net, small: bool, nibbles: bool, is_prompt: bool, layers: int = 22, vocabulary: int = 32000) -> Value:
     """TinyLlama's sizes, without its rotary embeddings. It reads a prompt of 512 tokens, or the token after it."""
-    sizes = (1, 64, 32, 16, 96, 50, 9) if small else (22, 2048, 256, 64, 5632, 32000, 512)
+    sizes = (1, 64, 32, 16, 96, 50, 9) if small else (layers, 2048, 256, 64, 5632, vocabulary, 512)
     layers, width, key_width, head_size, hidden, vocabulary, prompt = sizes
     project = net.nibble_linear if nibbles else partial(net.linear, bias=False)
     x = net.embedded_tokens(1, prompt if is_prompt else 1, vocabulary, width)
@@ -110,11 +110,40 @@ def decoder(net: Net, small: bool, nibbles: bool, is_prompt: bool) -> Value:
     return project(net.rms_norm(net.last_position(x)), vocabulary)
 
 
+# A kernel alone is run this many times in a row, so that a run's own cost is small beside it.
+REPEATS = 8
+
+
+def _repeated(x: Value, layer: Callable[[Value], Value]) -> Value:
+    for _ in range(REPEATS):
+        x = layer(x)
+    return x
+
+
+def products(net: Net, small: bool, rows: int, size: int, nibbles: bool = False) -> Value:
+    rows, size = (min(rows, 20), 32) if small else (rows, size)
+    return _repeated(
+        net.input(rows, size), lambda x: net.nibble_linear(x, size) if nibbles else net.linear(x, size, False)
+    )
+
+
+def convolutions(net: Net, small: bool) -> Value:
+    x = net.input(1, 8, 5, 5) if small else net.input(32, 128, 28, 28)
+    return _repeated(x, lambda x: net.conv(x, x.shape[1], 3))
+
+
+def attentions(net: Net, small: bool) -> Value:
+    shape, heads = ((1, 9, 16), 2) if small else ((4, 2048, 1024), 16)
+    keys, values = net.input(*shape), net.input(*shape)
+    return _repeated(net.input(*shape), lambda x: net.attention(x, keys, values, heads))
+
+
 class Model(NamedTuple):
     title: str
     dtype: str
     write: Callable[[Net, bool], Value]
     has_torch_form: bool = True
+    is_kernel: bool = False  # Its inputs and its result stay on the device.
 
 
 MODELS = {
@@ -131,4 +160,18 @@ MODELS = {
         "1.1B decoder in 4 bits, 512 tokens", "float16", partial(decoder, nibbles=True, is_prompt=True), False
     ),
     "unet": Model("Stable Diffusion 1.5 UNet, 512x512", "float16", diffusion_unet),
+    "product": Model("8 products, 4096x4096x4096", "float16", partial(products, rows=4096, size=4096), is_kernel=True),
+    "product-32": Model(
+        "8 products, 2048x2048x2048", "float32", partial(products, rows=2048, size=2048), is_kernel=True
+    ),
+    "rows": Model("8 row products, 8192x8192", "float16", partial(products, rows=1, size=8192), is_kernel=True),
+    "rows-4bit": Model(
+        "8 row products in 4 bits, 8192x8192",
+        "float16",
+        partial(products, rows=1, size=8192, nibbles=True),
+        False,
+        True,
+    ),
+    "convolution": Model("8 3x3 convolutions, 32x128x28x28", "float16", convolutions, is_kernel=True),
+    "attention": Model("8 attentions, 4x16x2048x64", "float16", attentions, is_kernel=True),
 }

@@ -88,6 +88,10 @@ class OnnxNet(Net):
     def matmul(self, a: Value, b: Value) -> Value:
         return self._node("MatMul", (*a.shape[:-1], b.shape[-1]), a, b)
 
+    def byte_product(self, rows: int, depth: int, columns: int) -> Value:
+        left = self._input(self._seeded((rows, depth), 127.5, 127.5, "uint8"))
+        return self._node("MatMulInteger", (rows, columns), left, self.weight((depth, columns), 0, 127, "int8"))
+
     def relu(self, x: Value) -> Value:
         return self._node("Relu", x.shape, x)
 

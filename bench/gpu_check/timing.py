@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpu_check.children import FOLDER, run_child
-from gpu_check.engines import CPU
+from gpu_check.engines import CPU, TF32
 from gpu_check.models import MODELS
 from gpu_check.stored_model import StoredModel, path_of
 from suite.agreement import TOLERANCE, disagreement
@@ -39,6 +39,8 @@ def time_model(
         for engine in (REFERENCE, *engines):
             if engine.startswith("torch") and not MODELS[name].has_torch_form:
                 continue
+            if engine.endswith(TF32) and MODELS[name].dtype != "float32":
+                continue
             outcome = run_child(
                 *("engines", engine, name, "small" if small else "full", folder),
                 seconds=max(deadline - time.monotonic(), 0),
@@ -53,6 +55,7 @@ def time_model(
             if engine == REFERENCE:
                 expected = result
             error = disagreement(result, expected) if np.isfinite(expected).all() else np.inf
-            problem = "" if error <= TOLERANCES[MODELS[name].dtype] else f"it disagrees with the CPU by {error:.2g}"
+            tolerance = TOLERANCES["float16" if engine.endswith(TF32) else MODELS[name].dtype]  # Both have 11 bits.
+            problem = "" if error <= tolerance else f"it disagrees with the CPU by {error:.2g}"
             timings[engine] = Timing(outcome.messages[0], error, problem)
     return timings

@@ -12,20 +12,27 @@ from gpu_check.seeded import Array, Seeded
 
 
 class TorchNet(Net):
-    """The first run makes the weights and caches on the device. Each copies the inputs there, and the result back."""
+    """The first run makes the weights and caches on the device.
 
-    def __init__(self, dtype: str, device: str) -> None:
+    Each copies the inputs there and the result back, unless they are `resident`.
+    """
+
+    def __init__(self, dtype: str, device: str, resident: bool) -> None:
         super().__init__(dtype)
         self._device = device
+        self._home = device if resident else "cpu"
         self._tensors: dict[int, Value] = {}
         torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
         torch.backends.cudnn.benchmark = True
 
-    def run(self, write: Callable[[Net], Value]) -> Array:
+    def run(self, write: Callable[[Net], Value]) -> Callable[[], Array]:
+        """Returns what fetches the result."""
         self.count = 0
         with torch.inference_mode():
-            result: Array = write(self).cpu().numpy()
-        return result
+            result = write(self).to(self._home)
+        if self._home == "cuda":
+            torch.cuda.synchronize()
+        return lambda: result.cpu().numpy()
 
     def _kept(self, seeded: Seeded, device: str) -> Value:
         if seeded.seed not in self._tensors:
@@ -36,7 +43,7 @@ class TorchNet(Net):
         return self._kept(seeded, self._device)
 
     def _input(self, seeded: Seeded) -> Value:
-        return self._kept(seeded, "cpu").to(self._device)
+        return self._kept(seeded, self._home).to(self._device)
 
     def _cache(self, seeded: Seeded) -> Value:
         return self._kept(seeded, self._device)

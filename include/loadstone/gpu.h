@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -82,7 +83,8 @@ struct DeviceStatistics {
   int64_t uploads = 0;     // Tensors, apart from the weights.
   int64_t downloads = 0;
   int64_t weight_bytes = 0;
-  int64_t peak_bytes = 0;  // Of the weights and workspaces together.
+  int64_t peak_bytes = 0;                  // Of the weights and workspaces together.
+  std::map<std::string, int64_t> kernels;  // The launches of each in the plans, counted once for a plan.
 };
 
 }  // namespace loadstone

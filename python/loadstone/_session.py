@@ -168,6 +168,10 @@ class InferenceSession:
         """The GPU's parts and memory, and its submissions and copies over all runs."""
         return self._loaded.engine.device_statistics()
 
+    def get_device_kernels(self) -> dict[str, int]:
+        """Each GPU kernel's launches, counted once for each set of shapes that has run."""
+        return self._loaded.engine.device_kernels()
+
     def end_profiling(self) -> str:
         """Writes the profile and returns its path, or "" if there is none to write."""
         return self._loaded.engine.end_profile()

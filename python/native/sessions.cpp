@@ -229,6 +229,7 @@ void define_sessions(nb::module_& module) {
           nb::call_guard<nb::gil_scoped_release>())
       .def("placement", encode_placement)
       .def("device_statistics", device_statistics)
+      .def("device_kernels", [](const SessionHandle& handle) { return handle.session.device_statistics().kernels; })
       .def("thread_count", [](const SessionHandle& handle) { return handle.session.thread_count(); })
       .def("operator_counts", [](const SessionHandle& handle) { return handle.session.operator_counts(); })
       .def("rewrite_counts", [](const SessionHandle& handle) { return handle.session.rewrite_counts(); })

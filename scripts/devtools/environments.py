@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib.util
+import json
 import os
 import platform
 import shutil
@@ -149,6 +150,29 @@ def ptxas() -> Path:
     program = _files_of("ptxas", ["cuda-nvcc-tools=12.9"], hosts.current().conda_platform) / "bin" / "ptxas"
     program.chmod(0o755)
     return program
+
+
+def nvdisasm() -> Path:
+    """NVIDIA's disassembler, for the benchmark that needs no GPU."""
+    program = _files_of("nvdisasm", ["cuda-nvdisasm=12.9"], hosts.current().conda_platform) / "bin" / "nvdisasm"
+    program.chmod(0o755)
+    return program
+
+
+def lavapipe() -> Path:
+    """The folder of a Mesa whose software device has cooperative matrices, and of a validation layer for those."""
+    folder = CACHE / "environments" / "lavapipe"
+    packages = ["mesa-lavapipe=26.2", "vulkan-validation-layers=1.4.341"]
+
+    def install() -> None:
+        _install_conda_packages(folder, packages)
+        # With only a name, the loader would take the system's layer.
+        manifest = folder / "share" / "vulkan" / "explicit_layer.d" / "VkLayer_khronos_validation.json"
+        content = json.loads(manifest.read_text(encoding="utf-8"))
+        content["layer"]["library_path"] = str(folder / "lib" / content["layer"]["library_path"])
+        manifest.write_text(json.dumps(content), encoding="utf-8")
+
+    return _install_once(folder, packages, install)
 
 
 def cuda_headers() -> Path:

@@ -16,6 +16,9 @@ PORTABLE_TESTS = [f"tests/{name}" for name in ("conformance", "onnx", "ops", "op
 # They share dist/ and the downloads of other people's programs.
 CLIENT_TESTS = ("tests/clients", "tests/doctor")
 VULKAN_TESTS = ("tests/gpu", "tests/vulkan")
+CUDA_TESTS = ("tests/gpu", "tests/cuda")
+PATH_TESTS = ("tests/gpu/test_paths.py",)
+QUICK_DEVICES = {"sm_86": CUDA_TESTS, "sm_61": PATH_TESTS, "sm_75": PATH_TESTS, "sm_80": PATH_TESTS}
 # The others wrap the command in other programs, or spend their time in Wine.
 SANITIZED_DOCTOR_TESTS = ("readers", "pasted_errors", "reports", "windows_rules", "macos_rules", "swap")
 
@@ -62,13 +65,14 @@ def _pytest(preset: str, *arguments: str, environment: dict[str, str] | None = N
     run(environments.python(), "-m", "pytest", *arguments, environment={**_with_package(preset), **(environment or {})})
 
 
-def _pytest_lanes(*options: str, simulated: tuple[str, ...]) -> list[lanes.Lane]:
+def _pytest_lanes(*options: str, devices: dict[str, tuple[str, ...]]) -> list[lanes.Lane]:
+    """`devices` has the tests for each value of LOADSTONE_TEST_GPU."""
     command: list[str | Path] = [environments.python(), "-m", "pytest", *options]
     others = [f"--ignore={folder}" for folder in (*CLIENT_TESTS, *VULKAN_TESTS, "tests/cuda")]
     parts: list[tuple[str, list[str], dict[str, str]]] = [("engine", others, {}), ("clients", list(CLIENT_TESTS), {})]
     parts.append(("vulkan", list(VULKAN_TESTS), {}))
     if platform.machine() == "x86_64":
-        parts += [(device, ["tests/gpu", "tests/cuda"], {"LOADSTONE_TEST_GPU": device}) for device in simulated]
+        parts += [(device, list(tests), {"LOADSTONE_TEST_GPU": device}) for device, tests in devices.items()]
     return [lanes.Lane(name, [*command, *paths], _with_package("release") | more) for name, paths, more in parts]
 
 
@@ -101,7 +105,7 @@ def test(arguments: list[str]) -> None:
         if arguments:
             _pytest(host.preset, "-m", "not full and not fuzz", *arguments)
         else:
-            lanes.run(*_pytest_lanes("-m", "not full and not fuzz", simulated=("sm_86",)), _task_lane("fuzz"))
+            lanes.run(*_pytest_lanes("-m", "not full and not fuzz", devices=QUICK_DEVICES), _task_lane("fuzz"))
     else:
         cmake.build(host.preset)
         _pytest(host.preset, "-m", "not full", "-o", f"testpaths={' '.join(PORTABLE_TESTS)}", *arguments)
@@ -114,7 +118,14 @@ def test_full(arguments: list[str]) -> None:
     for target in dist.choose([]):
         dist.assemble(target)
     _cross_build_kernel_tests("windows-x86")
-    tests = _pytest_lanes("-m", "not fuzz", *arguments, simulated=("sm_61", "sm_86"))
+    cmake.build("release", "shader_statistics")
+    hard = (*PATH_TESTS, "tests/gpu/test_accuracy.py", "tests/gpu/test_hard_sums.py", "tests/gpu/test_kernels.py")
+    devices = QUICK_DEVICES | {
+        "sm_61": (*CUDA_TESTS, "--ignore=tests/cuda/test_costs.py"),
+        "sm_80": hard,
+        "lavapipe": (*PATH_TESTS, "tests/gpu/test_caches.py"),
+    }
+    tests = _pytest_lanes("-m", "not fuzz", *arguments, devices=devices)
     lanes.run(*tests, _task_lane("test-sanitized"), _task_lane("fuzz"))
 
 
@@ -176,7 +187,10 @@ def gpu_check(arguments: list[str]) -> None:
 
 
 def bench(arguments: list[str]) -> None:
-    """Time the suite beside ONNX Runtime and OpenVINO. --write updates docs/performance.md."""
+    """Time the suite beside ONNX Runtime and OpenVINO. --write updates docs/performance.md. --gpu takes the GPU's."""
+    if arguments[:1] == ["--gpu"]:
+        gpu_check(["--step=0", "--minutes=60", *arguments[1:]])
+        return
     _require_linux("bench")
     _run_with_product(ROOT / "bench" / "compare.py", arguments)
 
@@ -185,6 +199,17 @@ def bench_kernels(arguments: list[str]) -> None:
     """Give each hot kernel's share of the processor's peak. An argument picks those whose name contains it."""
     _require_linux("bench-kernels")
     run(cmake.build("release", "kernel_bench") / "bin" / "kernel_bench", *arguments)
+
+
+def bench_gpu_kernels(arguments: list[str]) -> None:
+    """Count each main GPU kernel's registers, instructions and reads, with no GPU. --write updates the docs."""
+    _require_linux("bench-gpu-kernels")
+    system_packages.install_for_tests()
+    cmake.build("release", *PRODUCT, "shader_statistics")
+    simulator([])
+    settings = _with_package("release")
+    settings["PYTHONPATH"] += f"{os.pathsep}{ROOT / 'bench'}"
+    run(environments.python(), "-m", "gpu_kernels", *arguments, environment=settings)
 
 
 def bench_scaling(arguments: list[str]) -> None:

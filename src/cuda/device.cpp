@@ -5,13 +5,29 @@
 #include "cuda/stream.h"
 
 namespace loadstone::cuda {
+namespace {
+
+gpu::Capabilities capabilities_of(const Driver& driver, int ordinal) {
+  // What every GPU gives a block without being asked for more.
+  constexpr int64_t kSharedBytes = 48 << 10;
+  const int capability = driver.capability(ordinal);
+  gpu::Paths paths = 0;
+  if (capability >= 75) paths |= gpu::kHalfPaths | gpu::kByteProducts;
+  if (capability >= 80) paths |= gpu::kBfloatProducts | gpu::kTf32Products;
+  // A GeForce multiplies TF32 no faster than float32. Only the data centre's GPUs do so over three times as fast.
+  if (capability == 80 || capability == 90 || capability == 100) paths |= gpu::kSplitProducts;
+  return {paths, std::max(driver.property(ordinal, DeviceProperty::Multiprocessors), 1), kSharedBytes};
+}
+
+}  // namespace
 
 CudaDevice::CudaDevice(const Driver& driver, int ordinal)
     : ordinal_(ordinal),
+      capabilities_(capabilities_of(driver, ordinal)),
       context_(driver, ordinal),
       device_memory_(context_, MemoryPool::Kind::Device),
       pinned_memory_(context_, MemoryPool::Kind::Pinned),
-      modules_(context_) {}
+      modules_(context_, driver.capability(ordinal)) {}
 
 Tensor CudaDevice::without_memory(ElementType type, const Shape& shape) const {
   if (type == ElementType::String) fail_argument("{} cannot hold strings.", name());
@@ -125,7 +141,7 @@ gpu::Gpu::Limits CudaDevice::limits() const {
 
 std::unique_ptr<gpu::Recording> CudaDevice::record(std::span<const gpu::Launch> launches,
                                                    FunctionRef<gpu::Span(const gpu::Memory&)> locate) const {
-  return std::make_unique<Recording>(context_, modules_, launches, locate);
+  return std::make_unique<Recording>(context_, modules_, capabilities_.cores, launches, locate);
 }
 
 }  // namespace loadstone::cuda

@@ -37,6 +37,7 @@ class CudaDevice final : public gpu::Gpu {
   Tensor borrow(ElementType type, const Shape& shape, void* address) const override;
 
   Limits limits() const override;
+  gpu::Capabilities capabilities() const override { return capabilities_; }
   void require_usable() const override { context_.driver().origin().require_this_process(); }
   gpu::Staging allocate_staging(size_t bytes) const override;
   std::unique_ptr<gpu::Recording> record(std::span<const gpu::Launch> launches,
@@ -50,6 +51,7 @@ class CudaDevice final : public gpu::Gpu {
   void copy_now(Address source, Address target, size_t bytes) const;
 
   int ordinal_;
+  gpu::Capabilities capabilities_;
   Context context_;
   mutable MemoryPool device_memory_;
   mutable MemoryPool pinned_memory_;

@@ -14,6 +14,7 @@ namespace {
 // A shader as it was compiled for one list of values of its SIZE constants.
 struct PtxFile {
   std::string_view shader;
+  int capability;  // The least that it serves. Of a shader's files, those for later GPUs come first.
   std::span<const int32_t> sizes;
   std::string_view entry;
   std::span<const unsigned char> deflated;
@@ -24,9 +25,9 @@ struct PtxFile {
 
 constexpr size_t kFirstSizeId = 3;
 
-const PtxFile& file_for(const gpu::Launch& launch) {
+const PtxFile& file_for(const gpu::Launch& launch, int capability) {
   for (const PtxFile& file : kPtxFiles) {
-    if (file.shader != launch.shader) continue;
+    if (file.shader != launch.shader || file.capability > capability) continue;
     if (file.sizes.empty()) return file;
     if (std::ranges::equal(file.sizes, std::span(launch.constants).subspan(kFirstSizeId, file.sizes.size())))
       return file;
@@ -56,8 +57,8 @@ std::string with_constants(std::string_view text, const gpu::Launch& launch) {
 
 bool has_ptx() { return !kPtxFiles.empty(); }
 
-Ptx ptx_for(const gpu::Launch& launch) {
-  const PtxFile& file = file_for(launch);
+Ptx ptx_for(const gpu::Launch& launch, int capability) {
+  const PtxFile& file = file_for(launch, capability);
   std::string text(file.bytes, ' ');
   if (!inflate_into(std::as_bytes(file.deflated), std::as_writable_bytes(std::span(text))))
     fail(ErrorCode::Fail, "the kernel {} is damaged. Install Loadstone again.", file.entry);

@@ -15,7 +15,7 @@ struct Ptx {
   std::string text;
 };
 
-// With the launch's constants written in, so that the driver folds them.
-Ptx ptx_for(const gpu::Launch& launch);
+// With the launch's constants written in, so that the driver folds them. `capability` is like 86.
+Ptx ptx_for(const gpu::Launch& launch, int capability);
 
 }  // namespace loadstone::cuda

@@ -1,24 +1,27 @@
 #include "cuda/recording.h"
 
 #include "cuda/stream.h"
+#include "gpu/waves.h"
 
 namespace loadstone::cuda {
 namespace {
 
-// In multiply-adds: half a second at a third of a GTX 1070's peak.
-constexpr int64_t kPieceCost = 500'000'000'000;
+// In multiply-adds: half a second at a third of the peak of a GTX 1070's core.
+constexpr int64_t kPieceCostForCore = 33'000'000'000;
 constexpr auto kBlock = static_cast<unsigned>(gpu::shader::kThreads);
 
 }  // namespace
 
-Recording::Recording(const Context& context, Modules& modules, std::span<const gpu::Launch> launches,
+Recording::Recording(const Context& context, Modules& modules, int64_t cores, std::span<const gpu::Launch> launches,
                      FunctionRef<gpu::Span(const gpu::Memory&)> locate)
     : context_(context) {
+  const std::vector<bool> starts = gpu::find_wave_starts(launches, locate);
   for (const gpu::Launch& launch : launches) {
     const int64_t cost = launch.groups * launch.group_cost;
-    if (pieces_.back().cost > 0 && pieces_.back().cost + cost > kPieceCost) pieces_.emplace_back();
+    if (pieces_.back().cost > 0 && pieces_.back().cost + cost > cores * kPieceCostForCore) pieces_.emplace_back();
     pieces_.back().cost += cost;
-    Call call = {modules.function_for(launch), static_cast<unsigned>(launch.groups), launch.parameters};
+    Call call = {modules.function_for(launch), static_cast<unsigned>(launch.groups),
+                 starts[static_cast<size_t>(&launch - launches.data())], launch.parameters};
     for (size_t slot = 1; slot < launch.bindings.size(); ++slot)
       call.buffers.at(slot - 1) = locate(launch.bindings[slot]).offset;
     pieces_.back().calls.push_back(std::move(call));
@@ -28,14 +31,15 @@ Recording::Recording(const Context& context, Modules& modules, std::span<const g
 int64_t Recording::run(std::span<const gpu::Copy> uploads, std::span<const gpu::Copy> downloads, double /*used_share*/,
                        const Threads& threads, Stream* stream) {
   const auto enqueue_all = [&](StreamHandle handle) {
-    for (const auto& [source, target] : uploads) context_.copy(source.offset, target.offset, source.bytes, handle);
+    for (const gpu::Copy& copy : uploads) upload(copy, handle);
     for (Piece& piece : pieces_) {
       if (stream == nullptr && &piece != pieces_.data())
         context_.check(context_.cu().cuStreamSynchronize(handle), "running on the GPU");
       threads.throw_if_cancelled();
       enqueue(piece, handle);
     }
-    for (const auto& [source, target] : downloads) context_.copy(source.offset, target.offset, source.bytes, handle);
+    for (const gpu::Copy& copy : downloads)
+      context_.copy(copy.source.offset, copy.target.offset, copy.source.bytes, handle);
   };
   if (stream == nullptr) {
     context_.run_and_wait(enqueue_all);
@@ -52,6 +56,18 @@ int64_t Recording::run(std::span<const gpu::Copy> uploads, std::span<const gpu::
   }
   has_run_ = true;
   return std::ssize(pieces_);
+}
+
+// The bus carries one piece while the host stages the next.
+void Recording::upload(const gpu::Copy& copy, StreamHandle stream) const {
+  // Staging this takes a hundred microseconds, beside which one more call is nothing.
+  constexpr size_t kStagedBytes = size_t{1} << 20;
+  const size_t most = copy.data != nullptr ? kStagedBytes : copy.source.bytes;
+  for (size_t first = 0; first < copy.source.bytes; first += most) {
+    const size_t bytes = std::min(most, copy.source.bytes - first);
+    copy.stage(first, bytes);
+    context_.copy(copy.source.offset + first, copy.target.offset + first, bytes, stream);
+  }
 }
 
 void Recording::enqueue(Piece& piece, StreamHandle stream) const {
@@ -75,13 +91,13 @@ std::shared_ptr<GraphExecObject> Recording::graph_of(Piece& piece) const {
   GraphHandle made = nullptr;
   context_.check(cu.cuGraphCreate(&made, 0), kDoing);
   const std::unique_ptr<GraphObject, Result (*)(GraphHandle)> graph(made, cu.cuGraphDestroy);
-  GraphNodeHandle last = nullptr;
+  std::vector<GraphNodeHandle> last_wave, wave;
   for (Call& call : piece.calls) {
+    if (call.starts_wave) last_wave = std::exchange(wave, {});
     std::array<void*, 2> arguments = call.arguments();
     const KernelNode node = {call.function, call.groups, 1, 1, kBlock, 1, 1, 0, arguments.data(), nullptr};
-    const GraphNodeHandle before = last;
-    const size_t count = before != nullptr ? 1 : 0;
-    context_.check(cu.cuGraphAddKernelNode(&last, made, count > 0 ? &before : nullptr, count, &node), kDoing);
+    const GraphNodeHandle* before = last_wave.empty() ? nullptr : last_wave.data();
+    context_.check(cu.cuGraphAddKernelNode(&wave.emplace_back(), made, before, last_wave.size(), &node), kDoing);
   }
   GraphExecHandle ready = nullptr;
   context_.check(cu.cuGraphInstantiate_v2(&ready, made, nullptr, nullptr, 0), kDoing);

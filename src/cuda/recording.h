@@ -12,7 +12,7 @@ namespace loadstone::cuda {
 // that never come again do not pay for one. The copies stay outside it, since their addresses change.
 class Recording final : public gpu::Recording {
  public:
-  Recording(const Context& context, Modules& modules, std::span<const gpu::Launch> launches,
+  Recording(const Context& context, Modules& modules, int64_t cores, std::span<const gpu::Launch> launches,
             FunctionRef<gpu::Span(const gpu::Memory&)> locate);
 
   int64_t run(std::span<const gpu::Copy> uploads, std::span<const gpu::Copy> downloads, double used_share,
@@ -22,6 +22,7 @@ class Recording final : public gpu::Recording {
   struct Call {
     FunctionHandle function;
     unsigned groups;
+    bool starts_wave;
     std::vector<std::byte> parameters;
     std::array<Address, gpu::shader::kMostBuffers> buffers{};
 
@@ -35,6 +36,7 @@ class Recording final : public gpu::Recording {
     std::shared_ptr<GraphExecObject> graph;
   };
 
+  void upload(const gpu::Copy& copy, StreamHandle stream) const;
   void enqueue(Piece& piece, StreamHandle stream) const;
   std::shared_ptr<GraphExecObject> graph_of(Piece& piece) const;
 

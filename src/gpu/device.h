@@ -5,6 +5,8 @@
 // API is the Gpu below: memory, and recording and submitting the launches.
 #pragma once
 
+#include <algorithm>
+#include <map>
 #include <mutex>
 
 #include "base/function_ref.h"
@@ -29,6 +31,13 @@ struct Span {
 struct Copy {
   Span source;  // It has the size.
   Span target;
+  // If not null, the source is staging memory, at `staged`, and has yet to be filled from here.
+  const std::byte* data = nullptr;
+  std::byte* staged = nullptr;
+
+  void stage(size_t first, size_t bytes) const {
+    if (data != nullptr) std::copy_n(data + first, bytes, staged + first);
+  }
 };
 
 // Memory of the host that the device can copy from and to.
@@ -44,17 +53,22 @@ class Recording {
  public:
   virtual ~Recording() = default;
 
-  // Does the uploads, the launches and the downloads, and returns the number of submissions. With a stream it may only
-  // enqueue them, but leaves nothing unfinished if it throws. Without one, it follows the device's unfinished work, and
-  // waits. `used_share` scales the cost of the launches that follow a cache's length.
+  // Stages and does the uploads, then does the launches and the downloads, and returns the number of submissions. With
+  // a stream it may only enqueue them, but leaves nothing unfinished if it throws. Without one, it follows the device's
+  // unfinished work, and waits. `used_share` scales the cost of the launches that follow a cache's length.
   virtual int64_t run(std::span<const Copy> uploads, std::span<const Copy> downloads, double used_share,
                       const Threads& threads, Stream* stream) = 0;
 };
 
-// What the known cases have shown of a device: by shader, what is wrong with it, or nothing.
+// What a known case has shown of a device.
+struct Verdict {
+  std::string fault;  // Empty if nothing is wrong.
+  Paths lost = 0;     // If there are any, the device is right without them.
+};
+
 struct Verdicts {
   std::mutex mutex;
-  std::map<std::string, std::string, std::less<>> faults;
+  std::map<std::string, Verdict, std::less<>> by_case;
 };
 
 // Its buffers start at multiples of kBufferAlignment, and have room up to the next. If it has addresses, a Span's
@@ -68,6 +82,7 @@ class Gpu : public Device {
   };
 
   virtual Limits limits() const = 0;
+  virtual Capabilities capabilities() const = 0;
   // Throws if the device is lost, or belongs to another process.
   virtual void require_usable() const = 0;
   virtual Staging allocate_staging(size_t bytes) const = 0;

@@ -95,6 +95,7 @@ void KernelContext::add_launch(Launch launch, std::span<const Memory> writes, st
     fail(ErrorCode::Fail, "the shader {} has over {} buffers.", launch.shader, shader::kMostBuffers);
   launch.bindings = {gpu_.has_addresses() ? Memory::kNothing : table(launch.parameters)};
   launch.writes = writes.size();
+  launch.paths = capabilities_.paths & kBasicPaths;
   launch.group_cost = cost / launch.groups + 1;
   for (const std::span<const Memory> some : {writes, reads}) {
     for (const Memory& memory : some) {
@@ -152,25 +153,30 @@ KernelDefinition& KernelDefinition::unless(Refusal reason) {
 }
 
 KernelSet::KernelSet() {
-  const auto add_family = [&](void (*add_kernels)(KernelSet&), std::string_view shaders) {
+  const auto add_family = [&](void (*add_kernels)(KernelSet&), std::string_view cases, Paths paths = 0) {
     add_kernels(*this);
     for (auto& [name, definition] : definitions_) {
-      if (definition.shaders.empty()) definition.shaders = shaders;
+      if (!definition.cases.empty()) continue;
+      definition.cases = cases;
+      definition.paths = paths;
     }
   };
-  add_family(add_attention_kernels, "append|map|query_attention|rotary|tiled_attention");
-  add_family(add_convolution_kernels, "map|row_product|tiled_product|window");
+  constexpr Paths kProducts = kHalfProducts | kBfloatProducts | kFloatPaths;
+  add_family(add_attention_kernels, "append|map|query_attention|rotary|tiled_attention", kHalfAttention);
+  add_family(add_convolution_kernels, "map|row_product|sum_parts|tiled_product|window", kProducts);
   add_family(add_elementwise_kernels, "integer_map|map");
   add_family(add_indexing_kernels, "gather|integer_map|locate|map|merge|scatter");
-  add_family(add_matmul_kernels, "map|row_product|tiled_product");
+  add_family(add_low_bit_kernel, "row_product for codes|sum_parts|tiled_product for codes",
+             kHalfCodeProducts | kHalfCodeRowProducts | kFloatPaths);
+  add_family(add_matmul_kernels, "map|row_product|sum_parts|tiled_product", kProducts | kHalfRowProducts);
   add_family(add_movement_kernels, "integer_map|map");
-  add_family(add_norm_kernels, "map|reduce|rows");
+  add_family(add_norm_kernels, "map|norm_factors|reduce|rows|rows for norms");
   add_family(add_ordering_kernels, "exact_reduce|gather|locate|merge|scan");
-  add_family(add_quantized_kernels, "integer_map|integer_product|map|reduce");
-  add_family(add_recurrent_kernels, "map|recurrent|row_product|tiled_product");
+  add_family(add_quantized_kernels, "exact_reduce|integer_map|integer_product|map|reduce", kByteProducts);
+  add_family(add_recurrent_kernels, "map|recurrent|row_product|sum_parts|tiled_product");
   add_family(add_reduction_kernels, "exact_reduce|map|reduce");
   add_family(add_sampling_kernels, "grid_sample|map|resample");
-  add_family(add_stft_kernel, "row_product|tiled_product");
+  add_family(add_stft_kernel, "row_product|sum_parts|tiled_product");
 }
 
 KernelDefinition& KernelSet::add(std::string_view name, std::function<Kernel(LoadContext&)> load) {

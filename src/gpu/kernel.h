@@ -14,14 +14,20 @@ namespace loadstone::gpu {
 class KernelContext : public Operands {
  public:
   KernelContext(const Operands& operands, const PartitionProgram& program, size_t step, std::span<const Tensor> weights,
-                const Gpu& gpu, PartitionPlan& plan, LaunchList& list)
+                const Gpu& gpu, const Capabilities& capabilities, PartitionPlan& plan, LaunchList& list)
       : Operands(operands),
         step_number_(step),
         step_(program.steps[step]),
         weights_(weights),
         gpu_(gpu),
+        capabilities_(capabilities),
         plan_(plan),
         list_(list) {}
+
+  // Its paths are those that this node may take.
+  const Capabilities& capabilities() const { return capabilities_; }
+  bool may_take(Paths paths) const { return (capabilities_.paths & paths) != 0; }
+  int64_t largest_binding() const { return static_cast<int64_t>(gpu_.limits().largest_binding); }
 
   // Memory::kNothing if the input is left out.
   Memory input_memory(int index);
@@ -58,6 +64,7 @@ class KernelContext : public Operands {
   const PartitionStep& step_;
   std::span<const Tensor> weights_;
   const Gpu& gpu_;
+  const Capabilities& capabilities_;
   PartitionPlan& plan_;
   LaunchList& list_;
 };
@@ -70,6 +77,7 @@ struct LoadContext {
   const Operator& op;  // It lives as long as the kernel.
   SessionMemory& memory;
   const Threads& threads;
+  Paths paths;
   uint32_t taken_inputs = 0;  // The other constants are uploaded as they are.
 
   // The form named `format` of a constant input, on the device. The first node to ask makes it.
@@ -105,7 +113,8 @@ struct KernelDefinition {
   TypeSet types = kFloat32 | kHalves | kBooleans;  // Of its operands.
   uint32_t integer_inputs = 0;                     // These may be of any other.
   uint32_t sliced_inputs = 0;  // As a constant matrix, one of these may exceed the device's limit for a binding.
-  std::string_view shaders;    // Those that it may launch, between bars. A device must pass their known cases first.
+  std::string_view cases;      // The known cases of its plain shaders, between bars. A device must pass them first.
+  Paths paths = 0;             // Those on matrix units that it has, for any type.
 
   // It is heavy, and only multiplies and sums these inputs.
   KernelDefinition& multiplies(std::initializer_list<int> inputs);
@@ -137,6 +146,7 @@ void add_attention_kernels(KernelSet& kernels);
 void add_convolution_kernels(KernelSet& kernels);
 void add_elementwise_kernels(KernelSet& kernels);
 void add_indexing_kernels(KernelSet& kernels);
+void add_low_bit_kernel(KernelSet& kernels);
 void add_matmul_kernels(KernelSet& kernels);
 void add_movement_kernels(KernelSet& kernels);
 void add_norm_kernels(KernelSet& kernels);

@@ -1,16 +1,24 @@
-// Small nodes whose results the CPU can give. A device must give the same before a shader is first used on it, since
-// most drivers and GPUs have never been tried.
+// Small nodes whose results the CPU can give. A device must give the same before a shader or a path is first used on
+// it, since most drivers and GPUs have never been tried.
 #pragma once
 
-#include "gpu/device.h"
-#include "ops/registry.h"
+#include "gpu/capabilities.h"
+#include "graph/graph.h"
 
 namespace loadstone::gpu {
 
-// Runs a graph on the device, with inputs and outputs on the host.
-using GraphRunner = FunctionRef<std::vector<Value>(Graph&, const Registry&, std::vector<Value> inputs)>;
+// One node. The empty inputs are left out.
+struct KnownCase {
+  std::string op_type;
+  std::vector<Tensor> inputs;
+  Attributes attributes;
+  size_t outputs = 1;
+  double tolerance = 1e-4;  // The terms of each result are of about the size 1.
+};
 
-// What is wrong with one of the shaders, which are between bars. Empty if all pass. A device runs each case once.
-std::string first_fault(std::string_view shaders, const Gpu& gpu, GraphRunner run);
+// The name is a shader's, perhaps with " for" and more after it.
+KnownCase known_case_of(std::string_view name);
+// For kHalfUnpacking, and the paths on matrix units.
+std::string_view name_of_case_for(Path path);
 
 }  // namespace loadstone::gpu

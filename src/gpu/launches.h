@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "gpu/capabilities.h"
 #include "loadstone/tensor.h"
 
 namespace loadstone {
@@ -41,6 +42,7 @@ struct Launch {
   std::string_view shader;         // Its file's name in shaders/, without the extension.
   std::vector<int32_t> constants;  // The shader's specialization constants, in order.
   int32_t formats;                 // One more, which shaders/storage.glsl describes.
+  Paths paths;                     // The basic ones that it may take.
   std::vector<std::byte> parameters;
   // A copy of the parameters if the device needs one in its memory, then those that it writes, then those that it
   // reads.

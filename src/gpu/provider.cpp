@@ -1,10 +1,12 @@
 #include "gpu/provider.h"
 
+#include <bit>
 #include <mutex>
 
 #include "base/memory_budget.h"
-#include "gpu/known_cases.h"
+#include "base/strings.h"
 #include "gpu/shaders/interface.h"
+#include "gpu/trials.h"
 #include "gpu/workspace.h"
 
 namespace loadstone::gpu {
@@ -61,7 +63,7 @@ class PartitionExecutable final : public Executable {
   LoadedPartition partition_;
 };
 
-// It trusts the device.
+// What the known cases and the sessions share.
 class GpuProvider : public Provider {
  public:
   GpuProvider(std::string name, std::shared_ptr<const Gpu> gpu, int64_t most_bytes)
@@ -93,7 +95,7 @@ class GpuProvider : public Provider {
   }
 
   std::unique_ptr<Executable> compile(Graph& graph, const CompileContext& context) const override {
-    context.optimizer.lay_out(graph);
+    context.optimizer.tune_for_gpu(graph);
     return compile_as_it_is(graph, context.registry, context.threads);
   }
 
@@ -108,6 +110,7 @@ class GpuProvider : public Provider {
 
  protected:
   const KernelSet& kernels() const { return kernels_; }
+  virtual Capabilities capabilities_for(const Node& node) const = 0;
 
  private:
   std::string refusal_of_input(const Node& node, size_t index, const KernelDefinition& kernel,
@@ -132,8 +135,9 @@ class GpuProvider : public Provider {
   LoadedPartition::Step load_step(const Node& node, const Operator& op, const Registry& registry,
                                   const Threads& threads) const {
     const KernelDefinition& definition = *kernels_.find(node);
-    LoadContext load = {node, op, session_->memory, threads};
-    LoadedPartition::Step step = {definition.load(load), std::vector<Tensor>(node.inputs.size())};
+    const Capabilities capabilities = capabilities_for(node);
+    LoadContext load = {node, op, session_->memory, threads, capabilities.paths};
+    LoadedPartition::Step step = {definition.load(load), std::vector<Tensor>(node.inputs.size()), capabilities};
     const uint32_t handled = load.taken_inputs | definition.claim.host_inputs | registry.at(node).planning_inputs;
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       if (Constant* weight = node.constant_input(i); weight != nullptr && !Claim::has(handled, i))
@@ -147,47 +151,102 @@ class GpuProvider : public Provider {
   std::shared_ptr<SessionState> session_;
 };
 
-// It claims a node only once the device has passed the known cases of that node's shaders.
+// For the known cases. It trusts the device, and takes it for a small one, so that a case has the same tiles
+// everywhere.
+class TrialProvider final : public GpuProvider {
+ public:
+  TrialProvider(const std::shared_ptr<const Gpu>& gpu, Paths paths)
+      : GpuProvider("", gpu, INT64_MAX), capabilities_{paths, 4, gpu->capabilities().shared_bytes} {}
+
+ private:
+  Capabilities capabilities_for(const Node& /*node*/) const override { return capabilities_; }
+
+  Capabilities capabilities_;
+};
+
+// A node of a 16-bit model may round its factors to that type, and no other may.
+Paths paths_for_type_of(const Node& node) {
+  const Variable* result = node.outputs[0];
+  if (result == nullptr) return 0;
+  const ElementType type = kHalves.has(result->type()) ? result->type() : result->hint.narrow_type;
+  return kByteProducts | (type == ElementType::Float16    ? kHalfPaths
+                          : type == ElementType::Bfloat16 ? kBfloatProducts
+                                                          : kFloatPaths);
+}
+
+// It claims a node only once the device has passed the known cases of that node's shaders, and takes a faster path only
+// after its case too.
 class CheckedProvider final : public GpuProvider {
  public:
   CheckedProvider(std::string name, std::shared_ptr<const Gpu> gpu, const ProviderRequest& request)
       : GpuProvider(std::move(name), gpu, request.memory_limit),
         gpu_(std::move(gpu)),
-        stream_(request.stream != nullptr && gpu_->has_addresses() ? gpu_->borrow_stream(request.stream) : nullptr) {
+        stream_(request.stream != nullptr && gpu_->has_addresses() ? gpu_->borrow_stream(request.stream) : nullptr),
+        paths_(gpu_->capabilities().paths & ~(request.allows_tf32 ? kSplitProducts : kTf32Products)) {
     // Nearly every kernel needs this one, so another provider would do better.
     if (const std::string fault = fault_of("map"); !fault.empty()) fail(ErrorCode::ProviderFail, "{}", fault);
+    const BudgetScope unlimited(nullptr);
+    if ((paths_ & kHalfUnpacking) != 0) paths_ &= ~try_path(kHalfUnpacking, *gpu_, runner()).lost;
   }
 
   Stream* stream() const override { return stream_.get(); }
   std::string complaint() const override { return complaint_; }
+  std::string slowdown() const override { return slowdown_; }
 
   Claim claim(const Node& node, const Registry& registry) const override {
     const Claim claim = GpuProvider::claim(node, registry);
     if (!claim.refusal.empty()) return claim;
-    const std::string_view shaders = kernels().find(node)->shaders;
-    if (!faults_.contains(shaders)) faults_[shaders] = fault_of(shaders);
-    if (faults_[shaders].empty()) return claim;
-    return {complaint_ = faults_[shaders]};
+    const std::string_view cases = kernels().find(node)->cases;
+    if (!faults_.contains(cases)) faults_[cases] = fault_of(cases);
+    if (faults_[cases].empty()) return claim;
+    return {complaint_ = faults_[cases]};
   }
 
  private:
-  std::string fault_of(std::string_view shaders) const {
+  GraphRunner runner() const {
+    return [this](Graph& graph, const Registry& registry, Paths paths, std::vector<Value> inputs) {
+      const TrialProvider trusting(gpu_, paths);
+      std::vector<Value> outputs(graph.outputs.size());
+      trusting.compile_as_it_is(graph, registry, Threads())->run(inputs, outputs, {});
+      return outputs;
+    };
+  }
+
+  // Returns what is wrong, unless giving up some paths mends it.
+  std::string heed(const Verdict& verdict) const {
+    if (verdict.fault.empty()) return "";
+    const std::string fault = message("{} cannot be trusted: {}", in_quotes(gpu_->name()), verdict.fault);
+    if (verdict.lost == 0) return fault;
+    paths_ &= ~verdict.lost;
+    if (slowdown_.empty()) slowdown_ = fault;
+    return "";
+  }
+
+  std::string fault_of(std::string_view cases) const {
     const BudgetScope unlimited(nullptr);
-    const std::string fault =
-        first_fault(shaders, *gpu_, [&](Graph& graph, const Registry& registry, std::vector<Value> inputs) {
-          const GpuProvider trusting("", gpu_, INT64_MAX);
-          std::vector<Value> outputs(graph.outputs.size());
-          trusting.compile_as_it_is(graph, registry, Threads())->run(inputs, outputs, {});
-          return outputs;
-        });
-    return fault.empty() ? "" : message("{} cannot be trusted: {}", in_quotes(gpu_->name()), fault);
+    for (const std::string& name : split(cases, "|")) {
+      if (std::string fault = heed(try_shader(name, *gpu_, runner())); !fault.empty()) return fault;
+    }
+    return "";
+  }
+
+  Capabilities capabilities_for(const Node& node) const override {
+    const BudgetScope unlimited(nullptr);
+    const Paths wanted = kernels().find(node)->paths & paths_for_type_of(node);
+    for (Paths rest = wanted & paths_; rest != 0; rest &= rest - 1)
+      heed(try_path(static_cast<Path>(1U << std::countr_zero(rest)), *gpu_, runner()));
+    Capabilities capabilities = gpu_->capabilities();
+    capabilities.paths = paths_ & (wanted | kBasicPaths);
+    return capabilities;
   }
 
   std::shared_ptr<const Gpu> gpu_;
   std::unique_ptr<Stream> stream_;
   // These change only while the session loads.
+  mutable Paths paths_;
   mutable std::map<std::string_view, std::string> faults_;
   mutable std::string complaint_;
+  mutable std::string slowdown_;
 };
 
 }  // namespace

@@ -34,4 +34,14 @@ Tensor SessionMemory::upload_weight(const Tensor& weight) {
   return copy;
 }
 
+void SessionMemory::count_shaders(std::span<const Launch> planned) {
+  const std::lock_guard lock(mutex_);
+  for (const Launch& launch : planned) ++shaders_[std::string(launch.shader)];
+}
+
+DeviceStatistics SessionMemory::statistics() const {
+  const std::lock_guard lock(mutex_);
+  return {submissions, launches, recordings, uploads, downloads, weight_bytes_, peak_bytes_, shaders_};
+}
+
 }  // namespace loadstone::gpu

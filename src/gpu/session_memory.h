@@ -21,9 +21,8 @@ class SessionMemory {
   Tensor allocate(ElementType type, const Shape& shape);
   Tensor upload_weight(const Tensor& weight);
 
-  DeviceStatistics statistics() const {
-    return {submissions, launches, recordings, uploads, downloads, weight_bytes_, peak_bytes_};
-  }
+  void count_shaders(std::span<const Launch> planned);
+  DeviceStatistics statistics() const;
 
   std::atomic<int64_t> submissions = 0;
   std::atomic<int64_t> launches = 0;
@@ -38,6 +37,8 @@ class SessionMemory {
   std::shared_ptr<std::atomic<int64_t>> used_bytes_ = std::make_shared<std::atomic<int64_t>>();
   std::atomic<int64_t> weight_bytes_ = 0;
   std::atomic<int64_t> peak_bytes_ = 0;
+  mutable std::mutex mutex_;
+  std::map<std::string, int64_t> shaders_;
 };
 
 }  // namespace loadstone::gpu

@@ -75,11 +75,13 @@ Workspace::Plan& Workspace::plan_for(const LoadedPartition& partition, std::span
   Plan& plan = **plans.insert(plans.begin(), std::make_unique<Plan>(partition.program, memory));
   plan.values.make(inputs, outputs, threads, [&](size_t number, const Operands& operands) {
     const LoadedPartition::Step& step = partition.steps.at(number);
-    KernelContext context(operands, partition.program, number, step.weights, gpu_, plan.values, plan.list);
+    KernelContext context(operands, partition.program, number, step.weights, gpu_, step.capabilities, plan.values,
+                          plan.list);
     step.kernel(context);
   });
   plan.constants = plan.values.add_lasting_buffer(plan.list.constants.size());
   plan.values.lay_out();
+  memory_.count_shaders(plan.list.launches);
   return plan;
 }
 
@@ -156,8 +158,7 @@ std::vector<Copy> Workspace::list_uploads(const Plan& plan) {
   std::vector<Copy> copies;
   const auto upload = [&](std::span<const std::byte> bytes, const PartitionPlan::Buffer& buffer) {
     const Staging staging = stage(bytes.size());
-    std::ranges::copy(bytes, staging.data);
-    copies.push_back({staging.span, span_of(buffer, {})});
+    copies.push_back({staging.span, span_of(buffer, {}), bytes.data(), staging.data});
   };
   upload(plan.list.constants, plan.values.buffer(plan.constants));
   for (const int value : plan.values.uploads()) {

@@ -12,6 +12,7 @@ struct LoadedPartition {
   struct Step {
     Kernel kernel;
     std::vector<Tensor> weights;  // For each input. Empty unless it is a constant that the kernel reads as it is.
+    Capabilities capabilities;    // With only the paths that suit the node, and have passed their known cases.
   };
 
   PartitionProgram program;

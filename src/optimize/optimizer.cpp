@@ -50,6 +50,8 @@ const std::vector<Optimizer::Pass>& Optimizer::all_passes() {
       {"residual", Phase::Layout, passes::fuse_residuals},
       {"activation", Phase::Layout, passes::fuse_activations},
       {"chains", Phase::Layout, passes::fuse_chains},
+
+      {"add-norm", Phase::Gpu, passes::fuse_sums_into_norms},
   };
   return kPasses;
 }
@@ -86,6 +88,11 @@ void Optimizer::simplify_and_fuse(Graph& graph, bool for_device) const {
 void Optimizer::tune_for_cpu(Graph& graph) const {
   if (level_ != OptimizationLevel::None) run_phase(Phase::Cpu, graph);
   lay_out(graph);
+}
+
+void Optimizer::tune_for_gpu(Graph& graph) const {
+  lay_out(graph);
+  if (level_ != OptimizationLevel::None) run_phase(Phase::Gpu, graph);
 }
 
 void Optimizer::lay_out(Graph& graph) const {

@@ -31,9 +31,11 @@ class Optimizer {
 
   // The same, after the CPU's own rewrites of quantized nodes.
   void tune_for_cpu(Graph& graph) const;
+  // The same, and then the fusions that only save a launch.
+  void tune_for_gpu(Graph& graph) const;
 
  private:
-  enum class Phase { Fold, Fuse, Cpu, Layout };
+  enum class Phase { Fold, Fuse, Cpu, Layout, Gpu };
   struct Pass;
 
   static const std::vector<Pass>& all_passes();

@@ -50,6 +50,9 @@ RewriteCounts keep_weights_low_bit(Graph& graph, const Registry& registry);
 // layout.cpp
 RewriteCounts use_channels_last(Graph& graph, const Registry& registry);
 
+// add_norm.cpp
+RewriteCounts fuse_sums_into_norms(Graph& graph, const Registry& registry);
+
 // epilogues.cpp
 RewriteCounts fuse_biases(Graph& graph, const Registry& registry);
 RewriteCounts fuse_residuals(Graph& graph, const Registry& registry);

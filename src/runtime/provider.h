@@ -98,6 +98,8 @@ class Provider {
   virtual void finish_runs() const {}
   // What the user should know of the claims so far, as a clause. Empty if all is well.
   virtual std::string complaint() const { return ""; }
+  // Why it runs some nodes by a slower way than the device should allow. Empty if there is no such fault.
+  virtual std::string slowdown() const { return ""; }
 
   virtual DeviceStatistics statistics() const { return {}; }
 };

@@ -55,6 +55,13 @@ int64_t count_in(const ProviderOptions& given, const std::string& key) {
   return static_cast<int64_t>(std::min<uint64_t>(count, INT64_MAX));
 }
 
+// ONNX Runtime also takes the words.
+bool flag_in(const ProviderOptions& given, const std::string& key) {
+  const auto found = given.find(key);
+  const std::string word = found != given.end() ? lower_case(trim(found->second)) : "false";
+  return word == "true" || (word != "false" && count_in(given, key) != 0);
+}
+
 }  // namespace
 
 bool ProviderRegistry::Entry::takes_option(std::string_view key) const {
@@ -91,6 +98,7 @@ ProviderRequest ProviderRegistry::parse(const Entry& entry, const ProviderOption
           .device_name = named != options.end() ? std::optional(named->second) : std::nullopt,
           .memory_limit = limit > 0 ? limit : INT64_MAX,
           .place_all = count_in(options, "place_all") != 0,
+          .allows_tf32 = flag_in(options, "use_tf32"),
           // NOLINTNEXTLINE(performance-no-int-to-ptr): options are texts.
           .stream = reinterpret_cast<void*>(static_cast<uintptr_t>(count_in(options, "user_compute_stream"))),
           .options = options};

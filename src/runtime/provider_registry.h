@@ -18,6 +18,7 @@ struct ProviderRequest {
   std::optional<std::string> device_name;
   int64_t memory_limit = INT64_MAX;  // For the weights and workspaces on the device.
   bool place_all = false;            // It takes even the nodes that do not repay their copies.
+  bool allows_tf32 = false;          // Products of float32 may round their factors to 11 bits.
   void* stream = nullptr;            // The caller's, for the session's runs.
   ProviderOptions options;           // All, as they were given.
 };

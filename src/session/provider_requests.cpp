@@ -106,6 +106,8 @@ void ProviderRequests::report_absent_providers() const {
 
 void ProviderRequests::note_placement(const Placement& placement) const {
   for (const Candidate& candidate : opened_) {
+    if (const std::string slowdown = candidate.provider->slowdown(); !slowdown.empty())
+      warn(message("{}. So a plainer and slower kernel takes its place.", slowdown));
     if (const std::string complaint = candidate.provider->complaint(); !complaint.empty())
       return fall_back(complaint, "the CPU", " That is only for the nodes that would need it.");
   }

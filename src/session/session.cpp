@@ -193,6 +193,7 @@ DeviceStatistics Session::device_statistics() const {
                              &DeviceStatistics::recordings, &DeviceStatistics::uploads, &DeviceStatistics::downloads,
                              &DeviceStatistics::weight_bytes, &DeviceStatistics::peak_bytes})
       total.*count += own.*count;
+    for (const auto& [kernel, launches] : own.kernels) total.kernels[kernel] += launches;
   }
   return total;
 }

@@ -25,6 +25,7 @@ class VulkanDevice final : public gpu::Gpu, public std::enable_shared_from_this<
   void copy(const Tensor& source, const Tensor& target) const override;
 
   Limits limits() const override { return {device_.physical().largest_binding, device_.physical().largest_allocation}; }
+  gpu::Capabilities capabilities() const override { return device_.physical().capabilities; }
   void require_usable() const override { device_.require_usable(); }
   gpu::Staging allocate_staging(size_t bytes) const override;
   std::unique_ptr<gpu::Recording> record(std::span<const gpu::Launch> launches,

@@ -35,7 +35,7 @@ struct OpenDevices {
     devices.clear();
     known.emplace();
     instance = shared = std::make_shared<const Instance>();
-    known = infos_of(shared->devices());
+    known = infos_of(list_devices(*shared));
     return shared;
   }
 };
@@ -58,7 +58,7 @@ std::shared_ptr<const VulkanDevice> open_device(const ProviderRequest& request) 
   OpenDevices& open = OpenDevices::of_process();
   const std::lock_guard lock(open.mutex);
   const std::shared_ptr<const Instance> instance = open.share_instance();
-  const std::vector<PhysicalDevice> listed = instance->devices();
+  const std::vector<PhysicalDevice> listed = list_devices(*instance);
   const PhysicalDevice& chosen = listed[choose_device(infos_of(listed), device_request_of(request), driver_advice())];
   std::shared_ptr<const VulkanDevice> device = open.devices[chosen.handle].lock();
   if (!device || !device->is_usable())
@@ -94,7 +94,7 @@ GpuSurvey survey() {
   try {
     OpenDevices& open = OpenDevices::of_process();
     const std::lock_guard lock(open.mutex);
-    found.devices = infos_of(open.share_instance()->devices());
+    found.devices = infos_of(list_devices(*open.share_instance()));
     choose_device(found.devices, {}, driver_advice());
   } catch (const Error& error) {
     found.absence = error.what();

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "gpu/waves.h"
+
 namespace loadstone::vulkan {
 namespace {
 
@@ -11,14 +13,6 @@ constexpr int64_t kIntegratedSubmissionCost = 12'500'000'000;
 constexpr int64_t kDiscreteSubmissionCost = 100'000'000'000;
 // The most workgroups of one dispatch that every device allows.
 constexpr int64_t kMostGroups = 65535;
-
-bool overlap(std::span<const Range> some, std::span<const Range> others) {
-  return std::ranges::any_of(some, [&](const Range& a) {
-    return std::ranges::any_of(others, [&](const Range& b) {
-      return a.buffer == b.buffer && a.offset < b.offset + b.bytes && b.offset < a.offset + a.bytes;
-    });
-  });
-}
 
 Owned<VkDescriptorPool> descriptors_for(const LogicalDevice& device, std::span<const gpu::Launch> launches) {
   const auto sets = static_cast<uint32_t>(launches.size() + 1);
@@ -46,20 +40,23 @@ Recording::Recording(const LogicalDevice& device, Pipelines& pipelines, std::spa
       downloads_(device),
       done_(make_fence(device)) {
   commands_.begin();
+  const std::vector<bool> starts = gpu::find_wave_starts(launches, locate);
   std::vector<Range> ranges;
   for (const gpu::Launch& launch : launches) {
     ranges.clear();
     for (const gpu::Memory& memory : launch.bindings) ranges.push_back(range_of(locate(memory)));
-    wait_for_conflicts(std::span(ranges).subspan(1, launch.writes), std::span(ranges).subspan(1 + launch.writes));
+    if (starts[static_cast<size_t>(&launch - launches.data())]) commands_.shader_barrier();
     const Pipeline pipeline = pipelines.get(launch);
     record(launch, pipeline, bind(pipeline, ranges));
   }
   pieces_.back().commands = commands_.end();
+  pipelines.save();
 }
 
 // Pieces share a submission as far as their costs for this run allow. It waits, since no stream here has work left.
 int64_t Recording::run(std::span<const gpu::Copy> uploads, std::span<const gpu::Copy> downloads, double used_share,
                        const Threads& threads, Stream* /*stream*/) {
+  for (const gpu::Copy& copy : uploads) copy.stage(0, copy.source.bytes);
   std::vector<VkCommandBuffer> together = {uploads_.commands_for(uploads)};
   const VkCommandBuffer last = downloads_.commands_for(downloads);
   int64_t submissions = 0;
@@ -86,7 +83,7 @@ int64_t Recording::run(std::span<const gpu::Copy> uploads, std::span<const gpu::
 VkCommandBuffer Recording::Transfer::commands_for(std::span<const gpu::Copy> copies) {
   std::vector<std::pair<Range, Range>> ranges;
   ranges.reserve(copies.size());
-  for (const auto& [source, target] : copies) ranges.emplace_back(range_of(source), range_of(target));
+  for (const gpu::Copy& copy : copies) ranges.emplace_back(range_of(copy.source), range_of(copy.target));
   if (recorded_ != nullptr && ranges == copies_) return recorded_;
   recorded_ = nullptr;
   copies_ = std::move(ranges);
@@ -119,19 +116,6 @@ VkDescriptorSet Recording::bind(const Pipeline& pipeline, std::span<const Range>
   device_.vk().vkUpdateDescriptorSets(device_.handle(), static_cast<uint32_t>(writes.size()), writes.data(), 0,
                                       nullptr);
   return set;
-}
-
-// Launches that share no memory run side by side, which fills a large GPU with small nodes.
-void Recording::wait_for_conflicts(std::span<const Range> writes, std::span<const Range> reads) {
-  constexpr size_t kMostPending = 64;
-  if (pending_.writes.size() >= kMostPending || overlap(reads, pending_.writes) || overlap(writes, pending_.writes) ||
-      overlap(writes, pending_.reads)) {
-    commands_.shader_barrier();
-    pending_.reads.clear();
-    pending_.writes.clear();
-  }
-  pending_.reads.insert(pending_.reads.end(), reads.begin(), reads.end());
-  pending_.writes.insert(pending_.writes.end(), writes.begin(), writes.end());
 }
 
 void Recording::record(const gpu::Launch& launch, const Pipeline& pipeline, VkDescriptorSet set) {

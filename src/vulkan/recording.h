@@ -28,11 +28,6 @@ class Recording final : public gpu::Recording {
     int64_t full_cache_cost = 0;
   };
 
-  // The ranges that commands have used since the last barrier.
-  struct Pending {
-    std::vector<Range> reads, writes;
-  };
-
   class Transfer {
    public:
     explicit Transfer(const LogicalDevice& device) : commands_(device) {}
@@ -45,7 +40,6 @@ class Recording final : public gpu::Recording {
   };
 
   VkDescriptorSet bind(const Pipeline& pipeline, std::span<const Range> ranges) const;
-  void wait_for_conflicts(std::span<const Range> writes, std::span<const Range> reads);
   void record(const gpu::Launch& launch, const Pipeline& pipeline, VkDescriptorSet set);
 
   const LogicalDevice& device_;
@@ -53,7 +47,6 @@ class Recording final : public gpu::Recording {
   Owned<VkDescriptorPool> descriptors_;
   Commands commands_;
   std::vector<Piece> pieces_ = std::vector<Piece>(1);
-  Pending pending_;
   Transfer uploads_;
   Transfer downloads_;
   Owned<VkFence> done_;

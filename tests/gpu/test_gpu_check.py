@@ -56,7 +56,7 @@ def test_it_passes_and_writes_its_report(folder, bare_python):
     assert result.returncode == 0, result.stdout + result.stderr
     report = (folder / "report.md").read_text()
     rows = [[cell.strip() for cell in line.split("|")[1:-1]] for line in report.splitlines() if f"| {NAME} |" in line]
-    assert (len(rows), int(rows[0][1]) > 40) == (10, True)
+    assert (len(rows), int(rows[0][1]) > 40) == (16, True)
     assert (report, "No module named 'torch'" in report) == (result.stdout, True)
 
 
@@ -102,4 +102,4 @@ def test_the_peers_compute_the_same_models(folder, peer):
         print(json.dumps([timing[{peer!r}].problem for timing in timings if {peer!r} in timing]))
     """
     result = run_in(folder, sys.executable, "-c", script)
-    assert json.loads(result.stdout) == [""] * (7 if peer.startswith("torch") else 9), result.stderr
+    assert json.loads(result.stdout) == [""] * (12 if peer.startswith("torch") else 15), result.stderr

@@ -13,16 +13,14 @@ else()
   list(APPEND for_host -fPIC -fvisibility=hidden)
 endif()
 
-file(GLOB host_sources CONFIGURE_DEPENDS host/*)
 get_target_property(kernels loadstone_cuda KERNELS)
 set(objects "")
 set(list "")
 foreach(kernel ${kernels})
   get_target_property(arguments loadstone_cuda KERNEL_ARGUMENTS_${kernel})
-  get_target_property(sources loadstone_cuda KERNEL_SOURCES_${kernel})
   set(object ${CMAKE_CURRENT_BINARY_DIR}/${kernel}${CMAKE_CXX_OUTPUT_EXTENSION})
-  add_custom_command(OUTPUT ${object} DEPENDS ${sources} ${host_sources} VERBATIM
-    COMMAND ${LOADSTONE_CLANG} ${for_host} ${arguments} ${CMAKE_CURRENT_SOURCE_DIR}/host/entry.cu -o ${object})
+  add_custom_command(OUTPUT ${object} DEPFILE ${object}.d VERBATIM
+    COMMAND ${LOADSTONE_CLANG} ${for_host} ${arguments} -MD -MF ${object}.d ${CMAKE_CURRENT_SOURCE_DIR}/host/entry.cu -o ${object})
   list(APPEND objects ${object})
   string(APPEND list "LOADSTONE_KERNEL(${kernel})\n")
 endforeach()
@@ -33,7 +31,7 @@ add_library(simulator SHARED ${own_sources} ${objects})
 target_include_directories(simulator PRIVATE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/tests ${CMAKE_CURRENT_BINARY_DIR})
 target_include_directories(simulator SYSTEM PRIVATE ${LOADSTONE_CUDA_HEADERS})
 # The sanitizers cannot follow its changes of stack, so it has none of the usual settings.
-target_compile_options(simulator PRIVATE -O2 -Wall -Wextra -Wshadow -Wno-missing-field-initializers
+target_compile_options(simulator PRIVATE -O2 -mavx2 -mfma -mf16c -Wall -Wextra -Wshadow -Wno-missing-field-initializers
   $<$<BOOL:${LOADSTONE_WARNINGS_AS_ERRORS}>:-Werror>)
 set(folder ${PROJECT_BINARY_DIR}/simulator)
 set_target_properties(simulator PROPERTIES UNITY_BUILD ON LIBRARY_OUTPUT_DIRECTORY ${folder} RUNTIME_OUTPUT_DIRECTORY ${folder})

@@ -6,6 +6,8 @@
 #include <algorithm>
 
 #include "simulator/simulator.h"
+#include "simulator/traffic.h"
+#include "simulator/warps.h"
 
 SimulatedThread simulated_thread;
 
@@ -35,12 +37,15 @@ struct Fiber {
 
   void* position = nullptr;
   int thread = 0;
-  int barrier_line = 0;  // 0 once the thread has ended.
+  // What it waits at. With neither, it has ended.
+  int barrier_line = 0;
+  WarpInstruction instruction = WarpInstruction::None;
+  WarpOperands* operands = nullptr;
   std::unique_ptr<Stack> stack = std::make_unique<Stack>();
 };
 
 struct Scheduler {
-  std::deque<Fiber> fibers;
+  std::vector<Fiber> fibers;
   void* position = nullptr;
   Fiber* running = nullptr;
   const SimulatedKernel* kernel = nullptr;
@@ -55,12 +60,11 @@ __attribute__((sysv_abi)) void run_fiber() {
   auto& scheduler = lasting<Scheduler>();
   for (;;) {
     scheduler.kernel->run_thread(scheduler.parameters, scheduler.buffers);
-    scheduler.running->barrier_line = 0;
     simulated_switch(&scheduler.running->position, scheduler.position);
   }
 }
 
-// Returns whether it has stopped at a barrier.
+// Returns whether it waits.
 bool resume(Scheduler& scheduler, Fiber& fiber) {
   if (fiber.position == nullptr) {
     // Six registers, where to go, and the place of a return address.
@@ -69,12 +73,32 @@ bool resume(Scheduler& scheduler, Fiber& fiber) {
     fiber.position = static_cast<void*>(top);
   }
   scheduler.running = &fiber;
+  fiber.barrier_line = 0;
+  fiber.instruction = WarpInstruction::None;
   simulated_thread.number = fiber.thread;
   simulated_switch(&scheduler.position, fiber.position);
-  return fiber.barrier_line != 0;
+  return fiber.barrier_line != 0 || fiber.instruction != WarpInstruction::None;
 }
 
-// A thread that ends without a barrier leaves its fiber to the next.
+// Runs a warp, whose fibers start at `first`, until its threads have ended or come to a barrier. Returns false if they
+// part ways.
+bool finish_phase(Scheduler& scheduler, unsigned first, bool backwards) {
+  const auto fibers = scheduler.fibers.begin() + first;
+  while (fibers->instruction != WarpInstruction::None) {
+    Warp warp{};
+    for (unsigned i = 0; i < kWarpSize; ++i) {
+      if (fibers[i].instruction != fibers->instruction) return false;
+      warp[static_cast<unsigned>(fibers[i].thread) % kWarpSize] = fibers[i].operands;
+    }
+    if (!execute(fibers->instruction, warp)) return false;
+    for (unsigned i = 0; i < kWarpSize; ++i) resume(scheduler, fibers[backwards ? kWarpSize - 1 - i : i]);
+  }
+  return std::all_of(fibers, fibers + kWarpSize, [&](const Fiber& fiber) {
+    return fiber.instruction == WarpInstruction::None && fiber.barrier_line == scheduler.fibers[first].barrier_line;
+  });
+}
+
+// A thread that ends without a wait leaves its fiber to the next.
 bool run_block(Scheduler& scheduler, unsigned threads) {
   unsigned waiting = 0;
   const bool starts_backwards = ++scheduler.turn % 2 == 0;
@@ -82,18 +106,21 @@ bool run_block(Scheduler& scheduler, unsigned threads) {
     Fiber& fiber = scheduler.fibers[waiting];
     fiber.thread = static_cast<int>(starts_backwards ? threads - 1 - i : i);
     waiting += resume(scheduler, fiber) ? 1 : 0;
+    if ((i + 1) % kWarpSize != 0 || waiting == 0) continue;
+    if (waiting != i + 1 || !finish_phase(scheduler, i + 1 - kWarpSize, false)) return false;
   }
   while (waiting > 0) {
-    const auto is_elsewhere = [&](const Fiber& fiber) {
-      return fiber.barrier_line != scheduler.fibers[0].barrier_line;
-    };
-    if (waiting < threads || std::any_of(scheduler.fibers.begin(), scheduler.fibers.begin() + threads, is_elsewhere))
-      return false;
-    waiting = 0;
+    for (unsigned first = 0; first < threads; first += kWarpSize) {
+      if (scheduler.fibers[first].barrier_line != scheduler.fibers[0].barrier_line) return false;
+    }
+    if (scheduler.fibers[0].barrier_line == 0) break;
     // Every third phase, so that the order also changes between the rounds of a loop with two barriers.
     const bool backwards = ++scheduler.turn % 3 == 0;
-    for (unsigned i = 0; i < threads; ++i)
-      waiting += resume(scheduler, scheduler.fibers[backwards ? threads - 1 - i : i]) ? 1 : 0;
+    for (unsigned i = 0; i < threads; ++i) {
+      const unsigned own = backwards ? threads - 1 - i : i;
+      resume(scheduler, scheduler.fibers[own]);
+      if ((i + 1) % kWarpSize == 0 && !finish_phase(scheduler, own / kWarpSize * kWarpSize, backwards)) return false;
+    }
   }
   return true;
 }
@@ -112,6 +139,7 @@ bool run_blocks(const SimulatedKernel& kernel, const SimulatedConstants& constan
   scheduler.skipped_file = site.substr(0, colon);
   scheduler.skipped_line = colon != site.npos ? std::stoi(site.substr(colon + 1)) : 0;
   simulated_thread.constants = &constants;
+  simulated_thread.notes_reads = !setting("LOADSTONE_SIMULATED_TRAFFIC", "").empty();
 
   // The caller may be flushing denormals, and a GPU does not.
   const unsigned callers_mode = _mm_getcsr();
@@ -121,6 +149,7 @@ bool run_blocks(const SimulatedKernel& kernel, const SimulatedConstants& constan
   for (unsigned i = 0; i < blocks && is_sound; ++i) {
     simulated_thread.group = static_cast<int>(backwards ? blocks - 1 - i : i);
     is_sound = run_block(scheduler, threads);
+    end_reads_of_block();
   }
   _mm_setcsr(callers_mode);
   if (!is_sound) scheduler.fibers.clear();
@@ -133,5 +162,12 @@ void simulated_barrier(const char* file, int line) {
   auto& scheduler = simulator::lasting<simulator::Scheduler>();
   if (line == scheduler.skipped_line && file == scheduler.skipped_file) return;
   scheduler.running->barrier_line = line;
+  simulated_switch(&scheduler.running->position, scheduler.position);
+}
+
+void simulated_warp_instruction(WarpInstruction instruction, WarpOperands* operands) {
+  auto& scheduler = simulator::lasting<simulator::Scheduler>();
+  scheduler.running->instruction = instruction;
+  scheduler.running->operands = operands;
   simulated_switch(&scheduler.running->position, scheduler.position);
 }

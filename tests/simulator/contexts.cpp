@@ -160,6 +160,13 @@ CUresult cuDeviceGetName(char* name, int room, CUdevice device) {
 
 CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice device) {
   return enter(__func__, Needs::Start, [&] {
+    if (attribute == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT) {
+      // Those of a GTX 1070, an RTX 3060 and an H100, and otherwise few, so that small tests reach the large tiles.
+      const std::map<int, int> known = {{61, 15}, {86, 28}, {90, 132}};
+      const auto found = known.find(device_at(device).capability);
+      *value = found != known.end() ? found->second : 2;
+      return;
+    }
     const bool is_major = attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR;
     require(is_major || attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
     *value = is_major ? device_at(device).capability / 10 : device_at(device).capability % 10;

@@ -7,6 +7,7 @@
 #include "gpu/shaders/interface.h"
 #include "simulator/blocks.h"
 #include "simulator/simulator.h"
+#include "simulator/traffic.h"
 
 #define LOADSTONE_KERNEL(name) extern "C" const SimulatedKernel simulated_##name;
 #include "kernels.inc"
@@ -18,6 +19,7 @@ struct CUfunc_st {
   const SimulatedKernel* kernel;
   CUcontext context;
   SimulatedConstants constants{};
+  std::string variant;  // The name, and a hash of the text.
 };
 
 struct CUmod_st {
@@ -97,8 +99,9 @@ CUfunc_st compile(std::string_view ptx) {
     constants.is_set[id] = true;
     constants.values[id] = value;
   }
+  function.variant = name + "-" + std::to_string(std::hash<std::string_view>()(ptx));
   if (const std::string folder = setting("LOADSTONE_SIMULATED_PTX_FOLDER", ""); !folder.empty())
-    std::ofstream(folder + "/" + name + "-" + std::to_string(std::hash<std::string_view>()(ptx)) + ".ptx") << ptx;
+    std::ofstream(folder + "/" + function.variant + ".ptx") << ptx;
   return function;
 }
 
@@ -107,7 +110,7 @@ Call call_of(const CUDA_KERNEL_NODE_PARAMS_v1& launch) {
   require(function.context == &current_context(), CUDA_ERROR_INVALID_HANDLE);
   require(launch.gridDimX > 0 && launch.gridDimX <= INT32_MAX && launch.gridDimY == 1 && launch.gridDimZ == 1);
   require(launch.blockDimX > 0 && launch.blockDimY == 1 && launch.blockDimZ == 1 && launch.sharedMemBytes == 0);
-  require(launch.blockDimX <= loadstone::gpu::shader::kThreads);
+  require(launch.blockDimX == loadstone::gpu::shader::kThreads);
   require(launch.kernelParams != nullptr && launch.extra == nullptr);
   Call call = {launch.func, launch.gridDimX, launch.blockDimX};
   call.parameters.resize(function.kernel->parameter_bytes / sizeof call.parameters[0] + 1);
@@ -120,16 +123,21 @@ void run(const Call& call) {
   const CUfunc_st& function = *call.function;
   CUresult& error = function.context->sticky_error;
   count(function.name);
-  if (const std::string idle = subject_of_fault("skip"); !idle.empty() && function.name.starts_with(idle)) return;
   std::array<std::byte*, loadstone::gpu::shader::kMostBuffers> memory{};
   for (size_t i = 0; i < memory.size(); ++i) {
     memory[i] = memory_for_kernel(call.buffers[i], *function.context);
     if (call.buffers[i] != 0 && memory[i] == nullptr) error = CUDA_ERROR_ILLEGAL_ADDRESS;
   }
   if (error != CUDA_SUCCESS) return;
+  // Fresh memory holds NaN, which some kernels take for a reason to do the work again.
+  if (const std::string idle = subject_of_fault("skip"); !idle.empty() && function.name.starts_with(idle)) {
+    std::fill_n(reinterpret_cast<float*>(memory[0]), 64, 1.0F);
+    return;
+  }
   if (!run_blocks(*function.kernel, function.constants, call.parameters.data(), static_cast<const void*>(memory.data()),
                   call.blocks, call.threads))
     error = CUDA_ERROR_LAUNCH_FAILED;
+  end_reads_of_launch(function.variant, call.blocks);
 }
 
 // The latest node that is ready goes first, which shows a missing edge.

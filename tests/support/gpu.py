@@ -11,8 +11,10 @@ import loadstone
 from devtools import system_packages
 from support.engines import loadstone_session
 
-# A simulated device of CUDA's, "cuda" for the machine's own, or else a part of the name of one of Vulkan's.
-DEVICE = os.environ.get("LOADSTONE_TEST_GPU", "llvmpipe")
+# A simulated device of CUDA's, "cuda" for the machine's own, "lavapipe" for the later Mesa's software device, or else a
+# part of the name of one of Vulkan's.
+IS_LATER_MESA = os.environ.get("LOADSTONE_TEST_GPU") == "lavapipe"
+DEVICE = "llvmpipe" if IS_LATER_MESA else os.environ.get("LOADSTONE_TEST_GPU", "llvmpipe")
 IS_SIMULATED = DEVICE.startswith("sm_")
 IS_CUDA = IS_SIMULATED or DEVICE == "cuda"
 VULKAN, CUDA, CPU = (f"{name}ExecutionProvider" for name in ("Vulkan", "CUDA", "CPU"))
@@ -20,10 +22,11 @@ PROVIDER, MEMORY = (CUDA, "cuda") if IS_CUDA else (VULKAN, "vulkan")
 # The options and the environment variables that choose it.
 CHOICE = {} if IS_CUDA else {"device_name": DEVICE}
 NAMED = {} if IS_CUDA else {"LOADSTONE_VULKAN_DEVICE": DEVICE.upper()}
-VALIDATION = {
-    "VK_INSTANCE_LAYERS": "VK_LAYER_KHRONOS_validation",
-    "VK_LAYER_ENABLES": "VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT",
-}
+VALIDATION = {"VK_INSTANCE_LAYERS": "VK_LAYER_KHRONOS_validation"} | (
+    {"VK_LAYER_VALIDATE_SYNC": "1", "VK_LAYER_SYNCVAL_SHADER_ACCESSES_HEURISTIC": "1"}
+    if IS_LATER_MESA
+    else {"VK_LAYER_ENABLES": "VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT"}
+)
 NVIDIA, AMD, INTEL = 0x10DE, 0x1002, 0x8086
 INTEGRATED, DISCRETE, SOFTWARE = 1, 2, 4
 
@@ -69,6 +72,10 @@ class MadeUp(NamedTuple):
     keeps_infinities: int = 1
     keeps_denormals: int = 0
     stores_16_bits: int = 1
+    has_extensions: int = 1
+    uuid: int = 0
+    driver: int = 0
+    budget: int = 0
 
 
 def machine_with(build_folder, *devices):

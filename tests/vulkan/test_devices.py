@@ -8,6 +8,7 @@ import sys
 import onnx
 import pytest
 
+from devtools.shell import ROOT
 from suite.decoder import Decoder
 from support import gpu
 from support.build import parse
@@ -115,6 +116,76 @@ def test_without_a_gpu_there_is_one_warning_or_an_error(
         cause in command("run", "model.onnx", "--random", "--provider", "vulkan", status=2, environment=strict).stderr
     )
     assert cause in json.loads(command("doctor", "--json", status=None).stdout)["gpus"]["absence"]
+
+
+@pytest.fixture
+def noted(tmp_path, monkeypatch):
+    """Gives the numbers that the loader has noted under a name."""
+    monkeypatch.setenv("MADE_UP_LOG", str(tmp_path / "log"))
+    return lambda name: [int(number) for number in re.findall(rf"{name} (\d+)", (tmp_path / "log").read_text())]
+
+
+def test_a_gpu_that_two_drivers_list_counts_once(machine, command):
+    weak, strong = MadeUp("Weak", uuid=1, has_extensions=0), MadeUp("Strong", uuid=1, driver=1)
+    machine(
+        weak, MadeUp("Twin", uuid=2), MadeUp("Twin", uuid=2), strong, MadeUp("Unknown"), MadeUp("Unknown", driver=1)
+    )
+    found = json.loads(command("doctor", "--json", status=None).stdout)["gpus"]["devices"]
+    assert [device["name"] for device in found] == ["Strong", "Twin", "Twin", "Unknown", "Unknown"]
+
+
+def test_it_takes_a_queue_without_graphics(machine, evaluate, noted):
+    machine(MadeUp("GeForce"))
+    assert (evaluate("outcome(start())"), noted("queue family")) == (True, [1])
+
+
+@pytest.mark.parametrize(
+    ("kind", "budget", "sizes"), [(INTEGRATED, 1 << 30, [8 << 20]), (INTEGRATED, 1, []), (gpu.DISCRETE, 1, None)]
+)
+def test_memory_stays_within_the_budget_where_it_can(machine, evaluate, noted, kind, budget, sizes):
+    """An integrated GPU turns to the host's heap. A discrete one takes no more than it needs."""
+    machine(MadeUp("Shared", kind, budget=budget))
+    assert evaluate("outcome(start())") is True
+    taken = noted("first heap")
+    assert 0 < max(taken) < 1 << 20 if sizes is None else sorted(set(taken)) == sizes
+
+
+def test_compiled_shaders_are_kept_on_disk_and_a_damaged_file_is_left_out(
+    machine, evaluate, noted, tmp_path, monkeypatch
+):
+    machine(MadeUp("GeForce"))
+    monkeypatch.delenv("LOADSTONE_CACHE_DIR")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache é"))
+    for step in range(3):
+        if step == 2:
+            (file,) = (tmp_path / "cache é" / "loadstone").iterdir()
+            file.write_bytes(file.read_bytes()[:-1] + b"?")
+        assert evaluate("outcome(start())") is True
+    assert [size > 0 for size in noted("cached bytes")] == [False, True, False]
+    monkeypatch.setenv("LOADSTONE_CACHE_DIR", str(file / "no folder"))
+    assert evaluate("outcome(start())") is True
+
+
+@pytest.mark.parametrize("has_extensions", [0, 1])
+def test_subgroups_and_dot_products_are_used_where_a_device_has_them(machine, noted, tmp_path, has_extensions):
+    machine(MadeUp("GeForce", has_extensions=has_extensions))
+    script = f"""if True:
+        import sys
+        sys.path += [{str(ROOT / "tests")!r}]
+        from cuda.test_kernels import CASES, gpu, is_right
+        gpu.CHOICE = {{}}
+        names = "integer_product", "moments", "query_attention", "reduce", "row_product", "rows", "tiled_attention"
+        print(all(is_right(CASES[name]) for name in names))
+    """
+    assert run_python(script, tmp_path) == "True\n"
+    shuffles, packed_dots = 65, 6018
+    assert [number in noted("capability") for number in (shuffles, packed_dots)] == [has_extensions] * 2
+
+
+def test_subgroups_that_fail_their_known_case_give_way_with_one_warning(machine, evaluate):
+    machine(MadeUp("GeForce"))
+    (device, warning), is_right = evaluate("make_fail('subgroups', -13)", "[choice('Vulkan'), outcome(None)]")
+    assert (device, is_right, "slower kernel takes its place" in warning) == ("GeForce", True, True)
 
 
 def test_doctor_lists_the_devices(machine, command):

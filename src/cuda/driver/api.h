@@ -31,7 +31,7 @@ enum class Result : int {
   SystemDriverMismatch = 803,
 };
 
-enum class DeviceProperty : int { CapabilityMajor = 75, CapabilityMinor = 76 };
+enum class DeviceProperty : int { Multiprocessors = 16, CapabilityMajor = 75, CapabilityMinor = 76 };
 enum class PointerProperty : int { MemoryType = 2, IsManaged = 8, DeviceOrdinal = 9, RangeStart = 11, RangeSize = 12 };
 enum class JitOption : int { ErrorLog = 5, ErrorLogBytes = 6 };
 

@@ -111,21 +111,27 @@ int Driver::device_handle(int ordinal) const {
   return handle;
 }
 
+int Driver::property(int ordinal, DeviceProperty which) const {
+  int value = 0;
+  check(functions_.cuDeviceGetAttribute(&value, which, device_handle(ordinal)), "describing a device");
+  return value;
+}
+
+int Driver::capability(int ordinal) const {
+  return 10 * property(ordinal, DeviceProperty::CapabilityMajor) + property(ordinal, DeviceProperty::CapabilityMinor);
+}
+
 CudaGpuInfo Driver::describe(int ordinal) const {
   constexpr std::string_view kDoing = "describing a device";
   const int handle = device_handle(ordinal);
   std::array<char, 256> name{};
-  int major = 0;
-  int minor = 0;
   size_t bytes = 0;
   check(functions_.cuDeviceGetName(name.data(), name.size() - 1, handle), kDoing);
-  check(functions_.cuDeviceGetAttribute(&major, DeviceProperty::CapabilityMajor, handle), kDoing);
-  check(functions_.cuDeviceGetAttribute(&minor, DeviceProperty::CapabilityMinor, handle), kDoing);
   check(functions_.cuDeviceTotalMem_v2(&bytes, handle), kDoing);
-  const int capability = 10 * major + minor;
-  CudaGpuInfo info = {printable(name.data()), message("{}.{}", major, minor), generation_of(capability),
+  const int number = capability(ordinal);
+  CudaGpuInfo info = {printable(name.data()), message("{}.{}", number / 10, number % 10), generation_of(number),
                       static_cast<int64_t>(bytes)};
-  if (capability < kOldestCapability) {
+  if (number < kOldestCapability) {
     info.refusal = message("its compute capability is {}, and 6.1 is needed, as in a GTX 10", info.compute_capability);
   }
   return info;

@@ -29,6 +29,9 @@ class Driver {
   // Throws unless the result is success. `doing` is like "creating a stream".
   void check(Result result, std::string_view doing) const;
   int device_handle(int ordinal) const;
+  int property(int ordinal, DeviceProperty which) const;
+  // Such as 86.
+  int capability(int ordinal) const;
 
  private:
   Driver();

@@ -16,7 +16,7 @@ FunctionHandle Modules::function_for(const gpu::Launch& launch) {
 
 FunctionHandle Modules::compile(const gpu::Launch& launch) const {
   const Context::Scope scope(context_);
-  const Ptx ptx = ptx_for(launch);
+  const Ptx ptx = ptx_for(launch, capability_);
   std::array<char, 512> log{};
   std::array options = {JitOption::ErrorLog, JitOption::ErrorLogBytes};
   std::array<void*, 2> values = {log.data(), pointer_from(log.size() - 1)};

@@ -11,7 +11,8 @@ namespace loadstone::cuda {
 // compiles on disk. Safe to call from several threads.
 class Modules {
  public:
-  explicit Modules(const Context& context) : context_(context) {}
+  // `capability` is like 86.
+  Modules(const Context& context, int capability) : context_(context), capability_(capability) {}
 
   FunctionHandle function_for(const gpu::Launch& launch);
 
@@ -21,6 +22,7 @@ class Modules {
   FunctionHandle compile(const gpu::Launch& launch) const;
 
   const Context& context_;
+  int capability_;
   std::mutex mutex_;
   std::map<Key, FunctionHandle> functions_;
 };

@@ -46,55 +46,6 @@ using uvec4 = Vector<uint, 4>;
 #define uvec2(...) make_vector<uint, 2>(__VA_ARGS__)
 #define uvec4(...) make_vector<uint, 4>(__VA_ARGS__)
 
-// It is worked out only as it is added, so that each term is one fused multiply-add.
-struct OuterProduct {
-  vec4 column, row;
-};
-
-inline OuterProduct outerProduct(vec4 column, vec4 row) { return {column, row}; }
-
-// Of four rows.
-template <int Columns>
-struct Matrix {
-  vec4 columns[Columns];
-
-  Matrix() = default;
-  explicit Matrix(int /*zero*/) : columns{} {}
-  template <class... Rest>
-  Matrix(vec4 first, vec4 second, Rest... rest) : columns{first, second, rest...} {}
-
-  vec4& operator[](int column) { return columns[column]; }
-  const vec4& operator[](int column) const { return columns[column]; }
-
-  Matrix& operator+=(const Matrix& other) {
-    for (int i = 0; i < Columns; ++i) columns[i] += other[i];
-    return *this;
-  }
-  Matrix& operator+=(const OuterProduct& product) {
-    for (int i = 0; i < Columns; ++i) columns[i] += product.column * product.row[i];
-    return *this;
-  }
-};
-
-using mat4 = Matrix<4>;
-using mat2x4 = Matrix<2>;
-
-template <int Columns>
-Vector<float, Columns> operator*(vec4 row, const Matrix<Columns>& matrix) {
-  Vector<float, Columns> result = {};
-  for (int i = 0; i < Columns; ++i)
-    result[i] = row.x * matrix[i].x + row.y * matrix[i].y + row.z * matrix[i].z + row.w * matrix[i].w;
-  return result;
-}
-
-template <int Columns>
-Matrix<Columns> operator*(const mat4& left, const Matrix<Columns>& right) {
-  Matrix<Columns> result;
-  for (int i = 0; i < Columns; ++i)
-    result[i] = left[0] * right[i].x + left[1] * right[i].y + left[2] * right[i].z + left[3] * right[i].w;
-  return result;
-}
-
 template <class A, class B>
 auto min(A a, B b) {
   using Common = decltype(a + b);
@@ -121,6 +72,7 @@ inline float floor(float x) { return __builtin_floorf(x); }
 inline float ceil(float x) { return __builtin_ceilf(x); }
 inline float roundEven(float x) { return __builtin_rintf(x); }
 inline float sqrt(float x) { return __builtin_sqrtf(x); }
+inline float exp2(float x) { return approximate_exp2(x); }
 inline float exp(float x) { return approximate_exp2(x * 1.44269504F); }
 
 inline uint floatBitsToUint(float x) { return __builtin_bit_cast(uint, x); }
@@ -128,6 +80,14 @@ inline int floatBitsToInt(float x) { return __builtin_bit_cast(int, x); }
 inline float intBitsToFloat(int bits) { return __builtin_bit_cast(float, bits); }
 inline float uintBitsToFloat(uint bits) { return __builtin_bit_cast(float, bits); }
 inline vec4 uintBitsToFloat(uvec4 bits) { return __builtin_bit_cast(vec4, bits); }
+inline uvec4 floatBitsToUint(vec4 quad) { return __builtin_bit_cast(uvec4, quad); }
+
+using f16vec2 = Vector<_Float16, 2>;
+
+inline f16vec2 unpackFloat2x16(uint word) { return __builtin_bit_cast(f16vec2, word); }
+inline uint packFloat2x16(f16vec2 pair) { return __builtin_bit_cast(uint, pair); }
+inline vec2 unpackHalf2x16(uint word) { return __builtin_convertvector(unpackFloat2x16(word), vec2); }
+inline uint packHalf2x16(vec2 pair) { return packFloat2x16(__builtin_convertvector(pair, f16vec2)); }
 
 // Both give -1 for 0.
 inline int findMSB(uint x) { return 31 - __builtin_clzg(x, 32); }

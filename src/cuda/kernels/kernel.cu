@@ -7,6 +7,8 @@
 #pragma clang attribute push(__attribute__((always_inline)), apply_to = function)
 
 #include "glsl.h"
+#include "instructions.h"
+#include "matrices.h"
 
 #define LOADSTONE_IN_SHADER
 #include "interface.h"

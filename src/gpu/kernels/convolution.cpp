@@ -61,8 +61,8 @@ class ConvolutionKernel {
     const Constant* weight = load.node.constant_input(1);
     if (weight == nullptr || weight->size() == 0 || weight->shape()[0] % groups_ != 0) return;
     const RightLayout layout = layout_of(weight->shape());
-    const bool in_quads = !is_direct(layout) && (groups_ == 1 || layout.sizes[RightLayout::kColumn] % 4 == 0);
-    filters_ = RightMatrix::of_floats(load, message("{} in {} groups", load.node.op_type, groups_), layout, in_quads);
+    filters_ = RightMatrix::of_floats(load, message("{} in {} groups", load.node.op_type, groups_), layout,
+                                      is_direct(layout) ? RightMatrix::Order::Columns : RightMatrix::Order::Depth);
   }
 
   void operator()(KernelContext& context) const { is_transposed_ ? spread(context) : convolve(context); }

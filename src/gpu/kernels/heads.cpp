@@ -1,17 +1,10 @@
 #include "gpu/kernels/heads.h"
 
-#include <cmath>
-
 #include "gpu/kernels/passes.h"
 #include "ops/shapes.h"
 
 namespace loadstone::gpu {
 namespace {
-
-// Up to here, most of a tile's queries would be idle.
-constexpr int64_t kFewQueries = 4;
-// A thread keeps 8 sums for each. Stable Diffusion's widest heads, of 160 features, take five.
-constexpr int64_t kMostWidthTiles = 5;
 
 View view_of(const Memory& memory, const Heads& heads) { return {memory, heads.shape, heads.strides, heads.offset}; }
 
@@ -25,68 +18,6 @@ View in_groups(const View& heads, int64_t groups) {
 }
 
 }  // namespace
-
-void attend(KernelContext& context, const AttentionArguments& attention) {
-  const View& output = attention.output;
-  if (output.shape.element_count() == 0) return;
-  const int64_t rank = output.shape.rank() - 2;
-  const Shape batch = output.shape.slice(0, rank);
-  const int64_t query_count = output.shape[rank];
-  const int64_t key_count = attention.values.shape[attention.values.shape.rank() - 2];
-  const int64_t depth = attention.queries.shape.back();
-  const int64_t width = output.shape.back();
-  const View queries = attention.queries.broadcast_to(joined(batch, {query_count, depth}));
-  const View keys = attention.keys.broadcast_to(joined(batch, {key_count, depth}));
-  const View values = attention.values.broadcast_to(joined(batch, {key_count, width}));
-  const View mask =
-      attention.mask.value_or(View::dense(Memory::kNothing, {})).broadcast_to(joined(batch, {query_count, key_count}));
-
-  const auto bounded = [](int64_t keys_away) { return narrow(std::clamp(keys_away, -kAllKeys, kAllKeys)); };
-  shader::AttentionParameters parameters = {
-      .offsets = {quad(0, queries.offset, keys.offset, values.offset), quad(mask.offset, output.offset)},
-      .key_steps = quad(keys.strides[rank], keys.strides.back(), values.strides[rank], values.strides.back()),
-      .queries = narrow(query_count),
-      .keys = narrow(key_count),
-      .depth = narrow(depth),
-      .width = narrow(width),
-      .query_step = narrow(queries.strides[rank]),
-      .output_step = narrow(output.strides[rank]),
-      .mask_query_step = narrow(mask.strides[rank]),
-      .mask_key_step = narrow(mask.strides.back()),
-      .first_key = bounded(attention.first_key),
-      .end_key = bounded(attention.end_key),
-      .window = bounded(attention.window),
-      .scale = static_cast<float>(attention.scale.value_or(1 / std::sqrt(static_cast<double>(depth)))),
-      .softcap = attention.softcap,
-      .empty_result = attention.empty_result};
-  const int32_t has_spans = attention.spans.has_value();
-  Shape span_strides = Shape::filled(rank + 2, 0);
-  span_strides[0] = has_spans != 0 ? 2 : 0;
-  parameters.batch_rank = describe_axes(
-      batch, std::array{queries.strides, keys.strides, values.strides, mask.strides, output.strides, span_strides},
-      parameters.batch);
-
-  const std::array reads = {queries.memory, keys.memory, values.memory, mask.memory,
-                            attention.spans.value_or(Memory::kNothing)};
-  const int32_t mask_kind = !attention.mask          ? shader::kNoMask
-                            : attention.mask_is_bool ? shader::kBoolMask
-                                                     : shader::kAddedMask;
-  const int32_t is_capped = attention.softcap > 0;
-  const int64_t tiles = ceil_div<int64_t>(width, shader::kAttentionTile);
-  if (query_count <= kFewQueries) {
-    const int64_t groups = batch.element_count() * query_count * tiles;
-    return context.launch("query_attention", std::array{mask_kind, is_capped, has_spans}, parameters, {output.memory},
-                          reads, groups, groups * key_count * (depth + shader::kAttentionTile) * kMemoryCost,
-                          has_spans != 0);
-  }
-  const int64_t groups_across = ceil_div(tiles, kMostWidthTiles);
-  const int64_t width_tiles = ceil_div(tiles, groups_across);
-  const int64_t groups = batch.element_count() * ceil_div<int64_t>(query_count, shader::kAttentionTile) * groups_across;
-  // Its tile is smaller than a product's, and so about half as fast.
-  const int64_t cost = 2 * shader::kAttentionTile * key_count * (depth + width_tiles * shader::kAttentionTile);
-  context.launch("tiled_attention", std::array{mask_kind, is_capped, has_spans, narrow(width_tiles)}, parameters,
-                 {output.memory}, reads, groups, checked_multiply(groups, cost), has_spans != 0);
-}
 
 void attend_by_head(KernelContext& context, AttentionArguments attention, int mask) {
   const Shape queries = attention.queries.shape;

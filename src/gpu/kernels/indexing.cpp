@@ -159,7 +159,7 @@ void sort_positions(KernelContext& context, const Memory& values, const Lines& l
 }
 
 void add_indexing_kernels(KernelSet& kernels) {
-  kernels.add("Gather", load_gather).also_for(kDeviceIntegers).with_role(Claim::Role::Copies).shaders = "gather";
+  kernels.add("Gather", load_gather).also_for(kDeviceIntegers).with_role(Claim::Role::Copies).cases = "gather";
   kernels.add("GatherElements", load_gather_elements).also_for(kDeviceIntegers).with_role(Claim::Role::Copies);
   kernels.add("GatherND", load_gather_slices).also_for(kDeviceIntegers).with_role(Claim::Role::Copies);
   for (const char* name : {"Scatter", "ScatterElements", "ScatterND"})

@@ -24,7 +24,8 @@ class MatrixProduct {
     const Shape& shape = weight->shape();
     right_ = RightMatrix::of_floats(
         load, is_transposed ? "transposed matrix" : "matrix",
-        layout_of_matrix(shape[is_transposed ? 1 : 0], shape[is_transposed ? 0 : 1], is_transposed), true);
+        layout_of_matrix(shape[is_transposed ? 1 : 0], shape[is_transposed ? 0 : 1], is_transposed),
+        RightMatrix::Order::Depth);
   }
 
   ProductLayout layout_of(const Shape& left, const Shape& right) const {
@@ -79,10 +80,9 @@ Kernel load_gemm(LoadContext& load) {
   };
 }
 
-Kernel load_nibble_matmul(LoadContext& load) {
+Kernel load_low_bit_matmul(LoadContext& load) {
   const auto& sizes = attributes_of<LowBitAttributes>(load.op);
-  return [product = MatrixProduct(RightMatrix::of_nibbles(load, sizes.depth, sizes.columns, sizes.block_size), false),
-          &sizes](KernelContext& context) {
+  return [product = MatrixProduct(RightMatrix::of_codes(load, sizes), false), &sizes](KernelContext& context) {
     Destination destination = {context.output_memory(0)};
     if (context.has_input(LowBitAttributes::kBias)) destination.bias = context.input_memory(LowBitAttributes::kBias);
     product.run(context, product.layout_of(context.input(0).shape(), {sizes.depth, sizes.columns}), destination);
@@ -90,18 +90,18 @@ Kernel load_nibble_matmul(LoadContext& load) {
 }
 
 // The CPU says what is wrong with weights that do not fit.
-std::string refusal_of_nibbles(const Node& node, const Operator& op) {
+std::string refusal_of_codes(const Node& node, const Operator& op) {
   using enum LowBitAttributes::Input;
   const auto& sizes = attributes_of<LowBitAttributes>(op);
-  if (sizes.bits != 4) return "its weights do not have 4 bits";
+  if (sizes.bits != 4 && sizes.bits != 8) return "its weights do not have 4 or 8 bits";
   if (node.input(kGroups) != nullptr) return "it has g_idx";
   for (const int input : {kCodes, kScales, kZeroPoints}) {
     if (node.input(input) == nullptr) continue;
     const Constant* weight = node.constant_input(input);
     if (weight == nullptr) return "its weights are not constant";
     const bool is_coded = weight->type() == ElementType::Uint8;
-    const int64_t per_column = input == kCodes ? sizes.blocks * sizes.block_size / 2
-                               : is_coded      ? ceil_div<int64_t>(sizes.blocks, 2)
+    const int64_t per_column = input == kCodes ? sizes.blocks * (sizes.block_size / 8 * sizes.bits)
+                               : is_coded      ? ceil_div<int64_t>(sizes.blocks * sizes.bits, 8)
                                                : sizes.blocks;
     const bool has_right_type = is_coded ? input != kScales : input != kCodes && kFloats.has(weight->type());
     if (!has_right_type || weight->size() == 0 || weight->size() != checked_multiply(per_column, sizes.columns))
@@ -121,11 +121,14 @@ std::string refusal_of_gemm(const Node& node, const Operator& op) {
 void add_matmul_kernels(KernelSet& kernels) {
   for (const char* name : {"MatMul", "loadstone.MatMul"}) kernels.add(name, load_matmul).multiplies({0, 1}).slices({1});
   kernels.add("Gemm", load_gemm).multiplies({0, 1}).slices({1}).unless(refusal_of_gemm);
-  kernels.add("com.microsoft.MatMulNBits", load_nibble_matmul)
+}
+
+void add_low_bit_kernel(KernelSet& kernels) {
+  kernels.add("com.microsoft.MatMulNBits", load_low_bit_matmul)
       .multiplies({0})
       .slices({LowBitAttributes::kCodes})
       .integers_in({LowBitAttributes::kCodes, LowBitAttributes::kZeroPoints})
-      .unless(refusal_of_nibbles);
+      .unless(refusal_of_codes);
 }
 
 }  // namespace loadstone::gpu

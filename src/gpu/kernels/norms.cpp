@@ -1,6 +1,7 @@
 // Softmax and the norms. Over rows of a usual length each is one shader, and otherwise a few passes.
 #include <bit>
 
+#include "base/arithmetic.h"
 #include "gpu/kernels/passes.h"
 #include "ops/nn/attributes.h"
 #include "ops/shapes.h"
@@ -11,16 +12,30 @@ namespace {
 // One workgroup would take too long over a longer row.
 constexpr int64_t kLongestRow = 65536;
 
-// Reads the scale and the bias from inputs 1 and 2.
-void run_over_rows(KernelContext& context, int function, int64_t count, int64_t step, float epsilon = 0) {
-  const int64_t size = context.input(0).size();
-  // Interleaved rows get few lanes, so that neighbouring threads read neighbouring elements.
-  const int64_t per_lane = step == 1 ? 4 : 256;
-  const auto lanes = std::bit_ceil(static_cast<uint32_t>(std::clamp<int64_t>(count / per_lane, 1, shader::kThreads)));
+constexpr int kAddend = LayerNormAttributes::kAddend;
+
+// A thread takes at least two loads. With rows enough to fill the device, a row's lanes stay within one of NVIDIA's
+// warps, which spares them the barriers. Interleaved rows get few, so that neighbouring threads read neighbours.
+int64_t lanes_for(int64_t rows, int64_t loads, int64_t step, int64_t cores) {
+  constexpr int64_t kWarp = 32, kWarpsForCore = 16;
+  const int64_t most = rows >= kWarpsForCore * cores && loads <= kWarp * kWarp ? kWarp : shader::kThreads;
+  return static_cast<int64_t>(
+      std::bit_ceil(static_cast<uint64_t>(std::clamp<int64_t>(loads / (step == 1 ? 2 : 256), 1, most))));
+}
+
+// Reads the scale and the bias from inputs 1 and 2. With `adds`, it also does the sum of an AddNorm.
+void run_over_rows(KernelContext& context, const Memory& input, int function, int64_t count, int64_t step,
+                   float epsilon = 0, bool adds = false) {
+  const int64_t size = context.output_shape(0).element_count();
+  const int32_t width = step == 1 && count % 4 == 0 ? 4 : 1;
+  const int64_t lanes = lanes_for(size / count, count / width, step, context.capabilities().cores);
   const shader::RowParameters rows = {narrow(size / count), narrow(count),        narrow(step),
                                       narrow(lanes),        context.has_input(2), epsilon};
-  context.launch("rows", std::array{function}, rows, {context.output_memory(0)},
-                 std::array{context.input_memory(0), context.input_memory(1), context.input_memory(2)},
+  const bool gives_sum = adds && context.has_output(kAddend);
+  context.launch("rows", std::array<int32_t, 4>{function, width, adds, gives_sum}, rows,
+                 {context.output_memory(0), context.output_memory(gives_sum ? kAddend : 0)},
+                 std::array{input, context.input_memory(1), context.input_memory(2),
+                            adds ? context.input_memory(kAddend) : Memory::kNothing},
                  groups_for(size / count * lanes), 4 * kMemoryCost * size);
 }
 
@@ -29,7 +44,8 @@ Kernel load_softmax(LoadContext& load) {
     const bool is_logarithmic = attributes.is_logarithmic;
     const Shape shape = attributes.three_axes(context.input(0).shape());
     if (shape[1] <= kLongestRow)
-      return run_over_rows(context, is_logarithmic ? shader::kRowLogSoftmax : shader::kRowSoftmax, shape[1], shape[2]);
+      return run_over_rows(context, context.input_memory(0),
+                           is_logarithmic ? shader::kRowLogSoftmax : shader::kRowSoftmax, shape[1], shape[2]);
 
     const View input = View::dense(context.input_memory(0), shape);
     const View largest = reduce(context, input, {0, 1, 0}, {shader::kMax});
@@ -99,11 +115,22 @@ Kernel load_layer_norm(LoadContext& load) {
       return own.product(std::max<int64_t>(own.rank() - (shape.rank() - axis), 0), own.rank()) == count &&
              own.element_count() == count;
     };
-    if (context.input(0).shape() == shape && is_one_row(1) && is_one_row(2) && count <= kLongestRow &&
-        !context.has_output(1) && !context.has_output(2))
-      return run_over_rows(context, centres ? shader::kRowLayerNorm : shader::kRowRmsNorm, count, 1, epsilon);
+    const bool is_one_shader =
+        is_one_row(1) && is_one_row(2) && count <= kLongestRow && !context.has_output(1) && !context.has_output(2);
+    View input = input_view(context, 0);
+    bool adds = context.has_input(kAddend);
+    if (adds && (!is_one_shader || input.shape != shape || context.input(kAddend).shape() != shape)) {
+      const View sum = context.has_output(kAddend) ? output_view(context, kAddend) : scratch_view(context, shape);
+      map(context, {input, input_view(context, kAddend)}, {{shader::kAdd, {0, 1}}}, sum);
+      input = sum;
+      adds = false;
+    }
+    if (is_one_shader && input.shape == shape) {
+      const int function = centres ? shader::kRowLayerNorm : shader::kRowRmsNorm;
+      return run_over_rows(context, input.memory, function, count, 1, epsilon, adds);
+    }
 
-    const View input = input_view(context, 0).broadcast_to(shape);
+    input = input.broadcast_to(shape);
     const Shape marks = joined(Shape::filled(axis, 0), Shape::filled(shape.rank() - axis, 1));
     const Statistics statistics = measure(context, input, marks, epsilon, centres);
     normalize(context, input, statistics, input_view(context, 1),
@@ -133,18 +160,32 @@ Kernel load_norm_factors(LoadContext& load) {
   const auto& attributes = attributes_of<GroupNormAttributes>(load.op);
   return [groups = attributes.groups, epsilon = attributes.epsilon](KernelContext& context) {
     const Shape& whole = context.input(0).shape();
-    const Shape channels = {whole[0], 1, groups, whole.back() / groups};
-    Shape shape = channels;
-    shape[1] = whole.product(1, whole.rank() - 1);
-    const Statistics statistics = measure(context, View::dense(context.input_memory(0), shape), {0, 1, 0, 1}, epsilon);
-    const auto given = [&](int input) {
-      return View::dense(context.input_memory(input), {groups, context.input(input).size() / groups});
-    };
-    const auto output_of = [&](int output) { return View::dense(context.output_memory(output), channels); };
-    copy(context, statistics.mean, output_of(0));
-    map(context, {statistics.factor, given(1)}, {{shader::kMul, {0, 1}}}, output_of(1));
-    map(context, {statistics.residue, output_of(1), given(2)}, {{shader::kMul, {0, 1}}, {shader::kSub, {2, ~0}}},
-        output_of(2));
+    const int64_t channels = whole.back();
+    const int64_t pixels = whole.product(1, whole.rank() - 1);
+    if (pixels == 0) {
+      for (const int output : {0, 1, 2}) fill_with_zeros(context, output_view(context, output));
+      return;
+    }
+    // Strips are as long as still gives each core a thousand threads. A longer one would round too much.
+    const int64_t strip_length =
+        std::clamp<int64_t>(whole.element_count() / (1024 * context.capabilities().cores), 16, 128);
+    const int64_t strips = ceil_div(pixels, strip_length);
+    const shader::GroupNormParameters parameters = {narrow(whole[0]),
+                                                    narrow(pixels),
+                                                    narrow(channels),
+                                                    narrow(channels / groups),
+                                                    narrow(strips),
+                                                    narrow(strip_length),
+                                                    narrow(channels / context.input(1).size()),
+                                                    epsilon};
+    const Memory input = context.input_memory(0);
+    const Memory moments = context.scratch(2 * whole[0] * strips * channels);
+    context.launch("moments", {}, parameters, {moments}, std::array{Memory::kNothing, Memory::kNothing, input},
+                   groups_for(whole[0] * strips * channels), kMemoryCost * whole.element_count());
+    context.launch("norm_factors", {}, parameters,
+                   {context.output_memory(0), context.output_memory(1), context.output_memory(2)},
+                   std::array{input, moments, context.input_memory(1), context.input_memory(2)}, whole[0] * groups,
+                   2 * kMemoryCost * whole[0] * strips * channels);
   };
 }
 
@@ -176,6 +217,7 @@ void add_norm_kernels(KernelSet& kernels) {
     });
   }
   for (const char* name : {"GroupNormalization", "InstanceNormalization"}) kernels.add(name, load_group_norm);
+  kernels.add("loadstone.AddNorm", load_layer_norm);
   kernels.add("loadstone.NormFactors", load_norm_factors);
   kernels.add("BatchNormalization", load_batch_norm).unless([](const Node&, const Operator& op) {
     return attributes_of<BatchNormAttributes>(op).is_training ? "it is in training mode" : "";

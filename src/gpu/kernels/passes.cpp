@@ -21,6 +21,23 @@ int32_t code_of_step(const MapStep& step) {
   return code;
 }
 
+// As kInQuads in map.comp.
+int32_t views_in_quads(const shader::MapParameters& parameters, std::span<const Memory> reads, const Memory& output) {
+  const auto entry = [](const shader::ivec4* quads, size_t view) { return quads[(view + 1) / 4][(view + 1) % 4]; };
+  const auto axis = [&](int64_t number) { return &parameters.axes[3 * number]; };
+  if (parameters.rank == 0 || axis(parameters.rank - 1)[0][0] % 4 != 0) return 0;
+  int32_t views = 0;
+  for (size_t view = 0; view <= reads.size(); ++view) {
+    const int step = entry(axis(parameters.rank - 1), view);
+    if (step == 0 && view > 0) continue;
+    int others = entry(parameters.offsets, view);
+    for (int outer = 0; outer < parameters.rank - 1; ++outer) others |= entry(axis(outer), view);
+    if (step != 1 || others % 4 != 0 || !kFloats.has((view == 0 ? output : reads[view - 1]).type)) return 0;
+    views |= 1 << view;
+  }
+  return views;
+}
+
 void launch_map(KernelContext& context, bool in_integers, const std::vector<View>& inputs,
                 const std::vector<MapStep>& steps, const View& output) {
   shader::MapParameters parameters = {.offsets = {quad(0, output.offset)},
@@ -42,7 +59,11 @@ void launch_map(KernelContext& context, bool in_integers, const std::vector<View
   }
   const int64_t groups = groups_for(ceil_div(parameters.count, shader::kMapElementsPerThread));
   const int64_t cost = parameters.count * kMemoryCost * std::ssize(strides);
-  if (!in_integers) return context.launch("map", constants, parameters, {output.memory}, reads, groups, cost);
+  if (!in_integers) {
+    constants.resize(2 + shader::kMostMapSteps);
+    constants.push_back(views_in_quads(parameters, reads, output.memory));
+    return context.launch("map", constants, parameters, {output.memory}, reads, groups, cost);
+  }
   // The status would put a barrier between all launches that have it.
   const bool divides = std::ranges::any_of(steps, [](const MapStep& step) {
     return step.function == shader::kDiv || step.function == shader::kRemainder || step.function == shader::kModulo;

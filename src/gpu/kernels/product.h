@@ -34,6 +34,13 @@ struct Product {
 // For rows that are `row_step` apart, in a dense output of this many columns.
 shader::WindowParameters window_of_matrix(int64_t row_step, int64_t depth_step, int64_t columns);
 
+// Whether a tap may fall outside the image, or there is more than one.
+bool has_window(const shader::WindowParameters& window);
+// Once its window and its channels are set.
+void set_divisors(shader::ProductParameters& product);
+// kHasWindow, kLeftInChunks and kRightInChunks, for chunks of this many elements.
+int32_t chunk_traits_of(const shader::ProductParameters& product, int left_chunk, int right_chunk);
+
 // The left is input 0. A bias goes on from group to group.
 void multiply(KernelContext& context, const Product& product, const RightSlice& right, const Destination& destination);
 

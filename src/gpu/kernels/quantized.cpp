@@ -1,10 +1,14 @@
 // Kernels for int8 and uint8: quantizing, dequantizing, and products with exact sums.
+#include <bit>
+
 #include "base/arithmetic.h"
 #include "gpu/kernels/passes.h"
 #include "gpu/kernels/product.h"
+#include "gpu/kernels/tiling.h"
 #include "gpu/kernels/windows.h"
 #include "ops/quantized/integer_attributes.h"
 #include "ops/quantized/quantization.h"
+#include "ops/strided_copy.h"
 
 namespace loadstone::gpu {
 namespace {
@@ -84,9 +88,8 @@ void quantize_dynamically(KernelContext& context) {
 
 // A product of bytes. The views of its scales broadcast to `shape`, which has the output's elements.
 struct IntegerProduct {
-  shader::IntegerProductParameters parameters;
-  int64_t batch;
-  Memory left_zeros, right_zeros;
+  shader::ProductParameters parameters;
+  Memory right, left_zeros, right_zeros;
   Shape shape;
   View left_scales, right_scales, bias;
 };
@@ -114,28 +117,57 @@ void apply_scales(KernelContext& context, const IntegerProduct& product, const V
       steps, View::dense(context.output_memory(0), product.shape));
 }
 
+// Swaps the last two of these three axes of a constant right factor, so that its depth lies side by side.
+Tensor pack_bytes(LoadContext& load, const Shape& shape) {
+  return load.take(kRightFactor, message("bytes of {} by depth", shape), [&] {
+    const Tensor& given = load.node.constant_input(kRightFactor)->tensor();
+    Tensor packed(given.type(), given.shape());
+    copy_region(load.threads, shape, given, {0, strides_of(shape)}, packed, {0, {shape[1] * shape[2], 1, shape[1]}});
+    return packed;
+  });
+}
+
 void multiply_bytes(KernelContext& context, IntegerProduct product, const FusedIntegerEpilogue& epilogue) {
-  shader::IntegerProductParameters& parameters = product.parameters;
+  shader::ProductParameters& parameters = product.parameters;
+  set_divisors(parameters);
   const bool has_bias = context.has_input(kIntegerBias);
   const bool has_whole_bias = has_bias && context.input(kIntegerBias).type() == ElementType::Int32;
-  parameters.bias_step = has_whole_bias && context.input(kIntegerBias).size() > 1;
-  parameters.bias_batch_step *= parameters.bias_step;
+  parameters.bias_column_step = has_whole_bias && context.input(kIntegerBias).size() > 1;
+  parameters.bias_step *= parameters.bias_column_step;
   const bool has_scales = context.has_input(kLeftScale);
-  const Memory sums = has_scales ? context.scratch(product.shape.element_count()) : context.output_memory(0);
-  const int64_t groups = product.batch * ceil_div(parameters.rows, shader::kIntegerTileRows) *
-                         ceil_div(parameters.columns, shader::kIntegerTileColumns);
-  context.launch(
-      "integer_product", std::array<int32_t, 1>{parameters.depth > kernels::kDeepestInt32Sum}, parameters, {sums},
-      std::array{context.input_memory(kLeftFactor), context.input_memory(kRightFactor), product.left_zeros,
-                 product.right_zeros, has_whole_bias ? product.bias.memory : Memory::kNothing},
-      groups,
-      groups * shader::kIntegerTileRows * shader::kIntegerTileColumns * (2 * int64_t{parameters.depth} + kMemoryCost));
+  const int64_t size = product.shape.element_count();
+  const Memory sums = has_scales ? context.scratch(size) : context.output_memory(0);
+  // The sums of a longer depth may not fit 32 bits, so its parts are added in 64.
+  parameters.part_depth = static_cast<int>(std::bit_floor(static_cast<uint64_t>(kernels::kDeepestInt32Sum)));
+  parameters.parts = std::max(ceil_div(parameters.depth, parameters.part_depth), 1);
+  const Memory parts = parameters.parts > 1 ? context.scratch(parameters.parts * size, ElementType::Int64) : sums;
+
+  const bool has_matrices = context.may_take(kByteProducts);
+  const Tile tile = has_matrices ? kMediumMatrixTile : kMediumTile;
+  const int64_t groups = tile.count_in(parameters);
+  context.launch(has_matrices ? "matrix_integer_product" : "integer_product",
+                 std::array{chunk_traits_of(parameters, 16, 16), 0, 0, tile.sizes[0], tile.sizes[1], tile.sizes[2]},
+                 parameters, {parts},
+                 std::array{context.input_memory(kLeftFactor), product.right, product.left_zeros, product.right_zeros,
+                            has_whole_bias ? product.bias.memory : Memory::kNothing},
+                 groups,
+                 groups * tile.rows * tile.columns * (std::min(parameters.depth, parameters.part_depth) + kMemoryCost));
+  if (parameters.parts > 1) {
+    const View totals = reduce(context, View::dense(parts, {parameters.parts, size}), {1, 0}, {},
+                               context.scratch(size, ElementType::Int64));
+    copy(context, totals, View::dense(sums, totals.shape));
+  }
   if (has_scales)
     apply_scales(context, product, View::dense(sums, product.shape), epilogue, has_bias && !has_whole_bias);
 }
 
 Kernel load_integer_matmul(LoadContext& load) {
-  return [&attributes = attributes_of<IntegerMatMulAttributes>(load.op)](KernelContext& context) {
+  const auto& attributes = attributes_of<IntegerMatMulAttributes>(load.op);
+  const Constant* weight = load.node.constant_input(kRightFactor);
+  const bool packs =
+      weight != nullptr && weight->shape().rank() == 2 && weight->size() > 0 && !attributes.right_transposed;
+  return [&attributes, packs,
+          packed = packs ? pack_bytes(load, joined({1}, weight->shape())) : Tensor()](KernelContext& context) {
     const ProductLayout layout = attributes.layout_of(context);
     const auto view_of = [&](int input) {
       return parameter_view(
@@ -157,13 +189,14 @@ Kernel load_integer_matmul(LoadContext& load) {
     if (layout.batch.empty() && !right_scales.shape.empty())
       right_scales = View::dense(right_scales.memory, {layout.columns});
     IntegerProduct product = {{.window = window_of_matrix(layout.depth, 1, layout.columns),
+                               .products = narrow(layout.batch.element_count()),
                                .rows = narrow(layout.rows),
                                .columns = narrow(layout.columns),
                                .channels = narrow(std::max<int64_t>(layout.depth, 1)),
                                .depth = narrow(layout.depth),
                                .left_zero_step = !view_of(kLeftZeroPoint).shape.empty(),
                                .right_zero_step = !view_of(kRightZeroPoint).shape.empty()},
-                              layout.batch.element_count(),
+                              packs ? memory_of_weight(packed) : context.input_memory(kRightFactor),
                               spread(kLeftZeroPoint),
                               spread(kRightZeroPoint),
                               shape,
@@ -171,7 +204,7 @@ Kernel load_integer_matmul(LoadContext& load) {
                               right_scales,
                               parameter_view(context, kIntegerBias, {layout.columns})};
     product.parameters.window.filter_steps =
-        attributes.right_transposed ? quad(0, 0, 1, layout.depth) : quad(0, 0, layout.columns, 1);
+        packs || attributes.right_transposed ? quad(0, 0, 1, layout.depth) : quad(0, 0, layout.columns, 1);
     std::array steps = {layout.left_steps, layout.right_steps, strides_of(layout.batch)};
     for (int64_t& step : steps[0]) step *= layout.depth;
     for (int64_t& step : steps[1]) step *= layout.depth * layout.columns;
@@ -182,7 +215,12 @@ Kernel load_integer_matmul(LoadContext& load) {
 }
 
 Kernel load_integer_convolution(LoadContext& load) {
-  return [&attributes = attributes_of<IntegerConvAttributes>(load.op)](KernelContext& context) {
+  const Constant* weight = load.node.constant_input(kRightFactor);
+  const bool packs = weight != nullptr && weight->size() > 0;
+  const Shape shape = packs ? weight->shape() : Shape();
+  return [&attributes = attributes_of<IntegerConvAttributes>(load.op), packs,
+          packed = packs ? pack_bytes(load, {shape[0], shape[1], shape.product(2, shape.rank())})
+                         : Tensor()](KernelContext& context) {
     const Shape& weights = context.input(kRightFactor).shape();
     const auto [input, output, filters, window] =
         attributes.geometry_of(context.input(kLeftFactor), attributes.channels_last, weights);
@@ -191,13 +229,14 @@ Kernel load_integer_convolution(LoadContext& load) {
     const Shape by_channel = joined({weights[0]}, Shape::filled(attributes.channels_last ? 0 : weights.rank() - 2, 1));
     IntegerProduct product = {{.window = window_of(window, input.channels, output.channels, attributes.channels_last),
                                .batch_rank = 1,
+                               .products = narrow(attributes.groups()),
                                .rows = narrow(input.batch * output.spatial.element_count()),
                                .columns = narrow(columns),
                                .channels = narrow(std::max<int64_t>(weights[1], 1)),
                                .depth = narrow(weights[1] * taps),
-                               .right_zero_step = !parameter_view(context, kRightZeroPoint, by_channel).shape.empty(),
-                               .bias_batch_step = narrow(columns)},
-                              attributes.groups(),
+                               .bias_step = narrow(columns),
+                               .right_zero_step = !parameter_view(context, kRightZeroPoint, by_channel).shape.empty()},
+                              packs ? memory_of_weight(packed) : context.input_memory(kRightFactor),
                               context.input_memory(kLeftZeroPoint),
                               context.input_memory(kRightZeroPoint),
                               context.output_shape(0),
@@ -205,7 +244,8 @@ Kernel load_integer_convolution(LoadContext& load) {
                               parameter_view(context, kRightScale, by_channel),
                               parameter_view(context, kIntegerBias, by_channel)};
     shader::WindowParameters& steps = product.parameters.window;
-    steps.filter_steps = quad(window.across().taps, 1, taps, weights[1] * taps);
+    const int64_t tap_step = packs ? weights[1] : 1;
+    steps.filter_steps = quad(window.across().taps * tap_step, tap_step, packs ? 1 : taps, weights[1] * taps);
     product.parameters.batch[0] = quad(attributes.groups(), weights[1] * steps.input_steps[3],
                                        columns * weights[1] * taps, columns * steps.output_steps[3]);
     multiply_bytes(context, product, attributes.epilogue);

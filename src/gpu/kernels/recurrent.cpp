@@ -15,7 +15,7 @@ class RecurrentKernel {
   explicit RecurrentKernel(LoadContext& load) : attributes_(attributes_of<RecurrentAttributes>(load.op)) {
     const Constant* weight = load.node.constant_input(kWeights);
     if (weight != nullptr && weight->shape().rank() == 3 && weight->size() > 0)
-      weights_ = RightMatrix::of_floats(load, "gates", layout_of(weight->shape()), true);
+      weights_ = RightMatrix::of_floats(load, "gates", layout_of(weight->shape()), RightMatrix::Order::Depth);
   }
 
   void operator()(KernelContext& context) const {

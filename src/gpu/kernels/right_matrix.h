@@ -2,6 +2,7 @@
 #pragma once
 
 #include "gpu/kernels/view.h"
+#include "ops/quantized/low_bit_weights.h"
 
 namespace loadstone::gpu {
 
@@ -15,24 +16,31 @@ struct RightLayout {
 
 // Some of the columns, which fit one binding.
 struct RightSlice {
-  int form;
   RightLayout layout;
-  int64_t first_column = 0;
   Memory memory;
-  Memory block_factors = Memory::kNothing;
+  int64_t first_column = 0;
+  bool is_padded = false;  // Each column's taps and channels lie in order, and zeros follow up to a whole chunk.
+
+  // For codes. The scales and zero points are those of all slices.
+  int form = shader::kFloats;
   int64_t block_size = 1;
+  Memory scales = Memory::kNothing;
+  std::optional<Memory> zero_points;
 };
 
 class RightMatrix {
  public:
+  // What lies side by side. A product reads along the depth, and the shader for windows along the columns.
+  enum class Order { Depth, Columns };
+
   // For one that is read from input 1 as it lies.
   RightMatrix() = default;
 
-  // Packs the constant input 1, which `format` describes. It takes 16 bits an element if the model does, or
-  // with `in_quads` if that changes none.
-  static RightMatrix of_floats(LoadContext& load, const std::string& format, const RightLayout& layout, bool in_quads);
-  // Packs the 4-bit codes, scales and zero points of MatMulNBits.
-  static RightMatrix of_nibbles(LoadContext& load, int64_t depth, int64_t columns, int64_t block_size);
+  // Packs the constant input 1, which `format` describes. It takes 16 bits an element if the model does, or for a
+  // product if that changes none.
+  static RightMatrix of_floats(LoadContext& load, const std::string& format, const RightLayout& layout, Order order);
+  // Packs the weights of MatMulNBits. They take as many bytes as in the model.
+  static RightMatrix of_codes(LoadContext& load, const LowBitAttributes& sizes);
 
   // `layout` is that of the input.
   std::vector<RightSlice> slices(KernelContext& context, const RightLayout& layout) const;

@@ -51,8 +51,7 @@ void transform_frames(KernelContext& context) {
             .left_steps = {signal[1] * parts},
             .right_steps = {0},
             .output_steps = {result[1] * columns}},
-           {.form = shader::kStrided,
-            .layout = {{1, length * parts, 1, columns}, {0, columns, 0, 1}},
+           {.layout = {{1, length * parts, 1, columns}, {0, columns, 0, 1}},
             .memory = context.table(std::as_bytes(std::span(waves)))},
            {context.output_memory(0)});
 }

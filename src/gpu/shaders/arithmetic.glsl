@@ -30,8 +30,20 @@ bool is_smaller(float x, float limit) { return magnitude_bits(x) < floatBitsToUi
 
 int rank_of(float x) { return sign_bit(x) != 0 ? -int(magnitude_bits(x)) : floatBitsToInt(x); }
 bool are_ordered(float a, float b) { return max(magnitude_bits(a), magnitude_bits(b)) <= kInfinityBits; }
+#ifdef HAS_IEEE_FUNCTIONS
+bool is_less(float a, float b) { return a < b; }
+bool is_equal(float a, float b) { return a == b; }
+#else
 bool is_less(float a, float b) { return are_ordered(a, b) && rank_of(a) < rank_of(b); }
 bool is_equal(float a, float b) { return are_ordered(a, b) && rank_of(a) == rank_of(b); }
+#endif
+
+// NaN may win or lose.
+#ifdef HAS_IEEE_FUNCTIONS
+float higher(float a, float b) { return max(a, b); }
+#else
+float higher(float a, float b) { return rank_of(a) < rank_of(b) ? b : a; }
+#endif
 
 // These three pass NaN on.
 float maximum(float a, float b) { return is_nan(b) || is_less(a, b) ? b : a; }
@@ -76,8 +88,14 @@ float rounded(uint sign, uint digits, int exponent) {
 }
 
 float narrow(Wide x) {
+#ifdef HAS_IEEE_FUNCTIONS
+  // Only the second product rounds.
+  const int exponent = clamp(x.exponent, -160, 160);
+  return x.fraction * power_of_two(exponent >> 1) * power_of_two(exponent - (exponent >> 1));
+#else
   const float nearest = rounded(sign_bit(x.fraction), significand(x) << 2, x.exponent - 25);
   return is_finite_nonzero(x.fraction) ? nearest : x.fraction;
+#endif
 }
 
 Wide plus(Wide a, Wide b) {
@@ -163,7 +181,13 @@ float multiply(float a, float b) {
   return product;
 }
 
+#ifdef HAS_IEEE_FUNCTIONS
+float divide(float a, float b) { return a / b; }
+float square_root(float x) { return sqrt(x); }
+#else
 float divide(float a, float b) { return quotient(widen(a), widen(b)); }
+float square_root(float x) { return square_root(widen(x)); }
+#endif
 
 // A mean of finite numbers is finite, though their sum was rounded up.
 float mean_of(Wide sum, Wide count) {

@@ -1,5 +1,5 @@
-// What the two shaders for attention share. Both go through the keys a tile at a time, with a running maximum and sum,
-// so the scores are never in memory. A query whose result that may have spoilt is then worked out again, plainly.
+// What the shaders for attention share. They go through the keys a tile at a time, with a running maximum and sum, so
+// the scores are never in memory. A query whose result that may have spoilt is then worked out again, plainly.
 #include "functions.glsl"
 #include "extremes.glsl"
 #include "fold.glsl"
@@ -7,11 +7,13 @@
 SPECIALIZED(0, int, kMask, kNoMask)
 SPECIALIZED(1, bool, kIsCapped, false)
 SPECIALIZED(2, bool, kHasSpans, false)
+// Each head's features are neighbours, from a multiple of eight on, and their number is such a multiple.
+SPECIALIZED(4, bool, kInChunks, false)
 
 PARAMETERS(AttentionParameters)
-INPUT(2, queries)
-INPUT(3, keys)
-INPUT(4, values)
+QUAD_INPUT(2, queries)
+QUAD_INPUT(3, keys)
+QUAD_INPUT(4, values)
 INPUT(5, mask)
 // For each item, the position of its first query and the number of its keys.
 INDEX_INPUT(6, spans)
@@ -40,6 +42,25 @@ ivec2 keys_seen_by(int query) {
   return ivec2(max(max(first_position + query + p.first_key, end - p.window), 0), end);
 }
 
+// Four features of the row at `start`. They are zero beyond its `count`.
+#define FOUR_FEATURES(name, matrix, count, step)                                             \
+  vec4 name(int start, int feature) {                                                        \
+    vec4 four = vec4(0);                                                                     \
+    if (kInChunks && feature < count) four = matrix##_quad(start + feature);                 \
+    UNROLL for (int i = 0; i < 4; ++i) {                                                     \
+      if (!kInChunks && feature + i < count) four[i] = matrix(start + (feature + i) * step); \
+    }                                                                                        \
+    return four;                                                                             \
+  }
+
+FOUR_FEATURES(query_four, queries, p.depth, 1)
+FOUR_FEATURES(key_four, keys, p.depth, p.key_steps.y)
+FOUR_FEATURES(value_four, values, p.width, p.key_steps.w)
+
+int start_of_query(int query) { return query_start + query * p.query_step; }
+int start_of_key(int key) { return key_start + key * p.key_steps.x; }
+int start_of_value(int key) { return value_start + key * p.key_steps.z; }
+
 float mask_entry(int query, int key) { return mask(mask_start + query * p.mask_query_step + key * p.mask_key_step); }
 
 // A hidden key takes no part. One that an added mask gives minus infinity does, with a weight of zero.
@@ -49,12 +70,21 @@ bool is_visible(int query, int key) {
   return kMask != kBoolMask || !is_zero(mask_entry(query, key));
 }
 
-float score_of(float product, int query, int key) {
-  if (!is_visible(query, key)) return -infinity();
+float visible_score_of(float product, int query, int key) {
   precise float score = product;
-  if (kIsCapped) score = p.softcap * hyperbolic_tangent(product / p.softcap);
+  if (kIsCapped) score = capped(product, p.softcap);
   if (kMask == kAddedMask) score += mask_entry(query, key);
   return score;
+}
+
+float score_of(float product, int query, int key) {
+  return is_visible(query, key) ? visible_score_of(product, query, key) : -infinity();
+}
+
+// Whether only the mask could hide one of these keys from one of these queries. It spares most tiles the tests.
+bool is_plainly_visible(int first_query, int query_count, int first_key, int count) {
+  return kMask != kBoolMask && first_query + query_count <= p.queries &&
+         keys_seen_by(first_query + query_count - 1).x <= first_key && first_key + count <= keys_seen_by(first_query).y;
 }
 
 float scaled(float product) {
@@ -62,13 +92,8 @@ float scaled(float product) {
   return result;
 }
 
-Wide wide_weight_of(float score, float largest) {
-  precise const float distance = score - largest;
-  return wide_exponential(is_equal(score, -infinity()) ? score : distance);
-}
-
-// The weights are the left factors, and the values the right. A small weight counts as tiny, and a smaller one is left
-// out. One that could not show beside any value does not count.
+// A small weight counts as a tiny factor, and a smaller one is left out. One that could not show beside any value does
+// not count.
 float weight_of(float score, float largest) {
   precise const float distance = score - largest;
   const bool is_hidden = floatBitsToUint(score) == (kInfinityBits | kSignBit);
@@ -80,89 +105,44 @@ float weight_of(float score, float largest) {
 // What the earlier tiles' sums shrink by when the maximum rises. `decays` is the product of all so far.
 float decay_of(float earlier, float largest, INOUT(float) decays) {
   const float decay = is_equal(earlier, largest) ? 1 : weight_of(earlier, largest);
-  if (!is_zero(decay)) note(kLeft, decays *= decay);
+  if (!kKeepsDenormals && !is_zero(decay)) note(decays *= decay);
   return decay;
 }
 
 // Of the queries and keys, without NaN.
-uint largest_feature = 0;
+float largest_feature = 0;
 
-void note_feature(float x) { largest_feature = max(largest_feature, is_nan(x) ? 0 : magnitude_bits(x)); }
+// Where no denormal is lost, float16 is too narrow to be worth looking at.
+bool is_harmless(int slot) { return kKeepsDenormals && format_of(slot) == kFloat16; }
 
-// A bit for each of the workgroup's queries that must be worked out again.
-shared uint doubtful_queries;
+// IEEE 754's maximum passes over NaN by itself.
+#ifdef HAS_IEEE_FUNCTIONS
+float magnitude_or_zero(float x) { return abs(x); }
+#else
+float magnitude_or_zero(float x) { return is_nan(x) ? 0 : magnitude(x); }
+#endif
 
-void start_doubts() {
-  start_extremes();
-  if (thread_number() == 0) doubtful_queries = 0;
-  barrier();
+void note_features(vec4 four, int slot) {
+  if (is_harmless(slot)) four = vec4(65504);
+  UNROLL for (int i = 0; i < 4; ++i) largest_feature = higher(largest_feature, magnitude_or_zero(four[i]));
 }
 
-void share_doubts() {
-  share_extremes();
-  // Below this, no product of a query and a key overflows, and none that the device flushes would have shown.
-  if (!is_smaller(uintBitsToFloat(largest_feature) * max(abs(p.scale), 1), power_of_two(50)))
-    atomicOr(doubtful_queries, ~0u);
-  barrier();
+void note_values(vec4 four) {
+  if (!kKeepsDenormals) note(four);
+  UNROLL for (int i = 0; i < 4; ++i) note_largest(is_harmless(4) ? 65504 : four[i]);
 }
 
-int output_index(int query, int feature) { return output_start + query * p.output_step + feature; }
+// Otherwise no product of a query and a key overflows, and none that the device flushes would have shown.
+bool has_huge_feature() { return !is_smaller(largest_feature * max(abs(p.scale), 1), power_of_two(50)); }
 
-// Returns whether the result is in doubt. A sum that is not finite may have overflowed, or taken in a hidden value.
-bool store(int query, int feature, float sum, float total) {
-  if (query >= p.queries || feature >= p.width) return false;
-  store_output(output_index(query, feature), is_zero(total) ? p.empty_result : is_nan(total) ? total : sum / total);
-  return is_finite_nonzero(total) && (!is_finite(sum) || may_have_flushed(sum, 64 * min(key_count, 1 << 24)));
+// What query_attention.comp leaves of each part of each query's keys: a quad with the largest score, the total weight
+// and its group's extremes, and then the sums. The last extreme has its top bit set if a feature is huge.
+int index_of_part(int head, int query, int part) {
+  return ((head * p.queries + query) * p.parts + part) * (p.width + 7 & ~3);
 }
 
-CONSTANT int kShares = kThreads / kAttentionTile;
-
-float value_at(int key, int feature) { return values(value_start + key * p.key_steps.z + feature * p.key_steps.w); }
-
-// One query and one tile of features, in wide numbers and without the hidden keys. Each thread scores one key, and then
-// sums one feature over a share of the keys. Every thread must call it.
-void attend_plainly(int query, int first_feature) {
-  const int thread = thread_number(), share = thread / kAttentionTile;
-  const int feature = first_feature + thread % kAttentionTile;
-  float largest = -infinity();
-  Wide total = widen(0), sum = widen(0);
-  const ivec2 seen = keys_seen_by(query);
-  for (int first = seen.x; first < seen.y; first += kThreads) {
-    const int own_key = key_start + min(first + thread, seen.y - 1) * p.key_steps.x;
-    Wide product = widen(0);
-    for (int k = 0; k < p.depth; ++k) {
-      const float own = queries(query_start + query * p.query_step + k);
-      product = plus(product, times(widen(own), widen(keys(own_key + k * p.key_steps.y))));
-    }
-    const float score = score_of(narrow(times(product, widen(p.scale))), query, first + thread);
-
-    const float earlier = largest;
-    largest = maximum(largest, largest_of_lanes(score, thread, kThreads));
-    const Wide weight = partial_results[thread] = wide_weight_of(score, largest);
-    const Wide decay = wide_weight_of(earlier, largest);
-    total = plus(times(total, decay), weight);
-    barrier();
-    Wide run = widen(0);
-    for (int key = share; key < min(kThreads, seen.y - first) && feature < p.width; key += kShares) {
-      if (is_visible(query, first + key))
-        run = plus(run, times(partial_results[key], widen(value_at(first + key, feature))));
-    }
-    sum = plus(times(sum, decay), run);
-    barrier();
-  }
-  total = fold_lanes(kAdd, total, thread, kThreads, 1);
-  sum = fold_lanes(kAdd, sum, share, kShares, kAttentionTile);
-  if (share == 0 && feature < p.width)
-    store_output(output_index(query, feature), is_zero(total.fraction) ? p.empty_result : mean_of(sum, total));
-}
-
-// For `count` queries and `tiles` tiles of features. Every thread must call it, after its stores.
-void settle_doubts(int first_query, int count, int first_feature, int tiles) {
-  memoryBarrierBuffer();
-  barrier();
-  const int width = min(tiles * kAttentionTile, p.width - first_feature);
-  for (uint rest = doubtful_queries & ~0u >> 32 - min(count, p.queries - first_query); rest != 0; rest &= rest - 1) {
-    for (int feature = 0; feature < width; feature += kAttentionTile)
-      attend_plainly(first_query + findLSB(rest), first_feature + feature);
-  }
+// The parts follow the keys that are in use, in whole tiles. This gives the first key, the end, and a part's length.
+ivec3 keys_in_parts() {
+  const int first = keys_seen_by(0).x, end = max(keys_seen_by(p.queries - 1).y, first);
+  return ivec3(first, end, max(ceil_div(end - first, p.parts * kThreads), 1) * kThreads);
 }

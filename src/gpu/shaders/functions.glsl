@@ -60,6 +60,8 @@ float hyperbolic_tangent(float x) {
   return is_nan(x) || is_smaller(x, kLinearBelow) ? x : with_sign_of(is_smaller(x, 10) ? divide(e, e + 2) : 1, x);
 }
 
+OUTLINED float capped(float x, float cap) { return cap * hyperbolic_tangent(x / cap); }
+
 // The angle is brought to within pi / 8 of a multiple of pi / 4, where the series is short.
 float arc_tangent(float x) {
   const float size = magnitude(x), quarter_turn = 1.57079633;
@@ -79,12 +81,16 @@ Wide sigmoid(float x) {
 
 float softplus(float x) { return add(is_negative(x) ? 0 : x, log_one_plus(exponential(with_sign_of(x, -1)))); }
 
-// erfc(|x|). It is a Chebyshev fit, with a relative error of 1.2e-7.
-Wide erf_tail(float x) {
-  const float t = 1 / (1 + (is_smaller(x, kLongestPower) ? magnitude(x) : 0) * 0.5);
+// erfc(|x|) is t * exp(this), for t = 1 / (1 + |x| / 2). It is a Chebyshev fit, with a relative error of 1.2e-7.
+float erf_tail_power(float x, float t) {
   const float high = 0.27886807 + t * (-1.13520398 + t * (1.48851587 + t * (-0.82215223 + t * 0.17087277)));
   const float fit = 1.00002368 + t * (0.37409196 + t * (0.09678418 + t * (-0.18628806 + t * high)));
-  const Wide decay = wide_exponential(t * fit - 1.26551223 - x * x);
+  return t * fit - 1.26551223 - x * x;
+}
+
+Wide erf_tail(float x) {
+  const float t = 1 / (1 + (is_smaller(x, kLongestPower) ? magnitude(x) : 0) * 0.5);
+  const Wide decay = wide_exponential(erf_tail_power(x, t));
   return normalized(t * decay.fraction, decay.exponent);
 }
 
@@ -109,6 +115,20 @@ Wide mish_gate(float x) {
 
 // A gate may be far below the denormals while its product is not.
 float gated(float x, Wide gate) { return narrow(times(widen(x), gate)); }
+
+// Nearly all arguments are moderate. For those, the device's own exponential is within 4e-6, and no number is denormal.
+CONSTANT float kModeratePower = 32;
+
+float times_sigmoid(float x, float argument) {
+  if (is_smaller(argument, kModeratePower)) return multiply(x, rough_inverse(1 + exp(-argument)));
+  return gated(x, sigmoid(argument));
+}
+
+float gelu(float x) {
+  if (!is_smaller(x, 7)) return is_positive(x) ? x : gated(x, normal_distribution(x));
+  const float t = rough_inverse(1 + 0.35355339 * abs(x)), tail = 0.5 * t * exp(erf_tail_power(0.70710678 * x, t));
+  return multiply(x, sign_bit(x) != 0 ? tail : 1 - tail);
+}
 
 CONSTANT uint kTwoOverPi[8] = {0,           0xA2F9836Eu, 0x4E441529u, 0xFC2757D1u,
                                0xF534DDC0u, 0xDB629599u, 0x3C439041u, 0xFE5163ABu};
@@ -189,11 +209,11 @@ float activate(int function, float x, float alpha, float beta) {
     case kLeakyRelu: return is_negative(x) ? multiply(alpha, x) : x;
     case kHardSigmoid: return bounded(add(multiply(alpha, x), beta), 0, 1);
     case kHardSwish: return multiply(x, bounded(add(x, 3) * (1. / 6), 0, 1));
-    case kSigmoid: return narrow(sigmoid(x));
-    case kSwish: return gated(x, sigmoid(multiply(alpha, x)));
+    case kSigmoid: return times_sigmoid(1, x);
+    case kSwish: return times_sigmoid(x, multiply(alpha, x));
     case kTanh: return hyperbolic_tangent(x);
-    case kGelu: return gated(x, normal_distribution(x));
-    case kGeluTanh: return gated(x, sigmoid(1.59576912 * (x + 0.044715 * x * x * x)));
+    case kGelu: return gelu(x);
+    case kGeluTanh: return times_sigmoid(x, 1.59576912 * (x + 0.044715 * x * x * x));
     case kErf: return error_function(x);
     case kElu: return multiply(beta, is_negative(x) ? multiply(alpha, exp_minus_one(x)) : x);
     case kSoftplus: return softplus(x);
@@ -202,7 +222,7 @@ float activate(int function, float x, float alpha, float beta) {
     case kLog: return logarithm(widen(x));
     case kSin:
     case kCos: return sine(x, function == kCos ? 1 : 0);
-    case kSqrt: return square_root(widen(x));
+    case kSqrt: return square_root(x);
     case kSquare: return multiply(x, x);
     case kReciprocal: return divide(1, x);
     case kAbs: return magnitude(x);

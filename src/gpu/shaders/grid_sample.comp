@@ -48,13 +48,15 @@ Place exact_place(float coordinate, int size) {
 // The fraction is NaN if the sample is.
 Place place_of(float coordinate, int size) {
   if (!is_finite(coordinate)) {
-    if (kTaps == kCubic || kOutside == kZerosOutside) return kTaps == kNearest ? Place(-1, 0) : Place(0, not_a_number());
+    if (kTaps == kCubic || kOutside == kZerosOutside)
+      return kTaps == kNearest ? Place(-1, 0) : Place(0, not_a_number());
     return Place(kOutside == kBorderOutside && is_positive(coordinate) ? size : 0, 0);
   }
   // From here on, all taps are outside any image. A reflection has the period 4.
   const float far = 16;
   if (!is_smaller(coordinate, far))
-    coordinate = kOutside == kReflectionOutside ? coordinate - 4 * floor(0.25 * coordinate) : with_sign_of(far, coordinate);
+    coordinate =
+        kOutside == kReflectionOutside ? coordinate - 4 * floor(0.25 * coordinate) : with_sign_of(far, coordinate);
   return kTaps == kNearest ? nearest_place(coordinate, size) : exact_place(coordinate, size);
 }
 

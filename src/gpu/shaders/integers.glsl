@@ -48,7 +48,7 @@ uvec2 combine_integers(int function, uvec2 a, uvec2 b) {
 
 // The nearest float32. If that is to be rounded again, to bfloat16, its last bit says whether any were lost.
 float float_of_integer(uvec2 x, bool is_rounded_again) {
-  if (is_nought(x)) return 0;
+  if (x.y == extended(int(x.x)).y && x.x + (1u << 24) < 1u << 25) return float(int(x.x));
   const uvec2 size = integer_size(x);
   const uint high = size.y != 0 ? size.y : size.x, low = size.y != 0 ? size.x : 0;
   const int shift = 31 - findMSB(high);
@@ -87,11 +87,11 @@ bool sorts_before(int format, uvec2 a, uvec2 b) {
 }
 
 // Declares the buffer name_words, and the function name(index), which gives an element as a pair.
-#define ANY_INPUT(slot, name)                                                                             \
-  READ_BUFFER(slot, uint, name##_words)                                                                   \
-  uvec2 name(int index) {                                                                                 \
-    if (format_of(slot) == kInt64) return uvec2(name##_words[2 * index], name##_words[2 * index + 1]);    \
-    return pair_in_word(format_of(slot), name##_words[word_of(format_of(slot), index)], index);           \
+#define ANY_INPUT(slot, name)                                                                          \
+  READ_BUFFER(slot, uint, name##_words)                                                                \
+  uvec2 name(int index) {                                                                              \
+    if (format_of(slot) == kInt64) return uvec2(name##_words[2 * index], name##_words[2 * index + 1]); \
+    return pair_in_word(format_of(slot), name##_words[word_of(format_of(slot), index)], index);        \
   }
 
 // The pair is a float if the output's format is. An integer loses the bits that do not fit.

@@ -20,14 +20,15 @@ const int kThreads = 128;
 const int kMostBuffers = 10;
 // Left after joining those that lie side by side.
 const int kMostAxes = 8;
-// Every shader may have this specialization constant, which says whether the device's arithmetic keeps denormals.
-const int kKeepsDenormalsId = 100;
-// And this one, which says how each of its buffers stores an element. A byte is a bool or a uint8.
-const int kFormatsId = 101;
+// Every shader may have this specialization constant, which says how each of its buffers stores an element. A byte is a
+// bool or a uint8. An API's own constants have the ids after it.
+const int kFormatsId = 100;
 const int kWord = 0, kFloat16 = 1, kBfloat16 = 2, kByte = 3, kInt64 = 4, kSignedByte = 5, kInt32 = 6;
 const int kFormatBits = 3;
 // A longer run of additions could lose 1e-4 of its terms to rounding.
 const int kLongestRun = 1024;
+// Matrix units cut their sums short. In a longer run, that could cost more than rounding to float16 does.
+const int kLongestMatrixRun = 4096;
 
 // Functions of one number. Those up to kNeg are kernels::Unary. A bool is read as a float of 0 or 1.
 const int kIdentity = 0, kClamp = 1, kLeakyRelu = 2, kHardSigmoid = 3, kHardSwish = 4, kSigmoid = 5, kSwish = 6,
@@ -51,7 +52,7 @@ const int kScaledDistance = 97;  // (a - b) * c, where the difference does not o
 
 const int kMostMapInputs = 9;
 const int kMostMapSteps = 8;
-const int kMapElementsPerThread = 4;
+const int kMapElementsPerThread = 4;  // A quad, if they are neighbours.
 
 const int kMostIntegerInputs = 3;
 const int kMostIntegerSteps = 2;
@@ -101,13 +102,41 @@ struct RowParameters {
   float epsilon;
 };
 
-// The forms of a product's right matrix. All but the first have rows of whole quads.
-const int kStrided = 0, kFloatQuads = 1, kHalfQuads = 2;
-// Each word holds the codes of eight steps of the depth. Each block and quad has a quad of scales and one of zero
-// points.
-const int kNibbleQuads = 3;
-const int kProductDepthTile = 16;
-const int kFewRowsColumns = 16;
+// The input is [item][pixel][channel]. A strip is some of one channel's pixels.
+struct GroupNormParameters {
+  int items;
+  int pixels;
+  int channels;
+  int per_group;  // Channels.
+  int strips;
+  int strip_length;
+  int scale_step;  // The channels that share a scale and a bias.
+  float epsilon;
+};
+
+// The forms of a product's right matrix. Codes have a scale and a zero point for each block of a column. Of a word's
+// codes, the even ones lie in its low half and the odd ones in its high half, so that one mask picks two neighbours.
+const int kFloats = 0, kNibbles = 4, kBytes = 8;  // The last two are the bits of a code.
+
+// What a tile's factors are in shared memory. A split float is multiplied as the sum of two TF32 numbers.
+const int kFloatOperands = 0, kHalfOperands = 1, kBfloatOperands = 2, kTf32Operands = 3, kSplitOperands = 4,
+          kByteOperands = 5;
+// A chunk is 16 bytes of one row or column. A stage of a tile has this many of each.
+const int kStageChunks = 4;
+
+// The bits of a product's traits.
+const int kHasWindow = 1;
+const int kLeftInChunks = 2, kRightInChunks = 4;  // A chunk's elements are neighbours, and the first is aligned.
+const int kOutputInQuads = 8;
+const int kHasResidual = 16;
+const int kHasZeroPoints = 32;   // Otherwise each is in the middle of the codes' range.
+const int kHasSmallBlocks = 64;  // A chunk of codes has two blocks.
+const int kGivesParts = 128;     // The output is [part][product][row][column], with rows of whole quads.
+const int kIsDeep = 256;         // A part is longer than kLongestRun.
+
+const int kMostProductRows = 4;  // For a workgroup of row_product.comp.
+// The shape of the one matrix instruction in matrix_row_product.comp, turned over.
+const int kMatrixRowsDown = 8, kMatrixRowsAcross = 16;
 
 // A window's members are pairs, down and across. A matrix is a batch of images of one pixel.
 struct WindowParameters {
@@ -123,14 +152,28 @@ struct ProductParameters {
   WindowParameters window;
   ivec4 batch[kMostAxes];  // The size, and the steps of the left, the right and the output.
   ivec4 offsets;           // Of the bias, the left, the right and the output.
+  // What divides by the channels and by the taps across, and then by the output's width and height. Each is a pair.
+  ivec4 term_divisors;
+  ivec4 pixel_divisors;
   int batch_rank;
+  int products;
   int rows;
   int columns;
   int channels;
   int depth;
+  int parts;  // Of the depth, each of which has its own workgroups.
+  int part_depth;
   int bias_step;  // Along the batch. Negative without a bias.
-  int has_residual;
-  int block_size;
+  // For codes. The first offset counts the columns before these.
+  int block_bits;  // The logarithm of a block's size.
+  int blocks;
+  // For few rows.
+  int lanes;  // The threads that share a column's depth.
+  int lane_spacing;
+  // For integers. Zero points are by product and then by row or column, unless their step is 0.
+  int left_zero_step;
+  int right_zero_step;
+  int bias_column_step;
   float alpha;
   float beta;
 };
@@ -151,7 +194,10 @@ struct DirectWindowParameters {
   float beta;
 };
 
-const int kAttentionTile = 32;
+const int kAttentionTile = 32;  // Of keys, and of features.
+const int kQueryTile = 64;
+// For query_attention.comp: the queries of a workgroup, and the sizes of a head.
+const int kMostSharingQueries = 8, kDeepestFewQueries = 256, kWidestFewQueries = 4 * kThreads;
 const int kNoMask = 0, kAddedMask = 1, kBoolMask = 2;
 
 // Query q sees the keys from q + first_key up to q + end_key, and of those the last `window`.
@@ -171,6 +217,10 @@ struct AttentionParameters {
   int first_key;
   int end_key;
   int window;
+  // For few queries. The heads along the batch's last axis share their keys, unless `sharing` is 1.
+  int sharing;
+  int parts;  // Of the keys, each of which has its own workgroups.
+  int lanes;  // The threads that share a value's features.
   float scale;
   float softcap;
   float empty_result;  // The result of a query that sees no key.
@@ -219,23 +269,6 @@ struct GridParameters {
   int height;
   int width;
   int aligns_corners;
-};
-
-const int kIntegerTileRows = 64, kIntegerTileColumns = 32;
-
-// The zero points are by product and then by row or column, unless their step is 0.
-struct IntegerProductParameters {
-  WindowParameters window;
-  ivec4 batch[kMostAxes];  // The size, and the steps of the left, the right and the output.
-  int batch_rank;
-  int rows;
-  int columns;
-  int channels;
-  int depth;
-  int left_zero_step;
-  int right_zero_step;
-  int bias_step;        // By column.
-  int bias_batch_step;  // By product.
 };
 
 // A cell's number of gates.

@@ -13,17 +13,20 @@ SPECIALIZED(6, int, kStep4, 0)
 SPECIALIZED(7, int, kStep5, 0)
 SPECIALIZED(8, int, kStep6, 0)
 SPECIALIZED(9, int, kStep7, 0)
+// If a thread takes a quad along the last axis: a bit for the output, and one for each input that does not repeat an
+// element there.
+SPECIALIZED(10, int, kInQuads, 0)
 
 PARAMETERS(MapParameters)
-INPUT(2, x0)
-INPUT(3, x1)
-INPUT(4, x2)
-INPUT(5, x3)
-INPUT(6, x4)
-INPUT(7, x5)
-INPUT(8, x6)
-INPUT(9, x7)
-INPUT(10, x8)
+QUAD_INPUT(2, x0)
+QUAD_INPUT(3, x1)
+QUAD_INPUT(4, x2)
+QUAD_INPUT(5, x3)
+QUAD_INPUT(6, x4)
+QUAD_INPUT(7, x5)
+QUAD_INPUT(8, x6)
+QUAD_INPUT(9, x7)
+QUAD_INPUT(10, x8)
 
 float values[kMostMapInputs + kMostMapSteps];
 
@@ -40,8 +43,11 @@ float mean_of_inputs() {
   return mean_of(sum, widen(kInputs));
 }
 
-void map_element(int index) {
-  ivec4 at[3] = {p.offsets[0], p.offsets[1], p.offsets[2]};
+// As MapParameters::offsets.
+ivec4 at[3];
+
+void find_element(int index) {
+  UNROLL for (int i = 0; i < 3; ++i) at[i] = p.offsets[i];
   for (int axis = p.rank - 1; axis >= 0; --axis) {
     const int outer = axis > 0 ? int(uint(index) / uint(p.axes[3 * axis].x)) : 0;
     const int place = index - outer * p.axes[3 * axis].x;
@@ -50,18 +56,36 @@ void map_element(int index) {
     if (kInputs > 6) at[2] += place * p.axes[3 * axis + 2];
     index = outer;
   }
+}
 
-  values[0] = kInputs > 0 ? x0(at[0].z) : 0;
-  if (kInputs > 1) values[1] = x1(at[0].w);
-  if (kInputs > 2) values[2] = x2(at[1].x);
-  if (kInputs > 3) values[3] = x3(at[1].y);
-  if (kInputs > 4) values[4] = x4(at[1].z);
-  if (kInputs > 5) values[5] = x5(at[1].w);
-  if (kInputs > 6) values[6] = x6(at[2].x);
-  if (kInputs > 7) values[7] = x7(at[2].y);
-  if (kInputs > 8) values[8] = x8(at[2].z);
+vec4 quads[kMostMapInputs];
 
-  // The driver unrolls this and folds the codes, which leaves only the steps' own arithmetic.
+#define LOAD(number, index)                                                     \
+  quads[number] = number >= kInputs                   ? vec4(0)                 \
+                  : (kInQuads >> number + 1 & 1) != 0 ? x##number##_quad(index) \
+                                                      : vec4(x##number(index));
+
+void load_inputs() {
+  LOAD(0, at[0].z)
+  LOAD(1, at[0].w)
+  LOAD(2, at[1].x)
+  LOAD(3, at[1].y)
+  LOAD(4, at[1].z)
+  LOAD(5, at[1].w)
+  LOAD(6, at[2].x)
+  LOAD(7, at[2].y)
+  LOAD(8, at[2].z)
+}
+
+// For the first element of each quad, which then turn by one.
+float next_result() {
+  UNROLL for (int i = 0; i < kMostMapInputs; ++i) {
+    values[i] = quads[i].x;
+    if ((kInQuads >> i + 1 & 1) != 0) quads[i] = quads[i].yzwx;
+  }
+  if ((kStep0 & 255) == kMeanOfInputs) return mean_of_inputs();
+  // The driver unrolls this and folds the codes, which leaves only the steps' own arithmetic. A test of `i` in here
+  // would keep Mesa from that.
   const int codes[kMostMapSteps] = {kStep0, kStep1, kStep2, kStep3, kStep4, kStep5, kStep6, kStep7};
   float result = values[0];
   UNROLL for (int i = 0; i < min(kSteps, kMostMapSteps); ++i) {
@@ -69,18 +93,27 @@ void map_element(int index) {
     const float a = value_of(code.y), b = value_of(code.z);
     if (code.x >= kAdd && code.x <= kMul) {
       result = combine(code.x, a, b);
-    } else if (i == 0 && code.x == kMeanOfInputs) {
-      result = mean_of_inputs();
     } else {
       result = apply(code.x, a, b, value_of(code.w), p.constants[i].x, p.constants[i].y);
     }
     values[kMostMapInputs + i] = result;
   }
-  store_output(at[0].y, result);
+  return result;
 }
 
 void main() {
   const int first = group_number() * kThreads * kMapElementsPerThread;
   const int end = min(first + kThreads * kMapElementsPerThread, p.count);
-  for (int index = first + thread_number(); index < end; index += kThreads) map_element(index);
+  const int width = kInQuads != 0 ? 4 : 1;
+  DONT_UNROLL for (int index = first + width * thread_number(); index < end; index += width * kThreads) {
+    find_element(index);
+    load_inputs();
+    vec4 results = quads[0];
+    DONT_UNROLL for (int i = 0; i < width && kSteps > 0; ++i) results = vec4(results.yzw, next_result());
+    if (kInQuads != 0) {
+      store_quad(at[0].y, results);
+    } else {
+      store_output(at[0].y, results.w);
+    }
+  }
 }

@@ -38,7 +38,7 @@ void main() {
   const float centre = kHasCentre ? centres(task % p.results) : 0;
   for (int i = first_term(task) + lane; i < end_of_terms(task); i += p.lanes)
     total = fold(kFold, total, term_at(start + offset_of_term(i), centre));
-  total = fold_lanes(kFold, total, lane, p.lanes, lane_spacing());
+  total = fold_lanes(kFold, total, p.lanes, lane_spacing());
   if (!is_task(task) || lane != 0) return;
   if (p.parts == 1) {
     store_output(task, result_of(total, centre));

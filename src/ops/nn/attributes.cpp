@@ -37,7 +37,7 @@ Shape SoftmaxAttributes::three_axes(const Shape& shape) const {
 }
 
 LayerNormAttributes::LayerNormAttributes(const Node& node)
-    : is_centred(node.is("LayerNormalization")),
+    : is_centred(node.is("LayerNormalization") || node.attributes.flag("centred", false)),
       axis(node.attributes.integer("axis", -1)),
       epsilon(node.attributes.real("epsilon", 1e-5F)),
       statistics_type(node.attributes.element_type("stash_type", ElementType::Float32)) {

@@ -44,6 +44,8 @@ struct SoftmaxAttributes {
 };
 
 struct LayerNormAttributes {
+  static constexpr int kAddend = 3;  // Of the optimizer's AddNorm: the input, and the output that has the sum.
+
   explicit LayerNormAttributes(const Node& node);
 
   bool is_centred;  // Otherwise it is an RMS norm.

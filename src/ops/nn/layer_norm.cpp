@@ -13,7 +13,8 @@
 namespace loadstone {
 namespace {
 
-// Unless it is centred, it subtracts no mean and has no output for one, and its result has the scale's type.
+// Unless it is centred, it subtracts no mean and has no output for one, and its result has the scale's type. The
+// optimizer's AddNorm first adds a fourth input, and gives that sum as a fourth output.
 class LayerNormalization final : public OperatorWith<LayerNormAttributes> {
  public:
   explicit LayerNormalization(const Node& node) : OperatorWith(node) {}
@@ -22,23 +23,27 @@ class LayerNormalization final : public OperatorWith<LayerNormAttributes> {
     const Tensor& input = plan.input(0, kFloats);
     const Tensor& scale = attributes_.is_centred ? plan.input_like_first(1) : plan.input(1, kFloats);
     if (computes_in_float32(input.type()) != computes_in_float32(scale.type())) plan.input_like_first(1);
-    const int64_t axis = normalize_axis(attributes_.axis, input.rank());
+    Shape shape =
+        plan.has_input(kAddend) ? broadcast(input.shape(), plan.input_like_first(kAddend).shape()) : input.shape();
+    plan.set_output(kAddend, input.type(), shape);
+    const int64_t axis = normalize_axis(attributes_.axis, shape.rank());
+    const Shape statistics = joined(shape.slice(0, axis), Shape::filled(shape.rank() - axis, 1));
     // The nodes that the optimizer fuses into this one would stretch a last axis of size 1 to the scale's size.
-    Shape shape = input.shape();
-    if (axis == input.rank() - 1 && shape.back() == 1 && scale.rank() == 1) shape.back() = scale.size();
+    if (axis == shape.rank() - 1 && shape.back() == 1 && scale.rank() == 1) shape.back() = scale.size();
     require_broadcasts_to(scale, "the scale", shape);
     if (plan.has_input(2)) require_broadcasts_to(plan.input_like_first(2), "the bias", shape);
     plan.set_output(0, scale.type(), shape);
     plan.may_overwrite(0);
-    const Shape statistics = joined(input.shape().slice(0, axis), Shape::filled(input.rank() - axis, 1));
     plan.set_output(1, attributes_.statistics_type, statistics);
     plan.set_output(2, attributes_.statistics_type, statistics);
   }
 
   void run(Context& context) const override {
-    const bool stretched = context.input(0).shape() != context.output(0).shape();
-    const Tensor& input = stretched ? context.output(0) : context.input(0);
-    if (stretched) copy_broadcast(context.threads(), context.input(0), context.output(0));
+    const Tensor sum = context.has_input(kAddend) ? sum_of(context) : Tensor();
+    const Tensor& given = context.has_input(kAddend) ? sum : context.input(0);
+    const bool stretched = given.shape() != context.output(0).shape();
+    const Tensor& input = stretched ? context.output(0) : given;
+    if (stretched) copy_broadcast(context.threads(), given, context.output(0));
     const int64_t axis = normalize_axis(attributes_.axis, input.rank());
     const int64_t count = input.shape().product(axis, input.rank());
     const Rows scale = rows_of(context, 1, axis);
@@ -63,6 +68,19 @@ class LayerNormalization final : public OperatorWith<LayerNormAttributes> {
   }
 
  private:
+  static constexpr int kAddend = LayerNormAttributes::kAddend;
+
+  // Only a GPU's known case comes here.
+  static Tensor sum_of(Context& context) {
+    Tensor sum(ElementType::Float32, broadcast(context.input(0).shape(), context.input(kAddend).shape()));
+    Tensor addend(ElementType::Float32, sum.shape());
+    copy_broadcast(context.threads(), context.input(0), sum);
+    copy_broadcast(context.threads(), context.input(kAddend), addend);
+    for (int64_t i = 0; i < sum.size(); ++i) sum.data<float>()[i] += addend.data<float>()[i];
+    if (context.has_output(kAddend)) copy_broadcast(context.threads(), sum, context.output(kAddend));
+    return sum;
+  }
+
   struct Rows {
     Tensor tensor;
     int64_t step = 0;
@@ -145,6 +163,7 @@ void register_layer_norm(Registry& registry) {
       .widens(kHalves)
       .attributes({"axis", "epsilon", "stash_type"})
       .other_attributes(OtherAttributes::Dropped);
+  registry.add<LayerNormalization>("loadstone.AddNorm").inputs(4).outputs(1, 4);
   registry.expand("com.microsoft.SkipLayerNormalization", expand_skip_norm)
       .inputs(3, 5)
       .outputs(1, 4)

@@ -11,13 +11,11 @@
 
 #include "gpu/launches.h"
 #include "gpu/origin.h"
-#include "loadstone/gpu.h"
-#include "vulkan/driver/float_controls.h"
 
 // clang-format off
 #define LOADSTONE_VULKAN_FUNCTIONS(X) \
   X(vkDestroyInstance) X(vkEnumeratePhysicalDevices) X(vkGetPhysicalDeviceProperties) X(vkGetPhysicalDeviceProperties2) \
-  X(vkGetPhysicalDeviceMemoryProperties) X(vkGetPhysicalDeviceQueueFamilyProperties) \
+  X(vkGetPhysicalDeviceMemoryProperties2) X(vkGetPhysicalDeviceQueueFamilyProperties) \
   X(vkGetPhysicalDeviceFeatures2) X(vkEnumerateDeviceExtensionProperties) \
   X(vkCreateDevice) X(vkDestroyDevice) X(vkGetDeviceQueue) X(vkQueueSubmit) \
   X(vkCreateFence) X(vkDestroyFence) X(vkResetFences) X(vkWaitForFences) \
@@ -25,7 +23,8 @@
   X(vkAllocateMemory) X(vkFreeMemory) X(vkMapMemory) \
   X(vkCreateShaderModule) X(vkDestroyShaderModule) X(vkCreatePipelineCache) X(vkDestroyPipelineCache) \
   X(vkCreateDescriptorSetLayout) X(vkDestroyDescriptorSetLayout) X(vkCreatePipelineLayout) X(vkDestroyPipelineLayout) \
-  X(vkCreateComputePipelines) X(vkDestroyPipeline) \
+  X(vkCreateComputePipelines) X(vkDestroyPipeline) X(vkGetPipelineCacheData) \
+  X(vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR) \
   X(vkCreateDescriptorPool) X(vkDestroyDescriptorPool) X(vkAllocateDescriptorSets) X(vkUpdateDescriptorSets) \
   X(vkCreateCommandPool) X(vkDestroyCommandPool) X(vkResetCommandPool) X(vkAllocateCommandBuffers) \
   X(vkBeginCommandBuffer) X(vkEndCommandBuffer) X(vkCmdPipelineBarrier) X(vkCmdCopyBuffer) \
@@ -34,6 +33,7 @@
 
 namespace loadstone::vulkan {
 
+// That of an extension may be null.
 struct Functions {
 #define LOADSTONE_DECLARE(name) PFN_##name name = nullptr;
   LOADSTONE_VULKAN_FUNCTIONS(LOADSTONE_DECLARE)
@@ -42,15 +42,6 @@ struct Functions {
 
 using gpu::kBufferAlignment;
 using gpu::Origin;
-
-struct PhysicalDevice {
-  GpuInfo info;
-  VkPhysicalDevice handle = nullptr;
-  uint32_t queue_family = 0;
-  size_t largest_binding = 0;  // In bytes, and small enough for a shader to index with 32 bits.
-  size_t largest_allocation = 0;
-  FloatControls float_controls;
-};
 
 class Instance {
  public:
@@ -62,13 +53,9 @@ class Instance {
 
   const Functions& functions() const { return functions_; }
   const Origin& origin() const { return origin_; }
-  std::vector<PhysicalDevice> devices() const;
+  std::vector<VkPhysicalDevice> devices() const;
 
  private:
-  PhysicalDevice describe(VkPhysicalDevice handle) const;
-  bool stores_16_bits(VkPhysicalDevice handle) const;
-  bool has_extension(VkPhysicalDevice handle, std::string_view name) const;
-
   Functions functions_;
   VkInstance handle_ = nullptr;
   Origin origin_;

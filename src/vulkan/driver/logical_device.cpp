@@ -11,18 +11,14 @@ LogicalDevice::LogicalDevice(std::shared_ptr<const Instance> instance, PhysicalD
                                          .queueFamilyIndex = physical_.queue_family,
                                          .queueCount = 1,
                                          .pQueuePriorities = &priority};
-  // Every device has this. The shaders check their own indices, so it is a second guard.
-  const VkPhysicalDeviceFeatures features = {.robustBufferAccess = VK_TRUE};
-  const VkPhysicalDevice16BitStorageFeatures storage = {
-      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_16BIT_STORAGE_FEATURES, .storageBuffer16BitAccess = VK_TRUE};
-  const char* const extension = VK_KHR_SHADER_FLOAT_CONTROLS_EXTENSION_NAME;
+  FeatureChain features(physical_.capabilities.paths);
+  features.enable_for(physical_);
   const VkDeviceCreateInfo settings = {.sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
-                                       .pNext = &storage,
+                                       .pNext = &features.head,
                                        .queueCreateInfoCount = 1,
                                        .pQueueCreateInfos = &queue,
-                                       .enabledExtensionCount = 1,
-                                       .ppEnabledExtensionNames = &extension,
-                                       .pEnabledFeatures = &features};
+                                       .enabledExtensionCount = static_cast<uint32_t>(features.extensions.size()),
+                                       .ppEnabledExtensionNames = features.extensions.data()};
   check(vk().vkCreateDevice(physical_.handle, &settings, nullptr, &handle_), "opening " + physical_.info.name);
   vk().vkGetDeviceQueue(handle_, physical_.queue_family, 0, &queue_);
 }

@@ -5,7 +5,7 @@
 #include <span>
 #include <utility>
 
-#include "vulkan/driver/instance.h"
+#include "vulkan/driver/physical_device.h"
 
 namespace loadstone::vulkan {
 

@@ -36,10 +36,10 @@ Range MemoryPool::take(size_t bytes) {
   std::erase_if(blocks_, [](const Block& block) { return block.taken.empty(); });
   const auto roomy = static_cast<size_t>(std::clamp<uint64_t>(total / 4, kSmallestBlock, kLargestSharedBlock));
   try {
-    blocks_.push_back(make_block(std::max(bytes, round_up(roomy, kBufferAlignment))));
+    blocks_.push_back(make_block(std::max(bytes, round_up(roomy, kBufferAlignment)), bytes >= roomy));
   } catch (const Error&) {
     if (bytes >= roomy) throw;
-    blocks_.push_back(make_block(bytes));
+    blocks_.push_back(make_block(bytes, true));
   }
   blocks_.back().taken[0] = bytes;
   return blocks_.back().whole.part(0, bytes);
@@ -57,7 +57,7 @@ void MemoryPool::give_back(const Range& range) noexcept {
   });
 }
 
-MemoryPool::Block MemoryPool::make_block(size_t bytes) {
+MemoryPool::Block MemoryPool::make_block(size_t bytes, bool must) {
   const Functions& vk = device_.vk();
   const std::string doing = "allocating " + describe_bytes(static_cast<int64_t>(bytes));
   VkBufferCreateInfo settings = {.sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
@@ -69,10 +69,16 @@ MemoryPool::Block MemoryPool::make_block(size_t bytes) {
 
   VkMemoryRequirements needs;
   vk.vkGetBufferMemoryRequirements(device_.handle(), block.buffer.get(), &needs);
-  const VkMemoryAllocateInfo allocation = {.sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO,
-                                           .allocationSize = needs.size,
-                                           .memoryTypeIndex = memory_type(needs.memoryTypeBits)};
-  block.memory = {device_, vk.vkAllocateMemory, vk.vkFreeMemory, allocation, doing};
+  VkResult result = VK_ERROR_OUT_OF_DEVICE_MEMORY;
+  VkDeviceMemory memory = VK_NULL_HANDLE;
+  for (const uint32_t type : memory_types(needs, must)) {
+    const VkMemoryAllocateInfo allocation = {
+        .sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, .allocationSize = needs.size, .memoryTypeIndex = type};
+    result = vk.vkAllocateMemory(device_.handle(), &allocation, nullptr, &memory);
+    if (result != VK_ERROR_OUT_OF_DEVICE_MEMORY) break;
+  }
+  check(result, doing);
+  block.memory = {device_, memory, vk.vkFreeMemory};
   check(vk.vkBindBufferMemory(device_.handle(), block.buffer.get(), block.memory.get(), 0), doing);
   if (kind_ == Kind::Host) {
     void* mapped = nullptr;
@@ -82,21 +88,38 @@ MemoryPool::Block MemoryPool::make_block(size_t bytes) {
   return block;
 }
 
-// Vulkan lists the plainest and fastest types first, and promises one that has the second set of flags.
-uint32_t MemoryPool::memory_type(uint32_t allowed) const {
+// Vulkan lists the plainest and fastest types first. Beyond its budget, a heap is paged by the system, so another one
+// comes before that. An integrated GPU may have only a small heap of its own, and reads the host's memory as fast.
+std::vector<uint32_t> MemoryPool::memory_types(const VkMemoryRequirements& needs, bool must) const {
   constexpr VkMemoryPropertyFlags kMappable =
       VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
   constexpr VkMemoryPropertyFlags kLocal = VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT;
-  VkPhysicalDeviceMemoryProperties memory;
-  device_.vk().vkGetPhysicalDeviceMemoryProperties(device_.physical().handle, &memory);
-  const bool is_host = kind_ == Kind::Host;
-  for (const VkMemoryPropertyFlags wanted :
-       {is_host ? kMappable | VK_MEMORY_PROPERTY_HOST_CACHED_BIT : kLocal, is_host ? kMappable : kLocal}) {
-    for (uint32_t type = 0; type < memory.memoryTypeCount; ++type) {
-      if ((allowed >> type & 1) != 0 && (memory.memoryTypes[type].propertyFlags & wanted) == wanted) return type;
+  // The others need features that are not enabled.
+  constexpr VkMemoryPropertyFlags kOrdinary = kMappable | kLocal | VK_MEMORY_PROPERTY_HOST_CACHED_BIT;
+  const PhysicalDevice& physical = device_.physical();
+  VkPhysicalDeviceMemoryBudgetPropertiesEXT budget = {
+      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MEMORY_BUDGET_PROPERTIES_EXT};
+  VkPhysicalDeviceMemoryProperties2 memory = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MEMORY_PROPERTIES_2,
+                                              .pNext = physical.has_budget ? &budget : nullptr};
+  device_.vk().vkGetPhysicalDeviceMemoryProperties2(physical.handle, &memory);
+
+  std::array wishes = {kLocal, physical.info.kind == GpuInfo::Kind::Discrete ? kLocal : 0};
+  if (kind_ == Kind::Host) wishes = {kMappable | VK_MEMORY_PROPERTY_HOST_CACHED_BIT, kMappable};
+  std::vector<uint32_t> within, beyond;
+  uint32_t untried = needs.memoryTypeBits;
+  for (const VkMemoryPropertyFlags wanted : wishes) {
+    for (uint32_t type = 0; type < memory.memoryProperties.memoryTypeCount; ++type) {
+      const auto [flags, heap] = memory.memoryProperties.memoryTypes[type];
+      if ((untried >> type & 1) == 0 || (flags & wanted) != wanted || (flags & ~kOrdinary) != 0 ||
+          needs.size > memory.memoryProperties.memoryHeaps[heap].size)
+        continue;
+      untried &= ~(1U << type);
+      const bool fits = !physical.has_budget || budget.heapUsage[heap] + needs.size <= budget.heapBudget[heap];
+      (fits ? within : beyond).push_back(type);
     }
   }
-  fail(ErrorCode::ProviderFail, "{} has no memory for buffers.", device_.physical().info.name);
+  if (must) within.insert(within.end(), beyond.begin(), beyond.end());
+  return within;
 }
 
 }  // namespace loadstone::vulkan

@@ -40,8 +40,10 @@ class MemoryPool {
     std::map<size_t, size_t> taken;  // The end of each range, by its offset.
   };
 
-  Block make_block(size_t bytes);
-  uint32_t memory_type(uint32_t allowed) const;
+  // Unless it `must` be had, the block stays within the system's budget for this process.
+  Block make_block(size_t bytes, bool must);
+  // Those to try, in order.
+  std::vector<uint32_t> memory_types(const VkMemoryRequirements& needs, bool must) const;
 
   const LogicalDevice& device_;
   Kind kind_;

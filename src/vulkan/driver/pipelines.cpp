@@ -1,35 +1,56 @@
 #include "vulkan/driver/pipelines.h"
 
 #include "gpu/shaders/interface.h"
-#include "vulkan/driver/spirv.h"
 
 namespace loadstone::vulkan {
 namespace {
 
 constexpr std::string_view kCompiling = "compiling a shader";
+// The formats, and those of target.glsl.
+constexpr size_t kCommonConstants = 7;
 
 }  // namespace
 
-Pipelines::Pipelines(const LogicalDevice& device)
-    : device_(device),
-      cache_(device, device.vk().vkCreatePipelineCache, device.vk().vkDestroyPipelineCache,
-             VkPipelineCacheCreateInfo{.sType = VK_STRUCTURE_TYPE_PIPELINE_CACHE_CREATE_INFO}, kCompiling) {}
-
 Pipeline Pipelines::get(const gpu::Launch& launch) {
   const std::lock_guard lock(mutex_);
-  if (!modules_.contains(launch.shader))
-    modules_.emplace(launch.shader, make_module(launch.shader, launch.bindings.size() - 1));
-  Module& module = modules_.at(launch.shader);
-  std::vector<int32_t> key = launch.constants;
-  key.push_back(launch.formats);
+  const Spirv& spirv = spirv_of(launch.shader, launch.paths);
+  if (!modules_.contains(&spirv)) modules_.emplace(&spirv, make_module(spirv, launch.bindings.size() - 1));
+  Module& module = modules_.at(&spirv);
+  const bool has_subgroups = (spirv.needs & gpu::kSubgroups) != 0;
+  const std::vector<int32_t> key = constants_for(launch, has_subgroups);
   auto variant = module.variants.find(key);
-  if (variant == module.variants.end()) variant = module.variants.emplace(key, make_variant(module, key)).first;
+  if (variant == module.variants.end()) {
+    variant = module.variants.emplace(key, make_variant(module, key, has_subgroups)).first;
+    has_new_ones_ = true;
+  }
   return {variant->second.get(), module.layout.get(), module.set_layout.get()};
 }
 
-Pipelines::Module Pipelines::make_module(std::string_view shader, size_t buffers) const {
+void Pipelines::save() {
+  const std::lock_guard lock(mutex_);
+  if (std::exchange(has_new_ones_, false)) cache_.save();
+}
+
+std::vector<int32_t> Pipelines::constants_for(const gpu::Launch& launch, bool has_subgroups) const {
+  const PhysicalDevice& physical = device_.physical();
+  const MatrixShape& shape =
+      launch.shader == "matrix_integer_product" ? physical.byte_matrices : physical.half_matrices;
+  const std::array<int32_t, kCommonConstants> common = {
+      launch.formats,
+      physical.float_controls.keeps_denormals,
+      (launch.paths & gpu::kHalfUnpacking) != 0,
+      has_subgroups ? static_cast<int32_t>(physical.subgroup_size) : 1,
+      shape.rows,
+      shape.columns,
+      shape.depth_bytes / 8};
+  std::vector<int32_t> constants = launch.constants;
+  constants.insert(constants.end(), common.begin(), common.end());
+  return constants;
+}
+
+Pipelines::Module Pipelines::make_module(const Spirv& spirv, size_t buffers) const {
   const Functions& vk = device_.vk();
-  const std::vector<uint32_t> words = with_float_controls(spirv_of(shader), device_.physical().float_controls);
+  const std::vector<uint32_t> words = with_float_controls(spirv.words, device_.physical().float_controls);
   const VkShaderModuleCreateInfo code = {.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
                                          .codeSize = std::span(words).size_bytes(),
                                          .pCode = words.data()};
@@ -55,25 +76,31 @@ Pipelines::Module Pipelines::make_module(std::string_view shader, size_t buffers
   return module;
 }
 
-Owned<VkPipeline> Pipelines::make_variant(const Module& module, std::span<const int32_t> constants) const {
+Owned<VkPipeline> Pipelines::make_variant(const Module& module, std::span<const int32_t> constants,
+                                          bool has_subgroups) const {
   constexpr uint32_t kSize = sizeof(int32_t);
-  std::vector<int32_t> values(constants.begin(), constants.end());
-  values.push_back(device_.physical().float_controls.keeps_denormals);
+  const auto own = static_cast<uint32_t>(constants.size() - kCommonConstants);
   std::vector<VkSpecializationMapEntry> entries;
-  for (uint32_t i = 0; i < values.size(); ++i) entries.push_back({i, i * kSize, kSize});
-  entries[entries.size() - 2].constantID = gpu::shader::kFormatsId;
-  entries.back().constantID = gpu::shader::kKeepsDenormalsId;
+  for (uint32_t i = 0; i < constants.size(); ++i)
+    entries.push_back({i < own ? i : gpu::shader::kFormatsId + i - own, i * kSize, kSize});
   const VkSpecializationInfo specialization = {static_cast<uint32_t>(entries.size()), entries.data(),
-                                               std::span(values).size_bytes(), values.data()};
-  const VkComputePipelineCreateInfo settings = {.sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
-                                                .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
-                                                          .stage = VK_SHADER_STAGE_COMPUTE_BIT,
-                                                          .module = module.code.get(),
-                                                          .pName = "main",
-                                                          .pSpecializationInfo = &specialization},
-                                                .layout = module.layout.get()};
+                                               constants.size_bytes(), constants.data()};
+  const VkPipelineShaderStageRequiredSubgroupSizeCreateInfo size = {
+      .sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_REQUIRED_SUBGROUP_SIZE_CREATE_INFO,
+      .requiredSubgroupSize = device_.physical().subgroup_size};
+  constexpr VkPipelineShaderStageCreateFlags kFull = VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;
+  const VkComputePipelineCreateInfo settings = {
+      .sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
+      .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
+                .pNext = has_subgroups && device_.physical().must_ask_for_size ? &size : nullptr,
+                .flags = has_subgroups ? kFull : 0,
+                .stage = VK_SHADER_STAGE_COMPUTE_BIT,
+                .module = module.code.get(),
+                .pName = "main",
+                .pSpecializationInfo = &specialization},
+      .layout = module.layout.get()};
   VkPipeline pipeline = VK_NULL_HANDLE;
-  check(device_.vk().vkCreateComputePipelines(device_.handle(), cache_.get(), 1, &settings, nullptr, &pipeline),
+  check(device_.vk().vkCreateComputePipelines(device_.handle(), cache_.handle(), 1, &settings, nullptr, &pipeline),
         kCompiling);
   return {device_, pipeline, device_.vk().vkDestroyPipeline};
 }

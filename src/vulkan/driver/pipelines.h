@@ -3,7 +3,8 @@
 #include <map>
 
 #include "gpu/launches.h"
-#include "vulkan/driver/logical_device.h"
+#include "vulkan/driver/pipeline_cache.h"
+#include "vulkan/driver/spirv.h"
 
 namespace loadstone::vulkan {
 
@@ -17,9 +18,11 @@ struct Pipeline {
 // threads.
 class Pipelines {
  public:
-  explicit Pipelines(const LogicalDevice& device);
+  explicit Pipelines(const LogicalDevice& device) : device_(device), cache_(device) {}
 
   Pipeline get(const gpu::Launch& launch);
+  // Keeps any new ones on the disk, for later processes.
+  void save();
 
  private:
   struct Module {
@@ -30,14 +33,16 @@ class Pipelines {
   };
 
   // `buffers` does not count the parameters.
-  Module make_module(std::string_view shader, size_t buffers) const;
-  // The last of the constants is the launch's formats.
-  Owned<VkPipeline> make_variant(const Module& module, std::span<const int32_t> constants) const;
+  Module make_module(const Spirv& spirv, size_t buffers) const;
+  // The launch's own, and then those from kFormatsId on.
+  std::vector<int32_t> constants_for(const gpu::Launch& launch, bool has_subgroups) const;
+  Owned<VkPipeline> make_variant(const Module& module, std::span<const int32_t> constants, bool has_subgroups) const;
 
   const LogicalDevice& device_;
-  Owned<VkPipelineCache> cache_;
+  PipelineCache cache_;
+  bool has_new_ones_ = false;
   std::mutex mutex_;
-  std::map<std::string_view, Module> modules_;
+  std::map<const Spirv*, Module> modules_;
 };
 
 }  // namespace loadstone::vulkan

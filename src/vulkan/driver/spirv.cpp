@@ -7,18 +7,20 @@ namespace {
 
 struct ShaderCode {
   std::string_view name;
-  std::span<const uint32_t> words;
+  Spirv variant;
 };
 
 #include "shader_table.inc"
 
 }  // namespace
 
-std::span<const uint32_t> spirv_of(std::string_view shader) {
-  for (const auto& [name, words] : kShaders) {
-    if (name == shader) return words;
+const Spirv& spirv_of(std::string_view shader, gpu::Paths paths) {
+  const Spirv* found = nullptr;
+  for (const auto& [name, variant] : kShaders) {
+    if (name == shader && (found == nullptr || (found->needs & ~paths) != 0)) found = &variant;
   }
-  fail(ErrorCode::ProviderFail, "this build has no shader named {}.", shader);
+  if (found == nullptr) fail(ErrorCode::ProviderFail, "this build has no shader named {}.", shader);
+  return *found;
 }
 
 }  // namespace loadstone::vulkan
