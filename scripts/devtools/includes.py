@@ -16,7 +16,8 @@ CLIENTS = {"ort_api": {"base", "doctor"}, "cli": {"base", "doctor"}, "python": {
 # A device runs what src/gpu gives it, so it sees no graph and no operator.
 DEVICES = ("vulkan", "cuda")
 DEVICE_INCLUDES = re.compile(
-    r"(base|loadstone)/.*|gpu/(device|launches|origin|pending_runs|provider|shaders/interface)\.h|runtime/provider_registry\.h"
+    r"(base|loadstone)/.*|runtime/provider_registry\.h"
+    r"|gpu/(capabilities|device|launches|origin|pending_runs|provider|shaders/interface|waves)\.h"
 )
 # What each folder's code must not mention, and why.
 FORBIDDEN_WORDS = {
