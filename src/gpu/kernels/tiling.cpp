@@ -39,7 +39,7 @@ double cycles_for(const shader::ProductParameters& product, const Tile& tile, in
   const auto area = static_cast<double>(tile.rows * tile.columns);
   const double step = area / rate_of(operands) + static_cast<double>(tile.rows + tile.columns) * kLoadCyclesPerLine;
   const auto turns = static_cast<double>(std::max(ceil_div(tile.count_in(product), cores), kFewestWorkgroups));
-  const double joining = kLaunchCycles + kPartCycles * static_cast<double>(elements_in_parts(product) / cores);
+  const double joining = kLaunchCycles + kPartCycles * static_cast<double>(ceil_div(elements_in_parts(product), cores));
   return turns * (step * product.part_depth + area * kStoreCycles) + (product.parts > 1 ? joining : 0);
 }
 
