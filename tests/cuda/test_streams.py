@@ -13,8 +13,8 @@ from cuda.driver import Cuda
 from cuda.models import MIXED, STEP, assert_near, bound, mixed, stepped, without_waiting
 from devtools.shell import ROOT
 from support import gpu, simulator
-from support.build import floats, ints, one_node
-from support.engines import run_python
+from support.build import Builder, floats, ints, one_node
+from support.engines import run_ort, run_python
 from support.gpu import gpu_session
 
 X = floats(4, 8)
@@ -158,6 +158,18 @@ def test_a_graph_is_replayed_with_new_inputs(cuda):
         assert_near(y.numpy(), stepped(X * n))
     calls = [simulator.count(name) - count for name, count in zip(names, before, strict=True)]
     assert calls == [1, 4, 0, 0] * gpu.IS_SIMULATED
+
+
+def test_a_graph_keeps_the_order_of_branches_and_a_large_input_arrives_whole(cuda):
+    g, w = Builder(), floats(3, 3)
+    x = g.input(floats(200_001, 3))
+    left, right = g.Softmax(g.MatMul(x, w)), g.Softmax(g.MatMul(x, w.T))
+    model = g.model(g.MatMul(g.Concat(left, right, axis=1), floats(6, 2)))
+    session = gpu_session(model)
+    for n in range(1, 4):
+        feed = {x: g.feed[x] / n}
+        np.testing.assert_allclose(session.run(None, feed)[0], run_ort(model, feed)[0], atol=1e-5)
+    assert session.get_device_statistics()["submissions"] == 3
 
 
 def test_a_sync_stream_serves_a_session_and_copies(cuda):

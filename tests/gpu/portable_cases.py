@@ -6,12 +6,13 @@ import numpy as np
 
 from accuracy.cases import make_case
 from accuracy.reference import exact
+from gpu import test_paths as paths
 from gpu.test_accuracy import FAMILIES
 from gpu.test_standard import RELEVANT, is_quick
 from gpu_check.small_cases import SmallCase
 from optimize.mixed_graphs import MixedGraph
 from optimize.random_graphs import RandomGraph
-from support.engines import ort_session
+from support.engines import ort_session, run_loadstone
 
 # With these, the folder stays under 50 MB.
 SEEDS = 12
@@ -63,6 +64,18 @@ def random_graphs():
                 yield SmallCase(f"{kind} graph {seed}", ours.SerializeToString(), feed, within(expected, 1e-4, 1e-4))
 
 
+def path_cases():
+    for dtype in (np.float16, np.float32):
+        bounded = [paths.bounded_product(case, dtype) for case in paths.PRODUCTS]
+        bounded += [paths.bounded_attention(case, dtype) for case in (*paths.ATTENTIONS, *paths.TOKEN_ATTENTIONS)]
+        bounded += [paths.bounded_codes(*form, rows, dtype) for form in paths.CODES for rows in (7, 70)]
+        for n, (model, feed, expected) in enumerate(bounded):
+            name = f"{model.graph.node[0].op_type} {n} in {np.dtype(dtype)}"
+            yield SmallCase(name, model.SerializeToString(), feed, [(expected.value, expected.error)])
+    for n, (model, feed) in enumerate(case.build(True) for case in paths.BYTE_PRODUCTS):
+        yield SmallCase(f"bytes {n}", model.SerializeToString(), feed, within(run_loadstone(model, feed), 0, 0))
+
+
 def size_of(case):
     return len(case.model) + sum(x.nbytes for x in case.feed.values()) + sum(2 * x.nbytes for x, _ in case.expected)
 
@@ -70,4 +83,5 @@ def size_of(case):
 def all_cases():
     """In a mixed order, so that a check that runs out of time has tried every kind."""
     cases = [case for case in (*standard_cases(), *hard_cases(), *random_graphs()) if size_of(case) <= LARGEST_CASE]
+    cases += path_cases()
     return [cases[i] for i in np.random.default_rng(0).permutation(len(cases))]

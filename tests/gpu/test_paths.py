@@ -44,21 +44,29 @@ def converted(case, dtype, change=np.positive):
     return Call(case.op_type, inputs, case.keywords)
 
 
-def assert_within(actual, expected, terms, share=RELATIVE):
+def within(dtype, expected, terms, share=RELATIVE):
     """The result is rounded to its type once more."""
-    info = ml_dtypes.finfo(actual.dtype)
-    error = share * np.float64(terms) + rounding_of(actual.dtype) * abs(expected) + float(info.smallest_subnormal)
-    assert mismatch(actual.astype(np.float32), Bounded(np.float64(expected), error)) is None
+    least = float(ml_dtypes.finfo(dtype).smallest_subnormal)
+    return Bounded(np.float64(expected), share * np.float64(terms) + rounding_of(dtype) * abs(expected) + least)
+
+
+def assert_within(actual, *bound):
+    assert mismatch(actual.astype(np.float32), within(actual.dtype, *bound)) is None
+
+
+def check(model, feed, expected, *kernels):
+    assert mismatch(run(model, feed, *kernels)[0].astype(np.float32), expected) is None
 
 
 def tiled(dtype):
     return "matrix_product" if TYPES_ON_MATRICES[dtype] else "tiled_product"
 
 
-def check_product(case, dtype, *kernels, constants=True):
+def bounded_product(case, dtype, constants=True):
+    """Like the other functions of such a name, it gives a model, its inputs and what is expected."""
     case = converted(case, dtype)
     expected, terms = (run_ort(*converted(case, np.float32, change).build())[0] for change in (np.positive, abs))
-    assert_within(run(*case.build(constants), *kernels)[0], expected, terms)
+    return *case.build(constants), within(dtype, expected, terms)
 
 
 def convolution(op_type, image, filters, **attributes):
@@ -66,29 +74,29 @@ def convolution(op_type, image, filters, **attributes):
     return call(op_type, floats(*image), floats(*filters), floats(columns), opset=22, **attributes)
 
 
-@table(
-    "case",
-    [
-        call("MatMul", floats(130, 72), floats(72, 136)),
-        call("MatMul", floats(515, 40), floats(40, 250)),
-        call("MatMul", floats(33, 35), floats(35, 67)),
-        call("MatMul", floats(3, 1, 35, 24), floats(2, 24, 20)),
-        call("Gemm", floats(40, 35), floats(68, 40), transA=1, transB=1),
-        convolution("Conv", (2, 16, 13, 11), (72, 16, 3, 3), pads=[1, 2, 0, 1], strides=[2, 1]),
-        convolution("Conv", (1, 3, 20, 20), (32, 3, 7, 7), pads=[3] * 4, strides=[2, 2]),
-        convolution("Conv", (1, 48, 9, 9), (40, 24, 1, 1), group=2, strides=[2, 2]),
-        convolution("ConvTranspose", (1, 16, 5, 7), (16, 20, 4, 3), strides=[2, 3], pads=[1, 0, 1, 2]),
-    ],
-)
+PRODUCTS = [
+    call("MatMul", floats(130, 72), floats(72, 136)),
+    call("MatMul", floats(515, 40), floats(40, 250)),
+    call("MatMul", floats(33, 35), floats(35, 67)),
+    call("MatMul", floats(3, 1, 35, 24), floats(2, 24, 20)),
+    call("Gemm", floats(40, 35), floats(68, 40), transA=1, transB=1),
+    convolution("Conv", (2, 16, 13, 11), (72, 16, 3, 3), pads=[1, 2, 0, 1], strides=[2, 1]),
+    convolution("Conv", (1, 3, 20, 20), (32, 3, 7, 7), pads=[3] * 4, strides=[2, 2]),
+    convolution("Conv", (1, 48, 9, 9), (40, 24, 1, 1), group=2, strides=[2, 2]),
+    convolution("ConvTranspose", (1, 16, 5, 7), (16, 20, 4, 3), strides=[2, 3], pads=[1, 0, 1, 2]),
+]
+
+
+@table("case", PRODUCTS)
 @pytest.mark.parametrize(("dtype", "constants"), [(HALF, True), (HALF, False), (BFLOAT, True), (np.float32, True)])
 def test_tiled_products(case, dtype, constants):
-    check_product(case, dtype, tiled(dtype), constants=constants)
+    check(*bounded_product(case, dtype, constants), tiled(dtype))
 
 
 @pytest.mark.parametrize("dtype", [HALF, np.float32])
 @pytest.mark.parametrize("depth", [2001, 9000])
 def test_a_product_of_few_tiles_splits_its_depth(dtype, depth):
-    check_product(call("MatMul", floats(20, depth) / 8, floats(depth, 35)), dtype, tiled(dtype), "sum_parts")
+    check(*bounded_product(call("MatMul", floats(20, depth) / 8, floats(depth, 35)), dtype), tiled(dtype), "sum_parts")
 
 
 @pytest.mark.parametrize("dtype", [HALF, np.float32])
@@ -113,24 +121,21 @@ def test_the_epilogue_is_in_the_product(dtype, rows, depth, columns):
 def test_row_products(rows, depth, columns, dtype):
     on_matrices = CAPABILITY >= 75 and dtype == HALF and rows > 1 and depth % 8 == 0
     case = call("MatMul", floats(rows, depth), floats(depth, columns))
-    check_product(case, dtype, "matrix_row_product" if on_matrices else "row_product")
+    check(*bounded_product(case, dtype), "matrix_row_product" if on_matrices else "row_product")
 
 
-@pytest.mark.parametrize(
-    ("bits", "block", "depth", "zero_points"),
-    [
-        (4, 32, 1184, None),
-        (4, 128, 224, "codes"),
-        (4, 64, 200, None),
-        (4, 16, 80, "codes"),
-        (4, 32, 77, "floats"),
-        (8, 32, 592, "codes"),
-        (8, 16, 48, None),
-    ],
-)
-@pytest.mark.parametrize("rows", [1, 7, 70])
-@pytest.mark.parametrize("dtype", [HALF, np.float32])
-def test_weights_of_few_bits(bits, block, depth, zero_points, rows, dtype):
+CODES = [
+    (4, 32, 1184, None),
+    (4, 128, 224, "codes"),
+    (4, 64, 200, None),
+    (4, 16, 80, "codes"),
+    (4, 32, 77, "floats"),
+    (8, 32, 592, "codes"),
+    (8, 16, 48, None),
+]
+
+
+def bounded_codes(bits, block, depth, zero_points, rows, dtype):
     columns, blocks = 37, -(-depth // block)
     given = {
         None: [],
@@ -145,13 +150,20 @@ def test_weights_of_few_bits(bits, block, depth, zero_points, rows, dtype):
     case = converted(microsoft("MatMulNBits", *inputs, *given, K=depth, N=columns, block_size=block, bits=bits), dtype)
     x, *others = converted(case, np.float32).inputs
     w = np.float64(run_ort(*Call(case.op_type, (np.eye(depth, dtype=np.float32), *others), case.keywords).build())[0])
+    # The definition has the weights in the model's type.
+    return *case.build(True), within(dtype, x @ w, abs(x) @ abs(w), max(RELATIVE, rounding_of(dtype)))
+
+
+@pytest.mark.parametrize(("bits", "block", "depth", "zero_points"), CODES)
+@pytest.mark.parametrize("rows", [1, 7, 70])
+@pytest.mark.parametrize("dtype", [HALF, np.float32])
+def test_weights_of_few_bits(bits, block, depth, zero_points, rows, dtype):
     if rows > 8:
         kernel = "tiled_product" if dtype == HALF and zero_points == "floats" else tiled(dtype)
     else:
         fits = dtype == HALF and zero_points != "floats" and bits * block >= 128 and bits * depth % 128 == 0
         kernel = "matrix_row_product" if CAPABILITY >= 75 and fits else "row_product"
-    # The definition has the weights in the model's type.
-    assert_within(run(*case.build(True), kernel)[0], x @ w, abs(x) @ abs(w), max(RELATIVE, rounding_of(dtype)))
+    check(*bounded_codes(bits, block, depth, zero_points, rows, dtype), kernel)
 
 
 @pytest.mark.parametrize("rows", [2, 40])
@@ -203,16 +215,16 @@ def test_only_use_tf32_rounds_a_float32_product(setting):
     assert worst > 1e-5 or not (rounds and KNOWS_PATHS)
 
 
-@table(
-    "case",
-    [
-        call("MatMulInteger", codes(np.uint8, 131, 80), codes(np.int8, 80, 67), np.uint8(131), np.int8(-3)),
-        call("MatMulInteger", codes(np.int8, 2, 9, 37), codes(np.uint8, 37, 5), np.int8(-7), codes(np.uint8, 5)),
-        call("MatMulInteger", codes(np.uint8, 3, 40000), codes(np.uint8, 40000, 3), np.uint8(100), np.uint8(120)),
-        call("ConvInteger", codes(np.uint8, 2, 16, 9, 7), codes(np.uint8, 70, 16, 3, 3), np.uint8(9), pads=[1] * 4),
-        call("ConvInteger", codes(np.uint8, 1, 6, 9), codes(np.uint8, 8, 3, 3), np.uint8(200), pads=[2, 1], group=2),
-    ],
-)
+BYTE_PRODUCTS = [
+    call("MatMulInteger", codes(np.uint8, 131, 80), codes(np.int8, 80, 67), np.uint8(131), np.int8(-3)),
+    call("MatMulInteger", codes(np.int8, 2, 9, 37), codes(np.uint8, 37, 5), np.int8(-7), codes(np.uint8, 5)),
+    call("MatMulInteger", codes(np.uint8, 3, 40000), codes(np.uint8, 40000, 3), np.uint8(100), np.uint8(120)),
+    call("ConvInteger", codes(np.uint8, 2, 16, 9, 7), codes(np.uint8, 70, 16, 3, 3), np.uint8(9), pads=[1] * 4),
+    call("ConvInteger", codes(np.uint8, 1, 6, 9), codes(np.uint8, 8, 3, 3), np.uint8(200), pads=[2, 1], group=2),
+]
+
+
+@table("case", BYTE_PRODUCTS)
 @pytest.mark.parametrize("constants", [False, True])
 def test_products_of_bytes_are_exact(case, constants):
     (actual,) = run(*case.build(constants), "matrix_integer_product" if HAS_MATRICES else "integer_product")
@@ -228,12 +240,12 @@ def attention(queries, keys, depth, width, *mask, heads=(4, 2), **attributes):
     return call("Attention", *inputs, *mask, opset=23, **attributes)
 
 
-def check_attention(case, dtype, kernel):
+def bounded_attention(case, dtype):
     case = converted(case, dtype)
     q, k, v, *mask = converted(case, np.float32).inputs
     expected, terms = (run_ort(*Call(case.op_type, (q, k, y, *mask), case.keywords).build())[0] for y in (v, abs(v)))
     # The definition has the weights in the model's type.
-    assert_within(run(*case.build(), kernel)[0], expected, terms, max(RELATIVE, rounding_of(dtype)))
+    return *case.build(), within(dtype, expected, terms, max(RELATIVE, rounding_of(dtype)))
 
 
 def attention_in_tiles(features=64):
@@ -241,20 +253,20 @@ def attention_in_tiles(features=64):
     return "matrix_attention" if HAS_MATRICES and features <= (160 if gpu.IS_CUDA else 64) else "tiled_attention"
 
 
-@table(
-    "case",
-    [
-        attention(128, 128, 64, 64),
-        attention(70, 77, 40, 40, floats(70, 77)),
-        attention(150, 150, 16, 24, is_causal=1, softcap=2.0),
-        attention(9, 200, 8, 8, floats(1, 1, 9, 200) > 0),
-        attention(65, 100, 128, 80, heads=(1, 1)),
-        attention(20, 70, 160, 160, heads=(1, 1)),
-        attention(20, 70, 168, 8, heads=(1, 1)),
-    ],
-)
+ATTENTIONS = [
+    attention(128, 128, 64, 64),
+    attention(70, 77, 40, 40, floats(70, 77)),
+    attention(150, 150, 16, 24, is_causal=1, softcap=2.0),
+    attention(9, 200, 8, 8, floats(1, 1, 9, 200) > 0),
+    attention(65, 100, 128, 80, heads=(1, 1)),
+    attention(20, 70, 160, 160, heads=(1, 1)),
+    attention(20, 70, 168, 8, heads=(1, 1)),
+]
+
+
+@table("case", ATTENTIONS)
 def test_attention_in_float16(case):
-    check_attention(case, HALF, attention_in_tiles(max(x.shape[-1] for x in case.inputs[:3])))
+    check(*bounded_attention(case, HALF), attention_in_tiles(max(x.shape[-1] for x in case.inputs[:3])))
 
 
 def test_attention_in_float16_counts_a_tiny_weight_beside_a_large_value():
@@ -276,18 +288,18 @@ def test_attention_in_float16_keeps_hidden_and_extreme_values_apart():
     assert np.array_equal(actual[0, 0, :, 0], np.where(np.arange(70) == 3, 0, 65504))
 
 
-@table(
-    "case",
-    [
-        attention(1, 1100, 64, 64, heads=(16, 2)),
-        attention(3, 300, 24, 136, floats(1, 6, 3, 300), heads=(6, 1)),
-        attention(4, 130, 256, 7, is_causal=1, heads=(2, 2)),
-        attention(1, 1, 5, 512, heads=(3, 1)),
-    ],
-)
+TOKEN_ATTENTIONS = [
+    attention(1, 1100, 64, 64, heads=(16, 2)),
+    attention(3, 300, 24, 136, floats(1, 6, 3, 300), heads=(6, 1)),
+    attention(4, 130, 256, 7, is_causal=1, heads=(2, 2)),
+    attention(1, 1, 5, 512, heads=(3, 1)),
+]
+
+
+@table("case", TOKEN_ATTENTIONS)
 @pytest.mark.parametrize("dtype", [HALF, np.float32])
 def test_attention_for_tokens(case, dtype):
-    check_attention(case, dtype, "query_attention")
+    check(*bounded_attention(case, dtype), "query_attention")
 
 
 @pytest.mark.parametrize("op_type", ["LayerNormalization", "RMSNormalization"])
