@@ -53,9 +53,10 @@ def add_gather(g, x):
 
 def add_scatter(g, x):
     places = indices(g, x.shape[3], *x.shape)
-    return x.like(
-        g.ScatterElements(x.name, places, g.pick(x.shape).name, axis=3, reduction=g.choice("none", "add", "max"))
-    )
+    updates, reduction = g.pick(x.shape).name, g.choice("none", "add", "max")
+    scattered = g.ScatterElements(x.name, places, updates, axis=3, reduction=reduction)
+    # Exporters ask for the shape of what they have scattered into.
+    return x.like(g.Reshape(scattered, g.Shape(scattered)) if reduction == "add" else scattered)
 
 
 def add_selection(g, x):

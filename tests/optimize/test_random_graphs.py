@@ -63,7 +63,8 @@ def test_mixed_graphs_agree_with_ort_and_use_every_rewrite_and_family(thousand):
     rewrites, operators = collections.Counter(), set()
     check = functools.partial(check_mixed_graph, rewrites=rewrites, operators=operators)
     check_each(check, range(1000 * thousand, 1000 * thousand + 1000))
-    assert {name.split("/")[0] for name in rewrites} == set(loadstone.get_pass_names())
+    # tests/gpu has the one pass that only a GPU runs.
+    assert {name.split("/")[0] for name in rewrites} == set(loadstone.get_pass_names()) - {"add-norm"}
     assert [name for name, count in rewrites.items() if count == 0] == []
     families = make_operator_page.families()
     assert set(families.values()) - {families[name] for name in operators} == set()
