@@ -47,6 +47,8 @@ class Multiplication {
   }
 
  private:
+  static constexpr int kBothInChunks = shader::kLeftInChunks | shader::kRightInChunks;
+
   bool has_codes() const { return right_.form != shader::kFloats; }
 
   // A factor in float32 can be rounded on its way, but one of the other 16-bit type cannot.
@@ -71,11 +73,10 @@ class Multiplication {
   // One row of floats takes so little arithmetic that the plain shader's greater number of threads is worth more. Each
   // of a workgroup's eight sums takes an eighth of the depth.
   bool suits_matrix_rows() const {
-    constexpr int kBoth = shader::kLeftInChunks | shader::kRightInChunks;
     const int traits = traits_for(8, 8);
     return context_.may_take(kHalfRowProducts | kHalfCodeRowProducts) && fits(ElementType::Float16) &&
            (has_codes() || (parameters_.rows > 1 && right_.memory.type == ElementType::Float16)) &&
-           (traits & (kBoth | shader::kHasSmallBlocks)) == kBoth &&
+           (traits & (kBothInChunks | shader::kHasSmallBlocks)) == kBothInChunks &&
            (!has_codes() || parameters_.depth % (128 / right_.form) == 0) && parameters_.depth > 0 &&
            parameters_.depth <= 8 * shader::kLongestMatrixRun;
   }
@@ -126,10 +127,12 @@ class Multiplication {
   }
 
   bool launch_tiles(int operands) {
-    const std::optional<Tile> tile = choose_tile(parameters_, operands, context_);
-    if (!tile) return false;
     const bool is_plain = operands == shader::kFloatOperands;
     const int chunk = operands == shader::kHalfOperands || operands == shader::kBfloatOperands ? 8 : 4;
+    const bool has_light_loads = (traits_for(chunk, chunk) & kBothInChunks) == kBothInChunks &&
+                                 (chunk == 4 || has_codes() || right_.memory.type != ElementType::Float32);
+    const std::optional<Tile> tile = choose_tile(parameters_, operands, has_light_loads, context_);
+    if (!tile) return false;
     constexpr int32_t kEpilogue = shader::kOutputInQuads | shader::kHasResidual;
     const int32_t traits = traits_for(chunk, chunk) | (is_plain && is_deep(parameters_) ? shader::kIsDeep : 0);
     const bool has_parts = parameters_.parts > 1;

@@ -43,7 +43,8 @@ double cycles_for(const shader::ProductParameters& product, const Tile& tile, in
   return turns * (step * product.part_depth + area * kStoreCycles) + (product.parts > 1 ? joining : 0);
 }
 
-std::vector<Tile> tiles_for(const shader::ProductParameters& product, int operands, int64_t shared_bytes) {
+std::vector<Tile> tiles_for(const shader::ProductParameters& product, int operands, bool has_light_loads,
+                            int64_t shared_bytes) {
   // Sums that are taken in runs double their registers, as do split floats. That rules the largest tile out.
   if (operands == shader::kFloatOperands) {
     if (is_deep(product)) return {kMediumTile, kSmallTile, kNarrowTile};
@@ -53,7 +54,8 @@ std::vector<Tile> tiles_for(const shader::ProductParameters& product, int operan
   constexpr int64_t kLargeBytes =
       2 * (kLargeMatrixTile.rows + kLargeMatrixTile.columns) * (shader::kStageChunks + 1) * 16 + 1024;
   if (product.part_depth > shader::kLongestMatrixRun) return {};
-  if (operands == shader::kSplitOperands || shared_bytes < kLargeBytes) return {kMediumMatrixTile, kSmallMatrixTile};
+  if (operands == shader::kSplitOperands || !has_light_loads || shared_bytes < kLargeBytes)
+    return {kMediumMatrixTile, kSmallMatrixTile};
   return {kLargeMatrixTile, kMediumMatrixTile, kSmallMatrixTile};
 }
 
@@ -64,7 +66,8 @@ int64_t Tile::count_in(const shader::ProductParameters& product) const {
          product.parts;
 }
 
-std::optional<Tile> choose_tile(shader::ProductParameters& product, int operands, const KernelContext& context) {
+std::optional<Tile> choose_tile(shader::ProductParameters& product, int operands, bool has_light_loads,
+                                const KernelContext& context) {
   constexpr int64_t kMostParts = 64;
   const Capabilities& device = context.capabilities();
   std::optional<Tile> best;
@@ -75,7 +78,7 @@ std::optional<Tile> choose_tile(shader::ProductParameters& product, int operands
     trial.part_depth = narrow(parts > 1 ? round_up(ceil_div<int64_t>(product.depth, parts), kPartUnit) : product.depth);
     trial.parts = parts > 1 ? ceil_div(product.depth, trial.part_depth) : 1;
     if (trial.parts > 1 && elements_in_parts(trial) > context.largest_binding() / 4) break;
-    for (const Tile& tile : tiles_for(trial, operands, device.shared_bytes)) {
+    for (const Tile& tile : tiles_for(trial, operands, has_light_loads, device.shared_bytes)) {
       const double cycles = cycles_for(trial, tile, operands, device.cores);
       if (best && cycles >= least) continue;
       best = tile;

@@ -26,8 +26,10 @@ inline constexpr Tile kSmallMatrixTile = {{2, 2}, 64, 64}, kMediumMatrixTile = {
                       kLargeMatrixTile = {{4, 4}, 128, 128};
 
 // Sets the product's parts. `operands` is as in interface.h. There is always a tile for kFloatOperands, and for the
-// others only if the parts that a long depth needs fit a buffer.
-std::optional<Tile> choose_tile(shader::ProductParameters& product, int operands, const KernelContext& context);
+// others only if the parts that a long depth needs fit a buffer. Loads are light if both factors come in chunks, and
+// the right one is no wider than the operands. Others take registers that the largest matrix tile lacks.
+std::optional<Tile> choose_tile(shader::ProductParameters& product, int operands, bool has_light_loads,
+                                const KernelContext& context);
 
 // Whether the sums of a part of this product must be taken in runs.
 inline bool is_deep(const shader::ProductParameters& product) { return product.part_depth > shader::kLongestRun; }

@@ -3,6 +3,10 @@
 
 bool has_short_operands() { return kOperands == kHalfOperands || kOperands == kBfloatOperands; }
 int chunk_length() { return has_short_operands() ? 8 : 4; }
+// The largest tile has registers only for light loads, as kernels/tiling.h defines them, so it has no code for others.
+CONSTANT bool kHasLightLoads = kTileRows * kTileColumns >= 128 * 128;
+bool in_chunks(int side) { return has(side) || kHasLightLoads; }
+bool in_words(int slot) { return format_of(slot) == kWord && !(kHasLightLoads && slot == 3 && has_short_operands()); }
 // The low part of a split float loses its digits among the denormals.
 bool may_flush() { return kOperands == kSplitOperands || kOperands == kFloatOperands && !kKeepsDenormals; }
 
@@ -15,7 +19,7 @@ Fetched next_left[kLeftLoads];
 Fetched next_right[kRightLoads];
 
 #define FETCH_CHUNK(matrix, slot, index, fetched)                                     \
-  if (format_of(slot) == kWord) {                                                     \
+  if (in_words(slot)) {                                                               \
     fetched.first = matrix##_chunks[index >> 2];                                      \
     if (has_short_operands()) fetched.second = AFTER(matrix##_chunks, index >> 2, 1); \
   } else if (has_short_operands()) {                                                  \
@@ -49,14 +53,14 @@ void fetch(int k) {
   UNROLL for (int load = 0; load < kLeftLoads; ++load) {
     const int index = corners[load].z + term.left;
     next_left[load] = Fetched(uvec4(0), uvec4(0));
-    if (has(kLeftInChunks) && k < end_k && is_in_image(corners[load], term)) {
+    if (in_chunks(kLeftInChunks) && k < end_k && is_in_image(corners[load], term)) {
       FETCH_CHUNK(left, 2, index, next_left[load])
     }
   }
   UNROLL for (int load = 0; load < kRightLoads; ++load) {
     const int index = start_of_column(columns[load]) + term.right;
     next_right[load] = Fetched(uvec4(0), uvec4(0));
-    if (!has(kRightInChunks) || k >= end_k) continue;
+    if (!in_chunks(kRightInChunks) || k >= end_k) continue;
     if (kForm != kFloats) {
       next_right[load] = fetch_codes(columns[load], k);
     } else {
@@ -64,14 +68,14 @@ void fetch(int k) {
     }
   }
   UNROLL for (int i = 0; i < 8; ++i) {
-    if (has(kLeftInChunks) && has(kRightInChunks) || i >= chunk_length() || k + i >= end_k) continue;
+    if (in_chunks(kLeftInChunks) && in_chunks(kRightInChunks) || i >= chunk_length() || k + i >= end_k) continue;
     const Term own = term_at(k + i);
     UNROLL for (int load = 0; load < kLeftLoads; ++load) {
-      if (!has(kLeftInChunks) && is_in_image(corners[load], own))
+      if (!in_chunks(kLeftInChunks) && is_in_image(corners[load], own))
         put_element(next_left[load], i, left(corners[load].z + own.left));
     }
     UNROLL for (int load = 0; load < kRightLoads; ++load) {
-      if (!has(kRightInChunks)) put_element(next_right[load], i, right(start_of_column(columns[load]) + own.right));
+      if (!in_chunks(kRightInChunks)) put_element(next_right[load], i, right(start_of_column(columns[load]) + own.right));
     }
   }
 }
@@ -109,10 +113,10 @@ uvec4 operands_of_codes(Fetched both) {
 void publish(int stage) {
   UNROLL for (int load = 0; load < kLeftLoads; ++load)
     put_chunk(stage, own_line(load), own_chunk(),
-              operands_of(next_left[load], has(kLeftInChunks) ? format_of(2) : kWord));
+              operands_of(next_left[load], in_chunks(kLeftInChunks) ? format_of(2) : kWord));
   UNROLL for (int load = 0; load < kRightLoads; ++load) {
     const uvec4 operands = kForm != kFloats ? operands_of_codes(next_right[load])
-                                            : operands_of(next_right[load], has(kRightInChunks) ? format_of(3) : kWord);
+                                            : operands_of(next_right[load], in_chunks(kRightInChunks) ? format_of(3) : kWord);
     if (has_right_line(load)) put_chunk(stage, kTileRows + own_line(load), own_chunk(), operands);
   }
 }
