@@ -4,6 +4,7 @@
 #include <xmmintrin.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "simulator/simulator.h"
 #include "simulator/traffic.h"
@@ -51,6 +52,7 @@ struct Scheduler {
   const SimulatedKernel* kernel = nullptr;
   const void* parameters = nullptr;
   const void* buffers = nullptr;
+  std::string fault;
   std::string skipped_file;
   int skipped_line = 0;
   unsigned turn = 0;
@@ -135,6 +137,8 @@ bool run_blocks(const SimulatedKernel& kernel, const SimulatedConstants& constan
   scheduler.parameters = parameters;
   scheduler.buffers = buffers;
   const std::string site = subject_of_fault("skip");
+  // So whether a missing barrier shows does not depend on the launches before it was taken out.
+  if (std::exchange(scheduler.fault, site) != site) scheduler.turn = 0;
   const size_t colon = site.find(':');
   scheduler.skipped_file = site.substr(0, colon);
   scheduler.skipped_line = colon != site.npos ? std::stoi(site.substr(colon + 1)) : 0;
