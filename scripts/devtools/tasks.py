@@ -16,6 +16,11 @@ PORTABLE_TESTS = [f"tests/{name}" for name in ("conformance", "onnx", "ops", "op
 # They share dist/ and the downloads of other people's programs.
 CLIENT_TESTS = ("tests/clients", "tests/doctor")
 VULKAN_TESTS = ("tests/gpu", "tests/vulkan")
+# The software device takes most of a second to compile a shader. The simulator runs the others on the same source.
+QUICK_VULKAN_TESTS = (
+    *(f"tests/gpu/test_{name}.py" for name in ("arithmetic", "caches", "sequences_and_grids", "sessions", "standard")),
+    "tests/vulkan",
+)
 CUDA_TESTS = ("tests/gpu", "tests/cuda")
 PATH_TESTS = ("tests/gpu/test_paths.py",)
 QUICK_DEVICES = {"sm_86": CUDA_TESTS, "sm_61": PATH_TESTS, "sm_75": PATH_TESTS, "sm_80": PATH_TESTS}
@@ -65,12 +70,12 @@ def _pytest(preset: str, *arguments: str, environment: dict[str, str] | None = N
     run(environments.python(), "-m", "pytest", *arguments, environment={**_with_package(preset), **(environment or {})})
 
 
-def _pytest_lanes(*options: str, devices: dict[str, tuple[str, ...]]) -> list[lanes.Lane]:
+def _pytest_lanes(*options: str, vulkan: tuple[str, ...], devices: dict[str, tuple[str, ...]]) -> list[lanes.Lane]:
     """`devices` has the tests for each value of LOADSTONE_TEST_GPU."""
     command: list[str | Path] = [environments.python(), "-m", "pytest", *options]
     others = [f"--ignore={folder}" for folder in (*CLIENT_TESTS, *VULKAN_TESTS, "tests/cuda")]
     parts: list[tuple[str, list[str], dict[str, str]]] = [("engine", others, {}), ("clients", list(CLIENT_TESTS), {})]
-    parts.append(("vulkan", list(VULKAN_TESTS), {}))
+    parts.append(("vulkan", list(vulkan), {}))
     if platform.machine() == "x86_64":
         parts += [(device, list(tests), {"LOADSTONE_TEST_GPU": device}) for device, tests in devices.items()]
     return [lanes.Lane(name, [*command, *paths], _with_package("release") | more) for name, paths, more in parts]
@@ -105,7 +110,8 @@ def test(arguments: list[str]) -> None:
         if arguments:
             _pytest(host.preset, "-m", "not full and not fuzz", *arguments)
         else:
-            lanes.run(*_pytest_lanes("-m", "not full and not fuzz", devices=QUICK_DEVICES), _task_lane("fuzz"))
+            tests = _pytest_lanes("-m", "not full and not fuzz", vulkan=QUICK_VULKAN_TESTS, devices=QUICK_DEVICES)
+            lanes.run(*tests, _task_lane("fuzz"))
     else:
         cmake.build(host.preset)
         _pytest(host.preset, "-m", "not full", "-o", f"testpaths={' '.join(PORTABLE_TESTS)}", *arguments)
@@ -125,7 +131,7 @@ def test_full(arguments: list[str]) -> None:
         "sm_80": hard,
         "lavapipe": (*PATH_TESTS, "tests/gpu/test_caches.py"),
     }
-    tests = _pytest_lanes("-m", "not fuzz", *arguments, devices=devices)
+    tests = _pytest_lanes("-m", "not fuzz", *arguments, vulkan=VULKAN_TESTS, devices=devices)
     lanes.run(*tests, _task_lane("test-sanitized"), _task_lane("fuzz"))
 
 
