@@ -21,6 +21,7 @@ SUBJECTS = {
     "math": "Algebra and signals",
     "quantized": "Quantization",
     "text": "Text",
+    "generation": "Generation",
     "ml": "Classical models",
     "flow": "Control flow and containers",
 }
@@ -29,6 +30,7 @@ DOMAINS = {
     "ai.onnx.ml": "ai.onnx.ml",
     "ai.onnx.preview": "ai.onnx.preview",
     "com.microsoft": "com.microsoft",
+    "com.microsoft.nchwc": "com.microsoft.nchwc",
 }
 
 
@@ -41,7 +43,7 @@ def families() -> dict[str, Path]:
         # An operator's name is the first or second argument of a call, and not that of a node in an expansion.
         found |= {
             name: file
-            for name in re.findall(r'(?<!\be)\(\s*(?:registry, )?"([\w.]+)"', registrations)
+            for name in re.findall(r'(?<!\be)(?<!become)\(\s*(?:registry, )?"([\w.]+)"', registrations)
             if name in supported and name not in found
         }
     return {name: found[name] for name in supported}

@@ -192,6 +192,8 @@ std::vector<std::string> KernelSet::names() const {
   std::vector<std::string> all;
   for (const auto& [name, definition] : definitions_) {
     if (!name.starts_with(kFusedDomain)) all.push_back(name);
+    if (name == "loadstone.MultiHeadAttention")
+      all.emplace_back("com.microsoft.MultiHeadAttention");  // It becomes that.
   }
   return all;
 }

@@ -75,6 +75,18 @@ Variable* Expansion::cast(Variable* value, ElementType type) {
   return (*this)("Cast", {value}, {{"to", static_cast<int64_t>(type)}});
 }
 
+Variable* Expansion::size_of(Variable* value, int64_t axis) {
+  return (*this)("Gather", {(*this)("Shape", {value}), integer(axis)});
+}
+
+Variable* Expansion::sizes_of(Variable* value, int64_t first, int64_t end) {
+  return (*this)("Shape", {value}, {{"start", first}, {"end", end}});
+}
+
+Variable* Expansion::reshape(Variable* value, std::vector<Variable*> sizes) {
+  return (*this)("Reshape", {value, (*this)("Concat", std::move(sizes), {{"axis", 0}})});
+}
+
 Variable* Expansion::plus(Variable* value, Variable* addend) {
   return addend != nullptr ? (*this)("Add", {value, addend}) : value;
 }

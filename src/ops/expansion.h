@@ -39,6 +39,17 @@ class Expansion {
   // A scalar of the type of `model`.
   Variable* like(double value, Variable* model);
   Variable* cast(Variable* value, ElementType type);
+  // A float32 for a 16-bit float, and otherwise the value itself.
+  Variable* widen(Variable* value) { return (*this)("loadstone.Widen", {value}); }
+  // The size of one axis, as a scalar.
+  Variable* size_of(Variable* value, int64_t axis);
+  // The sizes of its axes from `first` up to but not including `end`.
+  Variable* sizes_of(Variable* value, int64_t first, int64_t end = INT64_MAX);
+  // 0 up to but not including `count`.
+  Variable* count_to(Variable* count) { return (*this)("Range", {integer(0), count, integer(1)}); }
+  // Its shape is these vectors, one after the other.
+  Variable* reshape(Variable* value, std::vector<Variable*> sizes);
+  Variable* unsqueeze(Variable* value, const Shape& axes) { return (*this)("Unsqueeze", {value, integers(axes)}); }
   // Adds `addend`, unless it is null.
   Variable* plus(Variable* value, Variable* addend);
 

@@ -10,7 +10,10 @@ void register_fused_attention(Registry& registry);
 void register_group_query_attention(Registry& registry);
 void register_linear_attention(Registry& registry);
 void register_multi_head_attention(Registry& registry);
+void register_packed_attention(Registry& registry);
+void register_packed_states(Registry& registry);
 void register_rotary_embedding(Registry& registry);
+void register_sparse_attention(Registry& registry);
 void register_standard_attention(Registry& registry);
 
 // elementwise/
@@ -26,6 +29,10 @@ void register_math(Registry& registry);
 void register_containers(Registry& registry);
 void register_control_flow(Registry& registry);
 void register_scan(Registry& registry);
+
+// generation/
+void register_decoding_steps(Registry& registry);
+void register_searches(Registry& registry);
 
 // image/
 void register_regions(Registry& registry);
@@ -46,9 +53,13 @@ void register_maps(Registry& registry);
 void register_trees(Registry& registry);
 
 // nn/
+void register_attention_lstm(Registry& registry);
+void register_blocked_layout(Registry& registry);
 void register_channel_norm(Registry& registry);
 void register_convolution(Registry& registry);
+void register_experts(Registry& registry);
 void register_fused_forms(Registry& registry);
+void register_gates(Registry& registry);
 void register_layer_norm(Registry& registry);
 void register_losses(Registry& registry);
 void register_matmul(Registry& registry);
@@ -61,6 +72,7 @@ void register_transposed_convolution(Registry& registry);
 
 // quantized/
 void register_byte_functions(Registry& registry);
+void register_decoded_weights(Registry& registry);
 void register_gguf_blocks(Registry& registry);
 void register_integer_convolution(Registry& registry);
 void register_integer_matmul(Registry& registry);
@@ -71,6 +83,7 @@ void register_quantize_linear(Registry& registry);
 // tensor/
 void register_concat(Registry& registry);
 void register_cumulative(Registry& registry);
+void register_early_forms(Registry& registry);
 void register_gather(Registry& registry);
 void register_generators(Registry& registry);
 void register_ordering(Registry& registry);
@@ -83,6 +96,7 @@ void register_scatter(Registry& registry);
 void register_selection(Registry& registry);
 
 // text/
+void register_ngram_hashes(Registry& registry);
 void register_string_operators(Registry& registry);
 void register_vectorizers(Registry& registry);
 

@@ -19,7 +19,10 @@ Registry all_families() {
   register_group_query_attention(registry);
   register_linear_attention(registry);
   register_multi_head_attention(registry);
+  register_packed_attention(registry);
+  register_packed_states(registry);
   register_rotary_embedding(registry);
+  register_sparse_attention(registry);
   register_standard_attention(registry);
 
   register_activations(registry);
@@ -33,6 +36,9 @@ Registry all_families() {
   register_containers(registry);
   register_control_flow(registry);
   register_scan(registry);
+
+  register_decoding_steps(registry);
+  register_searches(registry);
 
   register_regions(registry);
   register_resize(registry);
@@ -49,9 +55,13 @@ Registry all_families() {
   register_maps(registry);
   register_trees(registry);
 
+  register_attention_lstm(registry);
+  register_blocked_layout(registry);
   register_channel_norm(registry);
   register_convolution(registry);
+  register_experts(registry);
   register_fused_forms(registry);
+  register_gates(registry);
   register_layer_norm(registry);
   register_losses(registry);
   register_matmul(registry);
@@ -63,6 +73,7 @@ Registry all_families() {
   register_transposed_convolution(registry);
 
   register_byte_functions(registry);
+  register_decoded_weights(registry);
   register_gguf_blocks(registry);
   register_integer_convolution(registry);
   register_integer_matmul(registry);
@@ -72,6 +83,7 @@ Registry all_families() {
 
   register_concat(registry);
   register_cumulative(registry);
+  register_early_forms(registry);
   register_gather(registry);
   register_generators(registry);
   register_ordering(registry);
@@ -83,6 +95,7 @@ Registry all_families() {
   register_scatter(registry);
   register_selection(registry);
 
+  register_ngram_hashes(registry);
   register_string_operators(registry);
   register_vectorizers(registry);
   return registry;

@@ -23,6 +23,11 @@ inline void require_rank_at_least(const Tensor& tensor, std::string_view role, i
   require_rank(tensor, role, rank, INT64_MAX);
 }
 void require_shape(const Tensor& tensor, std::string_view role, const Shape& shape);
+// Throws unless the input is left out, or has one of these types and this shape.
+inline void require_if_given(const Operands& operands, int input, std::string_view role, TypeSet types,
+                             const Shape& shape) {
+  if (operands.has_input(input)) require_shape(operands.input(input, types), role, shape);
+}
 void require_one_element(const Tensor& tensor, std::string_view role);
 
 // NumPy's broadcasting. Throws if the shapes do not fit.

@@ -64,6 +64,11 @@ class HintInference {
           if (varying_elements_.contains(*outer++)) varying_elements_.insert(inner);
           conclude(inner);
         }
+        for (Port input : subgraph.graph->inputs) {
+          if (!registry_.at(node).checks_subgraph_inputs) break;
+          if (input.info.type.shape) std::ranges::fill(*input.info.type.shape, Dimension{});
+          declare_input(input);
+        }
         visit(*subgraph.graph);
       }
       const OperatorDefinition& definition = registry_.at(node);

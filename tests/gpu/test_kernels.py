@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 
 from accuracy.reference import RELATIVE, Bounded, mismatch
+from ops import test_forms_for_gpus
 from support.build import Builder, codes, floats, ints
+from support.compare import assert_same
 from support.engines import run_ort
 from support.gpu import gpu_session, run_on_gpu
 from support.tables import Call, call, microsoft, table
@@ -111,3 +113,20 @@ def test_more_workgroups_than_one_dispatch_may_have():
     table, indices = floats(5, 3), np.arange(3_000_000) % 5
     (rows,) = run_on_gpu(*call("Gather", table, indices).build())
     assert np.array_equal(rows, table[indices])
+
+
+# A padding mask of integers is the CPU's, and so is what it takes to pack a batch.
+FORMS = [
+    (case, expected)
+    for case, expected in test_forms_for_gpus.test_case.pytestmark[0].args[1]
+    if all(x is None or x.dtype.kind == "f" for x in case.inputs)
+]
+
+
+@table(("case", "expected"), FORMS)
+def test_what_ort_writes_for_gpus_runs_on_the_device(case, expected):
+    model, feed = case.build(constants=case.op_type == "NhwcConv")
+    expected = expected(model, feed) if callable(expected) else expected
+    assert_same(
+        run_on_gpu(model, feed, place_all=True), expected if isinstance(expected, list) else [expected], 1e-4, 1e-4
+    )

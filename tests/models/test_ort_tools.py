@@ -77,9 +77,9 @@ def test_transformer_optimizer_on_text_generators(made, model, heads, width):
     assert_agrees(*(generate(start(made), [5, 7, 11], 8)[1] for start in (loadstone_session, ort_session)))
 
 
-def saved_by_a_session(source, path):
+def saved_by_a_session(source, path, level="EXTENDED"):
     options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+    options.graph_optimization_level = getattr(onnxruntime.GraphOptimizationLevel, f"ORT_ENABLE_{level}")
     options.optimized_model_filepath = str(path)
     onnxruntime.InferenceSession(source, options, providers=["CPUExecutionProvider"])
     return path
@@ -93,6 +93,12 @@ def saved_by_a_session(source, path):
 def test_graph_optimizer(made, model, feed, fused):
     assert fused in operators_in(saved_by_a_session(fetched(model), made))
     check_against_ort(made, feed)
+
+
+def test_a_network_saved_at_the_highest_level_runs_on_the_same_kernels(made):
+    counts = check_against_ort(saved_by_a_session(fetched(models.resnet50), made, "ALL"), IMAGES)
+    assert counts["loadstone.Conv"] == 53
+    assert counts.get("Transpose", 0) <= loadstone_session(models.resnet50()).get_operator_counts()["Transpose"]
 
 
 def test_dynamic_quantization_of_an_optimized_transformer(made, tmp_path):

@@ -14,7 +14,15 @@ from onnx import AttributeProto, helper, numpy_helper
 
 import loadstone
 from conformance import standard_cases
-from ops import test_ml, test_quantized, test_text, test_transformer
+from ops import (
+    test_early_forms,
+    test_forms_for_gpus,
+    test_language_layers,
+    test_ml,
+    test_quantized,
+    test_text,
+    test_transformer,
+)
 from support.engines import loadstone_session
 
 INTEGERS = [-(2**63), -3, -1, 0, 1, 2, 3, 5, 2**62, 2**63 - 1]
@@ -28,7 +36,15 @@ def valid_cases():
         for case in standard_cases.installed_cases()
         if len(case.model.graph.node) == 1
     ]
-    for module in (test_ml, test_quantized, test_text, test_transformer):
+    for module in (
+        test_early_forms,
+        test_forms_for_gpus,
+        test_language_layers,
+        test_ml,
+        test_quantized,
+        test_text,
+        test_transformer,
+    ):
         cases += [row[0].build() for row in module.test_case.pytestmark[0].args[1]]
     supported, by_operator = set(loadstone.get_supported_operators()), collections.defaultdict(list)
     for model, feed in cases:

@@ -185,3 +185,24 @@ def add_text(g, x):
     if g.choice(False, True):
         return x.like(g.floated(g.RegexFullMatch(g.StringConcat(words, words), pattern=r"(b|\pL){1,4}")), exact=True)
     return x.like(g.floated(g.Mod(g.MurmurHash3(words, positive=0, **MICROSOFT), np.int32(3))), exact=True)
+
+
+def add_early_form(g, x):
+    if g.choice(False, True):
+        return x.like(g.Trilu(x.name, **MICROSOFT), x.exact)
+    return x.like(g.Squeeze(g.ExpandDims(x.name, np.int32(1), **MICROSOFT), ints(1)), x.exact)
+
+
+def add_gate(g, x):
+    if g.choice(False, True):
+        return x.like(g.GatedAdd(x.name, g.pick(x.shape).name, g.weights(*x.shape[:3], 1) / 2, **MICROSOFT))
+    return x.like(
+        g.HyperConnectionPostMix(x.name, g.weights(*x.shape[:2], x.shape[3]), g.weights(*x.shape[:3]) / 2, **MICROSOFT)
+    )
+
+
+def add_experts(g, x):
+    tokens, width = math.prod(x.shape[:3]), x.shape[3]
+    weights = g.weights(3, 5, width, fan_in=width), None, g.weights(3, width, 5, fan_in=5)
+    y = g.MoE(g.Flatten(x.name, axis=3), g.weights(tokens, 3), *weights, k=2, **MICROSOFT)
+    return x.like(g.reshaped(y, *x.shape))

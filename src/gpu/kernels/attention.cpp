@@ -185,6 +185,7 @@ std::string refusal_of_group_query(const Node& node, const Operator& op) {
   for (size_t input = GroupQueryInputs::kPositions; input < node.inputs.size(); ++input) {
     if (is_extra(input)) return message("it has input {}", input);
   }
+  if (attributes_of<GroupQueryAttributes>(op).slides) return "it has a sliding cache";
   return attributes_of<GroupQueryAttributes>(op).has_smooth_softmax ? "it has smooth_softmax"
                                                                     : refusal_of_results(node, op);
 }
@@ -198,7 +199,7 @@ void add_attention_kernels(KernelSet& kernels) {
       .multiplies({0, 1, 2, kStandardPastKey, kStandardPastValue})
       .reads_in_each_run({kStandardLengths})
       .unless(refusal_of_results);
-  kernels.add("com.microsoft.MultiHeadAttention", load_multi_head_attention)
+  kernels.add("loadstone.MultiHeadAttention", load_multi_head_attention)
       .multiplies({0, 1, 2})
       .unless(refusal_of_results);
   kernels.add("com.microsoft.GroupQueryAttention", [](LoadContext& load) { return GroupQueryKernel(load); })

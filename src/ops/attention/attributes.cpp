@@ -41,6 +41,7 @@ GroupQueryAttributes::GroupQueryAttributes(const Node& node)
       softcap(node.attributes.real("softcap", 0)),
       window(node.attributes.bounded("local_window_size", -1, -1)),
       is_causal(node.attributes.flag("causal", true)),
+      slides(node.attributes.flag("sliding_window_cache", false)),
       rotates(node.attributes.flag("do_rotary", false)),
       interleaved(node.attributes.flag("rotary_interleaved", false)),
       has_smooth_softmax(node.attributes.integer("smooth_softmax", 0) == 1),

@@ -49,6 +49,7 @@ struct GroupQueryAttributes {
   float softcap;
   int64_t window;  // Negative means all keys.
   bool is_causal;
+  bool slides;  // The cache holds only the latest positions.
   bool rotates;
   bool interleaved;
   bool has_smooth_softmax;

@@ -3,11 +3,19 @@
 
 #include "base/copy.h"
 #include "ops/attention/heads.h"
+#include "ops/expansion.h"
 #include "ops/families.h"
 #include "ops/shapes.h"
 
 namespace loadstone {
 namespace {
+
+void refuse_for_gpus(const Attributes& attributes, std::initializer_list<std::string_view> names) {
+  for (const std::string_view name : names) {
+    if (attributes.flag(name, false))
+      fail_graph("it sets \"{}\", which only ONNX Runtime's CUDA provider has. Export it for the CPU.", name);
+  }
+}
 
 class LinearAttention final : public Operator {
  public:
@@ -21,8 +29,13 @@ class LinearAttention final : public Operator {
         (node.input(kRate) != nullptr) != (rule == Rule::GatedDelta || rule == Rule::Delta)) {
       fail_graph("the gated rules, and only they, take a decay; the delta rules, and only they, take beta.");
     }
-    if (query_heads_ % key_heads_ != 0 || state_heads_ % key_heads_ != 0 ||
-        (state_heads_ > 0 && query_heads_ != key_heads_)) {
+    if (!node.domain.empty()) {
+      refuse_for_gpus(node.attributes, {"state_window"});
+      state_heads_ = std::exchange(key_heads_, 0);
+      if (std::max(query_heads_, state_heads_) % std::min(query_heads_, state_heads_) != 0)
+        fail_graph("{} query heads and {} value heads do not fit each other.", query_heads_, state_heads_);
+    } else if (query_heads_ % key_heads_ != 0 || state_heads_ % key_heads_ != 0 ||
+               (state_heads_ > 0 && query_heads_ != key_heads_)) {
       fail_graph("{} query heads, {} key heads and {} value heads do not fit each other.", query_heads_, key_heads_,
                  state_heads_);
     }
@@ -41,7 +54,9 @@ class LinearAttention final : public Operator {
         require_shape(plan.input(input), role, joined(tokens, {width}));
       }
     };
-    check(1, "the key", key_heads_ * key_size, -1);
+    require_rank(plan.input(1), "the key", 3);
+    const int64_t key_heads = key_heads_of(plan, key_size);
+    check(1, "the key", (state_heads_ % key_heads == 0 ? key_heads : state_heads_) * key_size, -1);
     check(2, "the value", state_heads_ * value_size, -1);
     check(kDecay, "the decay", state_heads_, checked_multiply(state_heads_, key_size));
     check(kRate, "beta", state_heads_, 1);
@@ -76,6 +91,12 @@ class LinearAttention final : public Operator {
 
   int64_t output_heads() const { return std::max(query_heads_, state_heads_); }
 
+  // ONNX Runtime's form has as many as the key is wide for.
+  int64_t key_heads_of(const Operands& operands, int64_t key_size) const {
+    return key_heads_ > 0 ? key_heads_
+                          : std::max<int64_t>(operands.input(1).shape()[2] / std::max<int64_t>(key_size, 1), 1);
+  }
+
   // One token's effect on one head's state, which is [key size][value size].
   void advance(const Context& context, int64_t token, int64_t head, float* state, float* update) const {
     const int64_t rows = context.output(1).shape()[2];
@@ -94,7 +115,7 @@ class LinearAttention final : public Operator {
           std::exp(of_token(kDecay)[context.input(kDecay).shape()[2] == state_heads_ ? head : head * rows + i]);
       for (int64_t j = 0; j < columns; ++j) state[i * columns + j] *= decay;
     }
-    const float* key = of_token(1) + head / (state_heads_ / key_heads_) * rows;
+    const float* key = of_token(1) + head / (state_heads_ / key_heads_of(context, rows)) * rows;
     std::copy_n(of_token(2) + head * columns, columns, update);
     float rate = 1;
     if (context.has_input(kRate)) {
@@ -177,6 +198,26 @@ class CausalConvWithState final : public Operator {
   bool swish_;
 };
 
+// With its channels last, it may have several axes of them.
+void expand_causal_conv(Expansion& e) {
+  refuse_for_gpus(e.attributes(),
+                  {"input_channel_offset", "input_channels", "state_length", "state_update_capacity", "state_window"});
+  e.attributes().bounded("ndim", 1, 1, 1);
+  e.attributes().bounded("state_channels_last", -1, -1, -1);
+  const bool channels_last = e.attributes().flag("channels_last", false);
+  const auto turned = [&](Variable* value) { return e("Transpose", {value}, {{"perm", Shape{0, 2, 1}}}); };
+  const auto channels_first = [&](Variable* value) {
+    if (!channels_last || value == nullptr) return value;
+    return turned(e.reshape(value, {e.sizes_of(value, 0, 2), e.sizes_of(e.input(1), 0, 1)}));
+  };
+  const std::vector<Variable*> outputs = e.several(
+      2, "CausalConvWithState", {channels_first(e.input(0)), e.input(1), e.input(2), channels_first(e.input(3))},
+      e.attributes({"activation", "dilation"}));
+  for (const size_t i : {0, 1})
+    e.give(i,
+           channels_last ? e.reshape(turned(outputs[i]), {e.integers({0, 0}), e.sizes_of(e.input(0), 2)}) : outputs[i]);
+}
+
 }  // namespace
 
 void register_linear_attention(Registry& registry) {
@@ -194,6 +235,17 @@ void register_linear_attention(Registry& registry) {
       .keeps_type()
       .widens(kHalves)
       .attributes({"activation", "dilation"});
+  registry.add<LinearAttention>("com.microsoft.LinearAttention")
+      .inputs(3, 6)
+      .outputs(2)
+      .keeps_type()
+      .widens(kHalves)
+      .attributes({"chunk_size", "kv_num_heads", "q_num_heads", "scale", "state_window", "update_rule"});
+  registry.expand("com.microsoft.CausalConvWithState", expand_causal_conv)
+      .inputs(2, 4)
+      .outputs(2, 3)
+      .attributes({"activation", "channels_last", "dilation", "input_channel_offset", "input_channels", "ndim",
+                   "state_channels_last", "state_length", "state_update_capacity", "state_window"});
 }
 
 }  // namespace loadstone

@@ -1,4 +1,4 @@
-// ONNX Runtime's MultiHeadAttention, and its Attention and QAttention, which add the projection before it.
+// ONNX Runtime's MultiHeadAttention, and the operators that add a projection or a shared cache to it.
 #include "ops/attention/heads.h"
 #include "ops/elementwise/broadcasting.h"
 #include "ops/expansion.h"
@@ -13,9 +13,6 @@ class MultiHeadAttention final : public OperatorWith<MultiHeadAttributes> {
   explicit MultiHeadAttention(const Node& node) : OperatorWith(node) {
     if ((node.input(kPastKey) == nullptr) != (node.input(kPastValue) == nullptr))
       fail_graph("it needs both past_key and past_value, or neither.");
-    if (node.inputs.size() > kPastValue + 1)
-      fail_graph(
-          "it shares one buffer between past and present, which Loadstone does not support. Export it without that.");
   }
 
   void prepare(Planning& plan) const override {
@@ -136,6 +133,66 @@ class MultiHeadAttention final : public OperatorWith<MultiHeadAttributes> {
   }
 };
 
+// Without a key, the query is [batch][position][head][3][feature]. Without a value, the key is so, with 2.
+void unpack_heads(Expansion& e, std::vector<Variable*>& inputs) {
+  const int64_t packed = inputs[1] == nullptr ? 0 : 1;
+  if (inputs[2] != nullptr) {
+    if (packed == 0) fail_graph("it has a value, but no key.");
+    return;
+  }
+  Variable* whole = inputs[packed];
+  for (int64_t i = packed; i < 3; ++i) {
+    Variable* heads = e("Gather", {whole, e.integer(i - packed)}, {{"axis", 3}});
+    inputs[i] = e("Reshape", {heads, e.integers({0, 0, -1})});
+  }
+}
+
+// The used positions of a cache. `sources` says for each item, beam and position which beam has it.
+Variable* used_part(Expansion& e, Variable* cache, Variable* length, Variable* sources) {
+  const auto cut = [&](Variable* whole) { return e("Slice", {whole, e.integers({0}), length, e.integers({2})}); };
+  if (sources == nullptr) return cut(cache);
+  Variable* beams = e.size_of(sources, 1);
+  Variable* firsts = e.unsqueeze(e("Mul", {e.count_to(e.size_of(sources, 0)), beams}), {1, 2});
+  // One beam needs no table, so its content may be anything.
+  Variable* own =
+      e("Where", {e("Equal", {beams, e.integer(1)}), e.integer(0), e.cast(cut(sources), ElementType::Int64)});
+  Variable* rows = e.unsqueeze(e("Flatten", {e("Add", {own, firsts})}, {{"axis", 2}}), {1, 3});
+  Variable* used = cut(cache);
+  return e("GatherElements", {used, e("Expand", {rows, e("Shape", {used})})});
+}
+
+// `inputs` are those of MultiHeadAttention. With past_sequence_length, the past has room for the new positions.
+void attend_to_heads(Expansion& e, std::vector<Variable*> inputs) {
+  enum Input { kPastKey = 6, kPastLength = 8, kSources, kAll };
+  inputs.resize(kAll);
+  unpack_heads(e, inputs);
+  const Attributes attributes = e.attributes({"mask_filter_value", "num_heads", "scale", "unidirectional"});
+  std::vector<Variable*> plain(inputs.begin(), inputs.begin() + kPastLength);
+  if (inputs[kPastLength] == nullptr || inputs[kPastKey] == nullptr || inputs[kPastKey + 1] == nullptr)
+    return e.become("loadstone.MultiHeadAttention", plain, attributes);
+  Variable* length = e("Reshape", {e.cast(inputs[kPastLength], ElementType::Int64), e.integers({1})});
+  for (const size_t past : {kPastKey + 0, kPastKey + 1})
+    plain[past] = used_part(e, inputs[past], length, inputs[kSources]);
+  const std::vector<Variable*> outputs =
+      e.several(e.wants(3) ? 4 : 3, "loadstone.MultiHeadAttention", plain, attributes);
+  e.give(outputs[0]);
+  if (e.wants(3)) e.give(3, outputs[3]);
+  for (const size_t output : {1, 2}) {
+    Variable* recent = e("Slice", {outputs[output], length, e.integers({INT64_MAX}), e.integers({2})});
+    Variable* starts = e("Expand", {length, e.sizes_of(recent, 0, 1)});
+    e.give(output, e("TensorScatter", {inputs[kPastKey + output - 1], recent, starts}));
+  }
+}
+
+void expand_masked_attention(Expansion& e) {
+  enum Input { kMask = 3, kScoreBias, kPastKey, kPastValue, kPastLength, kBeams, kSources, kBias };
+  std::vector<Variable*> inputs = {e.input(0), e.input(1), e.input(2)};
+  if (inputs[1] == nullptr) inputs = e.several(3, "Split", {e.input(0)}, {{"axis", -1}});
+  for (const size_t input : {kBias, kMask, kScoreBias, kPastKey, kPastValue, kPastLength, kSources})
+    inputs.push_back(e.input(input));
+  attend_to_heads(e, inputs);
+}
+
 // `projected` is the queries, keys and values side by side. The past and the present hold keys and values stacked.
 void attend_to_projection(Expansion& e, Variable* projected, Variable* mask, Variable* past, Variable* score_bias) {
   for (const std::string_view name : {"do_rotary", "past_present_share_buffer"}) {
@@ -171,13 +228,20 @@ void expand_quantized_attention(Expansion& e) {
 }  // namespace
 
 void register_multi_head_attention(Registry& registry) {
-  registry.add<MultiHeadAttention>("com.microsoft.MultiHeadAttention")
-      .inputs(3, 10)
+  registry.add<MultiHeadAttention>("loadstone.MultiHeadAttention")
+      .inputs(3, 8)
       .outputs(1, 4)
       .keeps_type()
       .widens(kHalves)
-      .strided_inputs({0, 1, 2})
+      .strided_inputs({0, 1, 2});
+  registry.expand("com.microsoft.MultiHeadAttention", [](Expansion& e) { attend_to_heads(e, e.node().inputs); })
+      .inputs(1, 10)
+      .outputs(1, 4)
       .attributes({"mask_filter_value", "num_heads", "scale", "unidirectional"});
+  registry.expand("com.microsoft.DecoderMaskedMultiHeadAttention", expand_masked_attention)
+      .inputs(1, 11)
+      .outputs(1, 4)
+      .attributes({"mask_filter_value", "num_heads", "output_qk", "past_present_share_buffer", "scale"});
   registry.expand("com.microsoft.Attention", expand_attention)
       .inputs(2, 7)
       .outputs(1, 2)

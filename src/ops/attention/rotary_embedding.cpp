@@ -1,5 +1,6 @@
 // The standard's RotaryEmbedding, and ONNX Runtime's, which orders its inputs differently.
 #include "ops/attention/heads.h"
+#include "ops/expansion.h"
 #include "ops/families.h"
 #include "ops/numbers.h"
 #include "ops/shapes.h"
@@ -71,6 +72,31 @@ class RotaryEmbedding final : public OperatorWith<RotaryAttributes> {
   }
 };
 
+// Each token has a time, a row and a column, and each angle takes one of the three as its position.
+void expand_multimodal_rotary(Expansion& e) {
+  constexpr int64_t kMostPairs = 1 << 16;
+  const Shape sections = e.attributes().get<Shape>("mrope_section");
+  if (sections.rank() != 3 || std::ranges::any_of(sections, [](int64_t size) { return size < 0 || size > kMostPairs; }))
+    fail_graph("mrope_section is {}, but must be three sizes of up to {}.", sections, kMostPairs);
+  const bool alternates = e.attributes().bounded("mrope_layout", 0, 0, 1) == 1;
+  Shape streams;
+  for (int64_t i = 0; i < sections[0] + sections[1] + sections[2]; ++i) {
+    const int64_t section = i < sections[0] ? 0 : i < sections[0] + sections[1] ? 1 : 2;
+    streams.push_back(!alternates ? section : i < 3 * sections[i % 3] ? i % 3 : 0);
+  }
+  Variable* positions =
+      e("Gather", {e("Transpose", {e.input(1)}, {{"perm", Shape{1, 2, 0}}}), e.integers(streams)}, {{"axis", 2}});
+  Variable* tokens = e("Flatten", {positions}, {{"axis", 2}});
+  const auto angles = [&](size_t table) {
+    Variable* rows = e("GatherElements", {e.input(table), tokens});
+    const float scale = e.attributes().real("scale", 1);
+    return scale != 1 ? e("Mul", {rows, e.like(scale, rows)}) : rows;
+  };
+  Variable* rows = e("Reshape", {e.count_to(e.size_of(tokens, 0)), e.sizes_of(positions, 0, 2)});
+  e.become("com.microsoft.RotaryEmbedding", {e.input(0), rows, angles(2), angles(3)},
+           e.attributes({"interleaved", "num_heads", "rotary_embedding_dim"}));
+}
+
 }  // namespace
 
 void register_rotary_embedding(Registry& registry) {
@@ -85,6 +111,10 @@ void register_rotary_embedding(Registry& registry) {
       .keeps_type()
       .widens(kHalves)
       .attributes({"interleaved", "is_packed_batching", "num_heads", "rotary_embedding_dim", "scale"});
+  registry.expand("com.microsoft.MRotaryEmbedding", expand_multimodal_rotary)
+      .inputs(4)
+      .attributes({"interleaved", "is_packed_batching", "mrope_layout", "mrope_section", "num_heads",
+                   "rotary_embedding_dim", "scale"});
 }
 
 }  // namespace loadstone

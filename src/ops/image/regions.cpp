@@ -266,6 +266,71 @@ class NonMaxSuppression final : public DynamicOperator {
   bool centred_;
 };
 
+// TensorFlow's: a box is (top, left, bottom, right) as shares of the image, and its corners are sampled.
+class CropAndResize final : public Operator {
+ public:
+  explicit CropAndResize(const Node& node)
+      : takes_nearest_(node.attributes.choice<bool>("mode", {"bilinear", "nearest"})),
+        outside_(node.attributes.real("extrapolation_value", 0)) {}
+
+  void prepare(Planning& plan) const override {
+    require_rank(plan.input(0, kHalves | kFloat32), "the input", 4);
+    require_rank(plan.input(2, kIndexTypes), "batch_indices", 1);
+    require_shape(plan.input_like_first(1), "rois", {plan.input(2).size(), 4});
+    const Shape size = plan.integers(3);
+    if (size.rank() != 2 || std::min(size[0], size[1]) < 1)
+      fail_argument("crop_size is {}, but must be a height and a width.", size);
+    plan.set_output(0, plan.input(0).type(), joined({plan.input(2).size(), plan.input(0).shape()[1]}, size));
+  }
+
+  void run(Context& context) const override {
+    const Shape& image = context.input(0).shape();
+    const Shape& crops = context.output(0).shape();
+    context.threads().for_ranges(crops.product(0, 3), 32 * crops[3], [&](int64_t first, int64_t last) {
+      for (int64_t line = first; line < last; ++line) {
+        const int64_t region = line / crops[2] / crops[1];
+        const float* box = context.input(1).data<float>() + 4 * region;
+        const float* plane = image_at<float>(context.input(0), index_at(context.input(2), region)) +
+                             line / crops[2] % crops[1] * image[2] * image[3];
+        const std::optional<Taps> rows = taps_of(box[0], box[2], line % crops[2], crops[2], image[2]);
+        for (int64_t x = 0; x < crops[3]; ++x) {
+          const std::optional<Taps> columns = taps_of(box[1], box[3], x, crops[3], image[3]);
+          float& result = context.output(0).data<float>()[line * crops[3] + x] = outside_;
+          if (!rows || !columns) continue;
+          result = rows->blend(
+              [&](int64_t y) { return columns->blend([&](int64_t i) { return plane[y * image[3] + i]; }); });
+        }
+      }
+    });
+  }
+
+ private:
+  struct Taps {
+    int64_t first;
+    float share;  // Of the next.
+
+    float blend(FunctionRef<float(int64_t)> at) const {
+      return share > 0 ? at(first) * (1 - share) + at(first + 1) * share : at(first);
+    }
+  };
+
+  // Empty outside the image.
+  std::optional<Taps> taps_of(float start, float end, int64_t index, int64_t count, int64_t size) const {
+    const auto last = static_cast<float>(size - 1);
+    const float place =
+        count == 1 ? (start + end) / 2 * last
+        : index == count - 1
+            ? end * last
+            : start * last + static_cast<float>(index) * ((end - start) * last / static_cast<float>(count - 1));
+    if (!(place >= 0 && place <= last)) return std::nullopt;
+    const int64_t first = std::min(static_cast<int64_t>(takes_nearest_ ? std::round(place) : place), size - 1);
+    return Taps{first, takes_nearest_ || first == size - 1 ? 0 : place - static_cast<float>(first)};
+  }
+
+  bool takes_nearest_;
+  float outside_;
+};
+
 }  // namespace
 
 void register_regions(Registry& registry) {
@@ -281,6 +346,12 @@ void register_regions(Registry& registry) {
       .keeps_type()
       .widens(kHalves)
       .attributes({"pooled_shape", "spatial_scale"});
+  registry.add<CropAndResize>("com.microsoft.CropAndResize")
+      .inputs(4)
+      .plans_with({3})
+      .keeps_type()
+      .widens(kHalves)
+      .attributes({"extrapolation_value", "mode"});
   registry.add<NonMaxSuppression>("NonMaxSuppression").since(10).inputs(2, 5).attributes({"center_point_box"});
 }
 

@@ -35,13 +35,18 @@ double determinant(const Threads& threads, double* matrix, int64_t size) {
   return product;
 }
 
+const Tensor& square_matrices(const Planning& plan) {
+  const Tensor& input = plan.input(0, kFloats);
+  require_rank_at_least(input, "the input", 2);
+  if (input.shape().back() != input.shape()[input.rank() - 2])
+    fail_argument("the matrices of {} are not square.", input);
+  return input;
+}
+
 class Det final : public Operator {
  public:
   void prepare(Planning& plan) const override {
-    const Tensor& input = plan.input(0, kFloats);
-    require_rank_at_least(input, "the input", 2);
-    if (input.shape().back() != input.shape()[input.rank() - 2])
-      fail_argument("the matrices of {} are not square.", input);
+    const Tensor& input = square_matrices(plan);
     plan.set_output(0, input.type(), input.shape().slice(0, input.rank() - 2));
   }
 
@@ -53,6 +58,50 @@ class Det final : public Operator {
       for (int64_t i = first; i < last; ++i)
         results.data<double>()[i] = determinant(context.threads(), matrices.data<double>() + i * size * size, size);
     });
+    convert(results, context.output(0));
+  }
+};
+
+// By Gauss and Jordan's elimination with row pivoting, which destroys the matrix. A singular one gives no finite
+// result.
+void invert(const Threads& threads, double* matrix, int64_t size, double* inverse) {
+  for (int64_t i = 0; i < size * size; ++i) inverse[i] = i % (size + 1) == 0 ? 1 : 0;
+  for (int64_t k = 0; k < size; ++k) {
+    threads.throw_if_cancelled();
+    int64_t pivot = k;
+    for (int64_t row = k + 1; row < size; ++row) {
+      if (std::fabs(matrix[row * size + k]) > std::fabs(matrix[pivot * size + k])) pivot = row;
+    }
+    const double divisor = matrix[pivot * size + k];
+    for (double* side : {matrix, inverse}) {
+      for (int64_t i = 0; i < size; ++i) {
+        std::swap(side[k * size + i], side[pivot * size + i]);
+        side[k * size + i] /= divisor;
+      }
+    }
+    for (int64_t row = 0; row < size; ++row) {
+      if (row == k) continue;
+      const double factor = matrix[row * size + k];
+      for (double* side : {matrix, inverse}) {
+        for (int64_t i = 0; i < size; ++i) side[row * size + i] -= factor * side[k * size + i];
+      }
+    }
+  }
+}
+
+class Inverse final : public Operator {
+ public:
+  void prepare(Planning& plan) const override { plan.set_output_like(0, square_matrices(plan)); }
+
+  void run(Context& context) const override {
+    Tensor matrices = context.input(0).cast(ElementType::Float64);
+    Tensor results(ElementType::Float64, matrices.shape());
+    const int64_t size = matrices.shape().back();
+    context.threads().for_ranges(
+        results.size() / (size * size), 2 * size * size * size, [&](int64_t first, int64_t last) {
+          for (int64_t i = first * size * size; i < last * size * size; i += size * size)
+            invert(context.threads(), matrices.data<double>() + i, size, results.data<double>() + i);
+        });
     convert(results, context.output(0));
   }
 };
@@ -153,6 +202,7 @@ void register_linear_algebra(Registry& registry) {
       .keeps_type()
       .widens(kHalves)
       .attributes({"transB"});
+  registry.add<Inverse>("com.microsoft.Inverse").keeps_type();
   registry.add<CDist>("com.microsoft.CDist").inputs(2).keeps_type().widens(kHalves).attributes({"metric"});
 }
 

@@ -190,7 +190,7 @@ class LocalResponseNorm final : public Operator {
 
 // A norm of 0 gives zeros.
 void expand_lp_normalization(Expansion& e) {
-  Variable* x = e("loadstone.Widen", {e.input(0)});
+  Variable* x = e.widen(e.input(0));
   Variable* norm = e(e.attributes().bounded("p", 2, 1, 2) == 1 ? "ReduceL1" : "ReduceL2",
                      {x, e.integers({e.attributes().integer("axis", -1)})});
   e.give(
@@ -202,7 +202,7 @@ void expand_mean_variance_normalization(Expansion& e) {
   const Attributes& attributes = e.attributes();
   Variable* axes = e.integers(
       attributes.get_or("axes", attributes.flag("across_channels", false) ? Shape{0, 1, 2, 3} : Shape{0, 2, 3}));
-  Variable* x = e("loadstone.Widen", {e.input(0)});
+  Variable* x = e.widen(e.input(0));
   x = e("Sub", {x, e("ReduceMean", {x, axes})});
   if (attributes.flag("normalize_variance", true)) {
     Variable* deviation = e("Sqrt", {e("ReduceMean", {e("Mul", {x, x}), axes})});

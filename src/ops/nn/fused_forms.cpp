@@ -1,6 +1,7 @@
-// The fused products that ONNX Runtime's optimizer saves. They are taken apart, and our own passes fuse them again.
+// The fused layers that ONNX Runtime's optimizers save. They are taken apart, and our own passes fuse them again.
 #include "ops/expansion.h"
 #include "ops/families.h"
+#include "ops/shapes.h"
 
 namespace loadstone {
 namespace {
@@ -51,6 +52,49 @@ void expand_fused_matmul(Expansion& e) {
   e.give(alpha != 1 ? e("Mul", {product, e.like(alpha, product)}) : product);
 }
 
+Variable* as_channels_first(Expansion& e, Variable* image) {
+  return e("Transpose", {image}, {{"perm", Shape{0, 3, 1, 2}}});
+}
+
+Variable* as_channels_last(Expansion& e, Variable* image) {
+  return e("Transpose", {image}, {{"perm", to_channels_last(4)}});
+}
+
+// The filters have their channels last too.
+void expand_nhwc_conv(Expansion& e) {
+  Variable* filters = as_channels_first(e, e.input(1));
+  e.give(as_channels_last(e, e("Conv", {as_channels_first(e, e.input(0)), filters, e.input(2)}, e.attributes())));
+}
+
+// The scale and bias may be float32 where the image is float16.
+void expand_activated_group_norm(Expansion& e) {
+  enum Input { kImage, kScale, kBias, kSkip, kSkipBias };
+  const bool channels_last = e.attributes().flag("channels_last", true);
+  Variable* sum = e.input(kImage);
+  if (e.input(kSkip) != nullptr) {
+    if (!channels_last) fail_graph("it must have its channels last.");
+    // A skip for each item and channel may lack the axes between them.
+    Variable* padded = e("Concat", {e.sizes_of(e.input(kSkip), 0, -1), e.integers({1, 1})}, {{"axis", 0}});
+    Variable* skip =
+        e.reshape(e.input(kSkip), {e("Gather", {padded, e.integers({0, 1, 2})}), e.sizes_of(e.input(kSkip), -1)});
+    sum = e("Add", {e.plus(sum, e.input(kSkipBias)), skip});
+    e.give(1, sum);
+  }
+  Variable* result =
+      e("GroupNormalization",
+        {e.widen(channels_last ? as_channels_first(e, sum) : sum), e.widen(e.input(kScale)), e.widen(e.input(kBias))},
+        {{"num_groups", e.attributes().bounded("groups", std::nullopt, 1)},
+         {"epsilon", e.attributes().real("epsilon", 1e-5F)}});
+  if (e.attributes().bounded("activation", std::nullopt, 0, 1) == 1) result = e("Swish", {result});
+  result = e("CastLike", {result, sum});
+  e.give(channels_last ? as_channels_last(e, result) : result);
+}
+
+void expand_bias_split_gelu(Expansion& e) {
+  const std::vector<Variable*> halves = e.several(2, "Split", {e("Add", {e.input(0), e.input(1)})}, {{"axis", -1}});
+  e.give(e("Mul", {halves[0], e("Gelu", {halves[1]})}));
+}
+
 }  // namespace
 
 void register_fused_forms(Registry& registry) {
@@ -65,6 +109,31 @@ void register_fused_forms(Registry& registry) {
   registry.expand("com.microsoft.FusedMatMul", expand_fused_matmul)
       .inputs(2)
       .attributes({"alpha", "transA", "transB", "transBatchA", "transBatchB"});
+  registry.expand("com.microsoft.TransposeMatMul", expand_fused_matmul)
+      .inputs(2)
+      .attributes({"alpha", "transA", "transB"});
+
+  // ONNX Runtime has these only on GPUs.
+  registry.expand("com.microsoft.NhwcConv", expand_nhwc_conv)
+      .inputs(2, 3)
+      .attributes({"auto_pad", "dilations", "group", "kernel_shape", "pads", "strides"});
+  registry.expand("com.microsoft.GroupNorm", expand_activated_group_norm)
+      .inputs(3)
+      .attributes({"activation", "channels_last", "epsilon", "groups"});
+  registry.expand("com.microsoft.SkipGroupNorm", expand_activated_group_norm)
+      .inputs(4, 5)
+      .outputs(1, 2)
+      .attributes({"activation", "channels_last", "epsilon", "groups"});
+  registry.expand("com.microsoft.BiasSplitGelu", expand_bias_split_gelu).inputs(2);
+  registry
+      .expand("com.microsoft.BiasAdd", [](Expansion& e) { e.give(e.plus(e.plus(e.input(0), e.input(1)), e.input(2))); })
+      .inputs(3);
+  registry
+      .expand("com.microsoft.GemmFastGelu",
+              [](Expansion& e) {
+                e.become("com.microsoft.FastGelu", {e("MatMul", {e.input(0), e.input(1)}), e.input(2)}, {});
+              })
+      .inputs(2, 3);
 }
 
 }  // namespace loadstone

@@ -252,31 +252,10 @@ class Recurrent final : public OperatorWith<RecurrentAttributes> {
       step.hidden[i] = (1 - step.gates[i]) * candidate[i] + step.gates[i] * step.hidden[i];
   }
 
-  // An LSTM's gates are input, output, forget and candidate.
   template <class T>
   void advance_lstm(const Step<T>& step) const {
-    const int64_t size = step.size;
-    T* cell = step.cell;
-    T* hidden = step.hidden;
     sum_gates(step, 4);
-    const auto open_gate = [&](int64_t index) {
-      T* gate = step.gates + index * size;
-      for (int64_t i = 0; step.peepholes != nullptr && i < size; ++i)
-        gate[i] += step.peepholes[index * size + i] * cell[i];
-      step.functions[0].apply_clipped(gate, size);
-      return gate;
-    };
-    const T* input_gate = open_gate(0);
-    const T* forget_gate = open_gate(2);
-    T* candidate = step.gates + 3 * size;
-    step.functions[1].apply_clipped(candidate, size);
-    for (int64_t i = 0; i < size; ++i) {
-      hidden[i] = cell[i] =
-          (attributes_.coupled_gates ? 1 - input_gate[i] : forget_gate[i]) * cell[i] + input_gate[i] * candidate[i];
-    }
-    const T* output_gate = open_gate(1);
-    step.functions[2].apply(hidden, size);
-    for (int64_t i = 0; i < size; ++i) hidden[i] *= output_gate[i];
+    advance_lstm_cell(attributes_, step.functions, step.peepholes, step.size, step.gates, step.cell, step.hidden);
   }
 
   std::vector<Projection> projections_;  // W, R, and the part of R that comes after the reset gate.
@@ -301,9 +280,9 @@ void expand_quantized_lstm(Expansion& e) {
 }  // namespace
 
 RecurrentAttributes::RecurrentAttributes(const Node& node)
-    : cell(node.is("LSTM")  ? kLstm
-           : node.is("GRU") ? kGru
-                            : kPlain),
+    : cell(node.op_type.ends_with("LSTM") ? kLstm
+           : node.is("GRU")               ? kGru
+                                          : kPlain),
       direction(node.attributes.choice<Direction>("direction", {"forward", "reverse", "bidirectional"})),
       directions(direction == Direction::Both ? 2 : 1),
       hidden_size(node.attributes.integer("hidden_size", -1)),

@@ -32,4 +32,27 @@ struct RecurrentAttributes {
   std::vector<GateFunction> functions;
 };
 
+// One step of an LSTM, from the sums for its gates: input, output, forget and candidate. `peepholes` may be null.
+template <class T>
+void advance_lstm_cell(const RecurrentAttributes& attributes, const GateFunction* functions, const T* peepholes,
+                       int64_t size, T* gates, T* cell, T* hidden) {
+  const auto open_gate = [&](int64_t index) {
+    T* gate = gates + index * size;
+    for (int64_t i = 0; peepholes != nullptr && i < size; ++i) gate[i] += peepholes[index * size + i] * cell[i];
+    functions[0].apply_clipped(gate, size);
+    return gate;
+  };
+  const T* input_gate = open_gate(0);
+  const T* forget_gate = open_gate(2);
+  T* candidate = gates + 3 * size;
+  functions[1].apply_clipped(candidate, size);
+  for (int64_t i = 0; i < size; ++i) {
+    hidden[i] = cell[i] =
+        (attributes.coupled_gates ? 1 - input_gate[i] : forget_gate[i]) * cell[i] + input_gate[i] * candidate[i];
+  }
+  const T* output_gate = open_gate(1);
+  functions[2].apply(hidden, size);
+  for (int64_t i = 0; i < size; ++i) hidden[i] *= output_gate[i];
+}
+
 }  // namespace loadstone

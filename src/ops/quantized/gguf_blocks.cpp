@@ -1,10 +1,12 @@
-// DequantizePacked, for the block formats of GGUF files that need no large codebook.
+// DequantizePacked and GatherPacked, for the block formats of GGUF files that need no large codebook.
 #include <array>
+#include <bit>
 #include <cmath>
 #include <cstring>
 
 #include "base/convert.h"
 #include "ops/families.h"
+#include "ops/indices.h"
 #include "ops/shapes.h"
 
 namespace loadstone {
@@ -15,10 +17,8 @@ struct BlockElement {
   const uint8_t* block;
   int index;
 
-  float half(int offset) const {
-    const auto code = static_cast<uint16_t>(block[offset] | block[offset + 1] << 8);
-    return float16_to_float(code);
-  }
+  uint32_t word(int offset) const { return static_cast<uint32_t>(block[offset] | block[offset + 1] << 8); }
+  float half(int offset) const { return float16_to_float(static_cast<uint16_t>(word(offset))); }
   float signed_byte(int offset) const { return static_cast<int8_t>(block[offset]); }
 
   // Each run of `width` bytes holds `width` codes in its lowest bits, the next `width` above them, and so on.
@@ -168,10 +168,81 @@ class DequantizePacked final : public Operator {
   const BlockFormat* format_;
 };
 
+// By GGUF's number for the type.
+const BlockFormat& format_numbered(int64_t number) {
+  static constexpr BlockFormat kPlain[] = {
+      {"", 1, 4, [](BlockElement e) { return std::bit_cast<float>(e.word(0) | e.word(2) << 16); }},
+      {"", 1, 2, [](BlockElement e) { return e.half(0); }},
+      {"", 1, 2, [](BlockElement e) { return std::bit_cast<float>(e.word(0) << 16); }}};
+  if (number == 0 || number == 1 || number == 30) return kPlain[std::min<int64_t>(number, 2)];
+  constexpr auto kNames = std::to_array<std::pair<int64_t, std::string_view>>({{2, "q4_0"},
+                                                                               {3, "q4_1"},
+                                                                               {6, "q5_0"},
+                                                                               {7, "q5_1"},
+                                                                               {8, "q8_0"},
+                                                                               {10, "q2_k"},
+                                                                               {11, "q3_k"},
+                                                                               {12, "q4_k"},
+                                                                               {13, "q5_k"},
+                                                                               {14, "q6_k"},
+                                                                               {20, "iq4_nl"},
+                                                                               {23, "iq4_xs"},
+                                                                               {42, "q2_0"}});
+  for (const auto& [known, name] : kNames) {
+    if (known == number) return *std::ranges::find(kBlockFormats, message("gguf:{}", name), &BlockFormat::name);
+  }
+  fail_graph("packed_type is {}, which Loadstone does not decode. Use another, such as 8 for q8_0.", number);
+}
+
+// Rows of a table. As in ONNX Runtime, an index that is out of range takes the first.
+class GatherPacked final : public Operator {
+ public:
+  explicit GatherPacked(const Node& node)
+      : type_(node.attributes.element_type("output_dtype", ElementType::Bfloat16)),
+        length_(node.attributes.bounded("K", std::nullopt, 1)),
+        format_(format_numbered(node.attributes.get<int64_t>("packed_type"))) {
+    if (!(kHalves | kFloat32).has(type_) || length_ % format_.elements != 0)
+      fail_graph("its rows would be {}[{}], but must be floats in whole blocks of {}.", type_, length_,
+                 format_.elements);
+  }
+
+  void prepare(Planning& plan) const override {
+    const Tensor& table = plan.input(0, {ElementType::Uint8});
+    require_rank(table, "the data", 2);
+    require_shape(table, "the data",
+                  {std::max<int64_t>(table.shape()[0], 1), length_ / format_.elements * format_.bytes});
+    plan.set_output(0, type_, joined(plan.input(1, kIndexTypes).shape(), {length_}));
+  }
+
+  void run(Context& context) const override {
+    const Shape& table = context.input(0).shape();
+    context.threads().for_ranges(context.input(1).size(), 16 * length_, [&](int64_t first, int64_t last) {
+      for (int64_t row = first; row < last; ++row) {
+        const int64_t index = index_at(context.input(1), row);
+        const uint8_t* blocks =
+            context.input(0).data<uint8_t>() + (index >= 0 && index < table[0] ? index : 0) * table[1];
+        for (int64_t i = 0; i < length_; ++i) {
+          context.output(0).data<float>()[row * length_ + i] =
+              format_.decode({blocks + i / format_.elements * format_.bytes, static_cast<int>(i % format_.elements)});
+        }
+      }
+    });
+  }
+
+ private:
+  ElementType type_;
+  int64_t length_;
+  const BlockFormat& format_;
+};
+
 }  // namespace
 
 void register_gguf_blocks(Registry& registry) {
   registry.add<DequantizePacked>("DequantizePacked").since(29).attributes({"format", "output_dtype", "shape"});
+  registry.add<GatherPacked>("com.microsoft.GatherPacked")
+      .inputs(2)
+      .widens(kHalves)
+      .attributes({"K", "output_dtype", "packed_type"});
 }
 
 }  // namespace loadstone

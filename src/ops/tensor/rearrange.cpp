@@ -184,6 +184,31 @@ class BlockShuffle final : public Rearranging {
   bool channel_first_;
 };
 
+// The windows along an axis, each as a new last axis.
+class UnfoldTensor final : public Rearranging {
+ public:
+  explicit UnfoldTensor(const Node& node)
+      : axis_(node.attributes.integer("dim", -1)),
+        size_(node.attributes.bounded("size", std::nullopt, 1)),
+        step_(node.attributes.bounded("step", 1, 1)) {}
+
+ private:
+  View view_of(const Operands& operands, const Shape& shape) const override {
+    const int64_t axis = normalize_axis(axis_, shape.rank());
+    if (shape[axis] < size_)
+      fail_argument("axis {} of {} is shorter than a window of {}.", axis, operands.input(0), size_);
+    View view = {joined(shape, {size_}), {0, strides_of(shape)}};
+    view.shape[axis] = (shape[axis] - size_) / step_ + 1;
+    view.region.strides.push_back(view.region.strides[axis]);
+    view.region.strides[axis] *= std::min(step_, shape[axis]);
+    return view;
+  }
+
+  int64_t axis_;
+  int64_t size_;
+  int64_t step_;
+};
+
 }  // namespace
 
 void register_rearrange(Registry& registry) {
@@ -200,6 +225,7 @@ void register_rearrange(Registry& registry) {
   registry.add<Tile>("Tile").inputs(2, 3).plans_with({1, 2}).keeps_type();
   registry.add<BlockShuffle>("DepthToSpace", true).keeps_type().attributes({"blocksize", "mode"});
   registry.add<BlockShuffle>("SpaceToDepth", false).keeps_type().attributes({"blocksize", "mode"});
+  registry.add<UnfoldTensor>("com.microsoft.UnfoldTensor").keeps_type().attributes({"dim", "size", "step"});
   registry.add<TransposeMatrices>("loadstone.TransposeMatrices").keeps_type();
 }
 
