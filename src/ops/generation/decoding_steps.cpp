@@ -71,8 +71,8 @@ class BifurcationDetector final : public DynamicOperator {
   int64_t place_after_suffix(const Threads& threads, std::span<const int64_t> source,
                              std::span<const int64_t> tokens) const {
     int64_t place = -1;
-    for (int64_t size = shortest_; size <= std::min(longest_, std::ssize(tokens)) && place < std::ssize(source);
-         ++size) {
+    for (int64_t size = shortest_;
+         size <= std::min<int64_t>(longest_, std::ssize(tokens)) && place < std::ssize(source); ++size) {
       threads.throw_if_cancelled();
       const auto found = std::ranges::search(source, tokens.last(size));
       if (found.empty()) break;

@@ -11,7 +11,7 @@ namespace {
 
 // Ignores the tokens that the vocabulary lacks.
 void bar_tokens(std::span<float> scores, int64_t first, int64_t end) {
-  for (int64_t token = std::max<int64_t>(first, 0); token < std::min(end, std::ssize(scores)); ++token)
+  for (int64_t token = std::max<int64_t>(first, 0); token < std::min<int64_t>(end, std::ssize(scores)); ++token)
     scores[token] = kBarred;
 }
 
