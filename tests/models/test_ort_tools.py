@@ -1,5 +1,7 @@
 """What ONNX Runtime's quantizers and optimizers make of the suite's models runs, and agrees."""
 
+import platform
+
 import numpy as np
 import onnx
 import onnxruntime
@@ -99,6 +101,21 @@ def test_a_network_saved_at_the_highest_level_runs_on_the_same_kernels(made):
     counts = check_against_ort(saved_by_a_session(fetched(models.resnet50), made, "ALL"), IMAGES)
     assert counts["loadstone.Conv"] == 53
     assert counts.get("Transpose", 0) <= loadstone_session(models.resnet50()).get_operator_counts()["Transpose"]
+
+
+@full
+def test_a_network_saved_on_the_other_kind_of_processor_gives_the_same(made):
+    model = onnx.load(saved_by_a_session(fetched(models.resnet50), made, "ALL"))
+    has_avx512 = np._core._multiarray_umath.__cpu_features__.get("AVX512F")
+    block, other = (8, 16) if platform.machine() == "x86_64" and not has_avx512 else (16, 8)
+    names = {node.input[1] for node in model.graph.node if node.domain.endswith("nchwc") and node.op_type == "Conv"}
+    for tensor in (tensor for tensor in model.graph.initializer if tensor.name in names):
+        outputs, inputs = tensor.dims[:2]
+        old, new = (block, other) if inputs > 3 else (1, 1)
+        tiles = onnx.numpy_helper.to_array(tensor).reshape(outputs // block, inputs // old, -1, old, block)
+        plain = tiles.transpose(0, 4, 1, 3, 2).reshape(outputs // other, other, inputs // new, new, -1)
+        tensor.raw_data = plain.transpose(0, 2, 4, 3, 1).tobytes()
+    assert_agrees(loadstone_session(model).run(None, IMAGES), ort_session(made).run(None, IMAGES))
 
 
 def test_dynamic_quantization_of_an_optimized_transformer(made, tmp_path):

@@ -62,7 +62,7 @@ def test_random_graphs(seed, tmp_path):
 
 def blocked_model(block, inputs, outputs):
     """As a processor with this block would save one convolution."""
-    g, filters = Builder(), floats(outputs, inputs, 2, 2)
+    g, filters = Builder(), floats(outputs, inputs, 2, 2) * np.exp(floats(outputs, 1, 1, 1) / 2) / inputs
     g.opsets[BLOCKED["domain"]] = 1
     padded = np.pad(filters, [(0, -outputs % block), (0, -inputs % block), (0, 0), (0, 0)])
     tiles = padded.reshape(len(padded) // block, block, -1, block, 4).transpose(0, 2, 4, 3, 1)
@@ -70,9 +70,9 @@ def blocked_model(block, inputs, outputs):
     return g, x, filters
 
 
-@pytest.mark.parametrize(("block", "outputs"), [(8, 24), (16, 20)])
-def test_the_padding_tells_the_block_of_another_processor(block, outputs):
-    g, x, filters = blocked_model(block, 20, outputs)
+@pytest.mark.parametrize(("block", "inputs", "outputs"), [(8, 20, 24), (16, 20, 20), (8, 64, 256), (16, 64, 256)])
+def test_the_padding_or_the_filters_tell_the_block_of_another_processor(block, inputs, outputs):
+    g, x, filters = blocked_model(block, inputs, outputs)
     plain = Builder()
     expected = run_ort(plain.model(plain.Conv(plain.input(g.feed["x0"]), filters)), g.feed)
     assert_same(run_loadstone(g.model(g.ReorderOutput(x, channels=outputs, **BLOCKED)), g.feed), expected, 1e-4, 1e-4)

@@ -4,10 +4,10 @@
 // plain, so each node becomes its standard form, with its filters put back in order.
 #include <unordered_set>
 
-#include "base/platform/cpu.h"
 #include "base/strings.h"
 #include "ops/expansion.h"
 #include "ops/families.h"
+#include "ops/nn/block_evidence.h"
 #include "ops/shapes.h"
 
 namespace loadstone {
@@ -18,30 +18,6 @@ constexpr std::string_view kBlockedDomain = "com.microsoft.nchwc";
 constexpr std::string_view kIndifferent =
     "Add|Sum|Mul|Concat|Relu|Sigmoid|Tanh|HardSigmoid|HardSwish|Gelu|QuickGelu|LeakyRelu|Clip|Reshape";
 
-// A file does not state its block, which is that of the processor that saved it.
-class BlockEvidence {
- public:
-  void note_block(int64_t block) {
-    if ((block != 8 && block != 16) || (block_ != 0 && block != block_))
-      fail_graph("the model's channels are not all in blocks of 8, or all in blocks of 16. Use the original model.");
-    block_ = block;
-  }
-
-  void note_padding(int64_t used, int64_t padded) {
-    if (padded % 16 != 0) note_block(8);
-    if (padded - used >= 8) note_block(16);
-  }
-
-  // Where the sizes suit both, it is this processor's, as ONNX Runtime takes it to be.
-  int64_t block() const {
-    const platform::Processor processor = platform::detect_processor();
-    return block_ != 0 ? block_ : processor.avx512 || processor.neon ? 16 : 8;
-  }
-
- private:
-  int64_t block_ = 0;
-};
-
 const Shape* filter_shape(const Node& node) {
   const Constant* filters = node.is("Conv", kBlockedDomain) ? node.constant_input(1) : nullptr;
   return filters != nullptr && filters->shape().rank() == 4 ? &filters->shape() : nullptr;
@@ -50,6 +26,7 @@ const Shape* filter_shape(const Node& node) {
 void collect_evidence(const Node& node, bool reads_blocks, BlockEvidence& evidence) {
   if (const Shape* filters = filter_shape(node)) {
     evidence.note_padding((*filters)[0], (*filters)[0]);
+    evidence.note_filters(*node.constant_input(1));
     // Fewer channels than a block are read as they lie.
     if (!reads_blocks && (*filters)[1] >= 8) evidence.note_block(16);
   }
