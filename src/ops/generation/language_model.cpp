@@ -40,7 +40,10 @@ std::vector<Tensor> LanguageModel::Part::run(DynamicContext& context, const std:
   std::vector<Value> results(outputs);
   context.run_subgraph(index, given, results);
   std::vector<Tensor> tensors;
-  for (const Value& result : results) tensors.push_back(result.tensor());
+  for (const Value& result : results) {
+    tensors.push_back(result.tensor());
+    if (!kNumbers.has(tensors.back().type())) fail_argument("a subgraph gave {}, but must give numbers.", result);
+  }
   return tensors;
 }
 
@@ -102,6 +105,7 @@ Decoding::Decoding(const LanguageModel& model, DynamicContext& context, const Te
   const bool is_whisper = model.kind_ == LanguageModel::Kind::Whisper;
   require_rank(prompt, "input 0", is_whisper ? 3 : 2);
   if (prompt.size() == 0) fail_argument("input 0 is {}, but must not be empty.", prompt);
+  if (!is_whisper && prompt.type() != ElementType::Int32) fail_argument("input 0 is {}, but must be int32.", prompt);
   if (!is_whisper) read_prompt(mask);
   if (model.kind_ == LanguageModel::Kind::Gpt) return;
   if (is_whisper && forced != nullptr) {

@@ -132,8 +132,8 @@ class BeamSearch final : public Search {
     rules.temperature = static_cast<float>(number_input(context, kTemperature, "temperature", 1));
     if (is_whisper && count_input(context, kProcessor, "logits_processor", 0, INT32_MAX) == 1)
       rules.timestamps = timestamps_;
-    Decoding decoding(model_, context, is_whisper ? context.input(kPrompt).tensor() : *int32_input(context, kPrompt),
-                      int32_input(context, kMask), int32_input(context, kForced), count);
+    Decoding decoding(model_, context, context.input(kPrompt).tensor(), int32_input(context, kMask),
+                      int32_input(context, kForced), count);
     const int64_t items = decoding.start().shape()[0];
     const int64_t longest = longest_after(context, decoding);
     const int64_t steps = longest - decoding.start().shape()[1];
@@ -256,7 +256,7 @@ class SingleSearch final : public Search {
     rules.presence_penalty = presence_penalty_;
     rules.present = int32_input(context, kPresent);
     std::minstd_rand0 generator(static_cast<uint32_t>(count_input(context, kSeed, "seed", 0, INT32_MAX)));
-    Decoding decoding(model_, context, *int32_input(context, kPrompt), int32_input(context, kMask), nullptr, 1);
+    Decoding decoding(model_, context, context.input(kPrompt).tensor(), int32_input(context, kMask), nullptr, 1);
     const int64_t items = decoding.start().shape()[0];
     const int64_t longest = longest_after(context, decoding);
     Tensor result = padded_sequences(context, {items, longest});
