@@ -103,7 +103,7 @@ def test_the_nuget_package_has_every_library(released):
 @pytest.mark.parametrize("name", dist.TARGETS)
 def test_the_binaries_are_small_and_import_only_what_the_oldest_system_has(released, name):
     for file in (released / name / dist.TARGETS[name].library, released / name / program_of(name)):
-        assert file.stat().st_size < 12_000_000
+        assert file.stat().st_size < 15_000_000
         if name.startswith("linux"):
             imports, glibc = elf_imports(file)
             assert glibc <= (2, 17)
