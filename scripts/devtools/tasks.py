@@ -45,7 +45,7 @@ def _require_linux(task: str) -> None:
         raise SetupError(f"{task} runs only on Linux.")
 
 
-def _cross_build_kernel_tests(preset: str) -> None:
+def cross_build_kernel_tests(preset: str) -> None:
     if platform.machine() == "x86_64" and system_packages.GOOGLETEST_SOURCES.is_dir():
         sources = f"-DLOADSTONE_GOOGLETEST_SOURCES={system_packages.GOOGLETEST_SOURCES}"
         cmake.build(preset, "kernel_tests", definitions=("-DLOADSTONE_BUILD_TESTS=ON", sources))
@@ -62,7 +62,7 @@ def _build_for_tests() -> None:
     cmake.build("release")
     if platform.machine() == "x86_64":
         simulator([])
-    _cross_build_kernel_tests("linux-musl-arm64")
+    cross_build_kernel_tests("linux-musl-arm64")
 
 
 def _pytest(preset: str, *arguments: str, environment: dict[str, str] | None = None) -> None:
@@ -121,9 +121,7 @@ def test_full(arguments: list[str]) -> None:
     """Also run the slow tests, build every target, and test under the sanitizers. Options go to pytest."""
     _require_linux("test-full")
     _build_for_tests()
-    for target in dist.choose([]):
-        dist.assemble(target)
-    _cross_build_kernel_tests("windows-x86")
+    # The clients' tests run `make dist` themselves, so the other lanes need not wait for it.
     cmake.build("release", "shader_statistics")
     hard = (*PATH_TESTS, "tests/gpu/test_accuracy.py", "tests/gpu/test_hard_sums.py", "tests/gpu/test_kernels.py")
     devices = QUICK_DEVICES | {

@@ -185,6 +185,7 @@ def test_the_dll_unloads_catches_and_speaks_to_the_debugger(machine, released, t
 
 
 def test_the_kernels_for_32_bits(windows_x86, build_folder):
+    tasks.cross_build_kernel_tests("windows-x86")
     program = build_folder.with_name("windows-x86") / "bin" / "kernel_tests.exe"
     if not program.exists():
         pytest.skip("the tests were not built for windows-x86, which needs GoogleTest's sources (Debian: googletest)")
