@@ -17,6 +17,12 @@
 
 namespace loadstone {
 
+struct NodeSummary {
+  std::string name;
+  std::string op_type;
+  std::vector<std::string> outputs;
+};
+
 struct ModelSummary {
   ModelMetadata metadata;
   std::vector<ValueInfo> inputs;
@@ -26,7 +32,8 @@ struct ModelSummary {
   int64_t weight_bytes = 0;
   std::map<std::string, int64_t> operator_counts;  // As in the file, with subgraphs.
   std::vector<std::string> missing_operators;
-  std::string refusal;  // Why a session would refuse the model. Empty if it would not.
+  std::string refusal;             // Why a session would refuse the model. Empty if it would not.
+  std::vector<NodeSummary> nodes;  // Of the main graph, in an order in which they can run.
 };
 
 // Reads no weights. Throws only if the file cannot be read as a model.

@@ -51,6 +51,9 @@ struct ModelOverrides {
   std::map<std::string, std::span<const std::byte>> external_files;
   // Where the other files are, if not beside the model.
   std::filesystem::path external_folder;
+
+  // Values that nodes of the main graph make. They become outputs too, so no fusion takes them away.
+  std::vector<std::string> inner_outputs;
 };
 
 struct SessionOptions {

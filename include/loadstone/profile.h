@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "loadstone/export.h"
+#include "loadstone/tensor.h"
 
 namespace loadstone {
 
@@ -20,6 +21,10 @@ class LOADSTONE_API Profile {
     std::chrono::steady_clock::time_point start;
     std::chrono::nanoseconds duration;
     std::chrono::nanoseconds own_duration;  // Without the nodes of its subgraphs.
+    int64_t node_index = -1;                // In its graph, after optimization. It is -1 for the planning of a stage.
+    // The types and shapes of the operands that are tensors. They have no storage.
+    std::vector<Tensor> inputs;
+    std::vector<Tensor> outputs;
   };
 
   // In the order in which they ended.
@@ -40,6 +45,9 @@ class LOADSTONE_API ProfileRecorder {
 
   std::chrono::system_clock::time_point start_time() const { return start_time_; }
 
+  // For a session that has just been made, before any run. The profile then starts at `start`.
+  void add_loading(std::chrono::steady_clock::time_point start, std::chrono::nanoseconds reading, bool from_file);
+
   // For a run that has just ended.
   void add(const Profile& profile, std::chrono::steady_clock::time_point start);
 
@@ -47,6 +55,9 @@ class LOADSTONE_API ProfileRecorder {
   std::filesystem::path finish();
 
  private:
+  void add_entry(const char* category, const std::string& name, std::chrono::steady_clock::time_point start,
+                 std::chrono::nanoseconds duration, const std::string& details = "");
+
   std::filesystem::path prefix_;
   std::chrono::system_clock::time_point start_time_ = std::chrono::system_clock::now();
   std::chrono::steady_clock::time_point origin_ = std::chrono::steady_clock::now();

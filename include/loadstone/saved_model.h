@@ -18,11 +18,12 @@ struct SaveOptions {
   size_t least_external_bytes = 1024;
 };
 
-// Saves a model with the overrides written into it, so that it needs neither them nor its own files. Its nodes stay as
-// they are. A failure leaves the files of an earlier save whole.
-LOADSTONE_API void save_model(const std::filesystem::path& model, const ModelOverrides& overrides,
+// Saves a model with the session's overrides written into it, so that it needs neither them nor its own files. It is
+// optimized at the session's level, as far as ONNX Runtime can run the result. A failure leaves the files of an earlier
+// save whole.
+LOADSTONE_API void save_model(const std::filesystem::path& model, const SessionOptions& session,
                               const SaveOptions& options);
-LOADSTONE_API void save_model_from_bytes(std::span<const std::byte> model, const ModelOverrides& overrides,
+LOADSTONE_API void save_model_from_bytes(std::span<const std::byte> model, const SessionOptions& session,
                                          const SaveOptions& options);
 
 }  // namespace loadstone

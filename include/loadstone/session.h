@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
@@ -49,6 +50,8 @@ class LOADSTONE_API Session {
   const Placement& placement() const;
   DeviceStatistics device_statistics() const;
   int thread_count() const;
+  // The part of loading that went into reading the model.
+  std::chrono::nanoseconds reading_time() const;
   // How many nodes of each operator are left after optimization.
   const std::map<std::string, int64_t>& operator_counts() const;
   // How often each of the optimizer's rewrites applied, by "pass/rewrite". The names may change between releases.

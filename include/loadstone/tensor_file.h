@@ -25,8 +25,17 @@ LOADSTONE_API void write_tensors(const std::filesystem::path& path, std::span<co
 // The bytes that it would write.
 LOADSTONE_API std::string encode_tensors(const std::filesystem::path& path, std::span<const NamedTensor> tensors);
 
-// The parameters in one of ONNX Runtime's LoRA adapters, an .onnx_adapter file. They are inputs for a run.
+// One of ONNX Runtime's LoRA adapters, an .onnx_adapter file. Its parameters are inputs for a run.
+struct Adapter {
+  int32_t version = 0;
+  int32_t model_version = 0;
+  std::vector<NamedTensor> parameters;
+};
+
+// Only the parameters.
 LOADSTONE_API std::vector<NamedTensor> read_adapter(std::span<const std::byte> file);
+LOADSTONE_API Adapter decode_adapter(std::span<const std::byte> file);
+LOADSTONE_API std::string encode_adapter(const Adapter& adapter);
 
 // Whether .npy and .npz files can hold this type. .pb files hold every type.
 LOADSTONE_API bool numpy_has(ElementType type);

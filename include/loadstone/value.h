@@ -21,16 +21,33 @@ struct Map {
   Tensor values;
 };
 
+// The elements of a tensor that are not zero. Indices are checked when an operator reads them.
+struct SparseTensor {
+  // The numbers are those of ONNX Runtime's OrtSparseFormat.
+  enum class Format { Undefined = 0, Coo = 1, Csr = 2, Block = 4 };
+
+  Format format = Format::Undefined;
+  Shape shape;
+  Tensor values;
+  // For each value: with Coo its flat position or a row of its coordinates, and with Csr its column. Block has
+  // int32[2, blocks].
+  Tensor indices;
+  // With Csr, the number of each row's first value, and then the count of values.
+  Tensor row_starts;
+};
+
 // What a model takes or gives. An optional is the value that it holds, or None when it is empty.
 // Copying a Value copies a handle.
 class LOADSTONE_API Value {
  public:
-  enum class Kind { None, Tensor, Sequence, Map };
+  enum class Kind { None, Tensor, Sequence, Map, Sparse };
 
   Value() = default;
   Value(Tensor tensor) : kind_(Kind::Tensor), tensor_(std::move(tensor)) {}
   Value(Sequence sequence);
   Value(Map map);
+  // Throws if its parts do not fit one another.
+  Value(SparseTensor sparse);
 
   Kind kind() const { return kind_; }
   bool is_none() const { return kind() == Kind::None; }
@@ -47,6 +64,7 @@ class LOADSTONE_API Value {
   }
   const Sequence& sequence() const;
   const Map& map() const;
+  const SparseTensor& sparse() const;
 
  private:
   void require(Kind kind) const {
@@ -56,7 +74,7 @@ class LOADSTONE_API Value {
 
   Kind kind_ = Kind::None;
   Tensor tensor_;
-  std::shared_ptr<const void> container_;  // A Sequence or a Map.
+  std::shared_ptr<const void> container_;  // A Sequence, a Map or a SparseTensor.
 };
 
 struct NamedValue {

@@ -22,7 +22,7 @@ struct Dimension {
 
 // The type that a model declares for a value.
 struct ValueType {
-  enum class Kind { Unknown, Tensor, Sequence, Map, Optional };
+  enum class Kind { Unknown, Tensor, Sequence, Map, Optional, Sparse };
 
   Kind kind = Kind::Unknown;
   ElementType element = ElementType::Undefined;  // Of a tensor's elements, or a map's keys.

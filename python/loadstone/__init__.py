@@ -63,7 +63,7 @@ from loadstone._options import (
     SessionOptions,
 )
 from loadstone._replace import replace_onnxruntime
-from loadstone._types import ModelMetadata, NodeArg, NodePlacement
+from loadstone._types import ModelMetadata, NodeArg, NodePlacement, OrtSparseFormat
 
 __version__ = version = _native.version()
 package_name = "loadstone"
@@ -71,6 +71,7 @@ cuda_version = ""
 
 # NotImplemented is left out, so that a star import does not hide Python's own.
 __all__ = [
+    "AdapterFormat",
     "Diagnosis",
     "EPFail",
     "Error",
@@ -102,11 +103,13 @@ __all__ = [
     "OrtMemType",
     "OrtMemoryInfo",
     "OrtMemoryInfoDeviceType",
+    "OrtSparseFormat",
     "OrtSyncStream",
     "OrtValue",
     "RunOptions",
     "RuntimeException",
     "SessionOptions",
+    "SparseTensor",
     "copy_tensors",
     "create_and_register_allocator",
     "create_and_register_allocator_v2",
@@ -136,12 +139,16 @@ __all__ = [
 
 if _TYPE_CHECKING:
     from loadstone import capi
+    from loadstone._adapter_format import AdapterFormat
     from loadstone._binding import IOBinding
     from loadstone._ort_value import OrtValue, copy_tensors
     from loadstone._session import InferenceSession
+    from loadstone._sparse import SparseTensor
 else:
     # These wait for their first use, so that doctor works in an environment where NumPy does not load.
     _NEED_NUMPY = {
+        "AdapterFormat": "_adapter_format",
+        "SparseTensor": "_sparse",
         "InferenceSession": "_session",
         "IOBinding": "_binding",
         "OrtValue": "_ort_value",

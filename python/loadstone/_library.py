@@ -42,7 +42,8 @@ def get_device() -> str:
 
 def get_version_string() -> str:
     """The release of ONNX Runtime whose API this follows. Loadstone's own is ``loadstone.__version__``."""
-    return _native.ort_version()
+    replaced = sys.modules.get("onnxruntime")
+    return str(vars(replaced)["__version__"]) if hasattr(replaced, "is_loadstone") else _native.ort_version()
 
 
 def get_build_info() -> str:

@@ -243,6 +243,17 @@ class SessionOptions(_Settings):
             self.register_custom_ops_library(library)
 
 
+def read_adapter_file(path: str | os.PathLike[str]) -> tuple[int, int, dict[str, object]]:
+    """The adapter's version, its model's, and the encoded parameters."""
+    try:
+        with open(path, "rb") as file:
+            return _native.read_adapter(file.read())
+    except OSError as error:
+        raise NoSuchFile(f"{os.fspath(path)}: {error.strerror}. Check the path.") from None
+    except InvalidArgument as error:
+        raise InvalidArgument(f"{os.fspath(path)}: {error}") from None
+
+
 class LoraAdapter:
     """Values for a model's overridable initializers, from one of ONNX Runtime's .onnx_adapter files."""
 
@@ -250,13 +261,7 @@ class LoraAdapter:
         self._parameters: dict[str, object] = {}
 
     def Load(self, path: str | os.PathLike[str], /) -> None:
-        try:
-            with open(path, "rb") as file:
-                self._parameters = _native.read_adapter(file.read())
-        except OSError as error:
-            raise NoSuchFile(f"{os.fspath(path)}: {error.strerror}. Check the path.") from None
-        except InvalidArgument as error:
-            raise InvalidArgument(f"{os.fspath(path)}: {error}") from None
+        self._parameters = read_adapter_file(path)[2]
 
 
 class RunOptions(_Settings):

@@ -9,7 +9,8 @@ import numpy.typing as npt
 
 from loadstone import _devices, _memory, _native, _values
 from loadstone._errors import InvalidArgument
-from loadstone._types import ELEMENTS, DeclaredType
+from loadstone._sparse import SparseTensor
+from loadstone._types import ELEMENTS, DeclaredType, Kind
 
 # The values on a device without addresses, by their data_ptr(). A binding to that reaches the value, not its copy.
 _by_address: weakref.WeakValueDictionary[int, OrtValue] = weakref.WeakValueDictionary()
@@ -23,7 +24,7 @@ def _memory_of(encoded: Any) -> npt.NDArray[Any] | None:
 
 
 class OrtValue(_values.Encoded):
-    """A tensor, sequence, map or empty optional of the engine. A tensor may be on a device."""
+    """A tensor, sparse tensor, sequence, map or empty optional of the engine. A tensor may be on a device."""
 
     __module__ = "loadstone"
 
@@ -165,19 +166,30 @@ class OrtValue(_values.Encoded):
         return self.has_value() and self.data_type().startswith("seq(tensor")
 
     def is_sparse_tensor(self) -> bool:
-        return False
+        return self.encoded.type()[0] == Kind.SPARSE
+
+    @classmethod
+    def ort_value_from_sparse_tensor(cls, sparse_tensor: SparseTensor) -> OrtValue:
+        return cls._sharing(SparseTensor(sparse_tensor).encoded)
+
+    def as_sparse_tensor(self) -> SparseTensor:
+        if not self.is_sparse_tensor():
+            raise InvalidArgument(f"the value is {self.data_type() or 'empty'}, not a sparse tensor.")
+        return SparseTensor._of(self.encoded.encode())
 
     def data_type(self) -> str:
         return str(DeclaredType.decode(self.encoded.type()))
 
     def element_type(self) -> int:
         """ONNX's number, of a tensor or of the tensors in a sequence."""
+        if self.is_sparse_tensor():
+            return self.encoded.type()[1]
         if not self.is_tensor() and self.is_tensor_sequence():
             return (DeclaredType.decode(self.encoded.type()).inner or DeclaredType()).element
         return self._tensor().element_type()
 
     def shape(self) -> list[int]:
-        return self._tensor().shape()
+        return self.as_sparse_tensor().dense_shape() if self.is_sparse_tensor() else self._tensor().shape()
 
     def device_name(self) -> str:
         return self.encoded.device_type()

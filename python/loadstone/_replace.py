@@ -3,7 +3,7 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Iterator
-from importlib.machinery import ModuleSpec
+from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 from typing import Any
 
@@ -35,12 +35,36 @@ class _DistributionFinder:
         yield StandIn()
 
 
+def _installed_package() -> list[str]:
+    """The folder of the onnxruntime package that is installed, if one is. It has Microsoft's tools."""
+    spec = PathFinder.find_spec("onnxruntime")
+    return list(spec.submodule_search_locations or ()) if spec else []
+
+
+def _version_for(folders: list[str]) -> str:
+    """After a swap, that which pip shows. Packages parse it, so it has only numbers."""
+    for folder in filter(os.path.isdir, map(os.path.dirname, folders)):
+        for name in os.listdir(folder):
+            if name.startswith("onnxruntime-") and name.endswith("+loadstone.dist-info"):
+                return name.removeprefix("onnxruntime-").partition("+")[0]
+    return _native.ort_version()
+
+
 class _ModuleFinder:
     """Answers before Microsoft's package could, also when the module is reloaded."""
 
     @classmethod
     def find_spec(cls, name: str, *_: object) -> ModuleSpec | None:
-        return ModuleSpec(name, cls, is_package=True) if name == "onnxruntime" else None  # type: ignore[arg-type]
+        if name in ("onnxruntime.capi", "onnxruntime.backend"):
+            return PathFinder.find_spec(name, [os.path.dirname(__file__)])
+        if name != "onnxruntime":
+            return None
+        from loadstone import _as_onnxruntime
+
+        spec = ModuleSpec(name, cls, is_package=True)  # type: ignore[arg-type]
+        # Ours answers for the tools where Microsoft's are not installed.
+        spec.submodule_search_locations = [*_installed_package(), *_as_onnxruntime.__path__]
+        return spec
 
     @staticmethod
     def create_module(_: ModuleSpec) -> None:
@@ -50,10 +74,11 @@ class _ModuleFinder:
     def exec_module(module: ModuleType) -> None:
         from loadstone import _as_onnxruntime
 
-        # The second folder has capi and backend.
-        folders = [*_as_onnxruntime.__path__, os.path.dirname(__file__)]
+        installed = _installed_package()
+        folders, version = [*installed, *_as_onnxruntime.__path__], _version_for(installed)
         vars(module).setdefault("__file__", _as_onnxruntime.__file__)
         vars(module).update(_as_onnxruntime.NAMES, __path__=folders, __package__="onnxruntime")
+        vars(module).update(__version__=version, version=version)
         if module.__spec__ is not None:
             module.__spec__.submodule_search_locations = folders
 

@@ -61,6 +61,16 @@ class Kind(enum.IntEnum):
     SEQUENCE = 2
     MAP = 3
     OPTIONAL = 4
+    SPARSE = 5
+
+
+class OrtSparseFormat(Choice):
+    __module__ = "loadstone"
+
+    ORT_SPARSE_UNDEFINED = 0
+    ORT_SPARSE_COO = 1
+    ORT_SPARSE_CSRC = 2
+    ORT_SPARSE_BLOCK_SPARSE = 4
 
 
 class DeclaredType(NamedTuple):
@@ -85,6 +95,7 @@ class DeclaredType(NamedTuple):
             Kind.SEQUENCE: f"seq({self.inner})",
             Kind.MAP: f"map({element},{self.inner})",
             Kind.OPTIONAL: f"optional({self.inner})",
+            Kind.SPARSE: f"sparse_tensor({element})",
         }[self.kind]
 
 

@@ -1,7 +1,8 @@
 """Python's values to and from the encoded form that crosses to the native module.
 
 That is None, a dense array of one of NumPy's own number types, or a tuple: ("bytes", shape, uint8 array, element type),
-("strings", shape, list), ("sequence", items) or ("map", keys, values). The native module also takes one of its Values.
+("strings", shape, list), ("sequence", items), ("map", keys, values) or ("sparse", format, shape, values, indices,
+row starts). The native module also takes one of its Values.
 """
 
 from __future__ import annotations
@@ -172,6 +173,10 @@ def decode(encoded: Any) -> Any:
             return [decode(item) for item in items]
         case ("map", keys, values):
             return dict(zip(decode(keys).tolist(), decode(values).tolist(), strict=True))
+        case ("sparse", *_):
+            from loadstone._sparse import SparseTensor
+
+            return SparseTensor._of(encoded)
         case ("strings", shape, strings):
             return np.array(strings, dtype=object).reshape(shape)
         case ("bytes", shape, data, number):

@@ -7,6 +7,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "base/device.h"
+#include "base/sparse.h"
 #include "interpreter.h"
 #include "ort_api/bindings.h"
 #include "ort_api/cuda_memory.h"
@@ -25,6 +26,8 @@ Value with_owner(Value value, const std::shared_ptr<void>& owner) {
   if (value.is_tensor() && !value.tensor().storage().owner) value.tensor().storage().owner = owner;
   if (value.kind() == Value::Kind::Map)
     return Map{with_owner(value.map().keys, owner).tensor(), with_owner(value.map().values, owner).tensor()};
+  if (value.kind() == Value::Kind::Sparse)
+    return with_parts(value.sparse(), [&](const Tensor& part) { return with_owner(part, owner).tensor(); });
   if (value.kind() != Value::Kind::Sequence) return value;
   Sequence sequence;
   for (const Value& item : value.sequence().items) sequence.items.push_back(with_owner(item, owner));

@@ -1,9 +1,11 @@
 // loadstone._native, which loadstone/_native.pyi describes.
+#include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
 #include "base/ort_release.h"
+#include "base/platform/files.h"
 #include "dlpack.h"
 #include "handles.h"
 #include "interpreter.h"
@@ -22,10 +24,20 @@ void raise_error(const std::exception_ptr& pending, void* /*payload*/) {
   }
 }
 
-nb::dict adapter_parameters(const nb::bytes& file) {
+nb::tuple adapter_from_bytes(const nb::bytes& file) {
+  const Adapter adapter = decode_adapter(bytes_of(file));
   nb::dict parameters;
-  for (const auto& [name, tensor] : read_adapter(bytes_of(file))) parameters[to_python_text(name)] = encode(tensor);
-  return parameters;
+  for (const auto& [name, tensor] : adapter.parameters) parameters[to_python_text(name)] = encode(tensor);
+  return nb::make_tuple(adapter.version, adapter.model_version, parameters);
+}
+
+void write_adapter(const std::filesystem::path& path, int32_t version, int32_t model_version,
+                   const nb::dict& parameters) {
+  Borrower borrower;
+  Adapter adapter = {version, model_version};
+  for (const auto& [name, encoded] : parameters)
+    adapter.parameters.push_back({from_python_text(name), borrower.decode(encoded).tensor()});
+  platform::write_file(path, encode_adapter(adapter));
 }
 
 }  // namespace
@@ -42,7 +54,8 @@ NB_MODULE(_native, module) {
   define_dlpack(module);
   define_handles(module);
   module.def("set_main_thread", set_main_thread);
-  module.def("read_adapter", adapter_parameters);
+  module.def("read_adapter", adapter_from_bytes);
+  module.def("write_adapter", write_adapter);
   module.def("version", version);
   module.def("ort_version", [] { return std::string_view(kOrtRelease); });
   module.def("instruction_set", instruction_set);

@@ -65,13 +65,18 @@ nb::object shared_array(const Tensor& tensor, const Shape& shape, Code code, int
       .cast();
 }
 
+nb::list list_of(const Shape& shape) {
+  nb::list sizes;
+  for (const int64_t size : shape) sizes.append(size);
+  return sizes;
+}
+
 nb::object encode_tensor(const Tensor& tensor) {
   if (tensor.storage().device != nullptr) return encode_tensor(tensor.clone());
   const auto* native = std::ranges::find(kNativeTypes, tensor.type(), &NativeType::type);
   if (native != kNativeTypes.end()) return shared_array(tensor, tensor.shape(), native->code, bits_of(tensor.type()));
 
-  nb::list shape;
-  for (const int64_t size : tensor.shape()) shape.append(size);
+  const nb::list shape = list_of(tensor.shape());
   if (tensor.type() != ElementType::String) {
     const nb::object bytes = shared_array(tensor, {static_cast<int64_t>(tensor.byte_size())}, Code::UInt, 8);
     return nb::make_tuple("bytes", shape, bytes, static_cast<int>(tensor.type()));
@@ -134,6 +139,10 @@ Value Borrower::decode(nb::handle encoded) {
   if (nb::isinstance<ort_api::ValueHandle>(encoded)) return nb::cast<const ort_api::ValueHandle&>(encoded).value;
   const std::string_view kind = kind_of(encoded);
   if (kind == "map") return Map{decode(encoded[1]).tensor(), decode(encoded[2]).tensor()};
+  if (kind == "sparse") {
+    return SparseTensor{static_cast<SparseTensor::Format>(nb::cast<int>(encoded[1])), shape_from(encoded[2]),
+                        decode(encoded[3]).tensor(), decode(encoded[4]).tensor(), decode(encoded[5]).tensor()};
+  }
   if (kind == "sequence") {
     Sequence sequence;
     for (const nb::handle item : encoded[1]) sequence.items.push_back(decode(item));
@@ -162,6 +171,11 @@ nb::object encode(const Value& value) {
   if (value.is_none()) return nb::none();
   if (value.kind() == Value::Kind::Map)
     return nb::make_tuple("map", encode_tensor(value.map().keys), encode_tensor(value.map().values));
+  if (value.kind() == Value::Kind::Sparse) {
+    const auto& [format, shape, values, indices, row_starts] = value.sparse();
+    return nb::make_tuple("sparse", static_cast<int>(format), list_of(shape), encode_tensor(values),
+                          encode_tensor(indices), encode_tensor(row_starts));
+  }
   nb::list items;
   for (const Value& item : value.sequence().items) items.append(encode(item));
   return nb::make_tuple("sequence", items);

@@ -136,6 +136,10 @@ def ducc() -> Path:
     return _source_from_pypi("ducc", "ducc0==0.42.0", sha256, "src")
 
 
+def flatbuffers() -> Path:
+    return _files_of("flatbuffers", ["flatbuffers=25.12"])
+
+
 def utfcpp() -> Path:
     return _files_of("utfcpp", ["utfcpp=4.09"])
 
@@ -251,6 +255,7 @@ def native_toolchain() -> Path:
     libdeflate()
     ducc()
     utfcpp()
+    flatbuffers()
     shader_compiler()
     if hosts.current().is_linux:
         return TOOLCHAINS / "conda.cmake"

@@ -32,6 +32,7 @@ LIBRARIES = (
     _library("Vulkan-Headers", "libvulkan-headers/LICENSES/Apache-2.0.txt"),
     Component("libdeflate", lambda: environments.libdeflate() / "COPYING"),
     Component("DUCC's FFT", lambda: environments.ducc() / "ducc0" / "fft" / "fft1d_impl.h"),
+    Component("FlatBuffers", lambda: next((environments.flatbuffers() / "share" / "licenses").rglob("LICENSE*"))),
     Component("UTF8-CPP", lambda: environments.utfcpp() / "include" / "utf8.h"),
 )
 ZIG_RUNTIME = (

@@ -25,6 +25,8 @@ std::string to_string(const ValueType& type) {
   switch (type.kind) {
     case ValueType::Kind::Tensor:
       return message("{}{}", type.element, type.shape ? describe_dimensions(*type.shape) : "");
+    case ValueType::Kind::Sparse:
+      return message("sparse<{}>", ValueType{ValueType::Kind::Tensor, type.element, type.shape});
     case ValueType::Kind::Sequence: return message("sequence<{}>", inner);
     case ValueType::Kind::Map: return message("map<{},{}>", type.element, inner);
     case ValueType::Kind::Optional: return message("optional<{}>", inner);

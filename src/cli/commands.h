@@ -1,6 +1,6 @@
 // The `loadstone` command. main.cpp parses the command line and calls one function for each subcommand, which has a
-// file of its own. `run`, `inspect` and `bench` are declared here, and use the engine only through include/loadstone.
-// `doctor` and `swap` have their own headers, and are front ends to src/doctor.
+// file of its own. `run`, `inspect`, `bench` and `compare` are declared here, and use the engine only through
+// include/loadstone. `doctor` and `swap` have their own headers, and are front ends to src/doctor.
 //
 // Each function returns the exit status. All output goes through console.h.
 #pragma once
@@ -22,12 +22,12 @@ class UsageError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-// The parsed arguments of `run`, `inspect` and `bench`. All text is UTF-8.
+// The parsed arguments of `run`, `inspect`, `bench` and `compare`. All text is UTF-8.
 struct Arguments {
   std::string model;
   bool json = false;
 
-  // run and bench
+  // run, bench and compare
   std::vector<std::string> inputs;
   std::vector<std::string> dimensions;
   int threads = 0;
@@ -41,14 +41,22 @@ struct Arguments {
   std::string output_folder;
   std::string output_format = "npy";
 
-  // bench
+  // bench and compare
   double seconds = 2;
   int64_t runs = 0;
+
+  // bench
   std::string profile;
+  std::string sweep;
+
+  // compare
+  std::string ort;
+  double tolerance = 1e-3;
 };
 
 int run_command(const Arguments& arguments);
 int inspect_command(const Arguments& arguments);
 int bench_command(const Arguments& arguments);
+int compare_command(const Arguments& arguments);
 
 }  // namespace loadstone::cli

@@ -14,6 +14,7 @@
 #include "doctor/machine/paths.h"
 #include "doctor/probe/probe.h"
 #include "doctor/repair/changes.h"
+#include "doctor/repair/python_undo.h"
 #include "doctor/repair/script.h"
 #include "doctor/report/report.h"
 #include "doctor/report/wording.h"
@@ -73,12 +74,10 @@ class DoctorRun {
     list("restored", "Restored", undone.restored);
     list("removed", "Removed", undone.removed);
     list("changed_since", "Left alone, since it has changed:", undone.changed_since);
-    const auto is_package = [](const std::string& path) { return path.ends_with("-packages/onnxruntime"); };
-    if (std::ranges::any_of(undone.changed_since, is_package)) {
+    if (std::ranges::any_of(undone.changed_since, doctor::is_in_ort_package)) {
       text +=
-          "Another ONNX Runtime has been installed there. For the one from before the swap, uninstall this one with "
-          "pip, and run --undo again. To keep it, delete the folders named *.loadstone-aside and the file "
-          ".loadstone-undo.json.\n";
+          "Another ONNX Runtime has been installed there. To keep it, delete what is named *.loadstone-aside*, and the "
+          "file .loadstone-undo.json. For the one from before the swap, then install that with pip.\n";
     } else {
       text += undone.changed_since.empty() ? "Everything is as it was.\n"
                                            : "Move those files away, and run --undo again.\n";

@@ -131,7 +131,8 @@ Session open_session(const Arguments& arguments) {
   return Session(platform::path_from_text(arguments.model), {.threads = arguments.threads,
                                                              .disabled_passes = arguments.disabled_passes,
                                                              .providers = {arguments.provider},
-                                                             .memory_limit = arguments.memory_limit});
+                                                             .memory_limit = arguments.memory_limit,
+                                                             .overrides = {.inner_outputs = arguments.output_names}});
 }
 
 std::vector<NamedValue> gather_inputs(const Session& session, const Arguments& arguments, bool fill_rest) {

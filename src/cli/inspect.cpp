@@ -3,6 +3,8 @@
 
 #include "base/format.h"
 #include "base/platform/files.h"
+#include "base/strings.h"
+#include "base/utf8.h"
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/gpu_report.h"
@@ -80,9 +82,53 @@ std::string text_summary(const std::string& path, const ModelSummary& summary) {
                  operator_section(summary), verdict);
 }
 
+// Links to folders are not followed.
+std::vector<std::string> models_below(const std::string& folder) {
+  namespace fs = std::filesystem;
+  std::vector<std::string> models;
+  std::error_code error;
+  for (fs::recursive_directory_iterator entry(platform::system_path_from_text(folder), error);
+       !error && entry != end(entry); entry.increment(error)) {
+    const std::string path = platform::text_of_path(entry->path());
+    std::error_code unreadable;
+    if (matches(lower_case(path), "*.onnx|*.ort") && !entry->is_directory(unreadable)) models.push_back(path);
+  }
+  if (error) throw UsageError(message("{} cannot be searched: {}.", in_quotes(folder), error.message()));
+  if (models.empty()) throw UsageError(message("{} is a folder with no .onnx or .ort file in it.", in_quotes(folder)));
+  std::ranges::sort(models);
+  return models;
+}
+
+int inspect_folder(const Arguments& arguments) {
+  if (arguments.provider != "cpu") throw UsageError("--provider shows the nodes of one model. Name its file.");
+  Json models = Json::array();
+  std::vector<std::vector<std::string>> rows;
+  size_t runnable = 0;
+  for (const std::string& path : models_below(arguments.model)) {
+    ModelSummary summary;
+    try {
+      summary = inspect_model(platform::path_from_text(path));
+    } catch (const Error& error) {
+      summary.refusal = error.what();
+    }
+    runnable += summary.refusal.empty() ? 1 : 0;
+    models.emplace_back(Json{{"path", path}}).update(json_summary(summary));
+    rows.push_back({printable(path), describe_bytes(summary.weight_bytes),
+                    summary.refusal.empty() ? styled("can run", Style::Good)
+                                            : styled("cannot run: ", Style::Bad) + summary.refusal});
+  }
+  arguments.json ? print_json({{"models", models}})
+                 : print(message("{}\nLoadstone can run {} of the {} {} found.\n", table(rows, "lrl"), runnable,
+                                 rows.size(), rows.size() == 1 ? "model" : "models"));
+  return runnable == rows.size() ? kSuccess : kModelAtFault;
+}
+
 }  // namespace
 
 int inspect_command(const Arguments& arguments) {
+  std::error_code absent;
+  if (std::filesystem::is_directory(platform::system_path_from_text(arguments.model), absent))
+    return inspect_folder(arguments);
   const ModelSummary summary = inspect_model(platform::path_from_text(arguments.model));
   std::optional<Placement> placement;
   if (arguments.provider != "cpu" && summary.refusal.empty())

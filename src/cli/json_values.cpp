@@ -8,6 +8,7 @@
 
 #include "base/limits.h"
 #include "base/narrow_float.h"
+#include "base/sparse.h"
 #include "base/type_set.h"
 #include "base/utf8.h"
 #include "cli/commands.h"
@@ -130,6 +131,7 @@ Value value_from(const Json& json, const ValueType& type) {
     for (const Json& item : json) sequence.items.push_back(value_from(item, inner));
     return sequence;
   }
+  if (type.kind == ValueType::Kind::Sparse) return sparse_of(tensor_from_json(json, type.element));
   if (type.kind != ValueType::Kind::Map) return tensor_from_json(json, type.element);
 
   if (!json.is_object()) throw UsageError("a map is written as a JSON object.");
@@ -234,6 +236,12 @@ Json json_from_value(const Value& value) {
     for (const Value& item : value.sequence().items) items.push_back(json_from_value(item));
     return items;
   }
+  if (value.kind() == Value::Kind::Sparse) {
+    const SparseTensor& sparse = value.sparse();
+    return {{"shape", std::vector(sparse.shape.begin(), sparse.shape.end())},
+            {"values", json_from_value(sparse.values)},
+            {"indices", json_from_value(sparse.indices)}};
+  }
   const Tensor keys = value.map().keys.cast(ElementType::String);
   const Json values = json_elements(value.map().values, keys.size());
   Json entries = Json::object();
@@ -244,6 +252,7 @@ Json json_from_value(const Value& value) {
 }
 
 Json json_layout(const Value& value) {
+  if (value.kind() == Value::Kind::Sparse) return {{"type", "sparse"}};
   if (!value.is_tensor())
     return {{"type", value.is_none() ? "none" : value.kind() == Value::Kind::Map ? "map" : "sequence"}};
   const Shape& shape = value.tensor().shape();

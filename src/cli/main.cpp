@@ -8,6 +8,7 @@
 #include "cli/cuda_report.h"
 #include "cli/doctor.h"
 #include "cli/swap.h"
+#include "cli/trial.h"
 #include "doctor/probe/probe_child.h"
 #include "loadstone/loadstone.h"
 
@@ -16,7 +17,7 @@ namespace {
 
 CLI::App& add_command(CLI::App& app, const char* name, const char* description, Arguments& arguments) {
   CLI::App& command = *app.add_subcommand(name, description);
-  command.add_option("MODEL", arguments.model, "The .onnx file")->required()->type_name("");
+  command.add_option("MODEL", arguments.model, "The .onnx or .ort file")->required()->type_name("");
   command.add_flag("--json", arguments.json, "Print JSON instead of text");
   return command;
 }
@@ -52,6 +53,16 @@ void add_session_options(CLI::App& command, Arguments& arguments) {
       ->option_text("SIZE");
   add_provider_option(command, arguments, "Where to run (default cpu)");
   add_list(command, "--disable-pass", arguments.disabled_passes, "NAME", "Switch one optimization pass off");
+}
+
+void add_timing_options(CLI::App& command, Arguments& arguments) {
+  CLI::Option* seconds = command.add_option("--seconds", arguments.seconds, "How long to measure (default 2)")
+                             ->check(CLI::Range(0.0, 86400.0))
+                             ->option_text("S");
+  command.add_option("--runs", arguments.runs, "Measure this many runs instead")
+      ->check(CLI::Range(1, 100'000'000))
+      ->excludes(seconds)
+      ->option_text("N");
 }
 
 CLI::Option* add_text(CLI::App& command, const char* flag, std::string& value, const char* form,
@@ -142,7 +153,7 @@ int parse_and_run(int argc, char** argv, Arguments& arguments) {
   CLI::App& run = add_command(app, "run", "Run a model once, and print or save its outputs", arguments);
   add_session_options(run, arguments);
   run.add_flag("--random", arguments.random, "Fill the inputs that are not given with seeded random values");
-  add_list(run, "--output", arguments.output_names, "NAME", "Give only the outputs that are named");
+  add_list(run, "--output", arguments.output_names, "NAME", "Give only the outputs, or inner values, that are named");
   CLI::Option* folder =
       add_text(run, "-o,--output-dir", arguments.output_folder, "DIR", "Save the outputs in this folder");
   run.add_option("--format", arguments.output_format, "The format of saved outputs (default npy)")
@@ -150,19 +161,26 @@ int parse_and_run(int argc, char** argv, Arguments& arguments) {
       ->needs(folder)
       ->option_text("npy|npz|pb");
 
-  CLI::App& inspect = add_command(app, "inspect", "Describe a model, and say whether Loadstone can run it", arguments);
+  CLI::App& inspect = add_command(
+      app, "inspect", "Describe a model, or those in a folder, and say whether Loadstone can run it", arguments);
   add_provider_option(inspect, arguments, "With a GPU's, show which nodes would run there, and why not the others");
 
   CLI::App& bench = add_command(app, "bench", "Time a model, on random inputs where none are given", arguments);
   add_session_options(bench, arguments);
-  CLI::Option* seconds = bench.add_option("--seconds", arguments.seconds, "How long to measure (default 2)")
-                             ->check(CLI::Range(0.0, 86400.0))
-                             ->option_text("S");
-  bench.add_option("--runs", arguments.runs, "Measure this many runs instead")
-      ->check(CLI::Range(1, 100'000'000))
-      ->excludes(seconds)
-      ->option_text("N");
-  add_text(bench, "--profile", arguments.profile, "FILE", "Write a Chrome trace of some runs");
+  add_timing_options(bench, arguments);
+  CLI::Option* profile = add_text(bench, "--profile", arguments.profile, "FILE", "Write a Chrome trace of some runs");
+  add_text(bench, "--sweep", arguments.sweep, "NAME=N,N,...", "Time each of these sizes of a free axis")
+      ->excludes(profile);
+
+  CLI::App& compare =
+      add_command(app, "compare", "Run a model on Loadstone and on ONNX Runtime, and compare", arguments);
+  add_text(compare, "--with", arguments.ort, "PATH",
+           "ONNX Runtime's library, or an application or Python environment that has it or had it before a swap");
+  add_session_options(compare, arguments);
+  add_timing_options(compare, arguments);
+  compare.add_option("--tolerance", arguments.tolerance, "The relative difference that still agrees (default 0.001)")
+      ->check(CLI::Range(0.0, 1e9))
+      ->option_text("T");
 
   DoctorArguments doctor_arguments;
   const CLI::App& doctor = add_doctor(app, doctor_arguments, arguments.json);
@@ -172,6 +190,7 @@ int parse_and_run(int argc, char** argv, Arguments& arguments) {
   argv = app.ensure_utf8(argv);
   if (argc > 1 && argv[1] == doctor::kProbeCommand) doctor::obey_probe_orders({argv + 2, argv + argc});
   if (argc == 2 && argv[1] == kCudaSurveyCommand) return print_cuda_survey();
+  if (argc == 5 && argv[1] == kTrialCommand) return perform_trial(argv[2], argv[3], argv[4]);
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& request) {
@@ -186,6 +205,7 @@ int parse_and_run(int argc, char** argv, Arguments& arguments) {
   if (run.parsed()) return run_command(arguments);
   if (inspect.parsed()) return inspect_command(arguments);
   if (bench.parsed()) return bench_command(arguments);
+  if (compare.parsed()) return compare_command(arguments);
   if (doctor.parsed()) return doctor_command(doctor_arguments, arguments.json);
   if (swap.parsed()) return swap_command(swap_arguments, arguments.json);
   print_aside(app.help());

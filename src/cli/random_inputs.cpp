@@ -7,6 +7,7 @@
 #include <set>
 
 #include "base/narrow_float.h"
+#include "base/sparse.h"
 #include "base/type_set.h"
 #include "cli/commands.h"
 #include "cli/console.h"
@@ -107,7 +108,8 @@ void add_random_inputs(const std::vector<ValueInfo>& declared, const std::vector
       if (found == sizes.end()) defaulted.insert(label_of(*input, axis, dimension));
       shape[static_cast<int64_t>(axis)] = found != sizes.end() ? found->second : 1;
     });
-    inputs.push_back({input->name, random_tensor(type.element, shape, generator)});
+    const Tensor tensor = random_tensor(type.element, shape, generator);
+    inputs.push_back({input->name, type.kind == ValueType::Kind::Sparse ? Value(sparse_of(tensor)) : tensor});
   }
   if (!defaulted.empty())
     report_note(message("the size of {} is 1. Set another with --dim NAME=N.", list_labels(defaulted)));

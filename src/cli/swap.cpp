@@ -71,11 +71,7 @@ class SwapRun {
     if (arguments_.dry_run) return finish("\nThis was a dry run, so nothing was changed.\n", kSuccess);
     if (needs_consent() && !arguments_.yes && !confirm("Swap anyway?"))
       return finish("Nothing was changed. --yes swaps without asking.\n", kWrongCall);
-    if (!plan_.steps.empty()) {
-      doctor::apply_steps(*plan_.machine, doctor::Examination(arguments_.options).undo_folder(), plan_.steps);
-      applied_ = true;
-      say("\nDone. The originals are kept, and --undo puts them back.\n");
-    }
+    if (!plan_.steps.empty()) apply();
     try {
       doctor::Examination examination(arguments_.options);
       const doctor::Diagnosis diagnosis = examination.diagnose();
@@ -93,6 +89,25 @@ class SwapRun {
 
   // With --json, text for the user goes to standard error.
   void say(const std::string& text) const { json_ ? print_aside(text) : print(text); }
+
+  void apply() {
+    const doctor::PythonSwap* python = plan_.python && !plan_.python->steps.empty() ? &*plan_.python : nullptr;
+    // Another machine's Python is not run.
+    const bool checks_imports = python != nullptr && plan_.machine->live;
+    const std::vector<std::string> modules = checks_imports ? modules_that_import(*python) : std::vector<std::string>();
+    doctor::apply_steps(*plan_.machine, doctor::Examination(arguments_.options).undo_folder(), plan_.steps, [&] {
+      if (checks_imports) require_imports(*python, modules);
+    });
+    applied_ = true;
+    if (!modules.empty()) say(message("\nThese import as they did before: {}.\n", join_words(modules)));
+    if (python != nullptr && !checks_imports) say("\nNo import was tried, since that Python is another machine's.\n");
+    say("\nDone. The originals are kept, and --undo puts them back.\n");
+    if (!plan_.machine->live) return;
+    const std::string model = models_.empty() ? "MODEL" : models_[0].path;
+    say(message("To see a model's answers and speed beside ONNX Runtime's:\n    {}\n",
+                printable(doctor::shell_command(
+                    plan_.machine->system, {"loadstone", "compare", model, "--with", arguments_.options.target}))));
+  }
 
   bool needs_consent() const {
     const auto is_refused = [](const ModelCheck& model) { return !model.refusal.empty(); };

@@ -26,7 +26,7 @@ Json names_json(const std::vector<doctor::Distribution>& distributions) {
 }  // namespace
 
 std::string python_swap_text(const doctor::Disk& disk, const doctor::PythonSwap& swap) {
-  const std::string packages = printable(disk.spell(swap.packages));
+  const std::string packages = printable(disk.spell(swap.environment.packages));
   if (swap.steps.empty()) return message("Keep onnxruntime in {}, which is this Loadstone already\n", packages);
   std::string text;
   if (!swap.replaced.empty()) text += message("Replace {} in {}\n", names_text(swap.replaced), packages);
@@ -41,20 +41,47 @@ std::string python_swap_text(const doctor::Disk& disk, const doctor::PythonSwap&
         "back.\n",
         printable(old.spelled_name()), printable(old.version));
   }
-  if (!swap.losses.empty()) {
-    text += message("\nThe environment will lose {}{}.\n", printable(join_words(swap.losses)),
-                    has(swap.losses, "onnxruntime.transformers") ? ", but keep TypeHelper" : "");
+  if (!swap.losses.empty()) text += message("\nThe environment will lose {}.\n", printable(join_words(swap.losses)));
+  for (const doctor::PythonClient& client : swap.clients) {
+    if (client.needs.empty()) continue;
+    text += message("\n{} {} names {}, which Loadstone lacks. Its code that uses that will fail.\n",
+                    styled("Warning:", Style::Doubtful), printable(client.name), join_words(client.needs));
   }
   return text;
 }
 
 Json python_swap_json(const doctor::Disk& disk, const doctor::PythonSwap& swap) {
-  return {{"packages", disk.spell(swap.packages)},
+  Json clients = Json::array();
+  for (const auto& [name, modules, needs] : swap.clients)
+    clients.push_back({{"name", name}, {"modules", modules}, {"needs", needs}});
+  return {{"packages", disk.spell(swap.environment.packages)},
           {"replaced", names_json(swap.replaced)},
           {"stand_ins", names_json(swap.stand_ins)},
           {"copied_from", swap.copied_package.empty() ? Json() : Json(disk.spell(swap.copied_package))},
           {"loses", swap.losses},
-          {"gpu", swap.gpus}};
+          {"gpu", swap.gpus},
+          {"clients", clients}};
+}
+
+std::vector<std::string> modules_that_import(const doctor::PythonSwap& swap) {
+  std::vector<std::string> modules = {"onnxruntime"};
+  for (const doctor::PythonClient& client : swap.clients) {
+    for (const std::string& module : client.modules) add_once(modules, module);
+  }
+  std::erase_if(modules,
+                [&](const std::string& module) { return !doctor::import_failure(swap.environment, module).empty(); });
+  return modules;
+}
+
+void require_imports(const doctor::PythonSwap& swap, const std::vector<std::string>& modules) {
+  for (const std::string& module : modules) {
+    const std::string failure = doctor::import_failure(swap.environment, module);
+    if (!failure.empty())
+      fail_argument(
+          "`import {}` worked before the swap, and fails after it: {}\nThe swap was taken back, so nothing was "
+          "changed.",
+          module, failure);
+  }
 }
 
 }  // namespace loadstone::cli

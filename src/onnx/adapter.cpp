@@ -1,69 +1,28 @@
 // ONNX Runtime's .onnx_adapter files, which are FlatBuffers.
-#include <cstring>
+#include <flatbuffers/flatbuffer_builder.h>
 
 #include "base/file_kind.h"
 #include "base/format.h"
 #include "loadstone/tensor_file.h"
-#include "onnx/wire.h"
+#include "onnx/flat_table.h"
 
 namespace loadstone {
 namespace {
 
-using onnx::Bytes;
+using onnx::FlatTable;
 
-enum AdapterSlot { kAdapterFormatVersion = 0, kAdapterParameters = 3 };
-enum ParameterSlot { kParameterName, kParameterDims, kParameterType, kParameterData };
+constexpr const char* kAdapterIdentifier = "TORT";
+constexpr int32_t kAdapterFormat = 1;
 
-class FlatBuffer {
- public:
-  explicit FlatBuffer(Bytes file) : file_(file) {}
+enum AdapterField { kAdapterFormatVersion, kAdapterVersion, kAdapterModelVersion, kAdapterParameters };
+enum ParameterField { kParameterName, kParameterDims, kParameterType, kParameterData };
 
-  Bytes part(int64_t at, int64_t size) const {
-    if (at < 0 || at > std::ssize(file_) || size > std::ssize(file_) - at)
-      fail_argument("the adapter is cut short or damaged. Download or export it again.");
-    return file_.subspan(static_cast<size_t>(at), static_cast<size_t>(size));
-  }
-
-  template <class T>
-  T number(int64_t at) const {
-    T value;
-    std::memcpy(&value, part(at, sizeof(T)).data(), sizeof(T));
-    return value;
-  }
-
-  int64_t follow(int64_t at) const { return at + number<uint32_t>(at); }
-
-  int32_t integer(int64_t table, int slot) const {
-    const int64_t at = field(table, slot);
-    return at != 0 ? number<int32_t>(at) : 0;
-  }
-
-  Bytes vector(int64_t table, int slot, int64_t item_size) const {
-    const int64_t at = field(table, slot);
-    return at != 0 ? part(follow(at) + 4, number<uint32_t>(follow(at)) * item_size) : Bytes();
-  }
-
- private:
-  // Returns 0 if the table does not have the field.
-  int64_t field(int64_t table, int slot) const {
-    const int64_t layout = table - number<int32_t>(table);
-    const int entry = 4 + 2 * slot;
-    const int offset = entry + 2 <= number<uint16_t>(layout) ? number<uint16_t>(layout + entry) : 0;
-    return offset != 0 ? table + offset : 0;
-  }
-
-  Bytes file_;
-};
-
-NamedTensor read_adapter_parameter(const FlatBuffer& buffer, int64_t table) {
-  const Bytes name = buffer.vector(table, kParameterName, 1);
-  NamedTensor parameter = {std::string(reinterpret_cast<const char*>(name.data()), name.size())};
-  const Bytes dims = buffer.vector(table, kParameterDims, sizeof(int64_t));
+NamedTensor read_adapter_parameter(const FlatTable& table) {
+  NamedTensor parameter = {std::string(table.text(kParameterName))};
   Shape shape;
-  for (int64_t at = 0; at < std::ssize(dims); at += sizeof(int64_t))
-    shape.push_back(FlatBuffer(dims).number<int64_t>(at));
-  const std::optional<ElementType> type = element_type_from_onnx(buffer.integer(table, kParameterType));
-  const Bytes data = buffer.vector(table, kParameterData, 1);
+  table.for_each_integer(kParameterDims, [&](int64_t size) { shape.push_back(size); });
+  const std::optional<ElementType> type = element_type_from_onnx(table.number<int32_t>(kParameterType));
+  const onnx::Bytes data = table.vector(kParameterData, 1);
   if (!type || type == ElementType::String || Tensor(*type, shape, {}).byte_size() != data.size())
     fail_argument("the adapter's parameter {} does not fit its type and shape.", in_quotes(parameter.name));
   // A C++ bool must be 0 or 1, whatever the file holds.
@@ -72,29 +31,76 @@ NamedTensor read_adapter_parameter(const FlatBuffer& buffer, int64_t table) {
   return parameter;
 }
 
-}  // namespace
-
-std::vector<NamedTensor> read_adapter(std::span<const std::byte> file) {
-  if (file.size() < 8 || std::memcmp(file.data() + 4, "TORT", 4) != 0) {
-    const std::string_view kind = identify_file(onnx::text_of(file)).description;
-    fail_argument("this is {}{}not a LoRA adapter. Give an .onnx_adapter file.", kind, kind.empty() ? "" : ", ");
-  }
-  const FlatBuffer buffer(file);
-  const int64_t root = buffer.follow(0);
-  if (const int32_t version = buffer.integer(root, kAdapterFormatVersion); version != 1)
+Adapter read_adapter_tables(onnx::Bytes file) {
+  const FlatTable root = FlatTable::root_of(file);
+  if (const auto version = root.number<int32_t>(kAdapterFormatVersion); version != kAdapterFormat)
     fail(ErrorCode::NotImplemented, "the adapter has format version {}, but Loadstone reads only version 1.", version);
-
-  std::vector<NamedTensor> parameters;
+  Adapter adapter = {root.number<int32_t>(kAdapterVersion), root.number<int32_t>(kAdapterModelVersion)};
   size_t bytes = 0;
-  const Bytes tables = buffer.vector(root, kAdapterParameters, 4);
-  for (int64_t at = 0; at < std::ssize(tables); at += 4) {
-    const NamedTensor& read =
-        parameters.emplace_back(read_adapter_parameter(buffer, buffer.follow(tables.data() - file.data() + at)));
+  root.for_each_table(kAdapterParameters, [&](const FlatTable& table) {
+    const NamedTensor& read = adapter.parameters.emplace_back(read_adapter_parameter(table));
     // The total size is limited, since many entries that point at one large parameter could otherwise fill all memory.
     bytes += read.name.size() + read.tensor.byte_size() + static_cast<size_t>(read.tensor.rank());
     if (bytes > file.size()) fail_argument("the adapter's parameters overlap. Export it again.");
+  });
+  return adapter;
+}
+
+flatbuffers::Offset<void> write_adapter_parameter(flatbuffers::FlatBufferBuilder& builder,
+                                                  const NamedTensor& parameter) {
+  const Tensor tensor = parameter.tensor.clone();
+  const auto name = builder.CreateString(parameter.name);
+  const auto dims = builder.CreateVector(tensor.shape().begin(), static_cast<size_t>(tensor.rank()));
+  builder.ForceVectorAlignment(tensor.byte_size(), 1, sizeof(int64_t));
+  const auto data = builder.CreateVector(tensor.data<uint8_t>(), tensor.byte_size());
+  const flatbuffers::uoffset_t start = builder.StartTable();
+  builder.AddOffset(flatbuffers::FieldIndexToOffset(kParameterName), name);
+  builder.AddOffset(flatbuffers::FieldIndexToOffset(kParameterDims), dims);
+  builder.AddElement(flatbuffers::FieldIndexToOffset(kParameterType), static_cast<int32_t>(tensor.type()));
+  builder.AddOffset(flatbuffers::FieldIndexToOffset(kParameterData), data);
+  return {builder.EndTable(start)};
+}
+
+}  // namespace
+
+std::vector<NamedTensor> read_adapter(std::span<const std::byte> file) { return decode_adapter(file).parameters; }
+
+Adapter decode_adapter(std::span<const std::byte> file) {
+  if (!FlatTable::has_identifier(file, kAdapterIdentifier)) {
+    const std::string_view kind = identify_file(onnx::text_of(file)).description;
+    fail_argument("this is {}{}not a LoRA adapter. Give an .onnx_adapter file.", kind, kind.empty() ? "" : ", ");
   }
-  return parameters;
+  try {
+    return read_adapter_tables(file);
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::InvalidProtobuf) throw;
+    fail_argument("the adapter is cut short or damaged. Download or export it again.");
+  }
+}
+
+std::string encode_adapter(const Adapter& adapter) {
+  // Generous for a parameter's table, shape and padding.
+  constexpr uint64_t kOverhead = 1024;
+  uint64_t bytes = kOverhead;
+  for (const auto& [name, tensor] : adapter.parameters) {
+    if (tensor.type() == ElementType::String)
+      fail_argument("parameter {} holds strings, which an adapter cannot.", in_quotes(name));
+    bytes += kOverhead + name.size() + tensor.byte_size();
+  }
+  if (bytes >= FLATBUFFERS_MAX_BUFFER_SIZE) fail_argument("the adapter would pass its format's limit of 2 GB.");
+
+  flatbuffers::FlatBufferBuilder builder(static_cast<size_t>(bytes));
+  std::vector<flatbuffers::Offset<void>> tables;
+  tables.reserve(adapter.parameters.size());
+  for (const NamedTensor& parameter : adapter.parameters) tables.push_back(write_adapter_parameter(builder, parameter));
+  const auto parameters = builder.CreateVector(tables);
+  const flatbuffers::uoffset_t start = builder.StartTable();
+  builder.AddElement(flatbuffers::FieldIndexToOffset(kAdapterFormatVersion), kAdapterFormat);
+  builder.AddElement(flatbuffers::FieldIndexToOffset(kAdapterVersion), adapter.version);
+  builder.AddElement(flatbuffers::FieldIndexToOffset(kAdapterModelVersion), adapter.model_version);
+  builder.AddOffset(flatbuffers::FieldIndexToOffset(kAdapterParameters), parameters);
+  builder.Finish(flatbuffers::Offset<void>(builder.EndTable(start)), kAdapterIdentifier);
+  return {reinterpret_cast<const char*>(builder.GetBufferPointer()), builder.GetSize()};
 }
 
 }  // namespace loadstone

@@ -1,27 +1,12 @@
 #include "onnx/attribute_proto.h"
 
 #include <cstring>
+#include "onnx/fields.h"
 
 #include "onnx/type_proto.h"
 
 namespace loadstone::onnx {
 namespace {
-
-enum AttributeField : uint32_t {
-  kAttributeName = 1,
-  kAttributeFloat = 2,
-  kAttributeInteger = 3,
-  kAttributeString = 4,
-  kAttributeTensor = 5,
-  kAttributeGraph = 6,
-  kAttributeFloats = 7,
-  kAttributeIntegers = 8,
-  kAttributeStrings = 9,
-  kAttributeTypeProto = 14,
-  kAttributeKind = 20,
-  kAttributeReference = 21,
-  kAttributeSparseTensor = 22,
-};
 
 // The value of an attribute that gives its kind and nothing else, as writers do for zero and for empty lists.
 std::optional<Attribute> empty_attribute(int64_t kind) {

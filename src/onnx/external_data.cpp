@@ -59,8 +59,8 @@ bool ExternalData::has_opened(const fs::path& file) const {
          });
 }
 
-void ExternalData::supply(const std::string& location, std::span<const std::byte> bytes) {
-  files_[key_of_file(location)] = {.bytes = bytes};
+void ExternalData::supply(const std::string& location, platform::FileBytes file) {
+  files_[key_of_file(location)] = std::move(file);
 }
 
 platform::FileBytes ExternalData::open(const std::string& location) const {

@@ -22,8 +22,8 @@ class ExternalData {
   // Looks files up beside the model, or in `folder` if that is given.
   static ExternalData beside(const std::filesystem::path& model, const std::filesystem::path& folder = {});
 
-  // Supplies a file's content from memory. The bytes are borrowed, and are valid only while the model loads.
-  void supply(const std::string& location, std::span<const std::byte> bytes);
+  // Supplies a file's content from memory. Bytes without an owner are valid only while the model loads.
+  void supply(const std::string& location, platform::FileBytes file);
 
   // The files that have been looked up.
   const std::vector<std::string>& opened() const { return opened_; }

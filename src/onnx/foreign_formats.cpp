@@ -11,7 +11,6 @@ constexpr std::string_view kPullAdvice = "Run \"git lfs pull\", or download the 
 std::string_view advice_for_model(FileKind kind) {
   switch (kind) {
     case FileKind::LfsPointer: return kPullAdvice;
-    case FileKind::OrtModel: return "Use the .onnx file that it was converted from.";
     case FileKind::OtherModel: return "Export the model to ONNX.";
     case FileKind::Zip: return "Unpack it, or if it is a PyTorch or Keras checkpoint, export the model to ONNX.";
     case FileKind::Archive: return "Unpack it first.";

@@ -1,19 +1,10 @@
 #include "onnx/function_proto.h"
 
 #include "base/format.h"
+#include "onnx/fields.h"
 
 namespace loadstone::onnx {
 namespace {
-
-enum NodeField : uint32_t {
-  kNodeInput = 1,
-  kNodeOutput = 2,
-  kNodeName = 3,
-  kNodeOpType = 4,
-  kNodeAttribute = 5,
-  kNodeDomain = 7,
-  kNodeOverload = 8,
-};
 
 enum FunctionField : uint32_t {
   kFunctionName = 1,

@@ -1,23 +1,13 @@
 #include "onnx/graph_proto.h"
 
 #include <unordered_map>
+#include "onnx/fields.h"
 
 #include "base/format.h"
 #include "onnx/type_proto.h"
 
 namespace loadstone::onnx {
 namespace {
-
-enum GraphField : uint32_t {
-  kGraphNode = 1,
-  kGraphName = 2,
-  kGraphInitializer = 5,
-  kGraphDescription = 10,
-  kGraphInput = 11,
-  kGraphOutput = 12,
-  kGraphValueInfo = 13,
-  kGraphSparseInitializer = 15,
-};
 
 // The state that all graphs of the model share while it is read.
 struct Reading {

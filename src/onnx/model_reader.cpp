@@ -2,29 +2,18 @@
 
 #include "base/format.h"
 #include "base/utf8.h"
+#include "onnx/fields.h"
 #include "onnx/foreign_formats.h"
 #include "onnx/graph_extent.h"
 #include "onnx/graph_proto.h"
+#include "onnx/ort_format.h"
 #include "onnx/type_proto.h"
 
 namespace loadstone::onnx {
 namespace {
 
-enum ModelField : uint32_t {
-  kModelIrVersion = 1,
-  kModelProducerName = 2,
-  kModelProducerVersion = 3,
-  kModelDomain = 4,
-  kModelVersion = 5,
-  kModelDescription = 6,
-  kModelGraph = 7,
-  kModelOpset = 8,
-  kModelProperty = 14,
-  kModelFunction = 25,
-};
-
 Model parse_model(Source& source) {
-  Model model = {.file_bytes = source.file.bytes.size()};
+  Model model = {.file_bytes = source.ort_file_bytes > 0 ? source.ort_file_bytes : source.file.bytes.size()};
   ModelMetadata& metadata = model.metadata;
   std::optional<Bytes> graph;
   Functions functions;
@@ -47,7 +36,7 @@ Model parse_model(Source& source) {
   // Opsets came with IR version 3.
   if (metadata.ir_version < 3) metadata.opsets.emplace("ai.onnx", 1);
   if (metadata.opsets.empty()) fail(ErrorCode::InvalidProtobuf, "it is cut short, or names no opset");
-  check_extent(*graph, functions, model.file_bytes);
+  check_extent(*graph, functions, source.file.bytes.size());
   model.graph = read_graph(*graph, source, functions, metadata);
   metadata.external_files = source.external.opened();
   return model;
@@ -84,11 +73,31 @@ void fix_dimensions(std::vector<Port>& ports, const ModelOverrides& overrides) {
 
 Source with_overrides(Source source, const ModelOverrides& overrides) {
   source.replacements = overrides.initializers;
-  for (const auto& [location, bytes] : overrides.external_files) source.external.supply(location, bytes);
+  for (const auto& [location, bytes] : overrides.external_files) source.external.supply(location, {.bytes = bytes});
+  translate_ort_format(source);
   return source;
 }
 
-Model read_source(Source source, const ModelOverrides& overrides) {
+void add_inner_outputs(Graph& graph, const std::vector<std::string>& names) {
+  if (names.empty()) return;
+  std::unordered_map<std::string_view, Variable*> inner;
+  for (const Node& node : graph.nodes) {
+    for (Variable* output : node.outputs) {
+      if (output != nullptr) inner.try_emplace(output->name, output);
+    }
+  }
+  for (const Port& output : graph.outputs) inner[output.variable->name] = nullptr;
+  for (const std::string& name : names) {
+    const auto found = inner.find(name);
+    // A run that asks for it says that there is no such output.
+    if (found == inner.end()) continue;
+    if (Variable* value = std::exchange(found->second, nullptr)) graph.add_output({name}, value);
+  }
+}
+
+}  // namespace
+
+Model read_model(Source& source, const ModelOverrides& overrides) {
   Model model = parse_or_explain(source);
   for (const auto& [name, initializer] : overrides.initializers) {
     if (initializer.required && !source.replaced.contains(name))
@@ -99,10 +108,9 @@ Model read_source(Source source, const ModelOverrides& overrides) {
   for (const Port& input : model.graph->inputs) {
     if (input.variable->declared) input.variable->declared = std::make_shared<const ValueType>(input.info.type);
   }
+  add_inner_outputs(*model.graph, overrides.inner_outputs);
   return model;
 }
-
-}  // namespace
 
 Source open_source(const std::filesystem::path& path, const ModelOverrides& overrides) {
   return with_overrides({platform::open_file(path), ExternalData::beside(path, overrides.external_folder)}, overrides);
@@ -124,11 +132,13 @@ std::vector<int64_t> overridden_sizes(const Dimension& dimension, const ModelOve
 }
 
 Model read_model(const std::filesystem::path& path, const ModelOverrides& overrides) {
-  return read_source(open_source(path, overrides), overrides);
+  Source source = open_source(path, overrides);
+  return read_model(source, overrides);
 }
 
 Model read_model(Bytes bytes, const ModelOverrides& overrides) {
-  return read_source(open_source(bytes, overrides), overrides);
+  Source source = open_source(bytes, overrides);
+  return read_model(source, overrides);
 }
 
 }  // namespace loadstone::onnx

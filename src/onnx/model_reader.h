@@ -3,7 +3,8 @@
 // The protobuf wire format is decoded in place from the mapped file (wire.h), so weights are never copied. Each
 // *_proto file decodes one message of onnx.proto. graph_proto.h builds the Graph and inlines the model's functions,
 // once graph_extent.h has checked that the result stays within the limits. external_data.h finds weights in other
-// files, and model_writer.h saves a model. tensor_file.cpp reads and writes .npy, .npz and .pb files.
+// files, ort_format.h translates .ort files, and graph_writer.h and model_writer.h save a model. tensor_file.cpp reads
+// and writes .npy, .npz and .pb files.
 #pragma once
 
 #include <filesystem>
@@ -31,6 +32,8 @@ std::vector<int64_t> overridden_sizes(const Dimension& dimension, const ModelOve
 
 // Error messages do not name the model's file, so the caller must add it.
 Model read_model(const std::filesystem::path& path, const ModelOverrides& overrides = {});
+
+Model read_model(Source& source, const ModelOverrides& overrides);
 
 // The model's constants refer to `bytes` until each is packed or asked for its tensor.
 Model read_model(Bytes bytes, const ModelOverrides& overrides = {});

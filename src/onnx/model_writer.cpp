@@ -65,13 +65,6 @@ constexpr auto kNestings = std::to_array<Nesting>({
 // reader does not check functions that nothing calls.
 constexpr int kDeepestMessage = 256;
 
-void write_external_entry(std::string& tensor, std::string_view key, std::string_view value) {
-  std::string entry;
-  write_bytes_field(entry, 1, key);
-  write_bytes_field(entry, 2, value);
-  write_bytes_field(tensor, kTensorExternalData, entry);
-}
-
 Pieces one_piece(std::string_view bytes) { return {{bytes}, bytes.size()}; }
 
 }  // namespace
@@ -120,8 +113,8 @@ Pieces ModelWriter::rewrite_tensor(Bytes message, bool is_initializer) {
   if (weight->type() == ElementType::String) return one_piece(keep(write_tensor(name, weight->tensor())));
   weights_.push_back(weight);
   const std::string_view elements(static_cast<const char*>(weight->bytes()), weight->byte_size());
-  std::string header = write_tensor_header(name, weight->type(), weight->shape());
   if (options_.data_file.empty() || elements.size() < std::max<size_t>(options_.least_external_bytes, 1)) {
+    std::string header = write_tensor_header(name, weight->type(), weight->shape());
     write_bytes_prefix(header, kTensorRawData, elements.size());
     Pieces pieces = one_piece(keep(std::move(header)));
     pieces.append(elements);
@@ -130,12 +123,10 @@ Pieces ModelWriter::rewrite_tensor(Bytes message, bool is_initializer) {
   // Other runtimes map the file, and need the elements aligned.
   constexpr uint64_t kDataAlignment = 64;
   data_.append(keep(std::string(static_cast<size_t>(-data_.size % kDataAlignment), '\0')));
-  write_external_entry(header, "location", options_.data_file);
-  write_external_entry(header, "offset", std::to_string(data_.size));
-  write_external_entry(header, "length", std::to_string(elements.size()));
-  write_integer_field(header, kTensorDataLocation, 1);
+  const uint64_t offset = data_.size;
   data_.append(elements);
-  return one_piece(keep(std::move(header)));
+  return one_piece(
+      keep(write_external_tensor(name, weight->type(), weight->shape(), options_.data_file, offset, elements.size())));
 }
 
 Pieces ModelWriter::rewrite_dimension(Bytes message) {

@@ -6,6 +6,7 @@
 #include "base/bit_packing.h"
 #include "base/copy.h"
 #include "base/limits.h"
+#include "base/sparse.h"
 #include "base/type_set.h"
 
 namespace loadstone::onnx {
@@ -100,23 +101,18 @@ ConstantHandle with_valid_booleans(ConstantHandle constant) {
 
 // `indices` has a flat position, or a row of coordinates, for each value.
 Tensor scatter_values(const Tensor& values, const Tensor& indices, const Shape& shape) {
-  const Shape bounds = indices.rank() == 2 ? shape : Shape{shape.element_count()};
-  if (indices.type() != ElementType::Int64 || indices.size() != values.size() * bounds.rank() ||
-      kSubByte.has(values.type())) {
-    fail_graph("a sparse tensor of shape {} has values of {} and indices of {}, which do not fit.", shape, values,
-               indices);
-  }
   Tensor dense(values.type(), shape);
-  fill_with_zeros(dense);
-  const auto* index = indices.data<int64_t>();
-  const auto width = static_cast<int64_t>(size_of(values.type()));
-  for (int64_t i = 0; i < values.size(); ++i) {
-    int64_t position = 0;
-    for (const int64_t bound : bounds) {
-      if (*index < 0 || *index >= bound) fail_graph("a sparse tensor of shape {} has the index {}.", shape, *index);
-      position = position * bound + *index++;
-    }
-    copy_elements(values.type(), values.data() + i * width, dense.data() + position * width, 1);
+  try {
+    const Value sparse = SparseTensor{SparseTensor::Format::Coo, shape,
+                                      Tensor(values.type(), {values.size()}, values.storage()), indices};
+    fill_with_zeros(dense);
+    const auto width = static_cast<int64_t>(size_of(values.type()));
+    for_each_entry(sparse.sparse(), [&](int64_t entry, int64_t position) {
+      copy_elements(values.type(), values.data() + entry * width, dense.data() + position * width, 1);
+    });
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::InvalidArgument) throw;
+    fail_graph("{}", error.what());
   }
   return dense;
 }
@@ -164,6 +160,9 @@ NamedConstant read_sparse_tensor(Bytes message, Source& source) {
     if (field.number() == 3) field.for_each_integer([&](int64_t size) { shape.push_back(size); });
   });
   if (!values.constant || !indices.constant) fail_graph("a sparse tensor lacks its values or its indices.");
+  // ONNX Runtime writes the narrowest integers that hold the positions.
+  if (kIntegers.has(indices.constant->type()))
+    indices.constant = make_constant(indices.constant->tensor().cast(ElementType::Int64));
   source.sparse_bytes += Tensor(values.constant->type(), shape, {}).byte_size();
   if (source.sparse_bytes > limits::kSparseBytes) {
     fail_graph("its sparse tensors take more than the limit of {} as dense ones. Save them as external data.",
@@ -180,6 +179,16 @@ std::string write_tensor_header(std::string_view name, ElementType type, const S
   return message;
 }
 
+std::string write_external_tensor(std::string_view name, ElementType type, const Shape& shape,
+                                  std::string_view location, uint64_t offset, uint64_t length) {
+  std::string message = write_tensor_header(name, type, shape);
+  write_bytes_field(message, kTensorExternalData, write_entry("location", location));
+  write_bytes_field(message, kTensorExternalData, write_entry("offset", std::to_string(offset)));
+  write_bytes_field(message, kTensorExternalData, write_entry("length", std::to_string(length)));
+  write_integer_field(message, kTensorDataLocation, 1);
+  return message;
+}
+
 std::string write_tensor(std::string_view name, const Tensor& tensor) {
   std::string message = write_tensor_header(name, tensor.type(), tensor.shape());
   if (tensor.type() == ElementType::String) {
@@ -188,6 +197,13 @@ std::string write_tensor(std::string_view name, const Tensor& tensor) {
     write_bytes_field(message, kTensorRawData, {tensor.data<char>(), tensor.byte_size()});
   }
   return message;
+}
+
+std::string write_entry(std::string_view key, std::string_view value) {
+  std::string entry;
+  write_bytes_field(entry, 1, key);
+  write_bytes_field(entry, 2, value);
+  return entry;
 }
 
 std::pair<std::string, std::string> read_entry(Bytes message) {

@@ -33,6 +33,7 @@ struct Source {
   std::map<std::string, ModelOverrides::Initializer> replacements;
   std::set<std::string> replaced;
   uint64_t sparse_bytes = 0;  // The total size of the sparse tensors made dense so far.
+  size_t ort_file_bytes = 0;  // If `file` is the translation of an .ort file, the size of that.
 };
 
 struct NamedConstant {
@@ -51,8 +52,11 @@ NamedConstant read_sparse_tensor(Bytes message, Source& source);
 // Encodes every field of a TensorProto except its elements.
 std::string write_tensor_header(std::string_view name, ElementType type, const Shape& shape);
 std::string write_tensor(std::string_view name, const Tensor& tensor);
+std::string write_external_tensor(std::string_view name, ElementType type, const Shape& shape,
+                                  std::string_view location, uint64_t offset, uint64_t length);
 
 // Reads a StringStringEntryProto as a key and a value.
 std::pair<std::string, std::string> read_entry(Bytes message);
+std::string write_entry(std::string_view key, std::string_view value);
 
 }  // namespace loadstone::onnx

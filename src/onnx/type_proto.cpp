@@ -6,10 +6,14 @@
 namespace loadstone::onnx {
 namespace {
 
-// The standard's deepest type is an optional sequence of maps of tensors.
-constexpr int kDeepestType = 16;
-
-enum TypeField : uint32_t { kTypeTensor = 1, kTypeSequence = 4, kTypeMap = 5, kTypeDenotation = 6, kTypeOptional = 9 };
+enum TypeField : uint32_t {
+  kTypeTensor = 1,
+  kTypeSequence = 4,
+  kTypeMap = 5,
+  kTypeDenotation = 6,
+  kTypeSparse = 8,
+  kTypeOptional = 9
+};
 
 ElementType read_element_type(const Field& field) {
   if (field.integer() == 0) return ElementType::Undefined;
@@ -44,11 +48,13 @@ ValueType read_nested_type(Bytes message, int depth) {
   for_each_field(message, [&](const Field& kind) {
     if (kind.number() == kTypeDenotation) {
       type.denotation = kind.text();
-    } else if (kind.number() == kTypeTensor || kind.number() == kTypeMap) {
-      type.kind = kind.number() == kTypeTensor ? ValueType::Kind::Tensor : ValueType::Kind::Map;
+    } else if (kind.number() == kTypeTensor || kind.number() == kTypeSparse || kind.number() == kTypeMap) {
+      type.kind = kind.number() == kTypeTensor   ? ValueType::Kind::Tensor
+                  : kind.number() == kTypeSparse ? ValueType::Kind::Sparse
+                                                 : ValueType::Kind::Map;
       for_each_field(kind.bytes(), [&](const Field& field) {
         if (field.number() == 1) type.element = read_element_type(field);
-        if (field.number() == 2 && kind.number() == kTypeTensor) type.shape = read_dimensions(field.bytes());
+        if (field.number() == 2 && kind.number() != kTypeMap) type.shape = read_dimensions(field.bytes());
         if (field.number() == 2 && kind.number() == kTypeMap) read_inner(field);
       });
     } else if (kind.number() == kTypeSequence || kind.number() == kTypeOptional) {
@@ -61,7 +67,49 @@ ValueType read_nested_type(Bytes message, int depth) {
   return type;
 }
 
+std::string write_dimensions(const std::vector<Dimension>& dimensions) {
+  std::string message;
+  for (const Dimension& dimension : dimensions) {
+    std::string entry;
+    if (dimension.is_fixed()) {
+      write_integer_field(entry, 1, dimension.size);
+    } else if (!dimension.name.empty()) {
+      write_bytes_field(entry, 2, dimension.name);
+    }
+    if (!dimension.denotation.empty()) write_bytes_field(entry, 3, dimension.denotation);
+    write_bytes_field(message, 1, entry);
+  }
+  return message;
+}
+
 }  // namespace
+
+std::string write_type(const ValueType& type) {
+  using Kind = ValueType::Kind;
+  if (type.kind == Kind::Unknown) return "";
+  std::string content;
+  const bool is_container = type.kind == Kind::Sequence || type.kind == Kind::Optional;
+  if (!is_container) write_integer_field(content, 1, static_cast<int64_t>(type.element));
+  if (type.shape) write_bytes_field(content, 2, write_dimensions(*type.shape));
+  if (type.inner) write_bytes_field(content, is_container ? 1 : 2, write_type(*type.inner));
+  std::string message;
+  write_bytes_field(message,
+                    type.kind == Kind::Tensor     ? kTypeTensor
+                    : type.kind == Kind::Sequence ? kTypeSequence
+                    : type.kind == Kind::Map      ? kTypeMap
+                    : type.kind == Kind::Sparse   ? kTypeSparse
+                                                  : kTypeOptional,
+                    content);
+  if (!type.denotation.empty()) write_bytes_field(message, kTypeDenotation, type.denotation);
+  return message;
+}
+
+std::string write_value_info(std::string_view name, const ValueType& type) {
+  std::string message;
+  write_bytes_field(message, 1, name);
+  if (type.kind != ValueType::Kind::Unknown) write_bytes_field(message, 2, write_type(type));
+  return message;
+}
 
 ValueType read_type(Bytes message) { return read_nested_type(message, 0); }
 

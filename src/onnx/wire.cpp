@@ -92,6 +92,11 @@ void write_integer_field(std::string& message, uint32_t number, int64_t value) {
   write_varint(message, static_cast<uint64_t>(value));
 }
 
+void write_real_field(std::string& message, uint32_t number, float value) {
+  write_varint(message, number << 3 | static_cast<uint32_t>(WireType::Fixed32));
+  message.append(reinterpret_cast<const char*>(&value), sizeof value);
+}
+
 void write_bytes_prefix(std::string& message, uint32_t number, uint64_t size) {
   write_varint(message, number << 3 | static_cast<uint32_t>(WireType::Delimited));
   write_varint(message, size);

@@ -50,6 +50,7 @@ class Field {
 void for_each_field(Bytes message, FunctionRef<void(const Field&)> visit);
 
 void write_integer_field(std::string& message, uint32_t number, int64_t value);
+void write_real_field(std::string& message, uint32_t number, float value);
 // Appends the key and length that come before a length-delimited field of `size` bytes.
 void write_bytes_prefix(std::string& message, uint32_t number, uint64_t size);
 void write_bytes_field(std::string& message, uint32_t number, std::string_view bytes);

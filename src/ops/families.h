@@ -44,6 +44,7 @@ void register_unfolding(Registry& registry);
 void register_einsum(Registry& registry);
 void register_linear_algebra(Registry& registry);
 void register_signal(Registry& registry);
+void register_sparse_product(Registry& registry);
 
 // ml/
 void register_encoders(Registry& registry);

@@ -48,6 +48,7 @@ Registry all_families() {
   register_einsum(registry);
   register_linear_algebra(registry);
   register_signal(registry);
+  register_sparse_product(registry);
 
   register_encoders(registry);
   register_features(registry);

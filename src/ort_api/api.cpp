@@ -51,11 +51,12 @@ const Tables& tables();
 Table fill_table() {
   Table table;
   fill_with_refusals(table, std::make_index_sequence<kSlotCount>());
-  for (const auto add : {add_status_functions, add_environment_functions, add_key_value_functions, add_memory_functions,
-                         add_type_functions, add_tensor_functions, add_string_functions, add_container_functions,
-                         add_option_functions, add_provider_functions, add_device_functions, add_session_functions,
-                         add_metadata_functions, add_run_option_functions, add_run_functions, add_binding_functions,
-                         add_custom_domain_functions, add_kernel_info_functions, add_kernel_context_functions}) {
+  for (const auto add :
+       {add_status_functions,  add_environment_functions,   add_key_value_functions,   add_memory_functions,
+        add_type_functions,    add_tensor_functions,        add_string_functions,      add_container_functions,
+        add_sparse_functions,  add_option_functions,        add_provider_functions,    add_device_functions,
+        add_session_functions, add_metadata_functions,      add_run_option_functions,  add_run_functions,
+        add_binding_functions, add_custom_domain_functions, add_kernel_info_functions, add_kernel_context_functions}) {
     add(table);
   }
   // Microsoft's C# binding does not start without this table, though it may never call into it.

@@ -19,7 +19,7 @@ Settings settings_of(const char* const* keys, const char* const* values, size_t 
 
 ClientMemory::~ClientMemory() {
   for (void* block : blocks_) {
-    if (block != nullptr) notify_client(allocator_.free, &allocator_, block);
+    if (block != nullptr && allocator_.free != nullptr) notify_client(allocator_.free, &allocator_, block);
   }
 }
 

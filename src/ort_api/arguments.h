@@ -1,6 +1,7 @@
 // Arrays and texts that cross the boundary.
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <span>
 #include <string>

@@ -98,10 +98,11 @@ Allocator& allocator_on_host_for(const MemoryInfo& memory) {
   return is_host_memory(memory) ? the_host_allocator : the_stand_in_allocator;
 }
 
-Allocator& complete(Allocator& allocator) {
-  if (allocator.allocate == nullptr || allocator.free == nullptr || allocator.info == nullptr)
-    fail_argument("the allocator lacks one of its functions Alloc, Free and Info.");
-  return allocator;
+// An allocator may lack the functions that its purpose does not need, as onnxruntime-genai's for names does.
+template <class Function>
+Function required(Function function, std::string_view name) {
+  if (function == nullptr) fail_argument("the allocator lacks its function {}.", name);
+  return function;
 }
 
 // Stands for the settings of an arena, or for weights that sessions share. Neither changes a result.
@@ -146,9 +147,9 @@ void add_allocator_functions(Table& table) {
 
   table.add<Slot::AllocatorAlloc>([](Allocator& allocator, size_t bytes) { return allocate_from(allocator, bytes); });
   table.add<Slot::AllocatorFree>(
-      [](Allocator& allocator, void* memory) { call_client(complete(allocator).free, &allocator, memory); });
+      [](Allocator& allocator, void* memory) { call_client(required(allocator.free, "Free"), &allocator, memory); });
   table.add<Slot::AllocatorGetInfo>(
-      [](Allocator& allocator) { return call_client(complete(allocator).info, &allocator); });
+      [](Allocator& allocator) { return call_client(required(allocator.info, "Info"), &allocator); });
   table.add<Slot::AllocatorGetStats>([](const Allocator& allocator, KeyValuePairs*& pairs) {
     if (allocator.version >= Allocator::kVersionWithStatistics && allocator.get_statistics != nullptr) {
       throw_if_failed(call_client(allocator.get_statistics, &allocator, &pairs));
@@ -180,7 +181,7 @@ Allocator& host_allocator() { return the_host_allocator; }
 Allocator& device_stand_in_allocator() { return the_stand_in_allocator; }
 
 const MemoryInfo& memory_of(Allocator& allocator) {
-  const MemoryInfo* info = call_client(complete(allocator).info, &allocator);
+  const MemoryInfo* info = allocator.info != nullptr ? call_client(allocator.info, &allocator) : nullptr;
   return info != nullptr ? *info : kHostMemory;
 }
 
@@ -190,7 +191,7 @@ Allocator& allocator_for(const MemoryInfo& memory) {
 }
 
 void* allocate_from(Allocator& allocator, size_t bytes) {
-  void* memory = call_client(complete(allocator).allocate, &allocator, bytes);
+  void* memory = call_client(required(allocator.allocate, "Alloc"), &allocator, bytes);
   if (memory == nullptr && bytes > 0) fail(ErrorCode::Fail, "out of memory: the allocator has no {} bytes.", bytes);
   return memory;
 }

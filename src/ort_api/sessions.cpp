@@ -42,6 +42,23 @@ void require_gpu_alone(const Session& session) {
   }
 }
 
+void describe_loading(const Session& session, const Logger& logger) {
+  if (logger.least_level > LogLevel::Verbose) return;
+  const auto say = [&](const std::string& text) { logger.write(LogLevel::Verbose, text); };
+  for (const auto& [rewrite, count] : session.rewrite_counts()) {
+    if (count > 0) say(message("rewrite {} applied {} {}.", rewrite, count, count == 1 ? "time" : "times"));
+  }
+  for (const NodePlacement& node : session.placement().nodes) {
+    say(message("node {} ({}) is placed on {}{}{}.", in_quotes(node.name), printable(node.op_type),
+                node.site == NodePlacement::Site::Device ? node.provider : "CPUExecutionProvider",
+                node.reason.empty() ? "" : ": ", node.reason));
+  }
+  std::vector<std::string> counts;
+  for (const auto& [name, count] : session.operator_counts())
+    counts.push_back(message("{} {}", count, printable(name)));
+  say(message("CPUExecutionProvider runs {}.", counts.empty() ? "no node" : join_words(counts)));
+}
+
 ModelSource in_memory(const std::byte* bytes, size_t size) { return {{}, array_of(bytes, size, "bytes of the model")}; }
 
 using PortList = const std::vector<ValueInfo>& (Session::*)() const;
@@ -89,15 +106,18 @@ std::unique_ptr<SessionHandle> create_session(const Environment& environment, co
   const Options& options = given != nullptr ? *given : defaults;
   const Logger logger = session_logger(environment, options);
   const auto [engine, saving, forbids_cpu] = configure(environment, options, logger);
+  const auto start = std::chrono::steady_clock::now();
   Session session = source.bytes ? Session::from_bytes(*source.bytes, engine) : Session(source.file, engine);
   if (forbids_cpu) require_gpu_alone(session);
-  // Our optimized graph has no form as a file. Programs load what they had ORT save, so they get the model's own nodes.
+  describe_loading(session, logger);
   if (!saving.path.empty()) {
-    source.bytes ? save_model_from_bytes(*source.bytes, engine.overrides, saving)
-                 : save_model(source.file, engine.overrides, saving);
+    source.bytes ? save_model_from_bytes(*source.bytes, engine, saving) : save_model(source.file, engine, saving);
   }
   std::unique_ptr<SessionHandle> handle(new SessionHandle{std::move(session)});
-  if (options.profile_prefix) handle->profile = std::make_unique<SessionProfile>(*options.profile_prefix, logger);
+  if (options.profile_prefix) {
+    handle->profile = std::make_unique<SessionProfile>(*options.profile_prefix, logger);
+    handle->profile->add_loading(start, handle->session.reading_time(), !source.bytes);
+  }
   return handle;
 }
 

@@ -7,9 +7,11 @@
 namespace loadstone::ort_api {
 namespace {
 
-template <class Handle>
-auto strings_of(Handle& handle) {
-  return handle.value.tensor().template elements<std::string>();
+std::span<std::string> strings_of(ValueHandle& handle) { return handle.value.tensor().elements<std::string>(); }
+
+std::span<const std::string> strings_of(const ValueHandle& handle) {
+  const Value& value = handle.value;
+  return (value.kind() == Value::Kind::Sparse ? value.sparse().values : value.tensor()).elements<std::string>();
 }
 
 template <class Handle>

@@ -181,6 +181,7 @@ void add_type_functions(Table& table);
 void add_tensor_functions(Table& table);
 void add_string_functions(Table& table);
 void add_container_functions(Table& table);
+void add_sparse_functions(Table& table);
 void add_option_functions(Table& table);
 void add_provider_functions(Table& table);
 void add_device_functions(Table& table);

@@ -19,7 +19,7 @@ struct ClientBlock {
   void* memory = nullptr;
 
   ~ClientBlock() {
-    if (allocator != nullptr) notify_client(allocator->free, allocator, memory);
+    if (allocator != nullptr && allocator->free != nullptr) notify_client(allocator->free, allocator, memory);
   }
 };
 
@@ -95,7 +95,6 @@ void add_value_functions(Table& table) {
   table.add<Slot::IsTensor>([](const ValueHandle& handle) {
     return handle.value.is_none() ? handle.type().kind == ValueType::Kind::Tensor : handle.value.is_tensor();
   });
-  table.add<Slot::IsSparseTensor>([](const ValueHandle&) { return false; });
   table.add<Slot::GetValueType>([](const ValueHandle& handle) {
     return handle.value.is_tensor() ? OnnxType::Tensor : onnx_type_of(handle.type().kind);
   });
@@ -187,8 +186,10 @@ void add_tensor_functions(Table& table) {
     if (tensor.type() == ElementType::String) fail_argument("a tensor of strings has no size in bytes.");
     return tensor.byte_size();
   });
-  table.add<Slot::GetTensorTypeAndShape>(
-      [](const ValueHandle& handle) { return std::make_unique<ValueType>(type_of(handle.value.tensor())); });
+  table.add<Slot::GetTensorTypeAndShape>([](const ValueHandle& handle) {
+    const Value& value = handle.value;
+    return std::make_unique<ValueType>(value.kind() == Value::Kind::Sparse ? type_of(value) : type_of(value.tensor()));
+  });
   table.add<Slot::GetTensorElementTypeAndShapeDataReference>(
       [](const ValueHandle& handle, int32_t& element, const int64_t*& sizes) {
         const Tensor& tensor = handle.value.tensor();

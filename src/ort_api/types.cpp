@@ -85,17 +85,21 @@ OnnxType onnx_type_of(Kind kind) {
     case Kind::Sequence: return OnnxType::Sequence;
     case Kind::Map: return OnnxType::Map;
     case Kind::Optional: return OnnxType::Optional;
+    case Kind::Sparse: return OnnxType::SparseTensor;
     case Kind::Unknown: break;
   }
   return OnnxType::Unknown;
 }
 
 ValueType type_of(const Value& value) {
-  if (value.is_tensor()) {
-    ValueType type = {Kind::Tensor, value.tensor().type(), std::vector<Dimension>()};
-    for (const int64_t size : value.tensor().shape()) type.shape->push_back({size});
+  const auto fixed = [](Kind kind, ElementType element, const Shape& shape) {
+    ValueType type = {kind, element, std::vector<Dimension>()};
+    for (const int64_t size : shape) type.shape->push_back({size});
     return type;
-  }
+  };
+  if (value.is_tensor()) return fixed(Kind::Tensor, value.tensor().type(), value.tensor().shape());
+  if (value.kind() == Value::Kind::Sparse)
+    return fixed(Kind::Sparse, value.sparse().values.type(), value.sparse().shape);
   if (value.kind() == Value::Kind::Map) {
     const ValueType scalar = {Kind::Tensor, value.map().values.type()};
     return {Kind::Map, value.map().keys.type(), std::nullopt, std::make_shared<ValueType>(scalar)};
@@ -113,7 +117,8 @@ void add_type_functions(Table& table) {
     text = type.denotation.c_str();
     return type.denotation.size();
   });
-  table.add<Slot::CastTypeInfoToTensorInfo>([](const ValueType& type) { return if_of_kind(type, Kind::Tensor); });
+  table.add<Slot::CastTypeInfoToTensorInfo>(
+      [](const ValueType& type) { return type.kind == Kind::Sparse ? &type : if_of_kind(type, Kind::Tensor); });
   table.add<Slot::CastTypeInfoToMapTypeInfo>([](const ValueType& type) { return if_of_kind(type, Kind::Map); });
   table.add<Slot::CastTypeInfoToSequenceTypeInfo>(
       [](const ValueType& type) { return if_of_kind(type, Kind::Sequence); });

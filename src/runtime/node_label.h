@@ -10,6 +10,7 @@ struct NodeLabel {
   std::string name;
   std::string op_type;
   std::string description;  // For errors.
+  int64_t index = -1;       // For profiles.
 };
 
 inline NodeLabel label_of(const Node& node) {

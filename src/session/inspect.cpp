@@ -33,6 +33,12 @@ ModelSummary summarize(onnx::Model model) {
     if (!input.default_value) summary.inputs.push_back(input.info);
   }
   for (const Port& output : graph.outputs) summary.outputs.push_back(output.info);
+  for (const Node& node : graph.nodes) {
+    NodeSummary& listed = summary.nodes.emplace_back(NodeSummary{node.name, qualified_name(node.domain, node.op_type)});
+    for (const Variable* output : node.outputs) {
+      if (output != nullptr) listed.outputs.push_back(output->name);
+    }
+  }
 
   std::unordered_set<const Constant*> weights;
   count_contents(graph, weights, summary);

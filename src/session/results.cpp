@@ -5,6 +5,7 @@
 #include "base/block_size.h"
 #include "base/device.h"
 #include "base/format.h"
+#include "base/sparse.h"
 #include "base/string_storage.h"
 #include "base/strings.h"
 #include "runtime/planning.h"
@@ -27,6 +28,8 @@ Value unshared_item(const Value& value) {
   if (value.is_tensor()) return unshared_tensor(value.tensor());
   if (value.kind() == Value::Kind::Map)
     return Map{unshared_tensor(value.map().keys), unshared_tensor(value.map().values)};
+  if (value.kind() == Value::Kind::Sparse)
+    return with_parts(value.sparse(), [](const Tensor& part) { return part.clone(); });
   if (value.is_none()) return value;
   Sequence sequence;
   for (const Value& item : value.sequence().items) sequence.items.push_back(unshared_item(item));
@@ -64,6 +67,10 @@ size_t count_overlaps(const Tensor& tensor, std::span<const Value> values) {
       count += count_overlaps(tensor, value.sequence().items);
     } else if (value.kind() == Value::Kind::Map) {
       count += overlap(tensor, value.map().keys) || overlap(tensor, value.map().values) ? 1 : 0;
+    } else if (value.kind() == Value::Kind::Sparse) {
+      const SparseTensor& sparse = value.sparse();
+      for (const Tensor* part : {&sparse.values, &sparse.indices, &sparse.row_starts})
+        count += overlap(tensor, *part) ? 1 : 0;
     }
   }
   return count;
@@ -107,7 +114,10 @@ void Results::deliver_all(const Device* main_device) {
   chosen.reserve(outputs_.size());
   for (const NamedValue& output : outputs_) {
     const size_t slot = signature_.output_index(output.name);
-    const Value& result = chosen.emplace_back(slots_[slot]);
+    Value& result = chosen.emplace_back(slots_[slot]);
+    // A sparse initializer was made dense at load.
+    if (result.is_tensor() && signature_.outputs()[slot].type.kind == ValueType::Kind::Sparse)
+      result = sparse_of(on_device(result.tensor(), nullptr, stream_));
     const auto cache = std::ranges::find(shared_caches_, slot, &CachePorts::output);
     if (cache == shared_caches_.end() || !output.value.is_tensor() || has_layout_of(result, output.value.tensor()))
       continue;

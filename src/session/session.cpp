@@ -46,6 +46,7 @@ struct Session::State {
   std::map<std::string, int64_t> operator_counts;
   RewriteCounts rewrite_counts;
   Placement placement;
+  std::chrono::nanoseconds reading_time{};
   std::vector<std::shared_ptr<const Provider>> providers;  // Without the CPU's.
   std::shared_ptr<const Provider> main_provider;           // The first with a device. It holds the caller's stream.
   std::unique_ptr<Stream> default_stream;                  // For runs that have no stream and do not wait.
@@ -69,7 +70,12 @@ struct Session::State {
     asked_for_device = requests.asks_for_device();
     choose_main_provider(requests.opened());
     try {
-      loading_model(name, [&] { load(read(), optimizer, requests, threads, options); });
+      loading_model(name, [&] {
+        const auto start = std::chrono::steady_clock::now();
+        onnx::Model model = read();
+        reading_time = std::chrono::steady_clock::now() - start;
+        load(std::move(model), optimizer, requests, threads, options);
+      });
     } catch (const Error&) {
       if (!poller.has_stopped() && (options.cancel == nullptr || !*options.cancel)) throw;
       fail(ErrorCode::LoadCancelled, "{}: loading was cancelled.", name);
@@ -181,6 +187,7 @@ const Device* Session::device_of_output(const std::string& name) const {
 }
 bool Session::asked_for_device() const { return state_->asked_for_device; }
 const Placement& Session::placement() const { return state_->placement; }
+std::chrono::nanoseconds Session::reading_time() const { return state_->reading_time; }
 int Session::thread_count() const { return state_->pool->size(); }
 const std::map<std::string, int64_t>& Session::operator_counts() const { return state_->operator_counts; }
 const std::map<std::string, int64_t>& Session::rewrite_counts() const { return state_->rewrite_counts; }

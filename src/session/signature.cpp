@@ -5,6 +5,7 @@
 #include "base/booleans.h"
 #include "base/device.h"
 #include "base/format.h"
+#include "base/sparse.h"
 #include "base/strings.h"
 #include "session/declared_shapes.h"
 
@@ -20,18 +21,22 @@ std::string list_names(const std::vector<ValueInfo>& infos) {
 }
 
 // What to do about the first way in which the value does not fit the type. Empty if it fits.
-std::string tensor_mismatch(const Tensor& tensor, const ValueType& type) {
-  if (tensor.type() == ElementType::Undefined) return "Give it a type and a shape.";
-  if (type.element != ElementType::Undefined && tensor.type() != type.element)
+std::string layout_mismatch(ElementType element, const Shape& shape, const ValueType& type) {
+  if (element == ElementType::Undefined) return "Give it a type and a shape.";
+  if (type.element != ElementType::Undefined && element != type.element)
     return message("Convert it to {}.", type.element);
   if (!type.shape) return "";
-  if (tensor.rank() != std::ssize(*type.shape)) return message("Reshape it to rank {}.", type.shape->size());
-  for (int64_t axis = 0; axis < tensor.rank(); ++axis) {
+  if (shape.rank() != std::ssize(*type.shape)) return message("Reshape it to rank {}.", type.shape->size());
+  for (int64_t axis = 0; axis < shape.rank(); ++axis) {
     const Dimension& dimension = (*type.shape)[axis];
-    if (dimension.is_fixed() && dimension.size != tensor.shape()[axis])
+    if (dimension.is_fixed() && dimension.size != shape[axis])
       return message("Make axis {} of size {}.", axis, dimension.size);
   }
   return "";
+}
+
+std::string tensor_mismatch(const Tensor& tensor, const ValueType& type) {
+  return layout_mismatch(tensor.type(), tensor.shape(), type);
 }
 
 std::string mismatch(const Value& value, const ValueType& type) {
@@ -41,6 +46,10 @@ std::string mismatch(const Value& value, const ValueType& type) {
     case ValueType::Kind::Unknown: return "";
     case ValueType::Kind::Optional: return value.is_none() ? "" : mismatch(value, inner);
     case ValueType::Kind::Tensor: return value.is_tensor() ? tensor_mismatch(value.tensor(), type) : "Give a tensor.";
+    case ValueType::Kind::Sparse:
+      if (value.kind() != Value::Kind::Sparse) return "Give a sparse tensor.";
+      if (value.sparse().format == SparseTensor::Format::Undefined) return "Give it its indices.";
+      return layout_mismatch(value.sparse().values.type(), value.sparse().shape, type);
     case ValueType::Kind::Map:
       if (value.kind() != Value::Kind::Map) return "Give a map.";
       if (value.map().keys.type() != type.element) return message("Convert its keys to {}.", type.element);
@@ -69,6 +78,8 @@ Value borrowed(const Value& value, Stream* stream) {
   if (value.is_tensor()) return borrowed(value.tensor(), stream);
   if (value.kind() == Value::Kind::Map)
     return Map{borrowed(value.map().keys, stream), borrowed(value.map().values, stream)};
+  if (value.kind() == Value::Kind::Sparse)
+    return with_parts(value.sparse(), [&](const Tensor& part) { return borrowed(part, stream); });
   if (value.is_none()) return value;
   Sequence sequence;
   for (const Value& item : value.sequence().items) sequence.items.push_back(borrowed(item, stream));
@@ -114,6 +125,8 @@ Signature::Signature(const Graph& graph, size_t hidden_inputs) {
     scalar_shapes_.push_back(scalar_shapes_of(input, graph));
     may_be_absent_.push_back(input.info.type.kind == ValueType::Kind::Optional || !input.variable->is_used());
     defaults_.push_back(input.default_value ? Value(input.default_value->tensor()) : Value());
+    if (input.default_value && input.info.type.kind == ValueType::Kind::Sparse)
+      defaults_.back() = sparse_of(defaults_.back().tensor());
     if (input.default_value && !mismatch(defaults_.back(), input.info.type).empty()) {
       fail_graph("input {} is declared as {}, but its initializer is {}.", in_quotes(input.info.name), input.info.type,
                  defaults_.back());

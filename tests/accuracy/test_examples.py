@@ -174,6 +174,6 @@ def test_a_mean_of_ones_is_one():
 
 
 @pytest.mark.parametrize("attribute", [{"k_quant_type": "PER_TENSOR"}, {"kv_cache_bit_width": 8}])
-def test_a_quantized_cache_is_refused(attribute):
+def test_a_quantized_cache_without_scales_is_refused(attribute):
     inputs = (*[floats(1, 2, 8)] * 3, None, None, np.int32([1]), np.int32(2))
     check_refusal(microsoft("GroupQueryAttention", *inputs, num_heads=1, kv_num_heads=1, **attribute), *attribute)

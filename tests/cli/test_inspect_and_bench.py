@@ -70,3 +70,47 @@ def test_colour_only_on_a_terminal_that_wants_it(build_folder, tmp_path, no_colo
 
 def test_version(command):
     assert command("--version").stdout == f"loadstone {loadstone.__version__}\n"
+
+
+def test_bench_gives_the_slowest_nodes_and_peak_memory(command):
+    report = json.loads(command("bench", "model.onnx", "--runs", "2", "--json").stdout)
+    assert {(node["name"], node["output"]) for node in report["nodes"]} == {
+        ("a", "float32[1,4]"),
+        ("y", "float32[1,4]"),
+    }
+    assert report["nodes"][0]["ms"] >= report["nodes"][1]["ms"]
+    assert all(
+        part in command("bench", "model.onnx", "--runs", "2").stdout for part in ("Slowest nodes", "Peak memory")
+    )
+
+
+def test_bench_sweeps_an_axis(command):
+    report = json.loads(command("bench", "model.onnx", "--runs", "2", "--sweep", "batch=1,1000000", "--json").stdout)
+    small, large = report["sweep"]
+    assert (report["axis"], small["size"], large["size"], large["runs"]) == ("batch", 1, 1_000_000, 2)
+    assert large["peak_memory_bytes"] - small["peak_memory_bytes"] > 32_000_000
+    for wrong in ("batch", "batch=1,,2", "batch=-1"):
+        assert "like batch=1,2,4" in command("bench", "model.onnx", "--sweep", wrong, status=2).stderr
+    assert 'no free axis "width"' in command("bench", "model.onnx", "--sweep", "width=1", status=2).stderr
+
+
+def test_run_gives_an_inner_value(command):
+    arguments = ["run", "model.onnx", "-i", f"x={[[1] + [0] * 7]}", "--output", "a", "--output", "y", "--json"]
+    inner, output = json.loads(command(*arguments).stdout)["outputs"]
+    assert (inner["name"], output["name"]) == ("a", "y")
+    assert inner["value"][0] == pytest.approx(floats(8, 4)[0].tolist())
+
+
+def test_inspect_takes_a_folder(command, tmp_path):
+    assert "can run 1 of the 1 model found" in command("inspect", ".").stdout
+    (tmp_path / "more").mkdir()
+    assert "no .onnx or .ort file" in command("inspect", "more", status=2).stderr
+    (tmp_path / "more" / "CUT.ONNX").write_bytes(MODEL.SerializeToString()[:50])
+    whole, cut = json.loads(command("inspect", ".", "--json", status=1).stdout)["models"]
+    assert (whole["path"], whole["can_run"], cut["path"], cut["can_run"]) == (
+        "./model.onnx",
+        True,
+        "./more/CUT.ONNX",
+        False,
+    )
+    assert "cut short" in cut["refusal"]

@@ -2,6 +2,8 @@
 
 import io
 import struct
+import tempfile
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -11,7 +13,9 @@ from fuzz.operator_cases import WHOLE_MODELS, operator_cases
 from optimize.mixed_graphs import MixedGraph
 from optimize.random_graphs import RandomGraph
 from support.build import floats, ints, parse, ramp
+from support.engines import onnxruntime, saved_by
 from support.functions import CALLS
+from support.sparse import sparse_product
 
 LARGEST_MODEL = 6000
 MOST_CASES_PER_OPERATOR = 8
@@ -54,6 +58,19 @@ def sparse_model():
     return model
 
 
+def ort_files():
+    texts = [
+        "g (float[N, 2] x) => (y) { a = LeakyRelu<alpha = 0.5>(x) \n y = Gemm<transB = 1>(a, w) }",
+        """g (float[2] x, bool c) => (y) { y = If(c) <then_branch = a () => (float[2, 2] t) { t = Add(x, w) },
+            else_branch = b () => (float[2, 2] e) { e = Transpose<perm = [1, 0]>(w) }> }""",
+    ]
+    with tempfile.TemporaryDirectory() as folder:
+        for text in texts:
+            yield saved_by(
+                onnxruntime, parse(text, w=floats(2, 2)), Path(folder, "seed.ort"), "ORT_DISABLE_ALL"
+            ).read_bytes()
+
+
 def model():
     mixed = [self_contained(graph.models()[0], graph.feed) for graph in map(MixedGraph, range(400))]
     models = [
@@ -63,8 +80,8 @@ def model():
         *(RandomGraph(seed).model for seed in range(100)),
         *CALLS.values(),
     ]
-    files = [each.SerializeToString() for each in (*models, sparse_model())]
-    return [file for file in files if len(file) <= LARGEST_MODEL]
+    files = [each.SerializeToString() for each in (*models, sparse_model(), sparse_product())]
+    return [file for file in (*files, *ort_files()) if len(file) <= LARGEST_MODEL]
 
 
 def saved(write, *arguments, **keywords):

@@ -26,6 +26,11 @@ Value value_for(const ValueType& type, int64_t free_size) {
   Tensor numbers(ElementType::Float32, shape);
   for (int64_t i = 0; i < numbers.size(); ++i) numbers.data<float>()[i] = static_cast<float>(i * 5 % 7) / 2 - 1;
   const Tensor tensor = numbers.cast(type.element);
+  if (type.kind == ValueType::Kind::Sparse) {
+    // One of the positions is out of range for a small tensor.
+    return SparseTensor{SparseTensor::Format::Coo, shape, Tensor::of<float>({2}, {1, 2}).cast(type.element),
+                        Tensor::of<int64_t>({2}, {0, 5})};
+  }
   return type.kind == ValueType::Kind::Map && inner.is_tensor() ? Value(Map{tensor, inner.tensor()}) : tensor;
 }
 

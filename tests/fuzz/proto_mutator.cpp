@@ -187,6 +187,16 @@ class Mutator {
 }  // namespace
 
 std::string mutate_model(std::string_view model, uint32_t seed) {
+  // An .ort file is all offsets, so it keeps its length and its identifier.
+  if (constexpr size_t kHeader = 8; model.size() > kHeader && model.substr(4, 4) == "ORTM") {
+    std::string changed(model);
+    std::mt19937 random(seed);
+    for (int change = 0; change <= static_cast<int>(seed % 3); ++change) {
+      char& byte = changed[kHeader + random() % (changed.size() - kHeader)];
+      byte = static_cast<char>(random() % 2 == 0 ? random() : byte + 4 * (random() % 9) - 16);
+    }
+    return changed;
+  }
   Part root = {.kind = Kind::Model};
   try {
     decode(model, root, 0);

@@ -166,7 +166,7 @@ def test_a_missing_file_and_a_folder(tmp_path):
         (b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 5\n", "Git LFS pointer.*git lfs pull"),
         (b"<!DOCTYPE html><html>", "web page"),
         (b"PK\x03\x04" + bytes(30), "zip archive"),
-        (b"\x14\0\0\0ORTM" + bytes(30), r"\.ort format"),
+        (b"\x14\0\0\0ORTM" + bytes(30), r"not a whole \.ort model"),
         (b'\x10\0\0\0\0\0\0\0{"weight":{}}', "safetensors"),
         (b"hello, world\n", "not an ONNX model"),
         (linear().SerializeToString()[:1000], "cut short.*Download or export it again"),

@@ -3,9 +3,6 @@
 import loadstone
 from support.engines import onnxruntime
 
-# Its first input is a sparse tensor, which Loadstone's values cannot be.
-LACKING = {"com.microsoft.SparseToDenseMatMul"}
-
 
 def test_no_operator_is_missing():
     kernels = onnxruntime.capi.onnxruntime_pybind11_state.get_all_opkernel_def()
@@ -15,4 +12,4 @@ def test_no_operator_is_missing():
         if kernel.provider == "CPUExecutionProvider"
     }
     assert len(theirs) > 300
-    assert theirs - set(loadstone.get_supported_operators()) == LACKING
+    assert theirs - set(loadstone.get_supported_operators()) == set()

@@ -46,9 +46,7 @@ def test_the_manual_lists_exactly_what_is_missing():
     for name in SHARED_CLASSES:
         if not hasattr(theirs := getattr(onnxruntime, name), "__members__"):
             missing |= {f"{name}.{member}" for member in members_of(theirs) if member not in our_members(name)}
-    folder = ROOT.joinpath(onnxruntime.__path__[0])
-    packages = {file.parent.name for file in folder.glob("*/__init__.py")} - {"capi", "backend"}
-    assert documented_gaps() == missing | {f"onnxruntime.{package}" for package in packages}
+    assert documented_gaps() == missing
 
 
 def parameters_of(function):

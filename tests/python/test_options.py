@@ -145,6 +145,10 @@ def test_a_profile_and_a_saved_model(ort, tmp_path):
     assert session.get_profiling_start_time_ns() > 0
     events = json.loads(Path(session.end_profiling()).read_text())
     assert [event["args"]["op_name"] for event in events if event["cat"] == "Node" and "Add" in str(event)] == ["Add"]
+    (node,) = (event["args"] for event in events if event["name"].endswith("_kernel_time"))
+    assert (node["node_index"], node["output_size"], node["output_type_shape"]) == ("0", "8", [{"float": [2]}])
+    assert node["input_type_shape"] == [{"float": [2]}] * 2
+    assert [event["name"] for event in events[:2]] == ["model_loading_array", "session_initialization"]
     assert_same(ort.InferenceSession(tmp_path / "saved.onnx").run(None, ZEROS), expected)
     assert ort.InferenceSession(ADD_BYTES).end_profiling() == ""
 
@@ -238,3 +242,15 @@ def test_sessions_can_share_threads(monkeypatch):
     options.use_per_session_threads = False
     assert (own.get_thread_count(), loadstone.InferenceSession(ADD_BYTES, options).get_thread_count()) == (5, 3)
     assert own.get_session_options().use_per_session_threads
+
+
+def test_verbose_logging_says_what_was_fused(capsys):
+    options = loadstone.SessionOptions()
+    options.log_severity_level = 0
+    loadstone.InferenceSession(
+        parse("g (float[2] x) => (y) { s = Sigmoid(x) \n y = Mul(x, s) }").SerializeToString(), options
+    )
+    assert capsys.readouterr().err.splitlines() == [
+        "loadstone: verbose: rewrite swish/fuse applied 1 time.",
+        "loadstone: verbose: CPUExecutionProvider runs 1 Swish.",
+    ]

@@ -24,7 +24,6 @@ def test_imports_give_loadstone_and_never_microsofts_library(tmp_path):
         from onnxruntime import *
         from onnxruntime.capi._pybind_state import NoSuchFile, NotImplemented
         from onnxruntime.capi.onnxruntime_inference_collection import InferenceSession as Inner
-        from onnxruntime.transformers.io_binding_helper import TypeHelper
         assert InferenceSession is Inner is loadstone.InferenceSession and NoSuchFile is loadstone.NoSuchFile
         assert ort.capi.onnxruntime_pybind11_state.Fail is loadstone.Fail and "SessionOptions" in dir(ort)
         assert importlib.util.find_spec("onnxruntime") and not hasattr(ort, "ModelCompiler")
@@ -41,15 +40,16 @@ def test_a_distribution_answers_where_none_is_installed(tmp_path):
     assert "Loadstone" in run_python(REPLACE + script, tmp_path, "-S")
 
 
-@pytest.mark.parametrize(
-    ("script", "text"),
-    [
-        (f"import onnxruntime\n{REPLACE}", "loadstone.Fail: onnxruntime is imported already"),
-        (f"{REPLACE}from onnxruntime.quantization.calibrate import x", "Loadstone here, which runs models but has no"),
-    ],
-)
-def test_what_cannot_work_says_why(tmp_path, script, text):
-    assert text in run_python(script, tmp_path, status=1)
+def test_a_call_that_comes_too_late_says_so(tmp_path):
+    assert "loadstone.Fail: onnxruntime is imported already" in run_python(
+        f"import onnxruntime\n{REPLACE}", tmp_path, status=1
+    )
+
+
+def test_microsofts_tools_run_where_they_are_installed(tmp_path):
+    script = f"{REPLACE}from onnxruntime.quantization.calibrate import onnxruntime as ort; print(ort.is_loadstone)"
+    assert run_python(script, tmp_path) == "True\n"
+    assert "part of Microsoft's package, which is not installed" in run_python(script, tmp_path, "-S", status=1)
 
 
 def test_the_type_helper_has_microsofts_functions():

@@ -46,6 +46,16 @@ def run_ort(model, feed):
     return ort_session(model).run(None, feed)
 
 
+def saved_by(engine, model, path, level="ORT_ENABLE_ALL"):
+    """Has the engine save the model, which ONNX Runtime does as .ort if the path ends so."""
+    options = engine.SessionOptions()
+    options.log_severity_level = 4
+    options.graph_optimization_level = getattr(engine.GraphOptimizationLevel, level)
+    options.optimized_model_filepath = str(path)
+    engine.InferenceSession(_source(model), options)
+    return path
+
+
 def run_reference(model, feed):
     return onnx.reference.ReferenceEvaluator(model).run(None, feed)
 

@@ -6,7 +6,6 @@ import importlib
 from typing import NoReturn
 
 import loadstone
-from loadstone import _native
 
 
 def _attribute(name: str) -> object:
@@ -21,10 +20,7 @@ NAMES: dict[str, object] = {
     "__doc__": "Loadstone, in place of ONNX Runtime.",
     "__all__": loadstone.__all__,
     "__getattr__": _attribute,
-    "__dir__": lambda: [*NAMES, *loadstone.__all__, "capi"],
-    # Packages parse the version, and choose by it what to call.
-    "__version__": _native.ort_version(),
-    "version": _native.ort_version(),
+    "__dir__": lambda: [*NAMES, *loadstone.__all__, "capi", "__version__", "version"],
     "package_name": loadstone.package_name,
     "cuda_version": loadstone.cuda_version,
     "is_loadstone": True,
@@ -33,7 +29,7 @@ NAMES: dict[str, object] = {
 
 def refuse_import(module: str) -> NoReturn:
     raise ModuleNotFoundError(
-        f"onnxruntime is Loadstone here, which runs models but has no {module}. "
-        "Use that in an environment with Microsoft's package. Loadstone runs the models that it writes.",
+        f"onnxruntime is Loadstone here, and {module} is part of Microsoft's package, which is not installed. "
+        "Undo any swap, install that package, and swap again. Its tools then run on Loadstone.",
         name=module,
     )

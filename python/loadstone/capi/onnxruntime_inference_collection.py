@@ -1,5 +1,24 @@
-from loadstone import InferenceSession, IOBinding, OrtDevice, OrtDeviceVendorId, OrtValue, copy_tensors
+from loadstone import (
+    AdapterFormat,
+    InferenceSession,
+    IOBinding,
+    OrtDevice,
+    OrtDeviceVendorId,
+    OrtValue,
+    SparseTensor,
+    copy_tensors,
+)
 
 Session = InferenceSession
 
-__all__ = ["IOBinding", "InferenceSession", "OrtDevice", "OrtDeviceVendorId", "OrtValue", "Session", "copy_tensors"]
+__all__ = [
+    "AdapterFormat",
+    "IOBinding",
+    "InferenceSession",
+    "OrtDevice",
+    "OrtDeviceVendorId",
+    "OrtValue",
+    "Session",
+    "SparseTensor",
+    "copy_tensors",
+]

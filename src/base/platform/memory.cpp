@@ -3,11 +3,16 @@
 #include <cstdlib>
 #include <memory>
 
+#include "base/platform/files.h"
+
 #ifdef _WIN32
 #include <malloc.h>
 #include <windows.h>
+// This one needs windows.h first.
+#include <psapi.h>
 #else
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 #endif
 
@@ -41,6 +46,24 @@ void prefer_large_pages([[maybe_unused]] void* start, [[maybe_unused]] size_t by
   constexpr size_t kLargePage = size_t{2} << 20;
   constexpr int kAdviseHugePage = 14;  // MADV_HUGEPAGE, which the oldest headers that we build with lack.
   if (shrink_to_pages(start, bytes, kLargePage)) madvise(start, bytes, kAdviseHugePage);
+#endif
+}
+
+int64_t peak_resident_bytes() {
+#if defined(_WIN32)
+  PROCESS_MEMORY_COUNTERS counters = {};
+  K32GetProcessMemoryInfo(GetCurrentProcess(), &counters, sizeof counters);
+  return static_cast<int64_t>(counters.PeakWorkingSetSize);
+#elif defined(__linux__)
+  // getrusage would count what the parent had when it forked.
+  constexpr std::string_view kField = "VmHWM:";
+  const std::string status = read_system_file("/proc/self/status");
+  const size_t at = status.find(kField);
+  return at != status.npos ? 1024 * std::strtoll(&status[at + kField.size()], nullptr, 10) : 0;
+#else
+  rusage usage = {};
+  getrusage(RUSAGE_SELF, &usage);
+  return usage.ru_maxrss;
 #endif
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 
 namespace loadstone::platform {
 
@@ -14,5 +15,8 @@ void prefer_large_pages(void* start, size_t bytes);
 // Takes the pages that lie wholly inside this part of a mapped file out of the process's memory. They are read
 // again if touched.
 void drop_mapped_pages(const void* start, size_t bytes);
+
+// The most physical memory that this program has had at once, in bytes.
+int64_t peak_resident_bytes();
 
 }  // namespace loadstone::platform

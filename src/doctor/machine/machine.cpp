@@ -75,8 +75,9 @@ std::vector<std::string> Machine::find(std::string_view pattern) const {
 
 bool Machine::protects_folder(const std::string& folder) const {
   const std::string real = fold_case(disk.real_path(folder));
-  return std::ranges::any_of(protected_,
-                             [&](const std::string& system_folder) { return is_within(real, system_folder); });
+  return !is_left_to_pip(real) && std::ranges::any_of(protected_, [&](const std::string& system_folder) {
+    return is_within(real, system_folder);
+  });
 }
 
 bool Machine::protects(const std::string& file) const { return protects_folder(folder_of(file)); }

@@ -39,17 +39,46 @@ void remove_part_of(const std::string& path) {
                 state);
 }
 
-void add_change(const Disk& disk, const Step& step, UndoRecord& record) {
+// The latest of these changes that sets aside a folder above the path. Null if there is none.
+const Change* change_of_folder_above(const std::string& path, std::span<const Change> changes) {
+  for (auto change = changes.rbegin(); change != changes.rend(); ++change) {
+    if (!change->aside.empty() && is_within(folder_of(path), change->path)) return &*change;
+  }
+  return nullptr;
+}
+
+// Whether a change has nothing to undo, since its original is not aside: it was cut short or undone, or pip has
+// uninstalled the package. A file that was added to a new folder goes with the change to that folder.
+bool is_spent(std::span<const Change> changes, size_t index) {
+  const Change* decisive = !changes[index].aside.empty()
+                               ? &changes[index]
+                               : change_of_folder_above(changes[index].path, changes.first(index));
+  return decisive != nullptr && !is_taken(decisive->aside);
+}
+
+void remove_parts_of(const Change& change) {
+  remove_part_of(change.path);
+  if (!change.aside.empty()) remove_part_of(change.aside);
+}
+
+// The names of their backups are then free for new ones.
+UndoRecord without_spent_changes(UndoRecord record) {
+  for (size_t index = record.changes.size(); index-- > 0;) {
+    if (!is_spent(record.changes, index)) continue;
+    remove_parts_of(record.changes[index]);
+    record.changes.erase(record.changes.begin() + static_cast<ptrdiff_t>(index));
+  }
+  return record;
+}
+
+// The changes from `first` on have not been made yet.
+void add_change(const Disk& disk, const Step& step, UndoRecord& record, size_t first) {
   // Only the folder is resolved. If the file is a symbolic link, the link itself is backed up, not its target.
   const std::string folder = disk.real_path(folder_of(step.path));
   const std::string spelled = disk.look(step.path).path;
   Change change{join_path(folder, last_name(spelled))};
-  for (int number = 1; is_taken(change.path) && change.aside.empty(); ++number) {
-    const std::string aside = message("{}{}{}", change.path, kAsideSuffix, number > 1 ? std::to_string(number) : "");
-    if (!is_taken(aside) && std::ranges::find(record.changes, aside, &Change::aside) == record.changes.end()) {
-      change.aside = aside;
-    }
-  }
+  if (is_taken(change.path) && change_of_folder_above(change.path, std::span(record.changes).subspan(first)) == nullptr)
+    change.aside = change.path + free_aside_suffix(change.path);
   if (platform::is_locked(system_path_from_text(change.path))) {
     fail_argument("{} is in use. Close the programs that have loaded it, and try again. Nothing was changed.",
                   in_quotes(disk.spell(change.path)));
@@ -106,20 +135,25 @@ bool are_alike(const std::string& a, const std::string& b) {
   return !target.empty() || (!digest.empty() && digest == file_digest(b));
 }
 
+bool is_folder_without_files(const fs::path& path) {
+  const auto is_folder = [](const fs::directory_entry& entry) { return fs::is_directory(entry.symlink_status()); };
+  return fs::is_directory(fs::symlink_status(path)) &&
+         std::all_of(fs::recursive_directory_iterator(path), {}, is_folder);
+}
+
 // Returns false, and leaves the file alone, if it is no longer the one that we put there.
 bool undo_change(const Change& change, Undone& undone) {
   const fs::path path = system_path_from_text(change.path);
-  remove_part_of(change.path);
   if (!change.aside.empty()) {
-    remove_part_of(change.aside);
-    if (!is_taken(change.aside)) return true;
     // The change was cut short, or a build has put the same file back.
     if (are_alike(change.path, change.aside)) return fs::remove(system_path_from_text(change.aside));
+    // What was added to the folder is gone by now, and Python writes bytecode anew.
+    if (is_folder_without_files(path) || is_bytecode(change.path)) fs::remove_all(path);
   }
   const bool present = is_taken(change.path);
   if (present && (change.sha256.empty() || hexadecimal(file_digest(change.path)) != change.sha256)) return false;
+  remove_bytecode_of(change.path);
   if (change.aside.empty()) {
-    remove_bytecode_of(change.path);
     if (present && fs::remove(path)) undone.removed.push_back(change.path);
     return true;
   }
@@ -134,8 +168,10 @@ Undone undo_down_to(const std::string& folder, UndoRecord record, const UndoReco
   Undone undone;
   for (size_t index = record.changes.size(); index-- > kept.changes.size();) {
     const Change& change = record.changes[index];
-    if (describes_changed_package(change.path, undone.changed_since)) continue;
-    if (has(undone.changed_since, change.path) || !undo_change(change, undone)) {
+    remove_parts_of(change);
+    const bool spent = is_spent(record.changes, index);
+    if (!spent && belongs_to_changed_package(change.path, undone.changed_since) && !change.aside.empty()) continue;
+    if (has(undone.changed_since, change.path) || (!spent && !undo_change(change, undone))) {
       add_once(undone.changed_since, change.path);
       continue;
     }
@@ -154,17 +190,21 @@ Undone undo_down_to(const std::string& folder, UndoRecord record, const UndoReco
   return undone;
 }
 
+UndoRecord read_checked_record(const Machine& machine, const std::string& home) {
+  UndoRecord record = read_undo_record(home);
+  for (const Change& change : record.changes) {
+    const bool beside = change.aside.empty() || (change.aside.starts_with(change.path + std::string(kAsideSuffix)) &&
+                                                 folder_of(change.aside) == folder_of(change.path));
+    if (beside && !machine.protects(change.path)) continue;
+    fail_argument("{} has a change to {} that Loadstone would not have made. Nothing was changed.",
+                  in_quotes(machine.disk.spell(undo_record_path(home))), in_quotes(machine.disk.spell(change.path)));
+  }
+  return record;
+}
+
 Undone undo_record_in(const Machine& machine, const std::string& home) {
-  const UndoRecord record = read_undo_record(home);
   try {
-    for (const Change& change : record.changes) {
-      const bool beside = change.aside.empty() || (change.aside.starts_with(change.path + std::string(kAsideSuffix)) &&
-                                                   folder_of(change.aside) == folder_of(change.path));
-      if (beside && !machine.protects(change.path)) continue;
-      fail_argument("{} has a change to {} that Loadstone would not have made. Nothing was changed.",
-                    in_quotes(machine.disk.spell(undo_record_path(home))), in_quotes(machine.disk.spell(change.path)));
-    }
-    return undo_down_to(home, record, {});
+    return undo_down_to(home, read_checked_record(machine, home), {});
   } catch (const fs::filesystem_error& error) {
     fail_on_file(machine, error, "Close the programs that use it, and run --undo again.");
   }
@@ -172,33 +212,51 @@ Undone undo_record_in(const Machine& machine, const std::string& home) {
 
 }  // namespace
 
-void apply_steps(const Machine& machine, const std::string& folder, const std::vector<Step>& steps) {
+std::string free_aside_suffix(const std::string& path) {
+  std::string suffix(kAsideSuffix);
+  for (int number = 2; is_taken(path + suffix); ++number) suffix = message("{}{}", kAsideSuffix, number);
+  return suffix;
+}
+
+void apply_steps(const Machine& machine, const std::string& folder, const std::vector<Step>& steps,
+                 const std::function<void()>& check) {
   const std::string home = machine.disk.real_path(folder);
-  const UndoRecord before = read_undo_record(home);
+  const UndoRecord before = without_spent_changes(read_checked_record(machine, home));
   UndoRecord record = before;
-  for (const Step& step : steps) add_change(machine.disk, step, record);
+  for (const Step& step : steps) add_change(machine.disk, step, record, before.changes.size());
   const std::span<const Change> changes = std::span(record.changes).subspan(before.changes.size());
   try {
     write_undo_record(home, record);
   } catch (const fs::filesystem_error& error) {
     fail_on_file(machine, error, "Nothing was changed.");
   }
-  try {
-    // All the slow work that can fail comes before the first change that the application would see.
-    for (size_t i = 0; i < steps.size(); ++i) {
-      if (!changes[i].sha256.empty()) write_part(machine.disk, steps[i], changes[i]);
-    }
-    for (const Change& change : changes) {
-      if (!change.aside.empty()) set_aside(change);
-      if (!change.sha256.empty()) fs::rename(part_of(change.path), system_path_from_text(change.path));
-    }
-  } catch (const fs::filesystem_error& error) {
+  const auto take_back = [&] {
     try {
       undo_down_to(home, record, before);
-    } catch (const fs::filesystem_error&) {
+    } catch (const fs::filesystem_error& error) {
       fail_on_file(machine, error, "--undo puts back what was changed.");
     }
+  };
+  try {
+    // All the slow work that can fail comes before the first change that the application would see, but for the files
+    // of a folder that is not there yet.
+    const auto waits = [&](size_t i) { return change_of_folder_above(changes[i].path, changes.first(i)) != nullptr; };
+    for (size_t i = 0; i < steps.size(); ++i) {
+      if (!changes[i].sha256.empty() && !waits(i)) write_part(machine.disk, steps[i], changes[i]);
+    }
+    for (size_t i = 0; i < steps.size(); ++i) {
+      if (!changes[i].aside.empty()) set_aside(changes[i]);
+      if (changes[i].sha256.empty()) continue;
+      if (waits(i)) write_part(machine.disk, steps[i], changes[i]);
+      fs::rename(part_of(changes[i].path), system_path_from_text(changes[i].path));
+    }
+    if (check) check();
+  } catch (const fs::filesystem_error& error) {
+    take_back();
     fail_on_file(machine, error, "Nothing was changed.");
+  } catch (const Error&) {
+    take_back();
+    throw;
   }
 }
 

@@ -6,11 +6,16 @@
 
 namespace loadstone::doctor {
 
-// Removes the bytecode that Python has cached for a source file that we added. Does nothing for other kinds of file.
+inline bool is_bytecode(const std::string& path) { return path.ends_with(".pyc"); }
+
+// Removes the bytecode that Python has cached for a source file of ours. Does nothing for other kinds of file.
 void remove_bytecode_of(const std::string& path);
 
-// Returns whether the path is metadata of a package among `changed`. Such metadata must not be restored, since it does
-// not describe the package that pip has installed in the meantime.
-bool describes_changed_package(const std::string& path, const std::vector<std::string>& changed);
+// Whether it is the folder of ONNX Runtime's package, or lies in that.
+bool is_in_ort_package(const std::string& path);
+
+// Returns whether the path is metadata or bytecode of a package among `changed`. That must not be restored, since it
+// is not that of the package which pip has installed in the meantime.
+bool belongs_to_changed_package(const std::string& path, const std::vector<std::string>& changed);
 
 }  // namespace loadstone::doctor

@@ -58,12 +58,16 @@ std::string advice_to_get(const std::string& platform) {
 
 // `scan` covers site-packages. Only a few other folders are added, because conda keeps its cache and other environments
 // under the same prefix.
-Scan widen_to_environment(const Disk& disk, const PythonEnvironment& python, Scan scan) {
+Scan widen_to_environment(const Machine& machine, const PythonEnvironment& python, Scan scan) {
+  const Disk& disk = machine.disk;
   for (const char* pattern : {"*onnxruntime*", "lib/*onnxruntime*", "Library/bin/*onnxruntime*"}) {
     for (const std::string& file : disk.match(python.prefix, pattern)) {
-      if (disk.is_file(file) && !contains(last_name(file), ".loadstone-")) scan.libraries.push_back(file);
+      if (disk.is_file(file) && !contains(last_name(file), ".loadstone-") && !machine.protects(file))
+        scan.libraries.push_back(file);
     }
   }
+  std::erase_if(scan.libraries,
+                [&](const std::string& file) { return is_within(file, join_path(python.packages, "onnxruntime")); });
   std::erase_if(scan.models, [&](const std::string& model) {
     return is_within(model, join_path(python.packages, "onnxruntime")) ||
            is_within(model, join_path(python.packages, "onnx/backend/test"));
@@ -84,7 +88,7 @@ class SwapPlanner {
 
   void plan() {
     const std::optional<PythonEnvironment> python = whole_environment();
-    const Scan scan = python ? widen_to_environment(disk_, *python, scan_of(python->packages)) : scan_of(folder_);
+    const Scan scan = python ? widen_to_environment(machine_, *python, scan_of(python->packages)) : scan_of(folder_);
     const bool one_file = is_ort_library(disk_, application_.file);
     for (const std::string& file : one_file ? std::vector{file_behind(disk_, application_.file)} : scan.libraries) {
       if (is_ort_library(disk_, file)) originals_.push_back(file);

@@ -6,6 +6,7 @@
 #include "doctor/repair/step_content.h"
 #include "doctor/rules/shell.h"
 #include "doctor/swap/gpu_builds.h"
+#include "doctor/swap/library_patch.h"
 #include "doctor/swap/packaging.h"
 #include "doctor/swap/stand_ins.h"
 
@@ -18,7 +19,7 @@ void refuse_shared_environment(const Machine& machine, const PythonEnvironment& 
   const bool is_managed = !disk.match(environment.prefix, "lib/python3*/EXTERNALLY-MANAGED").empty();
   if ((is_managed && !is_own) || machine.protects_folder(environment.packages)) {
     fail_argument(
-        "{} belongs to the system, so nothing was changed. Swap in a virtual environment, or call "
+        "{} belongs to the system's package manager, so nothing was changed. Swap in a virtual environment, or call "
         "loadstone.replace_onnxruntime() in the program.",
         in_quotes(disk.spell(environment.packages)));
   }
@@ -63,8 +64,8 @@ std::vector<Step> copies_of_package(const Disk& disk, const std::string& extensi
   for (const char* pattern : {"*.py", "*/*.py", "*/*/*.py", "*.pyi", "py.typed"}) {
     for (const std::string& file : disk.match(package, pattern)) files.push_back(file);
   }
-  std::vector<Step> copies;
-  copies.reserve(files.size() + 1);
+  // A .pth file puts the copy after site-packages on sys.path, so a Loadstone that is installed later takes precedence.
+  std::vector<Step> copies = {{destination + ".pth", "", last_name(destination) + "\n"}};
   for (const std::string& file : files)
     copies.push_back({destination + "/loadstone" + file.substr(package.size()), file});
   // The command is copied too, because loadstone.doctor() runs it.
@@ -74,13 +75,40 @@ std::vector<Step> copies_of_package(const Disk& disk, const std::string& extensi
   return copies;
 }
 
-std::vector<std::string> modules_lost_with(const Disk& disk, const std::string& package) {
-  std::vector<std::string> modules;
-  for (const std::string& file : disk.match(package, "*/__init__.py")) {
-    const std::string name = last_name(folder_of(file));
-    if (name != "capi" && name != "backend") modules.push_back("onnxruntime." + name);
+// Packages such as onnxruntime-genai load the first file in capi/ whose name starts as ONNX Runtime's does. So that
+// whole folder is set aside, and the new one has only this. Empty if we have no library for that Python.
+std::optional<Step> library_for_package(const Machine& machine, const PythonEnvironment& environment,
+                                        const AvailableBuilds& builds, const PythonSwap& swap) {
+  const Disk& disk = machine.disk;
+  const auto source =
+      builds.libraries.find(platform_of(disk.binary(environment.interpreter).slice_for(machine.architecture)));
+  if (source == builds.libraries.end()) return std::nullopt;
+  const std::string name = machine.windows()                 ? "onnxruntime.dll"
+                           : machine.system == System::Linux ? "libonnxruntime.so.1"
+                                                             : "libonnxruntime.dylib";
+  const std::string path = join_path(environment.packages, "onnxruntime/capi/" + name);
+  const std::string gpu = swap.gpus.empty() ? "" : swap.gpus[0];
+  return Step{path, source->second, library_in_place_of(disk, source->second, path, name, gpu)};
+}
+
+// The module comes before the native files, so that a swap that is cut short leaves a package that imports.
+std::vector<Step> steps_in_package(const Disk& disk, const Step& module, const std::optional<Step>& library) {
+  const std::string package = folder_of(module.path);
+  std::vector<Step> steps;
+  if (!is_there_already(disk, module)) {
+    // Python need not check that bytecode is as new as its source.
+    for (const std::string& bytecode : disk.match(package, "__pycache__/__init__.*.pyc")) steps.push_back({bytecode});
+    steps.push_back(module);
   }
-  return modules;
+  const std::string native = join_path(package, "capi");
+  if (library && disk.names_in(native).size() == 1 && is_there_already(disk, *library)) return steps;
+  if (disk.is_folder(native)) steps.push_back({native});
+  if (library) steps.push_back(*library);
+  return steps;
+}
+
+void add_steps(std::vector<Step>& steps, const std::vector<Step>& more) {
+  steps.insert(steps.end(), more.begin(), more.end());
 }
 
 }  // namespace
@@ -93,7 +121,8 @@ PythonSwap plan_python_swap(const Machine& machine, const PythonEnvironment& env
                             const AvailableBuilds& builds) {
   refuse_shared_environment(machine, environment);
   const Disk& disk = machine.disk;
-  PythonSwap swap{environment.packages};
+  const std::string& packages = environment.packages;
+  PythonSwap swap{environment};
 
   // Most packages require "onnxruntime", so that stand-in is added even if only a special build was installed. It sorts
   // first.
@@ -104,29 +133,45 @@ PythonSwap plan_python_swap(const Machine& machine, const PythonEnvironment& env
     if (Version::in(distribution.version) >= Version::in(kept.version)) kept = distribution;
     if (!distribution.is_stand_in()) swap.replaced.push_back(distribution);
   }
-  for (const auto& [name, distribution] : newest)
-    swap.stand_ins.push_back(stand_in_for(disk, swap.packages, distribution));
+  for (const auto& [name, distribution] : newest) swap.stand_ins.push_back(stand_in_for(disk, packages, distribution));
+  const std::string package = join_path(packages, "onnxruntime");
+  swap.gpus = gpus_of_package(disk, package, swap.replaced);
+  if (!swap.replaced.empty() && disk.is_folder(join_path(package, "training")))
+    swap.losses.emplace_back("onnxruntime.training");
 
-  std::vector<Step> copies;
-  if (disk.match(swap.packages, "loadstone-*.dist-info").empty()) {
+  // The first stand-in owns every file but the others' descriptions.
+  std::vector<Step> owned;
+  if (disk.match(packages, "loadstone-*.dist-info").empty()) {
     const std::string extension = extension_for(machine, environment, builds);
     swap.copied_package = folder_of(extension);
-    copies = copies_of_package(disk, extension, builds, join_path(swap.packages, kCopyFolderName));
+    owned = copies_of_package(disk, extension, builds, join_path(packages, kCopyFolderName));
   }
-  swap.steps = stand_in_files(disk, swap.packages, swap.stand_ins, std::move(copies));
+  add_steps(owned, stand_in_description(swap.stand_ins[0], owned.empty() ? "loadstone" : "numpy"));
+  swap.steps = owned;
+  std::vector<Distribution> inherited = installed;
+  for (const Distribution& other : std::span(swap.stand_ins).subspan(1)) {
+    const std::vector<Step> description = stand_in_description(other, "onnxruntime");
+    add_steps(swap.steps, description);
+    swap.steps.push_back(stand_in_record(disk, packages, other, description));
+    std::erase_if(inherited, [&](const Distribution& old) { return old.info_folder == other.info_folder; });
+  }
   std::erase_if(swap.steps, [&](const Step& step) { return is_there_already(disk, step); });
 
+  const auto additions = std::ssize(swap.steps);
   for (const Distribution& old : installed) {
-    if (std::ranges::find(swap.stand_ins, old.info_folder, &Distribution::info_folder) == swap.stand_ins.end())
+    if (std::ranges::count(swap.stand_ins, old.info_folder, &Distribution::info_folder) == 0)
       swap.steps.push_back({old.info_folder});
   }
-  // Python imports a package in preference to a module of the same name, so this last step switches to Loadstone
-  // atomically.
-  if (const std::string package = join_path(swap.packages, "onnxruntime"); disk.is_folder(package)) {
-    swap.losses = modules_lost_with(disk, package);
-    swap.gpus = gpus_of_package(disk, package, swap.replaced);
-    swap.steps.push_back({package});
-  }
+  const Step module = stand_in_module(packages);
+  const std::optional<Step> library = library_for_package(machine, environment, builds, swap);
+  add_steps(swap.steps, steps_in_package(disk, module, library));
+  if (swap.steps.empty()) return swap;
+
+  owned.push_back(module);
+  if (library) owned.push_back(*library);
+  const Step record = stand_in_record(disk, packages, swap.stand_ins[0], owned, inherited, swap.steps);
+  swap.steps.insert(swap.steps.begin() + additions, record);
+  swap.clients = find_python_clients(disk, environment);
   return swap;
 }
 

@@ -6,18 +6,20 @@
 
 #include "doctor/rules/problem.h"
 #include "doctor/swap/available_builds.h"
+#include "doctor/swap/python_clients.h"
 #include "doctor/target/python_environment.h"
 
 namespace loadstone::doctor {
 
 struct PythonSwap {
-  std::string packages;
+  PythonEnvironment environment;
   std::vector<Distribution> replaced;
   std::vector<Distribution> stand_ins;
   std::string copied_package;       // Where Loadstone's package comes from. Empty if the environment has it.
-  std::vector<std::string> losses;  // Modules, such as "onnxruntime.quantization".
+  std::vector<std::string> losses;  // Modules, such as "onnxruntime.training".
   std::vector<std::string> gpus;    // What the replaced packages run models on, such as "CUDA".
-  std::vector<Step> steps;          // None if it is all there already.
+  std::vector<PythonClient> clients;
+  std::vector<Step> steps;  // None if it is all there already.
 };
 
 bool has_ort_package(const Disk& disk, const PythonEnvironment& environment);

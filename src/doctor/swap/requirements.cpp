@@ -2,6 +2,7 @@
 
 #include "base/strings.h"
 #include "base/utf8.h"
+#include "doctor/machine/paths.h"
 
 namespace loadstone::doctor {
 namespace {
@@ -20,19 +21,28 @@ bool satisfies_clause(const Version& version, std::string_view clause) {
 
 }  // namespace
 
+std::vector<Requirement> requirements_of(const Disk& disk, const std::string& info_folder) {
+  constexpr std::string_view kField = "requires-dist:";
+  std::vector<Requirement> requirements;
+  for (const std::string& header : disk.read_lines(join_path(info_folder, "METADATA"))) {
+    if (header.empty()) break;  // The description follows.
+    const std::string line = lower_case(header);
+    if (!line.starts_with(kField)) continue;
+    const std::string_view text = trim(std::string_view(line).substr(0, line.find(';')).substr(kField.size()));
+    const size_t name_end = std::min(text.find_first_of(" ([<>=!~@"), text.size());
+    requirements.push_back(
+        {replace_all(replace_all(text.substr(0, name_end), "-", "_"), ".", "_"),
+         std::string(trim(text.substr(contains(text, "]") ? text.find(']') + 1 : name_end), " ()"))});
+  }
+  return requirements;
+}
+
 std::vector<std::string> specifiers_for(const Disk& disk, const std::string& packages,
                                         const std::string& distribution) {
-  constexpr std::string_view kField = "requires-dist:";
   std::vector<std::string> specifiers;
-  for (const std::string& file : disk.match(packages, "*.dist-info/METADATA")) {
-    for (const std::string& header : disk.read_lines(file)) {
-      if (header.empty()) break;  // The description follows.
-      const std::string line = lower_case(header);
-      if (!line.starts_with(kField)) continue;
-      const std::string_view text = trim(std::string_view(line).substr(0, line.find(';')).substr(kField.size()));
-      const size_t name_end = std::min(text.find_first_of(" ([<>=!~@"), text.size());
-      if (replace_all(replace_all(text.substr(0, name_end), "-", "_"), ".", "_") != distribution) continue;
-      specifiers.emplace_back(trim(text.substr(contains(text, "]") ? text.find(']') + 1 : name_end), " ()"));
+  for (const std::string& folder : disk.match(packages, "*.dist-info")) {
+    for (const auto& [name, specifier] : requirements_of(disk, folder)) {
+      if (name == distribution) specifiers.push_back(specifier);
     }
   }
   return specifiers;

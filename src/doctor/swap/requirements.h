@@ -9,8 +9,15 @@
 
 namespace loadstone::doctor {
 
-// The specifiers, such as ">=1.17,!=1.20.0", with which installed packages require a distribution. Its name is in lower
-// case, with underscores. Conditions such as the version of Python are left out.
+// Conditions, such as an extra or the version of Python, are left out.
+struct Requirement {
+  std::string name;       // In lower case, with underscores.
+  std::string specifier;  // Such as ">=1.17,!=1.20.0".
+};
+
+std::vector<Requirement> requirements_of(const Disk& disk, const std::string& info_folder);
+
+// Those with which installed packages require a distribution.
 std::vector<std::string> specifiers_for(const Disk& disk, const std::string& packages, const std::string& distribution);
 
 // Compares only the release numbers, and ignores suffixes such as "rc1".

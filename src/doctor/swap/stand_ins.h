@@ -16,9 +16,16 @@ inline constexpr std::string_view kCopyFolderName = "_onnxruntime_is_loadstone";
 // another package requires an older one.
 Distribution stand_in_for(const Disk& disk, const std::string& packages, const Distribution& installed);
 
-// Returns the files of the stand-ins, of which the first must be "onnxruntime". That one also owns `copies`, the files
-// of Loadstone's package in kCopyFolderName. If there are no copies, it depends on Loadstone's package instead.
-std::vector<Step> stand_in_files(const Disk& disk, const std::string& packages,
-                                 const std::vector<Distribution>& stand_ins, std::vector<Step> copies);
+// The package's __init__.py.
+Step stand_in_module(const std::string& packages);
+
+// The files of its .dist-info folder, but for the RECORD.
+std::vector<Step> stand_in_description(const Distribution& stand_in, std::string_view requirement);
+
+// The RECORD of a stand-in that owns `files`. It also takes over what will be left of the `installed` distributions
+// after `steps`, and all that those set aside. So when pip uninstalls it, nothing of either stays behind.
+Step stand_in_record(const Disk& disk, const std::string& packages, const Distribution& stand_in,
+                     const std::vector<Step>& files, const std::vector<Distribution>& installed = {},
+                     const std::vector<Step>& steps = {});
 
 }  // namespace loadstone::doctor

@@ -37,6 +37,24 @@ bool installs_ort_package(const Disk& disk, const std::string& info_folder) {
                              [](const std::string& line) { return line.starts_with("onnxruntime/__init__.py,"); });
 }
 
+// A user's own packages, and Debian's in /usr/local, are for a Python that is installed elsewhere.
+std::string python_for_packages(const Machine& machine, const std::string& packages) {
+  const Disk& disk = machine.disk;
+  const std::string version = lower_case(base_name(folder_of(packages)));
+  if (machine.windows()) {
+    for (const PathEntry& entry : machine.path) {
+      if (disk.is_file(join_path(entry.folder, version + ".dll")))
+        return first_match(disk, entry.folder, {"python.exe"});
+    }
+  } else if (matches(packages, "*local/lib*/python3.*/*-packages")) {
+    for (const std::string& folder : split(machine.variable("PATH") + ":/usr/local/bin:/usr/bin", ":")) {
+      const std::string python = first_match(disk, disk.locate(folder), {version});
+      if (disk.binary(python).sound()) return python;
+    }
+  }
+  return "";
+}
+
 PythonEnvironment describe_environment(const Machine& machine, const std::string& prefix, const std::string& packages) {
   const Disk& disk = machine.disk;
   PythonEnvironment environment{prefix, packages};
@@ -51,6 +69,8 @@ PythonEnvironment describe_environment(const Machine& machine, const std::string
     environment.command = first_match(disk, prefix, {versioned, "bin/python3", "bin/python"});
     environment.interpreter = environment.command;
   }
+  if (environment.command.empty() && !environment.virtual_environment)
+    environment.command = environment.interpreter = python_for_packages(machine, packages);
   if (!disk.binary(environment.interpreter).sound()) environment.interpreter.clear();
   for (const std::string& folder : {home, prefix}) {
     if (disk.look(folder, "conda-meta").kind == Disk::Kind::Folder) environment.conda_prefix = folder;
@@ -82,6 +102,8 @@ std::optional<PythonEnvironment> python_environment_at(const Machine& machine, c
     if (!matches(lower_case(base_name(folder)), "site-packages|dist-packages")) continue;
     const std::string above = folder_of(folder);
     const bool in_lib = lower_case(base_name(above)) == "lib";
+    if (machine.windows() && matches(base_name(above), "Python3#*"))
+      return describe_environment(machine, above, folder);
     if (!in_lib && !base_name(above).starts_with("python")) return PythonEnvironment{folder, folder};
     return describe_environment(machine, in_lib ? folder_of(above) : folder_of(folder_of(above)), folder);
   }

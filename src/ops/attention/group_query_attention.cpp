@@ -28,9 +28,11 @@ class GroupQueryAttention final : public OperatorWith<GroupQueryAttributes>, Gro
           (node.input(kKeyScale + which) != nullptr))
         fail_graph("it needs both {} and input {}, or neither.", name, kKeyScale + which);
     }
-    const bool needs_past =
-        attributes_.slides || node.input(kKeyScale) != nullptr || node.input(kValueScale) != nullptr;
-    if (needs_past && node.input(kPastKey) == nullptr)
+    const bool is_quantized = node.input(kKeyScale) != nullptr || node.input(kValueScale) != nullptr;
+    const int64_t bits = node.attributes.integer("kv_cache_bit_width", 0);
+    if (bits != 0 && (!is_quantized || (bits != 4 && bits != 8)))
+      fail_graph("kv_cache_bit_width is {}, but must be 4 or 8 for a quantized cache, and otherwise 0.", bits);
+    if ((attributes_.slides || is_quantized) && node.input(kPastKey) == nullptr)
       fail_graph("a quantized or sliding cache needs past_key and past_value.");
     if (attributes_.slides && (attributes_.window < 1 || node.input(kBias) != nullptr || node.outputs.size() > 3))
       fail_graph("a sliding cache needs local_window_size, and takes no attention_bias or output_qk.");

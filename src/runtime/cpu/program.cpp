@@ -62,6 +62,12 @@ class ProgramBuilder {
   }
 
  private:
+  NodeLabel next_label(const Node& node) {
+    NodeLabel label = label_of(node);
+    label.index = node_count_++;
+    return label;
+  }
+
   int slot_of(const Variable* variable) {
     const auto [found, is_new] = slots_.try_emplace(variable, static_cast<int>(slots_.size()));
     if (is_new) {
@@ -81,7 +87,7 @@ class ProgramBuilder {
 
   void add_dynamic_stage(const Node& node, const OperatorDefinition& definition) {
     close_planned_stage();
-    DynamicStage stage = {label_of(node), definition.create_dynamic(node)};
+    DynamicStage stage = {next_label(node), definition.create_dynamic(node)};
     // A partition's errors name its own nodes.
     if (definition.is_partition) stage.label.description.clear();
     for (const Variable* input : node.inputs) stage.inputs.push_back(use_slot(input));
@@ -102,7 +108,7 @@ class ProgramBuilder {
       if (definition.plans_with_elements_of(i) && made_by_running_.contains(node.inputs[i])) close_planned_stage();
     }
 
-    Step step = {label_of(node), &definition, definition.create(node), {}, {}, runs_while_planning};
+    Step step = {next_label(node), &definition, definition.create(node), {}, {}, runs_while_planning};
     Packing packing(node, threads_);
     step.op->pack(packing);
     const auto number = static_cast<int>(stage_.steps.size());
@@ -168,6 +174,7 @@ class ProgramBuilder {
   Graph& graph_;
   const Registry& registry_;
   const Threads& threads_;
+  int64_t node_count_ = 0;
   std::unique_ptr<Program> program_ = std::make_unique<Program>();
   std::unordered_map<const Variable*, int> slots_;
   std::vector<int> last_stage_;  // For each slot.

@@ -6,6 +6,27 @@
 #include "ops/evaluate.h"
 
 namespace loadstone::cpu {
+namespace {
+
+template <class Pointer>
+std::vector<Tensor> layouts_of(std::span<Pointer> operands) {
+  std::vector<Tensor> layouts;
+  for (const Operand* operand : operands) {
+    if (operand != nullptr) layouts.emplace_back(operand->tensor.type(), operand->tensor.shape(), Storage());
+  }
+  return layouts;
+}
+
+std::vector<Tensor> layouts_of(const std::vector<int>& chosen, const std::vector<Value>& slots) {
+  std::vector<Tensor> layouts;
+  for (const int slot : chosen) {
+    if (slot != kAbsent && slots[slot].is_tensor())
+      layouts.emplace_back(slots[slot].tensor().type(), slots[slot].tensor().shape(), Storage());
+  }
+  return layouts;
+}
+
+}  // namespace
 
 class Workspace::DynamicCall final : public DynamicContext {
  public:
@@ -55,8 +76,8 @@ class Workspace::DynamicCall final : public DynamicContext {
   Value none_;
 };
 
-template <class Work, class DescribeOutput>
-void Workspace::run_node(const NodeLabel& label, const Work& work, const DescribeOutput& describe_output) {
+template <class Work, class DescribeOperands>
+void Workspace::run_node(const NodeLabel& label, const Work& work, const DescribeOperands& describe_operands) {
   state_->threads.throw_if_cancelled();
   try {
     if (state_->profile == nullptr) return work();
@@ -64,8 +85,10 @@ void Workspace::run_node(const NodeLabel& label, const Work& work, const Describ
     const auto start = std::chrono::steady_clock::now();
     work();
     const std::chrono::nanoseconds duration = std::chrono::steady_clock::now() - start;
-    state_->profile->events.push_back(
-        {label.name, label.op_type, describe_output(), start, duration, duration - (profiled_time_ - earlier)});
+    Profile::Event& event = state_->profile->events.emplace_back(Profile::Event{
+        label.name, label.op_type, "", start, duration, duration - (profiled_time_ - earlier), label.index});
+    describe_operands(event);
+    if (!event.outputs.empty()) event.output = to_string(event.outputs[0]);
     profiled_time_ = earlier + duration;
   } catch (const Error& error) {
     throw label.description.empty() ? error : error.within(label.description);
@@ -101,7 +124,12 @@ void Workspace::finish(const Program& program, Frame& frame, std::span<Value> ou
     const Stage& stage = program.stages[number];
     if (const auto* dynamic = std::get_if<DynamicStage>(&stage.work)) {
       DynamicCall call(*this, *dynamic, frame.slots);
-      run_node(dynamic->label, [&] { dynamic->op->run(call); }, [] { return std::string(); });
+      run_node(
+          dynamic->label, [&] { dynamic->op->run(call); },
+          [&](Profile::Event& event) {
+            event.inputs = layouts_of(dynamic->inputs, frame.slots);
+            event.outputs = layouts_of(dynamic->outputs, frame.slots);
+          });
     } else {
       run_planned(std::get<PlannedStage>(stage.work), frame.plans[number], frame.slots);
     }
@@ -127,7 +155,10 @@ void Workspace::run_planned(const PlannedStage& stage, std::vector<std::unique_p
     Context context(work.operands, arena + work.scratch_offset, state_->threads);
     run_node(
         work.step->label, [&] { run_operator(*work.step->op, *work.step->definition, context); },
-        [&] { return context.has_output(0) ? to_string(context.output(0)) : ""; });
+        [&](Profile::Event& event) {
+          event.inputs = layouts_of(context.inputs());
+          event.outputs = layouts_of(context.outputs());
+        });
   }
   plan.publish(slots);
 }

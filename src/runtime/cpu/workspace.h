@@ -33,8 +33,8 @@ class Workspace {
   Plan& plan_for(const PlannedStage& stage, std::vector<std::unique_ptr<Plan>>& plans, std::span<const Value> slots);
 
   // Runs one node's work, naming the node in its errors and recording it in the profile.
-  template <class Work, class DescribeOutput>
-  void run_node(const NodeLabel& label, const Work& work, const DescribeOutput& describe_output);
+  template <class Work, class DescribeOperands>
+  void run_node(const NodeLabel& label, const Work& work, const DescribeOperands& describe_operands);
 
   const RunState* state_ = nullptr;
   std::unordered_map<const Program*, Frame> frames_;

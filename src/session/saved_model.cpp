@@ -4,8 +4,11 @@
 
 #include "base/format.h"
 #include "base/platform/file_batch.h"
-#include "onnx/model_reader.h"
+#include "onnx/graph_writer.h"
 #include "onnx/model_writer.h"
+#include "optimize/portable.h"
+#include "optimize/upgrade.h"
+#include "session/custom_operators.h"
 
 namespace loadstone {
 namespace {
@@ -25,9 +28,28 @@ std::filesystem::path data_path_of(const SaveOptions& options) {
   return path;
 }
 
+// A model that cannot be encoded from memory keeps its own nodes.
+void rewrite_nodes(onnx::Source& source, const SessionOptions& session) {
+  const bool adds_outputs = !session.overrides.inner_outputs.empty();
+  if (session.optimization == OptimizationLevel::None && !adds_outputs) return;
+  const onnx::Model model = onnx::read_model(source, session.overrides);
+  if (!onnx::can_encode(model)) {
+    if (adds_outputs) fail(ErrorCode::NotImplemented, "this model cannot be saved with further outputs.");
+    return;
+  }
+  Registry registry = Registry::built_in();
+  optimize_portably(*model.graph, registry, session, [&](Graph& twin) {
+    adopt_custom_operators(session.custom_operators, twin, registry);
+    check_and_upgrade(twin, registry);
+  });
+  onnx::encode_into(model, source);
+}
+
 // `original` is empty for a model that was given as bytes.
-void write_drafts(onnx::Source source, const std::filesystem::path& original, const ModelOverrides& overrides,
+void write_drafts(onnx::Source source, const std::filesystem::path& original, const SessionOptions& session,
                   SaveOptions options, platform::FileBatch& batch) {
+  const ModelOverrides& overrides = session.overrides;
+  rewrite_nodes(source, session);
   std::optional<onnx::ModelWriter> writer(std::in_place, source, overrides, options);
   if (writer->model().size > INT32_MAX && options.data_file.empty()) {
     options.data_file = platform::text_of_path(options.path.filename()) + ".data";
@@ -50,16 +72,16 @@ void write_drafts(onnx::Source source, const std::filesystem::path& original, co
 }  // namespace
 
 // The source is closed before the commit, since Windows cannot replace a file that is mapped.
-void save_model(const std::filesystem::path& model, const ModelOverrides& overrides, const SaveOptions& options) {
+void save_model(const std::filesystem::path& model, const SessionOptions& session, const SaveOptions& options) {
   platform::FileBatch batch;
-  write_drafts(onnx::open_source(model, overrides), model, overrides, options, batch);
+  write_drafts(onnx::open_source(model, session.overrides), model, session, options, batch);
   batch.commit();
 }
 
-void save_model_from_bytes(std::span<const std::byte> model, const ModelOverrides& overrides,
+void save_model_from_bytes(std::span<const std::byte> model, const SessionOptions& session,
                            const SaveOptions& options) {
   platform::FileBatch batch;
-  write_drafts(onnx::open_source(model, overrides), {}, overrides, options, batch);
+  write_drafts(onnx::open_source(model, session.overrides), {}, session, options, batch);
   batch.commit();
 }
 

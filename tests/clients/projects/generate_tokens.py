@@ -1,0 +1,16 @@
+"""Prints the tokens that onnxruntime-genai generates with the model in the named folder, and the library that it ran."""
+
+import json
+import os
+import sys
+
+import onnxruntime_genai as genai
+
+model = genai.Model(sys.argv[1])
+settings = genai.GeneratorParams(model)
+settings.set_search_options(max_length=40, do_sample=False)
+generator = genai.Generator(model, settings)
+generator.append_tokens([5, 17, 42, 8])
+while not generator.is_done():
+    generator.generate_next_token()
+print(json.dumps([generator.get_sequence(0).tolist(), os.path.basename(os.environ["ORT_LIB_PATH"])]))
