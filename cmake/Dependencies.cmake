@@ -19,6 +19,7 @@ loadstone_headers_of(VulkanHeaders Vulkan::Headers 1.3)
 
 find_path(LOADSTONE_UTFCPP utf8/unchecked.h PATH_SUFFIXES utf8cpp REQUIRED DOC "The headers of UTF8-CPP")
 find_path(LOADSTONE_FLATBUFFERS flatbuffers/verifier.h REQUIRED DOC "The headers of FlatBuffers")
+find_path(LOADSTONE_WUFFS wuffs-unsupported-snapshot.c REQUIRED DOC "The source of Wuffs 0.4")
 find_path(LOADSTONE_DUCC ducc0/fft/fft1d_impl.h REQUIRED DOC "The headers of DUCC")
 find_path(LOADSTONE_LIBDEFLATE lib/deflate_decompress.c REQUIRED DOC "The source of libdeflate")
 

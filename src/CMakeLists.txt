@@ -19,6 +19,7 @@ target_include_directories(loadstone_base SYSTEM PRIVATE ${LOADSTONE_UTFCPP})
 loadstone_add_libdeflate(loadstone_base)
 target_include_directories(loadstone_kernels SYSTEM PRIVATE ${LOADSTONE_DUCC})
 target_include_directories(loadstone_onnx SYSTEM PRIVATE ${LOADSTONE_FLATBUFFERS})
+target_include_directories(loadstone_kernels SYSTEM PRIVATE ${LOADSTONE_WUFFS})
 # Their many small files spend most of their time in the same headers.
 set_target_properties(loadstone_onnx loadstone_ops loadstone_optimize loadstone_runtime loadstone_gpu loadstone_cuda
   loadstone_vulkan loadstone_session loadstone_doctor loadstone_ort_api PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 8)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -32,3 +33,15 @@ def requests_of(providers: Providers | None, provider_options: ProviderOptions |
             case _:
                 raise ValueError(f"a provider is {entry!r}, but must be a name, or a name with a dict of options.")
     return requests
+
+
+def check_and_normalize_provider_args(
+    providers: Providers | None, provider_options: ProviderOptions | None, available_provider_names: Sequence[str]
+) -> tuple[list[str], list[dict[str, str]]]:
+    """The names and their options as two lists. It warns of a name that is repeated or not available."""
+    requests = requests_of(providers, provider_options)
+    if not isinstance(providers, str) and len(providers or ()) > len(requests):
+        warnings.warn("a provider is named twice. The first counts.", UserWarning, stacklevel=2)
+    for name in (name for name in requests if name not in available_provider_names):
+        warnings.warn(f"{name} is not among the available providers.", UserWarning, stacklevel=2)
+    return list(requests), list(requests.values())

@@ -31,6 +31,12 @@ class SparseRowView(NamedTuple):
         return self.row_starts
 
 
+def _read_only(array: Array) -> Array:
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
 def _encoded_indices(indices: object) -> object:
     array = np.asarray(indices)
     if array.dtype.kind not in "iu" and array.size > 0:
@@ -93,8 +99,7 @@ class SparseTensor(_values.Encoded):
         return list(self.encoded[2])
 
     def values(self) -> Array:
-        array: Array = _values.decode(self.encoded[3])
-        return array
+        return _read_only(_values.decode(self.encoded[3]))
 
     def as_coo_view(self) -> SparseView:
         return SparseView(self._indices_in(OrtSparseFormat.ORT_SPARSE_COO)[0])
@@ -108,7 +113,7 @@ class SparseTensor(_values.Encoded):
     def _indices_in(self, form: OrtSparseFormat) -> tuple[Array, Array]:
         if self.format() != form:
             raise _errors.InvalidArgument(f"the sparse tensor is {self.format().name}, not {form.name}.")
-        return self.encoded[4], self.encoded[5]
+        return _read_only(self.encoded[4]), _read_only(self.encoded[5])
 
     def data_type(self) -> str:
         return str(DeclaredType.decode(_native.Value.share(self.encoded).type()))

@@ -116,7 +116,7 @@ def _as_array(value: object, element: int) -> npt.NDArray[Any]:
 
 def _encode_tensor(value: object, element: int) -> object:
     array = _as_array(value, element)
-    if array.dtype.kind in "OUST":
+    if array.dtype.kind in "OUST" or (element == STRING and array.dtype.type is np.void and not array.dtype.names):
         strings = array.ravel().tolist()
         if not all(isinstance(item, str | bytes) for item in strings):
             if element != STRING or any(isinstance(item, list | tuple | np.ndarray) for item in strings):

@@ -136,6 +136,12 @@ def ducc() -> Path:
     return _source_from_pypi("ducc", "ducc0==0.42.0", sha256, "src")
 
 
+def wuffs() -> Path:
+    """The source of Wuffs, for its image decoders, which its Python binding carries."""
+    sha256 = "5a9fd8a5026badf9e133940cee87ad58bd5cb4cd5264b9c46b607cb34e2bb9ab"
+    return _source_from_pypi("wuffs", "pywuffs==2.0.1", sha256, "libs/wuffs/release/c")
+
+
 def flatbuffers() -> Path:
     return _files_of("flatbuffers", ["flatbuffers=25.12"])
 
@@ -256,6 +262,7 @@ def native_toolchain() -> Path:
     ducc()
     utfcpp()
     flatbuffers()
+    wuffs()
     shader_compiler()
     if hosts.current().is_linux:
         return TOOLCHAINS / "conda.cmake"

@@ -33,6 +33,7 @@ LIBRARIES = (
     Component("libdeflate", lambda: environments.libdeflate() / "COPYING"),
     Component("DUCC's FFT", lambda: environments.ducc() / "ducc0" / "fft" / "fft1d_impl.h"),
     Component("FlatBuffers", lambda: next((environments.flatbuffers() / "share" / "licenses").rglob("LICENSE*"))),
+    Component("Wuffs", lambda: environments.wuffs() / "wuffs-unsupported-snapshot.c"),
     Component("UTF8-CPP", lambda: environments.utfcpp() / "include" / "utf8.h"),
 )
 ZIG_RUNTIME = (
@@ -50,8 +51,10 @@ MUSL = _part_of_zig("musl", "libc/musl/COPYRIGHT")
 
 
 def _licence_in(file: Path) -> str:
-    """A header's is in the comments before its first directive."""
+    """A header's is in the comments before its first directive, and a C file's starts at its copyright."""
     content = file.read_text(encoding="utf-8")
+    if file.suffix == ".c":
+        return content[content.index("// Copyright") :].partition("\n\n")[0]
     return (content.partition("\n#")[0] if file.suffix == ".h" else content).rstrip()
 
 

@@ -23,6 +23,9 @@ inline constexpr int64_t kSparseBytes = 2'000'000'000;
 // What folding constants may add to the size of the weights, beyond what it takes to dequantize them.
 inline constexpr int64_t kFoldingGrowthBytes = 128'000'000;
 
+// Of an image that is decoded. A file of a few bytes can claim any size.
+inline constexpr int64_t kImagePixels = 250'000'000;
+
 // All the arrays of a .npz file, unless the file itself is larger.
 inline constexpr int64_t kUnpackedBytes = 4'000'000'000;
 

@@ -35,6 +35,7 @@ void register_decoding_steps(Registry& registry);
 void register_searches(Registry& registry);
 
 // image/
+void register_image_decoder(Registry& registry);
 void register_regions(Registry& registry);
 void register_resize(Registry& registry);
 void register_sampling(Registry& registry);

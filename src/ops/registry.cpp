@@ -40,6 +40,7 @@ Registry all_families() {
   register_decoding_steps(registry);
   register_searches(registry);
 
+  register_image_decoder(registry);
   register_regions(registry);
   register_resize(registry);
   register_sampling(registry);

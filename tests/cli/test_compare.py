@@ -9,7 +9,8 @@ from support.build import floats, parse
 from support.native import execute, gcc, microsoft_library
 
 MODEL = parse(
-    "g (float[batch, 8] x) => (float[?, 4] y, int64[?] k) { a = MatMul(x, w) \n y = Softmax(a) \n k = ArgMax<axis = 1, keepdims = 0>(y) }",
+    """g (float[batch, 8] x) => (float[?, 4] y, int64[?] k) {
+        a = MatMul(x, w) \n y = Softmax(a) \n k = ArgMax<axis = 1, keepdims = 0>(y) }""",
     w=floats(8, 4),
 )
 # Loadstone draws other random numbers than ONNX Runtime.
@@ -56,8 +57,10 @@ def test_the_first_node_that_differs_is_named(compare):
 
 def test_strings_maps_nan_and_empty_tensors(compare):
     model = parse(
-        """g (string[2] t, float[1, 2] x) => (string[2] same, seq(map(string, float)) scores, float[1, 2] r, float[0] none) {
-            same = Identity(t) \n scores = ai.onnx.ml.ZipMap<classlabels_strings = ["b", "a"]>(x) \n r = Sqrt(x) \n none = Neg(e) }""",
+        """g (string[2] t, float[1, 2] x)
+            => (string[2] same, seq(map(string, float)) scores, float[1, 2] r, float[0] none) {
+            same = Identity(t) \n scores = ai.onnx.ml.ZipMap<classlabels_strings = ["b", "a"]>(x)
+            r = Sqrt(x) \n none = Neg(e) }""",
         e=np.zeros(0, np.float32),
     )
     assert compare(model, "-i", 't=["é,1", ""]', "-i", "x=[[-1, 4]]", "--json")["agrees"]

@@ -28,13 +28,13 @@ def environment(large_scratch):
     shutil.rmtree(made.prefix)
 
 
-def test_the_quantizers_and_the_transformer_optimizer(environment, swap, tmp_path):
+def test_the_quantizers_the_transformer_optimizer_and_optimum(environment, swap, tmp_path):
     feed = inputs.tokens(2, 24)
     put(tmp_path / "model.onnx", fetched(models.minilm))
     np.savez(tmp_path / "feed.npz", **feed)
-    environment.python(PROJECTS / "ort_tools.py", "theirs", folder=tmp_path)
+    environment.python(PROJECTS / "ort_tools.py", "theirs", fetched(models.distilgpt2_folder), folder=tmp_path)
     swap(environment.prefix)
-    environment.python(PROJECTS / "ort_tools.py", "ours", folder=tmp_path)
+    environment.python(PROJECTS / "ort_tools.py", "ours", models.distilgpt2_folder(), folder=tmp_path)
 
     (exact,) = run_ort(tmp_path / "model.onnx", feed)
     marks = {
@@ -55,6 +55,17 @@ def test_the_quantizers_and_the_transformer_optimizer(environment, swap, tmp_pat
         else:
             our_error, their_error = (np.linalg.norm(run_ort(file, feed)[0] - exact) for file in files)
             assert our_error < 1.25 * their_error, name
+
+    ids = np.array([[504, 257, 995, 318]])
+    feed = {"input_ids": ids, "attention_mask": np.ones_like(ids), "position_ids": np.arange(4)[None]}
+    exact, optimized, quantized = (
+        [run_ort(tmp_path / side / "optimum" / f"model{kind}.onnx", feed)[0] for side in ("ours", "theirs")]
+        for kind in ("", "_optimized", "_quantized")
+    )
+    assert max(disagreement(logits, exact[1]) for logits in (exact[0], optimized[0])) < 1e-3
+    assert np.array_equal(*quantized)
+    for side in ("ours", "theirs"):
+        shutil.rmtree(tmp_path / side)
 
 
 @pytest.mark.parametrize("shares_cache", [False, True])

@@ -71,7 +71,7 @@ def test_case_passes(key):
 
 
 def test_a_refusal_names_every_missing_operator():
-    for key in (key for key, group in FAILURES.items() if group.get("refused")):
+    for key in (key for key, group in FAILURES.items() if group.get("refused") is True):
         with pytest.raises(loadstone.NotImplemented) as refusal:
             loadstone.InferenceSession(CASES[key].model.SerializeToString())
         assert all(operator in str(refusal.value) for operator in CASES[key].operators() - SUPPORTED), key
@@ -88,7 +88,7 @@ def test_every_operator_of_the_standard_is_supported_from_its_first_opset():
             lacking.add(schema.name)
         except loadstone.InvalidGraph:
             continue  # It is known, and misses its operands.
-    assert lacking == {"ImageDecoder", "Adagrad", "Adam", "Gradient", "Momentum"}
+    assert lacking == {"Adagrad", "Adam", "Gradient", "Momentum"}
 
 
 @pytest.mark.skipif(bool(NOT_DOWNLOADED), reason=NOT_DOWNLOADED)

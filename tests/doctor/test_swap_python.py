@@ -20,7 +20,8 @@ RUN = "import onnxruntime as ort; print(ort.InferenceSession('model.onnx').run(N
 # It finds the library as onnxruntime-genai does.
 FACTS = """
 import ctypes, glob, importlib.metadata, importlib.util
-(library,) = glob.glob(importlib.util.find_spec("onnxruntime").submodule_search_locations[0] + "/capi/libonnxruntime.so*")
+package = importlib.util.find_spec("onnxruntime").submodule_search_locations[0]
+(library,) = glob.glob(package + "/capi/libonnxruntime.so*")
 import onnxruntime as ort, onnxruntime.datasets
 print(ort.__version__, ort.get_version_string(), importlib.metadata.version("onnxruntime"))
 print(hasattr(ctypes.CDLL(library), "LoadstoneGetVersion"))

@@ -79,6 +79,25 @@ def test_transformer_optimizer_on_text_generators(made, model, heads, width):
     assert_agrees(*(generate(start(made), [5, 7, 11], 8)[1] for start in (loadstone_session, ort_session)))
 
 
+@full
+@pytest.mark.parametrize(
+    ("part", "kind", "marks"),
+    [
+        ("unet", "unet", {"NhwcConv", "GroupNorm", "MultiHeadAttention", "BiasSplitGelu"}),
+        ("decoder", "vae", {"NhwcConv", "GroupNorm"}),
+        ("text_encoder", "clip", {"SkipLayerNormalization"}),
+    ],
+)
+def test_stable_diffusion_after_the_optimizer(made, monkeypatch, part, kind, marks):
+    """ONNX Runtime runs these operators only on a GPU, so the original gives the answer."""
+    # The optimizer's own count of heads fails with NumPy 2.4, so it is given the number.
+    monkeypatch.setattr("fusion_attention_unet.FusionAttentionUnet.get_num_heads", lambda *_: 8)
+    model, feed = fetched(models.stable_diffusion, part, "small"), inputs.diffusion(part, 128, 32)
+    optimizer.optimize_model(str(model), kind, opt_level=0).save_model_to_file(str(made))
+    assert marks <= operators_in(made)
+    assert_agrees(loadstone_session(made).run(None, feed), ort_session(model).run(None, feed))
+
+
 def saved_by_a_session(source, path, level="EXTENDED"):
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = getattr(onnxruntime.GraphOptimizationLevel, f"ORT_ENABLE_{level}")

@@ -14,19 +14,21 @@ from support.engines import loadstone_session, onnxruntime, ort_session, run_loa
 
 LEVELS = ["ORT_DISABLE_ALL", "ORT_ENABLE_BASIC", "ORT_ENABLE_EXTENDED", "ORT_ENABLE_ALL"]
 IMAGE = parse(
-    """g (float[N, 16, 6, 6] x) => (float[N, 4] y) { c = Conv<pads = [1, 1, 1, 1]>(x, w) \n r = LeakyRelu<alpha = 0.25>(c)
-        p = GlobalAveragePool(r) \n f = Flatten(p) \n y = MatMul(f, v) }""",
+    """g (float[N, 16, 6, 6] x) => (float[N, 4] y) { c = Conv<pads = [1, 1, 1, 1]>(x, w)
+        r = LeakyRelu<alpha = 0.25>(c) \n p = GlobalAveragePool(r) \n f = Flatten(p) \n y = MatMul(f, v) }""",
     w=floats(16, 16, 3, 3),
     v=floats(16, 4),
 )
 LOOP = parse(
     """g (float[2] x, int64 n) => (float[2] y, seq(float[2]) s) { s = SequenceConstruct(x, w)
-        y = Loop(n, , x) <body = b (int64 i, bool go, float[2] a) => (bool on, float[2] r) { on = Identity(go) \n r = Add(a, w) }> }""",
+        y = Loop(n, , x) <body = b (int64 i, bool go, float[2] a) => (bool on, float[2] r) {
+            on = Identity(go) \n r = Add(a, w) }> }""",
     w=floats(2),
 )
 CLASSES = parse(
     """g (float[N, 2] x) => (string[N] label, seq(map(string, float)) scores) {
-        label, p = ai.onnx.ml.LinearClassifier<coefficients = [1.0, 2.0, -1.0, 0.5], intercepts = [0.0, 1.0], classlabels_strings = ["é", "b"]>(x)
+        label, p = ai.onnx.ml.LinearClassifier<coefficients = [1.0, 2.0, -1.0, 0.5], intercepts = [0.0, 1.0],
+            classlabels_strings = ["é", "b"]>(x)
         scores = ai.onnx.ml.ZipMap<classlabels_strings = ["é", "b"]>(p) }"""
 )
 WORDS = parse("g (int64[2] x) => (string[2] y) { y = Gather(w, x) }", w=np.array(["a", "", "ccc"], object))

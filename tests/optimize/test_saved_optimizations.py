@@ -15,7 +15,8 @@ from support.functions import CALLS
 NUMBERS = {"two": 2, "one": 1, "half": 0.5, "root": 2**0.5, "tiny": 1e-5}
 NORM = """m = ReduceMean<axes = [-1]>(x) \n d = Sub(x, m) \n q = Pow(d, two) \n v = ReduceMean<axes = [-1]>(q)
     e = Add(v, tiny) \n s = Sqrt(e) \n n = Div(d, s) \n k = Mul(n, w) \n y = Add(k, w)"""
-RMS = "q = Pow(x, two) \n v = ReduceMean<axes = [-1]>(q) \n e = Add(v, tiny) \n s = Sqrt(e) \n n = Div(x, s) \n y = Mul(n, w)"
+RMS = """q = Pow(x, two) \n v = ReduceMean<axes = [-1]>(q) \n e = Add(v, tiny) \n s = Sqrt(e)
+    n = Div(x, s) \n y = Mul(n, w)"""
 GELU = "d = Div(x, root) \n e = Erf(d) \n a = Add(e, one) \n m = Mul(x, a) \n y = Mul(m, half)"
 FOLDED = "c = Constant<value = float[1] {2}>() \n t = Mul(c, w) \n i = Identity(x) \n unused = Neg(x) \n y = Add(i, t)"
 QUANTIZED = "d = DequantizeLinear(codes, half) \n y = Add(x, d)"
@@ -59,7 +60,8 @@ def test_what_is_folded_and_fused(tmp_path, body, opset, level, expected):
 
 def test_names_defaults_and_metadata_are_kept(tmp_path):
     model = parse(
-        "g (float[2] x, float[2] w) => (float[2] y, float[2] same, int64[1] k) { y = Add(x, w) \n same = Identity(y) \n k = Neg(n) }",
+        """g (float[2] x, float[2] w) => (float[2] y, float[2] same, int64[1] k) {
+            y = Add(x, w) \n same = Identity(y) \n k = Neg(n) }""",
         w=floats(2),
         n=ints(3),
     )
@@ -77,7 +79,8 @@ def test_the_bodies_of_functions_get_names_of_their_own(tmp_path):
         """g (float[2] x) => (float[2] y) { a = local.Twice(x) \n y = local.Twice(a) }
         <domain: "local", opset_import: ["" : 21]> Twice (v) => (r) {
             n = Constant<value_int = 2>()
-            r = Loop(n, , v) <body = b (int64 i, bool go, float[2] x) => (bool on, float[2] s) { on = Identity(go) \n s = Add(x, v) }> }"""
+            r = Loop(n, , v) <body = b (int64 i, bool go, float[2] x) => (bool on, float[2] s) {
+                on = Identity(go) \n s = Add(x, v) }> }"""
     )
     model.opset_import.add(domain="local", version=1)
     assert_same(run_ort(saved_by(loadstone, model, tmp_path / "saved.onnx"), {"x": floats(2)}), [9 * floats(2)], 1e-6)

@@ -227,3 +227,12 @@ def test_key_value_pairs(api):
     assert [words_at(texts, count, ctypes.c_char_p) for texts in (keys, values)] == [[b"a", b"b"], [b"2", b"4"]]
     assert api.GetKeyValue(pairs, "c") is None
     api.ReleaseKeyValuePairs(pairs)
+
+
+def test_an_allocator_for_names_needs_only_alloc(api):
+    """onnxruntime-genai has such a one."""
+    own = CountingAllocator(api.cpu)
+    for function in (2, 3):
+        own.struct[function] = 0
+    session = api.session(parse("g (float[1] x) => (y) { y = Neg(x) }"))
+    assert text_at(api.SessionGetInputName(session, 0, own.struct, OUT)) == "x"

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-import pytest
 
 from loadstone._as_onnxruntime.transformers.io_binding_helper import TypeHelper
 from support.build import parse

@@ -210,3 +210,14 @@ def test_a_vector_for_a_scalar_is_refused_where_axes_are_reordered():
     assert session.run(None, {"s": np.float32([2]), "x": x})[0].tolist() == expected.tolist()
     with pytest.raises(loadstone.InvalidArgument, match="rank 0"):
         session.run(None, {"s": ramp(3), "x": x})
+
+
+def test_providers_are_normalized(ort):
+    normalize = ort.capi.onnxruntime_inference_collection.check_and_normalize_provider_args
+    with pytest.warns(UserWarning, match="twice|Duplicate"):
+        assert normalize([("a", {1: 2}), "b", "a"], None, ["a", "b"]) == (["a", "b"], [{"1": "2"}, {}])
+
+
+def test_raw_bytes_are_strings(ort):
+    session = ort.InferenceSession(parse("g (string[2] x) => (y) { y = Identity(x) }").SerializeToString())
+    assert session.run(None, {"x": np.array([b"ab", b"cd"], np.void)})[0].tolist() == ["ab", "cd"]

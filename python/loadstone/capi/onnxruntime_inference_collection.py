@@ -8,6 +8,7 @@ from loadstone import (
     SparseTensor,
     copy_tensors,
 )
+from loadstone._providers import check_and_normalize_provider_args
 
 Session = InferenceSession
 
@@ -20,5 +21,6 @@ __all__ = [
     "OrtValue",
     "Session",
     "SparseTensor",
+    "check_and_normalize_provider_args",
     "copy_tensors",
 ]

@@ -1,8 +1,9 @@
-"""Prints the tokens that onnxruntime-genai generates with the model in the named folder, and the library that it ran."""
+"""Prints the tokens that onnxruntime-genai generates with the named folder's model, and its library."""
 
 import json
 import os
 import sys
+from pathlib import Path
 
 import onnxruntime_genai as genai
 
@@ -13,4 +14,4 @@ generator = genai.Generator(model, settings)
 generator.append_tokens([5, 17, 42, 8])
 while not generator.is_done():
     generator.generate_next_token()
-print(json.dumps([generator.get_sequence(0).tolist(), os.path.basename(os.environ["ORT_LIB_PATH"])]))
+print(json.dumps([generator.get_sequence(0).tolist(), Path(os.environ["ORT_LIB_PATH"]).name]))

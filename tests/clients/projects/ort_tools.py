@@ -1,4 +1,4 @@
-"""Uses ONNX Runtime's tools on model.onnx, as their manuals do, and writes the results into the named folder."""
+"""Uses ONNX Runtime's tools on model.onnx, and optimum's on the second folder. The results go into the first."""
 
 import sys
 from pathlib import Path
@@ -8,6 +8,13 @@ import onnx
 from onnxruntime import quantization
 from onnxruntime.quantization import matmul_bnb4_quantizer, matmul_nbits_quantizer
 from onnxruntime.transformers import optimizer
+from optimum.onnxruntime import (
+    AutoOptimizationConfig,
+    AutoQuantizationConfig,
+    ORTModelForCausalLM,
+    ORTOptimizer,
+    ORTQuantizer,
+)
 
 folder = Path(sys.argv[1])
 folder.mkdir()
@@ -32,3 +39,8 @@ for name, quantizer in {
     quantizer.process()
     quantizer.model.save_model_to_file(str(folder / f"{name}.onnx"))
 optimizer.optimize_model("model.onnx", "bert", 12, 384, opt_level=1).save_model_to_file(str(folder / "fused.onnx"))
+
+exported = ORTModelForCausalLM.from_pretrained(sys.argv[2], export=True, use_cache=False, use_io_binding=False)
+exported.save_pretrained(folder / "optimum")
+ORTOptimizer.from_pretrained(exported).optimize(AutoOptimizationConfig.O2(), save_dir=folder / "optimum")
+ORTQuantizer.from_pretrained(exported).quantize(AutoQuantizationConfig.avx2(is_static=False), folder / "optimum")

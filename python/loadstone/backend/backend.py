@@ -1,5 +1,3 @@
-"""Loadstone as a backend of the onnx package, which this module needs."""
-
 from __future__ import annotations
 
 import os
@@ -11,14 +9,16 @@ from onnx.backend.base import Backend, BackendRep
 
 from loadstone import InferenceSession, InvalidArgument, RunOptions, SessionOptions
 
-# Keywords often come from a configuration that is passed along, so none may name a file to write.
-_WRITES_FILES = ("optimized_model_filepath", "enable_profiling", "profile_file_prefix")
+# Keywords often come from a configuration that is passed along, so none may name a file to write, or end every run.
+_REFUSED = ("optimized_model_filepath", "enable_profiling", "profile_file_prefix", "terminate")
 
 
 def _apply(keywords: Mapping[str, Any], options: SessionOptions | RunOptions) -> None:
     for name, value in keywords.items():
-        if name in _WRITES_FILES:
-            raise InvalidArgument(f"{name} cannot be set through the backend. Make an InferenceSession instead.")
+        if name in _REFUSED:
+            raise InvalidArgument(
+                f"{name} is not permitted as a keyword of the backend. Make an InferenceSession instead."
+            )
         if isinstance(getattr(type(options), name, None), int | str) and not name.startswith("_"):
             setattr(options, name, value)
 
