@@ -34,7 +34,7 @@ constexpr int64_t kRgba = 4;
 Tensor no_image() { return Tensor(ElementType::Uint8, {0, 0, kRgba}); }
 
 [[noreturn]] void refuse_image(std::string_view what) {
-  fail(ErrorCode::NotImplemented, "the image is {}, which Loadstone cannot decode. Convert it to PNG or JPEG.", what);
+  fail_argument("the image is {}, which Loadstone cannot decode. Convert it to PNG or JPEG.", what);
 }
 
 Tensor zeroed_bytes(Shape shape) {

@@ -96,7 +96,7 @@ void ProfileRecorder::add(const Profile& profile, std::chrono::steady_clock::tim
   event_count_ += profile.events.size() + 1;
   for (const Profile::Event& event : profile.events) {
     if (event.node_index < 0) {
-      add_entry("Session", "planning", event.start, event.duration);
+      add_entry("Session", "planning", event.start, event.duration, R"("stage":)" + json_string(event.node));
     } else {
       add_entry("Node", event.node + "_kernel_time", event.start, event.duration, node_details(event));
     }

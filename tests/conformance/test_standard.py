@@ -50,6 +50,8 @@ def marks_of(key):
         return []
     group = FAILURES[key]
     raises = loadstone.NotImplemented if group.get("refused") else AssertionError
+    if group.get("input_refused"):
+        raises = loadstone.InvalidArgument
     return [pytest.mark.xfail(reason=group["reason"], raises=raises, strict=not group.get("by_chance"))]
 
 
@@ -71,7 +73,7 @@ def test_case_passes(key):
 
 
 def test_a_refusal_names_every_missing_operator():
-    for key in (key for key, group in FAILURES.items() if group.get("refused") is True):
+    for key in (key for key, group in FAILURES.items() if group.get("refused")):
         with pytest.raises(loadstone.NotImplemented) as refusal:
             loadstone.InferenceSession(CASES[key].model.SerializeToString())
         assert all(operator in str(refusal.value) for operator in CASES[key].operators() - SUPPORTED), key

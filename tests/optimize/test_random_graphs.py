@@ -13,7 +13,7 @@ from support.engines import loadstone_session, ort_session
 
 # These need a model of their own kind around them, so tests/ops has their graphs.
 APART = {"attention_lstm", "blocked_layout", "decoded_weights", "decoding_steps", "ngram_hashes"}
-APART |= {"packed_attention", "packed_states", "searches", "sparse_attention"}
+APART |= {"image_decoder", "packed_attention", "packed_states", "searches", "sparse_attention", "sparse_product"}
 
 
 def check_image_graph(seed):

@@ -139,6 +139,7 @@ def test_a_link_to_itself_is_not_replaced(command, tmp_path, negate):
 def test_a_file_without_a_name_is_written_through_its_descriptor(tmp_path, negate):
     with tempfile.TemporaryFile(dir=tmp_path) as file:
         options = loadstone.SessionOptions()
+        options.graph_optimization_level = loadstone.GraphOptimizationLevel.ORT_DISABLE_ALL
         options.optimized_model_filepath = f"/dev/fd/{file.fileno()}"
         loadstone.InferenceSession(negate, options)
         assert file.read() == negate.read_bytes()
@@ -159,6 +160,7 @@ def test_threads_that_save_to_one_path_leave_a_whole_file(tmp_path):
 
     def save(number):
         options = loadstone.SessionOptions()
+        options.graph_optimization_level = loadstone.GraphOptimizationLevel.ORT_DISABLE_ALL
         options.optimized_model_filepath = str(tmp_path / "saved.onnx")
         loadstone.InferenceSession(models[number % 2], options)
         return (tmp_path / "saved.onnx").read_bytes() in models

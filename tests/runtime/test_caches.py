@@ -112,7 +112,7 @@ def test_later_tokens_plan_only_what_reads_the_mask(tmp_path):
     for tokens in tokens_for(decoder, 1, 10):
         generation.step(tokens)
     events = json.loads(Path(session.end_profiling()).read_text(encoding="utf-8"))
-    sizes = [int(event["name"].split()[0]) for event in events if event["args"].get("op_name") == "(planning)"]
+    sizes = [int(event["args"]["stage"].split()[0]) for event in events if event["name"] == "planning"]
     assert sizes.count(max(sizes)) == 2
     assert max(sizes) > 3 * min(sizes)
 
