@@ -18,7 +18,7 @@ CLIENT_TESTS = ("tests/clients", "tests/doctor")
 VULKAN_TESTS = ("tests/gpu", "tests/vulkan")
 # The software device takes most of a second to compile a shader. The simulator runs the others on the same source.
 QUICK_VULKAN_TESTS = (
-    *(f"tests/gpu/test_{name}.py" for name in ("arithmetic", "caches", "sequences_and_grids", "sessions", "standard")),
+    *(f"tests/gpu/test_{name}.py" for name in ("arithmetic", "sequences_and_grids", "sessions", "standard")),
     "tests/vulkan",
 )
 CUDA_TESTS = ("tests/gpu", "tests/cuda")

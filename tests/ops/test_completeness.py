@@ -11,12 +11,30 @@ from onnx import helper
 
 import loadstone
 from fuzz.operator_cases import operator_cases, runs
+from support.build import floats, ints
 from support.engines import loadstone_session, onnxruntime, ort_session
+from support.tables import call
 
 STATE = onnxruntime.capi.onnxruntime_pybind11_state
 KERNELS = [kernel for kernel in STATE.get_all_opkernel_def() if kernel.provider == "CPUExecutionProvider"]
 ELEMENTS = {f"tensor({name.lower()})": number for name, number in onnx.TensorProto.DataType.items()}
+# Later rows are tried only for a type that was refused, as one that does not suit the attributes is.
 MOST_ROWS = 16
+# The tables have these operators only with attributes that rule some types out.
+FURTHER_ROWS = [
+    call("ScatterElements", floats(3), ints(1), floats(1)),
+    call(
+        "TfIdfVectorizer",
+        ints(1, 2),
+        min_gram_length=1,
+        max_gram_length=1,
+        max_skip_count=0,
+        mode="TF",
+        ngram_counts=[0],
+        ngram_indexes=[0],
+        pool_int64s=[2],
+    ),
+]
 
 
 def name_of(domain, op_type):
@@ -111,10 +129,10 @@ def test_no_type_is_missing():
         for constraint, types in kernel.type_constraints.items():
             wanted[name_of(kernel.domain, kernel.op_name), constraint] |= ELEMENTS.keys() & types
     shared, refusals = set(), {}
-    for rows in operator_cases().values():
-        for model, feed in [row for row in rows if runs(*row)][:MOST_ROWS]:
+    for rows in (*operator_cases().values(), *([row.build()] for row in FURTHER_ROWS)):
+        for number, (model, feed) in enumerate(row for row in rows if runs(*row)):
             for key, case in typed_cases(model, feed, schemas, wanted):
-                if key in shared or not runs_on_ort(*case):
+                if key in shared or (number >= MOST_ROWS and key not in refusals) or not runs_on_ort(*case):
                     continue
                 try:
                     loadstone_session(case[0]).run(None, case[1])
