@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import subprocess
 import sys
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from devtools.shell import BUILD, CACHE, ROOT, announce, child_environment
+from devtools.shell import BUILD, CACHE, ROOT, announce, child_environment, job_count
 
 LOGS = BUILD / "logs"
 
@@ -25,23 +27,30 @@ class Lane:
         return LOGS / f"{self.name}.log"
 
 
+def _run_one(lane: Lane, niceness: int) -> tuple[int, float]:
+    """Returns its exit status and its minutes."""
+    command, start = ["nice", "-n", str(niceness), *map(str, lane.command)], time.monotonic()
+    with lane.log.open("wb") as log:
+        status = subprocess.call(command, cwd=ROOT, env=child_environment(lane.environment), stdout=log, stderr=log)
+    return status, (time.monotonic() - start) / 60
+
+
 def run(*lanes: Lane) -> None:
-    """Prints each lane's output in turn. A failure is raised only when all have ended."""
+    """Takes the longest first, and gives that one priority. A failure is raised only when all have ended."""
     LOGS.mkdir(parents=True, exist_ok=True)
     announce(f"Running side by side, with logs in {LOGS.relative_to(ROOT)}: {', '.join(lane.name for lane in lanes)}")
-    with ExitStack() as stack:
-        processes = []
-        for lane in lanes:
-            log = stack.enter_context(lane.log.open("wb"))
-            command, environment = [str(part) for part in lane.command], child_environment(lane.environment)
-            process = subprocess.Popen(command, cwd=ROOT, env=environment, stdout=log, stderr=log)
-            processes.append(stack.enter_context(process))
-        for lane, process in zip(lanes, processes, strict=True):
-            announce(f"{lane.name} {'passed' if process.wait() == 0 else 'failed'}")
+    failures = []
+    # A lane may be waiting for a download, so there are more of them than processors.
+    with ThreadPoolExecutor(job_count() + 2) as pool:
+        jobs = [pool.submit(_run_one, lane, 0 if lane is lanes[0] else 4) for lane in lanes]
+        for lane, job in zip(lanes, jobs, strict=True):
+            status, minutes = job.result()
+            announce(f"{lane.name} {'passed' if status == 0 else 'failed'} after {minutes:.0f} min")
             print(lane.log.read_text(encoding="utf-8", errors="replace"), end="", flush=True)
-    for lane, process in zip(lanes, processes, strict=True):
-        if process.returncode != 0:
-            raise subprocess.CalledProcessError(process.returncode, [lane.name])
+            if status != 0:
+                failures.append(subprocess.CalledProcessError(status, [lane.name]))
+    if failures:
+        raise failures[0]
 
 
 @contextmanager

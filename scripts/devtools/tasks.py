@@ -21,6 +21,8 @@ QUICK_VULKAN_TESTS = (
     *(f"tests/gpu/test_{name}.py" for name in ("arithmetic", "sequences_and_grids", "sessions", "standard")),
     "tests/vulkan",
 )
+# The standard's written-out functions and its older release are left to the simulator in any case.
+FULL_VULKAN_TESTS = (*VULKAN_TESTS, "-k", "not (test_case_passes and (expanded or 1.22-))")
 CUDA_TESTS = ("tests/gpu", "tests/cuda")
 PATH_TESTS = ("tests/gpu/test_paths.py",)
 QUICK_DEVICES = {"sm_86": CUDA_TESTS, "sm_61": PATH_TESTS, "sm_75": PATH_TESTS, "sm_80": PATH_TESTS}
@@ -74,7 +76,7 @@ def _pytest_lanes(*options: str, vulkan: tuple[str, ...], devices: dict[str, tup
     """`devices` has the tests for each value of LOADSTONE_TEST_GPU."""
     command: list[str | Path] = [environments.python(), "-m", "pytest", *options]
     others = [f"--ignore={folder}" for folder in (*CLIENT_TESTS, *VULKAN_TESTS, "tests/cuda")]
-    parts: list[tuple[str, list[str], dict[str, str]]] = [("engine", others, {}), ("clients", list(CLIENT_TESTS), {})]
+    parts: list[tuple[str, list[str], dict[str, str]]] = [("clients", list(CLIENT_TESTS), {}), ("engine", others, {})]
     parts.append(("vulkan", list(vulkan), {}))
     if platform.machine() == "x86_64":
         parts += [(device, list(tests), {"LOADSTONE_TEST_GPU": device}) for device, tests in devices.items()]
@@ -110,8 +112,10 @@ def test(arguments: list[str]) -> None:
         if arguments:
             _pytest(host.preset, "-m", "not full and not fuzz", *arguments)
         else:
-            tests = _pytest_lanes("-m", "not full and not fuzz", vulkan=QUICK_VULKAN_TESTS, devices=QUICK_DEVICES)
-            lanes.run(*tests, _task_lane("fuzz"))
+            clients, *tests = _pytest_lanes(
+                "-m", "not full and not fuzz", vulkan=QUICK_VULKAN_TESTS, devices=QUICK_DEVICES
+            )
+            lanes.run(clients, _task_lane("fuzz"), *tests)
     else:
         cmake.build(host.preset)
         _pytest(host.preset, "-m", "not full", "-o", f"testpaths={' '.join(PORTABLE_TESTS)}", *arguments)
@@ -129,8 +133,8 @@ def test_full(arguments: list[str]) -> None:
         "sm_80": hard,
         "lavapipe": (*PATH_TESTS, "tests/gpu/test_caches.py"),
     }
-    tests = _pytest_lanes("-m", "not fuzz", *arguments, vulkan=VULKAN_TESTS, devices=devices)
-    lanes.run(*tests, _task_lane("test-sanitized"), _task_lane("fuzz"))
+    clients, *tests = _pytest_lanes("-m", "not fuzz", *arguments, vulkan=FULL_VULKAN_TESTS, devices=devices)
+    lanes.run(clients, _task_lane("test-sanitized"), *tests, _task_lane("fuzz"))
 
 
 def test_sanitized(arguments: list[str]) -> None:

@@ -11,7 +11,7 @@ from onnxruntime.transformers import float16, optimizer
 from onnxruntime.transformers.fusion_options import FusionOptions
 
 from suite import derived, inputs, models
-from support.engines import loadstone_session, ort_session
+from support.engines import loadstone_session, ort_session, saved_by
 from support.published import assert_agrees, check_against_ort, check_approximation, fetched, generate
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -98,33 +98,25 @@ def test_stable_diffusion_after_the_optimizer(made, monkeypatch, part, kind, mar
     assert_agrees(loadstone_session(made).run(None, feed), ort_session(model).run(None, feed))
 
 
-def saved_by_a_session(source, path, level="EXTENDED"):
-    options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = getattr(onnxruntime.GraphOptimizationLevel, f"ORT_ENABLE_{level}")
-    options.optimized_model_filepath = str(path)
-    onnxruntime.InferenceSession(source, options, providers=["CPUExecutionProvider"])
-    return path
-
-
 @pytest.mark.parametrize(
     ("model", "feed", "fused"),
     [(models.minilm, TOKENS, "FusedMatMul"), (models.resnet50, IMAGES, "FusedConv")],
     ids=["minilm", "resnet50"],
 )
 def test_graph_optimizer(made, model, feed, fused):
-    assert fused in operators_in(saved_by_a_session(fetched(model), made))
+    assert fused in operators_in(saved_by(onnxruntime, fetched(model), made, "ORT_ENABLE_EXTENDED"))
     check_against_ort(made, feed)
 
 
 def test_a_network_saved_at_the_highest_level_runs_on_the_same_kernels(made):
-    counts = check_against_ort(saved_by_a_session(fetched(models.resnet50), made, "ALL"), IMAGES)
+    counts = check_against_ort(saved_by(onnxruntime, fetched(models.resnet50), made), IMAGES)
     assert counts["loadstone.Conv"] == 53
     assert counts.get("Transpose", 0) <= loadstone_session(models.resnet50()).get_operator_counts()["Transpose"]
 
 
 @full
 def test_a_network_saved_on_the_other_kind_of_processor_gives_the_same(made):
-    model = onnx.load(saved_by_a_session(fetched(models.resnet50), made, "ALL"))
+    model = onnx.load(saved_by(onnxruntime, fetched(models.resnet50), made))
     has_avx512 = np._core._multiarray_umath.__cpu_features__.get("AVX512F")
     block, other = (8, 16) if platform.machine() == "x86_64" and not has_avx512 else (16, 8)
     names = {node.input[1] for node in model.graph.node if node.domain.endswith("nchwc") and node.op_type == "Conv"}
@@ -142,7 +134,8 @@ def test_dynamic_quantization_of_an_optimized_transformer(made, tmp_path):
     quantization.quantize_dynamic(
         optimized_bert(made), tmp_path / "int8.onnx", weight_type=UNSIGNED, extra_options=extra
     )
-    assert {"QAttention", "DynamicQuantizeMatMul"} <= operators_in(saved_by_a_session(tmp_path / "int8.onnx", made))
+    saved_by(onnxruntime, tmp_path / "int8.onnx", made, "ORT_ENABLE_EXTENDED")
+    assert {"QAttention", "DynamicQuantizeMatMul"} <= operators_in(made)
     assert check_approximation(made, models.minilm(), TOKENS)["loadstone.IntegerMatMul"] == 24
 
 
