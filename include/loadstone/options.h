@@ -13,6 +13,7 @@
 
 #include "loadstone/custom_operator.h"
 #include "loadstone/export.h"
+#include "loadstone/graph_addition.h"
 
 namespace loadstone {
 
@@ -54,6 +55,9 @@ struct ModelOverrides {
 
   // Values that nodes of the main graph make. They become outputs too, so no fusion takes them away.
   std::vector<std::string> inner_outputs;
+
+  // Applied in order, before all else. With these, a model of no bytes is an empty one.
+  std::vector<GraphAddition> additions;
 };
 
 struct SessionOptions {
@@ -72,6 +76,9 @@ struct SessionOptions {
   // By the names in `providers`. A GPU takes device_id, device_name, gpu_mem_limit and place_all, and CUDA also
   // user_compute_stream: a cudaStream_t as a decimal number, on which the session's runs are enqueued.
   std::map<std::string, std::map<std::string, std::string>> provider_options;
+
+  // Session::placement lists the nodes even if the CPU is the only provider.
+  bool records_placement = false;
 
   // For the nodes that draw random numbers and have no seed. Without it, they draw others in each session.
   std::optional<int64_t> seed;

@@ -63,7 +63,14 @@ from loadstone._options import (
     SessionOptions,
 )
 from loadstone._replace import replace_onnxruntime
-from loadstone._types import ModelMetadata, NodeArg, NodePlacement, OrtSparseFormat
+from loadstone._types import (
+    ModelMetadata,
+    NodeArg,
+    NodePlacement,
+    OrtEpAssignedNode,
+    OrtEpAssignedSubgraph,
+    OrtSparseFormat,
+)
 
 __version__ = version = _native.version()
 package_name = "loadstone"
@@ -96,6 +103,8 @@ __all__ = [
     "OrtDevice",
     "OrtDeviceMemoryType",
     "OrtDeviceVendorId",
+    "OrtEpAssignedNode",
+    "OrtEpAssignedSubgraph",
     "OrtEpDevice",
     "OrtExecutionProviderDevicePolicy",
     "OrtHardwareDevice",
@@ -108,6 +117,7 @@ __all__ = [
     "OrtValue",
     "RunOptions",
     "RuntimeException",
+    "SessionIOBinding",
     "SessionOptions",
     "SparseTensor",
     "copy_tensors",
@@ -140,7 +150,7 @@ __all__ = [
 if _TYPE_CHECKING:
     from loadstone import capi
     from loadstone._adapter_format import AdapterFormat
-    from loadstone._binding import IOBinding
+    from loadstone._binding import IOBinding, SessionIOBinding
     from loadstone._ort_value import OrtValue, copy_tensors
     from loadstone._session import InferenceSession
     from loadstone._sparse import SparseTensor
@@ -151,6 +161,7 @@ else:
         "SparseTensor": "_sparse",
         "InferenceSession": "_session",
         "IOBinding": "_binding",
+        "SessionIOBinding": "_binding",
         "OrtValue": "_ort_value",
         "copy_tensors": "_ort_value",
         "capi": "capi",

@@ -86,7 +86,7 @@ class IOBinding:
         return list(self._named_outputs().values())
 
     def get_outputs_as_ortvaluevector(self) -> OrtValueVector:
-        return OrtValueVector(self.get_outputs())
+        return OrtValueVector(list(self._named_outputs().values()))
 
     def copy_outputs_to_cpu(self) -> list[Any]:
         results = [_values.decode(encoded) for encoded in self._engine.copy_outputs()]
@@ -120,3 +120,24 @@ class IOBinding:
             self._engine.run(model.engine, {}, None, True)
         else:
             self._engine.run(model.engine, adapter_inputs(options), options._cancel, options._waits)
+
+
+class SessionIOBinding(IOBinding):
+    """ONNX Runtime's inner form of `IOBinding`, which takes an `OrtDevice` in place of a device's name and number."""
+
+    __module__ = "loadstone"
+
+    def bind_input(self, name: str, source: Any, /, *memory: Any) -> None:
+        """Takes an array, or a device, an element type, a shape and an address."""
+        if memory:
+            super().bind_input(name, *source._name_and_number(), *memory)
+        else:
+            self.bind_cpu_input(name, source)
+
+    def bind_output(  # type: ignore[override]
+        self, name: str, device: _devices.OrtDevice | None = None, /, *memory: Any
+    ) -> None:
+        super().bind_output(name, *(device._name_and_number() if device else ("cpu", 0)), *memory)
+
+    def get_outputs(self) -> OrtValueVector:
+        return self.get_outputs_as_ortvaluevector()

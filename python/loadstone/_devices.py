@@ -95,6 +95,10 @@ class OrtDevice:
         kind, usual_vendor = _KINDS[ort_device_name]
         return OrtDevice((int(kind), int(usual_vendor if vendor_id < 0 else vendor_id), device_id))
 
+    def _name_and_number(self) -> tuple[str, int]:
+        names = {(int(kind), int(vendor)): name for name, (kind, vendor) in _KINDS.items()}
+        return names.get((self._type, self._vendor), "gpu" if self._type else "cpu"), self._number
+
     def device_id(self) -> int:
         return self._number
 

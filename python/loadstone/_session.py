@@ -12,7 +12,14 @@ from loadstone._options import RunOptions, SessionOptions
 from loadstone._ort_value import OrtValue, OrtValueVector
 from loadstone._pickles import PICKLE_FORMAT, absolute, check_format, without_pointers
 from loadstone._providers import ProviderOptions, Providers, requests_of
-from loadstone._types import DeclaredType, ModelMetadata, NodeArg, NodePlacement
+from loadstone._types import (
+    DeclaredType,
+    ModelMetadata,
+    NodeArg,
+    NodePlacement,
+    OrtEpAssignedNode,
+    OrtEpAssignedSubgraph,
+)
 
 if TYPE_CHECKING:
     from loadstone._native import _Type
@@ -161,8 +168,13 @@ class InferenceSession:
         return self._loaded.engine.rewrite_counts()
 
     def get_placement(self) -> list[NodePlacement]:
-        """Where each node runs. It is empty unless a GPU was asked for and found."""
+        """Where each node runs. Without a GPU it is empty, unless session.record_ep_graph_assignment_info is set."""
         return [NodePlacement(*node) for node in self._loaded.engine.placement()]
+
+    def get_provider_graph_assignment_info(self) -> list[OrtEpAssignedSubgraph]:
+        """It needs the configuration entry session.record_ep_graph_assignment_info."""
+        nodes = self._loaded.engine.assignment()
+        return [OrtEpAssignedSubgraph(provider, OrtEpAssignedNode(*node)) for provider, *node in nodes]
 
     def get_device_statistics(self) -> dict[str, int]:
         """The GPU's parts and memory, and its submissions and copies over all runs."""

@@ -125,3 +125,19 @@ class NodePlacement(NamedTuple):
     op_type: str
     site: str  # "gpu", "cpu", or "shapes" for a node that only computes with shapes and constants, on the CPU.
     reason: str  # For "cpu".
+
+
+class OrtEpAssignedNode(NamedTuple):
+    name: str
+    domain: str
+    op_type: str
+
+
+class OrtEpAssignedSubgraph(NamedTuple):
+    """Each node is a subgraph of its own, as for ONNX Runtime's CPU and CUDA providers."""
+
+    ep_name: str
+    node: OrtEpAssignedNode
+
+    def get_nodes(self) -> list[OrtEpAssignedNode]:
+        return [self.node]

@@ -10,6 +10,7 @@
 #include "base/booleans.h"
 #include "base/device.h"
 #include "interpreter.h"
+#include "ort_api/assignment.h"
 #include "ort_api/custom/domains.h"
 #include "ort_api/run_options.h"
 #include "ort_api/values.h"
@@ -172,6 +173,15 @@ nb::list encode_placement(const SessionHandle& handle) {
   return nodes;
 }
 
+nb::list encode_assignment(const SessionHandle& handle) {
+  nb::list nodes;
+  for (const ort_api::AssignedNode* node : ort_api::assignment_of(handle).nodes()) {
+    nodes.append(nb::make_tuple(to_python_text(node->provider), to_python_text(node->name),
+                                to_python_text(node->domain), to_python_text(node->op_type)));
+  }
+  return nodes;
+}
+
 nb::list provider_options(const SessionHandle& handle) {
   nb::list all;
   for (const std::shared_ptr<const Device>& device : handle.session.devices()) {
@@ -228,6 +238,7 @@ void define_sessions(nb::module_& module) {
           "synchronize", [](const SessionHandle& handle) { handle.session.synchronize(); },
           nb::call_guard<nb::gil_scoped_release>())
       .def("placement", encode_placement)
+      .def("assignment", encode_assignment)
       .def("device_statistics", device_statistics)
       .def("device_kernels", [](const SessionHandle& handle) { return handle.session.device_statistics().kernels; })
       .def("thread_count", [](const SessionHandle& handle) { return handle.session.thread_count(); })

@@ -9,11 +9,20 @@ from devtools.shell import ROOT
 
 SOURCES = ROOT / "src" / "ort_api"
 PAGE = ROOT / "docs" / "c-abi-functions.md"
-TABLES = {"OrtApi": "api_slots.inc", "OrtCompileApi": "compile_slots.inc", "OrtDmlApi": "directml_slots.inc"}
+TABLES = {
+    "OrtApi": "api_slots.inc",
+    "OrtCompileApi": "compile_slots.inc",
+    "OrtDmlApi": "directml_slots.inc",
+    "OrtModelEditorApi": "editor_slots.inc",
+}
 
 IMPLEMENTED, IGNORED, LACKING = "Implemented", "Accepted, with no effect", "Not implemented"
 MEANINGS = {
-    LACKING: "Each returns `ORT_NOT_IMPLEMENTED` with its name. One that returns no status returns null or zero.",
+    LACKING: """Each returns `ORT_NOT_IMPLEMENTED` with its name. One that returns no status returns null or zero.
+
+Nearly all serve training or vendors' providers, which are what read a graph. Opaque values, `EnableOrtCustomOps` and
+`SetPerSessionThreadPoolCallbacks` fail in Microsoft's published library too. No `OrtShapeInferContext` ever exists,
+since shape inference functions are not called.""",
     IGNORED: "Each succeeds and does nothing. None can change a result.",
     IMPLEMENTED: "[The C ABI](c-abi.md) says where one differs from ONNX Runtime's.",
 }

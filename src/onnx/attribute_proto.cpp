@@ -1,8 +1,8 @@
 #include "onnx/attribute_proto.h"
 
 #include <cstring>
-#include "onnx/fields.h"
 
+#include "onnx/fields.h"
 #include "onnx/type_proto.h"
 
 namespace loadstone::onnx {
@@ -30,6 +30,45 @@ template <class List>
 List& list_in(std::optional<Attribute>& attribute) {
   if (!attribute || !std::holds_alternative<List>(*attribute)) attribute = List();
   return std::get<List>(*attribute);
+}
+
+AttributeKind put(std::string& message, int64_t value) {
+  write_integer_field(message, kAttributeInteger, value);
+  return AttributeKind::Integer;
+}
+AttributeKind put(std::string& message, float value) {
+  write_real_field(message, kAttributeFloat, value);
+  return AttributeKind::Float;
+}
+AttributeKind put(std::string& message, const std::string& value) {
+  write_bytes_field(message, kAttributeString, value);
+  return AttributeKind::String;
+}
+AttributeKind put(std::string& message, const Shape& values) {
+  for (const int64_t value : values) write_integer_field(message, kAttributeIntegers, value);
+  return AttributeKind::Integers;
+}
+AttributeKind put(std::string& message, const std::vector<float>& values) {
+  for (const float value : values) write_real_field(message, kAttributeFloats, value);
+  return AttributeKind::Floats;
+}
+AttributeKind put(std::string& message, const std::vector<std::string>& values) {
+  for (const std::string& value : values) write_bytes_field(message, kAttributeStrings, value);
+  return AttributeKind::Strings;
+}
+AttributeKind put(std::string& message, const ValueType& type) {
+  write_bytes_field(message, kAttributeTypeProto, write_type(type));
+  return AttributeKind::Type;
+}
+AttributeKind put(std::string& message, const ConstantHandle& value) {
+  write_bytes_field(message, kAttributeTensor, write_tensor("", value->tensor()));
+  return AttributeKind::Tensor;
+}
+
+std::string with_name_and_kind(std::string content, std::string_view name, AttributeKind kind) {
+  write_bytes_field(content, kAttributeName, name);
+  write_integer_field(content, kAttributeKind, static_cast<int64_t>(kind));
+  return content;
 }
 
 }  // namespace
@@ -74,6 +113,24 @@ AttributeProto read_attribute_links(Bytes message) {
     if (field.number() == kAttributeGraph) attribute.graph = field.bytes();
   });
   return attribute;
+}
+
+std::string write_attribute(std::string_view name, const Attribute& value) {
+  std::string content;
+  const AttributeKind kind = std::visit([&](const auto& held) { return put(content, held); }, value);
+  return with_name_and_kind(std::move(content), name, kind);
+}
+
+std::string write_tensor_attribute(std::string_view name, std::string_view tensor) {
+  std::string content;
+  write_bytes_field(content, kAttributeTensor, tensor);
+  return with_name_and_kind(std::move(content), name, AttributeKind::Tensor);
+}
+
+std::string write_graph_attribute(std::string_view name, std::string_view graph) {
+  std::string content;
+  write_bytes_field(content, kAttributeGraph, graph);
+  return with_name_and_kind(std::move(content), name, AttributeKind::Graph);
 }
 
 }  // namespace loadstone::onnx

@@ -63,6 +63,12 @@ void ExternalData::supply(const std::string& location, platform::FileBytes file)
   files_[key_of_file(location)] = std::move(file);
 }
 
+std::string ExternalData::supply_unnamed(platform::FileBytes file) {
+  std::string location = message("weight in memory {}", files_.size());
+  supply(location, std::move(file));
+  return location;
+}
+
 platform::FileBytes ExternalData::open(const std::string& location) const {
   if (!folder_) {
     fail_graph("its data is in the external file {}, but the model was given as bytes. Load it from its file instead.",

@@ -24,6 +24,8 @@ class ExternalData {
 
   // Supplies a file's content from memory. Bytes without an owner are valid only while the model loads.
   void supply(const std::string& location, platform::FileBytes file);
+  // The same under a new location, which it returns.
+  std::string supply_unnamed(platform::FileBytes file);
 
   // The files that have been looked up.
   const std::vector<std::string>& opened() const { return opened_; }

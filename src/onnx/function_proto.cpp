@@ -17,12 +17,19 @@ enum FunctionField : uint32_t {
   kFunctionOverload = 13,
 };
 
-std::string_view domain_of(const Field& field) { return field.text() == "ai.onnx" ? "" : field.text(); }
+std::string_view domain_of(const Field& field) { return field.text() == kDefaultDomain ? "" : field.text(); }
 
 }  // namespace
 
+std::string write_opset(std::string_view domain, int64_t version) {
+  std::string message;
+  write_bytes_field(message, 1, domain == kDefaultDomain ? "" : domain);
+  write_integer_field(message, 2, version);
+  return message;
+}
+
 void read_opset(Bytes message, Opsets& opsets) {
-  std::string domain = "ai.onnx";
+  std::string domain(kDefaultDomain);
   int64_t version = 0;
   for_each_field(message, [&](const Field& field) {
     if (field.number() == 1 && !field.text().empty()) domain = field.text();

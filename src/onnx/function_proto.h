@@ -10,9 +10,14 @@
 
 namespace loadstone::onnx {
 
-// The opset version of each domain. The default domain is "ai.onnx".
+// The opset version of each domain.
 using Opsets = std::map<std::string, int64_t>;
 
+// The key of the standard's default domain, which nodes leave empty.
+inline constexpr std::string_view kDefaultDomain = "ai.onnx";
+inline std::string opset_key(std::string_view domain) { return std::string(domain.empty() ? kDefaultDomain : domain); }
+
+std::string write_opset(std::string_view domain, int64_t version);
 void read_opset(Bytes message, Opsets& opsets);
 
 struct NodeProto {

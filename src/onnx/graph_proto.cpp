@@ -174,12 +174,12 @@ class Scope {
   }
 
   int64_t opset_of(const Node& node) const {
-    const std::string domain = node.domain.empty() ? "ai.onnx" : node.domain;
+    const std::string domain = opset_key(node.domain);
     for (const Opsets* opsets : {opsets_, &reading_.metadata.opsets}) {
       if (const auto found = opsets->find(domain); found != opsets->end()) return found->second;
     }
     // The tools of ONNX Runtime and of its extensions do not always name their domains, which have one version.
-    if (domain != "ai.onnx" && domain != "ai.onnx.ml") return 1;
+    if (domain != kDefaultDomain && domain != "ai.onnx.ml") return 1;
     fail_graph("{} is in the domain {}, for which the model names no opset.", node, in_quotes(domain));
   }
 

@@ -3,13 +3,13 @@
 #include <unordered_set>
 
 #include "base/format.h"
+#include "onnx/attribute_proto.h"
 #include "onnx/fields.h"
+#include "onnx/function_proto.h"
 #include "onnx/type_proto.h"
 
 namespace loadstone::onnx {
 namespace {
-
-std::string opset_key(const Node& node) { return node.domain.empty() ? "ai.onnx" : node.domain; }
 
 // The names of one graph's values. The bodies of functions can have brought the same name more than once.
 class ValueNames {
@@ -79,9 +79,8 @@ class GraphWriter {
  private:
   std::string tensor(std::string_view name, const ConstantHandle& weight) {
     if (weight->type() == ElementType::String || weight->size() == 0) return write_tensor(name, weight->tensor());
-    const std::string location = message("weight {}", ++weights_);
-    external_.supply(location, {{static_cast<const std::byte*>(weight->bytes()), weight->byte_size()}, weight});
-    return write_external_tensor(name, weight->type(), weight->shape(), location, 0, weight->byte_size());
+    const Bytes bytes = {static_cast<const std::byte*>(weight->bytes()), weight->byte_size()};
+    return write_tensor_in_memory(name, weight->type(), weight->shape(), {bytes, weight}, external_);
   }
 
   // ONNX Runtime refuses two nodes of one name.
@@ -92,61 +91,22 @@ class GraphWriter {
     if (keeps_name && !node.name.empty()) write_bytes_field(message, kNodeName, node.name);
     write_bytes_field(message, kNodeOpType, node.op_type);
     if (!node.domain.empty()) write_bytes_field(message, kNodeDomain, node.domain);
-    const auto put_attribute = [&](std::string_view name, AttributeKind kind, std::string content) {
-      write_bytes_field(content, kAttributeName, name);
-      write_integer_field(content, kAttributeKind, static_cast<int64_t>(kind));
-      write_bytes_field(message, kNodeAttribute, content);
-    };
     for (const auto& [name, value] : node.attributes.entries()) {
-      std::string content;
-      const AttributeKind kind = std::visit([&](const auto& held) { return put(content, held); }, value);
-      put_attribute(name, kind, std::move(content));
+      const auto* weight = std::get_if<ConstantHandle>(&value);
+      write_bytes_field(
+          message, kNodeAttribute,
+          weight != nullptr ? write_tensor_attribute(name, tensor("", *weight)) : write_attribute(name, value));
     }
     std::span<Variable* const> captures = node.captures;
     for (const auto& [name, inner] : node.subgraphs) {
-      std::string content;
-      write_bytes_field(content, kAttributeGraph, graph(*inner, name, &names, captures.first(inner->captures.size())));
+      const std::string body = graph(*inner, name, &names, captures.first(inner->captures.size()));
+      write_bytes_field(message, kNodeAttribute, write_graph_attribute(name, body));
       captures = captures.subspan(inner->captures.size());
-      put_attribute(name, AttributeKind::Graph, std::move(content));
     }
     return message;
   }
 
-  static AttributeKind put(std::string& message, int64_t value) {
-    write_integer_field(message, kAttributeInteger, value);
-    return AttributeKind::Integer;
-  }
-  static AttributeKind put(std::string& message, float value) {
-    write_real_field(message, kAttributeFloat, value);
-    return AttributeKind::Float;
-  }
-  static AttributeKind put(std::string& message, const std::string& value) {
-    write_bytes_field(message, kAttributeString, value);
-    return AttributeKind::String;
-  }
-  static AttributeKind put(std::string& message, const Shape& values) {
-    for (const int64_t value : values) write_integer_field(message, kAttributeIntegers, value);
-    return AttributeKind::Integers;
-  }
-  static AttributeKind put(std::string& message, const std::vector<float>& values) {
-    for (const float value : values) write_real_field(message, kAttributeFloats, value);
-    return AttributeKind::Floats;
-  }
-  static AttributeKind put(std::string& message, const std::vector<std::string>& values) {
-    for (const std::string& value : values) write_bytes_field(message, kAttributeStrings, value);
-    return AttributeKind::Strings;
-  }
-  static AttributeKind put(std::string& message, const ValueType& type) {
-    write_bytes_field(message, kAttributeTypeProto, write_type(type));
-    return AttributeKind::Type;
-  }
-  AttributeKind put(std::string& message, const ConstantHandle& value) {
-    write_bytes_field(message, kAttributeTensor, tensor("", value));
-    return AttributeKind::Tensor;
-  }
-
   ExternalData& external_;
-  int64_t weights_ = 0;
 };
 
 }  // namespace
@@ -157,7 +117,7 @@ bool can_encode(const Model& model) {
   std::map<std::string, int64_t> opsets = model.metadata.opsets;
   for_each_node(*model.graph, [&](const Node& node) {
     // The reader joins a function's results to its call with an Identity, which is the same in every opset.
-    if (!node.is("Identity") && opsets.try_emplace(opset_key(node), node.opset).first->second != node.opset)
+    if (!node.is("Identity") && opsets.try_emplace(opset_key(node.domain), node.opset).first->second != node.opset)
       is_whole = false;
     if (node.is("SparseToDenseMatMul", "com.microsoft")) is_whole = false;
     // That is all that is kept of a list of tensors or graphs.
@@ -186,13 +146,8 @@ void encode_into(const Model& model, Source& source) {
   write_bytes_field(message, kModelGraph, main);
 
   std::map<std::string, int64_t> opsets = metadata.opsets;
-  for_each_node(*model.graph, [&](const Node& node) { opsets.try_emplace(opset_key(node), node.opset); });
-  for (const auto& [domain, version] : opsets) {
-    std::string entry;
-    write_bytes_field(entry, 1, domain == "ai.onnx" ? "" : domain);
-    write_integer_field(entry, 2, version);
-    write_bytes_field(message, kModelOpset, entry);
-  }
+  for_each_node(*model.graph, [&](const Node& node) { opsets.try_emplace(opset_key(node.domain), node.opset); });
+  for (const auto& [domain, version] : opsets) write_bytes_field(message, kModelOpset, write_opset(domain, version));
   for (const auto& [key, value] : metadata.properties)
     write_bytes_field(message, kModelProperty, write_entry(key, value));
   source.file = {std::as_bytes(std::span(message)), encoded};

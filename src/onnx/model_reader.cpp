@@ -2,6 +2,7 @@
 
 #include "base/format.h"
 #include "base/utf8.h"
+#include "onnx/additions.h"
 #include "onnx/fields.h"
 #include "onnx/foreign_formats.h"
 #include "onnx/graph_extent.h"
@@ -34,7 +35,7 @@ Model parse_model(Source& source) {
   });
   if (!graph) fail(ErrorCode::InvalidProtobuf, "it is cut short, or has no graph");
   // Opsets came with IR version 3.
-  if (metadata.ir_version < 3) metadata.opsets.emplace("ai.onnx", 1);
+  if (metadata.ir_version < 3) metadata.opsets.emplace(kDefaultDomain, 1);
   if (metadata.opsets.empty()) fail(ErrorCode::InvalidProtobuf, "it is cut short, or names no opset");
   check_extent(*graph, functions, source.file.bytes.size());
   model.graph = read_graph(*graph, source, functions, metadata);
@@ -75,6 +76,7 @@ Source with_overrides(Source source, const ModelOverrides& overrides) {
   source.replacements = overrides.initializers;
   for (const auto& [location, bytes] : overrides.external_files) source.external.supply(location, {.bytes = bytes});
   translate_ort_format(source);
+  for (const GraphAddition& addition : overrides.additions) apply_addition(addition, source);
   return source;
 }
 

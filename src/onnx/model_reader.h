@@ -3,8 +3,8 @@
 // The protobuf wire format is decoded in place from the mapped file (wire.h), so weights are never copied. Each
 // *_proto file decodes one message of onnx.proto. graph_proto.h builds the Graph and inlines the model's functions,
 // once graph_extent.h has checked that the result stays within the limits. external_data.h finds weights in other
-// files, ort_format.h translates .ort files, and graph_writer.h and model_writer.h save a model. tensor_file.cpp reads
-// and writes .npy, .npz and .pb files.
+// files, ort_format.h translates .ort files, additions.h writes a program's nodes in, and graph_writer.h and
+// model_writer.h save a model. tensor_file.cpp reads and writes .npy, .npz and .pb files.
 #pragma once
 
 #include <filesystem>

@@ -7,6 +7,7 @@
 #include "base/limits.h"
 #include "onnx/fields.h"
 #include "onnx/flat_table.h"
+#include "onnx/function_proto.h"
 #include "onnx/type_proto.h"
 
 namespace loadstone::onnx {
@@ -74,10 +75,7 @@ class OrtTranslator {
     write_integer_field(message, kModelVersion, table.number<int64_t>(OrtModel::kVersion));
     put_text(message, kModelDescription, table.text(OrtModel::kDescription));
     table.for_each_table(OrtModel::kOpsets, [&](const FlatTable& opset) {
-      std::string entry;
-      put_text(entry, 1, opset.text(0));
-      write_integer_field(entry, 2, opset.number<int64_t>(1));
-      write_bytes_field(message, kModelOpset, entry);
+      write_bytes_field(message, kModelOpset, write_opset(charged(opset.text(0)), opset.number<int64_t>(1)));
     });
     table.for_each_table(OrtModel::kProperties, [&](const FlatTable& entry) {
       write_bytes_field(message, kModelProperty, write_entry(charged(entry.text(0)), charged(entry.text(1))));

@@ -206,6 +206,12 @@ std::string write_entry(std::string_view key, std::string_view value) {
   return entry;
 }
 
+std::string write_tensor_in_memory(std::string_view name, ElementType type, const Shape& shape,
+                                   platform::FileBytes elements, ExternalData& external) {
+  const size_t size = elements.bytes.size();
+  return write_external_tensor(name, type, shape, external.supply_unnamed(std::move(elements)), 0, size);
+}
+
 std::pair<std::string, std::string> read_entry(Bytes message) {
   std::pair<std::string, std::string> entry;
   for_each_field(message, [&](const Field& field) {

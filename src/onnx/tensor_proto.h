@@ -54,6 +54,9 @@ std::string write_tensor_header(std::string_view name, ElementType type, const S
 std::string write_tensor(std::string_view name, const Tensor& tensor);
 std::string write_external_tensor(std::string_view name, ElementType type, const Shape& shape,
                                   std::string_view location, uint64_t offset, uint64_t length);
+// Supplies the elements to `external`, and encodes a reference to them, so that they are not copied.
+std::string write_tensor_in_memory(std::string_view name, ElementType type, const Shape& shape,
+                                   platform::FileBytes elements, ExternalData& external);
 
 // Reads a StringStringEntryProto as a key and a value.
 std::pair<std::string, std::string> read_entry(Bytes message);

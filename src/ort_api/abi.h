@@ -111,6 +111,7 @@ struct EnvironmentOptions {
 };
 
 enum class OnnxType : int32_t { Unknown, Tensor, Sequence, Map, Opaque, SparseTensor, Optional };
+enum class AttributeType : int32_t { Undefined, Int, Ints, Float, Floats, String, Strings };
 enum class DeviceType : int32_t { Cpu, Gpu, Fpga, Npu };
 enum class AllocatorType : int32_t { Device, Arena, ReadOnly };
 enum class MemoryType : int32_t { CpuInput = -2, CpuOutput = -1, Default = 0 };

@@ -75,6 +75,7 @@ constexpr auto kConfigKeys = std::to_array<ConfigKey>({
      [](const ConfigEntry& entry, Configured& to) { to.saving.data_file = entry.value; }},
     {"session.optimized_model_external_initializers_min_size_in_bytes",
      [](const ConfigEntry& entry, Configured& to) { to.saving.least_external_bytes = entry.bytes(); }},
+    {"session.record_ep_graph_assignment_info", turn_on<&SessionOptions::records_placement>},
     {"session.set_denormal_as_zero", turn_on<&SessionOptions::flush_denormals>},
     {"session.strict_shape_type_inference", turn_on<&SessionOptions::strict_shapes>},
 
@@ -141,7 +142,6 @@ constexpr auto kConfigKeys = std::to_array<ConfigKey>({
     {"session.collect_node_memory_stats_to_file"},
     {"session.debug_layout_transformation"},
     {"session.*moe_expert_*"},
-    {"session.record_ep_graph_assignment_info"},
 
     // ORT reads these only from a model package. Options have their own functions for them.
     {"session.enable_cpu_mem_arena"},

@@ -1,6 +1,7 @@
 #include "ort_api/sessions.h"
 
 #include "base/platform/files.h"
+#include "ort_api/assignment.h"
 #include "ort_api/configuration.h"
 #include "ort_api/custom/domains.h"
 #include "ort_api/table.h"
@@ -24,10 +25,10 @@ Configured configure(const Environment& environment, const Options& options, con
   if (!engine.on_warning)
     engine.on_warning = [&logger](std::string_view text) { logger.write(LogLevel::Warning, text); };
   engine.cancel = options.cancel_loading.get();
-  engine.custom_operators = custom_operators_of(options, logger);
   // ORT lets the caller free external initializers once the session exists, and shares the others.
   for (auto& [name, initializer] : engine.overrides.initializers) initializer.shared = !initializer.required;
   apply_configuration(options.configuration, configured);
+  add_custom_operators(options, logger, engine);
   return configured;
 }
 
@@ -59,8 +60,6 @@ void describe_loading(const Session& session, const Logger& logger) {
   say(message("CPUExecutionProvider runs {}.", counts.empty() ? "no node" : join_words(counts)));
 }
 
-ModelSource in_memory(const std::byte* bytes, size_t size) { return {{}, array_of(bytes, size, "bytes of the model")}; }
-
 using PortList = const std::vector<ValueInfo>& (Session::*)() const;
 
 const ValueInfo& port_at(const std::vector<ValueInfo>& ports, size_t index) {
@@ -80,6 +79,10 @@ void add_port_functions(Table& table) {
 }
 
 }  // namespace
+
+ModelSource ModelSource::in_memory(const std::byte* bytes, size_t size) {
+  return {{}, array_of(bytes, size, "bytes of the model")};
+}
 
 SessionProfile::~SessionProfile() {
   try {
@@ -114,6 +117,7 @@ std::unique_ptr<SessionHandle> create_session(const Environment& environment, co
     source.bytes ? save_model_from_bytes(*source.bytes, engine, saving) : save_model(source.file, engine, saving);
   }
   std::unique_ptr<SessionHandle> handle(new SessionHandle{std::move(session)});
+  if (engine.records_placement) handle->assignment = std::make_shared<Assignment>(handle->session.placement());
   if (options.profile_prefix) {
     handle->profile = std::make_unique<SessionProfile>(*options.profile_prefix, logger);
     handle->profile->add_loading(start, handle->session.reading_time(), !source.bytes);
@@ -132,11 +136,11 @@ void add_session_functions(Table& table) {
       });
   table.add<Slot::CreateSessionFromArray>(
       [](const Environment& environment, const std::byte* bytes, size_t size, const Options* options) {
-        return create_session(environment, in_memory(bytes, size), options);
+        return create_session(environment, ModelSource::in_memory(bytes, size), options);
       });
   table.add<Slot::CreateSessionFromArrayWithPrepackedWeightsContainer>(
       [](const Environment& environment, const std::byte* bytes, size_t size, const Options* options, void*) {
-        return create_session(environment, in_memory(bytes, size), options);
+        return create_session(environment, ModelSource::in_memory(bytes, size), options);
       });
   table.release<Slot::ReleaseSession, SessionHandle>();
 

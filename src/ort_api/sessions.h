@@ -12,10 +12,15 @@
 
 namespace loadstone::ort_api {
 
+class Assignment;
+struct ModelDraft;
+
 // A file, or else bytes.
 struct ModelSource {
   std::filesystem::path file;
   std::optional<std::span<const std::byte>> bytes;
+
+  static ModelSource in_memory(const std::byte* bytes, size_t size);
 };
 
 // A profile that is written when its session is released, unless it was before. A failure then is only logged.
@@ -32,7 +37,9 @@ class SessionProfile : public ProfileRecorder {
 // OrtSession.
 struct SessionHandle {
   Session session;
-  std::unique_ptr<SessionProfile> profile;  // May be null.
+  std::unique_ptr<SessionProfile> profile;       // May be null.
+  std::shared_ptr<const Assignment> assignment;  // Null unless the client asked for it.
+  std::shared_ptr<ModelDraft> draft;             // While the model is being edited.
   JobQueue asynchronous_runs;
 
   // In nanoseconds since 1970, or 0 without a profile.

@@ -19,6 +19,7 @@ enum class Slot {
 #include "ort_api/api_slots.inc"
 #include "ort_api/compile_slots.inc"
 #include "ort_api/directml_slots.inc"
+#include "ort_api/editor_slots.inc"
 #undef LOADSTONE_SLOT
 };
 
@@ -35,6 +36,7 @@ inline constexpr SlotDescription kSlots[] = {
 #include "ort_api/api_slots.inc"
 #include "ort_api/compile_slots.inc"
 #include "ort_api/directml_slots.inc"
+#include "ort_api/editor_slots.inc"
 #undef LOADSTONE_SLOT
 };
 
@@ -43,6 +45,7 @@ constexpr size_t index_of(Slot slot) { return static_cast<size_t>(slot); }
 inline constexpr size_t kSlotCount = std::size(kSlots);
 inline constexpr size_t kFirstCompileSlot = index_of(Slot::ReleaseModelCompilationOptions);
 inline constexpr size_t kFirstDirectMlSlot = index_of(Slot::SessionOptionsAppendExecutionProvider_DML);
+inline constexpr size_t kFirstEditorSlot = index_of(Slot::CreateTensorTypeInfo);
 
 // Whether the letter can stand for the C type T.
 template <class T>

@@ -193,5 +193,10 @@ void add_binding_functions(Table& table);
 void add_custom_domain_functions(Table& table);
 void add_kernel_info_functions(Table& table);
 void add_kernel_context_functions(Table& table);
+void add_attribute_functions(Table& table);
+void add_standalone_operator_functions(Table& table);
+void add_model_part_functions(Table& table);
+void add_model_editor_functions(Table& table);
+void add_assignment_functions(Table& table);
 
 }  // namespace loadstone::ort_api

@@ -11,6 +11,7 @@
 #include "optimize/hints.h"
 #include "runtime/cpu/cpu_provider.h"
 #include "runtime/device/partition_nodes.h"
+#include "runtime/node_label.h"
 #include "session/declared_shapes.h"
 #include "session/model_errors.h"
 #include "session/preparation.h"
@@ -111,6 +112,11 @@ struct Session::State {
     threads.throw_if_cancelled();
     candidates.assign_fused(graph);
     placement = candidates.placement();
+    if (options.records_placement && candidates.empty()) {
+      for_each_node(graph, [&](const Node& node) {
+        placement.nodes.push_back({label_of(node).name, qualified_name(node.domain, node.op_type)});
+      });
+    }
     requests.note_placement(placement);
     providers = candidates.providers_in_use();
     for (const std::shared_ptr<const Provider>& provider : providers) add_provider(*provider, graph);

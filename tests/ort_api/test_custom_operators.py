@@ -74,6 +74,24 @@ def test_any_number_of_inputs_of_any_type(api, load):
     assert api.run(load(api, model), {"a": np.int32([4, 5]), "b": np.int32([6])})[0].tolist() == [4, 6, 4]
 
 
+def best_of(axis_name):
+    node = f'test.Best<k = 2, axis_name = "{axis_name}">(x, most)'
+    return model_of(f"g (float[N] x) => (float[2] y) {{ y = {node} }}", most=np.float32(2.5))
+
+
+def test_an_operator_calls_built_in_ones(api, load):
+    session = load(api, best_of("axis"))
+    assert api.run(session, {"x": X})[0].tolist() == [2.5, 1]
+    assert api.run(session, {"x": np.float32([-1, -7, 2, -3])})[0].tolist() == [2, -1]
+
+
+def test_a_built_in_operators_errors_reach_the_caller(ours, load):
+    with pytest.raises(Failure, match=r"TopK.*axle"):
+        load(ours, best_of("axle"))
+    with pytest.raises(Failure, match="TopK"):
+        ours.run(load(ours, best_of("axis")), {"x": X[:1]})
+
+
 def test_no_field_newer_than_an_operators_version_is_read(ours, load):
     model = model_of("g (float[N] x) => (float[N] y) { y = test.Old<factor = 2>(x) }")
     assert ours.run(load(ours, model), {"x": X})[0].tolist() == [2, -4, 6]

@@ -420,3 +420,22 @@ def test_providers_of_the_cpu_give_no_warning(ours, monkeypatch):
     names, count = ours.GetAvailableProviders(OUT, OUT)
     assert words_at(names, count, ctypes.c_char_p) == [b"CPUExecutionProvider"]
     ours.ReleaseAvailableProviders(names, count)
+
+
+def test_which_provider_runs_each_node(api):
+    model = parse("g (float[3,3] x) => (float[3,3] y) { [first] a = Sin(x) \n [second] y = com.microsoft.Inverse(a) }")
+    with pytest.raises(Failure, match="record_ep_graph_assignment_info"):
+        api.Session_GetEpGraphAssignmentInfo(api.session(model), OUT, OUT)
+    options = api.CreateSessionOptions(OUT)
+    api.AddSessionConfigEntry(options, "session.record_ep_graph_assignment_info", "1")
+    found = set()
+    for subgraph in words_at(*api.Session_GetEpGraphAssignmentInfo(api.session(model, options), OUT, OUT)):
+        (node,) = words_at(*api.EpAssignedSubgraph_GetNodes(subgraph, OUT, OUT))
+        assert text_at(api.EpAssignedSubgraph_GetEpName(subgraph, OUT)) == "CPUExecutionProvider"
+        found.add(
+            tuple(
+                text_at(getattr(api, f"EpAssignedNode_Get{part}")(node, OUT))
+                for part in ("Name", "Domain", "OperatorType")
+            )
+        )
+    assert found == {("first", "", "Sin"), ("second", "com.microsoft", "Inverse")}

@@ -22,8 +22,8 @@ def compile_layout(compiler, *options):
 
 def test_every_slot_and_struct_matches_microsofts_header(tmp_path):
     compile_layout(gcc(), "-o", tmp_path / "layout")
-    main, compiling = (len(slots_page.signatures(table)) for table in ("OrtApi", "OrtCompileApi"))
-    assert execute(tmp_path / "layout").stdout == f"31 {main} {main} {compiling} {compiling}\n"
+    main, compiling, editor = (len(slots_page.signatures(f"Ort{name}Api")) for name in ("", "Compile", "ModelEditor"))
+    assert execute(tmp_path / "layout").stdout == f"31 {main} {main} {compiling} {compiling} {editor} {editor}\n"
 
 
 @pytest.mark.parametrize("target", ["x86-windows-gnu", "x86_64-windows-gnu"])
@@ -53,6 +53,7 @@ def tables(ours):
         ours,
         Table(ours.GetCompileApi(), "OrtCompileApi", ours),
         Table(ours.GetExecutionProviderApi("DML", 14, OUT), "OrtDmlApi", ours),
+        Table(ours.GetModelEditorApi(), "OrtModelEditorApi", ours),
     ]
 
 
@@ -70,6 +71,17 @@ def test_every_function_survives_null_arguments_and_is_as_the_page_says(tables):
     codes = {slots_page.LACKING: NOT_IMPLEMENTED, slots_page.IGNORED: 0, slots_page.IMPLEMENTED: INVALID_ARGUMENT}
     unexpected = {name for name, code in outcomes.items() if code != codes[SUPPORT[name]]}
     assert unexpected == {"ReleaseAvailableProviders", "CopyTensors", "CreateSharedAllocator"}
+
+
+def test_what_needs_another_build_of_ort_fails_on_microsofts_library_too(api):
+    content = ctypes.create_string_buffer(64)
+    for call in (
+        lambda: api.EnableOrtCustomOps(api.CreateSessionOptions(OUT)),
+        lambda: api.CreateOpaqueValue("com.example", "Thing", content, len(content), OUT),
+        lambda: api.SetPerSessionThreadPoolCallbacks(api.env, content),
+    ):
+        with pytest.raises(Failure):
+            call()
 
 
 def test_a_status_keeps_its_code_and_text(api):

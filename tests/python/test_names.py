@@ -77,6 +77,8 @@ def shared_functions():
         if not hasattr(theirs, "__members__"):
             names += [f"{name}.{member}" for member in our_members(name) if callable(getattr(theirs, member))]
             names += [f"{name}.__init__"] if inspect.isfunction(theirs.__init__) else []
+    # These have two forms each, which test_ort_values.py calls.
+    names = [name for name in names if name not in ("SessionIOBinding.bind_input", "SessionIOBinding.bind_output")]
     return [*names, *(f"backend.{name}" for name in ("is_compatible", "prepare", "run", "supports_device"))]
 
 

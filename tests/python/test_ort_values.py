@@ -243,3 +243,20 @@ def test_cuda_memory_that_no_driver_knows_is_refused_and_never_read(use):
 def test_memory_that_cannot_serve(use, text):
     with pytest.raises(InvalidArgument, match=text):
         use(loadstone.InferenceSession(TWO_OUTPUTS).io_binding())
+
+
+def test_the_inner_binding_takes_devices(ort):
+    session, x, y = ort.InferenceSession(TWO_OUTPUTS), np.float32([1, np.nan]), np.zeros(2, np.float32)
+    engine, cpu = session, ort.OrtDevice.make("cpu", 0)
+    if ort is not loadstone:
+        engine, cpu = session._sess, cpu._get_c_device()
+    for source in ([x], [cpu, np.float32, [2], x.ctypes.data]):
+        binding = ort.SessionIOBinding(engine)
+        binding.bind_input("x", *source)
+        binding.bind_output("y", cpu, np.float32, [2], y.ctypes.data)
+        binding.bind_output("z", cpu)
+        y[:] = 0
+        engine.run_with_iobinding(binding, None)
+        assert_same(y, -x)
+        assert len(binding.get_outputs()) == 2
+        assert binding.copy_outputs_to_cpu()[1].tolist() == [False, True]

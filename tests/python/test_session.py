@@ -221,3 +221,14 @@ def test_providers_are_normalized(ort):
 def test_raw_bytes_are_strings(ort):
     session = ort.InferenceSession(parse("g (string[2] x) => (y) { y = Identity(x) }").SerializeToString())
     assert session.run(None, {"x": np.array([b"ab", b"cd"], np.void)})[0].tolist() == ["ab", "cd"]
+
+
+def test_which_provider_runs_each_node(ort):
+    model = parse("g (float[3] x) => (float[3] y) { [a] s = Sin(x) \n [b] y = Mul(s, x) }").SerializeToString()
+    with pytest.raises(Exception, match="record_ep_graph_assignment_info"):
+        ort.InferenceSession(model).get_provider_graph_assignment_info()
+    options = ort.SessionOptions()
+    options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
+    subgraphs = ort.InferenceSession(model, options).get_provider_graph_assignment_info()
+    found = {(one.ep_name, node.name, node.domain, node.op_type) for one in subgraphs for node in one.get_nodes()}
+    assert found == {("CPUExecutionProvider", "a", "", "Sin"), ("CPUExecutionProvider", "b", "", "Mul")}

@@ -55,7 +55,7 @@ void add_custom_library(Options& options, const std::filesystem::path& library) 
   }
 }
 
-std::vector<CustomOperator> custom_operators_of(const Options& options, const Logger& logger) {
+void add_custom_operators(const Options& options, const Logger& logger, SessionOptions& engine) {
   std::map<std::pair<std::string, std::string>, std::vector<const CustomOp*>> overloads;
   for (const auto& domain : options.domains) {
     for (const CustomOp* op : domain->operators) {
@@ -64,13 +64,14 @@ std::vector<CustomOperator> custom_operators_of(const Options& options, const Lo
       overloads[{domain->name == "ai.onnx" ? "" : domain->name, name}].push_back(op);
     }
   }
-  if (overloads.empty()) return {};
-  const auto host = std::make_shared<KernelHost>(KernelHost{options.libraries, logger, options.configuration});
-  std::vector<CustomOperator> operators;
-  for (const auto& [key, ops] : overloads)
-    operators.push_back(
+  if (overloads.empty()) return;
+  if (!engine.thread_pool) engine.thread_pool = make_thread_pool(engine.threads);
+  const SessionOptions shared = {.thread_pool = engine.thread_pool, .flush_denormals = engine.flush_denormals};
+  const auto host = std::make_shared<KernelHost>(KernelHost{options.libraries, logger, options.configuration, shared});
+  for (const auto& [key, ops] : overloads) {
+    engine.custom_operators.push_back(
         {key.first, key.second, [host, ops](const CustomNode& node) { return make_kernel(ops, node, host); }});
-  return operators;
+  }
 }
 
 void add_custom_domain_functions(Table& table) {

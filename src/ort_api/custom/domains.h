@@ -17,7 +17,7 @@ struct DomainContent {
 // Loads the library, has it register its operators, and keeps it loaded for as long as anything uses them.
 void add_custom_library(Options& options, const std::filesystem::path& library);
 
-// One for each name in the options' domains.
-std::vector<CustomOperator> custom_operators_of(const Options& options, const Logger& logger);
+// Gives the engine one for each name in the options' domains, and threads that they can share with it.
+void add_custom_operators(const Options& options, const Logger& logger, SessionOptions& engine);
 
 }  // namespace loadstone::ort_api

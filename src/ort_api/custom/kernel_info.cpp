@@ -33,7 +33,7 @@ void add_number_attributes(Table& table) {
   });
 }
 
-void add_attribute_functions(Table& table) {
+void add_node_attribute_functions(Table& table) {
   add_number_attributes<float, Slot::KernelInfoGetAttribute_float, Slot::KernelInfoGetAttributeArray_float>(table);
   add_number_attributes<int64_t, Slot::KernelInfoGetAttribute_int64, Slot::KernelInfoGetAttributeArray_int64>(table);
   table.add<Slot::KernelInfoGetAttribute_string>(
@@ -84,7 +84,8 @@ void add_node_text(Table& table) {
 void add_kernel_info_functions(Table& table) {
   table.add<Slot::CopyKernelInfo>([](const KernelInfo& info) {
     // A copy must not keep a library loaded, since that library may release it only when it is unloaded.
-    auto host = std::make_shared<KernelHost>(KernelHost{{}, info.host->logger, info.host->configuration});
+    auto host = std::make_shared<KernelHost>(*info.host);
+    host->libraries.clear();
     return std::make_unique<KernelInfo>(KernelInfo{std::move(host), info.node, info.constants});
   });
   table.release<Slot::ReleaseKernelInfo, KernelInfo>();
@@ -104,7 +105,7 @@ void add_kernel_info_functions(Table& table) {
   table.add<Slot::KernelInfo_GetConfigEntries>(
       [](const KernelInfo& info) { return std::make_unique<KeyValuePairs>(info.host->configuration); });
   table.add<Slot::KernelInfoGetAllocator>([](const KernelInfo&, MemoryType) { return &host_allocator(); });
-  add_attribute_functions(table);
+  add_node_attribute_functions(table);
 }
 
 }  // namespace loadstone::ort_api

@@ -8,6 +8,7 @@
 
 #include "loadstone/custom_operator.h"
 #include "loadstone/log.h"
+#include "loadstone/options.h"
 #include "ort_api/arguments.h"
 #include "ort_api/values.h"
 
@@ -18,6 +19,7 @@ struct KernelHost {
   std::vector<std::shared_ptr<void>> libraries;
   Logger logger;
   Settings configuration;
+  SessionOptions engine;  // For the built-in operators that they call.
 };
 
 struct KernelInfo {

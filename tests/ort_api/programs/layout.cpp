@@ -46,6 +46,13 @@ size_t check_compile_table() {
   return count;
 }
 
+template <class Api, size_t First>
+size_t check_editor_table() {
+  size_t count = 0;
+#include "ort_api/editor_slots.inc"
+  return count;
+}
+
 template <class A, class B>
 constexpr bool alike(A*, B*) {
   if constexpr (std::is_void_v<A> || std::is_void_v<B>) {
@@ -162,12 +169,17 @@ SAME_NUMBER(OrtMemTypeCPUInput, MemoryType::CpuInput);
 SAME_NUMBER(OrtMemTypeCPUOutput, MemoryType::CpuOutput);
 SAME_NUMBER(OrtMemTypeDefault, MemoryType::Default);
 SAME_NUMBER(OrtDeviceMemoryType_HOST_ACCESSIBLE, DeviceMemoryType::HostAccessible);
+SAME_NUMBER(ORT_OP_ATTR_INT, AttributeType::Int);
+SAME_NUMBER(ORT_OP_ATTR_FLOATS, AttributeType::Floats);
+SAME_NUMBER(ORT_OP_ATTR_STRINGS, AttributeType::Strings);
 SAME_NUMBER(INPUT_OUTPUT_OPTIONAL, Presence::Optional);
 SAME_NUMBER(INPUT_OUTPUT_VARIADIC, Presence::Variadic);
 
 }  // namespace
 
 int main() {
-  std::printf("%d %zu %zu %zu %zu\n", ORT_API_VERSION, check_main_table<OrtApi, 0>(), sizeof(OrtApi) / sizeof(void*),
-              check_compile_table<OrtCompileApi, kFirstCompileSlot>(), sizeof(OrtCompileApi) / sizeof(void*));
+  std::printf("%d %zu %zu %zu %zu %zu %zu\n", ORT_API_VERSION, check_main_table<OrtApi, 0>(),
+              sizeof(OrtApi) / sizeof(void*), check_compile_table<OrtCompileApi, kFirstCompileSlot>(),
+              sizeof(OrtCompileApi) / sizeof(void*), check_editor_table<OrtModelEditorApi, kFirstEditorSlot>(),
+              sizeof(OrtModelEditorApi) / sizeof(void*));
 }

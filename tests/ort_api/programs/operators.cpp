@@ -2,6 +2,7 @@
 #define ORT_API_MANUAL_INIT
 #include <onnxruntime_cxx_api.h>
 
+#include <array>
 #include <climits>
 #include <stdexcept>
 #include <string>
@@ -121,6 +122,43 @@ struct Describe {
   std::vector<std::string> facts;
 };
 
+// The greatest k of Clip(x, , most), by two built-in operators.
+struct Best {
+  explicit Best(Ort::ConstKernelInfo info) : k(info.GetAttribute<int64_t>("k")) {
+    std::array<const char*, 2> names = {"T", "I"};
+    const std::array types = {kFloat, kInt64};
+    const int64_t zero = 0;
+    const int64_t one = 1;
+    // ORT fills in no defaults here.
+    const std::array attributes = {
+        Ort::OpAttr(info.GetAttribute<std::string>("axis_name").c_str(), &zero, 1, ORT_OP_ATTR_INT),
+        Ort::OpAttr("largest", &one, 1, ORT_OP_ATTR_INT), Ort::OpAttr("sorted", &one, 1, ORT_OP_ATTR_INT)};
+    clip = Ort::Op::Create(info, "Clip", "", 13, names.data(), types.data(), 1, nullptr, 0, 3, 1);
+    top = Ort::Op::Create(info, "TopK", "", 11, names.data(), types.data(), 2, attributes.data(), attributes.size(), 2,
+                          2);
+  }
+
+  void compute(OrtKernelContext* handle) {
+    const Ort::KernelContext context(handle);
+    const Ort::AllocatorWithDefaultOptions allocator;
+    const std::vector<int64_t> shape = context.GetInput(0).GetTensorTypeAndShapeInfo().GetShape();
+    const int64_t one = 1;
+    const Ort::Value clipped = Ort::Value::CreateTensor<float>(allocator, shape.data(), shape.size());
+    const Ort::Value indices = Ort::Value::CreateTensor<int64_t>(allocator, &k, 1);
+    const Ort::Value count = Ort::Value::CreateTensor<int64_t>(allocator.GetInfo(), &k, 1, &one, 1);
+    const std::array<const OrtValue*, 3> clip_inputs = {context.GetInput(0), nullptr, context.GetInput(1)};
+    OrtValue* clip_output = clipped;
+    clip.Invoke(handle, clip_inputs.data(), clip_inputs.size(), &clip_output, 1);
+    const std::array<const OrtValue*, 2> top_inputs = {clipped, count};
+    const std::array<OrtValue*, 2> top_outputs = {context.GetOutput(0, &k, 1), indices};
+    top.Invoke(handle, top_inputs.data(), top_inputs.size(), top_outputs.data(), top_outputs.size());
+  }
+
+  int64_t k;
+  Ort::Op clip{nullptr};
+  Ort::Op top{nullptr};
+};
+
 int objects_left = 0;
 
 struct Counted {
@@ -167,12 +205,13 @@ extern "C" EXPORT OrtStatus* ORT_API_CALL RegisterCustomOps(OrtSessionOptions* o
   static const Operator<Heads> heads("Heads", {{kAny, INPUT_OUTPUT_VARIADIC}}, {kAny});
   static const Operator<Describe> describe("Describe", {{kString}, {kInt64}}, {kString});
   static const Operator<Fail> fail("Fail", {{kFloat}}, {kFloat});
+  static const Operator<Best> best("Best", {{kFloat}, {kFloat}}, {kFloat});
   static Operator<Scale<float>> old("Old", {{kFloat}}, {kFloat});
   make_version_1(old);
   // It is never released, since this library may outlive the runtime that made it.
   Ort::CustomOpDomain domain("test");
-  for (const OrtCustomOp* op :
-       std::initializer_list<const OrtCustomOp*>{&scale, &scale_integers, &on_gpu, &heads, &describe, &fail, &old})
+  for (const OrtCustomOp* op : std::initializer_list<const OrtCustomOp*>{&scale, &scale_integers, &on_gpu, &heads,
+                                                                         &describe, &fail, &best, &old})
     domain.Add(op);
   return Ort::GetApi().AddCustomOpDomain(options, domain.release());
 }
