@@ -21,8 +21,11 @@ QUICK_VULKAN_TESTS = (
     *(f"tests/gpu/test_{name}.py" for name in ("arithmetic", "sequences_and_grids", "sessions", "standard")),
     "tests/vulkan",
 )
-# The standard's written-out functions and its older release are left to the simulator in any case.
-FULL_VULKAN_TESTS = (*VULKAN_TESTS, "-k", "not (test_case_passes and (expanded or 1.22-))")
+# These long runs use no other kernels, so they are left to the simulator in any case.
+LONG_GPU_RUNS = "(test_case_passes and (expanded or 1.22-)) or 1000-80 or (test_random_graphs and not [0])"
+FULL_VULKAN_TESTS = (*VULKAN_TESTS, "-k", f"not ({LONG_GPU_RUNS})")
+# They name their own devices, or need none.
+CUDA_TESTS_OF_NO_DEVICE = [f"tests/cuda/test_{name}.py" for name in ("costs", "machines", "ptx")]
 CUDA_TESTS = ("tests/gpu", "tests/cuda")
 PATH_TESTS = ("tests/gpu/test_paths.py",)
 QUICK_DEVICES = {"sm_86": CUDA_TESTS, "sm_61": PATH_TESTS, "sm_75": PATH_TESTS, "sm_80": PATH_TESTS}
@@ -129,7 +132,7 @@ def test_full(arguments: list[str]) -> None:
     cmake.build("release", "shader_statistics")
     hard = (*PATH_TESTS, "tests/gpu/test_accuracy.py", "tests/gpu/test_hard_sums.py", "tests/gpu/test_kernels.py")
     devices = QUICK_DEVICES | {
-        "sm_61": (*CUDA_TESTS, "--ignore=tests/cuda/test_costs.py"),
+        "sm_61": (*CUDA_TESTS, *(f"--ignore={file}" for file in CUDA_TESTS_OF_NO_DEVICE)),
         "sm_80": hard,
         "lavapipe": (*PATH_TESTS, "tests/gpu/test_caches.py"),
     }
