@@ -52,8 +52,8 @@ int64_t digits_of(const CodeProduct& product) {
 
 int64_t digit_row_size(const CodeProduct& product) { return product.blocks * (3 + product.first_panel.block_size / 4); }
 
-std::array<DigitRow, kDigitRows> digit_rows(const CodeProduct& product, float* scratch, int64_t first, int64_t count) {
-  std::array<DigitRow, kDigitRows> rows{};
+std::array<DigitRow, kNibbleRows> digit_rows(const CodeProduct& product, float* scratch, int64_t first, int64_t count) {
+  std::array<DigitRow, kNibbleRows> rows;
   for (int64_t i = 0; i < count; ++i) {
     float* row = scratch + (first + i) * digit_row_size(product);
     rows[i] = {reinterpret_cast<int8_t*>(row + 3 * product.blocks), row, row + product.blocks,
@@ -92,29 +92,43 @@ void multiply_digits(const KernelTable& kernels, const IntegerTable& integers, c
     }
   });
 
+  // The sums of this many columns are tested and finished together, which for one panel costs a fifth of a short
+  // product.
+  constexpr int64_t kColumns = 4 * int64_t{kWidestPanel};
   const int64_t width = kernels.panel_width;
-  const int64_t rows_at_once = kDigitRows / digits;
-  const auto multiply_block = [&](const ProductBlock& block) {
-    for (int64_t number = block.first_panel; number < block.end_panel; ++number) {
-      const CodePanel panel = panel_of(kernels, product, number);
-      const int64_t columns = std::min(width, product.columns - number * width);
-      for (int64_t row = block.first_row, end = row + block.row_count; row < end; row += rows_at_once) {
-        const int64_t count = std::min(rows_at_once, end - row);
-        std::array<float, int64_t{kDigitRows} * kWidestPanel> sums;
-        const std::array<DigitRow, kDigitRows> rows = digit_rows(product, scratch, row * digits, count * digits);
-        bool is_accurate = true;
-        if (digits == 1) {
-          integers.multiply_nibbles(panel, product.blocks, rows.data(), static_cast<int>(count), sums.data());
-        } else {
-          is_accurate = integers.multiply_split_row(panel, product.blocks, rows.data(), sums.data());
-        }
-        for (int64_t i = 0; i < count; ++i) {
-          if (is_accurate && kernels.are_finite({&sums[i * width], width}, 1, columns)) continue;
-          multiply_float_row(kernels, panel, product.left + (row + i) * product.depth, product.depth, &sums[i * width]);
-        }
-        kernels.finish_rows({sums.data(), width}, epilogue_from({.bias = product.bias}, 0, number * width),
-                            {product.output + row * product.columns + number * width, product.columns, count, columns});
+  const auto multiply_rows = [&](int64_t row, int64_t count, int64_t first_column, int64_t columns) {
+    std::array<float, kNibbleRows * kColumns> sums;
+    const std::array<DigitRow, kNibbleRows> rows = digit_rows(product, scratch, row * digits, count * digits);
+    const auto panel_at = [&](int64_t column) { return panel_of(kernels, product, (first_column + column) / width); };
+    const auto redo_in_floats = [&](int64_t i, int64_t column) {
+      multiply_float_row(kernels, panel_at(column), product.left + (row + i) * product.depth, product.depth,
+                         &sums[i * kColumns + column]);
+    };
+    for (int64_t column = 0; column < columns; column += width) {
+      if (digits == 1) {
+        integers.multiply_nibbles(panel_at(column), product.blocks, rows.data(), static_cast<int>(count), &sums[column],
+                                  kColumns);
+      } else if (!integers.multiply_split_row(panel_at(column), product.blocks, rows.data(), &sums[column])) {
+        redo_in_floats(0, column);
       }
+    }
+    if (!kernels.are_finite({sums.data(), kColumns}, count, columns)) {
+      for (int64_t i = 0; i < count; ++i) {
+        for (int64_t column = 0; column < columns; column += width) {
+          if (!kernels.are_finite({&sums[i * kColumns + column], 0}, 1, std::min(width, columns - column)))
+            redo_in_floats(i, column);
+        }
+      }
+    }
+    kernels.finish_rows({sums.data(), kColumns}, epilogue_from({.bias = product.bias}, 0, first_column),
+                        {product.output + row * product.columns + first_column, product.columns, count, columns});
+  };
+  const int64_t rows_at_once = digits == 1 ? kNibbleRows : 1;
+  const auto multiply_block = [&](const ProductBlock& block) {
+    const int64_t end_column = std::min(block.end_panel * width, product.columns);
+    for (int64_t column = block.first_panel * width; column < end_column; column += kColumns) {
+      for (int64_t row = block.first_row, end = row + block.row_count; row < end; row += rows_at_once)
+        multiply_rows(row, std::min(rows_at_once, end - row), column, std::min(kColumns, end_column - column));
     }
   };
   for_each_block(threads, product.rows, product.depth, ceil_div(product.columns, width),

@@ -71,8 +71,10 @@ struct DigitRow {
   float* losses;
 };
 
-// The rows that multiply_nibbles takes at once. Their sums and totals fill the registers.
+// The rows of bytes that keep a row of floats nearly whole.
 inline constexpr int kDigitRows = 3;
+// The rows that multiply_nibbles takes at once. Their sums and the decoded weights fill the registers.
+inline constexpr int kNibbleRows = 4;
 // With the 2^-16 that losses leave out and the rounding of the sums, this stays under 1e-4.
 inline constexpr float kSplitTolerance = 5e-5F;
 
@@ -93,8 +95,9 @@ struct IntegerTable {
   // rows hold small integers exactly. The last block is filled with zeros. A block that is not finite has NaN for
   // scales.
   void (*split_into_digits)(const float* x, int64_t depth, int64_t block_size, const DigitRow* rows, int row_count);
-  // Up to kDigitRows rows times a panel of 4-bit codes. The output's rows are `panel_width` apart.
-  void (*multiply_nibbles)(const CodePanel& panel, int64_t blocks, const DigitRow* rows, int row_count, float* output);
+  // Up to kNibbleRows rows times a whole panel of 4-bit codes.
+  void (*multiply_nibbles)(const CodePanel& panel, int64_t blocks, const DigitRow* rows, int row_count, float* output,
+                           int64_t output_stride);
   // The same for one row that is split into three. Returns false if its losses may come to more than kSplitTolerance of
   // an output's terms. Zero points must be codes.
   bool (*multiply_split_row)(const CodePanel& panel, int64_t blocks, const DigitRow* rows, float* output);

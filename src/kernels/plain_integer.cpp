@@ -102,12 +102,13 @@ double block_product(const CodePanel& panel, int64_t block, const DigitRow& row,
   return sum;
 }
 
-void multiply_nibbles(const CodePanel& panel, int64_t blocks, const DigitRow* rows, int row_count, float* output) {
+void multiply_nibbles(const CodePanel& panel, int64_t blocks, const DigitRow* rows, int row_count, float* output,
+                      int64_t stride) {
   for (int64_t i = 0; i < row_count * kPlainPanelWidth; ++i) {
     double sum = 0;
     for (int64_t block = 0; block < blocks; ++block)
       sum += block_product(panel, block, rows[i / kPlainPanelWidth], i % kPlainPanelWidth);
-    output[i] = static_cast<float>(sum);
+    output[i / kPlainPanelWidth * stride + i % kPlainPanelWidth] = static_cast<float>(sum);
   }
 }
 

@@ -54,45 +54,87 @@ inline void split_into_digits(const float* x, int64_t depth, int64_t block_size,
   }
 }
 
-// Adds the products of eight codes in each lane with eight digits. Codes are so small that 16 bits hold four products.
-HWY_INLINE Integers add_nibble_products(Integers sums, Integers even_codes, Integers odd_codes, const int8_t* digits) {
-  int32_t quads[2];
-  __builtin_memcpy(&quads[0], digits, 4);
-  __builtin_memcpy(&quads[1], digits + 4, 4);
-  const Integers even = hn::Set(kIntegerTag, quads[0]);
-  const Integers odd = hn::Set(kIntegerTag, quads[1]);
+// Sums of the products of codes and digits. Without a dot product of bytes they are pairs of 16 bits, which hold
+// kNibbleSteps steps of the depth, since 16 x 15 x 128 < 2^15.
 #if defined(LOADSTONE_DOT_PRODUCT)
-  return add_products(add_products(sums, even_codes, even), odd_codes, odd);
+
+using NibbleSums = Integers;
+inline constexpr int64_t kNibbleSteps = INT32_MAX;
+
+HWY_INLINE void add_nibble_products(NibbleSums& sums, Integers codes, Integers digits) {
+  sums = add_products(sums, codes, digits);
+}
+HWY_INLINE Integers total_of(NibbleSums sums) { return sums; }
+
 #else
-  const auto pairs = [](Integers codes, Integers left) LOADSTONE_INLINE_LAMBDA {
-    return hn::SatWidenMulPairwiseAdd(ShortTag(), hn::BitCast(hn::Repartition<uint8_t, Tag>(), codes),
-                                      hn::BitCast(hn::Repartition<int8_t, Tag>(), left));
-  };
-  const auto fours = hn::Add(pairs(even_codes, even), pairs(odd_codes, odd));
-  return hn::Add(sums, hn::WidenMulPairwiseAdd(kIntegerTag, fours, hn::Set(ShortTag(), 1)));
+
+using NibbleSums = hn::Vec<ShortTag>;
+inline constexpr int64_t kNibbleSteps = 32;
+
+HWY_INLINE void add_nibble_products(NibbleSums& sums, Integers codes, Integers digits) {
+  const NibbleSums pairs = hn::SatWidenMulPairwiseAdd(ShortTag(), hn::BitCast(hn::Repartition<uint8_t, Tag>(), codes),
+                                                      hn::BitCast(hn::Repartition<int8_t, Tag>(), digits));
+#if HWY_TARGET == HWY_AVX2 && HWY_ARCH_X86_64
+  // As in add_product.
+  __asm__ volatile("vpaddw %1, %0, %0" : "+x"(sums.raw) : "x"(pairs.raw));
+#else
+  sums = hn::Add(sums, pairs);
 #endif
+}
+HWY_INLINE Integers total_of(NibbleSums sums) {
+  return hn::WidenMulPairwiseAdd(kIntegerTag, sums, hn::Set(ShortTag(), 1));
+}
+
+#endif
+
+// Calls take(row, vector, the sum of code x digit) for `steps` steps of the depth from `first` on.
+template <int kRows, class Take>
+HWY_INLINE void sum_nibbles(const int32_t* words, const int8_t* const (&digits)[kRows], int64_t first, int64_t steps,
+                            const Take& take) {
+  // Far enough for main memory's latency at the rate that one core reads.
+  constexpr int64_t kWordsAhead = 1024;
+  const Integers low_halves = hn::Set(kIntegerTag, 0x0F0F0F0F);
+  NibbleSums sums[kRows][kPanelVectors];
+  for_each_sum<kRows, kPanelVectors>([&](int r, int v)
+                                         LOADSTONE_INLINE_LAMBDA { sums[r][v] = hn::Zero(hn::DFromV<NibbleSums>()); });
+  words += first / 8 * kPanelWidth;
+  for (int64_t k = first; k < first + steps; k += 8, words += kPanelWidth) {
+    LOADSTONE_UNROLL
+    for (int64_t line = 0; line < kPanelWidth; line += 16) __builtin_prefetch(words + kWordsAhead + line);
+    for_each_sum<2, kRows>([&](int half, int r) LOADSTONE_INLINE_LAMBDA {
+      int32_t quad = 0;
+      __builtin_memcpy(&quad, digits[r] + k + 4 * half, sizeof quad);
+      LOADSTONE_UNROLL
+      for (int v = 0; v < kPanelVectors; ++v) {
+        const Integers both = hn::LoadU(kIntegerTag, words + v * kLanes);
+        add_nibble_products(sums[r][v], hn::And(half == 0 ? both : hn::ShiftRight<4>(both), low_halves),
+                            hn::Set(kIntegerTag, quad));
+      }
+    });
+  }
+  for_each_sum<kRows, kPanelVectors>([&](int r, int v) LOADSTONE_INLINE_LAMBDA { take(r, v, total_of(sums[r][v])); });
 }
 
 // Calls finish(block, vector, each row's sums of (code - zero point) x digit, the weights' scales).
 template <int kRows, class Finish>
 HWY_INLINE void for_each_nibble_block(const CodePanel& panel, int64_t blocks, const DigitRow* rows,
                                       const Finish& finish) {
-  // Far enough for main memory's latency at the rate that one core reads.
-  constexpr int64_t kWordsAhead = 1024;
+  constexpr int64_t kScalesAhead = 256;
   const auto* words = reinterpret_cast<const int32_t*>(panel.words);
-  const Integers low_halves = hn::Set(kIntegerTag, 0x0F0F0F0F);
-  for (int64_t block = 0, k = 0; block < blocks; ++block) {
+  const int64_t block_size = panel.block_size;
+  const int64_t steps = HWY_MIN(block_size, kNibbleSteps);
+  const int8_t* digits[kRows];
+  for_each_sum<kRows, 1>([&](int r, int) LOADSTONE_INLINE_LAMBDA { digits[r] = rows[r].digits; });
+  for (int64_t block = 0, start = 0; block < blocks; ++block, start += block_size) {
     Integers sums[kRows][kPanelVectors];
-    for_each_sum<kRows, kPanelVectors>([&](int r, int v)
-                                           LOADSTONE_INLINE_LAMBDA { sums[r][v] = hn::Zero(kIntegerTag); });
-    for (const int64_t end = k + panel.block_size; k < end; k += 8, words += kPanelWidth) {
-      for_each_sum<kPanelVectors, kRows>([&](int v, int r) LOADSTONE_INLINE_LAMBDA {
-        if (r == 0 && v * kLanes % 16 == 0) __builtin_prefetch(words + kWordsAhead + v * kLanes);
-        const Integers codes = hn::LoadU(kIntegerTag, words + v * kLanes);
-        sums[r][v] = add_nibble_products(sums[r][v], hn::And(codes, low_halves),
-                                         hn::And(hn::ShiftRight<4>(codes), low_halves), rows[r].digits + k);
-      });
+    sum_nibbles(words, digits, start, steps, [&](int r, int v, Integers sum) { sums[r][v] = sum; });
+    for (int64_t k = steps; HWY_UNLIKELY(k < block_size); k += steps) {
+      sum_nibbles(words, digits, start + k, steps,
+                  [&](int r, int v, Integers sum) { sums[r][v] = hn::Add(sums[r][v], sum); });
     }
+    LOADSTONE_UNROLL
+    for (int64_t line = 0; line < kPanelWidth; line += 16)
+      __builtin_prefetch(panel.scales + block * kPanelWidth + kScalesAhead + line);
     // The sum of (code - zero point) x digit is that of code x digit, less the zero point times that of the digits.
     LOADSTONE_UNROLL
     for (int v = 0; v < kPanelVectors; ++v) {
@@ -107,7 +149,7 @@ HWY_INLINE void for_each_nibble_block(const CodePanel& panel, int64_t blocks, co
 }
 
 template <int kRows>
-void multiply_nibble_rows(const CodePanel& panel, int64_t blocks, const DigitRow* rows, float* output) {
+void multiply_nibble_rows(const CodePanel& panel, int64_t blocks, const DigitRow* rows, float* output, int64_t stride) {
   Vector totals[kRows][kPanelVectors];
   for_each_sum<kRows, kPanelVectors>([&](int r, int v) LOADSTONE_INLINE_LAMBDA { totals[r][v] = hn::Zero(kTag); });
   for_each_nibble_block<kRows>(
@@ -117,7 +159,7 @@ void multiply_nibble_rows(const CodePanel& panel, int64_t blocks, const DigitRow
           totals[r][v] = hn::MulAdd(hn::Mul(sums[r], splat(rows[r].scales[block])), scales, totals[r][v]);
       });
   for_each_sum<kRows, kPanelVectors>(
-      [&](int r, int v) LOADSTONE_INLINE_LAMBDA { Whole::store(totals[r][v], output + r * kPanelWidth + v * kLanes); });
+      [&](int r, int v) LOADSTONE_INLINE_LAMBDA { Whole::store(totals[r][v], output + r * stride + v * kLanes); });
 }
 
 // The sizes of the blocks' sums add up to no more than those of the terms. A column's margin is that total, less what
@@ -143,9 +185,10 @@ inline bool multiply_split_row(const CodePanel& panel, int64_t blocks, const Dig
   return is_accurate;
 }
 
-inline void multiply_nibbles(const CodePanel& panel, int64_t blocks, const DigitRow* rows, int row_count,
-                             float* output) {
-  with_count<kDigitRows>(row_count, [&]<int kRows>() { multiply_nibble_rows<kRows>(panel, blocks, rows, output); });
+inline void multiply_nibbles(const CodePanel& panel, int64_t blocks, const DigitRow* rows, int row_count, float* output,
+                             int64_t stride) {
+  with_count<kNibbleRows>(row_count,
+                          [&]<int kRows>() { multiply_nibble_rows<kRows>(panel, blocks, rows, output, stride); });
 }
 
 }  // namespace loadstone::kernels::LOADSTONE_VARIANT
