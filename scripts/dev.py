@@ -22,6 +22,7 @@ TASKS = {
     "gpu-check": tasks.gpu_check,
     "bench": tasks.bench,
     "bench-kernels": tasks.bench_kernels,
+    "bench-operators": tasks.bench_operators,
     "bench-scaling": tasks.bench_scaling,
     "bench-generation": tasks.bench_generation,
     "bench-gpu-kernels": tasks.bench_gpu_kernels,

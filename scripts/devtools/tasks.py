@@ -223,6 +223,15 @@ def bench_gpu_kernels(arguments: list[str]) -> None:
     run(environments.python(), "-m", "gpu_kernels", *arguments, environment=settings)
 
 
+def bench_operators(arguments: list[str]) -> None:
+    """Time every operator beside ONNX Runtime. --only picks cases, and --write updates the docs."""
+    _require_linux("bench-operators")
+    cmake.build("release", *PRODUCT)
+    settings = _with_package("release") | {"OPENBLAS_NUM_THREADS": "1"}
+    settings["PYTHONPATH"] = os.pathsep.join([settings["PYTHONPATH"], str(ROOT / "bench"), str(ROOT / "tests")])
+    run(environments.python(), "-m", "operator_sweep", *arguments, environment=settings)
+
+
 def bench_scaling(arguments: list[str]) -> None:
     """Time ever-new shapes, large graphs, callers that share a session, and an idle one."""
     _require_linux("bench-scaling")

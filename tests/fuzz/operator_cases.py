@@ -73,12 +73,14 @@ FURTHER_ROWS = [
 ]
 
 
-def table_rows():
+def table_rows(valid_only=False):
     for file in sorted((Path(__file__).parents[1] / "ops").glob("test_*.py")):
         for name, test in vars(importlib.import_module(f"ops.{file.stem}")).items():
             if not name.startswith("test_") or file.stem in ("test_costly_nodes", "test_damaged_nodes"):
                 continue
             for mark in getattr(test, "pytestmark", []):
+                if valid_only and mark.name == "parametrize" and "phrase" in mark.args[0]:
+                    continue
                 rows = mark.args[1] if mark.name == "parametrize" else []
                 cells = (row[0] if isinstance(row, tuple | list) and row else row for row in rows)
                 yield from (cell for cell in cells if isinstance(cell, Call))

@@ -1,0 +1,1 @@
+"""Single operators beside ONNX Runtime. docs/performance.md describes the method."""
