@@ -8,7 +8,7 @@
 namespace loadstone {
 
 // Runs jobs in the background, such as asynchronous runs of a session. Threads start as they are needed, up to one
-// for each processor and at least two, so that one job can wait for another.
+// for each core and at least two, so that one job can wait for another.
 class LOADSTONE_API JobQueue {
  public:
   JobQueue();

@@ -61,7 +61,7 @@ struct ModelOverrides {
 };
 
 struct SessionOptions {
-  // The threads that one run may use, the caller included. 0 means one for each processor that the process may use.
+  // The threads that one run may use, the caller included. 0 means one for each core that the process may use.
   int threads = 0;
   // If set, `threads` is ignored.
   std::shared_ptr<ThreadPool> thread_pool;

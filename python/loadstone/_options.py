@@ -83,7 +83,7 @@ class SessionOptions(_Settings):
     __module__ = "loadstone"
 
     intra_op_num_threads: int = 0
-    """The threads that one run may use. 0 means one for each processor that the process may use."""
+    """The threads that one run may use. 0 means one for each physical core that the process may use."""
     use_per_session_threads: bool = True
     graph_optimization_level: GraphOptimizationLevel = GraphOptimizationLevel.ORT_ENABLE_ALL
     """Each level above ORT_ENABLE_BASIC runs all passes."""

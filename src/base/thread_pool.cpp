@@ -12,6 +12,7 @@
 #include "base/allocator.h"
 #include "base/format.h"
 #include "base/memory_budget.h"
+#include "base/platform/cores.h"
 #include "base/platform/cpu.h"
 #include "base/platform/float_mode.h"
 #include "base/platform/process.h"
@@ -110,6 +111,7 @@ class ThreadPool::Crew {
   }
 
   void serve(int thread) {
+    platform::settle_worker(thread);
     uint64_t last_loop = 0;
     const auto has_news = [&] { return gate_.load() / kNextLoop != last_loop; };
     while (true) {
@@ -163,9 +165,9 @@ class ThreadPool::Crew {
   std::vector<std::thread> workers_;
 };
 
-ThreadPool::ThreadPool(int size) : size_(size != 0 ? size : std::min(platform::usable_processors(), kMostThreads)) {
+ThreadPool::ThreadPool(int size) : size_(size != 0 ? size : std::min(platform::usable_cores(), kMostThreads)) {
   if (size < 0 || size > kMostThreads) {
-    fail_argument("{} threads were asked for. Give 1 to {}, or 0 for one per processor.", size, kMostThreads);
+    fail_argument("{} threads were asked for. Give 1 to {}, or 0 for one per core.", size, kMostThreads);
   }
 }
 

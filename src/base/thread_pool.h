@@ -16,7 +16,7 @@ using Task = FunctionRef<void(int64_t task, int thread)>;
 // Workers that help one caller at a time. They start on first use, spin briefly between loops, then sleep.
 class ThreadPool {
  public:
-  // `size` counts the caller. 0 means one thread for each processor that the process may use.
+  // `size` counts the caller. 0 means one thread for each core that the process may use.
   explicit ThreadPool(int size);
   ~ThreadPool();
   ThreadPool(const ThreadPool&) = delete;

@@ -45,7 +45,7 @@ void add_session_options(CLI::App& command, Arguments& arguments) {
       "file or the model tells it");
   add_list(command, "--dim", arguments.dimensions, "NAME=N",
            "The size of a free axis in random inputs (default 1). For an axis without a name, write INPUT:AXIS=N");
-  command.add_option("--threads", arguments.threads, "Threads to use (default: one per processor)")
+  command.add_option("--threads", arguments.threads, "Threads to use (default: one per core)")
       ->check(CLI::Range(0, 1024))
       ->option_text("N");
   command.add_option("--memory-limit", arguments.memory_limit, "Fail rather than use more, such as 500MB or 2GiB")

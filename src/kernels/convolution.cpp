@@ -4,6 +4,7 @@
 
 #include "base/allocator.h"
 #include "base/arithmetic.h"
+#include "kernels/dilated_convolution.h"
 #include "kernels/dispatch.h"
 #include "kernels/matrix_product.h"
 #include "kernels/packing.h"
@@ -155,6 +156,7 @@ float packed_weight(const KernelTable& kernels, const Filters& filters, const fl
 int64_t convolution_scratch_bytes(const KernelTable& kernels, const Filters& filters, const Window& window,
                                   int64_t batch, int thread_count) {
   if (filters.is_depthwise()) return 0;
+  if (skips_padded_taps(kernels, filters, window)) return dilated_scratch_bytes(filters, window);
   const std::optional<WinogradPlan> plan = paying_plan(kernels, filters, window, batch);
   const Bands bands(filters, window, batch, thread_count);
   return std::max(plan ? plan->scratch_bytes(kernels, thread_count) : 0,
@@ -164,7 +166,8 @@ int64_t convolution_scratch_bytes(const KernelTable& kernels, const Filters& fil
 
 bool can_overwrite_residual(const KernelTable& kernels, const Filters& filters, const Window& window, int64_t batch,
                             StoredFloats packed) {
-  if (filters.is_depthwise() || writes_outputs_once(kernels, filters.taps * filters.inputs_per_group, packed.format()))
+  if (filters.is_depthwise() || skips_padded_taps(kernels, filters, window) ||
+      writes_outputs_once(kernels, filters.taps * filters.inputs_per_group, packed.format()))
     return true;
   return packed.floats() != nullptr && paying_plan(kernels, filters, window, batch) &&
          FilterFacts(kernels, filters, packed).suit_winograd();
@@ -174,6 +177,8 @@ void convolve(const KernelTable& kernels, const Threads& threads, const Filters&
               const ImagePair& images, StoredFloats packed, const Epilogue& epilogue, std::byte* scratch) {
   if (filters.is_depthwise())
     return convolve_depthwise(kernels, threads, window, images, filters.groups, packed.floats(), epilogue);
+  if (skips_padded_taps(kernels, filters, window))
+    return convolve_dilated(kernels, threads, filters, window, images, packed, epilogue, scratch);
   if (const auto plan = paying_plan(kernels, filters, window, images.batch)) {
     if (const FilterFacts facts(kernels, filters, packed); facts.suit_winograd()) {
       return convolve_by_winograd(kernels, threads, *plan, images, packed, facts, epilogue,

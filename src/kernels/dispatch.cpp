@@ -4,6 +4,7 @@
 #include "base/platform/process.h"
 #include "base/strings.h"
 #include "base/utf8.h"
+#include "kernels/typed_table.h"
 
 namespace loadstone::kernels {
 
@@ -35,6 +36,13 @@ extern const IntegerTable kIntegerTable;
 }  // namespace neon
 namespace dotprod {
 extern const IntegerTable kIntegerTable;
+}
+
+namespace typed {
+extern const TypedTable kTypedTable;
+}
+namespace typed_avx2 {
+extern const TypedTable kTypedTable;
 }
 
 namespace {
@@ -111,5 +119,13 @@ const KernelTable& choose_table(std::string_view cap) { return *choose_variant(c
 const KernelTable& table() { return *chosen_variant().floats; }
 
 const IntegerTable& integer_table() { return *chosen_variant().integers; }
+
+const TypedTable& typed_table() {
+#ifdef LOADSTONE_X86_KERNELS
+  static const bool has_avx2 = std::string_view(table().name).starts_with("avx");
+  if (has_avx2) return typed_avx2::kTypedTable;
+#endif
+  return typed::kTypedTable;
+}
 
 }  // namespace loadstone::kernels

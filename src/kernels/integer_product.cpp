@@ -269,6 +269,21 @@ void pack(const IntegerTable& kernels, const Threads& threads, const IntegerLayo
                      });
 }
 
+// sum of (a - za)(b - zb) = sum of ab - zb x (sum of a) - za x (sum of b - depth x zb)
+bool add_zero_point_terms(const IntegerTable& kernels, const IntegerLayout& layout, const std::byte* packed,
+                          bool right_is_signed, uint8_t left_zero_point, int32_t* right_zero_points, int32_t* offsets) {
+  // Unsigned, since the sums are modulo 2^32.
+  const uint32_t per_sum = (layout.depthwise ? 0 : kernels.left_shift) - left_zero_point;
+  const uint32_t per_zero_point = left_zero_point * static_cast<uint32_t>(layout.depth());
+  const int64_t columns = layout.columns;
+  int32_t any_zero_point = 0;
+  for (int64_t i = 0; i < columns; ++i) any_zero_point |= right_zero_points[i] -= right_is_signed ? 0 : 128;
+  for (int64_t i = 0; i < columns; ++i)
+    offsets[i] =
+        static_cast<int32_t>(offsets[i] + per_sum * column_sums_in(packed)[i] + per_zero_point * right_zero_points[i]);
+  return any_zero_point != 0;
+}
+
 void multiply(const IntegerTable& kernels, const Threads& threads, const IntegerProduct& product) {
   const IntegerLayout& layout = product.layout;
   const int64_t rows = count_rows(product.rows);

@@ -33,6 +33,11 @@ void pack(const IntegerTable& kernels, const Threads& threads, const IntegerLayo
           std::byte* packed);
 inline const int32_t* column_sums_in(const std::byte* packed) { return reinterpret_cast<const int32_t*>(packed); }
 
+// Adds to each column's offset what the zero points take from its sum, and makes those of the right side the packed
+// form's. Returns whether any of them is then not 0.
+bool add_zero_point_terms(const IntegerTable& kernels, const IntegerLayout& layout, const std::byte* packed,
+                          bool right_is_signed, uint8_t left_zero_point, int32_t* right_zero_points, int32_t* offsets);
+
 // How many bytes after the left side may be read, unless its segments are multiples of four.
 inline constexpr int64_t kIntegerOverread = 3;
 

@@ -262,8 +262,6 @@ struct KernelTable {
   void (*binary)(Binary operation, const RowSource& a, const RowSource& b, const RowTarget& y);
 
   bool (*are_finite)(const RowSource& x, int64_t rows, int64_t count);
-  // It sums in float64.
-  double (*fold_row)(Fold fold, const float* x, int64_t count);
   // Folds `rows` rows into the one that `y` holds already.
   void (*fold_columns)(Fold fold, const RowSource& x, int64_t rows, float* y, int64_t count);
   // Adds each column's distances from its origin to `sums`, and their squares to `squares`, in float64. Without

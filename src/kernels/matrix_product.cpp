@@ -57,18 +57,22 @@ class BlockedProduct {
   }
 
  private:
+  bool is_partial() const { return !product_.packed_segments.empty(); }
+
   // A slice is whole segments, or a part of one.
   void choose_slices() {
     const int64_t most = rows_ == 1 ? kDeepestSliceOfOneRow : deepest_slice(kernels_, product_.packed_right.format());
     const auto even_part = [](int64_t total, int64_t limit) { return ceil_div(total, ceil_div(total, limit)); };
     slice_depth_ = even_part(product_.segment_depth, most);
-    slice_segments_ = even_part(std::ssize(segments_), std::max<int64_t>(most / product_.segment_depth, 1));
+    slice_segments_ =
+        is_partial() ? 1 : even_part(std::ssize(segments_), std::max<int64_t>(most / product_.segment_depth, 1));
   }
 
   void multiply_block(const ProductBlock& block) const {
     std::array<const float*, kMostBlockRows> rows;
     locate_rows(product_.left, product_.rows, block.first_row, block.row_count, rows.data());
-    if (is_packed_by_columns(kernels_, depth_, product_.columns)) return multiply_columns(rows.data(), block);
+    if (!is_partial() && is_packed_by_columns(kernels_, depth_, product_.columns))
+      return multiply_columns(rows.data(), block);
     for (int64_t segment = 0; segment < std::ssize(segments_); segment += slice_segments_) {
       for (int64_t k = 0; k < product_.segment_depth; k += slice_depth_) multiply_slice(rows.data(), block, segment, k);
     }
@@ -88,7 +92,13 @@ class BlockedProduct {
   }
 
   StoredFloats slice_of(int64_t panel, int64_t first_step) const {
-    return product_.packed_right + panel * kernels_.panel_width * depth_ + first_step * width_of(panel);
+    int64_t depth = depth_;
+    if (is_partial()) {
+      const int64_t length = product_.segment_depth;
+      depth = product_.packed_segment_count * length;
+      first_step = product_.packed_segments[first_step / length] * length + first_step % length;
+    }
+    return product_.packed_right + panel * kernels_.panel_width * depth + first_step * width_of(panel);
   }
 
   // Rows mostly follow each other, so the next block's lie after this one's last element. Each panel fetches a part.

@@ -63,6 +63,11 @@ struct MatrixProduct {
   float* output = nullptr;
   int64_t output_stride = 0;
   Epilogue epilogue;
+
+  // For a product with only some segments of the packed matrix: the number of each, and how many it has. Such a matrix
+  // must not be packed by columns.
+  std::span<const int64_t> packed_segments;
+  int64_t packed_segment_count = 0;
 };
 
 // Blocks the product for the caches and shares it among the threads. The result does not depend on their number.

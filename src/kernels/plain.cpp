@@ -235,8 +235,6 @@ double fold_strided(Fold fold, double total, const float* x, int64_t step, int64
   return total;
 }
 
-double fold_row(Fold fold, const float* x, int64_t count) { return fold_strided(fold, start_of(fold), x, 1, count); }
-
 void fold_columns(Fold fold, const RowSource& x, int64_t rows, float* y, int64_t count) {
   for (int64_t i = 0; i < count; ++i) y[i] = static_cast<float>(fold_strided(fold, y[i], x.data + i, x.row_step, rows));
 }
@@ -287,7 +285,6 @@ extern constinit const KernelTable kTable = {
     .unary = unary,
     .binary = binary,
     .are_finite = are_finite,
-    .fold_row = fold_row,
     .fold_columns = fold_columns,
     .add_columns = add_columns,
     .exponentials = plain_exponentials<float>,

@@ -1,12 +1,14 @@
 #include "ops/evaluate.h"
 
+#include <array>
 #include <deque>
 
 #include "base/allocator.h"
-#include "base/convert.h"
+#include "base/arithmetic.h"
 #include "base/limits.h"
 #include "base/memory_budget.h"
 #include "base/string_storage.h"
+#include "ops/typed_loops.h"
 
 namespace loadstone {
 namespace {
@@ -26,8 +28,11 @@ void run_widened(const Operator& op, const OperatorDefinition& definition, Conte
     if (input == nullptr || !types.has(input->tensor.type()) || definition.is_cache_input(i)) continue;
     const Tensor& narrow = input->tensor;
     const bool is_packed = narrow.storage().buffer == nullptr;
-    input = &copies.emplace_back(
-        Operand{is_packed ? Tensor(widened(narrow.type()), narrow.shape(), {}) : narrow.cast(widened(narrow.type()))});
+    const ElementType type = widened(narrow.type());
+    Operand& wide =
+        copies.emplace_back(Operand{is_packed ? Tensor(type, narrow.shape(), {}) : Tensor(type, narrow.shape())});
+    if (!is_packed) convert_quickly(context.threads(), narrow, wide.tensor);
+    input = &wide;
   }
   for (size_t i = 0; i < outputs.size(); ++i) {
     Operand*& output = outputs[i];
@@ -39,8 +44,58 @@ void run_widened(const Operator& op, const OperatorDefinition& definition, Conte
   Context wide({inputs, outputs}, context.scratch<std::byte>(), context.threads());
   op.run(wide);
   for (int i = 0; i < context.output_count(); ++i) {
-    if (outputs[i] != context.outputs()[i]) convert(outputs[i]->tensor, context.output(i));
+    if (outputs[i] != context.outputs()[i]) convert_quickly(context.threads(), outputs[i]->tensor, context.output(i));
   }
+}
+
+constexpr int kMostInputsOfPieces = 3;
+
+bool can_run_in_pieces(const OperatorDefinition& definition, const Context& context) {
+  if (!definition.is_elementwise || context.input_count() > kMostInputsOfPieces || context.output_count() != 1)
+    return false;
+  const auto suits = [&](const Operand* operand) {
+    return operand == nullptr || (operand->row_stride == 0 && (kNumbers | kBooleans).has(operand->tensor.type()) &&
+                                  (operand->tensor.size() == 1 || operand->tensor.shape() == context.output_shape(0)));
+  };
+  return std::ranges::all_of(context.inputs(), suits) && suits(context.outputs()[0]);
+}
+
+// The wide copies of a piece stay in the first-level cache.
+void run_widened_pieces(const Operator& op, TypeSet types, const Context& context) {
+  constexpr int64_t kPiece = 2048;
+  const int64_t size = context.output(0).size();
+  const Threads alone = context.threads().alone();
+  context.threads().for_ranges(ceil_div(size, kPiece), 4 * kPiece, [&](int64_t first, int64_t last) {
+    alignas(kAlignment) std::array<std::array<int64_t, kPiece>, kMostInputsOfPieces + 1> buffers;
+    std::array<Operand, kMostInputsOfPieces + 1> operands;
+    std::array<const Operand*, kMostInputsOfPieces> inputs{};
+    Operand* const output = &operands.back();
+    for (int64_t start = first * kPiece; start < last * kPiece; start += kPiece) {
+      // It keeps the rank, on which broadcasting before opset 7 depends.
+      const auto piece_of = [&](const Tensor& whole) {
+        if (whole.size() == 1) return Tensor::borrow(whole.type(), whole.shape(), whole.data());
+        Shape shape = Shape::filled(whole.rank(), 1);
+        shape.back() = std::min(kPiece, size - start);
+        return Tensor::borrow(whole.type(), shape, whole.data() + start * bits_of(whole.type()) / 8);
+      };
+      const auto wide_form = [&](const Tensor& piece, size_t buffer) {
+        return types.has(piece.type()) ? Tensor::borrow(widened(piece.type()), piece.shape(), buffers[buffer].data())
+                                       : piece;
+      };
+      for (int i = 0; i < context.input_count(); ++i) {
+        if (!context.has_input(i)) continue;
+        const Tensor piece = piece_of(context.input(i));
+        operands[i].tensor = wide_form(piece, i);
+        if (types.has(piece.type())) convert_quickly(piece, operands[i].tensor);
+        inputs[i] = &operands[i];
+      }
+      Tensor result = piece_of(context.output(0));
+      output->tensor = wide_form(result, kMostInputsOfPieces);
+      Context wide({std::span(inputs).first(context.inputs().size()), {&output, 1}}, nullptr, alone);
+      op.run(wide);
+      if (types.has(result.type())) convert_quickly(output->tensor, result);
+    }
+  });
 }
 
 // Supposes that a node that makes more strings than any input has repeats the longest.
@@ -71,7 +126,8 @@ void run_operator(const Operator& op, const OperatorDefinition& definition, Cont
     return operand != nullptr && definition.widened_types.has(operand->tensor.type());
   };
   if (std::ranges::any_of(context.inputs(), is_widened) || std::ranges::any_of(context.outputs(), is_widened)) {
-    run_widened(op, definition, context);
+    can_run_in_pieces(definition, context) ? run_widened_pieces(op, definition.widened_types, context)
+                                           : run_widened(op, definition, context);
   } else {
     op.run(context);
   }

@@ -20,4 +20,21 @@ inline int64_t position_at(const Tensor& indices, int64_t i, const Tensor& data,
   return index < 0 ? index + size : index;
 }
 
+// position_at for the indices from `first` on.
+inline void read_positions(const Tensor& indices, int64_t first, const Tensor& data, int64_t axis,
+                           std::span<int64_t> positions) {
+  indices.type() == ElementType::Int64
+      ? std::copy_n(indices.data<int64_t>() + first, positions.size(), positions.begin())
+      : std::copy_n(indices.data<int32_t>() + first, positions.size(), positions.begin());
+  const auto size = static_cast<uint64_t>(data.shape()[axis]);
+  for (int64_t i = 0; i < std::ssize(positions); ++i) {
+    if (static_cast<uint64_t>(positions[i]) >= size) positions[i] = position_at(indices, first + i, data, axis);
+  }
+}
+
+template <class T>
+void pick_elements(const T* data, std::span<const int64_t> offsets, T* picked) {
+  for (const int64_t offset : offsets) *picked++ = data[offset];
+}
+
 }  // namespace loadstone

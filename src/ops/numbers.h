@@ -20,6 +20,11 @@ void dispatch_number(ElementType type, const Function& function) {
 }
 
 template <class Function>
+void dispatch_any_number(ElementType type, const Function& function) {
+  dispatch<float, double, int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t>(type, function);
+}
+
+template <class Function>
 void dispatch_float(ElementType type, const Function& function) {
   dispatch<float, double>(type, function);
 }
@@ -78,7 +83,8 @@ constexpr T greatest_value() {
 
 template <class T>
 constexpr T least_value() {
-  return std::is_floating_point_v<T> ? -std::numeric_limits<T>::infinity() : std::numeric_limits<T>::min();
+  if constexpr (std::is_floating_point_v<T>) return -std::numeric_limits<T>::infinity();
+  return std::numeric_limits<T>::min();
 }
 
 // As in NumPy, NaN wins.

@@ -3,76 +3,87 @@
 #include "base/arithmetic.h"
 #include "base/bit_packing.h"
 #include "kernels/dispatch.h"
+#include "kernels/typed_table.h"
 #include "ops/character_charge.h"
-#include "ops/numbers.h"
 #include "ops/shapes.h"
 #include "ops/strided_loop.h"
 
 namespace loadstone {
 namespace {
 
+// For the elements that have no kernel.
 template <class Element>
-void copy_runs(const Threads& threads, const StridedLoop& loop, const std::byte* source, std::byte* target) {
-  const int64_t source_step = loop.step(0);
-  const int64_t target_step = loop.step(1);
-  loop.for_each_run(threads, 1, [=](const StridedLoop::Offsets& at, int64_t count) {
-    const Element* from = reinterpret_cast<const Element*>(source) + at[0];
-    Element* to = reinterpret_cast<Element*>(target) + at[1];
-    if (source_step == 1 && target_step == 1) {
-      std::copy_n(from, count, to);
-    } else if (source_step == 0 && target_step == 1) {
-      std::fill_n(to, count, Element(*from));
-    } else {
-      for (int64_t i = 0; i < count; ++i) to[i * target_step] = from[i * source_step];
-    }
-  });
+void copy_objects(const void* source, kernels::Steps from, void* target, kernels::Steps to, int64_t rows,
+                  int64_t columns) {
+  for (int64_t row = 0; row < rows; ++row) {
+    for (int64_t i = 0; i < columns; ++i)
+      static_cast<Element*>(target)[row * to.row + i * to.column] =
+          static_cast<const Element*>(source)[row * from.row + i * from.column];
+  }
 }
 
-// For a last axis as short as an image's colours. Its runs would be all overhead, and a transpose's squares mostly
-// empty.
-template <class Element>
-void interleave(const Threads& threads, const StridedLoop& loop, const std::byte* source, std::byte* target) {
+struct Copy {
+  kernels::CopyLoop loop;
+  int64_t size;
+  const std::byte* source;
+  std::byte* target;
+
+  void operator()(const StridedLoop::Offsets& at, kernels::Steps from, kernels::Steps to, int64_t rows,
+                  int64_t columns) const {
+    loop(source + at[0] * size, from, target + at[1] * size, to, rows, columns);
+  }
+};
+
+// One call takes many runs, unless they are long.
+void copy_runs(const Threads& threads, const StridedLoop& loop, const Copy& copy) {
+  constexpr int64_t kLongRun = 1024;
   const int64_t rank = loop.sizes().rank() - 1;
-  const StridedLoop pixels(loop.sizes().slice(0, rank),
-                           {loop.strides(0).slice(0, rank), loop.strides(1).slice(0, rank)});
-  const int64_t colours = loop.sizes().back();
-  pixels.for_each_run(threads, 2 * colours, [&](const StridedLoop::Offsets& at, int64_t count) {
-    // So that the target is still in cache for the next colour.
-    constexpr int64_t kPiece = 512;
-    const int64_t source_step = pixels.step(0);
-    const int64_t target_step = pixels.step(1);
-    for (int64_t first = 0; first < count; first += kPiece) {
-      for (int64_t colour = 0; colour < colours; ++colour) {
-        const Element* from = reinterpret_cast<const Element*>(source) + at[0] + colour * loop.step(0);
-        Element* to = reinterpret_cast<Element*>(target) + at[1] + colour * loop.step(1);
-        for (int64_t i = first, end = std::min(first + kPiece, count); i < end; ++i)
-          to[i * target_step] = from[i * source_step];
-      }
-    }
+  const int64_t length = loop.sizes().back();
+  if (rank == 0 || length >= kLongRun) {
+    return loop.for_each_run(threads, 1, [&](const StridedLoop::Offsets& at, int64_t count) {
+      copy(at, {0, loop.step(0)}, {0, loop.step(1)}, 1, count);
+    });
+  }
+  const StridedLoop runs(loop.sizes().slice(0, rank), {loop.strides(0).slice(0, rank), loop.strides(1).slice(0, rank)});
+  runs.for_each_run(threads, length + 2, [&](StridedLoop::Offsets at, int64_t count) {
+    if (length > 4 || count <= length)
+      return copy(at, {runs.step(0), loop.step(0)}, {runs.step(1), loop.step(1)}, count, length);
+    // Runs as short as an image's colours would be all overhead, so each colour is copied in turn, for as many pixels
+    // as stay in cache.
+    constexpr int64_t kPixels = 512;
+    for (; count > 0; count -= kPixels, at[0] += kPixels * runs.step(0), at[1] += kPixels * runs.step(1))
+      copy(at, {loop.step(0), runs.step(0)}, {loop.step(1), runs.step(1)}, length, std::min(count, kPixels));
   });
 }
 
 // Where the source is contiguous along `axis` and the target along the last, the copy is a stack of transposes.
-void transpose_planes(const Threads& threads, const StridedLoop& loop, int64_t axis, const std::byte* source,
-                      std::byte* target) {
+void transpose_planes(const Threads& threads, const StridedLoop& loop, int64_t axis, const Copy& copy) {
   // Blocks whose source and target together fit any first-level cache.
   constexpr int64_t kBlock = 64;
-  constexpr int64_t kSize = sizeof(float);
   const int64_t rows = loop.sizes().back();
   const int64_t columns = loop.sizes()[axis];
   Shape planes = loop.sizes();
   planes[axis] = planes.back() = 1;
-  const int64_t row_blocks = ceil_div(rows, kBlock);
+  // A few columns are an image's colours, which a vector's square would mostly leave empty.
+  const bool has_few_columns = columns <= 4;
+  const int64_t height = has_few_columns ? 16 * kBlock : kBlock;
+  const int64_t row_blocks = ceil_div(rows, height);
   const int64_t blocks = row_blocks * ceil_div(columns, kBlock);
-  const int64_t cost = std::min(rows, kBlock) * std::min(columns, kBlock) * 2;
+  const int64_t cost = std::min(rows, height) * std::min(columns, kBlock) * 2;
   threads.for_ranges(planes.element_count() * blocks, cost, [&](int64_t first, int64_t last) {
     for (int64_t task = first; task < last; ++task) {
-      const int64_t row = task % row_blocks * kBlock;
+      const int64_t row = task % row_blocks * height;
       const int64_t column = task % blocks / row_blocks * kBlock;
       const int64_t from = offset_of(task / blocks, planes, loop.strides(0)) + row * loop.step(0) + column;
       const int64_t to = offset_of(task / blocks, planes, loop.strides(1)) + column * loop.strides(1)[axis] + row;
-      kernels::table().transpose(source + from * kSize, loop.step(0), std::min(kBlock, rows - row),
-                                 std::min(kBlock, columns - column), target + to * kSize, loop.strides(1)[axis]);
+      const int64_t row_count = std::min(height, rows - row);
+      const int64_t column_count = std::min(kBlock, columns - column);
+      if (copy.size != sizeof(float) || has_few_columns) {
+        copy({from, to}, {1, loop.step(0)}, {loop.strides(1)[axis], 1}, column_count, row_count);
+      } else {
+        kernels::table().transpose(copy.source + from * copy.size, loop.step(0), row_count, column_count,
+                                   copy.target + to * copy.size, loop.strides(1)[axis]);
+      }
     }
   });
 }
@@ -100,14 +111,17 @@ void copy_region(const Threads& threads, const Shape& shape, const Tensor& sourc
   std::byte* first_target = target.data() + to.offset * size;
   if (first_source == first_target) return;
   const StridedLoop loop(shape, {from.strides, to.strides});
-  if (const int64_t rank = loop.sizes().rank(); rank > 1 && loop.sizes().back() <= 4 && loop.sizes()[rank - 2] > 4)
-    return dispatch_by_size(source.type(),
-                            [&]<class T>() { interleave<T>(threads, loop, first_source, first_target); });
+  const kernels::CopyLoop kernel =
+      source.type() == ElementType::String ? copy_objects<std::string> : kernels::typed_table().copy(size);
+  const Copy copy = {kernel != nullptr ? kernel : copy_objects<std::array<std::byte, 16>>, size, first_source,
+                     first_target};
   const int64_t contiguous = std::ranges::find(loop.strides(0), 1) - loop.strides(0).begin();
-  if (size == 4 && contiguous < loop.sizes().rank() - 1 && loop.step(0) > 1 && loop.step(1) == 1) {
-    return transpose_planes(threads, loop, contiguous, first_source, first_target);
-  }
-  dispatch_by_size(source.type(), [&]<class T>() { copy_runs<T>(threads, loop, first_source, first_target); });
+  // A plane as small as a block of DepthToSpace does not repay finding it.
+  constexpr int64_t kLeastPlane = 256;
+  if (contiguous < loop.sizes().rank() - 1 && loop.step(0) > 1 && loop.step(1) == 1 && loop.sizes().back() > 4 &&
+      loop.sizes().back() * loop.sizes()[contiguous] >= kLeastPlane)
+    return transpose_planes(threads, loop, contiguous, copy);
+  copy_runs(threads, loop, copy);
 }
 
 void copy_region(const Threads& threads, const Tensor& source, const Region& from, Tensor& target) {

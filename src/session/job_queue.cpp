@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/format.h"
+#include "base/platform/cores.h"
 #include "base/platform/process.h"
 
 namespace loadstone {
@@ -62,7 +63,7 @@ void JobQueue::post(std::function<void()> job) {
   const std::scoped_lock lock(state_->mutex);
   const bool all_busy = state_->jobs.size() >= state_->idle_threads;
   const int64_t started = std::ssize(state_->threads);
-  if (all_busy && !state_->closing && (started < 2 || started < platform::usable_processors())) {
+  if (all_busy && !state_->closing && (started < 2 || started < platform::usable_cores())) {
     try {
       state_->threads.emplace_back([state = state_] { state->serve(); });
     } catch (const std::system_error& error) {

@@ -7,6 +7,7 @@
 #include <thread>
 #include <vector>
 
+#include "base/platform/cores.h"
 #include "base/platform/float_mode.h"
 #include "base/platform/process.h"
 #include "loadstone/error.h"
@@ -97,7 +98,7 @@ TEST(ThreadPool, CancellingStopsALoop) {
 
 TEST(ThreadPool, SizeIsCheckedAndQuotasRoundUp) {
   EXPECT_THROW(ThreadPool(-1), Error);
-  EXPECT_EQ(ThreadPool(0).size(), platform::usable_processors());
+  EXPECT_EQ(ThreadPool(0).size(), platform::usable_cores());
   EXPECT_EQ(platform::processors_in_quota("150000 100000\n"), 2);
   EXPECT_EQ(platform::processors_in_quota("400000\n100000\n"), 4);
   for (const char* unlimited : {"max 100000\n", "-1\n100000\n", "", "5"})

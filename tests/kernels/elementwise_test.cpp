@@ -75,7 +75,6 @@ TEST_P(Elementwise, FoldsMatchTheirTwins) {
     Floats actual = expected.copy();
     for (const auto& [table, y] : {std::pair(&twin(), expected.data()), std::pair(&fast(), actual.data())}) {
       table->fold_columns(fold, {x.data(), stride}, rows, y, count);
-      y[count] = static_cast<float>(table->fold_row(fold, x.data(), x.size()));
     }
     ASSERT_TRUE(close_to(actual, expected, fold == Fold::Sum ? 1e-5F : 0)) << "trial " << trial;
   }
@@ -115,7 +114,6 @@ TEST_P(Elementwise, RowKernelsMatchTheirTwins) {
     Floats x = random(count, 10);
     Floats scale = random(count);
     Floats bias = random(count);
-    EXPECT_NEAR(fast().fold_row(Fold::Sum, x.data(), count), twin().fold_row(Fold::Sum, x.data(), count), 1e-3);
     for (const float* addend : std::array<const float*, 2>{bias.data(), nullptr}) {
       Floats actual = x.copy();
       Floats expected(count);

@@ -71,6 +71,19 @@ def test_a_node_that_would_take_minutes_can_be_cancelled(case):
         session.run(None, feed, options)
 
 
+@pytest.mark.parametrize("node", ["y = TopK(x, k)", "y = Unique(x)"])
+def test_a_sort_can_be_cancelled(node):
+    count = 10_000_000
+    session, options = (
+        loadstone_session(parse(f"g (float[N] x) => (y) {{ {node} }}", k=ints(count))),
+        loadstone.RunOptions(),
+    )
+    feed = {"x": np.random.default_rng(0).random(count, np.float32)}
+    threading.Timer(0.05, setattr, (options, "terminate", True)).start()
+    with pytest.raises(loadstone.Fail, match="cancelled"):
+        session.run(None, feed, options)
+
+
 @pytest.mark.parametrize("last", ["ReduceSum(slow)", "ConstantOfShape(size)"], ids=["folded", "planned"])
 def test_a_costly_node_can_be_cancelled_before_any_run_of_it(last):
     """The first is computed while the model loads, and the second while a run is planned."""

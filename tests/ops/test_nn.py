@@ -253,3 +253,22 @@ def test_batch_norm_with_is_test_uses_the_given_statistics_though_it_names_outpu
     model, feed = call("BatchNormalization", ramp(1, 2, 2), *[ramp(2) + 1] * 4, is_test=1, outputs=5, opset=6).build()
     del model.graph.output[1:]
     assert_same(run_loadstone(model, feed), [np.float32([[[0, 1], [2, 2 + 2**0.5]]])], atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("size", "dilations", "strides"),
+    [((20, 20), (24, 24), (1, 1)), ((17, 9), (12, 5), (1, 1)), ((19, 23), (11, 9), (2, 3)), ((40,), (30,), (1,))],
+)
+@pytest.mark.parametrize("channels", [16, 600])
+def test_a_convolution_whose_taps_lie_mostly_in_the_padding(size, dilations, strides, channels):
+    weights, pads = floats(21, channels, *[3] * len(size)) / 30, [gap + 3 for gap in dilations] * 2
+    attributes = {"dilations": dilations, "strides": strides, "pads": pads}
+    check(call("Conv", floats(2, channels, *size), weights, floats(21), **attributes), run_ort, 1e-4)
+
+
+@pytest.mark.parametrize("attributes", [{}, {"ceil_mode": 1}, {"pads": [1, 0, 1, 1, 1, 0]}, {"dilations": [2, 1, 2]}])
+def test_pools_of_three_axes(attributes):
+    x, window = floats(2, 11, 7, 6, 9), {"kernel_shape": [3, 2, 3], "strides": [2, 1, 3], **attributes}
+    check(call("MaxPool", x, **window), run_ort)
+    for counts_padding in (0, 1):
+        check(call("AveragePool", x, count_include_pad=counts_padding, **window), run_ort)

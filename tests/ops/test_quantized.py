@@ -156,6 +156,12 @@ def quantized_lstm(per_gate, lengths):
     )
 
 
+def test_an_lstm_of_unsigned_bytes_with_zero_points():
+    maps = [part for seed in (0, 1) for part in (abs(floats(1, 76, seed=seed)) / 900, np.full((1, 76), 90 + seed, u8))]
+    given = floats(3, 2, 33), codes(u8, 1, 33, 76), codes(u8, 1, 19, 76), *[None] * 5, *maps
+    check(microsoft("DynamicQuantizeLSTM", *given, hidden_size=19), run_ort, 1e-4)
+
+
 @pytest.mark.parametrize("per_gate", [False, True])
 @pytest.mark.parametrize("lengths", [None, np.int32([3, 1, 2])])
 def test_quantized_lstm_rounds_its_input_and_state_as_ort_does(per_gate, lengths):

@@ -59,7 +59,7 @@ Processor detect_processor() {
   Processor processor;
   processor.sse2 = has_all(basic.d, bit_SSE2);
   processor.avx2 = has_all(saved, kYmmState) && has_all(extended.b, bit_AVX2 | bit_BMI | bit_BMI2) &&
-                   has_all(basic.c, bit_AVX | bit_FMA | bit_F16C | bit_AES | bit_PCLMUL | bit_MOVBE | bit_POPCNT);
+                   has_all(basic.c, bit_AVX | bit_FMA | bit_F16C | bit_MOVBE | bit_POPCNT);
   constexpr unsigned kAvxVnni = 1 << 4;
   processor.avx_vnni = processor.avx2 && extended.a >= 1 && has_all(query_cpuid(7, 1).a, kAvxVnni);
   processor.avx512 = processor.avx2 && has_all(saved, kZmmState) &&

@@ -7,7 +7,7 @@ namespace loadstone::platform {
 // What the processor offers and the operating system has enabled.
 struct Processor {
   bool sse2 = false;
-  bool avx2 = false;  // With the rest of Haswell's set: FMA, F16C, BMI and AES.
+  bool avx2 = false;  // With the rest of Haswell's set: FMA, F16C and BMI.
   bool avx_vnni = false;
   bool avx512 = false;  // F, CD, BW, DQ and VL.
   bool avx512_vnni = false;

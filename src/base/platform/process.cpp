@@ -1,20 +1,14 @@
 #include "base/platform/process.h"
 
-#include <algorithm>
-#include <charconv>
 #include <cstdlib>
 #include <ctime>
 #include <thread>
 
-#include "base/arithmetic.h"
 #include "base/platform/files.h"
 
 #ifdef _WIN32
 #include <windows.h>
-
-#include <bit>
 #else
-#include <sched.h>
 #include <unistd.h>
 #endif
 #ifdef __APPLE__
@@ -22,31 +16,6 @@
 #endif
 
 namespace loadstone::platform {
-namespace {
-
-#ifdef __linux__
-int limit_to_quota(int processors) {
-  const auto limit = [&](const std::string& quota) {
-    processors = std::min(processors, processors_in_quota(quota).value_or(processors));
-  };
-  // Version 2: this process's group and each above it. In a container, that is often just the root.
-  const std::string groups = "\n" + read_system_file("/proc/self/cgroup");
-  const size_t line = groups.find("\n0::");
-  std::string group = line == std::string::npos ? "" : groups.substr(line + 4, groups.find('\n', line + 1) - line - 4);
-  while (true) {
-    limit(read_system_file(("/sys/fs/cgroup" + group + "/cpu.max").c_str()));
-    const size_t slash = group.rfind('/');
-    if (slash == std::string::npos) break;
-    group.resize(slash);
-  }
-  // Version 1.
-  limit(read_system_file("/sys/fs/cgroup/cpu/cpu.cfs_quota_us") +
-        read_system_file("/sys/fs/cgroup/cpu/cpu.cfs_period_us"));
-  return processors;
-}
-#endif
-
-}  // namespace
 
 int64_t process_number() {
 #ifdef _WIN32
@@ -76,32 +45,6 @@ void write_to_debugger([[maybe_unused]] std::string_view text) {
 #ifdef _WIN32
   OutputDebugStringW(path_from_text(text).c_str());
 #endif
-}
-
-int usable_processors() {
-  auto processors = static_cast<int>(std::thread::hardware_concurrency());
-#if defined(__linux__)
-  if (cpu_set_t set; sched_getaffinity(0, sizeof set, &set) == 0) processors = CPU_COUNT(&set);
-  processors = limit_to_quota(processors);
-#elif defined(_WIN32)
-  DWORD_PTR allowed = 0;
-  DWORD_PTR all = 0;
-  if (GetProcessAffinityMask(GetCurrentProcess(), &allowed, &all) && allowed != all) {
-    processors = std::popcount(allowed);
-  }
-#endif
-  return std::max(processors, 1);
-}
-
-std::optional<int> processors_in_quota(std::string_view quota_and_period) {
-  const char* end = quota_and_period.data() + quota_and_period.size();
-  int64_t quota = 0;
-  int64_t period = 0;
-  const char* separator = std::from_chars(quota_and_period.data(), end, quota).ptr;
-  if (quota <= 0 || separator == end) return std::nullopt;
-  std::from_chars(separator + 1, end, period);
-  if (period <= 0) return std::nullopt;
-  return static_cast<int>(std::min<int64_t>(ceil_div(quota, period), 1 << 20));
 }
 
 std::string environment_variable(const char* name) {

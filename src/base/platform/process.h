@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <filesystem>
-#include <optional>
 #include <string>
 #include <string_view>
 
@@ -19,12 +18,6 @@ int64_t coarse_milliseconds();
 
 // To an attached debugger, on Windows. Elsewhere it does nothing.
 void write_to_debugger(std::string_view text);
-
-// The processors that this process may use, given its affinity and its container's quota. At least 1.
-int usable_processors();
-
-// The processors that a cgroup's "QUOTA PERIOD" allows, rounded up. Empty when there is no limit.
-std::optional<int> processors_in_quota(std::string_view quota_and_period);
 
 // In UTF-8 on Windows. Empty when the variable is not set.
 std::string environment_variable(const char* name);

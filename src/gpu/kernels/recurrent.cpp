@@ -118,7 +118,6 @@ class RecurrentKernel {
 
 std::string refusal_of_recurrent(const Node& /*node*/, const Operator& op) {
   const auto& attributes = attributes_of<RecurrentAttributes>(op);
-  if (attributes.rounds_factors) return "it rounds its factors to bytes";
   const auto has_shader = [](const GateFunction& gate) {
     using enum kernels::Unary;
     const std::optional<kernels::Activation> activation = gate.activation();

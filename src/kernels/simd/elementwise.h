@@ -83,7 +83,7 @@ HWY_NOINLINE inline void unary(Activation activation, const RowSource& source, c
       return map([=](Vector v) { return hn::Mul(v, clamp(hn::MulAdd(v, splat(1.0F / 6), splat(0.5F)), zero, one)); });
     case Unary::Sigmoid: return map([=](Vector v) { return times_sigmoid(one, v); });
     case Unary::Swish: return map([=](Vector v) { return times_sigmoid(v, hn::Mul(alpha, v)); });
-    case Unary::Tanh: return map([](Vector v) { return hn::IfThenElse(hn::IsNaN(v), v, hn::Tanh(kTag, v)); });
+    case Unary::Tanh: return map([](Vector v) { return tanh(v); });
     case Unary::Gelu: return map([](Vector v) { return gelu(v); });
     case Unary::GeluTanh: return map([](Vector v) { return gelu_tanh(v); });
     case Unary::Erf: return map([](Vector v) { return erf(v); });

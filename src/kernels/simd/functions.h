@@ -77,6 +77,16 @@ HWY_INLINE Vector times_sigmoid(Vector factor, Vector x) {
   return with_tail(y, x, -87, [&] { return times_small_exp(factor, x); });
 }
 
+// tanh(x) / x is a ratio of polynomials in x^2, for |x| <= 9. From there on, tanh rounds to 1.
+HWY_INLINE Vector tanh(Vector x) {
+  const Vector held = clamp(x, splat(-9.0F), splat(9));
+  const Vector square = hn::Mul(held, held);
+  const Vector above = polynomial(square, 1.341982525e-8F, 2.066126399e-5F, 3.498996142e-3F, 1.338398010e-1F, 1.0F);
+  const Vector below = polynomial(square, 7.804730444e-7F, 3.291038447e-4F, 2.589020692e-2F, 4.671730101e-1F, 1.0F);
+  // Beyond 9, the factor x carries the ratio past 1.
+  return clamp(hn::Mul(x, hn::Div(above, below)), splat(-1.0F), splat(1));
+}
+
 HWY_INLINE Vector erf(Vector x) {
   const Vector one = splat(1);
   // erf(x) / x in powers of x^2, for |x| <= 1.

@@ -42,8 +42,7 @@ struct RowSums {
   double squares;
 };
 
-// Of a row's distances from `origin`. Without squares, the origin is 0.
-template <bool kSquares>
+// Of a row's distances from `origin`.
 HWY_INLINE RowSums sum_row(const float* x, int64_t count, double origin) {
   // Four totals hide the latency of an addition.
   constexpr int kTotals = 4;
@@ -51,11 +50,8 @@ HWY_INLINE RowSums sum_row(const float* x, int64_t count, double origin) {
   Wide sums[kTotals] = {zero, zero, zero, zero};
   Wide squares[kTotals] = {zero, zero, zero, zero};
   const auto add = [&](int total, int64_t i, auto access) LOADSTONE_INLINE_LAMBDA {
-    Wide distance = access.widen(x + i);
-    if constexpr (kSquares) {
-      distance = access.valid(hn::Sub(distance, hn::Set(kWideTag, origin)));
-      squares[total] = hn::MulAdd(distance, distance, squares[total]);
-    }
+    const Wide distance = access.valid(hn::Sub(access.widen(x + i), hn::Set(kWideTag, origin)));
+    squares[total] = hn::MulAdd(distance, distance, squares[total]);
     sums[total] = hn::Add(sums[total], distance);
   };
   int64_t index = 0;
@@ -67,7 +63,7 @@ HWY_INLINE RowSums sum_row(const float* x, int64_t count, double origin) {
   const auto total = [](const Wide* parts) LOADSTONE_INLINE_LAMBDA {
     return hn::ReduceSum(kWideTag, hn::Add(hn::Add(parts[0], parts[1]), hn::Add(parts[2], parts[3])));
   };
-  return {total(sums), kSquares ? total(squares) : 0};
+  return {total(sums), total(squares)};
 }
 
 // A few rows at a time, so that memory is read in order, and each total is stored only once for them all.
@@ -110,7 +106,7 @@ inline void layer_norm(const float* x, const float* scale, const float* bias, fl
                        int64_t count, float* statistics) {
   // About one of the row's own values, the variance cancels by at most the count, which float64 can spare.
   const double origin = centred && count > 0 && __builtin_isfinite(*x) ? *x : 0;
-  const RowSums sums = sum_row<true>(x, count, origin);
+  const RowSums sums = sum_row(x, count, origin);
   const double offset = centred ? sums.distances / static_cast<double>(count) : 0;
   const double mean = origin + offset;
   const double inverse = 1 / __builtin_sqrt(sums.squares / static_cast<double>(count) - offset * offset + epsilon);

@@ -49,15 +49,6 @@ inline bool are_finite(const RowSource& x, int64_t rows, int64_t count) {
   return hn::AllFalse(kTag, hn::IsNaN(marks));
 }
 
-inline double fold_row(Fold fold, const float* x, int64_t count) {
-  if (fold == Fold::Sum) return sum_row<false>(x, count, 0).distances;
-  const auto element = [=](int64_t i, auto access) { return access.load(x + i); };
-  const Vector lanes = fold == Fold::Max ? fold_terms(0, count, splat(-kInfinity), kMaximum, element)
-                                         : fold_terms(0, count, splat(kInfinity), kMinimum, element);
-  if (!hn::AllFalse(kTag, hn::IsNaN(lanes))) return __builtin_nanf("");
-  return fold == Fold::Max ? hn::ReduceMax(kTag, lanes) : hn::ReduceMin(kTag, lanes);
-}
-
 // A few rows at a time, so that memory is read in order, and each total is stored only once for them all.
 inline void fold_columns(Fold fold, const RowSource& x, int64_t rows, float* y, int64_t count) {
   const auto fold_with = [&](const auto& combine) {

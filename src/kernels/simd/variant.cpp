@@ -34,7 +34,6 @@ extern constinit const KernelTable kTable = {
     .unary = unary,
     .binary = binary,
     .are_finite = are_finite,
-    .fold_row = fold_row,
     .fold_columns = fold_columns,
     .add_columns = add_columns,
     .exponentials = exponentials,

@@ -7,6 +7,7 @@
 #include "ops/expansion.h"
 #include "ops/families.h"
 #include "ops/numbers.h"
+#include "ops/typed_loops.h"
 
 namespace loadstone {
 namespace {
@@ -64,14 +65,13 @@ class Clip final : public Operator {
 
   void run(Context& context) const override {
     const Tensor& input = context.input(0);
-    dispatch_number(input.type(), [&]<class T>() {
+    dispatch_any_number(input.type(), [&]<class T>() {
       const T low = bound_or(context, 1, least_value<T>());
       const T high = bound_or(context, 2, greatest_value<T>());
       if constexpr (std::is_same_v<T, float>) {
         map_floats(context, {Unary::Clamp, low, high});
       } else {
-        std::ranges::transform(input.elements<T>(), context.output(0).data<T>(),
-                               [&](T x) { return std::min(std::max(x, low), high); });
+        map_typed(context.threads(), kernels::Mapping::Clamp, input, context.output(0), std::array{low, high}.data());
       }
     });
   }
@@ -143,7 +143,7 @@ void register_composed_activations(Registry& registry) {
 
 void register_activations(Registry& registry) {
   const auto unary = [](OperatorDefinition& definition) -> OperatorDefinition& {
-    return definition.elementwise().keeps_type().widens(kNarrowNumbers).strided_inputs({0}).strided_outputs();
+    return definition.elementwise().keeps_type().widens(kHalves).strided_inputs({0}).strided_outputs();
   };
   unary(registry.add<KernelFunction>("Relu", Activation{Unary::Clamp, 0, kNoBound}, kNumbers));
   unary(registry.add<KernelFunction>("Sigmoid", Activation{Unary::Sigmoid}));

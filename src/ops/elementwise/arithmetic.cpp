@@ -2,9 +2,11 @@
 
 #include "base/convert.h"
 #include "base/copy.h"
+#include "kernels/dispatch.h"
 #include "ops/elementwise/modulo.h"
 #include "ops/families.h"
 #include "ops/numbers.h"
+#include "ops/typed_loops.h"
 
 namespace loadstone {
 namespace {
@@ -28,19 +30,15 @@ void apply_arithmetic(const Threads& threads, const StridedLoop& loop, Binary op
   if (a.type() == ElementType::Float32) {
     return map_float_pairs(threads, loop, operation, a.data<float>(), b.data<float>(), y.data<float>());
   }
+  static_assert(static_cast<int>(Binary::Min) == static_cast<int>(kernels::Pairwise::Min));
+  if (operation != Binary::PRelu && (operation != Binary::Div || a.type() == ElementType::Float64))
+    return map_typed_pairs(threads, loop, static_cast<kernels::Pairwise>(operation), a, b, y);
   dispatch<double, int32_t, int64_t, uint64_t>(a.type(), [&]<class T>() {
     const auto map = [&](const auto& function) {
       map_pairs(threads, loop, a.data<T>(), b.data<T>(), y.data<T>(), function);
     };
-    switch (operation) {
-      case Binary::Add: return map([](T left, T right) { return wrapping_add(left, right); });
-      case Binary::Sub: return map([](T left, T right) { return wrapping_subtract(left, right); });
-      case Binary::Mul: return map([](T left, T right) { return wrapping_multiply(left, right); });
-      case Binary::Max: return map([](T left, T right) { return maximum(left, right); });
-      case Binary::Min: return map([](T left, T right) { return minimum(left, right); });
-      case Binary::PRelu: return map([](T x, T slope) { return x > 0 ? x : wrapping_multiply(x, slope); });
-      case Binary::Div: return map([](T left, T right) { return divide_numbers(left, right); });
-    }
+    if (operation == Binary::Div) return map([](T left, T right) { return divide_numbers(left, right); });
+    map([](T x, T slope) { return x > 0 ? x : wrapping_multiply(x, slope); });
   });
 }
 
@@ -184,6 +182,11 @@ class Fold final : public Operator {
     if (kind_ != Kind::Mean) return;
     dispatch_float(output.type(), [&]<class T>() {
       T* y = output.data<T>();
+      if constexpr (std::is_same_v<T, float>) {
+        const auto count = static_cast<float>(context.input_count());
+        if (kernels::table().are_finite({y, 0}, 1, output.size()))
+          return kernels::table().binary(Binary::Div, {y, 0}, {&count, 0, 0}, {y, 0, 1, output.size()});
+      }
       for (int64_t i = 0; i < output.size(); ++i)
         y[i] = std::isfinite(y[i]) ? y[i] / static_cast<T>(context.input_count()) : mean_of_shares<T>(context, i);
     });
@@ -220,20 +223,20 @@ class Fold final : public Operator {
 }  // namespace
 
 void register_arithmetic(Registry& registry) {
-  const auto binary = [](OperatorDefinition& definition) {
+  const auto binary = [](OperatorDefinition& definition, TypeSet widened = kNarrowNumbers) {
     definition.inputs(2)
         .elementwise()
         .keeps_type()
-        .widens(kNarrowNumbers)
+        .widens(widened)
         .upgrade(BroadcastingOperator::upgrade)
         .attributes_before(7, {"axis", "broadcast"});
   };
   const auto arithmetic = [&](std::string_view name, Binary operation) -> OperatorDefinition& {
     return registry.add<Arithmetic>(name, operation).strided_inputs().strided_outputs();
   };
-  binary(arithmetic("Add", Binary::Add));
-  binary(arithmetic("Sub", Binary::Sub));
-  binary(arithmetic("Mul", Binary::Mul));
+  binary(arithmetic("Add", Binary::Add), kHalves);
+  binary(arithmetic("Sub", Binary::Sub), kHalves);
+  binary(arithmetic("Mul", Binary::Mul), kHalves);
   binary(arithmetic("Div", Binary::Div));
   arithmetic("PRelu", Binary::PRelu)
       .inputs(2)
@@ -245,7 +248,7 @@ void register_arithmetic(Registry& registry) {
   binary(registry.add<Mod>("Mod").since(10).attributes({"fmod"}));
 
   const auto fold = [&](std::string_view name, Fold::Kind kind) {
-    registry.add<Fold>(name, kind).inputs(1, CountRange::kMany).elementwise().keeps_type().widens(kNarrowNumbers);
+    registry.add<Fold>(name, kind).inputs(1, CountRange::kMany).elementwise().keeps_type().widens(kHalves);
   };
   fold("Sum", Fold::Kind::Sum);
   fold("Mean", Fold::Kind::Mean);

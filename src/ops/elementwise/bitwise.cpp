@@ -1,25 +1,18 @@
 #include "ops/elementwise/broadcasting.h"
 #include "ops/families.h"
-#include "ops/numbers.h"
+#include "ops/typed_loops.h"
 
 namespace loadstone {
 namespace {
 
-// A count outside the type's width shifts everything out. The narrower types come out right when they are widened.
-template <class T>
-T shift_bits(T value, T count, bool left) {
-  constexpr T kWidth = sizeof(T) * 8;
-  if (wrapping(count) < kWidth) return left ? static_cast<T>(wrapping(value) << count) : value >> count;
-  return left || std::is_unsigned_v<T> ? 0 : value >> (kWidth - 1);
-}
+using kernels::Pairwise;
 
 class Bitwise final : public BroadcastingOperator {
  public:
-  enum class Kind { And, Or, Xor, Shift };
-
-  Bitwise(const Node& node, Kind kind)
-      : BroadcastingOperator(node), kind_(kind), left_(node.attributes.choice<bool>("direction", {"RIGHT", "LEFT"})) {
-    if (kind == Kind::Shift) node.attributes.get<std::string>("direction");
+  Bitwise(const Node& node, Pairwise operation) : BroadcastingOperator(node), operation_(operation) {
+    if (operation != Pairwise::ShiftRight) return;
+    node.attributes.get<std::string>("direction");
+    if (node.attributes.choice<bool>("direction", {"RIGHT", "LEFT"})) operation_ = Pairwise::ShiftLeft;
   }
 
   void prepare(Planning& plan) const override {
@@ -28,22 +21,12 @@ class Bitwise final : public BroadcastingOperator {
   }
 
   void run(Context& context) const override {
-    dispatch<int32_t, int64_t, uint64_t>(context.input(0).type(), [&]<class T>() {
-      map_pairs(context.threads(), loop(context), context.input(0).data<T>(), context.input(1).data<T>(),
-                context.output(0).data<T>(), [kind = kind_, left = left_](T a, T b) -> T {
-                  switch (kind) {
-                    case Kind::And: return a & b;
-                    case Kind::Or: return a | b;
-                    case Kind::Xor: return a ^ b;
-                    default: return shift_bits(a, b, left);
-                  }
-                });
-    });
+    map_typed_pairs(context.threads(), loop(context), operation_, context.input(0), context.input(1),
+                    context.output(0));
   }
 
  private:
-  Kind kind_;
-  bool left_;
+  Pairwise operation_;
 };
 
 class BitwiseNot final : public Operator {
@@ -62,13 +45,13 @@ class BitwiseNot final : public Operator {
 }  // namespace
 
 void register_bitwise(Registry& registry) {
-  const auto binary = [&](std::string_view name, int64_t opset, Bitwise::Kind kind) -> OperatorDefinition& {
-    return registry.add<Bitwise>(name, kind).since(opset).inputs(2).elementwise().keeps_type().widens(kNarrowNumbers);
+  const auto binary = [&](std::string_view name, int64_t opset, Pairwise operation) -> OperatorDefinition& {
+    return registry.add<Bitwise>(name, operation).since(opset).inputs(2).elementwise().keeps_type();
   };
-  binary("BitwiseAnd", 18, Bitwise::Kind::And);
-  binary("BitwiseOr", 18, Bitwise::Kind::Or);
-  binary("BitwiseXor", 18, Bitwise::Kind::Xor);
-  binary("BitShift", 11, Bitwise::Kind::Shift).attributes({"direction"});
+  binary("BitwiseAnd", 18, Pairwise::And);
+  binary("BitwiseOr", 18, Pairwise::Or);
+  binary("BitwiseXor", 18, Pairwise::Xor);
+  binary("BitShift", 11, Pairwise::ShiftRight).attributes({"direction"});
   registry.add<BitwiseNot>("BitwiseNot").since(18).elementwise().keeps_type();
 }
 

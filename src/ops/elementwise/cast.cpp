@@ -1,7 +1,7 @@
-#include "base/arithmetic.h"
 #include "base/convert.h"
 #include "ops/elementwise/number_text.h"
 #include "ops/families.h"
+#include "ops/typed_loops.h"
 
 namespace loadstone {
 namespace {
@@ -34,18 +34,8 @@ class Cast final : public Operator {
   void run(Context& context) const override {
     const Tensor& input = context.input(0);
     Tensor& output = context.output(0);
-    // A multiple of 4, so that a piece of packed elements starts on a byte.
-    constexpr int64_t kPiece = 4096;
-    if (input.size() <= kPiece || kStrings.has(input.type()) || kStrings.has(output.type()))
-      return cast_elements(input, output, rounding_);
-    context.threads().for_ranges(ceil_div(input.size(), kPiece), 4 * kPiece, [&](int64_t first, int64_t last) {
-      const auto part = [&](const Tensor& whole) {
-        return Tensor::borrow(whole.type(), {std::min(last * kPiece, whole.size()) - first * kPiece},
-                              whole.data() + first * kPiece * bits_of(whole.type()) / 8);
-      };
-      Tensor target = part(output);
-      convert(part(input), target, rounding_);
-    });
+    if (kStrings.has(input.type()) || kStrings.has(output.type())) return cast_elements(input, output, rounding_);
+    convert_quickly(context.threads(), input, output, rounding_);
   }
 
  private:
@@ -84,7 +74,7 @@ class Widen final : public Operator {
     if (!kHalves.has(input.type())) plan.request({AliasRequest::Kind::View, 0, 0});
   }
 
-  void run(Context& context) const override { convert(context.input(0), context.output(0)); }
+  void run(Context& context) const override { convert_quickly(context.threads(), context.input(0), context.output(0)); }
 };
 
 }  // namespace

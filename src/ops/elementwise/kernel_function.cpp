@@ -4,21 +4,19 @@
 #include "kernels/plain.h"
 #include "ops/elementwise/broadcasting.h"
 #include "ops/numbers.h"
+#include "ops/typed_loops.h"
 
 namespace loadstone {
 namespace {
 
-// The functions that keep integers whole must not go through double, which holds only 53 bits.
-template <class T>
-T apply_function(kernels::Activation activation, T x) {
-  if constexpr (std::is_integral_v<T>) {
-    if (activation.function == kernels::Unary::Abs) return wrapping_abs(x);
-    if (activation.function == kernels::Unary::Neg) return wrapping_subtract(T{0}, x);
-    if (activation.function == kernels::Unary::Clamp) {
-      return std::clamp(x, convert_number<T>(activation.alpha), convert_number<T>(activation.beta));
-    }
+std::optional<kernels::Mapping> mapping_of(kernels::Unary function) {
+  switch (function) {
+    case kernels::Unary::Abs: return kernels::Mapping::Abs;
+    case kernels::Unary::Neg: return kernels::Mapping::Neg;
+    case kernels::Unary::Clamp: return kernels::Mapping::Clamp;
+    case kernels::Unary::Tanh: return kernels::Mapping::Tanh;
+    default: return std::nullopt;
   }
-  return convert_number<T>(kernels::activate(activation, static_cast<double>(x)));
 }
 
 }  // namespace
@@ -31,9 +29,15 @@ void KernelFunction::prepare(Planning& plan) const {
 void KernelFunction::run(Context& context) const {
   const Tensor& input = context.input(0);
   if (input.type() == ElementType::Float32) return map_floats(context, activation_);
-  dispatch<double, int32_t, int64_t, uint64_t>(input.type(), [&]<class T>() {
-    std::ranges::transform(input.elements<T>(), context.output(0).data<T>(),
-                           [&](T x) { return apply_function(activation_, x); });
+  const std::optional<kernels::Mapping> mapping = mapping_of(activation_.function);
+  if (mapping && map_typed(context.threads(), *mapping, input, context.output(0), activation_.alpha, activation_.beta))
+    return;
+  constexpr int64_t kCost = 50;
+  dispatch_any_number(input.type(), [&]<class T>() {
+    context.threads().for_ranges(input.size(), kCost, [&](int64_t first, int64_t last) {
+      std::transform(input.data<T>() + first, input.data<T>() + last, context.output(0).data<T>() + first,
+                     [&](T x) { return convert_number<T>(kernels::activate(activation_, static_cast<double>(x))); });
+    });
   });
 }
 

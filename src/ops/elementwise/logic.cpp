@@ -7,27 +7,18 @@
 #include "ops/elementwise/broadcasting.h"
 #include "ops/families.h"
 #include "ops/numbers.h"
+#include "ops/typed_loops.h"
 
 namespace loadstone {
 namespace {
 
-// Which outcomes of comparing input 0 with input 1 give true. A NaN has none of them.
-struct Outcomes {
-  bool less = false;
-  bool equal = false;
-  bool greater = false;
+using kernels::Pairwise;
 
-  // Without branches, so that the compiler can vectorize it.
-  template <class T>
-  uint8_t hold(const T& a, const T& b) const {
-    return static_cast<uint8_t>((int{less} & int{a < b}) | (int{equal} & int{a == b}) | (int{greater} & int{a > b}));
-  }
-};
-
-class Comparison final : public BroadcastingOperator {
+// An operation that gives bools. One that is `mirrored` takes its inputs the other way round.
+class Predicate final : public BroadcastingOperator {
  public:
-  Comparison(const Node& node, Outcomes outcomes, TypeSet types)
-      : BroadcastingOperator(node), outcomes_(outcomes), types_(types) {}
+  Predicate(const Node& node, Pairwise operation, TypeSet types, bool mirrored)
+      : BroadcastingOperator(node), operation_(operation), types_(types), mirrored_(mirrored) {}
 
   void prepare(Planning& plan) const override {
     plan.input(0, types_);
@@ -36,50 +27,30 @@ class Comparison final : public BroadcastingOperator {
   }
 
   void run(Context& context) const override {
-    dispatch<float, double, int32_t, int64_t, uint64_t, bool, std::string>(context.input(0).type(), [&]<class T>() {
-      const StridedLoop runs = loop(context);
-      constexpr int64_t kCost = std::is_same_v<T, std::string> ? 256 : 2;
-      runs.for_each_run(context.threads(), kCost, [&](const StridedLoop::Offsets& at, int64_t count) {
-        const T* a = context.input(0).data<T>() + at[0];
-        const T* b = context.input(1).data<T>() + at[1];
-        auto* y = context.output(0).data<uint8_t>() + at[2];
-        if (runs.step(0) == 0)
-          return compare_with_one({outcomes_.greater, outcomes_.equal, outcomes_.less}, b, *a, y, count);
-        if (runs.step(1) == 0) return compare_with_one(outcomes_, a, *b, y, count);
-        for (int64_t i = 0; i < count; ++i) y[i] = outcomes_.hold(a[i], b[i]);
-      });
+    const Tensor& a = context.input(0);
+    const Tensor& b = context.input(1);
+    if (a.type() == ElementType::String) return compare_strings(context);
+    const kernels::PairLoop kernel = kernels::typed_table().pairwise(operation_, a.type());
+    for_each_dense_run(
+        context.threads(), loop(context), std::array{&a, &b}, context.output(0),
+        [&](const void* const* x, void* y, int64_t count) { kernel(x[mirrored_], x[!mirrored_], y, count); });
+  }
+
+ private:
+  void compare_strings(const Context& context) const {
+    constexpr int64_t kCost = 256;
+    const StridedLoop runs = loop(context);
+    runs.for_each_run(context.threads(), kCost, [&](const StridedLoop::Offsets& at, int64_t count) {
+      for (int64_t i = 0; i < count; ++i) {
+        context.output(0).data<bool>()[at[2] + i] = context.input(0).data<std::string>()[at[0] + i * runs.step(0)] ==
+                                                    context.input(1).data<std::string>()[at[1] + i * runs.step(1)];
+      }
     });
   }
 
- private:
-  template <class T>
-  static void compare_with_one(Outcomes wanted, const T* a, T b, uint8_t* y, int64_t count) {
-    for (int64_t i = 0; i < count; ++i) y[i] = wanted.hold(a[i], b);
-  }
-
-  Outcomes outcomes_;
+  Pairwise operation_;
   TypeSet types_;
-};
-
-// True when the number of true inputs is in a range.
-class Connective final : public BroadcastingOperator {
- public:
-  Connective(const Node& node, int least, int most) : BroadcastingOperator(node), least_(least), most_(most) {}
-
-  void prepare(Planning& plan) const override {
-    plan.input_like_first(1);
-    prepare_output(plan, plan.input(0, kBooleans).type());
-  }
-
-  void run(Context& context) const override {
-    map_pairs(context.threads(), loop(context), context.input(0).data<uint8_t>(), context.input(1).data<uint8_t>(),
-              context.output(0).data<bool>(),
-              [least = least_, most = most_](uint8_t a, uint8_t b) { return a + b >= least && a + b <= most; });
-  }
-
- private:
-  int least_;
-  int most_;
+  bool mirrored_;
 };
 
 class Not final : public Operator {
@@ -90,7 +61,8 @@ class Not final : public Operator {
   }
 
   void run(Context& context) const override {
-    std::ranges::transform(context.input(0).elements<bool>(), context.output(0).data<bool>(), std::logical_not());
+    map_typed(context.threads(), kernels::Mapping::Not, context.input(0), context.output(0),
+              std::array<uint8_t, 2>().data());
   }
 };
 
@@ -109,6 +81,12 @@ class Where final : public Operator {
     for (const int i : {1, 2}) charge.add_whole(context.input(i), output.size() / context.input(i).size());
     const auto strides = [&](int input) { return broadcast_strides(context.input(input).shape(), output.rank()); };
     const StridedLoop loop(output.shape(), {strides(0), strides(1), strides(2), strides_of(output.shape())});
+    if (const kernels::SelectLoop select = kernels::typed_table().select(bits_of(output.type()) / 8);
+        select != nullptr && !kStrings.has(output.type())) {
+      return for_each_dense_run(
+          context.threads(), loop, std::array{&context.input(0), &context.input(1), &context.input(2)},
+          context.output(0), [=](const void* const* x, void* y, int64_t count) { select(x[0], x[1], x[2], y, count); });
+    }
     dispatch_by_size(output.type(), [&]<class T>() {
       loop.for_each_run(context.threads(), 4, [&](const StridedLoop::Offsets& at, int64_t count) {
         const bool* condition = context.input(0).data<bool>() + at[0];
@@ -133,33 +111,33 @@ class IsSpecial final : public OperatorWith<SpecialValues> {
   }
 
   void run(Context& context) const override {
-    dispatch_float(context.input(0).type(), [&]<class T>() {
-      std::ranges::transform(context.input(0).elements<T>(), context.output(0).data<bool>(), [&](T x) {
-        return std::isnan(x) ? attributes_.nan
-                             : std::isinf(x) && (x < 0 ? attributes_.negative_infinity : attributes_.positive_infinity);
-      });
-    });
+    // NaN equals nothing.
+    map_typed(context.threads(), attributes_.nan ? kernels::Mapping::IsNaN : kernels::Mapping::IsEither,
+              context.input(0), context.output(0), attributes_.negative_infinity ? -HUGE_VAL : NAN,
+              attributes_.positive_infinity ? HUGE_VAL : NAN);
   }
 };
 
 }  // namespace
 
 void register_logic(Registry& registry) {
-  const auto binary = [](OperatorDefinition& definition) {
-    definition.inputs(2)
+  const auto add = [&](std::string_view name, Pairwise operation, TypeSet types,
+                       bool mirrored = false) -> OperatorDefinition& {
+    return registry.add<Predicate>(name, operation, types, mirrored)
+        .inputs(2)
         .elementwise()
-        .widens(kNarrowNumbers)
+        .widens(kHalves)
         .upgrade(BroadcastingOperator::upgrade)
         .attributes_before(7, {"axis", "broadcast"});
   };
-  binary(registry.add<Comparison>("Equal", Outcomes{.equal = true}, kNumbers | kBooleans | kStrings));
-  binary(registry.add<Comparison>("Less", Outcomes{.less = true}, kNumbers));
-  binary(registry.add<Comparison>("Greater", Outcomes{.greater = true}, kNumbers));
-  binary(registry.add<Comparison>("LessOrEqual", Outcomes{.less = true, .equal = true}, kNumbers).since(12));
-  binary(registry.add<Comparison>("GreaterOrEqual", Outcomes{.equal = true, .greater = true}, kNumbers).since(12));
-  binary(registry.add<Connective>("And", 2, 2));
-  binary(registry.add<Connective>("Or", 1, 2));
-  binary(registry.add<Connective>("Xor", 1, 1));
+  add("Equal", Pairwise::Equal, kNumbers | kBooleans | kStrings);
+  add("Less", Pairwise::Less, kNumbers);
+  add("Greater", Pairwise::Less, kNumbers, true);
+  add("LessOrEqual", Pairwise::AtMost, kNumbers).since(12);
+  add("GreaterOrEqual", Pairwise::AtMost, kNumbers, true).since(12);
+  add("And", Pairwise::And, kBooleans);
+  add("Or", Pairwise::Or, kBooleans);
+  add("Xor", Pairwise::Xor, kBooleans);
   registry.add<Not>("Not").elementwise();
   registry.add<Where>("Where").since(9).inputs(3).elementwise().keeps_type(1);
   registry.add<IsSpecial>("IsNaN").since(9).elementwise().widens(kHalves | kByteFloats);

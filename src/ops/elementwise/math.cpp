@@ -15,7 +15,7 @@ void register_math(Registry& registry) {
         .keeps_type()
         .strided_inputs()
         .strided_outputs()
-        .widens(kNarrowNumbers);
+        .widens(kHalves);
   };
   kernel("Abs", 1, kernels::Unary::Abs, kNumbers);
   kernel("Cos", 7, kernels::Unary::Cos, kFloats);

@@ -2,14 +2,39 @@
 
 #include "base/convert.h"
 #include "ops/numbers.h"
+#include "ops/typed_loops.h"
 
 namespace loadstone {
+namespace {
+
+std::optional<kernels::Mapping> mapping_named(std::string_view op_type, double first) {
+  using enum kernels::Mapping;
+  constexpr std::pair<std::string_view, kernels::Mapping> kMappings[] = {{"Acos", Acos},
+                                                                         {"Asin", Asin},
+                                                                         {"Atan", Atan},
+                                                                         {"Ceil", Ceil},
+                                                                         {"Celu", Celu},
+                                                                         {"Floor", Floor},
+                                                                         {"Round", Round},
+                                                                         {"Shrink", Shrink},
+                                                                         {"Sign", Sign},
+                                                                         {"Softsign", Softsign},
+                                                                         {"ThresholdedRelu", ThresholdedRelu}};
+  for (const auto& [name, mapping] : kMappings) {
+    if (name == op_type && (mapping != Celu || (first > 0 && std::isfinite(first)))) return mapping;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
 
 ScalarFunction::ScalarFunction(const Node& node, Function function, TypeSet types, Parameter first, Parameter second)
     : function_(function),
       types_(types),
       first_(node.attributes.real(first.name, first.fallback)),
-      second_(node.attributes.real(second.name, second.fallback)) {}
+      second_(node.attributes.real(second.name, second.fallback)) {
+  mapping_ = mapping_named(node.op_type, first_);
+}
 
 OperatorDefinition& ScalarFunction::add(Registry& registry, std::string_view name, Function function, Parameter first,
                                         Parameter second, TypeSet types) {
@@ -26,6 +51,7 @@ void ScalarFunction::prepare(Planning& plan) const {
 }
 
 void ScalarFunction::run(Context& context) const {
+  if (mapping_ && map_typed(context.threads(), *mapping_, context.input(0), context.output(0), first_, second_)) return;
   constexpr int64_t kCost = 50;
   dispatch_number(context.input(0).type(), [&]<class T>() {
     const T* x = context.input(0).data<T>();

@@ -1,10 +1,11 @@
 #pragma once
 
+#include "kernels/typed_table.h"
 #include "ops/registry.h"
 
 namespace loadstone {
 
-// A function of one element that has no SIMD kernel. It is computed in double.
+// A function of one element that no node is fused with. Where it has no typed kernel, it is computed in double.
 class ScalarFunction final : public Operator {
  public:
   using Function = double (*)(double x, double first, double second);
@@ -25,6 +26,7 @@ class ScalarFunction final : public Operator {
 
  private:
   Function function_;
+  std::optional<kernels::Mapping> mapping_;
   TypeSet types_;
   double first_;
   double second_;

@@ -15,11 +15,38 @@
 namespace loadstone {
 namespace {
 
+// Along the last axis. A tap's place and weight serve several rows, whose sums do not wait for one another.
+template <class T, int kRows>
+void interpolate_rows(const T* x, int64_t length, const AxisTaps taps, T* y, int64_t positions) {
+  for (int64_t position = 0, tap = 0; position < positions; ++position) {
+    std::array<T, kRows> sums{};
+    for (const int64_t end = tap + taps.per_output; tap < end; ++tap) {
+      const auto weight = static_cast<T>(taps.weights[tap]);
+      if (weight == 0) continue;
+#pragma GCC unroll 8
+      for (int row = 0; row < kRows; ++row) sums[row] += weight * x[row * length + taps.indices[tap]];
+    }
+#pragma GCC unroll 8
+    for (int row = 0; row < kRows; ++row) y[row * positions + position] = sums[row];
+  }
+}
+
 template <class T>
 void interpolate_axis(const Threads& threads, const Tensor& input, int64_t axis, const AxisTaps& taps, Tensor& output) {
   const Lines lines(input.shape(), axis);
   const int64_t positions = output.shape()[axis];
   const int64_t inner = lines.step;
+  if (inner == 1) {
+    return threads.for_ranges(lines.count, 2 * taps.per_output * positions, [&](int64_t row, int64_t last) {
+      constexpr int kRows = 8;
+      for (int64_t rows = 0; row < last; row += rows) {
+        rows = last - row >= kRows ? kRows : 1;
+        (rows == 1 ? interpolate_rows<T, 1>
+                   : interpolate_rows<T, kRows>)(input.data<T>() + row * lines.length, lines.length, taps,
+                                                 output.data<T>() + row * positions, positions);
+      }
+    });
+  }
   threads.for_ranges(output.size() / inner, taps.per_output * (inner + 2), [&](int64_t first, int64_t last) {
     const T* block = input.data<T>() + first / positions * lines.length * inner;
     for (int64_t row = first, position = first % positions; row < last; ++row) {
@@ -207,15 +234,16 @@ class Resize final : public ResamplingOperator {
     }
   }
 
-  // Axes that shrink come first, so that no stage is larger than both ends. Those that grow go from the inside out,
-  // which leaves the long copies for the large stages.
+  // Axes that shrink come first, so that no stage is larger than both ends. They go from the outside in, and those that
+  // grow from the inside out, which leaves the long copies for the large stages.
   std::span<Stage> find_stages(Scratch& scratch, Shape shape, std::span<const ResizedAxis> axes, Stage* stages,
                                bool is_float) const {
     // As in PyTorch and ONNX Runtime, scales that change no size change nothing. In the latter, nor does such a crop.
     if (std::ranges::all_of(axes, [](const ResizedAxis& axis) { return axis.output == axis.input; })) return {};
     size_t count = 0;
     for (const bool shrinks : {true, false}) {
-      for (int64_t i = shape.rank() - 1; i >= 0; --i) {
+      for (int64_t turn = 0; turn < shape.rank(); ++turn) {
+        const int64_t i = shrinks ? turn : shape.rank() - 1 - turn;
         const ResizedAxis& axis = axes[i];
         const bool is_idle =
             axis.output == axis.input && axis.scale.value_or(1) == 1 && axis.start == 0 && axis.end == 1;

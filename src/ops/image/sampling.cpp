@@ -97,9 +97,10 @@ class GridSample final : public OperatorWith<GridSampleAttributes> {
           const int64_t size = image.spatial[axis];
           add_axis(sample, position_at(grid, (point + 1) * rank - 1 - axis, size), size);
         }
-        for (int64_t c = point / points * image.channels, end = c + image.channels; c < end; ++c) {
-          output.data<T>()[c * points + point % points] = sample.of(input.data<T>() + c * plane);
-        }
+        const int64_t item = point / points;
+        const T* x = input.data<T>() + item * image.channels * plane;
+        T* y = output.data<T>() + point + item * (image.channels - 1) * points;
+        for (int64_t c = 0; c < image.channels; ++c) y[c * points] = sample.of(x + c * plane);
       }
     });
   }
@@ -162,15 +163,23 @@ class AffineGrid final : public Operator {
     const int64_t rank = grid.shape().back();
     const Shape points = grid.shape().slice(0, rank + 1);
     dispatch_float(grid.type(), [&]<class T>() {
-      for (int64_t point = 0; point < grid.size() / rank; ++point) {
-        const Shape place = coordinates_of(point, points);
-        for (int64_t row = 0; row < rank; ++row) {
-          const T* theta = context.input(0).data<T>() + (place[0] * rank + row) * (rank + 1);
-          double sum = theta[rank];
-          for (int64_t i = 0; i < rank; ++i) sum += theta[i] * coordinate(place[rank - i], points[rank - i]);
-          grid.data<T>()[point * rank + row] = static_cast<T>(sum);
+      const int64_t width = points.back();
+      const Shape lines = points.slice(0, rank);
+      std::vector<double> across(static_cast<size_t>(width));
+      for (int64_t i = 0; i < width; ++i) across[i] = coordinate(i, width);
+      context.threads().for_ranges(lines.element_count(), rank * width + 64, [&](int64_t first, int64_t last) {
+        for (int64_t line = first; line < last; ++line) {
+          const Shape place = coordinates_of(line, lines);
+          for (int64_t row = 0; row < rank; ++row) {
+            const T* theta = context.input(0).data<T>() + (place[0] * rank + row) * (rank + 1);
+            double start = theta[rank];
+            for (int64_t i = 1; i < rank; ++i) start += theta[i] * coordinate(place[rank - i], points[rank - i]);
+            const double slope = theta[0];
+            T* y = grid.data<T>() + line * width * rank + row;
+            for (int64_t i = 0; i < width; ++i) y[i * rank] = static_cast<T>(start + slope * across[i]);
+          }
         }
-      }
+      });
     });
   }
 

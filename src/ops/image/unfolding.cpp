@@ -34,11 +34,28 @@ class Col2Im final : public Operator {
       const T* x = context.input(0).data<T>();
       T* y = context.output(0).data<T>();
       context.threads().for_ranges(planes, 4 * per_plane, [&](int64_t first, int64_t last) {
-        for (int64_t block = 0; block < blocks; ++block) {
-          for_each_tap(window, block, [&](int64_t tap, int64_t pixel) {
-            for (int64_t plane = first; plane < last; ++plane) {
-              T& sum = y[plane * pixels + pixel];
-              sum = wrapping_add(sum, x[plane * per_plane + tap * blocks + block]);
+        // A line of blocks has the same taps on the other axes, and each tap of the last axis is one run.
+        const int64_t rank = window.rank() - 1;
+        const auto outer = [&](const Shape& values) { return values.slice(0, rank); };
+        const kernels::Window lines = {outer(window.input),    outer(window.output),   outer(window.taps),
+                                       outer(window.stride),   outer(window.dilation), outer(window.pad_before),
+                                       outer(window.pad_after)};
+        const kernels::WindowAxis across = window.across();
+        for (int64_t line = 0; line * across.output < blocks; ++line) {
+          for_each_tap(lines, line, [&](int64_t outer_tap, int64_t pixel) {
+            for (int64_t tap = 0; tap < across.taps; ++tap) {
+              const int64_t start = across.position(0, tap);
+              const auto first_from = [&](int64_t limit) {
+                return std::min(ceil_div(std::max<int64_t>(limit - start, 0), across.stride), across.output);
+              };
+              const int64_t begin = first_from(0);
+              const int64_t end = first_from(across.input);
+              for (int64_t plane = first; plane < last; ++plane) {
+                const T* from = x + plane * per_plane + (outer_tap * across.taps + tap) * blocks + line * across.output;
+                T* to = y + plane * pixels + pixel * across.input;
+                for (int64_t i = begin, at = start + i * across.stride; i < end; ++i, at += across.stride)
+                  to[at] = wrapping_add(to[at], from[i]);
+              }
             }
           });
         }
@@ -50,6 +67,7 @@ class Col2Im final : public Operator {
   kernels::Window window_of(const Operands& operands) const {
     const Shape image = operands.integers(1);
     image.element_count();
+    if (image.empty()) fail_argument("image_shape is empty, but must have a size for each axis.");
     return attributes_.window_over(image, operands.integers(2));
   }
 

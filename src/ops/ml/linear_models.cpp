@@ -5,7 +5,9 @@
 #include "base/arithmetic.h"
 #include "ops/families.h"
 #include "ops/ml/predictor.h"
+#include "ops/nn/plain_product.h"
 #include "ops/numbers.h"
+#include "ops/typed_loops.h"
 
 namespace loadstone {
 namespace {
@@ -15,9 +17,8 @@ class VectorBank {
  public:
   VectorBank() = default;
   VectorBank(const Attributes& attributes, std::string_view name, int64_t count)
-      : kernel_(attributes.choice<Kernel>("kernel_type", {"LINEAR", "POLY", "RBF", "SIGMOID"})),
-        vectors_(attributes.reals(name)),
-        count_(count) {
+      : kernel_(attributes.choice<Kernel>("kernel_type", {"LINEAR", "POLY", "RBF", "SIGMOID"})), count_(count) {
+    std::ranges::copy(attributes.reals(name), std::back_inserter(vectors_));
     if (count < 1 || std::ssize(vectors_) % count != 0)
       fail_graph("the {} values of \"{}\" do not divide into {} rows.", vectors_.size(), name, count);
     const std::vector<float> parameters = attributes.reals("kernel_params");
@@ -28,30 +29,52 @@ class VectorBank {
   int64_t width() const { return std::ssize(vectors_) / count_; }
   int64_t cost() const { return 2 * std::ssize(vectors_) + 20 * count_; }
 
-  void compare(const Tensor& features, int64_t row, double* results) const {
+  // `results` is [rows][count()].
+  void compare(const Tensor& features, int64_t first, int64_t rows, double* results) const {
     const auto [gamma, offset, degree] = parameters_;
     const int64_t size = width();
-    dispatch_float(features.type(), [&]<class T>() {
-      const T* x = features.data<T>() + row * size;
-      for (int64_t i = 0; i < count_; ++i) {
-        const float* vector = vectors_.data() + i * size;
-        if (kernel_ == Kernel::Radial) {
-          results[i] = std::exp(-gamma * squared_distance(x, vector, size));
-          continue;
-        }
-        const double dot = sum_of_terms(size, [&](int64_t k) { return double{x[k]} * vector[k]; });
-        results[i] = kernel_ == Kernel::Linear       ? dot
-                     : kernel_ == Kernel::Polynomial ? std::pow(gamma * dot + offset, degree)
-                                                     : std::tanh(gamma * dot + offset);
+    Tensor wide(ElementType::Float64, {rows, size});
+    convert_quickly(
+        Tensor::borrow(features.type(), wide.shape(), features.data() + first * size * size_of(features.type())), wide);
+    const double* x = wide.data<double>();
+    const std::span values(results, static_cast<size_t>(rows * count_));
+    if (kernel_ == Kernel::Radial) {
+      // From a product, the distance between close vectors would cancel.
+      for (int64_t row = 0; row < rows; ++row) {
+        for (int64_t i = 0; i < count_; ++i)
+          *results++ = std::exp(-gamma * squared_distance(x + row * size, vectors_.data() + i * size, size));
       }
-    });
+      return;
+    }
+    plain_product<double>({x, size, 1}, {vectors_.data(), 1, size}, rows, size, count_, results);
+    if (kernel_ == Kernel::Linear) return;
+    for (double& value : values) value = gamma * value + offset;
+    if (kernel_ == Kernel::Sigmoid) {
+      kernels::typed_table().mapping(kernels::Mapping::Tanh, ElementType::Float64)(results, parameters_.data(), results,
+                                                                                   rows * count_);
+    } else if (degree == 2 || degree == 3) {
+      for (double& value : values) value *= degree == 2 ? value : value * value;
+    } else {
+      for (double& value : values) value = std::pow(value, degree);
+    }
+  }
+
+  // Calls visit(row, its results). A few rows share each pass over the vectors.
+  void for_each_row(const Tensor& features, int64_t first, int64_t rows,
+                    FunctionRef<void(int64_t, std::span<const double>)> visit) const {
+    const int64_t together = std::min<int64_t>(rows, 30);
+    Tensor results(ElementType::Float64, {together, count_});
+    for (int64_t row = 0; row < rows; ++row) {
+      if (row % together == 0) compare(features, first + row, std::min(together, rows - row), results.data<double>());
+      visit(row, {results.data<double>() + row % together * count_, static_cast<size_t>(count_)});
+    }
   }
 
  private:
   enum class Kernel { Linear, Polynomial, Radial, Sigmoid };
 
   Kernel kernel_ = Kernel::Linear;
-  std::vector<float> vectors_;
+  std::vector<double> vectors_;
   int64_t count_ = 1;
   std::array<double, 3> parameters_{};
 };
@@ -80,10 +103,13 @@ class LinearModel final : public Predictor {
 
  private:
   void predict(const Block& block) const override {
-    for (int64_t row = 0; row < block.count; ++row) {
+    const int64_t count = coefficients_.count();
+    coefficients_.compare(block.features, block.first, block.count, block.scores);
+    // Backwards, since one score may become two.
+    for (int64_t row = block.count - 1; row >= 0; --row) {
       double* scores = block.scores + row * score_count_;
-      coefficients_.compare(block.features, block.first + row, scores);
-      for (size_t i = 0; i < intercepts_.size(); ++i) scores[i] += intercepts_[i];
+      for (int64_t i = 0; i < count; ++i)
+        scores[i] = block.scores[row * count + i] + (intercepts_.empty() ? 0 : intercepts_[i]);
       if (coefficients_.count() < score_count_) scores[1] = std::exchange(scores[0], -scores[0]);
     }
     if (block.winners != nullptr) choose_highest(block);
@@ -113,12 +139,10 @@ class SvmRegressor final : public Predictor {
 
  private:
   void predict(const Block& block) const override {
-    std::vector<double> likeness(weights_.size());
-    for (int64_t row = 0; row < block.count; ++row) {
-      vectors_.compare(block.features, block.first + row, likeness.data());
+    vectors_.for_each_row(block.features, block.first, block.count, [&](int64_t row, std::span<const double> likeness) {
       const double sum = offset_ + sum_of_terms(vectors_.count(), [&](int64_t i) { return weights_[i] * likeness[i]; });
       block.scores[row] = !signs_only_ ? sum : sum > 0 ? 1 : -1;
-    }
+    });
   }
 
   bool signs_only_;
@@ -198,16 +222,14 @@ class SvmClassifier final : public Predictor {
 
  private:
   void predict(const Block& block) const override {
-    std::vector<double> likeness(static_cast<size_t>(vectors_.count()));
-    for (int64_t row = 0; row < block.count; ++row) {
-      vectors_.compare(block.features, block.first + row, likeness.data());
+    vectors_.for_each_row(block.features, block.first, block.count, [&](int64_t row, std::span<const double> likeness) {
       double* scores = block.scores + row * score_count_;
       if (weights_.empty()) {
         std::ranges::transform(likeness, scores, [&](double dot) { return dot + offsets_[0]; });
       } else {
         block.winners[row] = decide_pairs(likeness, scores);
       }
-    }
+    });
     if (!weights_.empty()) return;
     choose_highest(block);
     if (score_count_ != 2) return;
@@ -218,7 +240,7 @@ class SvmClassifier final : public Predictor {
     }
   }
 
-  int64_t decide_pairs(const std::vector<double>& likeness, double* scores) const {
+  int64_t decide_pairs(std::span<const double> likeness, double* scores) const {
     const int64_t classes = label_count();
     const bool has_curves = !curves_[0].empty();
     const auto support = [&](int64_t own, int64_t weight_row) {

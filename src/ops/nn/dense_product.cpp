@@ -21,11 +21,12 @@ Tensor dense_product(const Threads& threads, const Tensor& left, const Tensor& r
   if (left.type() != ElementType::Float32 || rows * depth * columns < kWorthPacking) {
     dispatch_number(left.type(), [&]<class T>() {
       threads.for_ranges(batch * rows, depth * columns + 1, [&](int64_t first, int64_t last) {
-        for (int64_t row = first; row < last; ++row) {
+        for (int64_t row = first, count = 0; row < last; row += count) {
+          count = std::min(last - row, rows - row % rows);
           const T* matrix = right.data<T>() + row / rows * depth * columns;
-          plain_product<T>({left.data<T>() + row * depth, 0, 1},
-                           right_transposed ? MatrixView<T>{matrix, 1, depth} : MatrixView<T>{matrix, columns, 1}, 1,
-                           depth, columns, result.data<T>() + row * columns);
+          plain_product<T>({left.data<T>() + row * depth, depth, 1},
+                           right_transposed ? MatrixView<T>{matrix, 1, depth} : MatrixView<T>{matrix, columns, 1},
+                           count, depth, columns, result.data<T>() + row * columns);
         }
       });
     });

@@ -96,16 +96,17 @@ class ProductOperator : public OperatorWith<ProductAttributes> {
     dispatch<double, int32_t, int64_t, uint64_t>(output.type(), [&]<class T>() {
       const int64_t all_rows = output.size() / layout.columns;
       context.threads().for_ranges(all_rows, layout.depth * layout.columns, [&](int64_t first, int64_t last) {
-        for (int64_t row = first; row < last; ++row) {
+        for (int64_t row = first, rows = 0; row < last; row += rows) {
+          rows = std::min(last - row, layout.rows - row % layout.rows);
           const int64_t index = row / layout.rows;
           const T* a = left.tensor.data<T>() +
                        (offset_of(index, layout.batch, layout.left_steps) + row % layout.rows) * layout.depth;
           const T* b = context.input(1).data<T>() +
                        offset_of(index, layout.batch, layout.right_steps) * layout.depth * layout.columns;
           plain_product<T>(
-              {a, 0, 1},
-              attributes_.right_transposed ? MatrixView<T>{b, 1, layout.depth} : MatrixView<T>{b, layout.columns, 1}, 1,
-              layout.depth, layout.columns, output.data<T>() + row * layout.columns);
+              {a, layout.depth, 1},
+              attributes_.right_transposed ? MatrixView<T>{b, 1, layout.depth} : MatrixView<T>{b, layout.columns, 1},
+              rows, layout.depth, layout.columns, output.data<T>() + row * layout.columns);
         }
       });
     });

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "kernels/typed_table.h"
 #include "ops/numbers.h"
 
 namespace loadstone {
@@ -15,9 +16,20 @@ struct MatrixView {
   int64_t column_step;
 };
 
-// The matrix product for the types that have no SIMD kernel. The result is dense.
+// The matrix product of operands that are not packed. The result is dense.
 template <class T>
 void plain_product(MatrixView<T> a, MatrixView<T> b, int64_t rows, int64_t depth, int64_t columns, T* result) {
+  if constexpr (std::is_same_v<T, double>) {
+    return kernels::typed_table().multiply_doubles({a.data,
+                                                    {a.row_step, a.column_step},
+                                                    b.data,
+                                                    {b.row_step, b.column_step},
+                                                    rows,
+                                                    depth,
+                                                    columns,
+                                                    result,
+                                                    columns});
+  }
   std::fill_n(result, rows * columns, T{0});
   for (int64_t row = 0; row < rows; ++row, result += columns) {
     for (int64_t k = 0; k < depth; ++k) {

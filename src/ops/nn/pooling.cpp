@@ -1,5 +1,5 @@
-// The pools, as the standard has them and channels-last. The latter run on SIMD kernels for float32
-// with one or two spatial axes. Everything else is a plain loop.
+// The pools, as the standard has them and channels-last. The latter run on SIMD kernels for float32. Everything else is
+// a plain loop.
 #include <cmath>
 
 #include "kernels/dispatch.h"
@@ -9,6 +9,7 @@
 #include "ops/nn/window.h"
 #include "ops/numbers.h"
 #include "ops/p_norm.h"
+#include "ops/scratch.h"
 #include "ops/shapes.h"
 
 namespace loadstone {
@@ -21,7 +22,45 @@ class Pooling : public OperatorWith<PoolAttributes> {
   // Whether the input is of one of these types, and laid out for the fast loops.
   bool is_fast(const Context& context, TypeSet types) const {
     const Tensor& input = context.input(0);
-    return attributes_.channels_last && types.has(input.type()) && input.rank() <= 4 && input.size() > 0;
+    return attributes_.channels_last && types.has(input.type()) && input.size() > 0;
+  }
+
+  using Stage = FunctionRef<void(const kernels::Window&, const kernels::ImagePair&, int64_t channels)>;
+
+  // The kernels take one or two axes. A maximum or a mean over a box can be taken an axis at a time, so the last two
+  // come first, and each earlier one is then pooled as the rows of an image. Without `images`, it only takes scratch.
+  static void in_stages(const Operands& operands, const kernels::Window& window, Scratch& scratch,
+                        kernels::ImagePair images, Stage pool) {
+    const int64_t channels = operands.input(0).shape().back();
+    const kernels::ImagePair whole = images;
+    for (int64_t axis = std::max<int64_t>(window.rank() - 2, 0), end = window.rank(); axis >= 0; end = axis--) {
+      const int64_t pixels = window.output.product(end, window.rank());
+      const auto part = [&](const Shape& values, int64_t across) {
+        return end == window.rank() ? values.slice(axis, end) : Shape{values[axis], across};
+      };
+      const kernels::Window stage = {
+          part(window.input, pixels), part(window.output, pixels), part(window.taps, 1),     part(window.stride, 1),
+          part(window.dilation, 1),   part(window.pad_before, 0),  part(window.pad_after, 0)};
+      images.batch = operands.input(0).shape()[0] * window.input.product(0, axis);
+      images.output = axis == 0 ? whole.output
+                                : scratch.take<float>(joined(stage.output, {images.batch, channels}).element_count());
+      images.output_stride = axis == 0 ? whole.output_stride : channels;
+      if (whole.input != nullptr) pool(stage, images, channels);
+      images.input = images.output;
+      images.input_stride = images.output_stride;
+    }
+  }
+
+  void reserve_stages(Planning& plan) const {
+    if (!attributes_.channels_last || !computes_in_float32(plan.input(0).type()) || !plan.has_output_elements()) return;
+    Scratch scratch;
+    in_stages(plan, window_of(plan), scratch, {}, [](auto&&...) {});
+    scratch.reserve_in(plan);
+  }
+
+  static void pool_floats(const Context& context, const kernels::Window& window, Stage pool) {
+    Scratch scratch(context);
+    in_stages(context, window, scratch, images_of(context), pool);
   }
 
   kernels::Window window_of(const Operands& operands) const {
@@ -73,8 +112,6 @@ class Pooling : public OperatorWith<PoolAttributes> {
     for_each_tap(window, at.output_pixel,
                  [&](int64_t, int64_t pixel) { visit(context.input(0).data<T>()[at.plane + pixel * at.pixel_step]); });
   }
-
- private:
 };
 
 class MaxPool final : public Pooling {
@@ -86,15 +123,18 @@ class MaxPool final : public Pooling {
     const Shape shape = pooled_shape(plan);
     plan.set_output(0, plan.input(0, kFloats | TypeSet{ElementType::Int8, ElementType::Uint8}).type(), shape);
     plan.set_output(1, ElementType::Int64, shape);
+    reserve_stages(plan);
   }
 
   void run(Context& context) const override {
     const kernels::Window window = window_of(context);
     if (is_fast(context, kFloat32)) {
-      return kernels::pool_maximum(kernels::table(), context.threads(), window, images_of(context),
-                                   context.input(0).shape().back());
+      return pool_floats(context, window,
+                         [&](const kernels::Window& stage, const kernels::ImagePair& images, int64_t channels) {
+                           kernels::pool_maximum(kernels::table(), context.threads(), stage, images, channels);
+                         });
     }
-    if (is_fast(context, kBytes)) {
+    if (is_fast(context, kBytes) && window.rank() <= 2) {
       return dispatch<int8_t, uint8_t>(context.input(0).type(), [&]<class T>() { pool_bytes<T>(context, window); });
     }
     dispatch<float, double, int8_t, uint8_t>(context.input(0).type(), [&]<class T>() {
@@ -160,13 +200,19 @@ class AveragePool final : public Pooling {
  public:
   explicit AveragePool(const Node& node) : Pooling(node) {}
 
-  void prepare(Planning& plan) const override { plan.set_output(0, plan.input(0, kFloats).type(), pooled_shape(plan)); }
+  void prepare(Planning& plan) const override {
+    plan.set_output(0, plan.input(0, kFloats).type(), pooled_shape(plan));
+    reserve_stages(plan);
+  }
 
   void run(Context& context) const override {
     const kernels::Window window = window_of(context);
     if (is_fast(context, kFloat32)) {
-      return kernels::pool_average(kernels::table(), context.threads(), window, images_of(context),
-                                   context.input(0).shape().back(), attributes_.counts_padding);
+      return pool_floats(context, window,
+                         [&](const kernels::Window& stage, const kernels::ImagePair& images, int64_t channels) {
+                           kernels::pool_average(kernels::table(), context.threads(), stage, images, channels,
+                                                 attributes_.counts_padding);
+                         });
     }
     dispatch_float(context.input(0).type(), [&]<class T>() {
       for_each_output(context, window, [&](const PoolPlace& at) {

@@ -3,8 +3,8 @@
 #include "kernels/dispatch.h"
 #include "kernels/matrix_product.h"
 #include "kernels/packing.h"
+#include "kernels/typed_table.h"
 #include "ops/nn/empty_operands.h"
-#include "ops/nn/plain_product.h"
 
 namespace loadstone {
 
@@ -51,10 +51,15 @@ void Projection::apply(const Context& context, const Tensor& matrices, int64_t d
   if constexpr (std::is_same_v<T, double>) {
     const T* matrix = matrices.data<T>() + start;
     context.threads().for_ranges(rows, gates_ * hidden * depth, [&](int64_t first, int64_t last) {
-      for (int64_t row = first; row < last; ++row) {
-        plain_product<T>({left + row * depth, 0, 1}, {matrix + first_gate_ * hidden * depth, 1, depth}, 1, depth,
-                         gates_ * hidden, result + row * result_stride);
-      }
+      kernels::typed_table().multiply_doubles({left + first * depth,
+                                               {depth, 1},
+                                               matrix + first_gate_ * hidden * depth,
+                                               {1, depth},
+                                               last - first,
+                                               depth,
+                                               gates_ * hidden,
+                                               result + first * result_stride,
+                                               result_stride});
     });
   } else {
     const kernels::RowLevel level = {rows, depth};

@@ -5,8 +5,8 @@
 #include <cmath>
 
 #include "base/copy.h"
-#include "ops/expansion.h"
 #include "ops/families.h"
+#include "ops/nn/byte_projection.h"
 #include "ops/nn/projection.h"
 #include "ops/numbers.h"
 #include "ops/scratch.h"
@@ -14,22 +14,6 @@
 
 namespace loadstone {
 namespace {
-
-// Rounds to the 256 values that DynamicQuantizeLinear would choose.
-template <class T>
-void round_to_bytes(T* values, int64_t count) {
-  T low = 0;
-  T high = 0;
-  for (int64_t i = 0; i < count; ++i) {
-    low = std::min(low, values[i]);
-    high = std::max(high, values[i]);
-  }
-  const T scale = (high - low) / 255;
-  if (scale == 0) return;
-  const T zero = std::rint(-low / scale);
-  for (int64_t i = 0; i < count; ++i)
-    values[i] = std::clamp<T>(std::rint(values[i] / scale), -zero, 255 - zero) * scale;
-}
 
 std::vector<std::string> default_functions(RecurrentAttributes::Cell cell) {
   if (cell == RecurrentAttributes::kPlain) return {"Tanh"};
@@ -40,6 +24,10 @@ std::vector<std::string> default_functions(RecurrentAttributes::Cell cell) {
 class Recurrent final : public OperatorWith<RecurrentAttributes> {
  public:
   explicit Recurrent(const Node& node) : OperatorWith(node) {
+    if (attributes_.has_byte_weights) {
+      byte_projections_ = {{kWeights, kWeightScales}, {kRecurrence, kRecurrenceScales}};
+      return;
+    }
     projections_.emplace_back(kWeights, 0, attributes_.cell, attributes_.cell);
     projections_.emplace_back(kRecurrence, 0, attributes_.resets_first ? 2 : attributes_.cell, attributes_.cell);
     if (attributes_.resets_first) projections_.emplace_back(kRecurrence, 2, 1, attributes_.cell);
@@ -47,18 +35,24 @@ class Recurrent final : public OperatorWith<RecurrentAttributes> {
 
   void pack(Packing& packing) override {
     for (Projection& projection : projections_) projection.pack(packing);
+    for (ByteProjection& projection : byte_projections_) projection.pack(packing);
   }
 
   void prepare(Planning& plan) const override {
-    const ElementType type = plan.input(kSequence, kFloats).type();
+    const ElementType type = plan.input(kSequence, attributes_.has_byte_weights ? kFloat32 : kFloats).type();
     const Sizes sizes = attributes_.sizes_of(plan);
     const Shape state = attributes_.batch_first ? Shape{sizes.batch, attributes_.directions, sizes.hidden}
                                                 : Shape{attributes_.directions, sizes.batch, sizes.hidden};
     const auto check = [&](int input, std::string_view role, const Shape& shape) {
       if (plan.has_input(input)) require_shape(plan.input_like_first(input), role, shape);
     };
-    check(kWeights, "W", {attributes_.directions, sizes.gates, sizes.input});
-    check(kRecurrence, "R", {attributes_.directions, sizes.gates, sizes.hidden});
+    if (attributes_.has_byte_weights) {
+      byte_projections_[0].check(plan, "W", {attributes_.directions, sizes.input, sizes.gates});
+      byte_projections_[1].check(plan, "R", {attributes_.directions, sizes.hidden, sizes.gates});
+    } else {
+      check(kWeights, "W", {attributes_.directions, sizes.gates, sizes.input});
+      check(kRecurrence, "R", {attributes_.directions, sizes.gates, sizes.hidden});
+    }
     check(kBiases, "B", {attributes_.directions, 2 * sizes.gates});
     check(kFirstHidden, "initial_h", state);
     check(kFirstCell, "initial_c", state);
@@ -71,14 +65,9 @@ class Recurrent final : public OperatorWith<RecurrentAttributes> {
                                             : Shape{sizes.steps, attributes_.directions, sizes.batch, sizes.hidden});
     plan.set_output(1, type, state);
     plan.set_output(2, type, state);
-    // Each step's gate inputs, then one step's gates and two states, then a rounded factor.
-    const int64_t gates_and_states =
-        Shape{checked_add(checked_multiply(sizes.steps, attributes_.cell), attributes_.cell + 2), sizes.batch,
-              sizes.hidden}
-            .element_count();
-    const int64_t factor =
-        attributes_.rounds_factors ? std::max(plan.input(kSequence).size(), sizes.batch * sizes.hidden) : 0;
-    plan.set_scratch<double>(checked_add(gates_and_states, factor));
+    Scratch scratch;
+    buffers_of(plan, sizes, scratch);
+    scratch.reserve_in(plan);
   }
 
   void run(Context& context) const override {
@@ -91,6 +80,7 @@ class Recurrent final : public OperatorWith<RecurrentAttributes> {
     if (context.has_output(0) && context.has_input(kLengths)) fill_with_zeros(context.output(0));
     Matrices matrices;
     for (size_t i = 0; i < projections_.size(); ++i) matrices[i] = projections_[i].matrices(context);
+    for (size_t i = 0; i < byte_projections_.size(); ++i) matrices[i] = byte_projections_[i].matrices(context);
     dispatch_float(context.input(kSequence).type(), [&]<class T>() {
       for (int64_t direction = 0; direction < attributes_.directions; ++direction)
         run_direction<T>(context, sizes, matrices, direction);
@@ -102,6 +92,23 @@ class Recurrent final : public OperatorWith<RecurrentAttributes> {
   using enum RecurrentAttributes::Input;
   using Sizes = RecurrentAttributes::Sizes;
   using Matrices = std::array<Tensor, 3>;
+
+  struct Buffers {
+    std::byte* values;  // Each step's gate inputs, then one step's gates and two states.
+    float* state;       // This and the next are for weights of bytes.
+    ByteProjection::Buffers bytes;
+  };
+
+  Buffers buffers_of(const Operands& operands, const Sizes& sizes, Scratch& scratch) const {
+    const int64_t per_item = checked_add(checked_multiply(sizes.steps, attributes_.cell), attributes_.cell + 2);
+    Buffers buffers = {
+        scratch.take<std::byte>(Shape{per_item, sizes.batch, sizes.hidden, sizeof(double)}.element_count())};
+    if (!attributes_.has_byte_weights) return buffers;
+    buffers.state = scratch.take<float>(sizes.batch * sizes.hidden);
+    buffers.bytes = ByteProjection::take_buffers(
+        scratch, std::max(operands.input(kSequence).size(), sizes.batch * sizes.hidden), sizes.gates);
+    return buffers;
+  }
 
   // One item of the batch at one time.
   template <class T>
@@ -125,7 +132,9 @@ class Recurrent final : public OperatorWith<RecurrentAttributes> {
   void run_direction(const Context& context, const Sizes& sizes, const Matrices& matrices, int64_t direction) const {
     const int64_t batch = sizes.batch;
     const int64_t hidden = sizes.hidden;
-    T* inputs = context.scratch<T>();
+    Scratch scratch(context);
+    const Buffers buffers = buffers_of(context, sizes, scratch);
+    T* inputs = reinterpret_cast<T*>(buffers.values);
     T* gates = inputs + sizes.steps * batch * sizes.gates;
     const std::array<T*, 2> states = {gates + batch * sizes.gates, gates + batch * (sizes.gates + hidden)};
     const auto state_at = [&](int64_t item) {
@@ -166,11 +175,22 @@ class Recurrent final : public OperatorWith<RecurrentAttributes> {
       }
     };
 
-    T* rounded = states[1] + batch * hidden;
-    project(0, sequence_factor(context, sizes, rounded), sizes.steps * batch, inputs);
+    // As in ONNX Runtime, one range of bytes serves all steps up to the end of the longest item.
+    int64_t longest = 0;
+    for (int64_t item = 0; item < batch; ++item) longest = std::max(longest, length_of(context, sizes, item));
+    const auto project_bytes = [&](size_t which, const void* left, int64_t rows, int64_t counted, void* result) {
+      byte_projections_[which].apply(context, matrices[which], direction, static_cast<const float*>(left), rows,
+                                     counted, static_cast<float*>(result), buffers.bytes);
+    };
+    const T* sequence = context.input(kSequence).data<T>();
+    attributes_.has_byte_weights
+        ? project_bytes(0, sequence, sizes.steps * batch, longest * batch * sizes.input, inputs)
+        : project(0, sequence, sizes.steps * batch, inputs);
     for (int64_t number = 0; number < sizes.steps; ++number) {
       context.threads().throw_if_cancelled();
-      project(1, state_factor(context, sizes, number, states[0], rounded), batch, gates);
+      attributes_.has_byte_weights ? project_bytes(1, last_output(context, sizes, number, states[0], buffers.state),
+                                                   batch, batch * hidden, gates)
+                                   : project(1, states[0], batch, gates);
       if (attributes_.cell == kGru) for_each_item(number, [&](int64_t) { open_gru_gates(step); });
       if (attributes_.resets_first) project(2, states[1], batch, gates + 2 * hidden);
       for_each_item(number, [&](int64_t place) {
@@ -188,28 +208,14 @@ class Recurrent final : public OperatorWith<RecurrentAttributes> {
     }
   }
 
-  // As in ONNX Runtime, one range serves all steps up to the end of the longest item.
-  template <class T>
-  const T* sequence_factor(const Context& context, const Sizes& sizes, T* rounded) const {
-    const Tensor& sequence = context.input(kSequence);
-    if (!attributes_.rounds_factors) return sequence.data<T>();
-    int64_t longest = 0;
-    for (int64_t item = 0; item < sizes.batch; ++item) longest = std::max(longest, length_of(context, sizes, item));
-    std::copy_n(sequence.data<T>(), sequence.size(), rounded);
-    round_to_bytes(rounded, longest * sizes.batch * sizes.input);
-    return rounded;
-  }
-
   // ONNX Runtime takes the range of the previous step's output, which is zero for the items that had ended.
-  template <class T>
-  const T* state_factor(const Context& context, const Sizes& sizes, int64_t number, const T* state, T* rounded) const {
-    if (!attributes_.rounds_factors) return state;
-    std::copy_n(state, sizes.batch * sizes.hidden, rounded);
+  static const float* last_output(const Context& context, const Sizes& sizes, int64_t number, const void* state,
+                                  float* copy) {
+    std::copy_n(static_cast<const float*>(state), sizes.batch * sizes.hidden, copy);
     for (int64_t item = 0; item < sizes.batch && context.has_output(0); ++item) {
-      if (number > length_of(context, sizes, item)) std::fill_n(rounded + item * sizes.hidden, sizes.hidden, T{0});
+      if (number > length_of(context, sizes, item)) std::fill_n(copy + item * sizes.hidden, sizes.hidden, 0.0F);
     }
-    round_to_bytes(rounded, sizes.batch * sizes.hidden);
-    return rounded;
+    return copy;
   }
 
   // Adds the input's part and both biases to the first `count` gates.
@@ -258,24 +264,9 @@ class Recurrent final : public OperatorWith<RecurrentAttributes> {
     advance_lstm_cell(attributes_, step.functions, step.peepholes, step.size, step.gates, step.cell, step.hidden);
   }
 
-  std::vector<Projection> projections_;  // W, R, and the part of R that comes after the reset gate.
+  std::vector<Projection> projections_;           // W, R, and the part of R that comes after the reset gate.
+  std::vector<ByteProjection> byte_projections_;  // In their place.
 };
-
-// The weights are [directions][depth][gates], with a scale for each direction, or for each direction and gate.
-void expand_quantized_lstm(Expansion& e) {
-  const auto weights = [&](size_t input, size_t scale) {
-    const auto by_gate = [&](Variable* values) {
-      return e("Reshape", {e.cast(values, ElementType::Float32), e.integers({0, 1, -1})});
-    };
-    Variable* centred = e("Sub", {e.cast(e.input(input), ElementType::Float32), by_gate(e.input(scale + 1))});
-    return e("Transpose", {e("Mul", {centred, by_gate(e.input(scale))})}, {{"perm", Shape{0, 2, 1}}});
-  };
-  Attributes attributes = e.attributes();
-  attributes.set("rounds_factors", int64_t{1});
-  e.become("LSTM",
-           {e.input(0), weights(1, 8), weights(2, 10), e.input(3), e.input(4), e.input(5), e.input(6), e.input(7)},
-           attributes);
-}
 
 }  // namespace
 
@@ -288,7 +279,7 @@ RecurrentAttributes::RecurrentAttributes(const Node& node)
       hidden_size(node.attributes.integer("hidden_size", -1)),
       batch_first(node.attributes.flag("layout", false)),
       coupled_gates(node.attributes.flag("input_forget", false)),
-      rounds_factors(node.attributes.flag("rounds_factors", false)),
+      has_byte_weights(node.op_type == "DynamicQuantizeLSTM"),
       resets_first(cell == kGru && !node.attributes.flag("linear_before_reset", false)),
       functions(GateFunction::parse(node.attributes, default_functions(cell), directions)) {}
 
@@ -296,7 +287,7 @@ RecurrentAttributes::Sizes RecurrentAttributes::sizes_of(const Operands& operand
   require_rank(operands.input(kSequence), "X", 3);
   require_rank(operands.input(kRecurrence), "R", 3);
   const Shape& shape = operands.input(kSequence).shape();
-  const int64_t hidden = operands.input(kRecurrence).shape().back();
+  const int64_t hidden = operands.input(kRecurrence).shape()[has_byte_weights ? 1 : 2];
   if (hidden_size >= 0 && hidden != hidden_size)
     fail_argument("R is {}, but hidden_size is {}.", operands.input(kRecurrence), hidden_size);
   checked_multiply(hidden, 8);
@@ -317,7 +308,7 @@ void register_recurrent(Registry& registry) {
   add("RNN").inputs(3, 6).outputs(0, 2);
   add("GRU").inputs(3, 6).outputs(0, 2).attributes({"linear_before_reset"});
   add("LSTM").inputs(3, 8).outputs(0, 3).attributes({"input_forget"});
-  registry.expand("com.microsoft.DynamicQuantizeLSTM", expand_quantized_lstm)
+  registry.add<Recurrent>("com.microsoft.DynamicQuantizeLSTM")
       .inputs(12)
       .optional_inputs({3, 4, 5, 6, 7})
       .outputs(0, 3)

@@ -10,7 +10,18 @@ struct RecurrentAttributes {
   // Each one's number of gates.
   enum Cell { kPlain = 1, kGru = 3, kLstm = 4 };
   enum class Direction { Forward, Reverse, Both };
-  enum Input { kSequence, kWeights, kRecurrence, kBiases, kLengths, kFirstHidden, kFirstCell, kPeepholes };
+  enum Input {
+    kSequence,
+    kWeights,
+    kRecurrence,
+    kBiases,
+    kLengths,
+    kFirstHidden,
+    kFirstCell,
+    kPeepholes,
+    kWeightScales,
+    kRecurrenceScales = kWeightScales + 2
+  };
 
   struct Sizes {
     int64_t steps, batch, input, hidden, gates;
@@ -27,7 +38,7 @@ struct RecurrentAttributes {
   int64_t hidden_size;
   bool batch_first;
   bool coupled_gates;
-  bool rounds_factors;  // For DynamicQuantizeLSTM: the input and the hidden state are rounded before each product.
+  bool has_byte_weights;  // For DynamicQuantizeLSTM, which rounds the input and the hidden state before each product.
   bool resets_first;
   std::vector<GateFunction> functions;
 };

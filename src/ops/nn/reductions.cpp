@@ -9,6 +9,7 @@
 #include "base/convert.h"
 #include "kernels/dispatch.h"
 #include "kernels/plain.h"
+#include "kernels/typed_table.h"
 #include "ops/families.h"
 #include "ops/numbers.h"
 #include "ops/shapes.h"
@@ -26,56 +27,54 @@ struct ReducedAxis {
   int64_t inner = 1;
 };
 
-// Neighbouring outputs are reduced together, so that each cache line is read once.
-constexpr int64_t kColumnsAtOnce = 64;
+kernels::Total total_for(Reduction reduction) {
+  switch (reduction) {
+    case Reduction::Max:
+    case Reduction::LogSumExp: return kernels::Total::Max;
+    case Reduction::Min: return kernels::Total::Min;
+    case Reduction::Prod: return kernels::Total::Product;
+    case Reduction::L1: return kernels::Total::Magnitudes;
+    case Reduction::L2:
+    case Reduction::SumSquare: return kernels::Total::Squares;
+    default: return kernels::Total::Sum;
+  }
+}
 
-// Reduces `columns` neighbouring columns. Floats add up in double, and integers in 64 bits.
+// Wide blocks read memory in order. Their totals take 8 KB.
+constexpr int64_t kMostLines = 1024;
+
+// Floats add up in double, and integers in 64 bits.
 template <class T>
-void reduce_columns(Reduction reduction, const T* x, const ReducedAxis& axis, int64_t columns, T* y) {
+void reduce_lines(Reduction reduction, const kernels::LineSet& lines, T* y) {
   using Wide = std::conditional_t<std::is_floating_point_v<T>, double,
                                   std::conditional_t<std::is_signed_v<T>, int64_t, uint64_t>>;
-  std::array<Wide, kColumnsAtOnce> totals;
-  const auto fold = [&](Wide start, const auto& add) {
-    std::fill_n(totals.begin(), columns, start);
-    for (int64_t row = 0; row < axis.count; ++row) {
-      for (int64_t i = 0; i < columns; ++i) totals[i] = add(totals[i], static_cast<Wide>(x[row * axis.inner + i]));
-    }
+  std::array<Wide, kMostLines> totals;
+  kernels::typed_table().total(total_for(reduction), kElementTypeOf<T>)(lines, totals.data());
+  const auto finish = [&](const auto& result) {
+    for (int64_t i = 0, count = lines.count; i < count; ++i) y[i] = result(totals[i], i);
   };
-  switch (reduction) {
-    case Reduction::Sum:
-    case Reduction::Mean:
-    case Reduction::LogSum: fold(0, [](Wide total, Wide value) { return wrapping_add(total, value); }); break;
-    case Reduction::Max:
-    case Reduction::LogSumExp: fold(least_value<T>(), [](Wide a, Wide b) { return maximum(a, b); }); break;
-    case Reduction::Min: fold(greatest_value<T>(), [](Wide a, Wide b) { return minimum(a, b); }); break;
-    case Reduction::Prod: fold(1, [](Wide total, Wide value) { return wrapping_multiply(total, value); }); break;
-    case Reduction::L1: fold(0, [](Wide total, Wide value) { return wrapping_add(total, wrapping_abs(value)); }); break;
-    case Reduction::L2:
-    case Reduction::SumSquare:
-      fold(0, [](Wide total, Wide value) { return wrapping_add(total, wrapping_multiply(value, value)); });
-      break;
-  }
-
-  for (int64_t i = 0; i < columns; ++i) {
-    const auto total = static_cast<double>(totals[i]);
-    y[i] = static_cast<T>(totals[i]);
-    if (reduction == Reduction::Mean && (axis.count > 0 || std::is_floating_point_v<T>)) {
-      y[i] = static_cast<T>(totals[i] / static_cast<Wide>(axis.count));
-    }
-    const auto sum_of = [&](const auto& term) {
-      double sum = 0;
-      for (int64_t row = 0; row < axis.count; ++row) sum += term(static_cast<double>(x[row * axis.inner + i]));
-      return sum;
-    };
-    if (reduction == Reduction::L2) {
+  const auto sum_of = [&](int64_t line, const auto& term) {
+    const T* x = static_cast<const T*>(lines.data) + line * lines.line_step;
+    return sum_of_terms(lines.length, [&](int64_t i) { return term(static_cast<double>(x[i * lines.step])); });
+  };
+  if (reduction == Reduction::Mean && (lines.length > 0 || std::is_floating_point_v<T>)) {
+    finish([length = static_cast<Wide>(lines.length)](Wide total, int64_t) { return static_cast<T>(total / length); });
+  } else if (reduction == Reduction::L2) {
+    finish([&](Wide total, int64_t line) {
       // The squares of integers may overflow where their root does not.
-      y[i] = convert_number<T>(
-          std::sqrt(std::is_integral_v<T> ? sum_of([](double value) { return value * value; }) : total));
-    }
-    if (reduction == Reduction::LogSum) y[i] = convert_number<T>(std::log(total));
-    if (reduction == Reduction::LogSumExp && std::isfinite(total)) {
-      y[i] = convert_number<T>(total + std::log(sum_of([&](double value) { return std::exp(value - total); })));
-    }
+      return convert_number<T>(
+          std::sqrt(std::is_integral_v<T> ? sum_of(line, [](double x) { return x * x; }) : static_cast<double>(total)));
+    });
+  } else if (reduction == Reduction::LogSum) {
+    finish([](Wide total, int64_t) { return convert_number<T>(std::log(static_cast<double>(total))); });
+  } else if (reduction == Reduction::LogSumExp) {
+    finish([&](Wide total, int64_t line) {
+      const auto largest = static_cast<double>(total);
+      if (!std::isfinite(largest)) return static_cast<T>(total);
+      return convert_number<T>(largest + std::log(sum_of(line, [&](double x) { return std::exp(x - largest); })));
+    });
+  } else {
+    finish([](Wide total, int64_t) { return static_cast<T>(total); });
   }
 }
 
@@ -85,17 +84,12 @@ std::optional<kernels::Fold> kernel_fold_of(Reduction reduction) {
   return reduction == Reduction::Min ? std::optional(kernels::Fold::Min) : std::nullopt;
 }
 
-// Wide blocks read memory in order. Their totals take 8 KB.
-constexpr int64_t kMostFloatColumns = 1024;
-
-// Sums are float64, so a mean does not overflow, and that of equal values is exact.
+// These take several rows at a time. Sums are float64, so a mean does not overflow, and that of equal values is exact.
 void fold_float_columns(kernels::Fold fold, double divisor, const float* x, const ReducedAxis& axis, int64_t columns,
                         float* y) {
   const kernels::KernelTable& table = kernels::table();
-  if (axis.inner == 1) {
-    *y = static_cast<float>(table.fold_row(fold, x, axis.count) / divisor);
-  } else if (fold == kernels::Fold::Sum) {
-    std::array<double, kMostFloatColumns> totals;
+  if (fold == kernels::Fold::Sum) {
+    std::array<double, kMostLines> totals;
     std::fill_n(totals.begin(), columns, 0);
     table.add_columns({x, axis.inner}, axis.count, columns, nullptr, totals.data(), nullptr);
     for (int64_t i = 0; i < columns; ++i) y[i] = static_cast<float>(totals[i] / divisor);
@@ -169,10 +163,17 @@ class Reduce : public ReducingOperator {
 
   template <class T>
   void reduce_all(const Threads& threads, const T* x, const ReducedAxis& axis, T* y) const {
+    if (axis.inner == 1) {
+      return threads.for_ranges(axis.outer, axis.count + 4, [&](int64_t first, int64_t last) {
+        for (; first < last; first += kMostLines)
+          reduce_lines(reduction_,
+                       {x + first * axis.count, std::min(kMostLines, last - first), axis.count, axis.count, 1},
+                       y + first);
+      });
+    }
     const std::optional<kernels::Fold> fold = std::is_same_v<T, float> ? kernel_fold_of(reduction_) : std::nullopt;
     const int64_t share = ceil_div<int64_t>(axis.inner, ceil_div<int64_t>(threads.count(), axis.outer));
-    const int64_t width =
-        fold ? std::min(round_up<int64_t>(share, kAlignment / sizeof(float)), kMostFloatColumns) : kColumnsAtOnce;
+    const int64_t width = std::min(round_up<int64_t>(share, kAlignment / sizeof(float)), kMostLines);
     const int64_t blocks = ceil_div(axis.inner, width);
     threads.for_ranges(axis.outer * blocks, axis.count * std::min(axis.inner, width), [&](int64_t first, int64_t last) {
       for (int64_t task = first; task < last; ++task) {
@@ -181,7 +182,7 @@ class Reduce : public ReducingOperator {
         const T* from = x + task / blocks * axis.count * axis.inner + column;
         T* to = y + task / blocks * axis.inner + column;
         if (!fold) {
-          reduce_columns(reduction_, from, axis, columns, to);
+          reduce_lines(reduction_, {from, columns, 1, axis.count, axis.inner}, to);
         } else if constexpr (std::is_same_v<T, float>) {
           fold_float_columns(*fold, reduction_ == Reduction::Mean ? static_cast<double>(axis.count) : 1, from, axis,
                              columns, to);

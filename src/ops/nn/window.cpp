@@ -34,12 +34,12 @@ Shape list_or_default(const Shape& values, std::string_view name, int64_t count,
 
 void visit_taps(const kernels::Window& window, const Shape& output, int64_t axis, int64_t tap, int64_t pixel,
                 FunctionRef<void(int64_t, int64_t)> visit) {
-  if (axis == window.rank()) return visit(tap, pixel);
   const kernels::WindowAxis along = window.axis(axis);
   const kernels::TapRange inside = along.taps_inside(output[axis]);
   for (int64_t i = inside.first; i < inside.end; ++i) {
-    visit_taps(window, output, axis + 1, tap * along.taps + i, pixel * along.input + along.position(output[axis], i),
-               visit);
+    const int64_t place = pixel * along.input + along.position(output[axis], i);
+    axis + 1 == window.rank() ? visit(tap * along.taps + i, place)
+                              : visit_taps(window, output, axis + 1, tap * along.taps + i, place, visit);
   }
 }
 
@@ -205,6 +205,7 @@ void skip_unread_pixels(Graph& graph, Node& node) {
 }
 
 void for_each_tap(const kernels::Window& window, int64_t output_pixel, FunctionRef<void(int64_t, int64_t)> visit) {
+  if (window.rank() == 0) return visit(0, 0);
   if (window.input.element_count() > 0) visit_taps(window, coordinates_of(output_pixel, window.output), 0, 0, 0, visit);
 }
 

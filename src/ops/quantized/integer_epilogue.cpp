@@ -72,18 +72,13 @@ void FusedIntegerEpilogue::prepare(Planning& plan, int64_t columns, const Shape&
   plan.set_output(0, plan.has_input(namesake) ? plan.input(namesake).type() : ElementType::Int32, result);
 }
 
-// sum of (a - za)(b - zb) = sum of ab - zb x (sum of a) - za x (sum of b - depth x zb)
 kernels::IntegerEpilogue FusedIntegerEpilogue::epilogue(const Context& context, const IntegerParameters& parameters,
                                                         const Part& part, int32_t* memory) const {
   using Result = kernels::IntegerEpilogue::Result;
   const int64_t columns = part.layout.columns;
   int32_t* offsets = memory;
   int32_t* zero_points = memory + columns;
-  const int32_t* sums = kernels::column_sums_in(part.packed);
-  // Unsigned, since the sums are modulo 2^32.
-  const uint32_t left_zero_point = parameters.left_zero_point(context, part.row);
-  const uint32_t shift = part.layout.depthwise ? 0 : kernels::integer_table().left_shift;
-  const auto depth = static_cast<uint32_t>(part.layout.depth());
+  const uint8_t left_zero_point = parameters.left_zero_point(context, part.row);
   const bool is_signed = context.input(kRightFactor).type() == ElementType::Int8;
   const Tensor bias = input_or_nothing(context, kIntegerBias);
   const bool has_whole_bias = bias.type() == ElementType::Int32;
@@ -97,15 +92,11 @@ kernels::IntegerEpilogue FusedIntegerEpilogue::epilogue(const Context& context, 
       INT32_MAX - std::min(part.layout.depth(), kernels::kDeepestInt32Sum + 1) * kernels::kLargestByteProduct;
   for (int64_t i = 0; has_whole_bias && i < columns; ++i)
     addends[i] = std::abs(int64_t{offsets[i]}) > room ? static_cast<float>(std::exchange(offsets[i], 0)) : 0;
-  int32_t any_zero_point = 0;
-  for (int64_t i = 0; i < columns; ++i) {
-    any_zero_point |= zero_points[i] -= is_signed ? 0 : 128;
-    offsets[i] = static_cast<int32_t>(offsets[i] + (shift - left_zero_point) * sums[i] +
-                                      left_zero_point * depth * zero_points[i]);
-  }
+  const bool has_zero_points = kernels::add_zero_point_terms(kernels::integer_table(), part.layout, part.packed,
+                                                             is_signed, left_zero_point, zero_points, offsets);
   kernels::IntegerEpilogue epilogue = {.offsets = offsets,
-                                       .right_zero_points = any_zero_point != 0 ? zero_points : nullptr,
-                                       .left_zero_point = static_cast<uint8_t>(left_zero_point)};
+                                       .right_zero_points = has_zero_points ? zero_points : nullptr,
+                                       .left_zero_point = left_zero_point};
   if (!context.has_input(kLeftScale)) return epilogue;
 
   const float left_scale = alpha_ * parameters.left_scales.data<float>()[part.row % parameters.left_scales.size()];

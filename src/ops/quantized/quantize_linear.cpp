@@ -1,4 +1,5 @@
-// QuantizeLinear and DequantizeLinear. Bytes with one scale take a SIMD kernel, and all else goes through float32.
+// QuantizeLinear and DequantizeLinear. Runs of bytes with one scale take a SIMD kernel, and all else goes through
+// float32.
 #include <cmath>
 
 #include "base/arithmetic.h"
@@ -39,14 +40,25 @@ class LinearMap : public OperatorWith<LinearMapAttributes> {
       require_shape(plan.input(2), "the zero point", scale.shape());
   }
 
-  // Empty unless the kernels apply.
-  static std::optional<Quantization> whole_tensor(const Context& context, const Tensor& real, const Tensor& quantized) {
-    const Tensor& scale = context.input(1);
-    if (!kBytes.has(quantized.type()) || real.type() != ElementType::Float32 || scale.type() != real.type() ||
-        scale.size() != 1)
-      return std::nullopt;
-    return Quantization{quantized.type(), *scale.data<float>(),
-                        context.has_input(2) ? byte_at(context.input(2), 0) : 0};
+  // Calls map(quantization, first element, count) for runs that have one scale. Returns false unless the kernels apply.
+  bool map_runs(const Context& context, const Tensor& real, const Tensor& quantized,
+                FunctionRef<void(const Quantization&, int64_t, int64_t)> map) const {
+    // A shorter run does not repay its call.
+    constexpr int64_t kLeastRun = 8;
+    const Tensor& scales = context.input(1);
+    if (!kBytes.has(quantized.type()) || real.type() != ElementType::Float32 || scales.type() != real.type())
+      return false;
+    const int64_t run = scales.size() == 1 ? real.size() : Lines(real.shape(), attributes_.axis).step;
+    if (scales.size() != 1 && (attributes_.block_size > 0 || run < kLeastRun)) return false;
+    context.threads().for_ranges(real.size(), 2, [&](int64_t first, int64_t last) {
+      for (int64_t count = 0; first < last; first += count) {
+        const int64_t at = first / run % scales.size();
+        count = std::min(last - first, run - first % run);
+        map({quantized.type(), scales.data<float>()[at], context.has_input(2) ? byte_at(context.input(2), at) : 0},
+            first, count);
+      }
+    });
+    return true;
   }
 
   // value = change(value, scale, zero point), for float32 values of the input's shape.
@@ -94,13 +106,11 @@ class QuantizeLinear final : public LinearMap {
     Tensor& output = context.output(0);
     const ElementType precision =
         attributes_.precision != ElementType::Undefined ? attributes_.precision : context.input(1).type();
-    if (const std::optional<Quantization> whole = whole_tensor(context, input, output);
-        whole && !kHalves.has(precision)) {
-      return context.threads().for_ranges(input.size(), 2, [&](int64_t first, int64_t last) {
-        kernels::integer_table().quantize(input.data<float>() + first, whole->scale, whole->range(),
-                                          output.data<uint8_t>() + first, last - first);
-      });
-    }
+    const auto quantize = [&](const Quantization& own, int64_t first, int64_t count) {
+      kernels::integer_table().quantize(input.data<float>() + first, own.scale, own.range(),
+                                        output.data<uint8_t>() + first, count);
+    };
+    if (!kHalves.has(precision) && map_runs(context, input, output, quantize)) return;
 
     const auto rounded = [&](const Tensor& tensor) {
       return (kHalves.has(precision) ? tensor.cast(precision) : tensor).cast(ElementType::Float32);
@@ -137,12 +147,11 @@ class DequantizeLinear final : public LinearMap {
   void run(Context& context) const override {
     const Tensor& input = context.input(0);
     Tensor& output = context.output(0);
-    if (const std::optional<Quantization> whole = whole_tensor(context, output, input)) {
-      return context.threads().for_ranges(input.size(), 1, [&](int64_t first, int64_t last) {
-        kernels::integer_table().dequantize(input.data<uint8_t>() + first, whole->is_signed(), whole->zero_point,
-                                            whole->scale, output.data<float>() + first, last - first);
-      });
-    }
+    const auto dequantize = [&](const Quantization& own, int64_t first, int64_t count) {
+      kernels::integer_table().dequantize(input.data<uint8_t>() + first, own.is_signed(), own.zero_point, own.scale,
+                                          output.data<float>() + first, count);
+    };
+    if (map_runs(context, output, input, dequantize)) return;
     Tensor values = output.type() == ElementType::Float32 ? output : Tensor(ElementType::Float32, output.shape());
     convert(input, values);
     change_each(context, values,

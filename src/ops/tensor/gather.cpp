@@ -43,13 +43,16 @@ class GatherElements final : public OperatorWith<GatherAttributes> {
     CharacterCharge charge;
     if (CharacterCharge::applies_to(context.input(0))) {
       for_each_element_index(context.threads().alone(), context.input(0), context.input(1), attributes_.axis,
-                             [&](int64_t, int64_t offset) { charge.add_part(context.input(0), offset, 1); });
+                             [&](int64_t, std::span<const int64_t> offsets) {
+                               for (const int64_t offset : offsets) charge.add_part(context.input(0), offset, 1);
+                             });
     }
     dispatch_by_size(context.input(0).type(), [&]<class T>() {
       const T* data = context.input(0).data<T>();
       T* output = context.output(0).data<T>();
-      for_each_element_index(context.threads(), context.input(0), context.input(1), attributes_.axis,
-                             [=](int64_t number, int64_t offset) { output[number] = data[offset]; });
+      for_each_element_index(
+          context.threads(), context.input(0), context.input(1), attributes_.axis,
+          [=](int64_t number, std::span<const int64_t> offsets) { pick_elements(data, offsets, output + number); });
     });
   }
 };

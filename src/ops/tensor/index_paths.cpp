@@ -17,15 +17,20 @@ void check_element_indices(const Tensor& data, const Tensor& indices, int64_t ax
 }
 
 void for_each_element_index(const Threads& threads, const Tensor& data, const Tensor& indices, int64_t axis,
-                            IndexVisit visit) {
+                            FunctionRef<void(int64_t, std::span<const int64_t>)> visit) {
   if (indices.size() == 0) return;
   axis = normalize_axis(axis, data.rank());
   Shape strides = strides_of(data.shape());
   const int64_t axis_stride = std::exchange(strides[axis], 0);
   const StridedLoop loop(indices.shape(), {strides_of(indices.shape()), strides});
   loop.for_each_run(threads, 8, [&](const StridedLoop::Offsets& at, int64_t count) {
-    for (int64_t i = 0; i < count; ++i) {
-      visit(at[0] + i, at[1] + i * loop.step(1) + position_at(indices, at[0] + i, data, axis) * axis_stride);
+    std::array<int64_t, 256> offsets;
+    for (int64_t done = 0; done < count; done += std::ssize(offsets)) {
+      const std::span piece(offsets.data(), std::min(offsets.size(), static_cast<size_t>(count - done)));
+      read_positions(indices, at[0] + done, data, axis, piece);
+      for (int64_t i = 0, step = loop.step(1), start = at[1] + done * step; i < std::ssize(piece); ++i)
+        piece[i] = start + i * step + piece[i] * axis_stride;
+      visit(at[0] + done, piece);
     }
   });
 }

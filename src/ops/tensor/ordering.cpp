@@ -1,30 +1,14 @@
 // Operators that find the largest or smallest elements along an axis. As in NumPy and PyTorch, NaN counts as the
 // largest, and ArgMin finds it too.
-#include <numeric>
-
 #include "base/arithmetic.h"
 #include "base/copy.h"
 #include "ops/families.h"
 #include "ops/numbers.h"
 #include "ops/tensor/attributes.h"
+#include "ops/tensor/sorting.h"
 
 namespace loadstone {
 namespace {
-
-template <class T>
-int64_t find_extreme(const T* x, const Lines& lines, bool largest, bool last_wins) {
-  const int64_t direction = last_wins ? -1 : 1;
-  int64_t best = last_wins ? lines.length - 1 : 0;
-  T record = x[best * lines.step];
-  for (int64_t i = best, left = lines.length; left > 0; i += direction, --left) {
-    const T value = x[i * lines.step];
-    if (largest ? value <= record : value >= record) continue;
-    if (std::isnan(value)) return i;
-    record = value;
-    best = i;
-  }
-  return best;
-}
 
 class ArgExtreme final : public OperatorWith<ArgExtremeAttributes> {
  public:
@@ -33,6 +17,8 @@ class ArgExtreme final : public OperatorWith<ArgExtremeAttributes> {
   void prepare(Planning& plan) const override {
     const Shape& shape = plan.input(0, kNumbers).shape();
     const Lines lines(shape, attributes_.axis);
+    if (lines.length > INT32_MAX && lines.count > 0)
+      fail_argument("axis {} of {} is longer than the limit of {}.", attributes_.axis, plan.input(0), INT32_MAX);
     if (lines.length == 0 && lines.count > 0) fail_argument("axis {} of {} is empty.", attributes_.axis, plan.input(0));
     plan.set_output(0, ElementType::Int64,
                     joined(joined(shape.slice(0, lines.axis), attributes_.keeps_axis ? Shape{1} : Shape{}),
@@ -41,13 +27,9 @@ class ArgExtreme final : public OperatorWith<ArgExtremeAttributes> {
 
   void run(Context& context) const override {
     const Lines lines(context.input(0).shape(), attributes_.axis);
-    dispatch_number(context.input(0).type(), [&]<class T>() {
-      context.threads().for_ranges(lines.count, 2 * lines.length, [&](int64_t first, int64_t last) {
-        for (int64_t line = first; line < last; ++line) {
-          context.output(0).data<int64_t>()[line] = find_extreme(context.input(0).data<T>() + lines.start(line), lines,
-                                                                 attributes_.finds_largest, attributes_.last_wins);
-        }
-      });
+    const kernels::ExtremeLoop find = kernels::typed_table().extreme(context.input(0).type());
+    lines.for_each_set(context.threads(), context.input(0), 1, [&](int64_t first, const kernels::LineSet& set) {
+      find(set, attributes_.finds_largest, attributes_.last_wins, context.output(0).data<int64_t>() + first);
     });
   }
 };
@@ -67,28 +49,75 @@ class TopK final : public OperatorWith<TopKAttributes> {
     }
     plan.set_output(0, plan.input(0).type(), shape);
     plan.set_output(1, ElementType::Int64, shape);
-    if (plan.has_output_elements()) plan.set_scratch<int64_t>(checked_multiply(plan.thread_count(), lines.length));
+    if (plan.has_output_elements())
+      plan.set_scratch<Ranked>(checked_multiply(plan.thread_count(), room_for(shape[lines.axis], lines)));
   }
 
   void run(Context& context) const override {
     const Lines lines(context.input(0).shape(), attributes_.axis);
     const int64_t kept = context.output(0).shape()[lines.axis];
     dispatch_number(context.input(0).type(), [&]<class T>() {
-      context.threads().for_cost(8 * context.input(0).size()).for_each(lines.count, [&](int64_t line, int thread) {
-        const T* x = context.input(0).data<T>() + lines.start(line);
-        int64_t* order = context.scratch<int64_t>() + thread * lines.length;
-        std::iota(order, order + lines.length, 0);
-        std::partial_sort(order, order + kept, order + lines.length, [&](int64_t a, int64_t b) {
-          const T low = x[(attributes_.finds_largest ? b : a) * lines.step];
-          const T high = x[(attributes_.finds_largest ? a : b) * lines.step];
-          return sorts_before(low, high) || (a < b && !sorts_before(high, low));
-        });
-        for (int64_t i = 0, to = lines.start(line, kept); i < kept; ++i, to += lines.step) {
-          context.output(0).data<T>()[to] = x[order[i] * lines.step];
-          if (context.has_output(1)) context.output(1).data<int64_t>()[to] = order[i];
-        }
-      });
+      // Each task has enough lines to repay handing it out.
+      const int64_t together = ceil_div<int64_t>(1024, lines.length);
+      context.threads()
+          .for_cost(4 * context.input(0).size())
+          .for_each(ceil_div(lines.count, together), [&](int64_t task, int thread) {
+            Ranked* best = context.scratch<Ranked>() + thread * room_for(kept, lines);
+            for (int64_t line = task * together; line < std::min((task + 1) * together, lines.count); ++line) {
+              const T* x = context.input(0).data<T>() + lines.start(line);
+              select(context.threads(), x, lines, kept, best);
+              for (int64_t i = 0, to = lines.start(line, kept); i < kept; ++i, to += lines.step) {
+                context.output(0).data<T>()[to] = x[best[i].index * lines.step];
+                if (context.has_output(1)) context.output(1).data<int64_t>()[to] = best[i].index;
+              }
+            }
+          });
     });
+  }
+
+ private:
+  // Up to here, keeping the best in order costs less than choosing among them from time to time.
+  static constexpr int64_t kMostKeptInOrder = 16;
+
+  static int64_t room_for(int64_t kept, const Lines& lines) {
+    return std::min(lines.length, checked_multiply(kept, 4));
+  }
+
+  // Once there are `kept` candidates, an element is dropped at once unless it beats the worst of them.
+  template <class T>
+  void select(const Threads& threads, const T* x, const Lines lines, int64_t kept, Ranked* best) const {
+    constexpr int64_t kBetweenChecks = 1 << 20;
+    const uint64_t flip = attributes_.finds_largest ? UINT64_MAX : 0;
+    const int64_t room = room_for(kept, lines);
+    StepCounter counter(threads);
+    int64_t count = 0;
+    uint64_t worst = 0;
+    T worst_value = 0;
+    bool is_full = false;
+    for (int64_t i = 0; i < lines.length; ++i) {
+      if (i % kBetweenChecks == kBetweenChecks - 1) threads.throw_if_cancelled();
+      const T value = x[i * lines.step];
+      if (is_full && (flip != 0 ? value < worst_value : value > worst_value)) continue;
+      const Ranked next = {sort_key(value) ^ flip, i};
+      if (is_full && next.key >= worst) continue;
+      if (kept <= kMostKeptInOrder) {
+        int64_t place = count < kept ? count++ : kept - 1;
+        for (; place > 0 && best[place - 1].key > next.key; --place) best[place] = best[place - 1];
+        best[place] = next;
+        if (count < kept) continue;
+      } else {
+        best[count++] = next;
+        if (count < room) continue;
+        std::nth_element(best, best + kept - 1, best + count, counter.counting());
+        count = kept;
+      }
+      is_full = true;
+      worst = best[kept - 1].key;
+      worst_value = x[best[kept - 1].index * lines.step];
+    }
+    if (kept <= kMostKeptInOrder) return;
+    if (count > kept) std::nth_element(best, best + kept - 1, best + count, counter.counting());
+    std::sort(best, best + kept, counter.counting());
   }
 };
 
@@ -111,7 +140,11 @@ class Hardmax final : public Operator {
       for (int64_t line = 0; line < lines.count; ++line) {
         const T* x = context.input(0).data<T>() + lines.start(line);
         int64_t best = 0;
-        for (int64_t at = 0; at < lines.length * lines.step; at += lines.step) best = x[at] > x[best] ? at : best;
+        T record = *x;
+        for (int64_t at = 0; at < lines.length * lines.step; at += lines.step) {
+          best = x[at] > record ? at : best;
+          record = x[at] > record ? x[at] : record;
+        }
         if (!std::isnan(x[best])) context.output(0).data<T>()[lines.start(line) + best] = 1;
       }
     });

@@ -2,7 +2,6 @@
 // order, so the last one wins.
 #include <unordered_map>
 
-#include "base/convert.h"
 #include "base/copy.h"
 #include "ops/families.h"
 #include "ops/indices.h"
@@ -11,6 +10,7 @@
 #include "ops/strided_copy.h"
 #include "ops/tensor/attributes.h"
 #include "ops/tensor/index_paths.h"
+#include "ops/typed_loops.h"
 
 namespace loadstone {
 namespace {
@@ -38,31 +38,48 @@ class Scatter final : public OperatorWith<ScatterAttributes> {
     if (attributes_.merge == Merge::None) {
       copy_tensor(data, output);
       return dispatch_by_size(data.type(), [&]<class T>() {
-        for_each_update(context,
-                        [&](int64_t from, int64_t to) { output.data<T>()[to] = context.input(2).data<T>()[from]; });
+        const T* updates = context.input(2).data<T>();
+        T* y = output.data<T>();
+        for_each_run(context, [=](int64_t from, int64_t to, int64_t count) {
+          count == 1 ? void(y[to] = updates[from]) : void(std::copy_n(updates + from, count, y + to));
+        });
       });
     }
     // The widest type of its kind, so that a sum is rounded once, and that of a mean does not wrap.
     const ElementType type = kFloats.has(data.type())             ? ElementType::Float64
                              : data.type() == ElementType::Uint64 ? ElementType::Uint64
                                                                   : ElementType::Int64;
-    Tensor totals = data.cast(type);
-    const Tensor updates = context.input(2).cast(type);
+    Tensor totals(type, data.shape());
+    Tensor updates(type, context.input(2).shape());
+    convert_quickly(context.threads(), data, totals);
+    convert_quickly(context.threads(), context.input(2), updates);
     dispatch<double, int64_t, uint64_t>(type, [&]<class T>() { merge(context, updates.data<T>(), totals.data<T>()); });
-    convert(totals, output);
+    convert_quickly(context.threads(), totals, output);
   }
 
  private:
   using Merge = ScatterAttributes::Merge;
 
-  void for_each_update(const Context& context, IndexVisit visit) const {
+  // Calls visit(offset in the updates, offset in the data, how many lie together in both).
+  template <class Visit>
+  void for_each_run(const Context& context, const Visit& visit) const {
     const Tensor& data = context.input(0);
     const Threads in_order = context.threads().alone();
-    if (!attributes_.by_tuples)
-      return for_each_element_index(in_order, data, context.input(1), attributes_.axis, visit);
+    if (!attributes_.by_tuples) {
+      return for_each_element_index(in_order, data, context.input(1), attributes_.axis,
+                                    [&](int64_t number, std::span<const int64_t> offsets) {
+                                      for (const int64_t offset : offsets) visit(number++, offset, 1);
+                                    });
+    }
     const int64_t slice = data.shape().product(context.input(1).shape().back(), data.rank());
-    for_each_index_tuple(in_order, data, context.input(1), 0, [&](int64_t tuple, int64_t offset) {
-      for (int64_t i = 0; i < slice; ++i) visit(tuple * slice + i, offset + i);
+    for_each_index_tuple(in_order, data, context.input(1), 0,
+                         [&](int64_t tuple, int64_t offset) { visit(tuple * slice, offset, slice); });
+  }
+
+  template <class Visit>
+  void for_each_update(const Context& context, const Visit& visit) const {
+    for_each_run(context, [&](int64_t from, int64_t to, int64_t count) {
+      for (int64_t i = 0; i < count; ++i) visit(from + i, to + i);
     });
   }
 

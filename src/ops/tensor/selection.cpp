@@ -1,13 +1,12 @@
 // Operators that keep some of their input, so that the output's size depends on its elements.
-#include <numeric>
-
-#include "base/convert.h"
 #include "ops/families.h"
 #include "ops/numbers.h"
 #include "ops/shapes.h"
 #include "ops/strided_copy.h"
 #include "ops/tensor/index_paths.h"
+#include "ops/tensor/sorting.h"
 #include "ops/tensor/take.h"
+#include "ops/typed_loops.h"
 
 namespace loadstone {
 namespace {
@@ -34,7 +33,7 @@ class NonZero final : public DynamicOperator {
  private:
   static Tensor truth_of(const Tensor& input, Tensor flags) {
     if (input.type() != ElementType::String && !kComplex.has(input.type())) {
-      convert(input, flags);
+      convert_quickly(input, flags);
       return flags;
     }
     const auto either_part = [](const auto* parts) { return parts[0] != 0 || parts[1] != 0; };
@@ -78,10 +77,12 @@ class Compress final : public SliceSelection {
     if (condition.type() != ElementType::Bool || condition.rank() != 1) {
       fail_argument("the condition is {}, but must be a vector of bool.", condition);
     }
-    std::vector<int64_t> kept;
-    for (int64_t i = 0; i < std::min(condition.size(), input.shape()[axis]); ++i) {
-      if (condition.data<bool>()[i]) kept.push_back(i);
-    }
+    const int64_t count = std::min(condition.size(), input.shape()[axis]);
+    // Without a branch, which a random condition would mispredict.
+    std::vector<int64_t> kept(
+        static_cast<size_t>(std::count(condition.data<bool>(), condition.data<bool>() + count, true)));
+    for (int64_t i = 0, found = 0; found < std::ssize(kept) && i < count; found += condition.data<uint8_t>()[i++])
+      kept[found] = i;
     context.set_output(0, take(context.threads(), input, axis, kept));
   }
 };
@@ -102,17 +103,23 @@ class Unique final : public SliceSelection {
       const auto row = [&](int64_t index) {
         return std::span(rows.data<T>() + index * length, static_cast<size_t>(length));
       };
-      find_ranks(
-          group_of,
-          [&](int64_t a, int64_t b) { return std::ranges::lexicographical_compare(row(a), row(b), sorts_before<T>); },
-          [&](int64_t a, int64_t b) { return std::ranges::equal(row(a), row(b)); });
+      const auto key = [&](int64_t index) -> uint64_t {
+        if constexpr (!std::is_same_v<T, std::string>) return length > 0 ? sort_key(row(index)[0]) : 0;
+        return 0;
+      };
+      const auto less = [&](int64_t a, int64_t b) {
+        return std::ranges::lexicographical_compare(row(a), row(b), sorts_before<T>);
+      };
+      find_ranks(context.threads(), group_of, key, length == 1 && !std::is_same_v<T, std::string>, less,
+                 [&](int64_t a, int64_t b) { return std::ranges::equal(row(a), row(b)); });
     });
 
     const size_t groups = group_of.empty() ? 0 : static_cast<size_t>(std::ranges::max(group_of)) + 1;
     if (!sorted_) number_by_appearance(group_of, groups);
     std::vector<int64_t> firsts(groups);
     std::vector<int64_t> counts(groups);
-    for (int64_t i = 0; i < count; ++i) {
+    StepCounter counter(context.threads());
+    for (int64_t i = 0; i < count; ++i, counter.step()) {
       if (counts[group_of[i]]++ == 0) firsts[group_of[i]] = i;
     }
     context.set_output(0, take(context.threads(), input, axis, firsts));
@@ -134,14 +141,22 @@ class Unique final : public SliceSelection {
   }
 
   // Equal items share a rank, and the ranks have no gaps. As in PyTorch, no two NaNs are equal.
-  static void find_ranks(std::span<int64_t> ranks, FunctionRef<bool(int64_t, int64_t)> less,
+  // `less` is asked only about items of one key.
+  static void find_ranks(const Threads& threads, std::span<int64_t> ranks, FunctionRef<uint64_t(int64_t)> key,
+                         bool keys_decide, FunctionRef<bool(int64_t, int64_t)> less,
                          FunctionRef<bool(int64_t, int64_t)> equal) {
-    Tensor items(ElementType::Int64, {std::ssize(ranks)});
-    const std::span<int64_t> order = items.elements<int64_t>();
-    std::iota(order.begin(), order.end(), 0);
-    std::sort(order.begin(), order.end(), [&](int64_t a, int64_t b) { return a < b ? !less(b, a) : less(a, b); });
-    for (size_t i = 0; i < order.size(); ++i)
-      ranks[order[i]] = i == 0 ? 0 : ranks[order[i - 1]] + (equal(order[i - 1], order[i]) ? 0 : 1);
+    Tensor items(ElementType::Int64, {std::ssize(ranks), 2});
+    const std::span<Ranked> order(items.data<Ranked>(), ranks.size());
+    StepCounter counter(threads);
+    for (int64_t i = 0; i < std::ssize(order); ++i, counter.step()) order[i] = {key(i), i};
+    std::sort(order.begin(), order.end(), counter.counting([&](const Ranked& a, const Ranked& b) {
+      if (keys_decide || a.key != b.key) return a < b;
+      return a.index < b.index ? !less(b.index, a.index) : less(a.index, b.index);
+    }));
+    for (int64_t i = 0, rank = -1; i < std::ssize(order); ++i, counter.step()) {
+      if (i == 0 || order[i - 1].key != order[i].key || !equal(order[i - 1].index, order[i].index)) ++rank;
+      ranks[order[i].index] = rank;
+    }
   }
 
   static void number_by_appearance(std::span<int64_t> group_of, size_t groups) {

@@ -1,0 +1,172 @@
+"""The loops for every element type agree with NumPy, at sizes that reach their vectors, tails and pieces."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from onnx import helper
+
+from support.build import codes, floats, ints
+from support.compare import assert_same
+from support.engines import run_loadstone, with_package
+from support.tables import call
+
+pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
+
+INTEGERS = ["i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8"]
+FLOATS = ["f2", "f4", "f8"]
+SPECIAL = [np.nan, np.inf, -np.inf, 0.0, -0.0, 0.5, -0.5, 1.5, 2.5, 1, -1, 1e-40, 3e4]
+BROADCASTS = [((5003,), (5003,)), ((70, 131), ()), ((3001, 3), (3,)), ((9, 1, 37), (4, 1)), ((1,), (2, 9001))]
+# Long lines, lines side by side, short lines, and fewer of them than a vector has lanes.
+AXES = [((5, 131), 1), ((3, 7, 1043), 1), ((301, 3), 1), ((37, 2), 0), ((600, 9), 0)]
+
+
+def hard(dtype, *shape, seed=0, share=0.05):
+    """With ties, and for floats every kind of special value."""
+    generator = np.random.default_rng([seed, *shape])
+    if dtype == "?":
+        return np.asarray(generator.random(shape) < 0.5)
+    is_special = generator.random(shape) < share
+    if dtype in INTEGERS:
+        return np.where(is_special, codes(dtype, *shape, seed=seed), generator.integers(0, 70, shape).astype(dtype))
+    return np.where(is_special, generator.choice(SPECIAL, shape), floats(*shape, seed=seed) * 3).astype(dtype)
+
+
+def result(*arguments, **keywords):
+    (only,) = run_loadstone(*call(*arguments, **keywords).build())
+    return only
+
+
+def shift_left(a, b):
+    return np.where((b >= 0) & (b < 8 * a.itemsize), a << b, 0).astype(a.dtype)
+
+
+OF_NUMBERS = {
+    "Add": np.add,
+    "Sub": np.subtract,
+    "Mul": np.multiply,
+    "Max": np.maximum,
+    "Min": np.minimum,
+    "Equal": np.equal,
+    "Less": np.less,
+    "Greater": np.greater,
+    "LessOrEqual": np.less_equal,
+    "GreaterOrEqual": np.greater_equal,
+}
+OF_INTEGERS = {"BitwiseAnd": np.bitwise_and, "BitwiseOr": np.bitwise_or, "BitwiseXor": np.bitwise_xor}
+OF_BOOLS = {"And": np.logical_and, "Or": np.logical_or, "Xor": np.logical_xor, "Equal": np.equal}
+
+
+@pytest.mark.parametrize("dtype", [*INTEGERS, *FLOATS, "?"])
+def test_pairs(dtype):
+    functions = OF_BOOLS if dtype == "?" else OF_NUMBERS | (OF_INTEGERS if dtype in INTEGERS else {"Div": np.divide})
+    for first, second in BROADCASTS:
+        a, b = hard(dtype, *first), hard(dtype, *second, seed=1)
+        for name, function in functions.items():
+            assert_same(result(name, a, b), function(a, b))
+        mask = hard("?", *second)
+        assert_same(result("Where", mask, a, b), np.where(mask, a, b))
+        if dtype in INTEGERS:
+            assert_same(result("BitShift", a, b, direction="LEFT"), shift_left(a, b))
+            assert_same(result("BitShift", a, b, direction="RIGHT"), a >> b)
+
+
+EXACT = {"Abs": np.abs, "Neg": np.negative, "Sign": np.sign, "Relu": lambda x: np.maximum(x, 0)}
+EXACT_FOR_FLOATS = {"Floor": np.floor, "Ceil": np.ceil, "Round": np.rint, "IsNaN": np.isnan, "IsInf": np.isinf}
+ROUNDED = {
+    "Acos": np.arccos,
+    "Asin": np.arcsin,
+    "Atan": np.arctan,
+    "Tanh": np.tanh,
+    "Softsign": lambda x: x / (1 + abs(x)),
+    "Celu": lambda x: np.where(x < 0, np.expm1(x), x),
+}
+
+
+@pytest.mark.parametrize("dtype", [*INTEGERS, *FLOATS])
+def test_functions(dtype):
+    x = hard(dtype, 4099)
+    for name, function in (EXACT | (EXACT_FOR_FLOATS if dtype in FLOATS else {})).items():
+        assert_same(result(name, x), function(x))
+    assert_same(result("Clip", x, np.array(1, dtype), np.array(5, dtype)), x.clip(1, 5))
+    for name, function in ROUNDED.items() if dtype in FLOATS else ():
+        limits = np.finfo(dtype)
+        assert_same(result(name, x), function(x.astype("f8")).astype(dtype), 8 * limits.eps, limits.smallest_subnormal)
+
+
+def test_tanh_is_within_a_few_last_places_and_reaches_1():
+    x = np.concatenate([np.linspace(-12, 12, 100_001), np.geomspace(1e-38, 1e38, 999)]).astype("f4")
+    y = result("Tanh", x)
+    assert_same(y, np.tanh(x.astype("f8")).astype("f4"), 5e-7)
+    assert (abs(y) <= 1).all()
+    assert (abs(y[abs(x) > 9.1]) == 1).all()
+
+
+@pytest.mark.parametrize("source", ["f2", "f4", "f8", "i1", "u1", "i4", "i8", "?"])
+def test_casts(source):
+    for target in map(np.dtype, ["f2", "f4", "f8", "i1", "u1", "i4", "i8", "?"]):
+        x = hard(source, 9001)
+        if source in FLOATS and target.kind in "iu":
+            x = np.nan_to_num(x, posinf=7, neginf=7).clip(0 if target.kind == "u" else -100, 100)
+        assert_same(result("Cast", x, to=helper.np_dtype_to_tensor_dtype(target)), x.astype(target))
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8", "i1", "u1", "i4", "u4", "i8", "u8"])
+@pytest.mark.parametrize(("shape", "axis"), AXES)
+def test_along_an_axis(dtype, shape, axis):
+    x, is_float = hard(dtype, *shape, share=0.5 / shape[axis]), dtype in FLOATS
+    wide = x.astype("f8") if is_float else x
+    expected = {"Max": wide.max(axis), "Min": wide.min(axis), "Sum": wide.sum(axis), "L1": abs(wide).sum(axis)}
+    for name, totals in (expected | {"SumSquare": (wide * wide).sum(axis)}).items():
+        assert_same(result(f"Reduce{name}", x, ints(axis), keepdims=0), totals.astype(dtype), 1e-6, 1e-9)
+    for name, find in (("ArgMax", np.argmax), ("ArgMin", np.argmin)):
+        assert_same(result(name, x, axis=axis, keepdims=0), find(x, axis))
+        last = shape[axis] - 1 - find(np.flip(x, axis), axis)
+        assert_same(result(name, x, axis=axis, keepdims=0, select_last_index=1), last)
+    sums = np.cumsum(x, axis, dtype)
+    assert_same(result("CumSum", x, np.int64(axis)), sums)
+    before = np.concatenate([np.zeros_like(x.take([0], axis)), np.delete(sums, -1, axis)], axis)
+    assert_same(
+        result("CumSum", np.flip(x, axis).copy(), np.int64(axis), exclusive=1, reverse=1), np.flip(before, axis)
+    )
+    order = np.argsort(x, axis, kind="stable")
+    for k in {min(k, shape[axis]) for k in (1, 5, 20, 400)}:
+        least, places = run_loadstone(*call("TopK", x, ints(k), axis=axis, largest=0, outputs=2).build())
+        assert_same(places, order.take(range(k), axis))
+        assert_same(result("TopK", x, ints(k), axis=axis), np.flip(np.sort(x, axis), axis).take(range(k), axis))
+        assert_same(least, np.take_along_axis(x, places, axis))
+
+
+@pytest.mark.parametrize(("shape", "axis"), AXES)
+def test_softmax(shape, axis):
+    x = hard("f4", *shape, share=0.5 / shape[axis])
+    distances = x.astype("f8") - x.max(axis, keepdims=True)
+    weights = np.exp(distances)
+    assert_same(result("Softmax", x, axis=axis), (weights / weights.sum(axis, keepdims=True)).astype("f4"), 1e-5, 1e-44)
+    others = np.delete(np.sort(weights, axis), -1, axis).sum(axis, keepdims=True) + 0 * weights.max(axis, keepdims=True)
+    assert_same(result("LogSoftmax", x, axis=axis), (distances - np.log1p(others)).astype("f4"), 1e-5, 1e-44)
+
+
+@pytest.mark.parametrize("dtype", ["u1", "f2", "f4", "i8", "c16", "O"])
+def test_transposes(dtype):
+    for shape, order in (
+        ((67, 131), (1, 0)),
+        ((2, 1100, 3), (0, 2, 1)),
+        ((3, 1100), (1, 0)),
+        ((5, 2, 9, 2), (3, 1, 0, 2)),
+    ):
+        x = np.arange(np.prod(shape)).reshape(shape).astype(str if dtype == "O" else dtype).astype(dtype)
+        assert_same(result("Transpose", x, perm=order), x.transpose(order))
+
+
+@pytest.mark.parametrize(("rows", "depth", "columns"), [(1, 7, 3), (13, 600, 19), (5, 0, 4), (64, 256, 16)])
+def test_products_of_doubles(rows, depth, columns):
+    a, b = floats(rows, depth, dtype="f8"), floats(depth, columns, dtype="f8", seed=1)
+    assert_same(result("MatMul", a, b), a @ b, 0, 1e-12)
+    assert_same(result("Gemm", a.T.copy(), b.T.copy(), transA=1, transB=1), a @ b, 0, 1e-12)
+
+
+def test_the_table_for_any_processor_does_the_same():
+    command = [sys.executable, "-m", "pytest", __file__, "-k", "not any_processor"]
+    subprocess.run(command, env=with_package(LOADSTONE_ISA="plain"), check=True)
