@@ -10,8 +10,8 @@ from typing import NamedTuple
 import loadstone
 import report
 from operator_sweep import catalogue
-from operator_sweep.case import Case, floats, node
-from operator_sweep.timing import Engines, NotComparableError
+from operator_sweep.case import Case
+from operator_sweep.timing import Engines, NotComparableError, Time
 from workers import describe_machine
 
 # A shorter run counts by its excess over an empty one.
@@ -33,11 +33,10 @@ class Result(NamedTuple):
         return report.line(f"`{self.case.title}`".replace("|", "\\|"), self.threads, times, f"{self.ratio:.2f}")
 
 
-def _ratio(seconds: tuple[float, float], empty: tuple[float, float]) -> float:
-    if max(seconds) >= SHORT_SECONDS:
-        return seconds[1] / seconds[0]
-    ours, theirs = (max(whole - base, LEAST_SECONDS) for whole, base in zip(seconds, empty, strict=True))
-    return theirs / ours
+def _ratio(ours: Time, theirs: Time) -> float:
+    if max(ours.seconds, theirs.seconds) >= SHORT_SECONDS:
+        return theirs.seconds / ours.seconds
+    return max(theirs.excess, LEAST_SECONDS) / max(ours.excess, LEAST_SECONDS)
 
 
 def _summary(results: list[Result]) -> str:
@@ -72,16 +71,13 @@ def main() -> None:
     engines, results, notes = Engines(options.rounds, options.seconds), [], {}
     print(f"{describe_machine()}.\n\n{HEADING}")
     for threads in options.threads:
-        for number, case in enumerate(cases):
-            # The machine's speed drifts.
-            if number % 20 == 0:
-                empty = engines.time(node("Identity", floats(1)), threads)
+        for case in cases:
             try:
-                seconds = engines.time(case, threads)
+                ours, theirs = engines.time(case, threads)
             except NotComparableError as reason:
                 notes[case.title] = str(reason)
                 continue
-            results.append(Result(case, threads, seconds, _ratio(seconds, empty)))
+            results.append(Result(case, threads, (ours.seconds, theirs.seconds), _ratio(ours, theirs)))
             print(results[-1].row(), flush=True)
     print("", *(f"Not timed: {title}: {reason}" for title, reason in notes.items()), "", _summary(results), sep="\n")
     if options.only:

@@ -38,8 +38,9 @@ def cases_from_tests(operators: set[str]) -> Iterator[Case]:
     rows = (row.build() for row in importlib.import_module("fuzz.operator_cases").table_rows(valid_only=True))
     standard = importlib.import_module("conformance.standard_cases").installed_cases()
     found: dict[str, list[Built]] = defaultdict(list)
-    for model, feed in (*rows, *((case.model, case.data_sets()[0][0]) for case in standard)):
-        if len(nodes := model.graph.node) == 1:
+    for model, feed in (*((case.model, case.data_sets()[0][0]) for case in standard), *rows):
+        # Our empty cases have axes so long that ONNX Runtime would never finish.
+        if len(nodes := model.graph.node) == 1 and all(getattr(value, "size", 1) for value in feed.values()):
             found[f"{nodes[0].domain}.{nodes[0].op_type}".lstrip(".")].append((model, feed))
     for name in sorted(operators & set(found)):
         if chosen := next(filter(_runs_on_ort, found[name]), None):

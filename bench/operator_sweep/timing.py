@@ -7,19 +7,24 @@ import statistics
 import time
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from operator_sweep.case import Case, Feed
+from operator_sweep.case import Case, Feed, floats, node
 from suite.agreement import TOLERANCE, disagreement
 from worker import Requests
 from workers import ORT, OURS, PAUSE_SECONDS
 
-# Of each worker process.
+# Of each worker process: the case, and then an empty run.
 _loaded: list[Requests] = []
 # One of 256 steps may flip inside, and half precision rounds at other places.
 LOOSE_TOLERANCE = 0.05
+
+
+class Time(NamedTuple):
+    seconds: float
+    excess: float  # Over an empty run, which is timed beside each round because the machine's speed drifts.
 
 
 def _load(engine_name: str, model: bytes, feed: Feed, threads: int) -> Any:
@@ -30,14 +35,19 @@ def _load(engine_name: str, model: bytes, feed: Feed, threads: int) -> Any:
     _loaded.clear()
     try:
         session = engine.InferenceSession(model, options)
+        empty_model, empty_feed = node("Identity", floats(1)).build()
+        options.intra_op_num_threads = 1
+        empty = engine.InferenceSession(empty_model.SerializeToString(), options)
         _loaded.append(Requests(lambda given: session.run(None, given), feed))
+        _loaded.append(Requests(lambda given: empty.run(None, given), empty_feed))
         return session.run(None, feed)
     except Exception as error:
         return str(error)
 
 
-def _latency(seconds: float) -> float:
-    return _loaded[0].latency(str(seconds))
+def _time(duration: float) -> Time:
+    seconds = _loaded[0].latency(str(duration))
+    return Time(seconds, seconds - _loaded[1].latency(str(duration / 4)))
 
 
 def _agree(ours: Any, theirs: Any, is_loose: bool) -> bool:
@@ -59,8 +69,8 @@ class Engines:
         self._rounds, self._seconds = rounds, seconds
         self._workers = {name: ProcessPoolExecutor(1, get_context("spawn")) for name in (OURS, ORT)}
 
-    def time(self, case: Case, threads: int) -> tuple[float, float]:
-        """Our seconds and ONNX Runtime's."""
+    def time(self, case: Case, threads: int) -> tuple[Time, Time]:
+        """Ours and ONNX Runtime's."""
         model, feed = case.build()
         given = model.SerializeToString(), feed, threads
         outputs = {name: worker.submit(_load, name, *given).result() for name, worker in self._workers.items()}
@@ -70,8 +80,9 @@ class Engines:
         is_random = any(word in case.operator for word in ("Random", "Multinomial", "Bernoulli"))
         if not is_random and not _agree(outputs[OURS], outputs[ORT], case.rounds_to_bytes):
             raise NotComparableError("the outputs differ")
-        times: dict[str, list[float]] = {OURS: [], ORT: []}
+        times: dict[str, list[Time]] = {OURS: [], ORT: []}
         for name in [OURS, ORT] * self._rounds:
             time.sleep(PAUSE_SECONDS if threads > 1 and name == OURS else 0)
-            times[name].append(self._workers[name].submit(_latency, self._seconds).result())
-        return statistics.median(times[OURS]), statistics.median(times[ORT])
+            times[name].append(self._workers[name].submit(_time, self._seconds).result())
+        ours, theirs = (Time(*map(statistics.median, zip(*times[name], strict=True))) for name in (OURS, ORT))
+        return ours, theirs

@@ -118,7 +118,7 @@ def _encode_tensor(value: object, element: int) -> object:
     array = _as_array(value, element)
     if array.dtype.kind in "OUST" or (element == STRING and array.dtype.type is np.void and not array.dtype.names):
         strings = array.ravel().tolist()
-        if not all(isinstance(item, str | bytes) for item in strings):
+        if not all(issubclass(kind, str | bytes) for kind in set(map(type, strings))):
             if element != STRING or any(isinstance(item, list | tuple | np.ndarray) for item in strings):
                 raise ValueError("it holds objects other than strings")
             # Models from scikit-learn know a missing value by what ONNX Runtime makes of it, such as "nan".

@@ -156,6 +156,8 @@ nb::list run_session(const SessionHandle& handle, nb::handle wanted, const nb::d
   for (NamedValue& output : outputs) {
     if (decode_output.is_none()) {
       results.append(ort_api::make_output_handle(std::move(output), handle.session.outputs()));
+    } else if (const std::optional<nb::list> dicts = try_dicts(output.value)) {
+      results.append(*dicts);
     } else {
       const nb::object encoded = encode(output.value);
       results.append(nb::isinstance<nb::tuple>(encoded) ? decode_output(encoded) : encoded);

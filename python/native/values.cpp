@@ -149,9 +149,12 @@ Value Borrower::decode(nb::handle encoded) {
     return sequence;
   }
   if (kind == "strings") {
-    std::vector<std::string> strings;
-    for (const nb::handle text : encoded[2]) strings.push_back(from_python_text(text));
-    return Tensor::of(shape_from(encoded[1]), strings);
+    const auto texts = nb::cast<nb::list>(encoded[2]);
+    Tensor strings(ElementType::String, shape_from(encoded[1]));
+    if (std::cmp_not_equal(texts.size(), strings.size())) throw nb::value_error("the strings do not fit the shape");
+    auto* next = strings.data<std::string>();
+    for (const nb::handle text : texts) *next++ = from_python_text(text);
+    return strings;
   }
   return decode_numbers(encoded);
 }
@@ -179,6 +182,30 @@ nb::object encode(const Value& value) {
   nb::list items;
   for (const Value& item : value.sequence().items) items.append(encode(item));
   return nb::make_tuple("sequence", items);
+}
+
+std::optional<nb::list> try_dicts(const Value& value) {
+  if (value.kind() != Value::Kind::Sequence) return std::nullopt;
+  nb::list dicts;
+  std::vector<nb::object> labels;
+  const Tensor* last_keys = nullptr;
+  for (const Value& item : value.sequence().items) {
+    if (item.kind() != Value::Kind::Map) return std::nullopt;
+    const auto& [keys, scores] = item.map();
+    const bool has_strings = keys.type() == ElementType::String;
+    if (scores.type() != ElementType::Float32 || (!has_strings && keys.type() != ElementType::Int64))
+      return std::nullopt;
+    if (last_keys == nullptr || keys.data() != last_keys->data() || keys.size() != last_keys->size()) {
+      labels.clear();
+      for (int64_t i = 0; i < keys.size(); ++i)
+        labels.push_back(has_strings ? to_python_text(keys.data<std::string>()[i]) : nb::cast(keys.data<int64_t>()[i]));
+      last_keys = &keys;
+    }
+    nb::dict dict;
+    for (size_t i = 0; i < labels.size(); ++i) dict[labels[i]] = scores.data<float>()[i];
+    dicts.append(dict);
+  }
+  return dicts;
 }
 
 nb::object encode_type(const ValueType& type) {

@@ -42,6 +42,9 @@ class Borrower {
 // A NumPy array that shares the tensor's memory, or else a tuple. A tensor on a device is copied to the host.
 nb::object encode(const Value& value);
 
+// What _values.py would make of a classifier's scores, which are a map for each row. Empty for any other value.
+std::optional<nb::list> try_dicts(const Value& value);
+
 // As _Type in _native.pyi.
 nb::object encode_type(const ValueType& type);
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <algorithm>
+#include <span>
 
 #include "loadstone/tensor.h"
 
@@ -11,7 +11,10 @@ namespace loadstone {
 inline Tensor with_valid_booleans(Tensor tensor) {
   if (tensor.type() != ElementType::Bool) return tensor;
   const std::span bytes(tensor.data<uint8_t>(), tensor.byte_size());
-  if (std::ranges::all_of(bytes, [](uint8_t byte) { return byte <= 1; })) return tensor;
+  // With no early exit, so that it is vectorized.
+  uint8_t bits = 0;
+  for (const uint8_t byte : bytes) bits |= byte;
+  if (bits <= 1) return tensor;
   return Tensor::borrow(ElementType::Uint8, tensor.shape(), bytes.data()).cast(ElementType::Bool);
 }
 

@@ -13,16 +13,17 @@ double p_norm(double p, const ForEach& for_each) {
   const auto sum_of_powers = [&](double unit) {
     double sum = 0;
     for_each([&](double value) {
-      const double size = std::fabs(value) / unit;
+      const double size = unit == 1 ? std::fabs(value) : std::fabs(value) / unit;
       largest = std::max(largest, std::fabs(value));
       sum += p == 1 ? size : p == 2 ? size * size : std::pow(size, p);
     });
     return sum;
   };
+  const auto root = [&](double sum) { return p == 1 ? sum : p == 2 ? std::sqrt(sum) : std::pow(sum, 1 / p); };
   const double sum = sum_of_powers(1);
-  if (std::isnormal(sum) || largest == 0 || std::isinf(largest)) return std::pow(sum, 1 / p);
+  if (std::isnormal(sum) || largest == 0 || std::isinf(largest)) return root(sum);
   const double unit = largest;
-  return unit * std::pow(sum_of_powers(unit), 1 / p);
+  return unit * root(sum_of_powers(unit));
 }
 
 }  // namespace loadstone

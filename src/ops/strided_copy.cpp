@@ -44,7 +44,12 @@ void copy_runs(const Threads& threads, const StridedLoop& loop, const Copy& copy
       copy(at, {0, loop.step(0)}, {0, loop.step(1)}, 1, count);
     });
   }
-  const StridedLoop runs(loop.sizes().slice(0, rank), {loop.strides(0).slice(0, rank), loop.strides(1).slice(0, rank)});
+  // A call takes the runs along one axis, so an axis as short as Tile's repeats gives way to the one before it.
+  Shape order = identity_permutation(rank);
+  if (rank > 1 && loop.sizes()[rank - 1] <= 4 && loop.sizes()[rank - 2] > 4)
+    std::swap(order[rank - 1], order[rank - 2]);
+  const auto outer = [&](const Shape& values) { return permuted(values.slice(0, rank), order); };
+  const StridedLoop runs(outer(loop.sizes()), {outer(loop.strides(0)), outer(loop.strides(1))});
   runs.for_each_run(threads, length + 2, [&](StridedLoop::Offsets at, int64_t count) {
     if (length > 4 || count <= length)
       return copy(at, {runs.step(0), loop.step(0)}, {runs.step(1), loop.step(1)}, count, length);

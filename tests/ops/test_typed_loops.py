@@ -9,8 +9,8 @@ from onnx import helper
 
 from support.build import codes, floats, ints
 from support.compare import assert_same
-from support.engines import run_loadstone, with_package
-from support.tables import call
+from support.engines import run_loadstone, run_ort, with_package
+from support.tables import call, check, table
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
@@ -165,6 +165,41 @@ def test_products_of_doubles(rows, depth, columns):
     a, b = floats(rows, depth, dtype="f8"), floats(depth, columns, dtype="f8", seed=1)
     assert_same(result("MatMul", a, b), a @ b, 0, 1e-12)
     assert_same(result("Gemm", a.T.copy(), b.T.copy(), transA=1, transB=1), a @ b, 0, 1e-12)
+
+
+@pytest.mark.parametrize("reduction", ["add", "mul", "max", "min"])
+def test_a_few_updates_leave_the_other_elements_alone(reduction):
+    data, rows, updates = hard("f4", 40, 9), ints(3, -1, 3, 7), floats(4, 9)
+    expected = data.astype("f8")
+    {"add": np.add, "mul": np.multiply, "max": np.maximum, "min": np.minimum}[reduction].at(expected, rows, updates)
+    assert_same(result("ScatterND", data, rows[:, None], updates, reduction=reduction), expected.astype("f4"))
+
+
+@pytest.mark.parametrize("dtype", ["i4", "i8"])
+def test_long_runs_of_indices(dtype):
+    data, places = floats(3, 700), np.random.default_rng(0).integers(-700, 700, (3, 601)).astype(dtype)
+    assert_same(result("GatherElements", data, places, axis=1), np.take_along_axis(data, places, 1))
+
+
+def test_exp_beside_values_at_the_ends_of_its_range():
+    x = np.resize(np.float32([0.5, -87.5, 3, np.nan, 88.5, -103, 1, 89, -np.inf, np.inf, 87, -87, 0]), 131)
+    assert_same(result("Exp", x), np.exp(x.astype("f8")).astype("f4"), 1e-6, 2e-45)
+
+
+@table(
+    "case",
+    [
+        call("Tile", floats(2, 9, 7), ints(1, 2, 3)),
+        call("MaxPool", floats(2, 19, 5, 6), kernel_shape=[2, 3], pads=[1, 0, 0, 1], outputs=2),
+        call("LpPool", floats(2, 19, 5, 6), kernel_shape=[3, 2], strides=[2, 1]),
+        *(
+            call("RotaryEmbedding", floats(1, 2, 3, 300), *floats(2, 1, 3, 150), interleaved=flag, opset=23)
+            for flag in (0, 1)
+        ),
+    ],
+)
+def test_past_the_first_piece(case):
+    check(case, run_ort)
 
 
 def test_the_table_for_any_processor_does_the_same():

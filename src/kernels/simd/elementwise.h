@@ -109,8 +109,12 @@ HWY_NOINLINE inline void unary(Activation activation, const RowSource& source, c
         return or_one_by_one(v, is_small_angle(v), [](Vector u) { return hn::Cos(kTag, u); }, ::cos);
       });
     case Unary::Exp:
-      // Highway's Exp is valid up to 104, and overflows to infinity from 89.
-      return map([](Vector v) { return hn::IfThenElse(hn::IsNaN(v), v, hn::Exp(kTag, hn::Min(v, splat(100)))); });
+      return map([](Vector v) {
+        return with_tail(exp_in_range(v), hn::Neg(hn::Abs(v)), -87, [&] {
+          // Highway's Exp is valid up to 104, and overflows to infinity from 89.
+          return hn::Exp(kTag, hn::Min(v, splat(100)));
+        });
+      });
     case Unary::Sqrt: return map([](Vector v) { return hn::Sqrt(v); });
     case Unary::Square: return map([](Vector v) { return hn::Mul(v, v); });
     case Unary::Reciprocal: return map([=](Vector v) { return hn::Div(one, v); });

@@ -55,8 +55,20 @@ HWY_INLINE Right right_of(Integers quads) {
 }
 
 HWY_INLINE Integers add_products(Integers sums, const Left& left, const Right& right) {
-  return hn::Add(sums, hn::Add(hn::WidenMulPairwiseAdd(kIntegerTag, left.even, right.even),
-                               hn::WidenMulPairwiseAdd(kIntegerTag, left.odd, right.odd)));
+  const auto add = [&](hn::Vec<ShortTag> a, hn::Vec<ShortTag> b) LOADSTONE_INLINE_LAMBDA {
+#if HWY_TARGET == HWY_AVX2 && HWY_ARCH_X86_64
+    // As in add_product: the tile has one register to spare, and a compiler that reorders these spills a sum.
+    Integers products;
+    __asm__ volatile("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0"
+                     : "+x"(sums.raw), "=&x"(products.raw)
+                     : "x"(a.raw), "x"(b.raw));
+#else
+    sums = hn::Add(sums, hn::WidenMulPairwiseAdd(kIntegerTag, a, b));
+#endif
+  };
+  add(left.even, right.even);
+  add(left.odd, right.odd);
+  return sums;
 }
 
 #endif

@@ -52,13 +52,14 @@ class RoiAlign final : public Operator {
             const size_t per_row = rows.size() / static_cast<size_t>(bins_[0]);
             const size_t per_column = columns.size() / static_cast<size_t>(bins_[1]);
             const T* plane = image_at<T>(context.input(0), index_at(context.input(2), region));
-            T* y = context.output(0).data<T>() + region * shape[1] * bins_.element_count();
-            for (int64_t channel = 0; channel < shape[1]; ++channel, plane += shape[2] * shape[3]) {
-              for (int64_t row = 0; row < bins_[0]; ++row) {
-                for (int64_t column = 0; column < bins_[1]; ++column) {
-                  *y++ = pool<T>(context.threads(), plane, shape[3], {rows.data() + row * per_row, per_row},
-                                 {columns.data() + column * per_column, per_column});
-                }
+            const int64_t bins = bins_.element_count();
+            T* y = context.output(0).data<T>() + region * shape[1] * bins;
+            std::vector<double> results(static_cast<size_t>(shape[1]));
+            for (int64_t row = 0; row < bins_[0]; ++row) {
+              for (int64_t column = 0; column < bins_[1]; ++column, ++y) {
+                pool<T>(context.threads(), plane, shape, {rows.data() + row * per_row, per_row},
+                        {columns.data() + column * per_column, per_column}, results);
+                for (int64_t c = 0; c < shape[1]; ++c) y[c * bins] = static_cast<T>(results[c]);
               }
             }
           });
@@ -100,23 +101,39 @@ class RoiAlign final : public Operator {
     return samples;
   }
 
-  // As the standard's tests have it, the maximum is that of the weighted pixels, not of the samples.
+  // One bin of every channel. As the standard's tests have it, the maximum is that of the weighted pixels, not of the
+  // samples.
   template <class T>
-  T pool(const Threads& threads, const T* plane, int64_t width, std::span<const Between<T>> rows,
-         std::span<const Between<T>> columns) const {
-    if (rows.empty() || columns.empty()) return 0;
-    double result = takes_maximum_ ? -HUGE_VAL : 0;
+  void pool(const Threads& threads, const T* planes, const Shape& shape, std::span<const Between<T>> rows,
+            std::span<const Between<T>> columns, std::span<double> results) const {
+    const bool has_samples = !rows.empty() && !columns.empty();
+    std::ranges::fill(results, takes_maximum_ && has_samples ? -HUGE_VAL : 0);
+    const int64_t plane = shape[2] * shape[3];
     for (const Between<T>& row : rows) {
-      threads.throw_if_cancelled();
       for (const Between<T>& column : columns) {
-        for (size_t corner = 0; corner < 4; ++corner) {
-          const T weight = row.weights[corner / 2] * column.weights[corner % 2];
-          const T term = weight != 0 ? weight * plane[row.pixels[corner / 2] * width + column.pixels[corner % 2]] : 0;
-          result = takes_maximum_ ? maximum<double>(result, term) : result + term;
+        threads.throw_if_cancelled();
+        std::array<T, 4> weights;
+        std::array<int64_t, 4> pixels;
+        for (size_t i = 0; i < 4; ++i) {
+          weights[i] = row.weights[i / 2] * column.weights[i % 2];
+          pixels[i] = row.pixels[i / 2] * shape[3] + column.pixels[i % 2];
+        }
+        const bool is_plain_sum = !takes_maximum_ && std::ranges::count(weights, 0) == 0;
+        for (int64_t c = 0; c < std::ssize(results); ++c) {
+          const auto term = [&](size_t i) -> double { return weights[i] * planes[c * plane + pixels[i]]; };
+          if (is_plain_sum) {
+            results[c] += (term(0) + term(1)) + (term(2) + term(3));
+            continue;
+          }
+          for (size_t i = 0; i < 4; ++i) {
+            const double value = weights[i] != 0 ? term(i) : 0;
+            results[c] = takes_maximum_ ? maximum<double>(results[c], value) : results[c] + value;
+          }
         }
       }
     }
-    return static_cast<T>(takes_maximum_ ? result : result / static_cast<double>(rows.size() * columns.size()));
+    if (takes_maximum_ || !has_samples) return;
+    for (double& result : results) result /= static_cast<double>(rows.size() * columns.size());
   }
 
   bool takes_maximum_;

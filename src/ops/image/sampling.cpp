@@ -91,18 +91,42 @@ class GridSample final : public OperatorWith<GridSampleAttributes> {
     threads.for_ranges(image.batch * points, Sample::cost(rank, image.channels), [&](int64_t first, int64_t last) {
       Sample sample;
       for (int64_t point = first; point < last; ++point) {
+        const int64_t item = point / points;
+        const T* x = input.data<T>() + item * image.channels * plane;
+        T* y = output.data<T>() + point + item * (image.channels - 1) * points;
+        if (rank == 2 && sample_inside(grid, point, image, x, y, points)) continue;
         sample.reset(1);
         // The grid lists the innermost axis first.
         for (int64_t axis = 0; axis < rank; ++axis) {
           const int64_t size = image.spatial[axis];
           add_axis(sample, position_at(grid, (point + 1) * rank - 1 - axis, size), size);
         }
-        const int64_t item = point / points;
-        const T* x = input.data<T>() + item * image.channels * plane;
-        T* y = output.data<T>() + point + item * (image.channels - 1) * points;
         for (int64_t c = 0; c < image.channels; ++c) y[c * points] = sample.of(x + c * plane);
       }
     });
+  }
+
+  // Most points lie between four pixels of a picture, where padding plays no part. Returns false for any other.
+  template <class T>
+  bool sample_inside(const Tensor& grid, int64_t point, const ImageShape& image, const T* x, T* y, int64_t step) const {
+    const int64_t height = image.spatial[0];
+    const int64_t width = image.spatial[1];
+    const double column = position_at(grid, 2 * point, width);
+    const double row = position_at(grid, 2 * point + 1, height);
+    const auto is_inside = [](double at, int64_t size) { return at >= 0 && at < static_cast<double>(size - 1); };
+    if (attributes_.mode == Mode::Cubic || !is_inside(column, width) || !is_inside(row, height)) return false;
+    const bool is_nearest = attributes_.mode == Mode::Nearest;
+    const auto left = static_cast<int64_t>(is_nearest ? std::rint(column) : column);
+    const auto top = static_cast<int64_t>(is_nearest ? std::rint(row) : row);
+    const double across = column - static_cast<double>(left);
+    const double down = row - static_cast<double>(top);
+    const std::array weights = {(1 - down) * (1 - across), (1 - down) * across, down * (1 - across), down * across};
+    for (int64_t c = 0, at = top * width + left; c < image.channels; ++c, at += height * width) {
+      y[c * step] = is_nearest ? x[at]
+                               : static_cast<T>((weights[0] * x[at] + weights[1] * x[at + 1]) +
+                                                (weights[2] * x[at + width] + weights[3] * x[at + width + 1]));
+    }
+    return true;
   }
 
   // In pixels. The nearest one is found in the grid's own precision, so that ties fall as in PyTorch and ONNX Runtime.

@@ -53,8 +53,12 @@ class Col2Im final : public Operator {
               for (int64_t plane = first; plane < last; ++plane) {
                 const T* from = x + plane * per_plane + (outer_tap * across.taps + tap) * blocks + line * across.output;
                 T* to = y + plane * pixels + pixel * across.input;
-                for (int64_t i = begin, at = start + i * across.stride; i < end; ++i, at += across.stride)
-                  to[at] = wrapping_add(to[at], from[i]);
+                const auto add = [&](int64_t stride) {
+                  for (int64_t i = begin; i < end; ++i)
+                    to[start + i * stride] = wrapping_add(to[start + i * stride], from[i]);
+                };
+                // The constant lets it be vectorized.
+                across.stride == 1 ? add(1) : add(across.stride);
               }
             }
           });

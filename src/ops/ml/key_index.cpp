@@ -1,5 +1,7 @@
 #include "ops/ml/key_index.h"
 
+#include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "base/type_set.h"
@@ -22,38 +24,37 @@ Tensor one_list_of(const Attributes& attributes, std::initializer_list<std::stri
   return found;
 }
 
-// Visits each value as a key of the hash table. A number's key is its eight bytes, with all NaNs and both zeros made
-// equal.
-template <class Visit>
-void KeyIndex::for_each_hash_key(const Tensor& values, const Visit& visit) const {
-  if (holds_strings()) {
-    for (const std::string& text : values.elements<std::string>()) visit(text);
-    return;
-  }
-  const bool is_real = kFloats.has(keys_.type());
-  Tensor numbers = values.cast(is_real ? ElementType::Float64 : ElementType::Int64);
-  for (int64_t i = 0; i < numbers.size(); ++i) {
-    if (double* real = numbers.data<double>() + i; is_real) *real = std::isnan(*real) ? NAN : *real == 0 ? 0 : *real;
-    visit(std::string(numbers.data<char>() + i * 8, 8));
-  }
+// A number's key is its eight bytes, with all NaNs and both zeros made equal.
+Tensor KeyIndex::hash_keys_of(const Tensor& numbers) const {
+  if (!kFloats.has(keys_.type())) return numbers.cast(ElementType::Int64);
+  const Tensor reals = numbers.cast(ElementType::Float64);
+  Tensor keys(ElementType::Int64, reals.shape());
+  std::ranges::transform(reals.elements<double>(), keys.data<int64_t>(), [](double real) {
+    return std::bit_cast<int64_t>(std::isnan(real) ? double{NAN} : real == 0 ? 0.0 : real);
+  });
+  return keys;
 }
 
 KeyIndex::KeyIndex(Tensor keys, Repeated repeated) : keys_(std::move(keys)) {
-  int64_t position = 0;
-  for_each_hash_key(keys_, [&](const std::string& key) {
-    if (repeated == Repeated::Last || !positions_.contains(key)) positions_[key] = position;
-    ++position;
-  });
+  const auto fill = [&]<class Key>(std::unordered_map<Key, int64_t>& positions, const Tensor& listed) {
+    for (int64_t i = 0; i < listed.size(); ++i) {
+      const auto entry = positions.try_emplace(listed.data<Key>()[i], i).first;
+      if (repeated == Repeated::Last) entry->second = i;
+    }
+  };
+  holds_strings() ? fill(strings_, keys_) : fill(numbers_, hash_keys_of(keys_));
 }
 
 std::vector<int64_t> KeyIndex::positions_of(const Tensor& queries) const {
-  std::vector<int64_t> positions;
-  positions.reserve(static_cast<size_t>(queries.size()));
-  for_each_hash_key(queries, [&](const std::string& query) {
-    const auto found = positions_.find(query);
-    positions.push_back(found != positions_.end() ? found->second : keys_.size());
-  });
-  return positions;
+  std::vector<int64_t> result(static_cast<size_t>(queries.size()));
+  const auto find = [&]<class Key>(const std::unordered_map<Key, int64_t>& positions, const Tensor& wanted) {
+    std::ranges::transform(wanted.elements<Key>(), result.begin(), [&](const Key& key) {
+      const auto found = positions.find(key);
+      return found != positions.end() ? found->second : keys_.size();
+    });
+  };
+  holds_strings() ? find(strings_, queries) : find(numbers_, hash_keys_of(queries));
+  return result;
 }
 
 }  // namespace loadstone

@@ -28,11 +28,12 @@ class KeyIndex {
   std::vector<int64_t> positions_of(const Tensor& queries) const;
 
  private:
-  template <class Visit>
-  void for_each_hash_key(const Tensor& values, const Visit& visit) const;
+  Tensor hash_keys_of(const Tensor& numbers) const;
 
   Tensor keys_;
-  std::unordered_map<std::string, int64_t> positions_;
+  // The positions, in one of the two.
+  std::unordered_map<std::string, int64_t> strings_;
+  std::unordered_map<int64_t, int64_t> numbers_;
 };
 
 }  // namespace loadstone

@@ -2,6 +2,7 @@
 // a plain loop.
 #include <cmath>
 
+#include "base/arithmetic.h"
 #include "kernels/dispatch.h"
 #include "ops/expansion.h"
 #include "ops/families.h"
@@ -80,37 +81,49 @@ class Pooling : public OperatorWith<PoolAttributes> {
             context.output_operand(0).effective_row_stride()};
   }
 
-  // One output element, and the plane of the input that its window slides over.
+  // One output element, the plane of the input that its window slides over, and the pixels that the window covers.
   struct PoolPlace {
     int64_t output;
     int64_t output_pixel;
     int64_t plane;
     int64_t pixel_step;
+    std::span<const int64_t> pixels;
   };
 
   void for_each_output(const Context& context, const kernels::Window& window,
                        FunctionRef<void(const PoolPlace&)> visit) const {
+    // Finding a window's pixels costs more than reading them, so this many planes share the work.
+    constexpr int64_t kPlanes = 16;
+    constexpr int64_t kLongWindow = 1024;
     const int64_t channels = attributes_.channels_last ? context.input(0).shape().back() : 1;
     const int64_t input_step = attributes_.channels_last ? context.input_operand(0).effective_row_stride() : 1;
     const int64_t output_step = attributes_.channels_last ? context.output_operand(0).effective_row_stride() : 1;
     const int64_t image_size = window.input.element_count() * input_step;
     const int64_t pixels = window.output.element_count();
-    context.threads().for_ranges(context.output(0).size(),
-                                 16 * std::min(window.taps.element_count(), window.input.element_count()),
-                                 [&](int64_t first, int64_t last) {
-                                   for (int64_t i = first; i < last; ++i) {
-                                     const int64_t row = i / channels;
-                                     visit({row * output_step + i % channels, row % pixels,
-                                            row / pixels * image_size + i % channels, input_step});
-                                   }
-                                 });
+    if (pixels == 0) return;
+    const int64_t planes = context.output(0).size() / pixels;
+    const int64_t cost = (16 + 4 * kPlanes) * std::min(window.taps.element_count(), window.input.element_count());
+    context.threads().for_ranges(ceil_div(planes, kPlanes) * pixels, cost, [&](int64_t first, int64_t last) {
+      std::vector<int64_t> covered;
+      for (int64_t i = first; i < last; ++i) {
+        const int64_t pixel = i % pixels;
+        covered.clear();
+        for_each_tap(window, pixel, [&](int64_t, int64_t place) { covered.push_back(place); });
+        for (int64_t plane = i / pixels * kPlanes, end = std::min(plane + kPlanes, planes); plane < end; ++plane) {
+          if (std::ssize(covered) > kLongWindow) context.threads().throw_if_cancelled();
+          const int64_t image = plane / channels;
+          const int64_t channel = plane % channels;
+          visit({(image * pixels + pixel) * output_step + channel, pixel, image * image_size + channel, input_step,
+                 covered});
+        }
+      }
+    });
   }
 
   template <class T, class Visit>
-  static void for_each_value(const Context& context, const kernels::Window& window, const PoolPlace& at,
-                             const Visit& visit) {
-    for_each_tap(window, at.output_pixel,
-                 [&](int64_t, int64_t pixel) { visit(context.input(0).data<T>()[at.plane + pixel * at.pixel_step]); });
+  static void for_each_value(const Context& context, const PoolPlace& at, const Visit& visit) {
+    const T* x = context.input(0).data<T>();
+    for (const int64_t pixel : at.pixels) visit(x[at.plane + pixel * at.pixel_step]);
   }
 };
 
@@ -141,13 +154,13 @@ class MaxPool final : public Pooling {
       for_each_output(context, window, [&](const PoolPlace& at) {
         T largest = least_value<T>();
         int64_t place = -1;
-        for_each_tap(window, at.output_pixel, [&](int64_t, int64_t pixel) {
+        for (const int64_t pixel : at.pixels) {
           const T value = context.input(0).data<T>()[at.plane + pixel * at.pixel_step];
           // As in PyTorch, the last NaN wins.
-          if (place >= 0 && !(value > largest) && !std::isnan(value)) return;
+          if (place >= 0 && !(value > largest) && !std::isnan(value)) continue;
           place = pixel;
           largest = value;
-        });
+        }
         context.output(0).data<T>()[at.output] = largest;
         if (context.has_output(1))
           context.output(1).data<int64_t>()[at.output] = place < 0 ? -1 : at.plane + index_of(place, window.input);
@@ -218,7 +231,7 @@ class AveragePool final : public Pooling {
       for_each_output(context, window, [&](const PoolPlace& at) {
         const auto sum_over = [&](double unit) {
           double sum = 0;
-          for_each_value<T>(context, window, at, [&](double value) { sum += value / unit; });
+          for_each_value<T>(context, at, [&](double value) { sum += value / unit; });
           return sum;
         };
         // Dividing last keeps whole numbers exact, and dividing first keeps a sum from overflowing.
@@ -262,7 +275,7 @@ class LpPool final : public Pooling {
     dispatch_float(context.input(0).type(), [&]<class T>() {
       for_each_output(context, window, [&](const PoolPlace& at) {
         context.output(0).data<T>()[at.output] =
-            static_cast<T>(p_norm(p_, [&](const auto& visit) { for_each_value<T>(context, window, at, visit); }));
+            static_cast<T>(p_norm(p_, [&](const auto& visit) { for_each_value<T>(context, at, visit); }));
       });
     });
   }

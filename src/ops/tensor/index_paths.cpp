@@ -1,6 +1,7 @@
 #include "ops/tensor/index_paths.h"
 
 #include "ops/indices.h"
+#include "ops/numbers.h"
 #include "ops/shapes.h"
 #include "ops/strided_loop.h"
 
@@ -27,9 +28,16 @@ void for_each_element_index(const Threads& threads, const Tensor& data, const Te
     std::array<int64_t, 256> offsets;
     for (int64_t done = 0; done < count; done += std::ssize(offsets)) {
       const std::span piece(offsets.data(), std::min(offsets.size(), static_cast<size_t>(count - done)));
-      read_positions(indices, at[0] + done, data, axis, piece);
-      for (int64_t i = 0, step = loop.step(1), start = at[1] + done * step; i < std::ssize(piece); ++i)
-        piece[i] = start + i * step + piece[i] * axis_stride;
+      const auto locate = [&](const auto* index, int64_t start, int64_t step, int64_t size, int64_t stride) {
+        for (int64_t i = 0; i < std::ssize(piece); ++i, start += step) {
+          const bool is_plain = static_cast<uint64_t>(index[i]) < static_cast<uint64_t>(size);
+          piece[i] = start + stride * (is_plain ? index[i] : position_at(indices, at[0] + done + i, data, axis));
+        }
+      };
+      dispatch<int64_t, int32_t>(indices.type(), [&]<class Index>() {
+        locate(indices.data<Index>() + at[0] + done, at[1] + done * loop.step(1), loop.step(1), data.shape()[axis],
+               axis_stride);
+      });
       visit(at[0] + done, piece);
     }
   });

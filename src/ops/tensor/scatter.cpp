@@ -51,8 +51,17 @@ class Scatter final : public OperatorWith<ScatterAttributes> {
                                                                   : ElementType::Int64;
     Tensor totals(type, data.shape());
     Tensor updates(type, context.input(2).shape());
-    convert_quickly(context.threads(), data, totals);
     convert_quickly(context.threads(), context.input(2), updates);
+    if (data.type() == ElementType::Float32 && 2 * updates.size() < data.size()) {
+      // Only the elements that change are widened.
+      copy_tensor(data, output);
+      auto* y = output.data<float>();
+      auto* wide = totals.data<double>();
+      for_each_update(context, [=](int64_t, int64_t to) { wide[to] = y[to]; });
+      merge(context, updates.data<double>(), wide);
+      return for_each_update(context, [=](int64_t, int64_t to) { y[to] = static_cast<float>(wide[to]); });
+    }
+    convert_quickly(context.threads(), data, totals);
     dispatch<double, int64_t, uint64_t>(type, [&]<class T>() { merge(context, updates.data<T>(), totals.data<T>()); });
     convert_quickly(context.threads(), totals, output);
   }
@@ -86,12 +95,14 @@ class Scatter final : public OperatorWith<ScatterAttributes> {
   template <class T>
   void merge(const Context& context, const T* updates, T* totals) const {
     if (attributes_.merge == Merge::Mean) return average(context, updates, totals);
+    if (attributes_.merge == Merge::Add)
+      return for_each_update(context,
+                             [=](int64_t from, int64_t to) { totals[to] = wrapping_add(totals[to], updates[from]); });
     for_each_update(context, [&](int64_t from, int64_t to) {
       switch (attributes_.merge) {
-        case Merge::Mul: totals[to] = wrapping_multiply(totals[to], updates[from]); break;
         case Merge::Max: totals[to] = maximum(totals[to], updates[from]); break;
         case Merge::Min: totals[to] = minimum(totals[to], updates[from]); break;
-        default: totals[to] = wrapping_add(totals[to], updates[from]);
+        default: totals[to] = wrapping_multiply(totals[to], updates[from]);
       }
     });
   }

@@ -2,6 +2,7 @@
 #include <bit>
 #include <cstring>
 #include <map>
+#include <unordered_map>
 
 #include "base/copy.h"
 #include "ops/families.h"
@@ -57,6 +58,9 @@ class TfIdfVectorizer final : public Operator {
  private:
   enum class Mode { Counts, Presence, WeightedCounts };
 
+  // A token is a position in the pool, or its size.
+  int64_t edge_key(int64_t state, int64_t token) const { return state * (tokens_.keys().size() + 1) + token; }
+
   // `starts` has the place in the pool where the n-grams of each length begin.
   void build_trie(const Shape& starts, const Shape& columns) {
     const std::vector<int64_t> pool = tokens_.positions_of(tokens_.keys());
@@ -70,7 +74,7 @@ class TfIdfVectorizer final : public Operator {
                    columns.rank());
       }
       for (int64_t i = first, state = 0; i < end; ++i) {
-        state = edges_.try_emplace({state, pool[i]}, std::ssize(column_of_)).first->second;
+        state = edges_.try_emplace(edge_key(state, pool[i]), std::ssize(column_of_)).first->second;
         column_of_.resize(edges_.size() + 1, -1);
         if ((i - first + 1) % length == 0) column_of_[std::exchange(state, 0)] = *column++;
       }
@@ -85,7 +89,7 @@ class TfIdfVectorizer final : public Operator {
       for (int64_t start = 0; start < size; ++start) {
         if (start % 256 == 0) threads.throw_if_cancelled();
         for (int64_t length = 1, i = start, state = 0; length <= longest_ && i < size; ++length, i += step) {
-          const auto edge = edges_.find({state, tokens[i]});
+          const auto edge = edges_.find(edge_key(state, tokens[i]));
           if (edge == edges_.end()) break;
           state = edge->second;
           if (length >= shortest && column_of_[state] >= 0) ++counts[column_of_[state]];
@@ -101,8 +105,8 @@ class TfIdfVectorizer final : public Operator {
   std::map<int64_t, float> weights_;  // By column.
   KeyIndex tokens_;
   int64_t width_ = 0;
-  std::map<std::pair<int64_t, int64_t>, int64_t> edges_;  // From a state and a token to the next state.
-  std::vector<int64_t> column_of_ = {-1};                 // For each state.
+  std::unordered_map<int64_t, int64_t> edges_;  // From a state and a token to the next state.
+  std::vector<int64_t> column_of_ = {-1};       // For each state.
 };
 
 // Austin Appleby's MurmurHash3, in its 32-bit form.
