@@ -16,6 +16,7 @@ ENCODERS = "fp32 transformer encoders"
 DENSE = "ResNet-50; int8 and 4-bit models"
 OCR_AND_SPEECH = "OCR and speech synthesis"
 SMALL = "Small and streaming models; trees"
+VISION = "Mobile and 3-D vision"
 OTHER = "Other"
 
 
@@ -36,6 +37,12 @@ def _next_token(name: str, kind: str, model: Model, past: int) -> Case:
     return Case(f"{name}, {past} past tokens", kind, model, lambda: inputs.next_token(model(), past))
 
 
+def _classifier(name: str, architecture: str, kind: str = OTHER) -> Case:
+    return Case(name, kind, lambda: models.classifier(architecture), lambda: inputs.images(1, 224, 224))
+
+
+# With seeded weights, many boxes have nearly the same score, and rounding decides which are kept.
+_SSD_HEADS = Case("SSDLite", VISION, lambda: models.ssdlite("heads"), lambda: inputs.images(1, 320, 320))
 _STEADY_KOKORO = Case(
     "Kokoro", OCR_AND_SPEECH, derived.steady_kokoro, lambda: derived.steady_kokoro_feed(inputs.styled_phonemes(30))
 )
@@ -60,15 +67,22 @@ SUITE = (
     Case("Kokoro", OCR_AND_SPEECH, models.kokoro, lambda: inputs.styled_phonemes(30), checked_as=_STEADY_KOKORO),
     Case("PP-OCR detector", OCR_AND_SPEECH, lambda: models.pp_ocr("det"), lambda: inputs.page(480, 640)),
     Case("PP-OCR recognizer", OCR_AND_SPEECH, lambda: models.pp_ocr("rec"), lambda: inputs.page(48, 320)),
+    Case(
+        "CRNN int8",
+        OCR_AND_SPEECH,
+        derived.line_recognizer_int8,
+        lambda: inputs.images(1, 32, 320),
+        models.line_recognizer,
+    ),
+    _classifier("MobileNetV3", "mobilenetv3_large_100", VISION),
+    Case("DeepLabV3", VISION, models.deeplab_v3, lambda: inputs.images(1, 520, 520)),
+    replace(_SSD_HEADS, model=lambda: models.ssdlite("whole"), checked_as=_SSD_HEADS),
+    Case("3-D ResNet-18", VISION, models.resnet18_3d, lambda: inputs.clip(8, 112)),
     Case("Silero VAD", SMALL, models.silero_vad, lambda: inputs.audio_chunk(1)),
     Case("Magika", SMALL, models.magika, lambda: inputs.file_bytes(1)),
     Case("300 trees, 1 row", SMALL, derived.boosted_trees, lambda: inputs.table_rows(1)),
     Case("300 trees, 10,000 rows", SMALL, derived.boosted_trees, lambda: inputs.table_rows(10000)),
 )
-
-
-def _classifier(name: str, architecture: str) -> Case:
-    return Case(name, OTHER, lambda: models.classifier(architecture), lambda: inputs.images(1, 224, 224))
 
 
 def _diffusion(name: str, part: str) -> Case:
@@ -77,7 +91,6 @@ def _diffusion(name: str, part: str) -> Case:
 
 OTHERS = (
     _classifier("MobileNetV2", "mobilenetv2_100"),
-    _classifier("MobileNetV3", "mobilenetv3_large_100"),
     _classifier("EfficientNet-B0", "efficientnet_b0"),
     _classifier("RegNetY-800MF", "regnety_008"),
     _classifier("ResNet-18", "resnet18"),

@@ -63,6 +63,13 @@ def resnet50_int8(output: Path) -> None:
 
 
 @made_once
+def line_recognizer_int8(output: Path) -> None:
+    from onnxruntime import quantization
+
+    quantization.quantize_dynamic(models.line_recognizer(), output)
+
+
+@made_once
 def distilgpt2_4bit(output: Path) -> None:
     quantize_weights(models.distilgpt2(), output, is_symmetric=True)
 

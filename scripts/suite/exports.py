@@ -52,17 +52,70 @@ def resnet50(source: str, file: Path) -> None:
     trace(model, {"image": image}, {"logits": {0: "batch"}}, file)
 
 
-def classifier(architecture: str, file: Path) -> None:
-    """One of timm's, with seeded weights. Each branch gets a real scale, and each batch norm real statistics."""
-    import timm
-
-    model = timm.create_model(architecture)
+def _settle(model: Any, *sides: int) -> None:
+    """Gives each branch of a seeded model a real scale, and each batch norm real statistics."""
     for name, parameter in model.named_parameters():
         if parameter.ndim == 1 and name.endswith(("weight", "gamma")):
             parameter.uniform_(0.5, 1)
-    blocks = torch.nn.functional.interpolate(torch.randn(4, 3, 14, 14), (224, 224))
-    torch.optim.swa_utils.update_bn([blocks + torch.randn(4, 3, 224, 224) / 2], model)
+    blocks = torch.nn.functional.interpolate(torch.randn(4, 3, *(max(side // 16, 1) for side in sides)), sides)
+    torch.optim.swa_utils.update_bn([blocks + torch.randn(4, 3, *sides) / 2], model)
+
+
+def classifier(architecture: str, file: Path) -> None:
+    """One of timm's, with seeded weights."""
+    import timm
+
+    model = timm.create_model(architecture)
+    _settle(model, 224, 224)
     trace(model, {"image": (torch.zeros(2, 3, 224, 224), {0: "batch"})}, {"logits": {0: "batch"}}, file)
+
+
+def segmenter(architecture: str, file: Path) -> None:
+    """One of torchvision's, with seeded weights."""
+    import torchvision
+
+    model = torchvision.models.get_model(architecture, weights_backbone=None)
+    _settle(model, 128, 128)
+    image = torch.zeros(1, 3, 128, 128), {2: "height", 3: "width"}
+    trace(Function(model, lambda x: model(x)["out"]), {"image": image}, {"classes": image[1]}, file)
+
+
+def ssdlite(part: str, file: Path) -> None:
+    """With seeded weights. The "whole" one chooses boxes too, and the "heads" give every box and score."""
+    import torchvision
+
+    model = torchvision.models.get_model("ssdlite320_mobilenet_v3_large", weights_backbone=None)
+    heads = Function(model, lambda x: tuple(model.head(list(model.backbone(x).values())).values()))
+    _settle(heads, 320, 320)
+    image = {"image": (torch.randn(1, 3, 320, 320), {})}
+    if part == "heads":
+        trace(heads, image, {"offsets": {}, "logits": {}}, file)
+    else:
+        whole = Function(model, lambda x: tuple(model([x[0]])[0].values()))
+        trace(whole, image, {name: {0: "count"} for name in ("boxes", "scores", "labels")}, file)
+
+
+def video_classifier(architecture: str, file: Path) -> None:
+    """One of torchvision's, with seeded weights."""
+    import torchvision
+
+    model = torchvision.models.get_model(architecture)
+    _settle(model, 4, 64, 64)
+    trace(model, {"clip": (torch.zeros(1, 3, 8, 112, 112), {})}, {"logits": {}}, file)
+
+
+def line_recognizer(_: str, file: Path) -> None:
+    """A small CRNN with seeded weights: convolutions, and two bidirectional LSTMs along the line."""
+    nn = torch.nn
+    stem = nn.Sequential()
+    for inputs, outputs, stride in ((3, 32, 2), (32, 64, 2), (64, 128, (2, 1)), (128, 128, (2, 1))):
+        stem.extend([nn.Conv2d(inputs, outputs, 3, stride, 1), nn.BatchNorm2d(outputs), nn.ReLU()])
+    _settle(stem, 32, 320)
+    lstm, letters = nn.LSTM(256, 256, 2, bidirectional=True), nn.Linear(512, 1000)
+    model = Function(
+        nn.ModuleList([stem, lstm, letters]), lambda x: letters(lstm(stem(x).flatten(1, 2).permute(2, 0, 1))[0])
+    )
+    trace(model, {"image": (torch.zeros(1, 3, 32, 320), {3: "width"})}, {"logits": {0: "steps"}}, file)
 
 
 def vit(source: str, file: Path) -> None:

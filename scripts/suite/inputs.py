@@ -32,6 +32,10 @@ def images(batch: int, height: int, width: int) -> Feed:
     return {"image": image.astype(np.float32)}
 
 
+def clip(frames: int, side: int) -> Feed:
+    return {"clip": np.ascontiguousarray(images(frames, side, side)["image"].swapaxes(0, 1)[None])}
+
+
 def audio_chunk(batch: int) -> Feed:
     """32 ms at 16 kHz, after the 64 samples of context that Silero VAD takes."""
     generator = np.random.default_rng(0)

@@ -83,6 +83,24 @@ def classifier(architecture: str) -> Path:
     return _exported(architecture, "classifier", lambda: architecture)
 
 
+def deeplab_v3() -> Path:
+    """On MobileNetV3, with seeded weights, as the next three have."""
+    return _exported("deeplab_v3", "segmenter", lambda: "deeplabv3_mobilenet_v3_large")
+
+
+def ssdlite(part: str) -> Path:
+    """The "whole" detector, or only its "heads"."""
+    return _exported(f"ssdlite_{part}", "ssdlite", lambda: part)
+
+
+def resnet18_3d() -> Path:
+    return _exported("resnet18_3d", "video_classifier", lambda: "r3d_18")
+
+
+def line_recognizer() -> Path:
+    return _exported("line_recognizer", "line_recognizer", lambda: "small")
+
+
 def vit() -> Path:
     config = "abdf73cc4ce79495a83f32a8c9265daa7a1363f5a3efa4704c88a6e7f45ad19d"
     weights = "1cea07110a4a47edc51420b2dda6f3b8b58e7256e8f44b4ea6aa9696162ccb5d"

@@ -189,6 +189,7 @@ def test_exp_beside_values_at_the_ends_of_its_range():
 @table(
     "case",
     [
+        call("NonMaxSuppression", floats(2, 300, 4), floats(2, 2, 300), ints(200), np.float32([0.4])),
         call("Tile", floats(2, 9, 7), ints(1, 2, 3)),
         call("MaxPool", floats(2, 19, 5, 6), kernel_shape=[2, 3], pads=[1, 0, 0, 1], outputs=2),
         call("LpPool", floats(2, 19, 5, 6), kernel_shape=[3, 2], strides=[2, 1]),

@@ -11,7 +11,7 @@ namespace loadstone::kernels::LOADSTONE_VARIANT {
 
 using Left = Integers;
 using Right = Integers;
-inline constexpr int kIntegerRows = kTileRows;
+inline constexpr int kIntegerRows = kRegisterRows;
 inline constexpr int32_t kLeftShift = HWY_ARCH_ARM ? 128 : 0;
 
 HWY_INLINE Left left_of(Integers quads) {
@@ -34,13 +34,13 @@ HWY_INLINE Integers add_products(Integers sums, Left left, Right right) {
 #else
 
 // The instruction that multiplies bytes saturates at 16 bits, so the even and the odd ones are widened instead. Their
-// halves take twice the registers, which leaves room for only four rows.
+// halves take twice the registers, which leaves room for only two thirds of the rows.
 using ShortTag = hn::Repartition<int16_t, Tag>;
 struct Left {
   hn::Vec<ShortTag> even, odd;
 };
 using Right = Left;
-inline constexpr int kIntegerRows = 4;
+inline constexpr int kIntegerRows = 2 * kRegisterRows / 3;
 inline constexpr int32_t kLeftShift = 0;
 
 HWY_INLINE Left left_of(Integers quads) {
@@ -149,8 +149,8 @@ HWY_NOINLINE void multiply_integer_tile(const IntegerPanelProduct& product, int6
 
   const int8_t* panel = product.panel;
   for (int64_t segment = 0; segment < product.segment_count; ++segment) {
-    for (int64_t k = product.segments[segment], end = k + product.segment_depth; k < end;
-         k += 4, panel += 4 * kVectors * kLanes) {
+    const auto end = static_cast<ptrdiff_t>(product.segments[segment] + product.segment_depth);
+    for (auto k = static_cast<ptrdiff_t>(product.segments[segment]); k < end; k += 4, panel += 4 * kVectors * kLanes) {
       Right right[kVectors];
       LOADSTONE_UNROLL
       for (int v = 0; v < kVectors; ++v)

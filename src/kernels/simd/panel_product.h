@@ -79,14 +79,24 @@ HWY_NOINLINE void multiply_tile(const PanelProduct& product, int64_t first_row, 
   const float* panel = product.panel;
   const int64_t* segment = product.segments;
   do {
-    int64_t k = *segment;
-    const int64_t end = k + product.segment_depth;
+    auto k = static_cast<ptrdiff_t>(*segment);
+    const auto end = static_cast<ptrdiff_t>(k + product.segment_depth);
     const auto add_step = [&](int step) LOADSTONE_INLINE_LAMBDA {
+#if HWY_ARCH_X86_32 && HWY_TARGET == HWY_AVX2
+      // No register is left for the panel, so each multiply-add reads it from memory.
+      for_each_sum<kRows, kVectors>([&](int r, int v) LOADSTONE_INLINE_LAMBDA {
+        __asm__ volatile("vfmadd231ps %2, %1, %0"
+                         : "+x"(sums[r][v].raw)
+                         : "x"(splat(rows[r][k + step]).raw),
+                           "m"(*reinterpret_cast<const __m256*>(panel + step * kWidth + v * kLanes)));
+      });
+#else
       Vector right[kVectors];
       LOADSTONE_UNROLL
       for (int v = 0; v < kVectors; ++v) right[v] = hn::Load(kTag, panel + step * kWidth + v * kLanes);
       for_each_sum<kRows, kVectors>(
           [&](int r, int v) LOADSTONE_INLINE_LAMBDA { add_product(sums[r][v], splat(rows[r][k + step]), right[v]); });
+#endif
     };
     for (; k <= end - kSteps; k += kSteps, panel += kSteps * kWidth) {
       LOADSTONE_UNROLL
@@ -142,9 +152,10 @@ inline void multiply_panel(const PanelProduct& product) {
   with_vectors_for(product.columns, [&]<int kVectors>() {
     const int64_t rounds =
         (product.segment_count * product.segment_depth + kStepsPerRound<kVectors> - 1) / kStepsPerRound<kVectors>;
-    const TileSchedule schedule(product.row_count, kTileRows, rounds, product.upcoming_count * int64_t{sizeof(float)});
+    const TileSchedule schedule(product.row_count, kRegisterRows, rounds,
+                                product.upcoming_count * int64_t{sizeof(float)});
     schedule.for_each([&](int64_t first_row, int64_t rows, int64_t fetched) {
-      with_count<kTileRows>(rows, [&]<int kRows>() {
+      with_count<kRegisterRows>(rows, [&]<int kRows>() {
         multiply_tile<kRows, kVectors>(product, first_row, reinterpret_cast<const char*>(product.upcoming) + fetched,
                                        schedule.bytes_per_step);
       });

@@ -5,6 +5,9 @@
 
 namespace loadstone::kernels::LOADSTONE_VARIANT {
 
+// 32-bit x86 has eight vector registers, so its tiles take their rows in halves.
+inline constexpr int kRegisterRows = HWY_ARCH_X86_32 ? kTileRows / 2 : kTileRows;
+
 // Calls `loop` with `count`, which is 1 to kMost, as a constant.
 template <int kMost, class Loop>
 HWY_INLINE void with_count(int64_t count, const Loop& loop) {

@@ -213,7 +213,7 @@ class NonMaxSuppression final : public DynamicOperator {
       return *context.input(input).tensor().cast(ElementType::Float64).data<double>();
     };
     const Limits limits = {convert_number<int64_t>(number(2, "max_output_boxes_per_class", 0)),
-                           number(3, "iou_threshold", 0), number(4, "score_threshold", NAN)};
+                           static_cast<float>(number(3, "iou_threshold", 0)), number(4, "score_threshold", NAN)};
     if (!(limits.overlap >= 0 && limits.overlap <= 1))
       fail_argument("iou_threshold is {}, but must be from 0 to 1.", limits.overlap);
 
@@ -232,7 +232,7 @@ class NonMaxSuppression final : public DynamicOperator {
  private:
   struct Limits {
     int64_t count;
-    double overlap;
+    float overlap;
     double score;  // NaN for none.
   };
 
@@ -251,12 +251,35 @@ class NonMaxSuppression final : public DynamicOperator {
     return box;
   }
 
-  static float overlap_of(const Box& a, const Box& b) {
-    float shared = 1;
-    for (size_t i = 0; i < 2; ++i)
-      shared *= std::max(std::min(a.high[i], b.high[i]) - std::max(a.low[i], b.low[i]), 0.0F);
-    return shared > 0 ? shared / (a.area() + b.area() - shared) : 0;
-  }
+  // The chosen boxes, a few at a time and side by side, so that testing a candidate is vectorized. The rest of a block
+  // is empty boxes, which hide nothing.
+  struct Block {
+    static constexpr size_t kBoxes = 16;
+    std::array<std::array<float, kBoxes>, 2> low{}, high{};
+    std::array<float, kBoxes> area{};
+
+    void set(size_t i, const Box& box) {
+      for (size_t axis = 0; axis < 2; ++axis) {
+        low[axis][i] = box.low[axis];
+        high[axis][i] = box.high[axis];
+      }
+      area[i] = box.area();
+    }
+
+    bool hides(const Box& box, float most_overlap) const {
+      int count = 0;
+      for (size_t i = 0; i < kBoxes; ++i) {
+        const auto side = [&](size_t axis) {
+          const float end = high[axis][i] < box.high[axis] ? high[axis][i] : box.high[axis];
+          const float start = box.low[axis] < low[axis][i] ? low[axis][i] : box.low[axis];
+          return end - start;
+        };
+        const float shared = side(0) * side(1);
+        count += int{side(0) > 0} & int{side(1) > 0} & int{shared / (box.area() + area[i] - shared) > most_overlap};
+      }
+      return count > 0;
+    }
+  };
 
   // A heap, since most candidates are never looked at.
   std::vector<int64_t> select(const Threads& threads, const float* boxes, const float* scores, int64_t count,
@@ -268,14 +291,16 @@ class NonMaxSuppression final : public DynamicOperator {
     const auto is_worse = [&](int64_t a, int64_t b) { return scores[a] != scores[b] ? scores[a] < scores[b] : a > b; };
     std::make_heap(heap.begin(), heap.end(), is_worse);
     std::vector<int64_t> chosen;
+    std::vector<Block> blocks;
     for (; !heap.empty() && std::ssize(chosen) < limits.count; heap.pop_back()) {
       threads.throw_if_cancelled();
       std::pop_heap(heap.begin(), heap.end(), is_worse);
       const Box candidate = box_of(boxes + 4 * heap.back());
-      const auto hides = [&](int64_t other) {
-        return overlap_of(candidate, box_of(boxes + 4 * other)) > limits.overlap;
-      };
-      if (std::ranges::none_of(chosen, hides)) chosen.push_back(heap.back());
+      if (std::ranges::any_of(blocks, [&](const Block& block) { return block.hides(candidate, limits.overlap); }))
+        continue;
+      if (chosen.size() % Block::kBoxes == 0) blocks.emplace_back();
+      blocks.back().set(chosen.size() % Block::kBoxes, candidate);
+      chosen.push_back(heap.back());
     }
     return chosen;
   }
