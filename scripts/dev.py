@@ -25,6 +25,7 @@ TASKS = {
     "bench-operators": tasks.bench_operators,
     "bench-scaling": tasks.bench_scaling,
     "bench-generation": tasks.bench_generation,
+    "bench-llama-cpp": tasks.bench_llama_cpp,
     "bench-gpu-kernels": tasks.bench_gpu_kernels,
     "bench-limits": tasks.bench_limits,
     "bench-diffusion": tasks.bench_diffusion,

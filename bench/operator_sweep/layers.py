@@ -49,7 +49,8 @@ def _products(is_small: bool) -> Iterator[Case]:
 
 def _convolutions(is_small: bool) -> Iterator[Case]:
     c, side = (8, 6) if is_small else (64, 28)
-    x, same = floats(1, c, side, side), {"auto_pad": "SAME_UPPER"}
+    x = floats(1, c, side, side)
+    same: dict[str, Any] = {"auto_pad": "SAME_UPPER"}
 
     def conv(image: Random, *filters: int, **attributes: Any) -> Case:
         return node("Conv", image, weights(*filters), weights(filters[0]), **attributes)

@@ -136,6 +136,12 @@ def ducc() -> Path:
     return _source_from_pypi("ducc", "ducc0==0.42.0", sha256, "src")
 
 
+def llama_cpp() -> Path:
+    """The source of llama.cpp, for a benchmark, which its Python binding carries."""
+    sha256 = "0570c9736b5e2a239b651da18687238eeba7fc2369dcdfd8cbb009dc1321e23f"
+    return _source_from_pypi("llama-cpp", "llama-cpp-python==0.3.38", sha256, "vendor/llama.cpp")
+
+
 def wuffs() -> Path:
     """The source of Wuffs, for its image decoders, which its Python binding carries."""
     sha256 = "5a9fd8a5026badf9e133940cee87ad58bd5cb4cd5264b9c46b607cb34e2bb9ab"

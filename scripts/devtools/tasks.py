@@ -244,6 +244,12 @@ def bench_generation(arguments: list[str]) -> None:
     _run_with_product(ROOT / "bench" / "generation.py", arguments)
 
 
+def bench_llama_cpp(arguments: list[str]) -> None:
+    """Time a 4-bit prompt and its tokens beside llama.cpp and ONNX Runtime. --write updates the docs."""
+    _require_linux("bench-llama-cpp")
+    _run_with_product(ROOT / "bench" / "beside_llama_cpp.py", arguments)
+
+
 def bench_limits(_: list[str]) -> None:
     """Time the refusal of input past each limit, and measure memory over many runs."""
     _require_linux("bench-limits")

@@ -87,7 +87,7 @@ def ssdlite(part: str, file: Path) -> None:
     model = torchvision.models.get_model("ssdlite320_mobilenet_v3_large", weights_backbone=None)
     heads = Function(model, lambda x: tuple(model.head(list(model.backbone(x).values())).values()))
     _settle(heads, 320, 320)
-    image = {"image": (torch.randn(1, 3, 320, 320), {})}
+    image: dict[str, tuple[Any, Axes]] = {"image": (torch.randn(1, 3, 320, 320), {})}
     if part == "heads":
         trace(heads, image, {"offsets": {}, "logits": {}}, file)
     else:
