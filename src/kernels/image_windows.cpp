@@ -141,6 +141,12 @@ void pool_maximum(const KernelTable& kernels, const Threads& threads, const Wind
                [&](const WindowRun& run, const RunPlace&) { kernels.max_pool(run); });
 }
 
+void pool_sum(const KernelTable& kernels, const Threads& threads, const Window& window, const ImagePair& images,
+              int64_t channels) {
+  for_each_run(threads, window, images, channels,
+               [&](const WindowRun& run, const RunPlace&) { kernels.sum_pool(run, 1); });
+}
+
 void pool_average(const KernelTable& kernels, const Threads& threads, const Window& window, const ImagePair& images,
                   int64_t channels, bool count_padding) {
   const WindowAxis down = window.down();

@@ -65,6 +65,8 @@ void convolve_depthwise(const KernelTable& kernels, const Threads& threads, cons
                         const ImagePair& images, int64_t channels, const float* weights, const Epilogue& epilogue);
 void pool_maximum(const KernelTable& kernels, const Threads& threads, const Window& window, const ImagePair& images,
                   int64_t channels);
+void pool_sum(const KernelTable& kernels, const Threads& threads, const Window& window, const ImagePair& images,
+              int64_t channels);
 void pool_average(const KernelTable& kernels, const Threads& threads, const Window& window, const ImagePair& images,
                   int64_t channels, bool count_padding);
 

@@ -59,6 +59,13 @@ def test_sums_of_small_integers_are_exact(step):
     assert_same(run_node("Conv", x, w), convolved(x, w).astype(F32))
 
 
+def test_a_whole_mean_over_three_axes_is_exact():
+    x = np.random.default_rng(0).integers(-9, 9, (1, 8, 9, 9, 9)).astype(F32)
+    sums = np.lib.stride_tricks.sliding_window_view(x, (3, 3, 3), (2, 3, 4)).sum((5, 6, 7))
+    assert_same(run_node("AveragePool", x, kernel_shape=[3, 3, 3]), sums / F32(27))
+    assert_same(run_node("AveragePool", np.full_like(x, 2**126), kernel_shape=[3, 3, 3]), np.full_like(sums, 2**126))
+
+
 def test_log_of_softmax_has_its_tail():
     g = Builder()
     y = g.Log(g.Softmax(g.input(F32([0, -87.2, -95]))))

@@ -28,7 +28,7 @@ class Pooling : public OperatorWith<PoolAttributes> {
 
   using Stage = FunctionRef<void(const kernels::Window&, const kernels::ImagePair&, int64_t channels)>;
 
-  // The kernels take one or two axes. A maximum or a mean over a box can be taken an axis at a time, so the last two
+  // The kernels take one or two axes. A maximum or a sum over a box can be taken an axis at a time, so the last two
   // come first, and each earlier one is then pooled as the rows of an image. Without `images`, it only takes scratch.
   static void in_stages(const Operands& operands, const kernels::Window& window, Scratch& scratch,
                         kernels::ImagePair images, Stage pool) {
@@ -220,13 +220,11 @@ class AveragePool final : public Pooling {
 
   void run(Context& context) const override {
     const kernels::Window window = window_of(context);
-    if (is_fast(context, kFloat32)) {
-      return pool_floats(context, window,
-                         [&](const kernels::Window& stage, const kernels::ImagePair& images, int64_t channels) {
-                           kernels::pool_average(kernels::table(), context.threads(), stage, images, channels,
-                                                 attributes_.counts_padding);
-                         });
+    if (is_fast(context, kFloat32) && window.rank() <= 2) {
+      return kernels::pool_average(kernels::table(), context.threads(), window, images_of(context),
+                                   context.input(0).shape().back(), attributes_.counts_padding);
     }
+    if (is_fast(context, kFloat32) && average_in_stages(context, window)) return;
     dispatch_float(context.input(0).type(), [&]<class T>() {
       for_each_output(context, window, [&](const PoolPlace& at) {
         const auto sum_over = [&](double unit) {
@@ -243,6 +241,24 @@ class AveragePool final : public Pooling {
   }
 
  private:
+  // A mean of means would round whole numbers, so it divides once. Returns false if a sum is not finite.
+  bool average_in_stages(const Context& context, const kernels::Window& window) const {
+    pool_floats(context, window, [&](const kernels::Window& stage, const kernels::ImagePair& images, int64_t channels) {
+      kernels::pool_sum(kernels::table(), context.threads(), stage, images, channels);
+    });
+    const kernels::ImagePair images = images_of(context);
+    const int64_t channels = context.input(0).shape().back();
+    const int64_t pixels = window.output.element_count();
+    context.threads().for_ranges(images.batch * pixels, 64 + channels, [&](int64_t first, int64_t last) {
+      for (int64_t pixel = first; pixel < last; ++pixel) {
+        const auto count = static_cast<float>(std::max(divisor(window, pixel % pixels), 1.0));
+        for (float& sum : std::span(images.output + pixel * images.output_stride, static_cast<size_t>(channels)))
+          sum /= count;
+      }
+    });
+    return kernels::table().are_finite({images.output, images.output_stride}, images.batch * pixels, channels);
+  }
+
   // The part of a window that hangs over the padding, as ceil_mode allows, never counts.
   double divisor(const kernels::Window& window, int64_t output_pixel) const {
     const Shape position = coordinates_of(output_pixel, window.output);
