@@ -55,7 +55,11 @@ def _build_llama_bench() -> Path:
     """For this processor. conda-forge's build has no AVX, and is several times slower."""
     cmake, folder = environments.cmake(), BUILD / "llama-cpp"
     left_out = "LLAMA_BUILD_SERVER", "LLAMA_BUILD_APP", "LLAMA_BUILD_TESTS", "LLAMA_BUILD_EXAMPLES", "LLAMA_OPENSSL"
-    settings = [f"-D{name}=OFF" for name in left_out] + ["-DGGML_NATIVE=ON", "-DCMAKE_BUILD_TYPE=Release"]
+    settings = [f"-D{name}=OFF" for name in left_out] + [
+        "-DGGML_NATIVE=ON",
+        "-DGGML_OPENMP=OFF",
+        "-DCMAKE_BUILD_TYPE=Release",
+    ]
     tools = [
         "-GNinja",
         f"-DCMAKE_MAKE_PROGRAM={cmake.with_name('ninja')}",

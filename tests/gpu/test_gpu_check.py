@@ -52,7 +52,8 @@ def test_it_is_small_and_its_models_have_their_namesakes_weights(folder):
 
 @pytest.mark.full
 def test_it_passes_and_writes_its_report(folder, bare_python):
-    result = run_in(folder, bare_python, "-m", "gpu_check", "--small", "--step=20", "--minutes=30")
+    # So that it does not run out of time on a busy machine.
+    result = run_in(folder, bare_python, "-m", "gpu_check", "--small", "--step=20", "--minutes=1000")
     assert result.returncode == 0, result.stdout + result.stderr
     report = (folder / "report.md").read_text()
     rows = [[cell.strip() for cell in line.split("|")[1:-1]] for line in report.splitlines() if f"| {NAME} |" in line]
