@@ -48,8 +48,15 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64|x86|i686)$")
   loadstone_kernel_variant(avx2 HWY_AVX2 ${loops} ${avx2} -mno-avx512f)
   loadstone_kernel_variant(typed_avx2 HWY_AVX2 TYPED ${loops} ${avx2} -mno-avx512f)
   target_compile_definitions(loadstone_kernels PRIVATE LOADSTONE_X86_KERNELS)
-  # The fuzzers stop at AVX2, since the wider tiles take minutes to compile with the address sanitizer.
-  if(CMAKE_SIZEOF_VOID_P EQUAL 8 AND NOT LOADSTONE_SANITIZERS MATCHES fuzzer)
+  # The variants past AVX2 take minutes to compile with a sanitizer. So the fuzzers and the thread sanitizer go without
+  # them, and the address sanitizer has them only where they can run.
+  set(past_avx2 ON)
+  if(LOADSTONE_SANITIZERS MATCHES "fuzzer|thread")
+    set(past_avx2 OFF)
+  elseif(LOADSTONE_SANITIZERS)
+    file(STRINGS /proc/cpuinfo past_avx2 REGEX "avx512f|avx_vnni" LIMIT_COUNT 1)
+  endif()
+  if(CMAKE_SIZEOF_VOID_P EQUAL 8 AND past_avx2)
     set(avx512 ${avx2} -mavx512f -mavx512cd -mavx512bw -mavx512dq -mavx512vl $<$<CXX_COMPILER_ID:Clang>:-mevex512>)
     loadstone_kernel_variant(avxvnni HWY_AVX2 DOT_PRODUCT ${loops} ${avx2} -mno-avx512f)
     loadstone_kernel_variant(avx512 HWY_AVX3 ${loops} ${avx512})
