@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import subprocess
 import sys
 import time
@@ -11,7 +12,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from devtools.shell import BUILD, CACHE, ROOT, announce, child_environment, job_count
+from devtools.shell import BUILD, CACHE, ROOT, SetupError, announce, child_environment, job_count
 
 LOGS = BUILD / "logs"
 
@@ -36,7 +37,17 @@ def _run_one(lane: Lane, niceness: int) -> tuple[int, float]:
 
 
 def run(*lanes: Lane) -> None:
-    """Takes the longest first, and gives that one priority. A failure is raised only when all have ended."""
+    """Takes the longest first, and gives that one priority. A failure is raised only when all have ended.
+
+    LOADSTONE_LANES names the only ones to run, so that several machines can share a long run.
+    """
+    names = [lane.name for lane in lanes]
+    wanted = os.environ.get("LOADSTONE_LANES", "").replace(",", " ").split() or names
+    if unknown := [name for name in wanted if name not in names]:
+        raise SetupError(f"LOADSTONE_LANES has {', '.join(unknown)}. Choose from {', '.join(names)}.")
+    if left_out := [name for name in names if name not in wanted]:
+        announce(f"Leaving out {', '.join(left_out)}, as LOADSTONE_LANES says")
+    lanes = tuple(lane for lane in lanes if lane.name in wanted)
     LOGS.mkdir(parents=True, exist_ok=True)
     announce(f"Running side by side, with logs in {LOGS.relative_to(ROOT)}: {', '.join(lane.name for lane in lanes)}")
     failures = []
