@@ -62,11 +62,24 @@ def test_image_graphs_agree_with_ort_as_their_shapes_change(hundred):
     check_each(check_image_graph, range(100 * hundred, 100 * hundred + 100))
 
 
-@pytest.mark.parametrize("thousand", [0, *(pytest.param(n, marks=pytest.mark.full) for n in range(1, 20))])
-def test_mixed_graphs_agree_with_ort_and_use_every_rewrite_and_family(thousand):
+def check_mixed_graphs(thousand):
+    """Returns the counts of the rewrites, and the operators."""
     rewrites, operators = collections.Counter(), set()
     check = functools.partial(check_mixed_graph, rewrites=rewrites, operators=operators)
     check_each(check, range(1000 * thousand, 1000 * thousand + 1000))
+    return rewrites, operators
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("thousand", range(1, 20))
+def test_more_mixed_graphs_agree_with_ort(thousand):
+    # Any one thousand may miss a rare family by chance.
+    rewrites, _ = check_mixed_graphs(thousand)
+    assert {name.split("/")[0] for name in rewrites} == set(loadstone.get_pass_names()) - {"add-norm"}
+
+
+def test_mixed_graphs_agree_with_ort_and_use_every_rewrite_and_family():
+    rewrites, operators = check_mixed_graphs(0)
     # tests/gpu has the one pass that only a GPU runs.
     assert {name.split("/")[0] for name in rewrites} == set(loadstone.get_pass_names()) - {"add-norm"}
     assert [name for name, count in rewrites.items() if count == 0] == []
