@@ -138,3 +138,4 @@ def test_the_windows_files_are_what_windows_10_accepts(released, architecture, m
             assert (ordinals[b"OrtGetApiBase"], ordinals[b"OrtSessionOptionsAppendExecutionProvider_CPU"]) == (1, 2)
             assert all(name.startswith((b"Ort", b"Loadstone")) for name in ordinals)
             assert image.FileInfo[0][0].StringTable[0].entries[b"ProductName"] == b"Loadstone"
+            assert image.VS_FIXEDFILEINFO[0].FileVersionMS >> 16 == 100 + int(dist.version().split(".")[0])

@@ -16,6 +16,8 @@ set_target_properties(onnxruntime PROPERTIES
 
 if(WIN32)
   set_target_properties(onnxruntime PROPERTIES PREFIX "")
+  # Windows Installer replaces a file only with one of a higher version, and ORT's are 1.x.
+  math(EXPR file_version_major "100 + ${PROJECT_VERSION_MAJOR}")
   configure_file(${here}/version.rc.in ${made}/version.rc @ONLY)
   if(LOADSTONE_ZIG)
     target_link_options(onnxruntime PRIVATE ${here}/exports.def ${made}/version.rc)
