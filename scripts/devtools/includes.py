@@ -9,7 +9,7 @@ from pathlib import Path
 # Headers of the C++ library have no extension, so any other that is not a known library's is the system's.
 LIBRARY_HEADERS = re.compile(
     r"(fmt|hwy|CLI|nlohmann|vulkan|nanobind|ducc0|utf8|flatbuffers)/.*|[a-z_]+"
-    r"|(immintrin|arm_neon|Python|libdeflate)\.h|wuffs-.*\.c"
+    r"|(immintrin|arm_neon|cxxabi|Python|libdeflate)\.h|wuffs-.*\.c"
 )
 # These reach the engine only through include/loadstone, though they link with all of it.
 CLIENTS = {"ort_api": {"base", "doctor"}, "cli": {"base", "doctor"}, "python": {"base", "ort_api"}}

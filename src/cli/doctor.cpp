@@ -12,13 +12,13 @@
 #include "cli/cuda_report.h"
 #include "cli/gpu_report.h"
 #include "doctor/machine/paths.h"
+#include "doctor/message/pasted_error.h"
 #include "doctor/probe/probe.h"
 #include "doctor/repair/changes.h"
 #include "doctor/repair/python_undo.h"
 #include "doctor/repair/script.h"
 #include "doctor/report/report.h"
 #include "doctor/report/wording.h"
-#include "doctor/target/pasted_error.h"
 
 namespace loadstone::cli {
 namespace {
@@ -38,10 +38,13 @@ class DoctorRun {
     if (!arguments_.fix) {
       if (!json_ && !diagnosis.loads() && !examination_.plan_repair().steps.empty())
         print("\nAdd --fix to see what doctor can do with files that are already here.\n");
+      if (!json_ && diagnosis.loads() && doctor::relies_on_this_machine(machine(), diagnosis))
+        print("\nIt uses libraries that other machines may lack. Add --clean to see what must ship with it.\n");
     } else if (const std::vector<doctor::Step> steps = confirmed_steps(diagnosis); !steps.empty()) {
       for (const doctor::Step& step : steps) changes.push_back(doctor::describe_step(machine(), step));
       doctor::apply_steps(machine(), examination_.undo_folder(), steps);
       say("\nDone. --undo takes it back. Checking again:\n\n");
+      options_.repaired = true;
       examination_ = Examination(options_);
       diagnosis = diagnose();
       if (!json_) show(diagnosis);

@@ -5,6 +5,7 @@
 #include "base/strings.h"
 #include "doctor/machine/paths.h"
 #include "doctor/query.h"
+#include "doctor/rules/reported_failure.h"
 
 namespace loadstone::doctor {
 namespace {
@@ -48,7 +49,7 @@ void require_examinable(const Disk& disk, const std::string& path, const std::st
   Bytes bytes = disk.open(path);
   const auto [kind, description] = identify_file(bytes.text(0, std::min<uint64_t>(bytes.size(), 1024)));
   const std::string name = fold_case(base_name(path));
-  if (has_library_name(name) || name.ends_with(".exe")) return;
+  if (has_library_name(name) || name.ends_with(".exe") || name.ends_with(".jar")) return;
   if (kind == FileKind::OnnxModel || name.ends_with(".onnx")) {
     fail_argument("{} is {}, and doctor examines programs and libraries. To check a model: loadstone inspect MODEL",
                   in_quotes(text), kind == FileKind::Unknown ? "named as an ONNX model" : description);
@@ -64,13 +65,15 @@ void require_examinable(const Disk& disk, const std::string& path, const std::st
 
 bool Diagnosis::loads() const { return count_errors(*this) == 0; }
 
-Examination::Examination(const Options& options) : machine_(machine_for(options)) {
+Examination::Examination(const Options& given) : repaired_(given.repaired) {
+  const Options options = with_message_read(given);
+  machine_ = machine_for(options);
   query_ = query_for(*machine_, options, notes_);
   if (!options.target.empty()) require_examinable(machine_->disk, query_.target, options.target);
-  note_what_is_unknown(*machine_, options, notes_);
-  whole_machine_ = query_.target.empty();
+  if (options.clean && query_.target.empty()) fail_argument("--clean needs a target: the application to deploy.");
+  whole_machine_ = query_.target.empty() && !options.failure;
+  if (whole_machine_ || !query_.target.empty()) note_what_is_unknown(*machine_, options, notes_);
   if (!whole_machine_) return;
-  if (options.clean) fail_argument("--clean needs a target: the application to deploy.");
   if (const std::optional<PythonEnvironment> active = active_python_environment(*machine_)) {
     const std::vector<std::string> package = machine_->disk.match(active->packages, "onnxruntime");
     query_.target = package.empty() ? "" : package[0];
@@ -104,6 +107,7 @@ Diagnosis Examination::follow_loads() const {
     diagnosis.application = find_application(*machine_, query_);
   } else {
     diagnosis.application.host.architecture = machine_->architecture;
+    diagnosis.application.failure = query_.failure;
   }
   for (const Scenario& scenario : diagnosis.application.scenarios)
     diagnosis.simulations.push_back(simulate(*machine_, scenario));
@@ -116,13 +120,12 @@ Diagnosis Examination::follow_loads() const {
 
 Diagnosis Examination::diagnose() {
   Diagnosis diagnosis = follow_loads();
-  if (diagnosis.simulations.empty() && diagnosis.problems.empty() && !whole_machine_) {
+  const bool failure_reported = query_.failure.reason != nullptr && !repaired_;
+  if (diagnosis.simulations.empty() && diagnosis.problems.empty() && !whole_machine_ && !failure_reported) {
     fail_argument(
         "{} holds no program or library for {}. Name an application's folder, a Python environment or one file.",
         in_quotes(machine_->disk.spell(query_.target)), system_name(machine_->system));
   }
-  const LoadFailure& failure = query_.failure;
-  const bool failure_reported = !failure.library.empty() || !failure.crashed_module.empty() || failure.host;
   if (failure_reported && diagnosis.loads() && !machine_->current_folder.empty()) {
     const std::string here = std::exchange(machine_->current_folder, "");
     Diagnosis elsewhere = follow_loads();
@@ -133,11 +136,10 @@ Diagnosis Examination::diagnose() {
       diagnosis.notes.emplace_back("It would load from this current folder, so the program must have run in another.");
     }
   }
-  if (failure_reported && diagnosis.loads()) {
-    diagnosis.notes.push_back(
-        message("Doctor does not find the failure that the message reports. It may come from another "
-                "machine, user or {}. --probe tries a real load.",
-                machine_->path_name()));
+  if (failure_reported) {
+    const Evidence evidence{*machine_, diagnosis.application, diagnosis.simulations};
+    answer_failure(evidence, diagnosis.simulations.empty() ? std::vector<std::string>() : arguments(),
+                   diagnosis.problems);
   }
   if (machine_->clean) diagnosis.deployed_files = list_deployed_files();
   return diagnosis;
@@ -153,7 +155,9 @@ RepairPlan Examination::plan_repair() {
     for (const Problem& problem : current.problems) {
       for (const Step& step : problem.is_error() ? problem.steps : std::vector<Step>()) {
         const auto same_place = [&](const Step& other) { return disk.same(other.path, step.path); };
-        if (machine_->protects(step.path) || std::ranges::any_of(steps, same_place)) continue;
+        if (machine_->protects(step.path) || Disk::is_in_jar(step.path) || Disk::is_in_jar(step.source) ||
+            std::ranges::any_of(steps, same_place))
+          continue;
         // If an earlier step creates the source, it is not on the real disk yet, so copy from that step's source.
         const auto earlier = std::ranges::find(steps, step.source, &Step::path);
         steps.push_back({step.path, earlier != steps.end() ? earlier->source : step.source});

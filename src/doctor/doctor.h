@@ -1,11 +1,11 @@
 // Doctor explains why a native library will not load, without running any of its code.
 //
-// An Examination works in four steps. `machine/` describes the examined machine and reads its files, which `binary/`
-// parses. `target/` decides which host process to assume and which libraries it loads. `loader/` simulates the
-// operating system's loader on those loads, which gives a graph of modules and of the links (dependencies) between
-// them. `rules/` turns the failures in that graph into problems, with facts about products from `vendors/`. The
-// resulting Diagnosis is then printed by `report/`, fixed by `repair/`, or checked against real loads by `probe/`.
-// `swap/` uses the same simulation to decide where Loadstone's library goes in an application.
+// `message/` reads a pasted error. An Examination then works in four steps. `machine/` describes the examined machine
+// and reads its files, which `binary/` parses. `target/` decides which host process to assume and which libraries it
+// loads. `loader/` simulates the operating system's loader on those loads, which gives a graph of modules and of the
+// links (dependencies) between them. `rules/` turns the failures in that graph into problems, with facts about products
+// from `vendors/`. The resulting Diagnosis is then printed by `report/`, fixed by `repair/`, or checked against real
+// loads by `probe/`. `swap/` uses the same simulation to decide where Loadstone's library goes in an application.
 //
 // docs/doctor.md is the manual.
 #pragma once
@@ -50,7 +50,7 @@ struct RepairPlan {
 class Examination {
  public:
   // Throws an Error with InvalidArgument if the options cannot be made sense of.
-  explicit Examination(const Options& options);
+  explicit Examination(const Options& given);
 
   const Machine& machine() const { return *machine_; }
   // Returns the folder that holds this application's undo record.
@@ -70,6 +70,7 @@ class Examination {
   Query query_;
   std::vector<std::string> notes_;
   bool whole_machine_ = false;
+  bool repaired_;
 };
 
 }  // namespace loadstone::doctor

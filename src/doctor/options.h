@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "doctor/loader/host.h"
-#include "doctor/target/load_failure.h"
+#include "doctor/message/load_failure.h"
 
 namespace loadstone::doctor {
 
@@ -14,6 +14,7 @@ struct Options {
   std::string target;
   std::optional<std::string> error;    // A pasted error message, which doctor parses.
   std::optional<LoadFailure> failure;  // Takes the place of `error` when the caller knows which load failed.
+  bool repaired = false;               // Files have been changed since that failure, so it may be cured.
   std::optional<HostKind> host;
   std::string program;
   std::vector<std::string> added_folders;

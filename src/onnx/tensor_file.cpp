@@ -3,10 +3,10 @@
 #include "base/device.h"
 #include "base/format.h"
 #include "base/utf8.h"
+#include "base/zip.h"
 #include "onnx/foreign_formats.h"
 #include "onnx/npy.h"
 #include "onnx/tensor_formats.h"
-#include "onnx/zip.h"
 
 namespace loadstone {
 namespace {
@@ -15,7 +15,7 @@ constexpr std::string_view kNpyExtension = ".npy";
 
 std::vector<NamedTensor> read_npz(std::string_view content) {
   std::vector<NamedTensor> tensors;
-  onnx::for_each_zip_member(content, [&](std::string_view name, std::string_view member) {
+  for_each_zip_member(content, [&](std::string_view name, std::string_view member) {
     if (!name.ends_with(kNpyExtension) && !member.starts_with(onnx::kNpyMagic)) {
       fail_argument(
           "this is a zip archive that holds {}, such as a workbook or a checkpoint, not a .npz file of arrays. "
@@ -50,7 +50,7 @@ NamedTensor read_pb(onnx::Source& source) {
 std::string encode_by_extension(const std::filesystem::path& path, std::span<const NamedTensor> tensors) {
   const std::string extension = lower_case(platform::text_of_path(path.extension()));
   if (extension == ".npz") {
-    onnx::ZipWriter archive;
+    ZipWriter archive;
     for (const NamedTensor& named : tensors) {
       archive.add(named.name + std::string(kNpyExtension), onnx::write_npy(on_device(named.tensor, nullptr)));
     }

@@ -71,10 +71,16 @@ class Linker:
         options=(),
         code="",
         strings=(),
+        static_tls=0,
     ):
-        """`needs` is names, or {name: the symbol version of `calls`}. `code` is run when the library loads."""
+        """`needs` is names, or {name: the symbol version of `calls`}. `code` is run when the library loads.
+
+        `version` is that of `defines`, or a list of versions that ends in it. `static_tls` is a number of bytes.
+        """
         source = "".join(f".globl {name}\n.type {name}, @function\n{name}: ret\n" for name in defines)
         source += "".join(f"call {name}@PLT\n" for name in calls) + f"start: {code}\nret\n"
+        if static_tls:
+            source += f'mov block@gottpoff(%rip), %rax\n.section .tbss, "awT", @nobits\nblock: .zero {static_tls}\n'
         source += ".data\n" + "".join(f".quad {name}\n" for name in reads)
         source += '.section .init_array, "aw"\n.quad start\n' if code else ""
         source += ".section .rodata\n" + "".join(f'.asciz "{text}"\n' for text in strings) if strings else ""
@@ -82,7 +88,9 @@ class Linker:
         self.run(tool("as"), self.new_file(source), "-o", compiled)
         inputs = ["-shared", compiled, "-soname", soname or path.name, *options]
         if version:
-            inputs += ["--version-script", self.new_file(f"{version} {{ global: *; }};")]
+            *older, newest = [version] if isinstance(version, str) else version
+            script = "".join(f"{name} {{}};" for name in older) + f"{newest} {{ global: *; }};"
+            inputs += ["--version-script", self.new_file(script)]
         return self.link(path, inputs, needs, calls, rpath, runpath)
 
     def program(self, path, needs=(), *, rpath=None, runpath=None):

@@ -1,14 +1,18 @@
 """No false error on what really loads."""
 
 import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+from devtools import environments
 from devtools.shell import job_count
 from doctor import installations as install
-from doctor.files import put
+from doctor.files import fetched, put
+from suite import clients
 
 SHARES = [pytest.param(25, id="sample"), pytest.param(1, id="all", marks=pytest.mark.full)]
 
@@ -69,3 +73,36 @@ def test_cuda_without_tensorrt(doctor, windows, cuda, real):
     assert report.errors == set()
     assert {library[:2] for _, library in report.warnings} == {"nv"}
     assert {windows.spell(toolkit / name) for name in install.CUDNN_PARTS[cuda]} <= report.loaded_files()
+
+
+def loads_really(program, file):
+    result = subprocess.run([program, "lazy", file], env={}, input=b"", capture_output=True, timeout=60)
+    return result.stdout.startswith(b"ok\n")
+
+
+def test_the_private_libraries_of_wheels(doctor):
+    files = sorted(Path(np.__file__).parents[1].glob("*.libs/*"))
+    assert any("gfortran" in file.name for file in files)
+    assert false_errors(files, lambda file: doctor(file).errors) == {}
+
+
+@pytest.mark.full
+def test_a_jdk(doctor):
+    home = Path(fetched(clients.tool, "java")).resolve().parents[1]
+    assert doctor(home).errors == set()
+    assert (
+        false_errors(
+            [home / "lib" / f"lib{name}.so" for name in ("java", "net", "nio", "zip")], lambda file: doctor(file).errors
+        )
+        == {}
+    )
+
+
+@pytest.mark.full
+def test_the_libraries_of_conda_and_of_wheels(doctor, linker, tmp_path):
+    program = linker.program(tmp_path / "host")
+    folders = [environments.build_tools() / "lib", environments.clang() / "lib", Path(sys.prefix) / "lib"]
+    files = [file for folder in folders for file in folder.rglob("*.so*") if file.is_file() and not file.is_symlink()]
+    files = [file for file in files if loads_really(program, file)]
+    assert false_errors(files, lambda file: doctor(file, "--host", "node", "--exe", program).errors) == {}
+    assert len(files) > 200

@@ -121,10 +121,16 @@ def test_linux_names_only_the_first_thing_missing(doctor, linker, tmp_path):
         assert {library for _, library in doctor("--error", text).errors} == {"libcublas.so.11", "libcudnn.so.8"}
 
 
-def test_a_failure_that_is_not_there_is_admitted(paste):
+def test_a_failure_that_the_files_do_not_show_is_still_a_failure(paste):
     report = paste("ImportError: DLL load failed while importing onnxruntime_pybind11_state: not found")
-    assert report.errors == set()
-    assert "does not find the failure" in report["notes"][-1]
+    assert report.errors == {("reported-failure", "onnxruntime_pybind11_state")}
+    assert "The files here do not show why" in report["findings"][0]["message"]
+    assert [line.split()[-1] for line in report["findings"][0]["fix"].splitlines()[1:]] == ["--probe", "--clean"]
+
+
+def test_a_fault_of_another_kind_does_not_explain_the_message(paste):
+    report = paste(PROVIDER_ERROR.replace("error 126", "error 1114"))
+    assert [finding["kind"] for finding in report["findings"][:2]] == ["reported-failure", "missing-library"]
 
 
 @pytest.mark.parametrize(
@@ -132,10 +138,11 @@ def test_a_failure_that_is_not_there_is_admitted(paste):
     [
         (b"ZeroDivisionError: division by zero", "finds no failure to load a library"),
         (b"", "finds no failure to load a library"),
-        (b"x" * (2 << 20), "over 1 MB"),
-        (b"Unable to load DLL 'thing'", 'is about "thing", which is not in the current folder'),
+        (b"make: *** [Makefile:3: all] Error 127", "finds no failure to load a library"),
+        (b"open: Permission denied. Access is denied. HTTP error 500", "finds no failure to load a library"),
+        (b"x" * (17 << 20), "over 16 MB"),
     ],
-    ids=["other", "empty", "long", "elsewhere"],
+    ids=["other", "empty", "make", "hints", "long"],
 )
 def test_a_message_that_leads_nowhere_is_a_wrong_call(doctor, content, cause):
     assert cause in doctor.run("--error", "-", answer=content, status=2).stderr

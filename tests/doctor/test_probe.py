@@ -1,4 +1,5 @@
 import sys
+import venv
 from pathlib import Path
 
 import onnxruntime
@@ -48,6 +49,47 @@ def test_an_extension_is_loaded_by_its_own_python(doctor):
     assert Path(report["host"]["program"]).samefile(sys.executable)
     assert report["findings"] == []
     assert report["probe"].endswith("succeeded.")
+
+
+@pytest.fixture
+def package(tmp_path, linker):
+    """A virtual environment's package, whose extension needs a library that nothing finds."""
+    venv.create(tmp_path / "env", symlinks=True)
+    folder = next((tmp_path / "env").glob("lib/*/site-packages")) / "grid"
+    linker.library(folder / "private" / "libhelper.so")
+    put(folder / "__init__.py", "")
+    linker.library(folder / "_core.so", ["libhelper.so"], defines=["PyInit__core"])
+    return folder
+
+
+def test_a_failed_import_makes_a_warning_an_error(doctor, package):
+    assert doctor(package).errors == set()
+    assert doctor(package, "--probe").errors == {("not-on-search-path", "libhelper.so")}
+
+
+def test_an_import_runs_the_packages_own_code(doctor, package):
+    # It also stands in for the module, whose own initializer is empty.
+    preload = "import ctypes, sys; ctypes.CDLL(__path__[0] + '/private/libhelper.so'); sys.modules['grid._core'] = sys"
+    put(package / "__init__.py", preload)
+    assert doctor(package / "_core.so").errors == {("not-on-search-path", "libhelper.so")}
+    assert doctor(package / "_core.so", "--probe").errors == set()
+    assert not (package / "__pycache__").exists()
+
+
+def test_an_import_that_fails_after_loading_gets_its_likely_causes(doctor, linker, package):
+    linker.library(package / "_core.so", defines=["PyInit__core"])
+    put(package / "__init__.py", "raise AttributeError('_ARRAY_API not found')")
+    (finding,) = doctor(package, "--probe")["findings"]
+    assert (finding["kind"], finding["severity"]) == ("probe-failed", "error")
+    assert "NumPy 1" in finding["likely_causes"][0]["cause"]
+    put(package / "__init__.py", "import absent")
+    assert "was not reached" in doctor.run(package, "--probe", status=2).stderr
+
+
+def test_it_has_the_last_word_on_a_message(doctor, linker, tmp_path):
+    message = f"{linker.library(tmp_path / 'liba.so')}: file too short"
+    assert doctor("--error", message)["verdict"] == "fails"
+    assert doctor.run("--error", message, "--probe", status=0).stdout.startswith("A real load succeeds")
 
 
 def test_it_refuses_another_machines_files(doctor, tmp_path):

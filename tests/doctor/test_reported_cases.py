@@ -200,7 +200,7 @@ def test_tensorrt_of_another_major_version(examiner, windows):
     for name, exports in needed.items():
         put(windows.drive / "TensorRT-10.9" / "lib" / name, pe_file(exports=exports))
     examiner.path += r";C:\TensorRT-10.9\lib"
-    assert examiner.check("--error", pasted).errors == set()
+    assert examiner.check(provider).errors == set()
     assert examiner.maps(venv, provider)
 
 
@@ -376,5 +376,6 @@ def test_a_container_lacks_the_file_for_its_architecture_or_c_library(
     pasted = "System.DllNotFoundException: Unable to load shared library 'onnxruntime' or one of its dependencies."
     for arguments in (["/app"], ["--error", pasted]):
         report = doctor(*arguments, "--root", root, folder=root / "app")
-        assert report.errors == ({(kind, "libonnxruntime.so")} if kind else set())
+        unexplained = {("reported-failure", "onnxruntime")} if "--error" in arguments else set()
+        assert report.errors == ({(kind, "libonnxruntime.so")} if kind else unexplained)
         assert not kind or cause in report["findings"][0]["message"]

@@ -36,9 +36,14 @@ def test_the_verdict_comes_first_then_the_cause_then_the_fix(doctor, arguments):
         "",
         "  Fix: use an ONNX Runtime build for CUDA 12 (by default, 1.19 to 1.26), or install CUDA 11.8 beside 12.1, "
         "from https://developer.nvidia.com/cuda-toolkit-archive",
-        "",
-        "Host: exe (nothing shows another), Windows x64.",
     ]
+
+
+def test_the_host_is_named_where_it_decides_the_search(doctor, arguments, tmp_path):
+    host = "Host: exe (nothing shows another), Windows x64."
+    assert host in doctor.run(*arguments, "--tree").stdout
+    put(tmp_path / "Program Files/NVIDIA GPU Computing Toolkit/CUDA/v11.8/bin/cublasLt64_11.dll", pe_file())
+    assert host in doctor.run(*arguments).stdout
 
 
 def test_json_has_the_stated_fields(doctor, arguments):

@@ -138,7 +138,8 @@ def test_set_dll_directory_takes_the_place_of_the_current_folder(doctor, drive):
     put(drive / "here" / "b.dll", pe_file())
     arguments = [put(drive / "app" / "a.dll", pe_file(["b.dll"])), "--root", drive]
     assert doctor(*arguments, folder=drive / "here").warnings == {("not-on-search-path", "b.dll")}
-    assert doctor(*arguments, "--dll-directory", drive, folder=drive / "here").errors == {("missing-library", "b.dll")}
+    report = doctor(*arguments, "--dll-directory", drive, folder=drive / "here")
+    assert report.errors == {("not-on-search-path", "b.dll")}
 
 
 def test_python_does_not_search_path(check):

@@ -1,7 +1,7 @@
 #include "doctor/binary/mentions.h"
 #include "doctor/binary/system_tables.h"
+#include "doctor/message/pasted_error.h"
 #include "doctor/target/deps_json.h"
-#include "doctor/target/pasted_error.h"
 #include "fuzz/target.h"
 
 namespace loadstone::fuzz {

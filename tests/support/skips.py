@@ -12,7 +12,7 @@ import pytest
 ACCEPTED = {
     r"this processor lacks \w+": "CI's machines differ in their instruction sets",
     r"needs an x86-64 build|the test's binaries are for x86-64": "an arm64 machine cannot run those programs",
-    r"this machine allows no private network .*": "a container may forbid new namespaces",
+    r"this machine allows no (private network .*|mount namespace)": "a container may forbid new namespaces",
     r"strace cannot run here": "a container may forbid tracing",
 }
 

@@ -71,6 +71,7 @@ struct Binary {
   bool has_manifest = false;
   std::vector<std::string> assemblies;  // The side-by-side assemblies that its manifest needs.
   bool wine_builtin = false;
+  bool has_signature = false;  // It has one of its own, which may not be valid.
   std::optional<ManagedAssembly> managed;
 
   // ELF and Mach-O
@@ -86,6 +87,8 @@ struct Binary {
   bool executable_stack = false;
   bool no_default_folders = false;
   bool refuses_dlopen = false;
+  bool for_another_unix = false;  // Its header names an ABI that glibc refuses.
+  uint64_t static_tls = 0;        // The bytes of its thread-local data, if it uses the initial-exec model for them.
 
   // Mach-O
   Version minimum_os;

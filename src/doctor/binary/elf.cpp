@@ -1,6 +1,8 @@
 // Like the loader, this goes by program headers: section headers may be stripped. See elf(5).
 #include <map>
+#include <set>
 
+#include "base/format.h"
 #include "base/strings.h"
 #include "doctor/binary/formats.h"
 
@@ -21,7 +23,7 @@ enum DynamicTag : uint64_t {
   kRelSize = 18,
   kPltRelocationKind = 20,
   kPltRelocations = 23,
-  kBindNow = 24,
+  kBindNowTag = 24,
   kRunpath = 29,
   kFlags = 30,
   kGnuHash = 0x6FFFFEF5,
@@ -32,6 +34,23 @@ enum DynamicTag : uint64_t {
   kVersionsDefined = 0x6FFFFFFC,
   kVersionsNeeded = 0x6FFFFFFE,
 };
+
+constexpr uint64_t kSmallestPage = 4096;
+
+// The types of relocation that copy a variable, and that give an offset in the static block of thread-local data.
+struct RelocationTypes {
+  uint64_t copy;
+  uint64_t thread_offset;
+};
+
+RelocationTypes relocation_types(Architecture architecture) {
+  switch (architecture) {
+    case Architecture::Arm64: return {1024, 1030};
+    case Architecture::Arm: return {20, 19};
+    case Architecture::X86: return {5, 14};
+    default: return {5, 18};
+  }
+}
 
 Architecture elf_architecture(uint16_t machine, int word) {
   if (word == 8) return machine == 62 ? Architecture::X64 : machine == 183 ? Architecture::Arm64 : Architecture::Other;
@@ -49,6 +68,9 @@ class ElfReader {
     if (bytes_.u8(5) == 2) return;  // Big-endian.
     binary_.architecture = elf_architecture(bytes_.u16(18), word_);
     if (bytes_.u8(5) != 1 || bytes_.u8(6) != 1 || bytes_.u32(20) != 1) throw Damage("its ELF header is not valid");
+    // glibc takes the ABIs of System V and of GNU, the latter in four versions, and wants zeros after them.
+    const uint8_t abi = bytes_.u8(7);
+    binary_.for_another_unix = (abi != 0 && abi != 3) || bytes_.u8(8) > abi || bytes_.number(9, 7) != 0;
     const uint16_t type = bytes_.u16(16);
     if (type != 2 && type != 3) throw Damage("it is an object file or a core dump, not a program or library");
 
@@ -104,7 +126,13 @@ class ElfReader {
       const uint32_t flags = bytes_.u32(at + (word_ == 8 ? 4 : 24));
       const FileRange range{word(at + word_), word(at + 4 * word_)};
       if (type == 1) loaded_.push_back({word(at + 2 * word_), range, (flags & 2) != 0});
+      if (type == 1 && (loaded_.back().address - range.offset) % kSmallestPage != 0) {
+        throw Damage(
+            message("its load segment {} has the offset {:#x} and the address {:#x}, which differ within a page",
+                    loaded_.size(), range.offset, loaded_.back().address));
+      }
       if (type == 2) dynamic = range;
+      if (type == 7) tls_size_ = word(at + 5 * word_);
       if (type == 3) interpreter = range;
       if (type == 0x6474E551) binary_.executable_stack = (flags & 1) != 0;
     }
@@ -135,7 +163,7 @@ class ElfReader {
     if (tags_.contains(kSoname)) binary_.own_name = string_at(value(kSoname));
     if (tags_.contains(kRunpath)) binary_.runpath = folders(kRunpath);
     if (tags_.contains(kRpath) && !binary_.runpath) binary_.rpath = folders(kRpath);
-    binary_.bind_now = tags_.contains(kBindNow) || (value(kFlags) & 0x8) != 0 || (value(kFlags1) & 0x1) != 0;
+    binary_.bind_now = tags_.contains(kBindNowTag) || (value(kFlags) & 0x8) != 0 || (value(kFlags1) & 0x1) != 0;
     binary_.no_default_folders = (value(kFlags1) & 0x800) != 0;
     read_defined_versions();
     read_needed_versions();
@@ -194,9 +222,7 @@ class ElfReader {
   // The loader looks up only the symbols that relocations use.
   std::map<uint64_t, Use> read_uses() {
     std::map<uint64_t, Use> uses;
-    const uint64_t copy_type = binary_.architecture == Architecture::Arm64 ? 1024
-                               : binary_.architecture == Architecture::Arm ? 20
-                                                                           : 5;
+    const RelocationTypes types = relocation_types(binary_.architecture);
     const auto read_table = [&](DynamicTag table, DynamicTag size, bool addends, uint64_t relative, Use use) {
       if (value(table) == 0 || value(size) == 0) return;
       const uint64_t start = offset_of(value(table));
@@ -204,9 +230,11 @@ class ElfReader {
       for (uint64_t i = relative; i < value(size) / step; ++i) {
         const uint64_t info = word(start + i * step + word_);
         const int type_bits = word_ == 8 ? 32 : 8;
-        if (info >> type_bits == 0) continue;
-        Use& known = uses[info >> type_bits];
-        known = std::max(known, (info & ((uint64_t{1} << type_bits) - 1)) == copy_type ? Use::Copy : use);
+        const uint64_t symbol = info >> type_bits;
+        const uint64_t type = info & ((uint64_t{1} << type_bits) - 1);
+        if (type == types.thread_offset) initial_exec_symbols_.insert(symbol);
+        if (symbol == 0) continue;
+        uses[symbol] = std::max(uses[symbol], type == types.copy ? Use::Copy : use);
         if (uses.size() > 1'000'000) throw Damage("it uses more symbols than any real file");
       }
     };
@@ -221,12 +249,14 @@ class ElfReader {
     const uint64_t count = std::max(count_hashed_symbols(), uses.empty() ? 0 : uses.rbegin()->first + 1);
     const uint64_t table = offset_of(value(kSymbols));
     const uint64_t versions = tags_.contains(kSymbolVersions) ? offset_of(value(kSymbolVersions)) : 0;
+    if (initial_exec_symbols_.contains(0)) binary_.static_tls = tls_size_;
     for (uint64_t i = 1; i < count; ++i) {
       const uint64_t at = table + i * (word_ == 8 ? 24 : 16);
       const uint64_t info = at + (word_ == 8 ? 4 : 12);
       const int binding = bytes_.u8(info) >> 4;
       if (binding == 0) continue;
       const bool defined = bytes_.u16(info + 2) != 0;
+      if (defined && initial_exec_symbols_.contains(i)) binary_.static_tls = tls_size_;
       const uint16_t index = versions != 0 ? bytes_.u16(versions + 2 * i) : 0;
       const SymbolVersion& version = versions_[index & 0x7FFF];
       const Use use = uses.contains(i) ? uses.at(i) : Use::None;
@@ -266,6 +296,8 @@ class ElfReader {
   std::vector<Segment> loaded_;
   std::map<uint64_t, uint64_t> tags_;
   uint64_t strings_ = 0;
+  uint64_t tls_size_ = 0;
+  std::set<uint64_t> initial_exec_symbols_;
   std::map<uint16_t, SymbolVersion> versions_;
   int version_records_ = 0;
 };

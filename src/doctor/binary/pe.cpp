@@ -106,6 +106,7 @@ void read_pe(Bytes& bytes, Binary& binary) {
   binary.program = (flags & 0x2000) == 0;
   binary.linker = {{bytes.u8(image.optional_header + 2), bytes.u8(image.optional_header + 3)}, 2};
   binary.wine_builtin = bytes.has_at(64, "Wine builtin DLL") || bytes.has_at(64, "Wine placeholder DLL");
+  binary.has_signature = image.size_of(Table::Certificates) != 0;
   const bool managed = image.address_of(Table::Clr) != 0;
   for (const PeImage::Section& section : image.sections) {
     if (section.name == ".rdata" || section.name == ".data" || (managed && section.name == ".text")) {

@@ -7,7 +7,15 @@ namespace loadstone::doctor {
 // A PE file's headers, which turn its addresses into offsets. The layout is in Microsoft's "PE Format".
 class PeImage {
  public:
-  enum class Table { Exports = 0, Imports = 1, Resources = 2, LoadConfig = 10, DelayImports = 13, Clr = 14 };
+  enum class Table {
+    Exports = 0,
+    Imports = 1,
+    Resources = 2,
+    Certificates = 4,
+    LoadConfig = 10,
+    DelayImports = 13,
+    Clr = 14
+  };
 
   struct Section {
     std::string name;

@@ -38,4 +38,13 @@ bool SymbolTable::has_prefix(std::string_view prefix) const {
   return std::ranges::any_of(entries_, [&](const Entry& entry) { return name_in(entry).starts_with(prefix); });
 }
 
+std::vector<std::string> SymbolTable::names_with(std::string_view part) const {
+  std::vector<std::string> names;
+  for (const Entry& entry : entries_) {
+    if (name_in(entry).find(part) != part.npos) names.emplace_back(name_in(entry));
+  }
+  std::ranges::sort(names);
+  return names;
+}
+
 }  // namespace loadstone::doctor

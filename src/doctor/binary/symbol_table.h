@@ -30,6 +30,7 @@ class SymbolTable {
   std::vector<Definition> find(std::string_view name) const { return find(Key(name)); }
   bool has(std::string_view name) const { return !find(name).empty(); }
   bool has_prefix(std::string_view prefix) const;
+  std::vector<std::string> names_with(std::string_view part) const;
 
  private:
   struct Entry {

@@ -26,14 +26,21 @@ int load_dll_import(const Loader& loader, Process& process, const Request& reque
   for (const std::string& folder : host.native_folders) own.push_back({folder, "a folder from deps.json", true});
   own.push_back({host.assembly_folder, "the assembly's folder", true});
 
-  const std::vector<std::string> names = dll_import_names(loader.machine.system, request.name);
+  std::vector<std::string> names = dll_import_names(loader.machine.system, request.name);
   const std::string usual = names[0].starts_with("lib") || contains(request.name, ".") ? names[0] : names.back();
+  // Last comes the name as it is. A program or an assembly often has that name, and .NET passes over it.
+  for (const SearchLocation& place : own) {
+    const Binary& binary = loader.machine.disk.binary(join_path(place.folder, request.name));
+    if (!loader.machine.windows() && binary.format == loader.machine.binary_format() && !binary.program)
+      add_once(names, request.name);
+  }
   std::vector<int> failed;
   for (const std::string& name : names) {
     for (size_t i = 0; i <= own.size(); ++i) {
       const bool by_name = i == own.size();
       Request attempt = request;
       attempt.name = by_name ? name : join_path(own[i].folder, name);
+      attempt.imported_as = request.name;
       attempt.method = by_name ? Method::Plain : Method::OwnFolderFirst;
       if (!by_name && loader.machine.disk.look(attempt.name).kind == Disk::Kind::Missing) continue;
 

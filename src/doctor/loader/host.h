@@ -27,6 +27,10 @@ struct Host {
   std::string program_folder;
   // From AddDllDirectory in Python, and otherwise from SetDllDirectory.
   std::vector<std::string> added_folders;
+  // On Linux, folders that the launcher of a bundle or a JDK, or the extensions of a wheel, put first in the search.
+  std::vector<std::string> bundled_folders;
+  // A library that the process is known to have loaded before any other.
+  std::string loaded_first;
   // Before 3.8, Python loads extensions with the altered search path.
   bool searches_path_for_extensions = false;
 

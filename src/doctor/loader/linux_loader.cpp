@@ -37,7 +37,10 @@ class LinuxLoader final : public Loader {
     } else {
       find_by_name(process, link, linux_search_order(machine, host, facts_, process, request.caller));
     }
-    if (process.modules.size() > first_new && request.timing == Timing::Program) load_interpreter(process, 0);
+    if (process.modules.size() > first_new && request.timing == Timing::Program) {
+      load_interpreter(process, 0);
+      load_preloads(process);
+    }
     for (size_t module = first_new; module < process.modules.size(); ++module) {
       load_imports(process, static_cast<int>(module));
     }
@@ -60,13 +63,28 @@ class LinuxLoader final : public Loader {
     return process.links[process.start_of(link)].timing == Timing::Program;
   }
 
+  static uint64_t late_static_tls(const Process& process) {
+    uint64_t bytes = 0;
+    for (const Module& module : process.modules) {
+      if (module.binary != nullptr && !module.unloaded && !at_start(process, module.via))
+        bytes += module.binary->static_tls;
+    }
+    return bytes;
+  }
+
+  // `binary` is that of the module that was just added.
   Refusal refusal_of(const Process& process, int link, const Binary& binary) const {
+    if (!machine.noexec_mount_of(process.modules.back().path).empty()) return Refusal::NoExec;
     if (process.links[link].timing == Timing::Program) return Refusal::None;
+    if (binary.for_another_unix && !musl_) return Refusal::OtherUnix;
     if (binary.refuses_dlopen && !musl_) return Refusal::NotALibrary;
     if (musl_ && imports_matching(binary, "libc.so.6|ld-linux*") && machine.find("/lib/libgcompat.so.0").empty()) {
       return Refusal::GlibcOnMusl;
     }
     if (!musl_ && has_system_files_ && imports_matching(binary, "libc.musl-*|libc.so")) return Refusal::MuslOnGlibc;
+    if (binary.static_tls > 0 && !at_start(process, link) &&
+        (musl_ || late_static_tls(process) > machine.spare_static_tls))
+      return Refusal::StaticTls;
     const bool stack_is_executable = !host.program.empty() && machine.disk.binary(host.program).executable_stack;
     const bool changes_stack = binary.executable_stack && !stack_is_executable && !at_start(process, link);
     return changes_stack && facts_.version >= Version{{2, 41}} ? Refusal::ExecutableStack : Refusal::None;
@@ -148,13 +166,28 @@ class LinuxLoader final : public Loader {
 
   void load_interpreter(Process& process, int module) const {
     if (host.program.empty() || process.modules[module].binary->interpreter.empty()) return;
-    if (facts_.interpreter.empty() && machine.architecture == Architecture::Unknown) return;
+    if (facts_.interpreter.empty() && machine.architecture == Architecture::Unknown && !machine.is_nixos()) return;
     const int link = process.add_link({process.modules[module].binary->interpreter, Timing::Import, module});
     if (!facts_.interpreter.empty()) return open_path(process, link, facts_.interpreter);
     if (machine.linux_loader(host.architecture).library == facts_.library) return;
     process.links[link].outcome = Outcome::Refused;
     process.links[link].refusal = musl_ ? Refusal::MuslOnGlibc : Refusal::GlibcOnMusl;
     process.links[link].file = host.program;
+  }
+
+  // The loader goes on without one that it cannot load.
+  void load_preloads(Process& process) const {
+    std::vector<Preload> preloads = machine.preloads;
+    if (!host.loaded_first.empty()) preloads.push_back({host.loaded_first, "the message shows it"});
+    for (const Preload& preload : preloads) {
+      Process tried = process;
+      const int link = tried.add_link({preload.name, Timing::Import, 0});
+      contains(preload.name, "/") ? open_path(tried, link, preload.name)
+                                  : find_by_name(tried, link, linux_search_order(machine, host, facts_, tried, 0));
+      if (tried.links[link].outcome != Outcome::Loaded) continue;
+      tried.links[link].reason = preload.source;
+      process = std::move(tried);
+    }
   }
 
   void load_imports(Process& process, int module) const {

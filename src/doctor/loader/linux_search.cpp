@@ -43,6 +43,7 @@ SearchOrder linux_search_order(const Machine& machine, const Host& host, const L
     }
   };
   const auto add_variable = [&] {
+    for (const std::string& folder : host.bundled_folders) places->push_back({folder, "the bundle's own folder", true});
     for (const PathEntry& entry : machine.path) {
       const bool skipped = entry.folder.empty() || (entry.text.empty() && facts.library == CLibrary::Musl);
       if (!skipped) places->push_back({entry.folder, machine.path_name(), false, true});

@@ -43,11 +43,22 @@ struct Request {
   std::vector<std::string> symbols;  // The symbols that the caller looks up.
   std::string expected;              // The copy that the application ships for a bare name.
   std::string asker;                 // Names the caller when it is not a module, such as a .NET assembly.
+  std::string imported_as;           // What DllImport names, if this is one of the names that .NET makes of it.
 };
 
 enum class Outcome { Loaded, NotFound, WrongArchitecture, Damaged, Refused };
 
-enum class Refusal { None, ExecutableStack, NotALibrary, GlibcOnMusl, MuslOnGlibc, NewerMacOs };
+enum class Refusal {
+  None,
+  ExecutableStack,
+  NotALibrary,
+  GlibcOnMusl,
+  MuslOnGlibc,
+  NewerMacOs,
+  OtherUnix,
+  StaticTls,
+  NoExec
+};
 
 struct Link {
   std::string name;

@@ -39,7 +39,8 @@ class WindowsLoader final : public Loader {
     // The target itself is examined even if it is a part of the system.
     if (is_path(request) && process.modules.size() > first_new) process.modules[first_new].system = false;
     for (size_t module = first_new; module < process.modules.size(); ++module) {
-      if (!process.modules[module].system) load_imports(process, static_cast<int>(module), context);
+      process.modules[module].system ? load_displaced_imports(process, static_cast<int>(module), context)
+                                     : load_imports(process, static_cast<int>(module), context);
     }
     return link;
   }
@@ -80,6 +81,22 @@ class WindowsLoader final : public Loader {
     }
   }
 
+  // The system's DLLs work together, unless one of them gets the program's own copy of another.
+  void load_displaced_imports(Process& process, int module, const Context& context) const {
+    const Binary* binary = process.modules[module].binary;
+    if (binary == nullptr || is_known(fold_case(base_name(process.modules[module].path)))) return;
+    for (const Import& import : binary->imports) {
+      const std::string name = fold_case(import.library);
+      const std::string own = machine.disk.look(host.program_folder, import.library).path;
+      if (import.delayed || !ships_with_windows(name) || is_known(name) || !machine.disk.is_file(own) ||
+          machine.protects(own))
+        continue;
+      const int link = process.add_link({import.library, Timing::Import, module});
+      find_by_name(process, link, context);
+      bind_symbols(process, link, import.symbols, context);
+    }
+  }
+
   bool comes_with_windows(const std::string& path) const {
     if (!is_within(machine.disk.look(path).path, machine.windows_folder) || !machine.disk.is_file(path)) return false;
     const std::string name = fold_case(base_name(path));
@@ -102,7 +119,7 @@ class WindowsLoader final : public Loader {
   bool redirect(Process& process, int link, const std::string& name) const {
     const Disk& disk = machine.disk;
     const std::string marker = host.program + ".local";
-    if (host.program.empty() || is_known_dll(fold_case(name)) || disk.look(marker).kind == Disk::Kind::Missing ||
+    if (host.program.empty() || is_known(fold_case(name)) || disk.look(marker).kind == Disk::Kind::Missing ||
         disk.binary(host.program).has_manifest || disk.is_file(host.program + ".manifest")) {
       return false;
     }
@@ -151,7 +168,7 @@ class WindowsLoader final : public Loader {
         return;
     }
     if (const int loaded = process.find(name); loaded != kNone) return process.resolve(link, loaded, "already loaded");
-    if (is_known_dll(name) && (!has_system_files_ || machine.disk.is_file(join_path(system_folder_, name)))) {
+    if (is_known(name) && (!has_system_files_ || machine.disk.is_file(join_path(system_folder_, name)))) {
       return open_system_file(process, link, name, "a KnownDLL");
     }
     if (host.package_supplies_runtime && identify(name).role() == Role::VisualCpp) {
@@ -166,7 +183,11 @@ class WindowsLoader final : public Loader {
     give_up(process.links[link]);
   }
 
-  bool assumed_present(const std::string& name) const { return !has_system_files_ && ships_with_windows(name); }
+  bool is_known(const std::string& name) const { return is_known_dll(name) || has(machine.known_dlls, name); }
+
+  bool assumed_present(const std::string& name) const {
+    return !has_system_files_ && ships_with_windows(name) && !(machine.lacks_media && is_of_media_foundation(name));
+  }
 
   bool belongs_to_the_host(const std::string& name) const {
     return (host.kind == HostKind::Python && matches(name, "python3*.dll")) ||

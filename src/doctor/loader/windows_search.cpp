@@ -38,11 +38,16 @@ SearchOrder windows_search_order(const Machine& machine, const Host& host, uint3
   // SetDllDirectory takes the place of the current folder. What Python adds counts only with the flags above.
   const bool has_dll_directory = host.kind != HostKind::Python && !host.added_folders.empty();
   if (has_dll_directory) add_added_folders();
+  const auto add_current_folder = [&](CurrentFolderSearch turn) {
+    if (!has_dll_directory && host.package_graph.empty() && machine.current_folder_search == turn)
+      add(machine.current_folder, "the current folder", false, true);
+  };
+  add_current_folder(CurrentFolderSearch::Early);
   add_system32();
   if (!host.package_graph.empty()) return places;
   add(machine.disk.look(machine.windows_folder, "System").path, "the 16-bit system folder", false);
   add(machine.windows_folder, "the Windows folder", false);
-  if (!has_dll_directory) add(machine.current_folder, "the current folder", false, true);
+  add_current_folder(CurrentFolderSearch::Late);
   for (const PathEntry& entry : machine.path) {
     const bool redirected = machine.disk.same(entry.folder, machine.system_folder(machine.architecture));
     add(redirected ? machine.system_folder(host.architecture) : entry.folder, "PATH", false, true);

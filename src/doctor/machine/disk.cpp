@@ -3,6 +3,7 @@
 #include "base/platform/files.h"
 #include "base/strings.h"
 #include "base/utf8.h"
+#include "base/zip.h"
 #include "doctor/binary/mentions.h"
 #include "doctor/machine/paths.h"
 
@@ -70,6 +71,7 @@ Disk::Entry Disk::look_in(const Entry& folder, const std::string& name) const {
     entry.kind = found->second.empty() ? Kind::Missing : Kind::File;
     return entry;
   }
+  if (const auto found = unpacked_entries_.find(key); found != unpacked_entries_.end()) return found->second;
   std::error_code error;
   fs::file_status status = fs::symlink_status(system_path_from_text(entry.physical), error);
   if (system_ == System::Windows && (on_windows() || !fs::exists(status))) {
@@ -166,13 +168,14 @@ std::string Disk::content_of(const std::string& path) const {
 Bytes Disk::open(const std::string& path) const {
   // Opening a pipe or a device could wait for ever.
   if (!is_file(path)) return Bytes("");
+  if (const auto found = unpacked_.find(look(path).physical); found != unpacked_.end()) return Bytes(found->second);
   const platform::FileReader file(system_path_from_text(content_of(path)));
   return {file.size(), [file](uint64_t offset, std::span<char> buffer) { return file.read(offset, buffer); }};
 }
 
 std::string Disk::problem_opening(const std::string& path) const {
   if (look(path).kind == Kind::Denied) return "Permission denied";
-  if (!is_file(path)) return "";
+  if (!is_file(path) || is_in_jar(path)) return "";
   const auto known = binaries_.find(content_of(path));
   if (known != binaries_.end() && known->second.size > 0) return "";
   return platform::FileReader(system_path_from_text(content_of(path))).problem();
@@ -209,6 +212,24 @@ const std::vector<std::string>& Disk::mentions(const std::string& path) const {
     found->second = libraries_mentioned(bytes, binary(path));
   }
   return found->second;
+}
+
+std::vector<std::string> Disk::libraries_in_jar(const std::string& jar) const {
+  const platform::FileBytes file = platform::open_file(system_path_from_text(look(jar).physical));
+  const std::string top = look(jar).physical + "!";
+  const char* names = system_ == System::Windows ? "*.dll"
+                      : system_ == System::Linux ? "*.so|*.so.#*"
+                                                 : "*.dylib|*.jnilib";
+  std::vector<std::string> paths;
+  const auto keep = [&](std::string_view name, std::string_view content) {
+    const std::string path = top + normal_path("/" + std::string(name));
+    unpacked_.try_emplace(path, content);
+    for (std::string part = path; part.size() >= top.size(); part = folder_of(part))
+      unpacked_entries_.try_emplace(key_of(part), Entry{part == path ? Kind::File : Kind::Folder, part, part});
+    paths.push_back(path);
+  };
+  for_each_zip_member({reinterpret_cast<const char*>(file.bytes.data()), file.bytes.size()}, names, keep);
+  return paths;
 }
 
 std::string Disk::locate(std::string_view spelled, const std::string& base) const {

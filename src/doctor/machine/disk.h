@@ -54,6 +54,11 @@ class Disk {
   const Binary& binary(const std::string& path) const;
   const std::vector<std::string>& mentions(const std::string& path) const;
 
+  // Makes the libraries in a jar readable, as files in folders under "NAME.jar!", and returns their paths. They are
+  // kept in memory, and cannot be copied or loaded. Throws if the jar is damaged.
+  std::vector<std::string> libraries_in_jar(const std::string& jar) const;
+  static bool is_in_jar(std::string_view path) { return path.find(".jar!/") != path.npos; }
+
   // Converts a path as the examined machine spells it to a path on this computer. Relative paths start at `base`.
   // Returns an empty string if the path cannot be reached from here.
   std::string locate(std::string_view spelled, const std::string& base = "") const;
@@ -88,6 +93,8 @@ class Disk {
   mutable std::unordered_map<std::string, Listing> listings_;
   mutable std::unordered_map<std::string, Binary> binaries_;
   mutable std::unordered_map<std::string, std::vector<std::string>> mentions_;
+  mutable std::map<std::string, std::string> unpacked_;
+  mutable std::map<std::string, Entry> unpacked_entries_;
   mutable int links_followed_ = 0;
 };
 

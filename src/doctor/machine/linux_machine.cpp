@@ -1,5 +1,8 @@
 // The members of Machine that concern Linux. The loaders' configuration files are read as raw bytes, as the loaders
 // read them, so a byte-order mark makes a line invalid here too.
+#include <cstdlib>
+
+#include "base/platform/files.h"
 #include "base/strings.h"
 #include "doctor/binary/mentions.h"
 #include "doctor/machine/machine.h"
@@ -67,6 +70,37 @@ void Machine::read_linux() {
     const bool present = disk.is_file(disk.locate(port.glibc)) || disk.is_file(disk.locate(port.musl));
     if (architecture == Architecture::Unknown && present) architecture = port.architecture;
   }
+
+  const auto add_preloads = [&](const std::string& list, const char* source) {
+    for (const std::string& name : split(list, ": \t\n")) {
+      if (!name.empty()) preloads.push_back({contains(name, "/") ? disk.locate(name, current_folder) : name, source});
+    }
+  };
+  if (!clean) add_preloads(variable("LD_PRELOAD"), "LD_PRELOAD");
+  if (!clean) add_preloads(disk.read(disk.locate("/etc/ld.so.preload")), "/etc/ld.so.preload");
+
+  // By default glibc keeps 1664 bytes, 512 of them by this tunable. Rounding the block up may add some more.
+  const std::string tunables = variable("GLIBC_TUNABLES");
+  const size_t tunable = tunables.find("glibc.rtld.optional_static_tls=");
+  spare_static_tls = 1536 + (tunable == tunables.npos ? 512 : std::strtoull(&tunables[tunable + 31], nullptr, 0));
+
+  for (const std::string& line : split(clean  ? ""
+                                       : live ? platform::read_system_file("/proc/self/mounts")
+                                              : disk.read(disk.locate("/etc/fstab")),
+                                       "\n")) {
+    std::vector<std::string> fields = split(line, " \t");
+    std::erase(fields, "");
+    if (fields.size() > 3 && !line.starts_with('#'))
+      mounts_.emplace_back(replace_all(fields[1], "\\040", " "), has(split(fields[3], ","), "noexec"));
+  }
+}
+
+std::string Machine::noexec_mount_of(const std::string& file) const {
+  // A later mount covers the earlier ones.
+  for (auto mount = mounts_.rbegin(); mount != mounts_.rend(); ++mount) {
+    if (is_within(disk.spell(disk.look(file).physical), mount->first)) return mount->second ? mount->first : "";
+  }
+  return "";
 }
 
 const LinuxLoaderFacts& Machine::linux_loader(Architecture process, const std::string& interpreter) const {

@@ -109,23 +109,20 @@ void Machine::read_path(const std::string& list) {
   }
 }
 
-void Machine::read_windows() {
-  windows_folder = disk.look(disk.locate(variable("SystemRoot"))).path;
-  const Binary& kernel = disk.binary(disk.look(windows_folder, "System32/kernel32.dll").path);
-  architecture = kernel.architecture;
-  version = kernel.version.first(3);
-  Bytes schema = disk.open(disk.look(windows_folder, "System32/apisetschema.dll").path);
-  api_sets = read_api_sets(schema);
-}
-
-std::string Machine::system_folder(Architecture process) const {
-  const bool redirected = process == Architecture::X86 && architecture != Architecture::X86;
-  return disk.look(windows_folder, redirected ? "SysWOW64" : "System32").path;
-}
-
-bool Machine::has_system_files(Architecture process) const {
-  const std::string folder = system_folder(process);
-  return disk.is_file(disk.look(folder, "kernel32.dll").path) && disk.is_file(disk.look(folder, "ntdll.dll").path);
+std::vector<std::string> Machine::nvidia_gpus() const {
+  std::vector<std::string> names;
+  // Each display adapter has a numbered key under its device class.
+  for (int number = 0; windows() && number < 8; ++number) {
+    const std::string name =
+        control_key(R"(Class\{4d36e968-e325-11ce-bfc1-08002be10318}\000)" + std::to_string(number))["driverdesc"];
+    if (matches(name, "NVIDIA*|GeForce*|Quadro*|Tesla*")) names.push_back(name);
+  }
+  for (const std::string& file : find("/proc/driver/nvidia/gpus/*/information")) {
+    for (const std::string& line : split(live ? platform::read_system_file(file.c_str()) : disk.read(file), "\n")) {
+      if (line.starts_with("Model:")) names.emplace_back(trim(line.substr(6)));
+    }
+  }
+  return names;
 }
 
 void Machine::read_macos() {

@@ -15,6 +15,15 @@ struct PathEntry {
   std::string flaw;    // Why `folder` and `meant` differ.
 };
 
+// A library that every process gets before those that it asks for.
+struct Preload {
+  std::string name;  // A path on this computer, or a bare name.
+  std::string source;
+};
+
+// Where Windows' standard search has the current folder.
+enum class CurrentFolderSearch { Late, Early, Never };
+
 enum class CLibrary { Glibc, Musl };
 
 // The dynamic loader that a Linux process of one architecture gets.
@@ -59,6 +68,17 @@ class Machine {
   // Returns whether that folder can be read. If it cannot, the DLLs of Windows 10 are assumed to be present.
   bool has_system_files(Architecture process) const;
 
+  // The values of a key below HKEY_LOCAL_MACHINE, by their names in lower case. Of
+  // another machine, only a Wine prefix's registry is read.
+  std::map<std::string, std::string> registry(const std::string& key) const;
+  // The same, below System\CurrentControlSet\Control.
+  std::map<std::string, std::string> control_key(const std::string& key) const;
+  // The names of NVIDIA's GPUs, as the driver has recorded them.
+  std::vector<std::string> nvidia_gpus() const;
+
+  bool is_nixos() const { return !find("/etc/NIXOS").empty(); }
+  // The mount point of the file, if programs may not run from there. Otherwise it is empty.
+  std::string noexec_mount_of(const std::string& file) const;
   // Describes the loader of a program with this ELF interpreter, or the machine's default loader if none is given.
   const LinuxLoaderFacts& linux_loader(Architecture process, const std::string& interpreter = "") const;
   const LibraryCache& library_cache() const;
@@ -76,6 +96,11 @@ class Machine {
   std::string current_folder;  // Empty if it is not on that machine.
   std::string windows_folder;
   ApiSets api_sets;
+  bool lacks_media = false;             // It is an N edition of Windows.
+  std::vector<std::string> known_dlls;  // Those that the registry lists, in lower case.
+  CurrentFolderSearch current_folder_search = CurrentFolderSearch::Late;
+  std::vector<Preload> preloads;
+  uint64_t spare_static_tls = 0;  // The bytes that glibc keeps for libraries that are opened later.
 
  private:
   void read_path(const std::string& list);
@@ -85,6 +110,7 @@ class Machine {
 
   std::string own_interpreter_;
   std::vector<std::string> protected_;
+  std::vector<std::pair<std::string, bool>> mounts_;  // Each mount point, and whether it is noexec.
   mutable std::map<std::pair<Architecture, std::string>, LinuxLoaderFacts> linux_loaders_;
   mutable std::optional<LibraryCache> library_cache_;
 };

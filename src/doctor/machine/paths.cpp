@@ -76,6 +76,11 @@ std::string fold_case(std::string_view name) {
   return folded;
 }
 
+bool is_temporary(std::string_view spelled) {
+  return matches(replace_all(lower_case(spelled), "\\", "/"),
+                 "*.tmp|*/appdata/local/temp/*|*/windows/temp/*|/tmp/*####*");
+}
+
 bool has_library_name(std::string_view name) {
   const std::string lower = lower_case(name);
   const size_t last_letter = lower.find_last_not_of("0123456789.");

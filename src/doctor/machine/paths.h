@@ -31,6 +31,9 @@ std::string normal_path(std::string_view path);
 // letters.
 std::string fold_case(std::string_view name);
 
+// Whether a path, as any system spells it, is where programs unpack files that they delete again.
+bool is_temporary(std::string_view spelled);
+
 // Whether a file of this name may be a library.
 bool has_library_name(std::string_view name);
 

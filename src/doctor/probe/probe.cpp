@@ -5,7 +5,9 @@
 #include "base/strings.h"
 #include "doctor/loader/windows_search.h"
 #include "doctor/machine/paths.h"
+#include "doctor/message/pasted_error.h"
 #include "doctor/probe/probe_child.h"
+#include "doctor/probe/probe_verdict.h"
 #include "doctor/vendors/systems.h"
 
 namespace loadstone::doctor {
@@ -17,6 +19,7 @@ struct Attempt {
   int link;
   std::vector<std::string> orders;
   size_t answers = 1;
+  bool imports = false;
 };
 
 class Probe {
@@ -25,6 +28,10 @@ class Probe {
       : machine_(machine), command_(command), limit_(limit), diagnosis_(diagnosis) {
     std::vector<std::string> path;
     for (const PathEntry& entry : machine.path) path.push_back(entry.text);
+    // Only a launcher sets these, so they are given to the child through the variable.
+    if (!machine.windows()) {
+      for (const std::string& folder : diagnosis.application.host.bundled_folders) path.insert(path.begin(), folder);
+    }
     variables_ = {{"ORT_DISABLE_TELEMETRY", "1"}, {machine.path_name(), join(path, machine.windows() ? ";" : ":")}};
   }
 
@@ -43,7 +50,7 @@ class Probe {
     // If a load crashes the child process, the remaining loads run in a new child without it.
     for (size_t judged = 0; judged < attempts.size();) {
       std::vector<std::string> words{command_, std::string(kProbeCommand)};
-      if (in_python) words = {machine_.disk.spell(host.program), "-I", "-S", "-c", probe_child_in_python()};
+      if (in_python) words = {machine_.disk.spell(python_command(host)), "-I", "-B", "-c", probe_child_in_python()};
       for (const Attempt& attempt : attempts) words.insert(words.end(), attempt.orders.begin(), attempt.orders.end());
       const ChildResult result = platform::run_child(words, variables_, limit_);
       if (result.end == ChildResult::End::NotStarted) fail_argument("the probe cannot start {}.", in_quotes(words[0]));
@@ -57,34 +64,56 @@ class Probe {
       for (; finished < attempts.size() && next + attempts[finished].answers <= answers.size(); ++finished) {
         std::string error;
         for (size_t i = 0; i < attempts[finished].answers; ++i, ++next) error = error.empty() ? answers[next] : error;
-        if (finished >= judged) judge({simulation, index, attempts[finished].link}, error, false);
+        if (finished < judged) continue;
+        const Dependency dependency{simulation, index, attempts[finished].link};
+        attempts[finished].imports ? judge_import(dependency, error, result.output) : judge(dependency, error, false);
       }
       judged = std::max(judged, finished);
       if (finished == attempts.size()) break;
-      judge({simulation, index, attempts[finished].link}, describe_end(result),
-            result.end == ChildResult::End::Crashed);
+      judge({simulation, index, attempts[finished].link}, describe_end(result), result.end == ChildResult::End::Crashed,
+            result.output, attempts[finished].imports);
       attempts.erase(attempts.begin() + static_cast<ptrdiff_t>(finished));
       if (judged > finished) --judged;
     }
   }
 
   void finish() {
-    if (loaded_ == 0 && failures_.empty() && surprises_.empty()) {
+    if (loads_.empty() && skipped_.empty()) skipped_.emplace_back("There is no file here to load.");
+    if (loads_.empty() && diagnosis_.loads())
       fail_argument("--probe found nothing that it could load. {}", join(skipped_, " "));
-    }
+    apply_real_loads(machine_, loads_, diagnosis_);
     std::vector<std::string> sentences;
     if (!failures_.empty()) sentences.push_back(message("A real load fails: {}.", join(failures_, "; ")));
     if (loaded_ > 0) sentences.push_back(message("{} real load{} succeeded.", loaded_, loaded_ == 1 ? "" : "s"));
     if (!surprises_.empty()) {
-      sentences.push_back(
-          message("Against the verdict, {} loaded. The probe's process is not the real host.", list_some(surprises_)));
+      sentences.push_back(message("{} loaded, although the files suggest a failure.", list_some(surprises_)));
     }
     sentences.insert(sentences.end(), skipped_.begin(), skipped_.end());
     diagnosis_.probe = join(sentences, " ");
-    std::ranges::stable_partition(diagnosis_.problems, &Problem::is_error);
   }
 
  private:
+  // On Windows, only a virtual environment's own launcher sets it up.
+  std::string python_command(const Host& host) const {
+    const std::optional<PythonEnvironment>& python = diagnosis_.application.python;
+    return python && python->interpreter == host.program && !python->command.empty() ? python->command : host.program;
+  }
+
+  // An import runs the package's own code first, which may load libraries or extend the search.
+  std::vector<std::string> import_orders(const std::string& file) const {
+    const std::optional<PythonEnvironment>& python = diagnosis_.application.python;
+    if (!python || !is_within(file, python->packages) || !is_python_extension(machine_.disk, file)) return {};
+    std::vector<std::string> names = split(file.substr(python->packages.size() + 1), "/");
+    names.back().resize(names.back().find('.'));
+    if (std::ranges::any_of(names, [](const std::string& name) { return name.find_first_of(".- ") != name.npos; }))
+      return {};
+    std::vector<std::string> orders;
+    for (const std::string& folder : diagnosis_.application.host.added_folders)
+      orders.insert(orders.end(), {"add", folder});
+    orders.insert(orders.end(), {"import", join(names, "."), python->packages});
+    return orders;
+  }
+
   std::vector<Attempt> attempts_for(const Simulation& simulation, bool in_python) const {
     const Process& process = simulation.process;
     std::vector<Attempt> attempts;
@@ -100,6 +129,11 @@ class Probe {
       if (!(asked_for || of_the_program) || link.abandoned || (module != nullptr && module->system && !asked_for))
         continue;
 
+      if (Disk::is_in_jar(link.name)) continue;
+      if (std::vector<std::string> orders = import_orders(link.name); in_python && !orders.empty()) {
+        attempts.push_back({index, std::move(orders), 1, true});
+        continue;
+      }
       Attempt attempt{index, machine_.windows() ? windows_orders(simulation.scenario.host, link, in_python)
                                                 : std::vector<std::string>()};
       if (!machine_.windows()) {
@@ -168,27 +202,24 @@ class Probe {
     return comes_from_an_interpreter(symbol) || machine_.disk.binary(dependency.host().program).exports.has(symbol);
   }
 
-  void judge(const Dependency& dependency, const std::string& error, bool crashed) {
+  // A package may fail to import for reasons of its own, such as another package that is absent.
+  void judge_import(const Dependency& dependency, const std::string& error, const std::string& output) {
+    if (error.empty() || read_pasted_error(error) || read_pasted_error(output))
+      return judge(dependency, error, false, output, true);
+    add_once(skipped_,
+             message("{} was not reached, since its package raised {}.", dependency.library(), trim(error, ".")));
+  }
+
+  void judge(const Dependency& dependency, const std::string& error, bool crashed, const std::string& output = "",
+             bool imported = false) {
     const bool foreseen = dependency.process().fails(dependency.link_index) || dependency.link().broken();
     if (error.empty() || lacks_only_its_host(dependency, error, crashed)) {
       foreseen ? add_once(surprises_, dependency.library()) : void(++loaded_);
+      loads_.push_back({dependency, "", "", error.empty()});
       return;
     }
     add_once(failures_, message("{}: {}", dependency.library(), error));
-    const bool explained = std::ranges::any_of(diagnosis_.problems, [&](const Problem& problem) {
-      return problem.kind == Kind::OldVcRuntime && problem.is_error();
-    });
-    if (foreseen || explained) return;
-    const bool certain = !dependency.link().optional && !dependency.simulation.scenario.may_prepare_search;
-    diagnosis_.problems.push_back(
-        {Kind::ProbeFailed,
-         certain ? Severity::Error : Severity::Warning,
-         message("{} does not load.", dependency.library()),
-         {dependency.culprit()},
-         message("Its files are in order, but in a real load {}{}.",
-                 error.starts_with("the ") || error.starts_with("it ") ? "" : "the system says: ", error),
-         "doctor cannot know the cause. It is likely in code that runs while loading, in this library or one that it "
-         "needs: ask whoever supplies it"});
+    loads_.push_back({dependency, error, output, imported || !dependency.simulation.scenario.may_prepare_search});
   }
 
   const Machine& machine_;
@@ -196,6 +227,7 @@ class Probe {
   std::chrono::seconds limit_;
   Diagnosis& diagnosis_;
   platform::Variables variables_;
+  std::vector<RealLoad> loads_;
   int loaded_ = 0;
   std::vector<std::string> failures_;
   std::vector<std::string> surprises_;
@@ -205,7 +237,7 @@ class Probe {
 }  // namespace
 
 void probe(const Machine& machine, const std::string& command, std::chrono::seconds limit, Diagnosis& diagnosis) {
-  if (!machine.live || machine.clean) {
+  if ((!machine.live || machine.clean) && !diagnosis.simulations.empty()) {
     fail_argument("--probe loads libraries on this computer, so it cannot check {}.",
                   machine.clean     ? "a new machine"
                   : machine.unknown ? "files for " + system_name(machine.system)

@@ -33,7 +33,7 @@ void obey_probe_orders(const std::vector<std::string>& orders) {
 }
 
 std::string probe_child_in_python() {
-  return message(R"(import _ctypes, ctypes, os, sys
+  return message(R"(import _ctypes, ctypes, importlib, os, sys
 def answer(error):
     os.write(1, ("\n{}%s\n" % error.replace("\n", " ")).encode("utf-8", "backslashreplace"))
 orders, library = iter(sys.argv[1:]), None
@@ -43,6 +43,13 @@ for verb in orders:
         os.add_dll_directory(operand)
     if verb == "find":
         answer("" if library is None or hasattr(library, operand) else "no symbol " + operand)
+    if verb == "import":
+        sys.path.append(os.path.normpath(next(orders)))
+        try:
+            importlib.import_module(operand)
+            answer("")
+        except BaseException as error:
+            answer(("%s: %s" % (type(error).__name__, str(error).strip()))[-1000:])
     if verb == "load":
         name, mode, library = next(orders), int(operand), None
         try:

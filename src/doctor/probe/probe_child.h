@@ -3,7 +3,9 @@
 //   add FOLDER       AddDllDirectory
 //   load MODE NAME   MODE is the flags of LoadLibraryEx, or elsewhere a sum of kBindNow and kBindGlobal
 //   find SYMBOL      in the library of the last load
-// After each load or find it prints a line: kProbeMark, and then nothing for a success, or else the system's error.
+//   import NAME DIR  a module, with that folder last in sys.path. Only Python takes this one
+// After each load, find or import it prints a line: kProbeMark, and then nothing for a success, or else the system's
+// error.
 #pragma once
 
 #include <cstdint>

@@ -69,10 +69,16 @@ std::string problem_html(const Machine& machine, const Problem& problem, bool wi
   const std::string second_fix =
       problem.swap_command.empty() ? ""
                                    : message("<p><b>Or:</b> {}</p>{}", kSwapAdvice, html_lines({problem.swap_command}));
-  return message("<section class=\"{}\">{}<p>{}</p>{}<p><b>Fix:</b> {}</p>{}{}</section>\n",
+  std::string causes;
+  for (const LikelyCause& cause : problem.likely_causes) {
+    causes += message("<li>{}<br><b>To tell:</b> {}<br><b>Fix:</b> {}</li>", html_text(as_sentence(cause.text)),
+                      html_text(as_sentence(cause.check)), html_text(as_sentence(cause.fix)));
+  }
+  if (!causes.empty()) causes = message("<p><b>{}</b></p><ol>{}</ol>", kLikelyCauses, causes);
+  return message("<section class=\"{}\">{}<p>{}</p>{}{}<p><b>{}</b> {}</p>{}{}</section>\n",
                  problem.is_error() ? "error" : "warning", with_heading ? "<h3>" + html_text(heading) + "</h3>" : "",
-                 html_text(message_under_headline(problem)), html_lines(copies_in(machine, problem)),
-                 html_text(as_sentence(problem.fix)), html_lines(problem.commands), second_fix);
+                 html_text(message_under_headline(problem)), html_lines(copies_in(machine, problem)), causes,
+                 fix_label(problem), html_text(as_sentence(problem.fix)), html_lines(problem.commands), second_fix);
 }
 
 // Graphs with a problem come first. The others are collapsed, unless there is only one graph.

@@ -18,16 +18,23 @@ Json path_or_null(const Machine& machine, const std::string& path) {
 Json finding_json(const Machine& machine, const Problem& problem, const Culprit& culprit) {
   std::vector<std::string> found;
   for (const std::string& path : culprit.found) found.push_back(machine.disk.spell(path));
+  if (!culprit.good_copy.empty()) found.push_back(machine.disk.spell(culprit.good_copy));
   const std::string copies = join(copies_in(machine, problem), ", ");
-  return {{"kind", kKindNames[static_cast<int>(problem.kind)]},
-          {"severity", problem.is_error() ? "error" : "warning"},
-          {"library", culprit.library},
-          {"needed_by", culprit.needed_by},
-          {"found", found},
-          {"message", trim(problem.headline + " " + problem.message + " " + copies)},
-          {"fix", problem.commands.empty() ? problem.fix : problem.fix + "\n" + join(problem.commands, "\n")},
-          {"second_fix",
-           problem.swap_command.empty() ? Json() : Json(message("{}\n{}", kSwapAdvice, problem.swap_command))}};
+  Json json{{"kind", kKindNames[static_cast<int>(problem.kind)]},
+            {"severity", problem.is_error() ? "error" : "warning"},
+            {"library", culprit.library},
+            {"needed_by", culprit.needed_by},
+            {"found", found},
+            {"message", trim(problem.headline + " " + problem.message + " " + copies)},
+            {"fix", problem.commands.empty() ? problem.fix : problem.fix + "\n" + join(problem.commands, "\n")},
+            {"second_fix",
+             problem.swap_command.empty() ? Json() : Json(message("{}\n{}", kSwapAdvice, problem.swap_command))}};
+  if (problem.general) json["fix_is_general"] = true;
+  if (!problem.symbols.empty()) json["symbols"] = problem.symbols;
+  for (const LikelyCause& cause : problem.likely_causes)
+    json["likely_causes"].push_back(
+        {{"kind", cause.kind}, {"cause", cause.text}, {"check", cause.check}, {"fix", cause.fix}});
+  return json;
 }
 
 Json loads_json(const Machine& machine, const Diagnosis& diagnosis) {
@@ -63,6 +70,8 @@ Json json_report(const Machine& machine, const Diagnosis& diagnosis, bool with_l
                     {"architecture", architecture_name(host.architecture)},
                     {"program", path_or_null(machine, diagnosis.application.host.program)}};
   }
+  if (const Reason* reason = diagnosis.application.failure.reason)
+    json["message"] = {{"reason", reason->name}, {"meaning", reason->meaning}};
   json["notes"] = diagnosis.notes;
   if (!diagnosis.probe.empty()) json["probe"] = diagnosis.probe;
   if (machine.clean) json["ship"] = Json::array();

@@ -19,7 +19,14 @@ std::string problem_text(const Machine& machine, const Problem& problem, bool co
   const size_t shown = copies.size() > kMostCopiesShown + 1 ? kMostCopiesShown : copies.size();
   for (size_t i = 0; i < shown; ++i) text += "    " + printable(copies[i]) + "\n";
   if (shown < copies.size()) text += message("    and {} more\n", copies.size() - shown);
-  text += message("\n  {} {}\n", styled_if(colour, "Fix:", Style::Heading), printable(as_sentence(problem.fix)));
+  if (!problem.likely_causes.empty()) text += "\n  " + styled_if(colour, kLikelyCauses, Style::Heading) + "\n";
+  for (size_t i = 0; i < problem.likely_causes.size(); ++i) {
+    const LikelyCause& cause = problem.likely_causes[i];
+    text += message("  {}. {}\n     To tell: {}\n     Fix: {}\n", i + 1, printable(as_sentence(cause.text)),
+                    printable(as_sentence(cause.check)), printable(as_sentence(cause.fix)));
+  }
+  text += message("\n  {} {}\n", styled_if(colour, fix_label(problem), Style::Heading),
+                  printable(as_sentence(problem.fix)));
   for (const std::string& command : problem.commands) text += "    " + command + "\n";
   if (!problem.swap_command.empty())
     text += message("  {} {}\n    {}\n", styled_if(colour, "Or:", Style::Heading), kSwapAdvice, problem.swap_command);
@@ -82,7 +89,7 @@ std::string text_report(const Machine& machine, const Diagnosis& diagnosis, bool
   if (!diagnosis.installations.empty()) text += installations_text(machine, diagnosis.installations);
 
   std::vector<std::string> remarks{diagnosis.probe.empty() ? "" : "Probe: " + diagnosis.probe,
-                                   describe_host(machine, diagnosis)};
+                                   host_matters(diagnosis) ? describe_host(machine, diagnosis) : ""};
   for (const std::string& note : diagnosis.notes) remarks.push_back("Note: " + note);
   std::erase(remarks, "");
   if (!remarks.empty()) text += "\n";
@@ -91,7 +98,7 @@ std::string text_report(const Machine& machine, const Diagnosis& diagnosis, bool
 }
 
 std::string tree_report(const Machine& machine, const Diagnosis& diagnosis, bool colour) {
-  std::string text;
+  std::string text = host_matters(diagnosis) ? "" : "\n" + printable(describe_host(machine, diagnosis)) + "\n";
   for (int simulation = 0; simulation < std::ssize(diagnosis.simulations); ++simulation) {
     const Process& process = diagnosis.simulations[simulation].process;
     text += diagnosis.simulations[simulation].scenario.alternative

@@ -6,8 +6,19 @@
 
 namespace loadstone::doctor {
 
+std::string_view fix_label(const Problem& problem) {
+  if (problem.kind == Kind::ReportedFailure) return "Next:";
+  return problem.general ? "Fix: (general, since doctor knows no better)" : "Fix:";
+}
+
 std::string verdict_of(const Machine& machine, const Diagnosis& diagnosis) {
   if (!diagnosis.loads()) return diagnosis.problems[0].headline;
+  const auto has_kind = [&](Kind kind) {
+    return std::ranges::find(diagnosis.problems, kind, &Problem::kind) != diagnosis.problems.end();
+  };
+  if (has_kind(Kind::ReportedFailure))
+    return "A real load succeeds, so the failure in the message does not happen here now.";
+  if (has_kind(Kind::ProbeFailed)) return "Doctor found no error in what the program needs.";
   std::vector<std::string> names;
   bool program = false;
   for (const Simulation& simulation : diagnosis.simulations) {
@@ -58,6 +69,25 @@ std::string describe_host(const Machine& machine, const Diagnosis& diagnosis) {
   return message("Host: {} ({}), {} {}{}{}.", kHostNames[static_cast<int>(host.kind)], host.reason,
                  system_name(machine.system), architecture_name(host.architecture), program.empty() ? "" : ", ",
                  machine.disk.spell(program));
+}
+
+bool host_matters(const Diagnosis& diagnosis) {
+  return std::ranges::any_of(diagnosis.problems, [](const Problem& problem) {
+    return problem.kind == Kind::NotOnSearchPath || problem.kind == Kind::Shadowed ||
+           problem.kind == Kind::WrongArchitecture;
+  });
+}
+
+bool relies_on_this_machine(const Machine& machine, const Diagnosis& diagnosis) {
+  if (machine.clean || !diagnosis.installations.empty() || diagnosis.application.python) return false;
+  for (const Simulation& simulation : diagnosis.simulations) {
+    for (const Module& module : simulation.process.modules) {
+      const Link& via = simulation.process.links[module.via];
+      const bool is_runtime = role_of(module.path) == Role::VisualCpp && machine.protects(module.path);
+      if (!via.optional && !module.system && (is_runtime || via.reason == machine.path_name())) return true;
+    }
+  }
+  return false;
 }
 
 std::string describe_outcome(const Machine& machine, const Process& process, const Link& link) {

@@ -9,6 +9,11 @@ namespace loadstone::doctor {
 inline constexpr std::string_view kSwapAdvice =
     "replace ONNX Runtime with Loadstone, which needs only the GPU's driver. On a GPU it may be slower.";
 
+inline constexpr std::string_view kLikelyCauses = "Likely causes, in order:";
+
+// Introduces a problem's `fix`.
+std::string_view fix_label(const Problem& problem);
+
 // The first error's headline, or what loads.
 std::string verdict_of(const Machine& machine, const Diagnosis& diagnosis);
 
@@ -23,6 +28,12 @@ std::vector<std::string> copies_in(const Machine& machine, const Problem& proble
 
 // Which host doctor chose, and why. Empty if it followed no load.
 std::string describe_host(const Machine& machine, const Diagnosis& diagnosis);
+
+// Whether another host would change a finding.
+bool host_matters(const Diagnosis& diagnosis);
+
+// Whether the loads succeed only with files that are on this machine and neither the system's nor the application's.
+bool relies_on_this_machine(const Machine& machine, const Diagnosis& diagnosis);
 
 // Where the link led and why, or what stopped it.
 std::string describe_outcome(const Machine& machine, const Process& process, const Link& link);

@@ -4,6 +4,7 @@
 #include "base/strings.h"
 #include "doctor/machine/paths.h"
 #include "doctor/rules/advice.h"
+#include "doctor/vendors/packages.h"
 #include "doctor/vendors/systems.h"
 
 namespace loadstone::doctor {
@@ -36,6 +37,32 @@ std::string best_copy(const Evidence& evidence, const Dependency& dependency, co
   return best;
 }
 
+// A library's companions often lie where the process has found or sought another.
+void add_copies_in_reach(const Evidence& evidence, const Dependency& dependency, std::vector<std::string>& copies) {
+  std::vector<std::string> folders;
+  for (const Link& link : dependency.process().links) {
+    if (link.module != kNone) add_once(folders, folder_of(dependency.process().modules[link.module].path));
+    for (const SearchLocation& place : *link.searched) add_once(folders, place.folder);
+  }
+  for (const std::string& folder : folders) {
+    const Disk::Entry& entry = evidence.disk().look(folder, dependency.library());
+    const auto is_it = [&](const std::string& other) { return evidence.disk().same(other, entry.path); };
+    const bool is_of_ort = role_of(entry.path) == Role::Ort || role_of(entry.path) == Role::Provider;
+    if (entry.kind == Disk::Kind::File && !is_of_ort && !contains(folder, "/stubs") &&
+        std::ranges::none_of(copies, is_it))
+      copies.push_back(entry.path);
+  }
+}
+
+// cuDNN opens its parts by itself, long after any package's code has run.
+bool is_part_of_cudnn(const Dependency& dependency) {
+  return dependency.link().timing == Timing::RunTime && role_of(dependency.asker()) == Role::Cudnn;
+}
+
+bool may_be_preloaded(const Dependency& dependency) {
+  return dependency.simulation.scenario.may_prepare_search && !is_part_of_cudnn(dependency);
+}
+
 Absence classify(const Evidence& evidence, const Dependency& dependency) {
   const Machine& machine = evidence.machine;
   Absence absence{dependency, identify(dependency.library()), Kind::MissingLibrary, dependency.severity()};
@@ -55,6 +82,10 @@ Absence classify(const Evidence& evidence, const Dependency& dependency) {
   if (!absence.found.empty()) return absence;
 
   absence.found = evidence.copies.named(dependency.library());
+  add_copies_in_reach(evidence, dependency, absence.found);
+  // A product that doctor knows is better installed than borrowed from another.
+  if (absence.found.empty() && absence.identity.product == nullptr && debian_package_of(dependency.library()).empty())
+    absence.found = evidence.copies.elsewhere(dependency.library());
   absence.copy = best_copy(evidence, dependency, absence.found);
   const bool own_copy = is_within(absence.copy, evidence.application.folder);
   const auto is_own = [&](const std::string& path) { return is_within(path, evidence.application.folder); };
@@ -65,7 +96,7 @@ Absence classify(const Evidence& evidence, const Dependency& dependency) {
     absence.found = {absence.copy};
     const bool will_be_there = !machine.clean || own_copy;
     if (will_be_there) absence.kind = Kind::NotOnSearchPath;
-    if (dependency.simulation.scenario.may_prepare_search && own_copy) absence.severity = Severity::Warning;
+    if (may_be_preloaded(dependency) && own_copy) absence.severity = Severity::Warning;
   } else if (std::ranges::any_of(absence.found, is_own) && std::ranges::none_of(absence.found, fits) &&
              evidence.disk().binary(absence.found[0]).sound()) {
     absence.kind = Kind::WrongArchitecture;
@@ -74,6 +105,9 @@ Absence classify(const Evidence& evidence, const Dependency& dependency) {
     absence.kind = Kind::WrongVersion;
     absence.found = relatives;
   }
+  // A wheel with its own cuDNN runs on the CPU without the parts.
+  const bool unused = is_part_of_cudnn(dependency) && identify(dependency.asker()).renamed;
+  if (unused && absence.kind == Kind::MissingLibrary) absence.severity = Severity::Warning;
   // If the user has installed TensorRT, assume that they intend to use it.
   const bool wants_tensorrt = role == Role::TensorRt && dependency.link().timing == Timing::Import &&
                               dependency.simulation.scenario.named.empty();
@@ -83,10 +117,14 @@ Absence classify(const Evidence& evidence, const Dependency& dependency) {
 }
 
 bool same_cause(const Absence& a, const Absence& b) {
+  const auto is_packaged = [](const Absence& absence) {
+    return !debian_package_of(absence.dependency.library()).empty();
+  };
   const bool one_asker =
       a.identity.product != nullptr || a.kind == Kind::OsTooOld || a.dependency.asker() == b.dependency.asker();
-  return a.kind == b.kind && a.severity == b.severity && a.identity.product == b.identity.product && one_asker &&
-         folder_of(a.copy) == folder_of(b.copy) &&
+  const bool one_source = is_packaged(a) || is_packaged(b) ? is_packaged(a) == is_packaged(b)
+                                                           : a.identity.product == b.identity.product && one_asker;
+  return a.kind == b.kind && a.severity == b.severity && one_source && folder_of(a.copy) == folder_of(b.copy) &&
          a.dependency.link().unreadable.empty() == b.dependency.link().unreadable.empty() &&
          base_name(a.dependency.start().name) == base_name(b.dependency.start().name) &&
          (a.identity.role() == Role::Cuda || a.identity.release == b.identity.release);
@@ -102,7 +140,8 @@ std::string describe_need(const std::vector<Absence>& group) {
   const char* verb = dependency.link().timing == Timing::Assembly ? "the side-by-side assembly " : "";
   std::string text =
       message("{} need{} {}{}", list_some(askers, 2), askers.size() == 1 ? "s" : "", verb, list_some(names));
-  if (identity.product != nullptr) {
+  const auto is_of_it = [&](const Absence& absence) { return absence.identity.product == identity.product; };
+  if (identity.product != nullptr && !identity.renamed && std::ranges::all_of(group, is_of_it)) {
     const int release =
         identity.role() == Role::Cuda && dependency.cuda_release() > 0 ? dependency.cuda_release() : identity.release;
     text += message(", which belong{} to {}", names.size() == 1 ? "s" : "", release_name(*identity.product, release));
@@ -113,7 +152,17 @@ std::string describe_need(const std::vector<Absence>& group) {
 void describe_old_system(const Evidence& evidence, Problem& problem) {
   const Machine& machine = evidence.machine;
   const bool old = machine.windows() && machine.version.known() && machine.version < Version{{10}};
-  if (old) {
+  if (is_of_media_foundation(fold_case(problem.culprits[0].library))) {
+    problem.message += " That is part of Media Foundation, which this edition of Windows lacks.";
+    problem.fix =
+        "add the Media Feature Pack under Optional features, or on a server the feature Server-Media-Foundation";
+  } else if (machine.is_nixos()) {
+    problem.message += " NixOS has nothing at the usual paths.";
+    problem.fix = "enable programs.nix-ld, or package it with autoPatchelfHook";
+  } else if (matches(problem.culprits[0].library, "ld-linux.so.2") && machine.architecture == Architecture::X64) {
+    problem.message += " That is the loader for 32-bit programs, which this machine lacks.";
+    problem.fix = "use a 64-bit build, or install the 32-bit C library: libc6:i386, or on Fedora glibc.i686";
+  } else if (old) {
     const char* name = machine.version < Version{{6, 1}}   ? "Vista or older"
                        : machine.version < Version{{6, 2}} ? "7"
                                                            : "8";
@@ -155,10 +204,9 @@ Problem describe(const Evidence& evidence, const std::vector<Absence>& group) {
     problem.fix = "let the program's user read the file and the folders above it";
   } else if (first.kind == Kind::NotOnSearchPath) {
     const Unreached unreached = explain_unreached(evidence, dependency, first.copy);
-    problem.message += message(" A copy exists, but {}{}:", unreached.cause,
-                               first.severity == Severity::Warning && dependency.simulation.scenario.may_prepare_search
-                                   ? " (its package may load it first)"
-                                   : "");
+    problem.message += message(
+        " A copy exists, but {}{}:", unreached.cause,
+        first.severity == Severity::Warning && may_be_preloaded(dependency) ? " (its package may load it first)" : "");
     problem.fix = unreached.fix;
     problem.commands = unreached.commands;
   } else if (first.kind == Kind::WrongArchitecture) {
@@ -179,6 +227,7 @@ Problem describe(const Evidence& evidence, const std::vector<Absence>& group) {
                                          : " Doctor found no copy.";
     advise_install(evidence, dependency, {}, problem);
     if (!problem.steps.empty()) {
+      problem.general = false;
       problem.fix = message("ship the files in {}{}", evidence.spell(folder_of(problem.steps[0].path)),
                             first.identity.product != nullptr ? ", or " + problem.fix : "");
     }
@@ -195,7 +244,10 @@ void check_absent_libraries(const Evidence& evidence, std::vector<Problem>& prob
   evidence.for_each_dependency([&](const Dependency& dependency) {
     const bool weak =
         dependency.link().optional && dependency.link().timing == Timing::Import && !dependency.start().optional;
-    if (dependency.link().outcome == Outcome::NotFound && !weak) absences.push_back(classify(evidence, dependency));
+    if (dependency.link().outcome != Outcome::NotFound || weak) return;
+    const Absence absence = classify(evidence, dependency);
+    std::optional<Problem> misnamed = absence.copy.empty() ? misnamed_library(evidence, dependency) : std::nullopt;
+    misnamed ? problems.push_back(std::move(*misnamed)) : absences.push_back(absence);
   });
 
   // cuRAND has the same file name in every release of CUDA, so its release is judged by the libraries beside it.

@@ -107,13 +107,16 @@ Unreached explain_unreached(const Evidence& evidence, const Dependency& dependen
     result.cause = path_would_do ? message("that folder is not on {}", machine.path_name())
                                  : "this host does not search that folder";
   }
-  if (path_would_do && !by_path && (!is_within(folder, evidence.application.folder) || copy_them.empty())) {
+  const bool is_own = is_within(folder, evidence.application.folder) && !matches(folded, "*-packages/nvidia/*");
+  if (path_would_do && !by_path && (!is_own || copy_them.empty())) {
     result.fix = copy_them.empty() ? message("put that folder on {}", machine.path_name())
                                    : message("{}, or put their folder on {}", copy_them, machine.path_name());
     result.commands = {extend_path_command(machine, folder)};
   } else if (dependency.host().kind == HostKind::Python && machine.windows() && !by_path) {
     result.fix = or_copy("pass that folder to os.add_dll_directory before the import");
   }
+  if (contains(result.cause, "RUNPATH"))
+    result.fix += ". Linked with --disable-new-dtags, that file would pass its folders on";
   if (result.fix.empty()) result.fix = "put the files beside the program";
   return result;
 }

@@ -53,7 +53,15 @@ void Copies::gather() const {
   for (const std::string& file : application_.scan.libraries) add_file(file);
   if (!application_.file.empty()) add_tree(application_.python ? folder_of(application_.file) : application_.folder);
   if (application_.python) add_python(*application_.python);
+  // Any other package may have caused a failure in this one.
+  if (application_.python && application_.failure.reason != nullptr && !application_.file.empty()) {
+    for (const std::string& file : scan_folder(disk, application_.python->packages).libraries) add_file(file);
+  }
   add_folder(application_.host.program_folder);
+  if (!application_.jvm.empty()) {
+    const std::string home = folder_of(folder_of(folder_of(application_.jvm)));
+    for (const std::string& file : scan_folder(disk, home, kMostNamesAtAGlance).libraries) add_file(file);
+  }
   if (base_name(application_.folder) == "bin") add_folder(join_path(folder_of(application_.folder), "lib"));
   for (const PathEntry& entry : machine_.path) add_folder(entry.meant.empty() ? entry.folder : entry.meant);
   if (!application_.python) add_tree(project_above(disk, application_.folder));
@@ -103,10 +111,30 @@ std::vector<std::string> Copies::named(const std::string& name) const {
   return files;
 }
 
+std::vector<std::string> Copies::elsewhere(const std::string& name) const {
+  if (!private_folders_) {
+    private_folders_.emplace();
+    for (const char* sibling : {"lib", "src", "build"})
+      private_folders_->push_back(join_path(folder_of(application_.folder), sibling));
+    for (const std::string_view pattern : private_folders(machine_.system)) {
+      for (const std::string& folder : machine_.find(pattern)) {
+        if (machine_.disk.is_folder(folder) && !contains(folder, "/stubs")) private_folders_->push_back(folder);
+      }
+    }
+  }
+  std::vector<std::string> files;
+  for (const std::string& folder : *private_folders_) {
+    if (const Disk::Entry& entry = machine_.disk.look(folder, name); entry.kind == Disk::Kind::File)
+      files.push_back(entry.path);
+  }
+  return files;
+}
+
 std::vector<std::string> Copies::relatives(const std::string& name) const {
   const Identity wanted = identify(name);
   // msvcp140_1.dll is no version of msvcp140.dll.
-  if (wanted.role() == Role::VisualCpp || (wanted.number < 0 && wanted.role() != Role::TensorRt)) return {};
+  if (wanted.role() == Role::VisualCpp || wanted.renamed || (wanted.number < 0 && wanted.role() != Role::TensorRt))
+    return {};
   std::vector<std::string> files;
   std::set<std::string> seen;
   for (const std::string& path : with_stem(wanted.stem)) {
@@ -115,7 +143,9 @@ std::vector<std::string> Copies::relatives(const std::string& name) const {
     // libonnxruntime.so.1.20.1 is another version of libonnxruntime.so.1.17.1.
     const bool differs = number != wanted.number || (!machine_.windows() && !base_name(path).starts_with(name) &&
                                                      !name.starts_with(base_name(path)));
-    if (is_a_version && differs && seen.insert(machine_.disk.look(path).physical).second) files.push_back(path);
+    if (is_a_version && differs && !identify(base_name(path)).renamed &&
+        seen.insert(machine_.disk.look(path).physical).second)
+      files.push_back(path);
   }
   return files;
 }

@@ -16,6 +16,8 @@ class Copies {
 
   // The files of this name, those of the application first.
   std::vector<std::string> named(const std::string& name) const;
+  // The files of this name in the folders beside the application's, and in those of any other product.
+  std::vector<std::string> elsewhere(const std::string& name) const;
   // The files of the same library with another version in their names.
   std::vector<std::string> relatives(const std::string& name) const;
   // The files with this stem, whatever their version.
@@ -30,6 +32,7 @@ class Copies {
   const Machine& machine_;
   const Application& application_;
   mutable std::optional<std::map<std::string, std::vector<std::string>>> by_stem_;
+  mutable std::optional<std::vector<std::string>> private_folders_;
 };
 
 // The version of the product that a file comes from, as far as the file or its folder shows: 12.1 for a part of CUDA.

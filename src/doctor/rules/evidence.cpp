@@ -3,6 +3,7 @@
 #include "base/format.h"
 #include "base/strings.h"
 #include "doctor/machine/paths.h"
+#include "doctor/rules/reported_failure.h"
 #include "doctor/rules/shell.h"
 
 namespace loadstone::doctor {
@@ -22,6 +23,15 @@ Severity Dependency::severity() const {
 
 Culprit Dependency::culprit(std::vector<std::string> found) const {
   return {library(), process().chain_to(link_index), std::move(found), simulation_index, link_index};
+}
+
+SearchOrder Dependency::places_before_winner(const Disk& disk) const {
+  auto earlier = std::make_shared<std::vector<SearchLocation>>();
+  for (const SearchLocation& place : *link().searched) {
+    if (disk.same(place.folder, folder_of(module()->path)) || place.folder.empty()) break;
+    earlier->push_back(place);
+  }
+  return earlier;
 }
 
 int Dependency::cuda_release() const {
@@ -60,7 +70,7 @@ std::string Evidence::destination(const SearchOrder& places) const {
   for (const SearchLocation& place : *places) {
     const bool inside = is_within(disk().look(place.folder).physical, disk().look(application.folder).physical);
     const bool lasting = place.accepts_copies || (inside && place.role == machine.path_name() && !machine.clean);
-    if (!lasting || machine.protects_folder(place.folder)) continue;
+    if (!lasting || Disk::is_in_jar(place.folder + "/") || machine.protects_folder(place.folder)) continue;
     if (inside) return disk().look(place.folder).path;
     if (outside.empty()) outside = disk().look(place.folder).path;
   }
@@ -92,32 +102,11 @@ std::string list_some(const std::vector<std::string>& names, size_t most) {
                  names.size() - most);
 }
 
-namespace {
-
-// Offers a swap as the second fix. Repairing CUDA stays the first, because that keeps the application on CUDA.
-void offer_swap(const Evidence& evidence, std::vector<Problem>& problems) {
-  const auto is_provider = [](const std::string& name) { return role_of(name) == Role::Provider; };
-  const auto is_for_gpu = [&](const Culprit& culprit) {
-    const auto is_ort = [](const Module& module) { return identify(base_name(module.path)).stem == "onnxruntime"; };
-    return (is_provider(culprit.library) || std::ranges::any_of(culprit.needed_by, is_provider)) &&
-           culprit.simulation != kNone &&
-           std::ranges::any_of(evidence.simulations[culprit.simulation].process.modules, is_ort);
-  };
-  const Application& application = evidence.application;
-  const bool in_environment = application.python && application.python->is_installation();
-  if ((application.host.kind == HostKind::Python && !in_environment) || application.folder.empty()) return;
-  for (Problem& problem : problems) {
-    if (problem.is_error() && std::ranges::any_of(problem.culprits, is_for_gpu))
-      problem.swap_command = evidence.command({"loadstone", "swap", evidence.spell(application.folder)});
-  }
-}
-
-}  // namespace
-
 std::vector<Problem> find_problems(const Evidence& evidence) {
   std::vector<Problem> problems;
-  for (const auto rule : {check_unusable_files, check_absent_libraries, check_vc_runtime, check_shadowing,
-                          check_symbols, check_gpu, check_packages}) {
+  for (const auto rule :
+       {check_unusable_files, check_absent_libraries, check_vc_runtime, check_shadowing, check_symbols, check_gpu,
+        check_packages, check_extensions, check_java, check_node, check_rival_copies, check_signatures}) {
     rule(evidence, problems);
   }
   std::ranges::stable_partition(problems, &Problem::is_error);
@@ -129,7 +118,8 @@ std::vector<Problem> find_problems(const Evidence& evidence) {
     });
   }
   std::erase_if(problems, [](const Problem& problem) { return problem.culprits.empty(); });
-  offer_swap(evidence, problems);
+  weigh_failure(evidence.application.failure, problems);
+  reconcile_fixes(evidence, problems);
   return problems;
 }
 

@@ -26,6 +26,8 @@ struct Dependency {
   std::string asker() const;
   Severity severity() const;
   Culprit culprit(std::vector<std::string> found = {}) const;
+  // The part of the search that comes before the folder of the module. A copy helps only there.
+  SearchOrder places_before_winner(const Disk& disk) const;
   // The release of CUDA that the importer, or else the process, is built for. 0 if nothing shows.
   int cuda_release() const;
 };
@@ -57,6 +59,9 @@ struct Evidence {
 // Returns a list such as "a, b, c and 4 more".
 std::string list_some(const std::vector<std::string>& names, size_t most = 5);
 
+// Whether `runtime`, as the library of that name, is a Visual C++ runtime that crashes on a mutex of `user`.
+bool crashes_on_runtime(const Binary& user, const std::string& library, const Binary& runtime);
+
 // The rules. Each adds the problems that it finds.
 void check_absent_libraries(const Evidence& evidence, std::vector<Problem>& problems);
 void check_unusable_files(const Evidence& evidence, std::vector<Problem>& problems);
@@ -65,6 +70,14 @@ void check_vc_runtime(const Evidence& evidence, std::vector<Problem>& problems);
 void check_shadowing(const Evidence& evidence, std::vector<Problem>& problems);
 void check_packages(const Evidence& evidence, std::vector<Problem>& problems);
 void check_gpu(const Evidence& evidence, std::vector<Problem>& problems);
+void check_extensions(const Evidence& evidence, std::vector<Problem>& problems);
+void check_java(const Evidence& evidence, std::vector<Problem>& problems);
+void check_node(const Evidence& evidence, std::vector<Problem>& problems);
+void check_rival_copies(const Evidence& evidence, std::vector<Problem>& problems);
+void check_signatures(const Evidence& evidence, std::vector<Problem>& problems);
+
+// Changes the fixes that would undo or contradict one another.
+void reconcile_fixes(const Evidence& evidence, std::vector<Problem>& problems);
 
 // Runs them all. Errors come first, and each library is reported once for each kind.
 std::vector<Problem> find_problems(const Evidence& evidence);

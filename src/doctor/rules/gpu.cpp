@@ -2,12 +2,14 @@
 #include "base/format.h"
 #include "base/strings.h"
 #include "doctor/machine/paths.h"
-#include "doctor/rules/evidence.h"
+#include "doctor/rules/advice.h"
+#include "doctor/rules/owners.h"
 
 namespace loadstone::doctor {
 namespace {
 
-void check_driver(const Evidence& evidence, const Dependency& dependency, std::vector<Problem>& problems) {
+void check_driver(const Evidence& evidence, const Dependency& dependency, const OldGpu* gpu,
+                  std::vector<Problem>& problems) {
   const std::string& path = dependency.module()->path;
   const Version driver = product_version(evidence.disk(), path);
   const CudaRelease* cuda = cuda_release(dependency.cuda_release());
@@ -19,6 +21,10 @@ void check_driver(const Evidence& evidence, const Dependency& dependency, std::v
   if (contains(path, "/stubs/")) {
     problem.message = message("{} is the toolkit's stub, which is only for linking:", dependency.library());
     problem.fix = message("take that folder off {}", evidence.machine.path_name());
+  } else if (gpu != nullptr && cuda != nullptr && cuda->major > gpu->last_cuda) {
+    problem.message =
+        message("This build is for CUDA {}, which has dropped this machine's {} GPU.", cuda->major, gpu->generation);
+    advise_older_cuda(evidence, dependency, *gpu, problem);
   } else if (driver.known() && cuda != nullptr && newest_cuda_for(driver, evidence.machine.windows()) < cuda->major) {
     problem.message =
         message("CUDA {} needs NVIDIA's driver {} or later, and this machine has {}:", cuda->major,
@@ -27,6 +33,25 @@ void check_driver(const Evidence& evidence, const Dependency& dependency, std::v
   } else {
     return;
   }
+  problems.push_back(std::move(problem));
+}
+
+void check_cudnn_for_gpu(const Evidence& evidence, const Dependency& dependency, const OldGpu& gpu,
+                         std::vector<Problem>& problems) {
+  const std::string& path = dependency.module()->path;
+  const std::vector<Package> owners = owners_of(evidence, path);
+  const bool of_its_own_wheel = !owners.empty() && owners[0].name.starts_with("nvidia-cudnn");
+  const Version version =
+      of_its_own_wheel ? Version::in(owners[0].version).first(2) : product_version(evidence.disk(), path).first(2);
+  if (version <= Version::in(gpu.last_cudnn)) return;
+  Problem problem{Kind::GpuDriver,
+                  dependency.severity(),
+                  "cuDNN will fail.",
+                  {dependency.culprit({path})},
+                  message("cuDNN {} has dropped this machine's {} GPU:", version, gpu.generation)};
+  const std::string wheel = wheel_for("cudnn", identify(dependency.library()).release, dependency.cuda_release(), &gpu);
+  set_fix(problem, message("install cuDNN {} in its place", gpu.last_cudnn),
+          of_its_own_wheel && !wheel.empty() ? evidence.pip({"install", wheel}) : "");
   problems.push_back(std::move(problem));
 }
 
@@ -44,7 +69,9 @@ void check_release(const Evidence& evidence, const Dependency& dependency, const
   for (const Module& other : dependency.process().modules) {
     if (&other == dependency.module()) return;
     const Identity earlier = identify(base_name(other.path));
-    if (other.binary == nullptr || earlier.component != identity.component || earlier.number != identity.number)
+    // Wheels rename their copies, so that several releases can be in one process.
+    if (other.binary == nullptr || earlier.component != identity.component || earlier.number != identity.number ||
+        earlier.renamed || identity.renamed)
       continue;
     if (!version_of(path).known() || !version_of(other.path).known() || version_of(path) == version_of(other.path))
       continue;
@@ -67,7 +94,9 @@ void check_gpu(const Evidence& evidence, std::vector<Problem>& problems) {
   evidence.for_each_dependency([&](const Dependency& dependency) {
     if (dependency.module() == nullptr || dependency.module()->via != dependency.link_index) return;
     const Identity identity = identify(dependency.library());
-    if (identity.stem == "nvcuda" || identity.stem == "cuda") check_driver(evidence, dependency, problems);
+    const OldGpu* gpu = serves_the_gpu(identity.role()) ? oldest_gpu(evidence.machine.nvidia_gpus()) : nullptr;
+    if (identity.stem == "nvcuda" || identity.stem == "cuda") check_driver(evidence, dependency, gpu, problems);
+    if (identity.stem == "cudnn" && gpu != nullptr) check_cudnn_for_gpu(evidence, dependency, *gpu, problems);
     if (identity.component == "cudnn" || identity.component == "cublas")
       check_release(evidence, dependency, identity, problems);
   });

@@ -20,8 +20,8 @@ std::string passed_copy(const Evidence& evidence, const Dependency& dependency) 
   if (passed(dependency.link().request.expected)) return dependency.link().request.expected;
   if (is_within(winner.path, application.folder)) return "";
   if (passed(application.file)) return application.file;
-  // A Python environment holds many packages' private copies, which are not meant to be shared.
-  if (application.python) return "";
+  // A Python environment and node_modules hold many packages' private copies, which are not meant to be shared.
+  if (application.python || application.host.kind == HostKind::Node) return "";
   for (const std::string& path :
        application.scan.libraries.empty() ? std::vector<std::string>() : evidence.copies.named(dependency.library())) {
     if (is_within(path, application.folder) && passed(path)) return path;
@@ -68,13 +68,7 @@ void check_winner(const Evidence& evidence, const Dependency& dependency, std::v
        source.empty() ? evidence.copies.named(dependency.library()) : std::vector<std::string>()) {
     if (source.empty() && evidence.serves(dependency, copy)) source = copy;
   }
-  // A copy helps only in a folder that is searched before the one that the library now loads from.
-  auto earlier = std::make_shared<std::vector<SearchLocation>>();
-  for (const SearchLocation& place : *dependency.link().searched) {
-    if (evidence.disk().same(place.folder, folder_of(winner)) || place.folder.empty()) break;
-    earlier->push_back(place);
-  }
-  const std::string destination = evidence.destination(earlier);
+  const std::string destination = evidence.destination(dependency.places_before_winner(evidence.disk()));
   if (!tried_first && !source.empty() && !destination.empty() && destination != folder_of(source)) {
     const std::vector<std::string> providers =
         role == Role::Ort ? evidence.disk().match(folder_of(source), "*onnxruntime_providers_*")

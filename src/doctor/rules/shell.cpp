@@ -69,4 +69,14 @@ std::string extend_path_command(const Machine& machine, const std::string& folde
   return message("export {0}={1}\"${{{0}:+:${0}}}\"", machine.path_name(), shell_word(machine.system, spelled));
 }
 
+std::string shorten_path_command(const Machine& machine, const std::string& folder) {
+  std::vector<std::string> kept;
+  for (const PathEntry& entry : machine.path) {
+    if (!machine.disk.same(entry.folder, folder)) kept.push_back(entry.text);
+  }
+  if (machine.windows()) return "$env:PATH = " + shell_string(machine.system, join(kept, ";"));
+  return kept.empty() ? "unset " + machine.path_name()
+                      : message("export {}={}", machine.path_name(), shell_word(machine.system, join(kept, ":")));
+}
+
 }  // namespace loadstone::doctor

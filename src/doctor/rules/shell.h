@@ -23,4 +23,7 @@ std::string pip_command(const Machine& machine, const Application& application, 
 // Returns a command that puts the folder first on the library search path, for the current shell.
 std::string extend_path_command(const Machine& machine, const std::string& folder);
 
+// Returns a command that takes the folder off that path.
+std::string shorten_path_command(const Machine& machine, const std::string& folder);
+
 }  // namespace loadstone::doctor

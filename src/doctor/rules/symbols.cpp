@@ -1,58 +1,26 @@
 // Libraries that load, and lack a symbol or a symbol version.
 #include "base/format.h"
 #include "base/strings.h"
+#include "doctor/binary/symbol_names.h"
 #include "doctor/machine/paths.h"
-#include "doctor/rules/evidence.h"
+#include "doctor/rules/advice.h"
+#include "doctor/rules/owners.h"
 #include "doctor/vendors/systems.h"
 
 namespace loadstone::doctor {
 namespace {
 
-// Names another copy that has what is missing, or else says what kind to look for.
-void advise_other_copy(const Evidence& evidence, const Dependency& dependency, Problem& problem) {
-  const Link& link = dependency.link();
-  for (const std::string& path : evidence.copies.named(dependency.library())) {
-    const Binary& binary = evidence.disk().binary(path);
-    const bool complete =
-        std::ranges::all_of(link.missing_symbols, [&](const std::string& name) { return binary.exports.has(name); }) &&
-        std::ranges::all_of(link.missing_versions,
-                            [&](const std::string& name) { return has(binary.defined_versions, name); });
-    if (!complete || !evidence.serves(dependency, path) || evidence.disk().same(path, dependency.module()->path))
-      continue;
-    problem.culprits[0].found.push_back(path);
-    problem.fix = message("use {}, which is complete", evidence.spell(path));
-    return;
-  }
-  const std::string& first = link.missing_symbols.empty() ? link.missing_versions[0] : link.missing_symbols[0];
-  if (first.starts_with("OrtSessionOptionsAppendExecutionProvider_")) {
-    problem.fix =
-        "use the package that has this provider, such as Microsoft.ML.OnnxRuntime.Gpu or .DirectML, and no other "
-        "native one";
-  } else if (first == "RegisterCustomOps") {
-    problem.fix = "use a build that is made as a custom operator library";
-  } else if (first.starts_with("VERS_")) {
-    problem.fix =
-        message("use ONNX Runtime {}, or build {} again with the one you have", first.substr(5), dependency.asker());
-  } else if (matches(first, "GLIBCXX_*|CXXABI_*")) {
-    const auto& python = evidence.application.python;
-    problem.fix = "install a newer libstdc++";
-    if (python && is_within(dependency.module()->path, python->conda_prefix)) {
-      problem.commands = {evidence.command(
-          {"conda", "install", "--prefix", evidence.spell(python->conda_prefix), "conda-forge::libstdcxx"})};
-      problem.installs.commands = problem.commands;
-    }
-  } else {
-    problem.fix = message("use the release of {} that {} was built with", dependency.library(),
-                          dependency.importer() != nullptr ? dependency.asker() : "the program");
-  }
+std::string list_symbols(const std::vector<std::string>& symbols) {
+  std::vector<std::string> names;
+  for (const std::string& symbol : symbols) add_once(names, readable_symbol(symbol));
+  return list_some(names, 3);
 }
 
 Problem incomplete_library(const Evidence& evidence, const Dependency& dependency) {
   const Link& link = dependency.link();
   const Module& module = *dependency.module();
   std::vector<std::string> names = link.missing_versions;
-  for (const std::string& symbol : link.missing_symbols)
-    names.push_back(symbol.starts_with('#') ? "ordinal " + symbol.substr(1) : symbol);
+  names.insert(names.end(), link.missing_symbols.begin(), link.missing_symbols.end());
   Problem problem{Kind::MissingSymbol,
                   dependency.severity(),
                   evidence.headline(
@@ -60,12 +28,14 @@ Problem incomplete_library(const Evidence& evidence, const Dependency& dependenc
                   {dependency.culprit({module.path})}};
   if (link.starts_a_load() && link.timing != Timing::Delayed)
     problem.headline = message("{} will load, but lacks an entry point.", dependency.library());
-  problem.message = message("{} needs {}{} from {}, and this copy does not have {}:", dependency.asker(),
-                            link.missing_versions.empty() ? "" : "the symbol version ", list_some(names, 3),
+  problem.symbols = names;
+  problem.message = message("{} needs {}{} from {}, and this copy does not have {}", dependency.asker(),
+                            link.missing_versions.empty() ? "" : "the symbol version ", list_symbols(names),
                             dependency.library(), names.size() == 1 ? "it" : "them");
   if (link.tolerated) {
     problem.severity = Severity::Warning;
     problem.headline.clear();
+    problem.message += ":";
     problem.fix = "update Wine, which lets the library load and stops the program at such a call";
   } else if (names[0].starts_with("GLIBC_") && is_c_library(dependency.library())) {
     const Version newest = Version::in(std::ranges::max(names, {}, Version::in));
@@ -73,12 +43,16 @@ Problem incomplete_library(const Evidence& evidence, const Dependency& dependenc
     problem.message = message("{} needs {}, and this machine has {}:", dependency.asker(),
                               newest.known() ? message("glibc {}", newest) : message("a glibc with {}", names[0]),
                               evidence.machine.linux_loader(dependency.host().architecture).version);
-    problem.fix = "use a newer distribution or base image, or a build for an older glibc";
+    problem.fix =
+        message("use a newer distribution or base image, or a build of {} for an older glibc",
+                dependency.importer() != nullptr ? name_with_owner(evidence, dependency.importer()->path) : "it");
   } else if (evidence.machine.windows() && module.system && identify(dependency.library()).product == nullptr) {
     problem.kind = Kind::OsTooOld;
+    problem.message += ":";
     problem.fix = "update Windows, or use a build that is made for this release of it";
   } else {
-    advise_other_copy(evidence, dependency, problem);
+    const std::string user = dependency.importer() != nullptr ? dependency.importer()->path : "";
+    explain_lack(evidence, dependency, {user, link.missing_symbols, link.missing_versions, {dependency}}, problem);
   }
   return problem;
 }
@@ -89,31 +63,35 @@ Problem undefined_symbols(const Evidence& evidence, const Dependency& dependency
   const std::string name = base_name(module.path);
   std::vector<std::string> symbols;
   for (const Reference& reference : module.unresolved) add_once(symbols, reference.name);
-  std::vector<int> suspects;
-  for (const int link : module.links) {
-    const Link& import = dependency.process().links[link];
-    const std::string& library = module.unresolved[0].library;
-    if (import.module != kNone && !import.starts_a_load() &&
-        (library.empty() ? !ships_with_linux(import.name) : import.name == library))
-      suspects.push_back(link);
+  Lack lack{module.path, symbols};
+  const std::string& library = module.unresolved[0].library;
+  for (const int index : dependency.process().closure(dependency.link().module)) {
+    for (const int link : dependency.process().modules[index].links) {
+      const Dependency suspect{dependency.simulation, dependency.simulation_index, link};
+      if (suspect.module() == nullptr || suspect.module()->binary == nullptr || suspect.link().starts_a_load())
+        continue;
+      if (library.empty() ? !ships_with_linux(suspect.library()) : suspect.library() == library)
+        lack.suspects.push_back(suspect);
+    }
   }
 
   const bool certain = module.unresolved_stops_load && !dependency.simulation.scenario.may_prepare_search;
-  Problem problem{Kind::MissingSymbol,
-                  certain ? dependency.severity() : Severity::Warning,
-                  module.unresolved_stops_load ? evidence.headline(dependency, 0) : "",
-                  {dependency.culprit()}};
+  Problem problem{
+      Kind::MissingSymbol,
+      certain ? dependency.severity() : Severity::Warning,
+      module.unresolved_stops_load ? evidence.headline(dependency, 0) : message("{} may stop at a call.", name),
+      {dependency.culprit()}};
   if (!problem.is_error()) problem.headline = replace_all(problem.headline, " will not ", " may not ");
-  problem.message = message("{} uses {}, which no library that it loads defines.", name, list_some(symbols, 3));
-  if (!module.unresolved_stops_load) problem.message += " It loads only with lazy binding, and stops at such a call.";
-  problem.fix = message("use the releases of its libraries that {} was built with", name);
-  if (suspects.size() == 1) {
-    const Dependency suspect{dependency.simulation, dependency.simulation_index, suspects[0]};
-    problem.culprits = {suspect.culprit({suspect.module()->path})};
-    problem.fix = message("use the release of {}{} that {} was built with", suspect.library(),
-                          module.unresolved[0].library.empty() ? " (a guess: it needs no other)" : "", name);
-  }
-  if (dependency.host().program.empty())
+  problem.symbols = symbols;
+  problem.message = message("{} uses {}, which no library that it loads defines", name, list_symbols(symbols));
+  if (!module.unresolved_stops_load) problem.message += ". It loads only with lazy binding, and stops at such a call";
+  const LackCause cause = explain_lack(evidence, dependency, lack, problem);
+  // A program that was linked with the hidden copy does make those calls. And where the library that should have a
+  // symbol is plainly the wrong one, no package's code will bring another.
+  if (module.binary->program && cause == LackCause::HiddenCopy) problem.confirm();
+  if (module.unresolved_stops_load && cause != LackCause::Other && dependency.severity() == Severity::Error)
+    problem.confirm();
+  if (problem.general && dependency.host().program.empty())
     problem.fix += ". If the program that loads it defines them, name that with --exe";
   return problem;
 }
@@ -129,7 +107,9 @@ void check_symbols(const Evidence& evidence, std::vector<Problem>& problems) {
     if ((!link.missing_symbols.empty() || !link.missing_versions.empty()) && !old_runtime) {
       problems.push_back(incomplete_library(evidence, dependency));
     }
-    if (dependency.module()->via == dependency.link_index && !dependency.module()->unresolved.empty())
+    // A JDK's libraries call into others that it loads for all of them first.
+    const bool bound_later = evidence.application.is_jdk && !dependency.module()->unresolved_stops_load;
+    if (dependency.module()->via == dependency.link_index && !dependency.module()->unresolved.empty() && !bound_later)
       problems.push_back(undefined_symbols(evidence, dependency));
   });
 }

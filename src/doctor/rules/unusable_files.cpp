@@ -2,7 +2,9 @@
 #include "base/format.h"
 #include "base/strings.h"
 #include "doctor/machine/paths.h"
-#include "doctor/rules/evidence.h"
+#include "doctor/rules/advice.h"
+#include "doctor/rules/owners.h"
+#include "doctor/rules/shell.h"
 
 namespace loadstone::doctor {
 namespace {
@@ -46,11 +48,37 @@ Problem wrong_architecture(const Evidence& evidence, const Dependency& dependenc
       Kind::WrongArchitecture, dependency.severity(), evidence.headline(dependency, 193), {dependency.culprit({file})}};
   problem.message =
       message("{} is built for {}, but {}:", base_name(file), theirs, describe_process(evidence, dependency));
-  if (!offer_replacement(evidence, dependency, problem)) problem.fix = message("use the {} build of it", ours);
+  if (role_of(file) == Role::VisualCpp && !is_within(file, evidence.application.folder)) {
+    advise_install(evidence, dependency, {}, problem);
+    return problem;
+  }
+  if (!offer_replacement(evidence, dependency, problem)) {
+    problem.fix = message("use the {} build of {}", ours, name_with_owner(evidence, file));
+  }
+  const HostKind host = dependency.host().kind;
   if (!dependency.host().assembly_folder.empty() && evidence.machine.windows()) {
     problem.fix += message(", or set the project's PlatformTarget to {}", theirs);
+  } else if (host != HostKind::Exe && evidence.machine.windows() && theirs == "x86") {
+    problem.fix += message(", or run a 32-bit {}", host == HostKind::Java   ? "Java"
+                                                   : host == HostKind::Node ? "Node"
+                                                                            : "Python");
   }
   return problem;
+}
+
+// Git without support for links, and some archives, store a link as a file that is empty or holds its target's name.
+std::string target_of_lost_link(const Evidence& evidence, const Dependency& dependency) {
+  const Disk& disk = evidence.disk();
+  const std::string& file = dependency.link().file;
+  if (disk.binary(file).size >= 256) return "";
+  std::string target = file;
+  for (int step = 0; step < 4 && disk.is_file(target) && disk.binary(target).size < 256; ++step)
+    target = join_path(folder_of(target), trim(disk.read(target)));
+  if (evidence.serves(dependency, target)) return disk.look(target).path;
+  for (const std::string& other : disk.match(folder_of(file), base_name(file) + ".*")) {
+    if (disk.binary(file).size == 0 && evidence.serves(dependency, other)) return other;
+  }
+  return "";
 }
 
 Problem damaged_file(const Evidence& evidence, const Dependency& dependency) {
@@ -59,7 +87,10 @@ Problem damaged_file(const Evidence& evidence, const Dependency& dependency) {
   Problem problem{
       Kind::DamagedFile, dependency.severity(), evidence.headline(dependency, 193), {dependency.culprit({file})}};
   const bool is_foreign = binary.format == Format::None && !matches(binary.damage, "*empty|*zeros");
-  problem.message = binary.sound() ? message("{} is built for another operating system than {}:", base_name(file),
+  const System theirs = binary.format == Format::Pe    ? System::Windows
+                        : binary.format == Format::Elf ? System::Linux
+                                                       : System::MacOs;
+  problem.message = binary.sound() ? message("{} is built for {}, not for {}:", base_name(file), system_name(theirs),
                                              system_name(evidence.machine.system))
                                    : message("{} is {}; {}:", base_name(file),
                                              is_foreign ? "the wrong kind of file" : "damaged", binary.damage);
@@ -67,8 +98,19 @@ Problem damaged_file(const Evidence& evidence, const Dependency& dependency) {
   if (contains(binary.damage, "Git LFS")) {
     problem.fix = "fetch the real file, in its repository";
     problem.commands = {"git lfs pull"};
+  } else if (const std::string target = target_of_lost_link(evidence, dependency); !target.empty()) {
+    problem.fix = message("make it a link to {} again", base_name(target));
+    const std::string spelled = folder_of(target) == folder_of(file) ? base_name(target) : evidence.spell(target);
+    problem.commands = {evidence.command({"ln", "-sf", spelled, evidence.spell(file)})};
+    problem.steps = {{file, target}};
   } else if (!offer_replacement(evidence, dependency, problem)) {
+    const std::vector<Package> owners = owners_of(evidence, file);
     problem.fix = binary.sound() ? "use the build that is for this system" : "download or install it again";
+    if (!owners.empty())
+      set_fix(problem, message("install {} again, on this machine", owners[0]), reinstall_command(evidence, owners[0]));
+    if (contains(binary.damage, "within a page"))
+      problem.fix +=
+          ", and do not strip it. strip does this to a file that patchelf has changed, so it must come first";
   }
   return problem;
 }
@@ -85,8 +127,31 @@ Problem refused_file(const Evidence& evidence, const Dependency& dependency) {
       problem.message =
           message("{} asks for an executable stack, which glibc refuses from 2.41. This machine has {}:", name,
                   machine.linux_loader(dependency.host().architecture).version);
-      problem.fix = "use a newer build of it, or clear that flag";
+      problem.fix = message("use a newer build of {}, or clear that flag with patchelf 0.18 or later",
+                            name_with_owner(evidence, file));
       problem.commands = {evidence.command({"patchelf", "--clear-execstack", evidence.spell(file)})};
+      break;
+    case Refusal::StaticTls:
+      problem.reason = "static-tls";
+      problem.message = message(
+          "{} has {} of thread-local data of the initial-exec kind, which must be reserved as the "
+          "process starts. It is not a lack of memory:",
+          name, describe_bytes(static_cast<int64_t>(evidence.disk().binary(file).static_tls)));
+      problem.fix = "have it loaded as the process starts, or build it again without -ftls-model=initial-exec";
+      problem.commands = {"export LD_PRELOAD=" + shell_word(machine.system, evidence.spell(file))};
+      break;
+    case Refusal::NoExec:
+      problem.reason = "cannot-map";
+      problem.message =
+          message("{} is mounted noexec, so no code may be loaded from there:", machine.noexec_mount_of(file));
+      problem.fix =
+          "move the files to another file system, or mount that one with exec. A program that unpacks them itself "
+          "takes another folder from TMPDIR, or in Java from -Djava.io.tmpdir";
+      break;
+    case Refusal::OtherUnix:
+      problem.kind = Kind::WrongArchitecture;
+      problem.message = message("{} is marked as built for another system than Linux, such as FreeBSD:", name);
+      problem.fix = "use the build for Linux";
       break;
     case Refusal::GlibcOnMusl:
       problem.message = message("{} is built for glibc, and this machine's C library is musl, as on Alpine:", name);

@@ -80,6 +80,11 @@ void advise_runtime(const Evidence& evidence, const Dependency& dependency, cons
 
 }  // namespace
 
+bool crashes_on_runtime(const Binary& user, const std::string& library, const Binary& runtime) {
+  return fold_case(library) == "msvcp140.dll" && runtime.version.known() &&
+         runtime.version < kRuntimeForConstantMutex && has_constant_mutex(user);
+}
+
 void check_vc_runtime(const Evidence& evidence, std::vector<Problem>& problems) {
   evidence.for_each_dependency([&](const Dependency& dependency) {
     const Module* runtime = dependency.module();
@@ -99,7 +104,7 @@ void check_vc_runtime(const Evidence& evidence, std::vector<Problem>& problems) 
       problem.headline = evidence.headline(dependency, 127);
       problem.message = message("{} needs {}, which {} is too old to have", dependency.asker(),
                                 list_some(dependency.link().missing_symbols, 2), which);
-    } else if (cpp_library && version < kRuntimeForConstantMutex && has_constant_mutex(user)) {
+    } else if (crashes_on_runtime(user, dependency.library(), *runtime->binary)) {
       needed = kRuntimeForConstantMutex;
       problem.headline =
           message("{} will crash, while it loads (error 1114) or soon after.", base_name(dependency.start().name));

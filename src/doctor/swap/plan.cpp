@@ -227,6 +227,8 @@ class SwapPlanner {
         return std::ranges::any_of(originals_, [&](const std::string& other) { return disk_.same(other, file); });
       };
       if (need || !names_ort(link.name) || contains(link.name, "/") || link.abandoned) return;
+      // A jar unpacks its own copy, and loads that by path.
+      if (Disk::is_in_jar(dependency.start().name)) return;
       if (is_planned(module != nullptr ? module->path : link.file)) return;
       if (module != nullptr && module->binary != nullptr && is_loadstone(*module->binary)) return;
       // If the target is a single file, the application's other copies are left alone.

@@ -6,6 +6,7 @@
 #include "base/strings.h"
 #include "base/utf8.h"
 #include "doctor/machine/paths.h"
+#include "doctor/target/python_loads.h"
 #include "doctor/vendors/products.h"
 
 namespace loadstone::doctor {
@@ -18,13 +19,16 @@ class ScenarioPlanner {
       : machine_(machine),
         disk_(machine.disk),
         failure_(query.failure),
-        crashed_module_(query.crashed_module),
+        loaded_copy_(query.loaded_copy),
         application_(application),
         host_(application.host) {}
 
   void plan() {
     const std::string& file = application_.file;
-    if (!file.empty() && file != host_.program && !disk_.binary(file).managed) {
+    if (host_.kind == HostKind::Java && !application_.is_jdk) plan_jars();
+    if (file.ends_with(".jar")) {
+      // Its libraries are all that there is to check.
+    } else if (!file.empty() && file != host_.program && !disk_.binary(file).managed) {
       plan_library(file);
     } else if (!host_.assembly_folder.empty()) {
       plan_dotnet();
@@ -36,11 +40,12 @@ class ScenarioPlanner {
       add(host_, file == host_.program ? plug_ins_of(file) : std::vector{request_for(file)});
     }
     if (file.empty() && (host_.kind != HostKind::Python || application_.scenarios.empty())) plan_unreached();
-    if (!failure_.library.empty()) narrow_to_failure();
-    // A crash report shows which Visual C++ runtime was loaded, even if a library that doctor does not know loaded it.
+    // Two runtimes meet only across loads.
+    if (!failure_.library.empty() && !failure_.is("two-openmp")) narrow_to_failure();
     for (Scenario& scenario : application_.scenarios) {
-      if (role_of(crashed_module_) == Role::VisualCpp)
-        scenario.requests.insert(scenario.requests.begin(), {crashed_module_});
+      if (!loaded_copy_.empty()) impose_loaded_copy(scenario);
+      const bool is_program = scenario.requests.empty();
+      if (!application_.jvm.empty() && !is_program) scenario.requests.insert(scenario.requests.begin(), jvm_request());
     }
     add_alternative_architecture();
   }
@@ -48,6 +53,20 @@ class ScenarioPlanner {
  private:
   Scenario& add(const Host& host, std::vector<Request> requests) {
     return application_.scenarios.emplace_back(Scenario{host, std::move(requests)});
+  }
+
+  // Java's launcher loads this first.
+  Request jvm_request() const { return {.name = application_.jvm, .timing = Timing::RunTime, .global = true}; }
+
+  // A message shows which copy was loaded, even if a library or a setting that doctor does not know led to it.
+  void impose_loaded_copy(Scenario& scenario) const {
+    if (machine_.windows()) {
+      if (role_of(loaded_copy_) == Role::VisualCpp) scenario.requests.insert(scenario.requests.begin(), {loaded_copy_});
+      return;
+    }
+    const auto is_it = [&](const Module& module) { return disk_.same(module.path, loaded_copy_); };
+    if (std::ranges::none_of(simulate(machine_, scenario).process.modules, is_it))
+      scenario.host.loaded_first = loaded_copy_;
   }
 
   Request request_for(const std::string& path) const {
@@ -64,6 +83,10 @@ class ScenarioPlanner {
       for (const std::string& folder : added_dll_folders(disk_, *application_.python, library))
         add_once(host.added_folders, folder);
     }
+    if (const std::string torch = torch_folder_for(disk_, application_, library); !torch.empty())
+      add_once(machine_.windows() ? host.added_folders : host.bundled_folders, torch);
+    // The libraries of a repaired wheel find each other through the run path of the extension that loads them.
+    if (folder_of(library).ends_with(".libs")) add_once(host.bundled_folders, folder_of(library));
     return host;
   }
 
@@ -96,19 +119,27 @@ class ScenarioPlanner {
     scenario.requests = {request};
   }
 
+  void plan_jars() {
+    for (const std::string& file : jni_libraries_in_jars(machine_, application_)) {
+      Host host = host_;
+      host.bundled_folders.push_back(folder_of(file));
+      add(host, {{.name = file, .method = Method::Unknown}});
+    }
+  }
+
   void plan_dotnet() {
     if (!application_.file.empty()) application_.scan = scan_folder(disk_, application_.folder);
     add(host_, dotnet_requests(machine_, application_, host_));
   }
 
   void plan_python() {
-    std::vector<std::string> extensions;
-    for (const std::string& file : application_.scan.libraries) {
-      if (is_python_extension(disk_, file) && is_for_this_system(file)) extensions.push_back(file);
+    std::vector<std::string> files = application_.scan.libraries;
+    std::erase_if(files, [&](const std::string& file) { return !is_for_this_system(file); });
+    for (const PythonLoad& load : python_loads(disk_, application_, files)) {
+      Request request = request_for(load.file);
+      request.optional = load.optional;
+      add(host_for(load.file), {request}).may_prepare_search = load.may_prepare_search;
     }
-    std::ranges::stable_partition(extensions, [](const std::string& file) { return role_of(file) == Role::Ort; });
-    for (const std::string& file : extensions)
-      add(host_for(file), {request_for(file)}).may_prepare_search = role_of(file) != Role::Ort;
   }
 
   // A path given to RegisterCustomOpsLibrary is only a string in the program.
@@ -125,8 +156,8 @@ class ScenarioPlanner {
   }
 
   void plan_programs() {
-    if (!host_.program.empty()) add(host_, plug_ins_of(host_.program));
-    if (!host_.program.empty() || host_.kind == HostKind::Node || host_.kind == HostKind::Java) return;
+    if (host_.kind == HostKind::Node || host_.kind == HostKind::Java) return;
+    if (!host_.program.empty()) return void(add(host_, plug_ins_of(host_.program)));
     for (const std::string& file : application_.scan.others) {
       const bool named_as_program = lower_case(file).ends_with(".exe");
       if (machine_.windows() && !named_as_program) continue;
@@ -144,10 +175,21 @@ class ScenarioPlanner {
 
   bool is_for_this_system(const std::string& file) const {
     const Binary& binary = disk_.binary(file);
+    // A package has prebuilt add-ons for every system, but builds only for the one that it was installed on.
+    if (matches(file, "*/build/Release/*.node")) return true;
     if (binary.format != Format::None) return binary.format == machine_.binary_format();
     if (contains(binary.damage, "linker") || !(has_library_name(file) || lower_case(file).ends_with(".exe")))
       return false;
     return matches(lower_case(file), "*.dll|*.pyd|*.exe") == machine_.windows() || lower_case(file).ends_with(".node");
+  }
+
+  // Whether the host must load this very file, since it was built in place or has no other build beside it.
+  bool is_the_only_build(const std::string& file) const {
+    if (matches(file, "*/build/Release/*.node")) return true;
+    if (host_.kind != HostKind::Java || !is_jni_library(disk_.binary(file))) return false;
+    return std::ranges::none_of(application_.scan.libraries, [&](const std::string& other) {
+      return is_jni_library(disk_.binary(other)) && disk_.binary(other).fits(host_.architecture);
+    });
   }
 
   // Once Loadstone has taken the place of ONNX Runtime, nothing loads the providers or NVIDIA's libraries for them.
@@ -177,7 +219,8 @@ class ScenarioPlanner {
     std::set<std::string> imported;
     for (const std::string& file : application_.scan.libraries) {
       const Binary& binary = disk_.binary(file);
-      const bool fits = binary.fits(host.architecture) || binary.architecture == Architecture::Unknown;
+      const bool fits =
+          binary.fits(host.architecture) || binary.architecture == Architecture::Unknown || is_the_only_build(file);
       const bool elsewhere =
           has_dotnet && contains(fold_case(file), "/runtimes/") && !has(host.native_folders, folder_of(file));
       const bool beside_program = !host.program.empty() && folder_of(file) == host.program_folder;
@@ -198,9 +241,15 @@ class ScenarioPlanner {
         Request request = request_for(file);
         if (request.method == Method::Plain) request.method = Method::Unknown;
         const bool essential = role_of(file) == Role::Ort || role_of(file) == Role::OrtPlugIn;
-        const bool doubtful = has_dotnet || (disk_.binary(file).sound() && !disk_.binary(file).fits(host.architecture));
+        // A JDK has libraries for windows and sound, which a server never loads. One with much static thread-local data
+        // is meant to be linked to a program.
+        const bool doubtful =
+            has_dotnet || application_.is_jdk || disk_.binary(file).static_tls > 0 ||
+            (disk_.binary(file).sound() && !disk_.binary(file).fits(host.architecture) && !is_the_only_build(file));
         request.optional = doubtful && !essential;
         add(host, {request});
+        if (folder_of(file).ends_with(".libs"))
+          application_.scenarios.back().host.bundled_folders.push_back(folder_of(file));
       }
       note_reached(application_.scenarios.back());
       reached.insert(disk_.look(file).physical);
@@ -212,23 +261,32 @@ class ScenarioPlanner {
     const std::string name = failure_.library_name();
     const bool provider = role_of(name) == Role::Provider;
     std::vector<Scenario> kept;
+    bool is_asked_for = false;
     for (Scenario scenario : application_.scenarios) {
       scenario.named = name;
       if (provider && scenario.provider.empty()) scenario.provider = name;
       const Process process = simulate(machine_, scenario).process;
-      const auto is_named = [&](const std::string& other) { return same_library(base_name(other), name); };
+      // What a jar unpacks gets a longer name, which is new each time.
+      const auto is_named = [&](const std::string& other) {
+        const bool may_be_unpacked =
+            is_temporary(failure_.library[0]) || contains(lower_case(name), identify(base_name(other)).stem);
+        return same_library(base_name(other), name) || (Disk::is_in_jar(other) && may_be_unpacked);
+      };
       if (std::ranges::none_of(process.links, is_named, &Link::name)) continue;
       // A library that ONNX Runtime asks for by name is not found just because it is somewhere in the folder.
       const bool guessed = scenario.requests.size() == 1 && is_named(scenario.requests[0].name) &&
                            contains(scenario.requests[0].name, "/");
       if (guessed && !provider && application_.file.empty() && asked_by_bare_name()) continue;
+      is_asked_for |= !guessed || provider || !application_.file.empty() || failure_.absent != failure_.library[0];
       scenario.may_prepare_search = false;
       for (Request& request : scenario.requests) {
         if (is_named(request.name) && !failure_.symbol.empty()) add_once(request.symbols, failure_.symbol);
       }
       kept.push_back(std::move(scenario));
     }
-    if (kept.empty()) kept.push_back(scenario_asking_for(provider ? "onnxruntime" : name));
+    // Java has said that it found no such file, so there is no load to follow.
+    if (!is_asked_for && !failure_.is("java-path"))
+      kept.push_back(scenario_asking_for(provider ? "onnxruntime" : name));
     application_.scenarios = std::move(kept);
   }
 
@@ -272,7 +330,7 @@ class ScenarioPlanner {
   const Machine& machine_;
   const Disk& disk_;
   const LoadFailure& failure_;
-  const std::string& crashed_module_;
+  const std::string& loaded_copy_;
   Application& application_;
   const Host& host_;
 };
@@ -280,7 +338,7 @@ class ScenarioPlanner {
 }  // namespace
 
 Application find_application(const Machine& machine, const Query& query) {
-  Application application;
+  Application application{.failure = query.failure};
   infer_host(machine, query, application);
   ScenarioPlanner(machine, query, application).plan();
   for (const std::string& folder : application.scan.unreadable_folders) {

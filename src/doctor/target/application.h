@@ -1,8 +1,8 @@
 #pragma once
 
 #include "doctor/loader/scenario.h"
+#include "doctor/message/load_failure.h"
 #include "doctor/target/deps_json.h"
-#include "doctor/target/load_failure.h"
 #include "doctor/target/python_environment.h"
 #include "doctor/target/scan.h"
 
@@ -15,7 +15,7 @@ struct Query {
   std::string program;
   std::vector<std::string> added_folders;
   LoadFailure failure;
-  std::string crashed_module;  // The failure's crashed module, if that file exists.
+  std::string loaded_copy;  // The failure's crashed module or loaded copy, if that file exists.
 };
 
 // What the target turns out to be, and the loads to follow in it.
@@ -28,9 +28,14 @@ struct Application {
   std::optional<DepsJson> deps;
   std::vector<Scenario> scenarios;
   std::vector<std::string> notes;  // What had to be assumed.
+  LoadFailure failure;             // The one that was reported, if any.
+  std::string jvm;                 // Java's own library, if the host or the target has one.
+  bool is_jdk = false;
 };
 
 Application find_application(const Machine& machine, const Query& query);
+
+bool is_jni_library(const Binary& binary);
 
 // Whether one of its files is our replacement for ONNX Runtime.
 bool has_loadstone(const Disk& disk, const Application& application);
@@ -42,6 +47,8 @@ std::optional<System> system_of_target(const std::string& path, System preferred
 
 // Fills in everything but the scenarios.
 void infer_host(const Machine& machine, const Query& query, Application& application);
+// For a Java host: the JNI libraries that its jars would unpack on this machine. Notes a jar that cannot be read.
+std::vector<std::string> jni_libraries_in_jars(const Machine& machine, Application& application);
 // For a .NET host: reads deps.json, and sets the program, the architecture and the folders that DllImport probes.
 void describe_dotnet_host(const Machine& machine, Application& application);
 // Returns the application's host as a process of another architecture.

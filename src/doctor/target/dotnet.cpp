@@ -155,6 +155,18 @@ std::vector<Request> dotnet_requests(const Machine& machine, const Application& 
     }
   }
 
+  // Such an assembly finds its library by itself, before DllImport looks.
+  std::vector<std::string> preloaders;
+  for (const std::string& path : disk.match(application.folder, "*")) {
+    if (!matches(lower_case(path), "*.dll|*.exe") || !disk.binary(path).managed ||
+        base_name(path).starts_with("System."))
+      continue;
+    for (const PlatformInvoke& invoke : disk.binary(path).managed->invokes) {
+      if (matches(invoke.entry_point, "LoadLibrary*|SetDllDirectory*|AddDllDirectory"))
+        add_once(preloaders, base_name(path));
+    }
+  }
+
   std::vector<Request> requests;
   for (const auto& [name, invoked] : libraries) {
     const std::vector<std::string> files = dll_import_names(machine.system, name);
@@ -164,6 +176,11 @@ std::vector<Request> dotnet_requests(const Machine& machine, const Application& 
     };
     Request request{.name = name, .method = Method::DllImport, .asker = invoked.asker};
     bool shipped = std::ranges::any_of(listed, is_it, &NativeAsset::path);
+    // A package with a build for macOS is not meant for Windows alone.
+    shipped |= std::ranges::any_of(listed, [&](const NativeAsset& asset) {
+      return asset.runtime.starts_with("osx") && same_library(base_name(asset.path), name) &&
+             machine.system == System::Linux;
+    });
     for (const std::string& path : application.scan.libraries) {
       shipped |= is_it(path);
       if (is_it(path) && request.expected.empty() && disk.binary(path).fits(host.architecture)) request.expected = path;
@@ -171,12 +188,23 @@ std::vector<Request> dotnet_requests(const Machine& machine, const Application& 
     // Assemblies declare imports for other systems and for optional parts, which they never call.
     const bool own = invoked.asker == base_name(entry);
     const bool essential = shipped || is_ort(name) || (own && identify(name).product != nullptr);
-    if (!essential && (!own || matches(lower_case(name), machine.windows() ? "lib*" : "*.dll|*32|libc|libdl")))
-      continue;
+    const bool for_another_system = machine.windows() ? name.starts_with("lib") && !name.ends_with(".dll")
+                                                      : matches(lower_case(name), "*.dll|*32|libc|libdl");
+    if (!essential && (!own || for_another_system)) continue;
     request.optional = !essential;
     for (const std::string& symbol : invoked.entry_points) {
-      if (disk.binary(request.expected).exports.has(symbol)) add_once(request.symbols, symbol);
+      const SymbolTable& exports = disk.binary(request.expected).exports;
+      // .NET also tries a name with A or W after it, or decorated for stdcall. A library of bindings declares more than
+      // the program calls.
+      const auto is_a_spelling = [&](const std::string& other) {
+        return matches(other, message("{0}|{0}A|{0}W|_{0}@#*", symbol));
+      };
+      const bool is_absent = own && !is_ort(name) && !symbol.empty() && disk.binary(request.expected).sound() &&
+                             std::ranges::none_of(exports.names_with(symbol), is_a_spelling);
+      if (exports.has(symbol) || is_absent) add_once(request.symbols, symbol);
     }
+    if (machine.windows() && has(preloaders, invoked.asker) && !request.expected.empty() && !is_ort(name))
+      request = {.name = request.expected, .method = Method::OwnFolderFirst, .asker = invoked.asker};
     requests.insert(is_ort(name) ? requests.begin() : requests.end(), std::move(request));
   }
 

@@ -73,12 +73,15 @@ Inference infer_kind(const Machine& machine, const Query& query, const Applicati
       program.empty() && !system_folder ? disk.match(folder, "*.exe") : std::vector{application.host.program};
   if (machine.windows() && any_managed(disk, programs))
     return {HostKind::DotNetFramework, "the program is a .NET assembly with no runtimeconfig.json"};
+  if (program.empty() && application.is_jdk && !application.file.empty())
+    return {HostKind::Java, "it is part of a JDK"};
   if (program.empty() && !system_folder) {
     const bool for_node = lower_case(application.file).ends_with(".node") || holds(disk, folder, "node_modules") ||
                           holds(disk, folder, "*.node");
     if (for_node) return {HostKind::Node, "it is among Node's modules"};
-    if (disk.binary(application.file).exports.has_prefix("Java_") ||
-        (application.file.empty() && holds(disk, folder, "*.jar"))) {
+    if (is_jni_library(disk.binary(application.file)) || application.file.ends_with(".jar") ||
+        (application.file.empty() && (holds(disk, folder, "*.jar") || holds(disk, folder, "lib*/*.jar") ||
+                                      holds(disk, folder, "pom.xml") || holds(disk, folder, "build.gradle*")))) {
       return {HostKind::Java, "it has a .jar file or JNI exports"};
     }
     if (programs.empty() && any_managed(disk, disk.match(folder, "*.dll"))) {
@@ -102,12 +105,32 @@ void read_package(const Machine& machine, Application& application) {
   }
 }
 
-// Java's own folder has a Visual C++ runtime, which wins over the system's.
-std::string installed_java(const Machine& machine) {
-  std::vector<std::string> found = machine.find(R"(%JAVA_HOME%\bin\java.exe)");
-  for (const PathEntry& entry : machine.path) {
-    if (found.empty()) found = machine.disk.match(entry.folder, "java.exe");
+// The Java or Node that a shell would start. Java's own folder has a Visual C++ runtime, which wins over the system's.
+std::string installed_runtime(const Machine& machine, const std::string& name) {
+  const Disk& disk = machine.disk;
+  std::vector<std::string> folders = machine.find(name == "java" ? "%JAVA_HOME%/bin" : "");
+  for (const PathEntry& entry : machine.windows() ? machine.path : std::vector<PathEntry>())
+    folders.push_back(entry.folder);
+  for (const std::string& folder : split(machine.windows() ? ""
+                                         : machine.live    ? machine.variable("PATH")
+                                                           : "/usr/local/bin:/usr/bin",
+                                         ":"))
+    folders.push_back(disk.locate(folder));
+  for (const std::string& folder : folders) {
+    const std::vector<std::string> found = disk.match(folder, machine.windows() ? name + ".exe" : name);
+    if (found.empty()) continue;
+    // A version manager's shim is another program, or a script.
+    const bool is_real =
+        disk.binary(found[0]).sound() && lower_case(base_name(disk.look(found[0]).physical)).starts_with(name);
+    return is_real ? disk.look(found[0]).physical : "";
   }
+  return "";
+}
+
+std::string node_for(const Machine& machine, const std::string& folder) {
+  if (!holds(machine.disk, folder, "node_modules/electron")) return installed_runtime(machine, "node");
+  const std::vector<std::string> found = machine.disk.match(
+      folder, machine.windows() ? "node_modules/electron/dist/electron.exe" : "node_modules/electron/dist/electron");
   return found.empty() || !machine.disk.binary(found[0]).sound() ? "" : found[0];
 }
 
@@ -119,6 +142,25 @@ std::string program_using(const Machine& machine, const std::string& library) {
   for (const std::string& program : disk.match(folder_of(library), "*.exe")) {
     if (disk.binary(program).sound() && std::ranges::any_of(disk.binary(program).imports, is_it, &Import::library))
       return program;
+  }
+  return "";
+}
+
+// Returns Java's own library, if the folder is a JDK or one of its own folders.
+std::string jvm_around(const Disk& disk, const std::string& folder) {
+  for (const std::string& home : {folder, folder_of(folder), folder_of(folder_of(folder))}) {
+    for (const char* place : {"lib/server/libjvm.so", "lib/server/libjvm.dylib", "bin/server/jvm.dll"}) {
+      if (holds(disk, home, place) && holds(disk, home, "release")) return disk.match(home, place)[0];
+    }
+  }
+  return "";
+}
+
+// The launcher of a PyInstaller bundle puts this folder first in the search, for all that the process loads.
+std::string bundle_folder(const Disk& disk, const std::string& folder) {
+  if (holds(disk, folder, "_internal/base_library.zip")) return join_path(folder, "_internal");
+  for (std::string above = folder; above != folder_of(above); above = folder_of(above)) {
+    if (holds(disk, above, "base_library.zip")) return above;
   }
   return "";
 }
@@ -139,6 +181,10 @@ Architecture likely_architecture(const Machine& machine, const Application& appl
 }
 
 }  // namespace
+
+bool is_jni_library(const Binary& binary) {
+  return binary.exports.has_prefix("Java_") || binary.exports.has_prefix("_Java_") || binary.exports.has("JNI_OnLoad");
+}
 
 void infer_host(const Machine& machine, const Query& query, Application& application) {
   const Disk& disk = machine.disk;
@@ -165,23 +211,34 @@ void infer_host(const Machine& machine, const Query& query, Application& applica
                        : application.file.empty() ? target
                                                   : folder_around(disk, query);
 
+  application.jvm = jvm_around(disk, application.folder);
+  application.is_jdk = !application.jvm.empty();
   const Inference inference = infer_kind(machine, query, application);
   host.kind = inference.kind;
   host.reason = inference.reason;
   host.added_folders = query.added_folders;
   host.own_folders = {application.folder};
+  if (const std::string bundle = bundle_folder(disk, application.file.empty() ? target : folder_of(target));
+      !bundle.empty())
+    (machine.windows() ? host.added_folders : host.bundled_folders).push_back(bundle);
+  if (application.is_jdk) {
+    const std::string libraries = folder_of(folder_of(application.jvm));
+    (machine.windows() ? host.added_folders : host.bundled_folders).push_back(libraries);
+  }
   if (host.kind == HostKind::Packaged) read_package(machine, application);
   const bool dotnet = host.kind == HostKind::DotNet || host.kind == HostKind::DotNetFramework ||
                       (host.kind == HostKind::Packaged && holds(disk, application.folder, "*.deps.json"));
   if (dotnet) describe_dotnet_host(machine, application);
   if (host.program.empty()) {
     if (host.kind == HostKind::Python && application.python) host.program = application.python->interpreter;
-    if (host.kind == HostKind::Java && machine.windows()) host.program = installed_java(machine);
+    if (host.kind == HostKind::Java && !application.is_jdk) host.program = installed_runtime(machine, "java");
+    if (host.kind == HostKind::Node) host.program = node_for(machine, application.folder);
     if (host.kind == HostKind::Exe && !application.file.empty()) host.program = program_using(machine, target);
   }
 
   if (!host.program.empty()) {
     host.program_folder = folder_of(machine.windows() ? host.program : disk.look(host.program).physical);
+    if (host.kind == HostKind::Java && !application.is_jdk) application.jvm = jvm_around(disk, host.program_folder);
     if (!dotnet) host.architecture = disk.binary(host.program).slice_for(machine.architecture).architecture;
     const bool keeps_libraries_beside_bin = !machine.windows() && base_name(host.program_folder) == "bin";
     if (!machine.protects(host.program)) {

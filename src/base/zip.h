@@ -1,4 +1,4 @@
-// As much of the zip format as .npz files use.
+// As much of the zip format as .npz and .jar files use.
 #pragma once
 
 #include <cstdint>
@@ -7,10 +7,13 @@
 
 #include "base/function_ref.h"
 
-namespace loadstone::onnx {
+namespace loadstone {
 
 // Members may be stored or deflated. Each is checked against its checksum.
 void for_each_zip_member(std::string_view archive,
+                         FunctionRef<void(std::string_view name, std::string_view content)> visit);
+// Unpacks only the members whose names fit a pattern of `matches`.
+void for_each_zip_member(std::string_view archive, std::string_view names,
                          FunctionRef<void(std::string_view name, std::string_view content)> visit);
 
 // Writes members uncompressed, up to 4 GB in all.
@@ -25,4 +28,4 @@ class ZipWriter {
   uint64_t count_ = 0;
 };
 
-}  // namespace loadstone::onnx
+}  // namespace loadstone

@@ -1,4 +1,4 @@
-#include "doctor/target/load_failure.h"
+#include "doctor/message/load_failure.h"
 
 #include "base/strings.h"
 #include "doctor/machine/paths.h"
@@ -8,5 +8,7 @@ namespace loadstone::doctor {
 std::string LoadFailure::library_name() const {
   return library.empty() ? "" : std::string(trim(base_name(library[0])));
 }
+
+bool LoadFailure::is(std::string_view names) const { return reason != nullptr && matches(reason->name, names); }
 
 }  // namespace loadstone::doctor

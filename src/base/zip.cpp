@@ -1,4 +1,4 @@
-#include "onnx/zip.h"
+#include "base/zip.h"
 
 #include <cstring>
 #include <memory>
@@ -9,8 +9,9 @@
 #include "base/deflate.h"
 #include "base/format.h"
 #include "base/limits.h"
+#include "base/strings.h"
 
-namespace loadstone::onnx {
+namespace loadstone {
 namespace {
 
 constexpr std::string_view kMemberMagic = "PK\x03\x04";
@@ -127,7 +128,13 @@ std::shared_ptr<void> inflate_member(const ZipMember& member) {
 }  // namespace
 
 void for_each_zip_member(std::string_view archive, FunctionRef<void(std::string_view, std::string_view)> visit) {
-  const std::vector<ZipMember> members = list_members(archive);
+  for_each_zip_member(archive, "*", visit);
+}
+
+void for_each_zip_member(std::string_view archive, std::string_view names,
+                         FunctionRef<void(std::string_view, std::string_view)> visit) {
+  std::vector<ZipMember> members = list_members(archive);
+  std::erase_if(members, [&](const ZipMember& member) { return !matches(member.name, names); });
   check_sizes(members, archive.size());
   for (const ZipMember& member : members) {
     const std::shared_ptr<void> inflated = member.is_deflated ? inflate_member(member) : nullptr;
@@ -171,4 +178,4 @@ std::string ZipWriter::finish() {
   return std::move(members_);
 }
 
-}  // namespace loadstone::onnx
+}  // namespace loadstone
