@@ -61,7 +61,7 @@ bool concerns(const Machine& machine, const std::string& folder, const LoadFailu
   // Reading every library of a large environment would take seconds.
   constexpr size_t kMostRead = 300;
   const Disk& disk = machine.disk;
-  const std::string name = failure.library.empty() ? base_name(failure.crashed_module) : failure.library_name();
+  const std::string name = failure.failed_name();
   const Identity identity = identify(name);
   const Scan scan = scan_folder(disk, folder, kMostNamesAtAGlance);
   const auto is_it = [&](const std::string& home) { return disk.same(home, folder); };

@@ -109,8 +109,9 @@ void Machine::read_path(const std::string& list) {
   }
 }
 
-std::vector<std::string> Machine::nvidia_gpus() const {
-  std::vector<std::string> names;
+const std::vector<std::string>& Machine::nvidia_gpus() const {
+  if (nvidia_gpus_) return *nvidia_gpus_;
+  std::vector<std::string>& names = nvidia_gpus_.emplace();
   // Each display adapter has a numbered key under its device class.
   for (int number = 0; windows() && number < 8; ++number) {
     const std::string name =

@@ -74,7 +74,7 @@ class Machine {
   // The same, below System\CurrentControlSet\Control.
   std::map<std::string, std::string> control_key(const std::string& key) const;
   // The names of NVIDIA's GPUs, as the driver has recorded them.
-  std::vector<std::string> nvidia_gpus() const;
+  const std::vector<std::string>& nvidia_gpus() const;
 
   bool is_nixos() const { return !find("/etc/NIXOS").empty(); }
   // The mount point of the file, if programs may not run from there. Otherwise it is empty.
@@ -109,10 +109,12 @@ class Machine {
   void read_macos();
 
   std::string own_interpreter_;
+  std::string wine_registry_;
   std::vector<std::string> protected_;
   std::vector<std::pair<std::string, bool>> mounts_;  // Each mount point, and whether it is noexec.
   mutable std::map<std::pair<Architecture, std::string>, LinuxLoaderFacts> linux_loaders_;
   mutable std::optional<LibraryCache> library_cache_;
+  mutable std::optional<std::vector<std::string>> nvidia_gpus_;
 };
 
 // Detects which operating system this is the root folder of.

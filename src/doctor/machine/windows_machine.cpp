@@ -16,6 +16,9 @@ void Machine::read_windows() {
   version = kernel.version.first(3);
   Bytes schema = disk.open(disk.look(windows_folder, "System32/apisetschema.dll").path);
   api_sets = read_api_sets(schema);
+  if (base_name(disk.root()) == "drive_c")
+    wine_registry_ =
+        "\n" + Disk(platform::this_system(), "", true).read(join_path(folder_of(disk.root()), "system.reg"));
   for (const auto& [name, file] : control_key(R"(Session Manager\KnownDLLs)")) known_dlls.push_back(fold_case(file));
   lacks_media = registry(R"(Software\Microsoft\Windows NT\CurrentVersion)")["editionid"].ends_with('N');
   std::map<std::string, std::string> settings = control_key("Session Manager");
@@ -40,10 +43,8 @@ std::map<std::string, std::string> Machine::control_key(const std::string& key) 
 std::map<std::string, std::string> Machine::registry(const std::string& key) const {
   if (live) return platform::registry_values(key);
   std::map<std::string, std::string> values;
-  if (base_name(disk.root()) != "drive_c") return values;
   // Wine keeps a key as a line [NAME], and then a line "NAME"="TEXT" or "NAME"=dword:HEX for each value.
-  const Disk computer(platform::this_system(), "", true);
-  const std::string text = "\n" + computer.read(join_path(folder_of(disk.root()), "system.reg"));
+  const std::string& text = wine_registry_;
   const size_t start = lower_case(text).find("\n[" + lower_case(replace_all(key, "\\", "\\\\")) + "]");
   if (start == text.npos) return values;
   for (const std::string& line : split(text.substr(start, text.find("\n[", start + 1) - start), "\n")) {

@@ -38,6 +38,8 @@ struct LoadFailure {
 
   // Returns the library's name without its folder, or an empty string if the library is unknown.
   std::string library_name() const;
+  // The same, or else the name of the module that crashed.
+  std::string failed_name() const;
 };
 
 }  // namespace loadstone::doctor

@@ -91,7 +91,7 @@ bool advise_system_packages(const Evidence& evidence, Problem& problem) {
 
 void advise_unknown_library(const Evidence& evidence, const Dependency& dependency, Problem& problem) {
   const std::string library = dependency.library();
-  const std::string importer = dependency.importer() != nullptr ? dependency.importer()->path : "";
+  const std::string importer = dependency.importer_path();
   const std::vector<Package> owners = owners_of(evidence, importer);
   const std::string user = importer.empty() ? "the program" : name_with_owner(evidence, importer);
   std::string package;
@@ -206,7 +206,7 @@ void advise_install(const Evidence& evidence, const Dependency& dependency, cons
   const Identity identity = identify(dependency.library());
   const Product* product = identity.product;
   const Role role = identity.role();
-  const std::string importer = dependency.importer() != nullptr ? dependency.importer()->path : "";
+  const std::string importer = dependency.importer_path();
   if (advise_known_fault(evidence, dependency.library(), importer, problem) ||
       advise_system_packages(evidence, problem))
     return;

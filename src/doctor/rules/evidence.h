@@ -22,6 +22,8 @@ struct Dependency {
   const Module* module() const { return link().module != kNone ? &process().modules[link().module] : nullptr; }
 
   std::string library() const;
+  // Empty if the host asks for the library.
+  std::string importer_path() const { return importer() != nullptr ? importer()->path : ""; }
   // Names whatever asks for the library, in a form that can begin a sentence.
   std::string asker() const;
   Severity severity() const;

@@ -18,12 +18,8 @@ bool names_the_same(const Problem& problem, const LoadFailure& failure) {
   return has(problem.symbols, failure.undefined) || std::ranges::any_of(problem.culprits, is_absent);
 }
 
-std::string failed_name(const LoadFailure& failure) {
-  return failure.library.empty() ? base_name(failure.crashed_module) : failure.library_name();
-}
-
 std::string filled(std::string_view text, const LoadFailure& failure) {
-  const std::string library = failed_name(failure).empty() ? "the library" : failed_name(failure);
+  const std::string library = failure.failed_name().empty() ? "the library" : failure.failed_name();
   const std::string& symbol = failure.symbol.empty() ? failure.undefined : failure.symbol;
   std::string result = replace_all(text, "{symbol}", symbol.empty() ? "the symbol" : readable_symbol(symbol));
   result = replace_all(result, "{absent}", failure.absent.empty() ? "{library}" : failure.absent);
@@ -72,12 +68,12 @@ void weigh_failure(const LoadFailure& failure, std::vector<Problem>& problems) {
 
 std::vector<LikelyCause> likely_causes(const Machine& machine, const LoadFailure& failure) {
   const System system = failure.system.value_or(machine.system);
-  const Identity identity = identify(failed_name(failure));
+  const Identity identity = identify(failure.failed_name());
   const std::string_view host = failure.host ? kHostNames[static_cast<int>(*failure.host)] : "any";
   const std::string where = message("{} {} {}", lower_case(system_name(system)), host, identity.stem);
 
   std::vector<LikelyCause> found;
-  const std::string& absent = failure.absent.empty() && !failure.asked_by_ort ? failed_name(failure) : failure.absent;
+  const std::string& absent = failure.absent.empty() && !failure.asked_by_ort ? failure.failed_name() : failure.absent;
   if (const std::optional<LikelyCause> known = known_cause(machine, system, absent, failure)) found.push_back(*known);
   for (const Cause& cause : causes()) {
     if (!matches(failure.reason->name, cause.reasons) || !matches(where, cause.where)) continue;
@@ -98,7 +94,7 @@ void answer_failure(const Evidence& evidence, const std::vector<std::string>& ar
                     std::vector<Problem>& problems) {
   const LoadFailure& failure = evidence.application.failure;
   if (!problems.empty() && problems[0].is_error() && explains(problems[0], failure)) return;
-  const std::string name = failed_name(failure);
+  const std::string name = failure.failed_name();
   Problem problem{.kind = Kind::ReportedFailure,
                   .headline = message("{} {}.", name.empty() ? "A library" : name,
                                       failure.is("crash")           ? "crashed"

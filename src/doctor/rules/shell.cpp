@@ -69,6 +69,10 @@ std::string extend_path_command(const Machine& machine, const std::string& folde
   return message("export {0}={1}\"${{{0}:+:${0}}}\"", machine.path_name(), shell_word(machine.system, spelled));
 }
 
+std::string preload_command(const Machine& machine, const std::string& library) {
+  return "export LD_PRELOAD=" + shell_word(machine.system, machine.disk.spell(library));
+}
+
 std::string shorten_path_command(const Machine& machine, const std::string& folder) {
   std::vector<std::string> kept;
   for (const PathEntry& entry : machine.path) {

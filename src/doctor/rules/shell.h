@@ -23,6 +23,9 @@ std::string pip_command(const Machine& machine, const Application& application, 
 // Returns a command that puts the folder first on the library search path, for the current shell.
 std::string extend_path_command(const Machine& machine, const std::string& folder);
 
+// Returns a command that has the library loaded into every program that the shell starts.
+std::string preload_command(const Machine& machine, const std::string& library);
+
 // Returns a command that takes the folder off that path.
 std::string shorten_path_command(const Machine& machine, const std::string& folder);
 

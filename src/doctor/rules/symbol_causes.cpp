@@ -110,7 +110,7 @@ class LackExplainer {
             message(", or replace the {} that an installer has left in the system's folder", suspect.library());
     } else if (machine.system == System::Linux) {
       problem_.fix = "have that copy loaded first";
-      problem_.commands = {"export LD_PRELOAD=" + shell_word(machine.system, spelled)};
+      problem_.commands = {preload_command(machine, good)};
     } else {
       problem_.fix = message("use {} in its place", spelled);
     }
@@ -240,7 +240,7 @@ class LackExplainer {
         continue;
       problem_.message += message(". {} has it, but is not loaded", base_name(file));
       problem_.fix = message("link {} with {}, or have that loaded first", user_, base_name(file));
-      problem_.commands = {"export LD_PRELOAD=" + shell_word(evidence_.machine.system, evidence_.spell(file))};
+      problem_.commands = {preload_command(evidence_.machine, file)};
       return true;
     }
     const std::string family = library_family_of(first_);

@@ -51,7 +51,7 @@ Problem incomplete_library(const Evidence& evidence, const Dependency& dependenc
     problem.message += ":";
     problem.fix = "update Windows, or use a build that is made for this release of it";
   } else {
-    const std::string user = dependency.importer() != nullptr ? dependency.importer()->path : "";
+    const std::string user = dependency.importer_path();
     explain_lack(evidence, dependency, {user, link.missing_symbols, link.missing_versions, {dependency}}, problem);
   }
   return problem;

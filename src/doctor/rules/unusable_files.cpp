@@ -138,7 +138,7 @@ Problem refused_file(const Evidence& evidence, const Dependency& dependency) {
           "process starts. It is not a lack of memory:",
           name, describe_bytes(static_cast<int64_t>(evidence.disk().binary(file).static_tls)));
       problem.fix = "have it loaded as the process starts, or build it again without -ftls-model=initial-exec";
-      problem.commands = {"export LD_PRELOAD=" + shell_word(machine.system, evidence.spell(file))};
+      problem.commands = {preload_command(machine, file)};
       break;
     case Refusal::NoExec:
       problem.reason = "cannot-map";
