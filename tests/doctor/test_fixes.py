@@ -155,3 +155,14 @@ def test_a_library_in_a_jar_is_checked_and_never_changed(doctor, linux):
     assert "/app/cut.jar is damaged" in report["notes"][-1]
     doctor.swap("/app", "--root", linux.root, "--yes", status=2)
     assert snapshot(linux.root) == before
+
+
+def test_a_symbol_that_is_named_like_a_version_of_gcc(doctor, linux):
+    linux.library("/app/liba.so", reads=["GCC_table"])
+    assert doctor("/app/liba.so", "--root", linux.root).errors == {("missing-symbol", "liba.so")}
+
+
+def test_what_an_old_runtime_lacks_is_demangled(doctor, windows):
+    windows.file(r"C:\app\a.dll", {"msvcp140.dll": ["?_Xbad_alloc@std@@YAXXZ"]})
+    windows.file(r"C:\app\msvcp140.dll")
+    assert "needs std::_Xbad_alloc," in doctor(r"C:\app\a.dll", "--root", windows.root).about("msvcp140.dll")["message"]

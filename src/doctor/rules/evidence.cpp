@@ -2,6 +2,7 @@
 
 #include "base/format.h"
 #include "base/strings.h"
+#include "doctor/binary/symbol_names.h"
 #include "doctor/machine/paths.h"
 #include "doctor/rules/reported_failure.h"
 #include "doctor/rules/shell.h"
@@ -100,6 +101,12 @@ std::string list_some(const std::vector<std::string>& names, size_t most) {
   if (names.size() <= most + 1) return join_words(names);
   return message("{} and {} more", join({names.begin(), names.begin() + static_cast<ptrdiff_t>(most)}, ", "),
                  names.size() - most);
+}
+
+std::string list_symbols(const std::vector<std::string>& symbols, size_t most) {
+  std::vector<std::string> names;
+  for (const std::string& symbol : symbols) add_once(names, readable_symbol(symbol));
+  return list_some(names, most);
 }
 
 std::vector<Problem> find_problems(const Evidence& evidence) {

@@ -60,6 +60,8 @@ struct Evidence {
 
 // Returns a list such as "a, b, c and 4 more".
 std::string list_some(const std::vector<std::string>& names, size_t most = 5);
+// The same, with each symbol demangled.
+std::string list_symbols(const std::vector<std::string>& symbols, size_t most);
 
 // Whether `runtime`, as the library of that name, is a Visual C++ runtime that crashes on a mutex of `user`.
 bool crashes_on_runtime(const Binary& user, const std::string& library, const Binary& runtime);

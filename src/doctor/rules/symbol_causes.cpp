@@ -162,7 +162,7 @@ class LackExplainer {
       problem_.fix = "use a build that is made as a custom operator library";
     } else if (first_.starts_with("VERS_")) {
       problem_.fix = message("use ONNX Runtime {}, or build {} again with the one you have", first_.substr(5), user_);
-    } else if (matches(first_, "GLIBCXX_*|CXXABI_*|GCC_*")) {
+    } else if (matches(first_, "GLIBCXX_*|CXXABI_*|GCC_*") && !lack_.suspects.empty()) {
       advise_newer_libstdcpp(lack_.suspects[0].module()->path);
     } else if (matches(first_, "Py*|_Py*") && dependency_.host().kind == HostKind::Python) {
       rebuild(message("install {} again with this Python, since it was built for another", user_));

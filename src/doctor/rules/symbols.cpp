@@ -1,7 +1,6 @@
 // Libraries that load, and lack a symbol or a symbol version.
 #include "base/format.h"
 #include "base/strings.h"
-#include "doctor/binary/symbol_names.h"
 #include "doctor/machine/paths.h"
 #include "doctor/rules/advice.h"
 #include "doctor/rules/owners.h"
@@ -9,12 +8,6 @@
 
 namespace loadstone::doctor {
 namespace {
-
-std::string list_symbols(const std::vector<std::string>& symbols) {
-  std::vector<std::string> names;
-  for (const std::string& symbol : symbols) add_once(names, readable_symbol(symbol));
-  return list_some(names, 3);
-}
 
 Problem incomplete_library(const Evidence& evidence, const Dependency& dependency) {
   const Link& link = dependency.link();
@@ -30,7 +23,7 @@ Problem incomplete_library(const Evidence& evidence, const Dependency& dependenc
     problem.headline = message("{} will load, but lacks an entry point.", dependency.library());
   problem.symbols = names;
   problem.message = message("{} needs {}{} from {}, and this copy does not have {}", dependency.asker(),
-                            link.missing_versions.empty() ? "" : "the symbol version ", list_symbols(names),
+                            link.missing_versions.empty() ? "" : "the symbol version ", list_symbols(names, 3),
                             dependency.library(), names.size() == 1 ? "it" : "them");
   if (link.tolerated) {
     problem.severity = Severity::Warning;
@@ -83,7 +76,7 @@ Problem undefined_symbols(const Evidence& evidence, const Dependency& dependency
       {dependency.culprit()}};
   if (!problem.is_error()) problem.headline = replace_all(problem.headline, " will not ", " may not ");
   problem.symbols = symbols;
-  problem.message = message("{} uses {}, which no library that it loads defines", name, list_symbols(symbols));
+  problem.message = message("{} uses {}, which no library that it loads defines", name, list_symbols(symbols, 3));
   if (!module.unresolved_stops_load) problem.message += ". It loads only with lazy binding, and stops at such a call";
   const LackCause cause = explain_lack(evidence, dependency, lack, problem);
   // A program that was linked with the hidden copy does make those calls. And where the library that should have a

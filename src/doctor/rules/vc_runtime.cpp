@@ -103,7 +103,7 @@ void check_vc_runtime(const Evidence& evidence, std::vector<Problem>& problems) 
     if (!dependency.link().missing_symbols.empty()) {
       problem.headline = evidence.headline(dependency, 127);
       problem.message = message("{} needs {}, which {} is too old to have", dependency.asker(),
-                                list_some(dependency.link().missing_symbols, 2), which);
+                                list_symbols(dependency.link().missing_symbols, 2), which);
     } else if (crashes_on_runtime(user, dependency.library(), *runtime->binary)) {
       needed = kRuntimeForConstantMutex;
       problem.headline =
