@@ -41,6 +41,16 @@ target_link_libraries(loadstone_cli PRIVATE loadstone_session loadstone_doctor h
 # Nothing in the command is hot, and its libraries are large.
 target_compile_options(loadstone_cli PRIVATE $<$<CONFIG:Release>:-Os>)
 loadstone_link_standalone(loadstone_cli)
+target_sources(loadstone_cli PRIVATE base/platform/missing_c_runtime.cpp)
+set_source_files_properties(base/platform/missing_c_runtime.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+if(WIN32 AND LOADSTONE_ZIG AND NOT CMAKE_SYSTEM_PROCESSOR STREQUAL "aarch64")
+  # The command delay-loads the Universal C Runtime, so that it starts on a Windows 7 without that, and says so.
+  # Zig passes no such option on, but its linker reads them from _LINK_.
+  set(sets convert environment filesystem heap locale math multibyte private process runtime stdio string time utility)
+  list(TRANSFORM sets REPLACE "(.+)" "/delayload:api-ms-win-crt-\\1-l1-1-0.dll")
+  list(JOIN sets " " delayed)
+  set_target_properties(loadstone_cli PROPERTIES CXX_LINKER_LAUNCHER "${CMAKE_COMMAND};-E;env;_LINK_=${delayed}")
+endif()
 
 if(SKBUILD)
   install(TARGETS loadstone_cli DESTINATION ${SKBUILD_SCRIPTS_DIR})

@@ -42,6 +42,8 @@ def _missing() -> dict[str, str]:
             missing["wine"] = missing["wine64"] = "to compare doctor with a loader for Windows"
         if not (shutil.which("qemu-aarch64") and shutil.which("qemu-x86_64")):
             missing["qemu-user"] = "to run the kernels on arm64 and on old x86 processors"
+        if not (shutil.which("osslsigncode") and shutil.which("openssl")):
+            missing["osslsigncode"] = missing["openssl"] = "to sign a swapped DLL"
         if not MUSL_LOADER.exists():
             missing["musl"] = "to run the library for musl"
         if not GOOGLETEST_SOURCES.is_dir():

@@ -19,17 +19,11 @@ std::string styled(std::string_view text, Style style) {
 }
 
 void print(std::string_view text) {
-  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
+  if (!platform::write_text(stdout, text))
     throw UsageError(message("standard output cannot be written: {}.", std::generic_category().message(errno)));
-  }
 }
 
-void print_aside(std::string_view text) {
-  std::fwrite(text.data(), 1, text.size(), stderr);
-  // Windows buffers standard error on a pipe, as under Git Bash. Without a flush, a prompt would appear only after it
-  // was answered.
-  std::fflush(stderr);
-}
+void print_aside(std::string_view text) { platform::write_text(stderr, text); }
 
 std::string json_text(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
 

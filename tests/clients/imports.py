@@ -50,8 +50,13 @@ def mach_o_imports(binary):
     return names
 
 
+def windows_functions(binary, *, delayed):
+    """Pairs of a library, in lower case, and a function."""
+    with pefile.PE(binary) as image:
+        entries = getattr(image, "DIRECTORY_ENTRY_DELAY_IMPORT" if delayed else "DIRECTORY_ENTRY_IMPORT", [])
+        return {(entry.dll.decode().lower(), symbol.name.decode()) for entry in entries for symbol in entry.imports}
+
+
 def windows_imports(binary):
     """The libraries that it imports, at once or delayed, in lower case."""
-    with pefile.PE(binary) as image:
-        entries = [*image.DIRECTORY_ENTRY_IMPORT, *getattr(image, "DIRECTORY_ENTRY_DELAY_IMPORT", [])]
-        return {entry.dll.decode().lower() for entry in entries}
+    return {library for delayed in (False, True) for library, _ in windows_functions(binary, delayed=delayed)}

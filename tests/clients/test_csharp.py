@@ -129,9 +129,9 @@ def test_the_pipeline_that_asks_for_cuda_runs_on_a_gpu(on_linux, expected_pictur
     assert "CLIPTokenizer" in warning
 
 
-@FULL
-def test_on_windows(built, windows, swap, released, expected_classes, expected_picture):
-    """The library of the extensions is built with Visual C++, and needs its runtime."""
+@pytest.fixture
+def on_windows(built, windows, swap, released):
+    """The swapped application's folder, and a function that runs it."""
     app = put_tree(windows.drive / "app", built)
     put(app / "onnxruntime.dll", fetched(binaries.onnxruntime_node, "1.14.0") / "win32" / "x64" / "onnxruntime.dll")
     swap(app, "--root", windows.prefix, "--from", released)
@@ -143,11 +143,25 @@ def test_on_windows(built, windows, swap, released, expected_classes, expected_p
             runtime / "dotnet.exe", "App.dll", *arguments, folder=app, environment={"DOTNET_EnableWriteXorExecute": "0"}
         )
 
+    return app, run
+
+
+@FULL
+@pytest.mark.parametrize(("release", "number"), [("win7", " 6.1.7601"), ("win10", " 10.0.")])
+def test_the_classifier_on_windows(on_windows, windows, expected_classes, release, number):
+    app, run = on_windows
+    windows.claim_version(release)
+    assert number in windows.run("cmd", "/c", "ver")[1]
     put_classifier(app / "iris.onnx")
     status, output = run("classify", "iris.onnx")
     assert status == 0, output
     np.testing.assert_allclose(numbers(output), expected_classes, atol=1e-6)
 
+
+@FULL
+def test_the_pipeline_on_windows(on_windows, windows, expected_picture):
+    """The library of the extensions is built with Visual C++, and needs its runtime."""
+    app, run = on_windows
     put_pipeline(app / "models")
     extensions = put(app / "ortextensions.dll", fetched(clients.extensions, "win-x64"))
     paint = ("paint", "models", windows.spell(extensions), "directml")

@@ -67,6 +67,12 @@ def linked_by_ordinal(folder, architecture, dll):
     return compile_program(zig_for(ZIG_TARGETS[architecture]), "embed.cpp", folder / "embed.exe", "-municode", library)
 
 
+def microsofts_dll(architecture):
+    if architecture == "x86":
+        return fetched(clients.windows_x86_ort)
+    return fetched(binaries.onnxruntime_node, "1.31.1") / "win32" / "x64" / "onnxruntime.dll"
+
+
 def visual_cpp_thrower(folder, architecture):
     x86 = architecture == "x86"
     runtime = import_library(folder, architecture, "ucrtbase.dll", ["_CxxThrowException" + "@8" * x86, "_purecall"])
@@ -107,9 +113,7 @@ def machine(request):
 
 def test_a_program_linked_against_microsofts_dll_runs_after_a_swap(machine, released, tmp_path):
     windows, architecture = machine
-    theirs = fetched(clients.windows_x86_ort)
-    if architecture == "x64":
-        theirs = fetched(binaries.onnxruntime_node, "1.31.1") / "win32" / "x64" / "onnxruntime.dll"
+    theirs = microsofts_dll(architecture)
     app = windows.drive / "Приложение ñ 模型"
     program = put(app / "embed.exe", linked_by_ordinal(tmp_path, architecture, theirs))
     put(app / "onnxruntime.dll", theirs)
@@ -277,3 +281,27 @@ def test_the_static_library(released, tmp_path, compiler):
     program = compile_program(command, "embed.cpp", tmp_path / "embed", archive, *libraries)
     sentence.assert_ours_answers(execute(program, sentence.model()).stdout)
     assert "there is no such file" in execute(program, tmp_path / "absent.onnx", status=1).stdout
+
+
+def test_a_swapped_dll_can_be_signed_and_then_loads_and_is_undone(machine, released, swap, tmp_path):
+    if not (shutil.which("osslsigncode") and shutil.which("openssl")):
+        pytest.skip("osslsigncode or openssl is not installed")
+    windows, architecture = machine
+    app, theirs = windows.drive / "app", microsofts_dll(architecture)
+    program = put(app / "embed.exe", linked_by_ordinal(tmp_path, architecture, theirs))
+    model = windows.spell(put(app / "model.onnx", sentence.model()))
+    dll = put(app / "onnxruntime.dll", theirs)
+    before, where = snapshot(app), ("--root", windows.prefix)
+    swap(app, *where, "--from", released)
+
+    key, certificate, signed = tmp_path / "key.pem", tmp_path / "certificate.pem", tmp_path / "signed.dll"
+    request = ("req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=Test")
+    execute("openssl", *request, "-addext", "extendedKeyUsage=codeSigning", "-keyout", key, "-out", certificate)
+    execute("osslsigncode", "sign", "-certs", certificate, "-key", key, "-in", dll, "-out", signed)
+    execute("osslsigncode", "verify", "-CAfile", certificate, "-in", put(dll, signed.read_bytes()))
+    sentence.assert_ours_answers(windows.run(program, model)[1])
+
+    swap(app, *where, "--from", released)
+    assert dll.read_bytes() == signed.read_bytes()
+    swap(app, *where, "--undo")
+    assert snapshot(app) == before

@@ -349,6 +349,7 @@ def test_windows_7(doctor, windows, dotnet):
         assert absent <= report.errors
         assert {kind for kind, _ in report.errors} == {"os-too-old"}
         assert "this machine has Windows 7" in report["findings"][0]["message"]
+        assert "loadstone swap" in report["findings"][0]["fix"]
 
 
 @pytest.mark.parametrize(

@@ -38,7 +38,7 @@ class WindowsMachine:
     def boot(self):
         self.prefix.mkdir(exist_ok=True)
         try:
-            self.start("winecfg", "-v", "win10")
+            self.claim_version("win10")
         finally:
             self.stop()
 
@@ -58,6 +58,10 @@ class WindowsMachine:
         for file in self.system32.glob("*140*.dll"):
             file.unlink()
         put_files(self.system32, files)
+
+    def claim_version(self, version):
+        """Such as win7. Wine goes on exporting the functions of later releases."""
+        self.start("winecfg", "-v", version)
 
     def spell(self, path):
         return "C:\\" + "\\".join(Path(path).relative_to(self.drive).parts)

@@ -19,6 +19,8 @@ struct LoadResult {
 
 // Loads a library, by path or by bare name.
 LoadResult load_library(const std::string& name, const LoadSettings& settings);
+// Loads a library of the system or of a driver by its bare name. On Windows, PATH and the current folder are left out.
+LoadResult load_driver_library(const std::string& name);
 void unload_library(void* library);
 
 // Null if the library has no such symbol.

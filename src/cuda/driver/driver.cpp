@@ -30,10 +30,8 @@ std::string installation_advice() {
 void* open_library() {
   if (!has_ptx())
     fail(ErrorCode::ProviderFail, "this build has no CUDA, which needs 64-bit Windows, or Linux with glibc");
-  // LOAD_LIBRARY_SEARCH_DEFAULT_DIRS leaves out PATH and the current folder, and works in a packaged app.
-  constexpr uint32_t kSafeFolders = 0x1000;
   const std::string name = platform::this_system() == platform::System::Windows ? "nvcuda.dll" : "libcuda.so.1";
-  const platform::LoadResult library = platform::load_library(name, {.windows_flags = kSafeFolders});
+  const platform::LoadResult library = platform::load_driver_library(name);
   if (library.handle == nullptr) {
     fail(ErrorCode::ProviderFail, "NVIDIA's driver, {}, does not load ({}). {}", name, printable(library.error),
          installation_advice());

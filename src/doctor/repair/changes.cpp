@@ -6,6 +6,7 @@
 #include "doctor/machine/file_digest.h"
 #include "doctor/machine/paths.h"
 #include "doctor/repair/python_undo.h"
+#include "doctor/repair/signed_copy.h"
 #include "doctor/repair/step_content.h"
 #include "doctor/repair/undo_record.h"
 #include "doctor/target/scan.h"
@@ -151,7 +152,7 @@ bool undo_change(const Change& change, Undone& undone) {
     if (is_folder_without_files(path) || is_bytecode(change.path)) fs::remove_all(path);
   }
   const bool present = is_taken(change.path);
-  if (present && (change.sha256.empty() || hexadecimal(file_digest(change.path)) != change.sha256)) return false;
+  if (present && !is_copy_with_digest(change.path, change.sha256)) return false;
   remove_bytecode_of(change.path);
   if (change.aside.empty()) {
     if (present && fs::remove(path)) undone.removed.push_back(change.path);

@@ -1,6 +1,8 @@
 #include "doctor/repair/step_content.h"
 
+#include "base/strings.h"
 #include "doctor/machine/file_digest.h"
+#include "doctor/repair/signed_copy.h"
 
 namespace loadstone::doctor {
 
@@ -14,9 +16,8 @@ uint64_t content_size(const Disk& disk, const Step& step) {
 }
 
 bool is_there_already(const Disk& disk, const Step& step) {
-  if (!disk.is_file(step.path) || disk.open(step.path).size() != content_size(disk, step)) return false;
-  const std::string digest = content_digest(disk, step);
-  return !digest.empty() && digest == file_digest(disk.look(step.path).physical);
+  if (!disk.is_file(step.path) || disk.open(step.path).size() < content_size(disk, step)) return false;
+  return is_copy_with_digest(disk.look(step.path).physical, hexadecimal(content_digest(disk, step)));
 }
 
 }  // namespace loadstone::doctor

@@ -13,6 +13,7 @@ std::string content_digest(const Disk& disk, const Step& step);
 
 uint64_t content_size(const Disk& disk, const Step& step);
 
+// A signature that the user has added since does not count as a difference.
 bool is_there_already(const Disk& disk, const Step& step);
 
 }  // namespace loadstone::doctor

@@ -149,6 +149,23 @@ std::string describe_need(const std::vector<Absence>& group) {
   return text + ".";
 }
 
+constexpr const char* kNewerWindows =
+    "move to Windows 10, Server 2016 or later, or use a build that is made for this Windows";
+
+std::string fix_for_old_windows(const Problem& problem) {
+  const auto is_of_c_runtime = [](const Culprit& culprit) {
+    return matches(fold_case(culprit.library), "api-ms-win-crt-*|ucrtbase.dll");
+  };
+  const std::string update = "install the update KB2999226, which brings the Universal C Runtime";
+  if (std::ranges::all_of(problem.culprits, is_of_c_runtime)) return update;
+  const auto is_ort = [](const Culprit& culprit) {
+    return std::ranges::all_of(culprit.needed_by, [](const std::string& file) { return role_of(file) == Role::Ort; });
+  };
+  if (!std::ranges::all_of(problem.culprits, is_ort)) return kNewerWindows;
+  return (std::ranges::any_of(problem.culprits, is_of_c_runtime) ? update + ". Then " : "") +
+         "run `loadstone swap` on the application, or move to Windows 10. Loadstone is built for Windows 7 SP1 too";
+}
+
 void describe_old_system(const Evidence& evidence, Problem& problem) {
   const Machine& machine = evidence.machine;
   const bool old = machine.windows() && machine.version.known() && machine.version < Version{{10}};
@@ -167,7 +184,7 @@ void describe_old_system(const Evidence& evidence, Problem& problem) {
                        : machine.version < Version{{6, 2}} ? "7"
                                                            : "8";
     problem.message += message(" That is part of Windows 10, and this machine has Windows {}.", name);
-    problem.fix = "move to Windows 10, Server 2016 or later, or use a build that is made for this Windows";
+    problem.fix = machine.version < Version{{6, 1}} ? kNewerWindows : fix_for_old_windows(problem);
   } else {
     problem.message += message(" That is part of {}, but not of this release or edition.", system_name(machine.system));
     problem.fix = "update the system, or use a fuller edition or base image";

@@ -52,7 +52,7 @@ if(SKBUILD AND WIN32 AND LOADSTONE_ZIG)
   include(ExternalProject)
   ExternalProject_Add(onnxruntime_x86 SOURCE_DIR ${PROJECT_SOURCE_DIR} BINARY_DIR ${made}/x86 INSTALL_COMMAND ""
     CMAKE_ARGS --toolchain ${CMAKE_TOOLCHAIN_FILE} -DCMAKE_MAKE_PROGRAM=${CMAKE_MAKE_PROGRAM}
-      -DLOADSTONE_ZIG_TARGET=x86-windows-gnu -DLOADSTONE_BUILD_LIBRARY=OFF
+      -DLOADSTONE_ZIG_TARGET=x86-windows.win7-gnu -DLOADSTONE_BUILD_LIBRARY=OFF
     BUILD_COMMAND ${CMAKE_COMMAND} --build . --target onnxruntime)
   install(FILES ${made}/x86/lib/loadstone/onnxruntime.dll DESTINATION ${folder}/windows-x86)
 endif()

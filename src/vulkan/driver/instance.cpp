@@ -14,10 +14,8 @@ namespace {
 PFN_vkGetInstanceProcAddr open_loader() {
   using platform::System;
   if (platform::this_system() == System::MacOs) fail(ErrorCode::ProviderFail, "macOS has no Vulkan");
-  // LOAD_LIBRARY_SEARCH_DEFAULT_DIRS leaves out PATH and the current folder, and works in a packaged app.
-  constexpr uint32_t kSafeFolders = 0x1000;
   const std::string name = platform::this_system() == System::Windows ? "vulkan-1.dll" : "libvulkan.so.1";
-  const platform::LoadResult loader = platform::load_library(name, {.windows_flags = kSafeFolders});
+  const platform::LoadResult loader = platform::load_driver_library(name);
   void* entry = loader.handle != nullptr ? platform::find_symbol(loader.handle, "vkGetInstanceProcAddr") : nullptr;
   if (entry == nullptr) {
     fail(ErrorCode::ProviderFail, "Vulkan's loader, {}, does not load ({}). {}", name,
