@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import statistics
 from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
 
 from devtools.shell import ROOT
 from measuring import Result
@@ -75,7 +76,7 @@ def summary(results: Sequence[Result]) -> str:
     return "\n".join(lines)
 
 
-def write_section(name: str, text: str) -> None:
+def write_section(name: str, text: str, page: Path = PAGE) -> None:
     """Replaces what the page has between the two comments of this name."""
-    before, _, after = re.split(rf"<!-- /?{name} -->\n", PAGE.read_text(encoding="utf-8"))
-    PAGE.write_text(f"{before}<!-- {name} -->\n{text}\n<!-- /{name} -->\n{after}", encoding="utf-8")
+    before, _, after = re.split(rf"<!-- /?{name} -->\n", page.read_text(encoding="utf-8"))
+    page.write_text(f"{before}<!-- {name} -->\n{text}\n<!-- /{name} -->\n{after}", encoding="utf-8")

@@ -1,4 +1,4 @@
-"""Runs one engine on one model, in a process of its own: worker.py ENGINE MODEL INPUTS THREADS OUTPUTS
+"""Runs one engine on one model, in a process of its own: worker.py ENGINE MODEL INPUTS THREADS OUTPUTS [PLUG-IN]
 
 It loads the model, runs it once, saves the outputs, and prints the seconds that this took. Then it answers each line
 of standard input with a number:
@@ -13,6 +13,7 @@ of standard input with a number:
 from __future__ import annotations
 
 import importlib
+import json
 import statistics
 import sys
 import time
@@ -35,6 +36,26 @@ def with_ort_api(engine: Any, model: str, threads: int, provider: str) -> Run:
     session = engine.InferenceSession(model, options, providers=[(name, settings)])
     if session.get_providers()[0] != name:
         raise SystemExit(f"{name} does not run this model.")
+    return lambda feed: session.run(None, feed)
+
+
+def with_plugin(engine: Any, model: str, threads: int, library: str, record: Path) -> Run:
+    """Writes the names of the nodes that the plug-in takes, and of those that it leaves."""
+    engine.register_execution_provider_library("plugin", library)
+    devices = [device for device in engine.get_ep_devices() if device.ep_metadata.get("library_path")]
+    if not devices:
+        raise SystemExit("the plug-in finds no device.")
+    options = engine.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 3
+    options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
+    options.add_provider_for_devices(devices[:1], {})
+    session = engine.InferenceSession(model, options, enable_fallback=False)
+    nodes: dict[str, list[tuple[str, str]]] = {"taken": [], "left": []}
+    for part in session.get_provider_graph_assignment_info():
+        side = "taken" if part.ep_name == devices[0].ep_name else "left"
+        nodes[side] += [(node.name, node.op_type) for node in part.get_nodes()]
+    record.write_text(json.dumps(nodes), encoding="utf-8")
     return lambda feed: session.run(None, feed)
 
 
@@ -94,7 +115,7 @@ class Requests:
         return 1024 * next(int(line.split()[1]) for line in lines if line.startswith("VmHWM:"))
 
 
-def main(engine_name: str, model: str, inputs: str, threads: str, outputs: str) -> None:
+def main(engine_name: str, model: str, inputs: str, threads: str, outputs: str, plugin: str = "") -> None:
     module, _, provider = engine_name.partition("-")
     engine = importlib.import_module(module)
     if provider == "CUDA":
@@ -106,6 +127,8 @@ def main(engine_name: str, model: str, inputs: str, threads: str, outputs: str) 
     start = time.perf_counter()
     if module == "openvino":
         run = with_openvino(engine, model, int(threads))
+    elif plugin:
+        run = with_plugin(engine, model, int(threads), plugin, Path(outputs).with_suffix(".json"))
     else:
         run = with_ort_api(engine, model, int(threads), provider or "CPU")
     results = run(feed)

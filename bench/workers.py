@@ -18,6 +18,7 @@ import numpy.typing as npt
 
 import loadstone
 from suite import environments, inputs
+from suite.plugins import Plugin
 
 # A module, and after it any provider other than the CPU's.
 OURS, ORT, OPENVINO = "loadstone", "onnxruntime", "openvino"
@@ -55,7 +56,9 @@ def save_feed(file: Path, feed: inputs.Feed) -> None:
 
 
 @contextmanager
-def start_worker(engine: str, model: Path, threads: int, folder: Path) -> Iterator[Worker]:
+def start_worker(
+    engine: str, model: Path, threads: int, folder: Path, plugin: Plugin | None = None
+) -> Iterator[Worker]:
     """It reads inputs.npz in the folder."""
     own_environment = {OPENVINO: environments.openvino, ORT_CUDA: environments.ort_with_cuda}.get(engine)
     python = own_environment() / "bin" / "python" if own_environment else sys.executable
@@ -63,6 +66,9 @@ def start_worker(engine: str, model: Path, threads: int, folder: Path) -> Iterat
     command = [python, script, engine, model, folder / "inputs.npz", threads, folder / f"{engine}.npz"]
     # NumPy's own thread pool would spin beside the engine's while the model loads.
     environment = {**os.environ, "ORT_DISABLE_TELEMETRY": "1", "OPENBLAS_NUM_THREADS": "1"}
+    if plugin:
+        command.append(plugin.library())
+        environment |= plugin.environment()
     errors = subprocess.DEVNULL if engine == OPENVINO else None
     time.sleep(PAUSE_SECONDS)
     with subprocess.Popen(

@@ -27,6 +27,7 @@ TASKS = {
     "bench-generation": tasks.bench_generation,
     "bench-llama-cpp": tasks.bench_llama_cpp,
     "bench-gpu-kernels": tasks.bench_gpu_kernels,
+    "bench-plugins": tasks.bench_plugins,
     "bench-limits": tasks.bench_limits,
     "bench-diffusion": tasks.bench_diffusion,
     "bench-doctor": tasks.bench_doctor,

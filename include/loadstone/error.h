@@ -19,6 +19,8 @@ enum class ErrorCode {
   InvalidGraph = 10,
   ProviderFail = 11,
   LoadCancelled = 12,
+  NeedsCompilation = 13,
+  NotFound = 14,
 };
 
 // Every failure that Loadstone reports. The message says what was found, what was expected and what to do.

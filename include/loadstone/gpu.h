@@ -21,6 +21,7 @@ struct GpuInfo {
   std::string vulkan_version;
   int64_t memory_bytes = 0;
   std::string refusal;  // What it lacks. Empty if Loadstone can use it.
+  uint64_t luid = 0;    // Windows' number for the adapter. 0 if the driver gives none.
 };
 
 // "discrete", "integrated", "virtual" or "software"

@@ -39,6 +39,10 @@ struct ModelSummary {
 // Reads no weights. Throws only if the file cannot be read as a model.
 LOADSTONE_API ModelSummary inspect_model(const std::filesystem::path& model);
 
+// Reads nothing else, and so leaves `external_files` empty.
+LOADSTONE_API ModelMetadata read_metadata(const std::filesystem::path& model);
+LOADSTONE_API ModelMetadata read_metadata_from_bytes(std::span<const std::byte> model);
+
 // Where a session with these options would run each node. It uploads nothing.
 LOADSTONE_API Placement place_model(const std::filesystem::path& model, const SessionOptions& options);
 

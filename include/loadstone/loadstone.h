@@ -2,6 +2,7 @@
 #pragma once
 
 #include "loadstone/binding.h"
+#include "loadstone/custom_provider.h"
 #include "loadstone/device.h"
 #include "loadstone/error.h"
 #include "loadstone/gpu.h"

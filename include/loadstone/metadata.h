@@ -7,6 +7,13 @@
 
 namespace loadstone {
 
+// Where a weight lies outside its model's file.
+struct ExternalLocation {
+  std::string file;  // Relative to the model's folder.
+  uint64_t offset = 0;
+  uint64_t bytes = 0;
+};
+
 // What a model file says about itself.
 struct ModelMetadata {
   int64_t ir_version = 0;

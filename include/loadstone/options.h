@@ -17,6 +17,8 @@
 
 namespace loadstone {
 
+class CompiledModel;
+class CustomProvider;
 class Profile;
 class ProviderRegistry;
 class Stream;
@@ -117,6 +119,12 @@ struct SessionOptions {
   bool skips_unknown_provider_options = false;
   // Where the providers come from. Null means the built-in ones.
   const ProviderRegistry* provider_registry = nullptr;
+
+  // By the names in `providers`, where they come before built-in ones. Each is called once for a session, and may
+  // return null to be left out.
+  std::map<std::string, std::function<std::shared_ptr<CustomProvider>()>> custom_providers;
+  // Called while the session is made, once those have compiled their nodes.
+  std::function<void(const CompiledModel&)> on_compiled;
 };
 
 struct RunOptions {
@@ -136,6 +144,8 @@ struct RunOptions {
   // Otherwise it waits only for what the host must read, and results on the device are ready once the stream has come
   // that far. An error that the device finds then comes from Session::synchronize, or from a later run.
   std::optional<bool> waits;
+  // Only custom providers read these.
+  const std::map<std::string, std::string, std::less<>>* provider_options = nullptr;
 };
 
 }  // namespace loadstone

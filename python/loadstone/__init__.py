@@ -4,23 +4,26 @@ import importlib as _importlib
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 from loadstone import _native
+from loadstone._compiler import (
+    ModelCompiler,
+    OrtCompileApiFlags,
+    OrtCompiledModelCompatibility,
+    OrtExternalInitializerInfo,
+    get_compatibility_info_from_model,
+    get_compatibility_info_from_model_bytes,
+    get_model_compatibility_for_ep_devices,
+)
 from loadstone._devices import (
     OrtAllocatorType,
     OrtArenaCfg,
     OrtDevice,
     OrtDeviceMemoryType,
     OrtDeviceVendorId,
-    OrtEpDevice,
-    OrtExecutionProviderDevicePolicy,
-    OrtHardwareDevice,
-    OrtHardwareDeviceType,
     OrtMemoryInfo,
     OrtMemoryInfoDeviceType,
     OrtMemType,
-    OrtSyncStream,
     create_and_register_allocator,
     create_and_register_allocator_v2,
-    get_ep_devices,
 )
 from loadstone._doctor import Diagnosis, Finding, doctor
 from loadstone._errors import (
@@ -62,6 +65,17 @@ from loadstone._options import (
     RunOptions,
     SessionOptions,
 )
+from loadstone._plugins import (
+    OrtEpDevice,
+    OrtExecutionProviderDevicePolicy,
+    OrtHardwareDevice,
+    OrtHardwareDeviceType,
+    OrtSyncStream,
+    get_ep_devices,
+    get_hardware_devices,
+    register_execution_provider_library,
+    unregister_execution_provider_library,
+)
 from loadstone._replace import replace_onnxruntime
 from loadstone._types import (
     ModelMetadata,
@@ -93,6 +107,7 @@ __all__ = [
     "InvalidGraph",
     "InvalidProtobuf",
     "LoraAdapter",
+    "ModelCompiler",
     "ModelLoadCanceled",
     "ModelMetadata",
     "NoSuchFile",
@@ -100,6 +115,8 @@ __all__ = [
     "NodePlacement",
     "OrtAllocatorType",
     "OrtArenaCfg",
+    "OrtCompileApiFlags",
+    "OrtCompiledModelCompatibility",
     "OrtDevice",
     "OrtDeviceMemoryType",
     "OrtDeviceVendorId",
@@ -107,6 +124,7 @@ __all__ = [
     "OrtEpAssignedSubgraph",
     "OrtEpDevice",
     "OrtExecutionProviderDevicePolicy",
+    "OrtExternalInitializerInfo",
     "OrtHardwareDevice",
     "OrtHardwareDeviceType",
     "OrtMemType",
@@ -129,22 +147,28 @@ __all__ = [
     "get_all_providers",
     "get_available_providers",
     "get_build_info",
+    "get_compatibility_info_from_model",
+    "get_compatibility_info_from_model_bytes",
     "get_device",
     "get_ep_devices",
     "get_gpu_operators",
+    "get_hardware_devices",
     "get_instruction_set",
+    "get_model_compatibility_for_ep_devices",
     "get_pass_names",
     "get_supported_operators",
     "get_version_string",
     "has_collective_ops",
     "preload_dlls",
     "print_debug_info",
+    "register_execution_provider_library",
     "replace_onnxruntime",
     "set_default_logger_callback",
     "set_default_logger_severity",
     "set_default_logger_verbosity",
     "set_global_thread_pool_sizes",
     "set_seed",
+    "unregister_execution_provider_library",
 ]
 
 if _TYPE_CHECKING:

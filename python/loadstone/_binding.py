@@ -117,9 +117,9 @@ class IOBinding:
 
     def _run(self, model: LoadedModel, options: RunOptions | None) -> None:
         if options is None:
-            self._engine.run(model.engine, {}, None, True)
+            self._engine.run(model.engine, {}, None, None)
         else:
-            self._engine.run(model.engine, adapter_inputs(options), options._cancel, options._waits)
+            self._engine.run(model.engine, adapter_inputs(options), options._cancel, options._entries)
 
 
 class SessionIOBinding(IOBinding):

@@ -1,12 +1,10 @@
-"""Devices and their memory. A program gets pointers to the host's, and to CUDA's."""
+"""Devices and their memory. A program gets pointers to the host's, CUDA's and plug-ins'."""
 
 from __future__ import annotations
 
 import enum
 from collections.abc import Mapping
-from typing import NamedTuple
 
-from loadstone import _errors, _native
 from loadstone._errors import InvalidArgument
 from loadstone._types import Choice
 
@@ -34,22 +32,6 @@ class OrtMemoryInfoDeviceType(Choice):
     GPU = 1
     FPGA = 2
     NPU = 3
-
-
-class OrtHardwareDeviceType(Choice):
-    CPU = 0
-    GPU = 1
-    NPU = 2
-
-
-class OrtExecutionProviderDevicePolicy(Choice):
-    DEFAULT = 0
-    PREFER_CPU = 1
-    PREFER_NPU = 2
-    PREFER_GPU = 3
-    MAX_PERFORMANCE = 4
-    MAX_EFFICIENCY = 5
-    MIN_OVERALL_POWER = 6
 
 
 class OrtDeviceVendorId(enum.IntEnum):
@@ -138,13 +120,6 @@ class OrtMemoryInfo:
         return info
 
 
-def memory_on(number: int | None, is_pinned: bool = False) -> OrtMemoryInfo:
-    """That of CUDA's device of this number, or with None the host's."""
-    name = "Cpu" if number is None else "CudaPinned" if is_pinned else "Cuda"
-    kind = OrtMemType.CPU_OUTPUT if is_pinned else OrtMemType.DEFAULT
-    return OrtMemoryInfo(name, OrtAllocatorType.ORT_DEVICE_ALLOCATOR, number or 0, kind)
-
-
 class OrtArenaCfg:
     """Kept only to be read back, since sessions have no arenas to set up."""
 
@@ -171,58 +146,3 @@ def create_and_register_allocator_v2(
     provider: str, memory_info: OrtMemoryInfo, options: Mapping[str, str], arena: OrtArenaCfg | None, /
 ) -> None:
     """Has no effect: all sessions share one allocator already."""
-
-
-class OrtHardwareDevice(NamedTuple):
-    type: OrtHardwareDeviceType
-    vendor: str
-    vendor_id: int
-    device_id: int
-    metadata: dict[str, str]
-
-
-class OrtSyncStream:
-    """One of CUDA's streams. It must outlive the sessions that were given its handle."""
-
-    def __init__(self, stream: _native.Stream) -> None:
-        """Use `OrtEpDevice.create_sync_stream`."""
-        self._stream = stream
-
-    def get_handle(self) -> int:
-        """The cudaStream_t, for the option user_compute_stream."""
-        return self._stream.handle()
-
-
-class OrtEpDevice(NamedTuple):
-    ep_name: str
-    ep_vendor: str
-    ep_metadata: dict[str, str]
-    ep_options: dict[str, str]
-    device: OrtHardwareDevice
-
-    def memory_info(self, memory_type: OrtDeviceMemoryType, /) -> OrtMemoryInfo | None:
-        is_pinned = memory_type != OrtDeviceMemoryType.DEFAULT
-        if self.device.type == OrtHardwareDeviceType.GPU:
-            return memory_on(self.device.device_id, is_pinned)
-        return None if is_pinned else memory_on(None)
-
-    def create_sync_stream(self) -> OrtSyncStream:
-        if self.device.type != OrtHardwareDeviceType.GPU:
-            raise _errors.NotImplemented("the CPU has no streams. Take a GPU from get_ep_devices().")
-        return OrtSyncStream(_native.Stream.on_cuda(self.device.device_id))
-
-
-def ep_device(number: int | None) -> OrtEpDevice:
-    """CUDA's device of this number, or with None the CPU."""
-    metadata = {"version": _native.version()}
-    if number is None:
-        processor = OrtHardwareDevice(OrtHardwareDeviceType.CPU, "", 0, 0, {})
-        return OrtEpDevice("CPUExecutionProvider", "Loadstone", metadata, {}, processor)
-    description = {"Description": dict(_native.cuda_devices())[number]}
-    gpu = OrtHardwareDevice(OrtHardwareDeviceType.GPU, "NVIDIA", int(OrtDeviceVendorId.NVIDIA), number, description)
-    return OrtEpDevice("CUDAExecutionProvider", "Loadstone", metadata, {"device_id": str(number)}, gpu)
-
-
-def get_ep_devices() -> list[OrtEpDevice]:
-    """The CPU, and then CUDA's GPUs. It starts CUDA, so a child that is forked afterwards cannot use that."""
-    return [ep_device(None), *(ep_device(number) for number, _ in _native.cuda_devices())]

@@ -24,11 +24,14 @@ def _replaced_gpu_providers() -> list[str]:
 
 
 def get_available_providers() -> list[str]:
-    """Those of the GPU come first. In place of ONNX Runtime, there is only the one that it had, if any."""
-    if not hasattr(sys.modules.get("onnxruntime"), "is_loadstone"):
-        return _native.available_providers()
-    replaced = _replaced_gpu_providers()
-    return [*(replaced if replaced and len(_native.available_providers()) > 1 else []), "CPUExecutionProvider"]
+    """Those of the GPU come first. In place of ONNX Runtime, there is only the one that it had, if any.
+
+    Those of registered plug-ins come last.
+    """
+    names = _native.available_providers()
+    if hasattr(sys.modules.get("onnxruntime"), "is_loadstone"):
+        names = [*(_replaced_gpu_providers() or [] if len(names) > 1 else []), "CPUExecutionProvider"]
+    return list(dict.fromkeys([*names, *_native.plugin_providers()]))
 
 
 def get_all_providers() -> list[str]:

@@ -46,9 +46,9 @@ class LoadedModel:
         decode: Callable[[Any], object] | None,
     ) -> list[Any]:
         if options is None:
-            return self.engine.run(outputs, feed, None, self.encode_input, decode, True)
+            return self.engine.run(outputs, feed, None, self.encode_input, decode, None)
         feed = feed | {name: _values.Encoded(encoded) for name, encoded in adapter_inputs(options, feed).items()}
-        return self.engine.run(outputs, feed, options._cancel, self.encode_input, decode, options._waits)
+        return self.engine.run(outputs, feed, options._cancel, self.encode_input, decode, options._entries)
 
     def fail_for_missing(self, feed: dict[str, Any]) -> NoReturn:
         """ONNX Runtime's callers expect this class, also where a name is misspelled."""

@@ -4,16 +4,15 @@ import copy
 import enum
 import operator
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from loadstone import _library, _logging, _native
+from loadstone import _library, _logging, _native, _plugins
 from loadstone._errors import InvalidArgument, NoSuchFile
 from loadstone._pickles import PICKLE_FORMAT, absolute, check_format, without_pointers
 from loadstone._types import Choice
 
 if TYPE_CHECKING:
-    from loadstone._devices import OrtEpDevice, OrtExecutionProviderDevicePolicy
     from loadstone._ort_value import OrtValue
 
 
@@ -107,7 +106,8 @@ class SessionOptions(_Settings):
     def __init__(self) -> None:
         super().__init__()
         self._providers: dict[str, dict[str, str]] = {}
-        self._has_policy = False
+        self._devices: dict[str, list[int]] = {}
+        self._selection: int | _plugins.SelectionDelegate | None = None
         self._named_dimensions: dict[str, int] = {}
         self._denoted_dimensions: dict[str, int] = {}
         self._initializers: dict[str, tuple[object, bool]] = {}
@@ -124,21 +124,22 @@ class SessionOptions(_Settings):
     def add_provider(self, name: str, options: Mapping[str, str], /) -> None:
         self._providers.setdefault(name, texts_of(options))
 
-    def add_provider_for_devices(self, devices: Sequence[OrtEpDevice], options: Mapping[str, str], /) -> None:
-        if not devices:
-            raise InvalidArgument("no device was given. Take one from get_ep_devices().")
-        self.add_provider(devices[0].ep_name, {**options, **devices[0].ep_options})
+    def add_provider_for_devices(self, devices: Sequence[_plugins.OrtEpDevice], options: Mapping[str, str], /) -> None:
+        places, first = _plugins.places_among_its_own(devices), devices[0]
+        self._devices.setdefault(first.ep_name, places)
+        is_ours = first.ep_name not in _native.plugin_providers()
+        self.add_provider(first.ep_name, {**options, **first.ep_options} if is_ours else options)
 
-    def set_provider_selection_policy(self, policy: OrtExecutionProviderDevicePolicy, /) -> None:
-        """Every policy comes to the CPU."""
-        self._has_policy = True
+    def set_provider_selection_policy(self, policy: _plugins.OrtExecutionProviderDevicePolicy, /) -> None:
+        """It chooses the devices of a session that names no provider."""
+        self._selection = int(_plugins.OrtExecutionProviderDevicePolicy(policy))
 
-    def set_provider_selection_policy_delegate(self, delegate: Callable[..., list[OrtEpDevice]], /) -> None:
-        """It is never called, and the CPU is chosen."""
-        self._has_policy = True
+    def set_provider_selection_policy_delegate(self, delegate: _plugins.SelectionDelegate, /) -> None:
+        """It gets the devices, the model's metadata, an empty dict, and the most devices that it may return."""
+        self._selection = delegate
 
     def has_providers(self) -> bool:
-        return bool(self._providers) or self._has_policy
+        return bool(self._providers) or self._selection is not None
 
     def add_free_dimension_override_by_name(self, name: str, size: int, /) -> None:
         self._named_dimensions[name] = _checked_size(name, size)
@@ -212,6 +213,8 @@ class SessionOptions(_Settings):
             "disabled_passes": passes,
             "seed": seed,
             "providers": providers or self._providers,
+            "devices": self._devices,
+            "selection": _plugins.chooser_for(self._selection) if callable(self._selection) else self._selection,
             "skips_unknown_providers": False,
             "skips_unknown_provider_options": False,
             "configuration": self._entries,
@@ -238,6 +241,9 @@ class SessionOptions(_Settings):
         SessionOptions.__init__(self)
         for name, value in state["settings"].items():
             setattr(self, name, copy.copy(value))
+        # Release 0.1.0 stored only that there was a policy, and each came to the CPU.
+        if vars(self).pop("_has_policy", False):
+            self._selection = int(_plugins.OrtExecutionProviderDevicePolicy.DEFAULT)
         self._providers = without_pointers(self._providers)
         for library in state["libraries"]:
             self.register_custom_ops_library(library)
@@ -290,13 +296,9 @@ class RunOptions(_Settings):
     def add_run_config_entry(self, key: str, value: str, /) -> None:
         """With "disable_synchronize_execution_providers" as "1", a run does not wait for CUDA.
 
-        The other keys are kept only to be read back.
+        The other keys are for plug-ins.
         """
         self._add_entry(key, value)
-
-    @property
-    def _waits(self) -> bool:
-        return self._entries.get("disable_synchronize_execution_providers") != "1"
 
     def get_run_config_entry(self, key: str, /) -> str:
         return self._entry(key)

@@ -2,7 +2,7 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import numpy.typing as npt
@@ -11,6 +11,9 @@ from loadstone import _devices, _memory, _native, _values
 from loadstone._errors import InvalidArgument
 from loadstone._sparse import SparseTensor
 from loadstone._types import ELEMENTS, DeclaredType, Kind
+
+if TYPE_CHECKING:
+    from loadstone._plugins import OrtSyncStream
 
 # The values on a device without addresses, by their data_ptr(). A binding to that reaches the value, not its copy.
 _by_address: weakref.WeakValueDictionary[int, OrtValue] = weakref.WeakValueDictionary()
@@ -65,10 +68,10 @@ class OrtValue(_values.Encoded):
             raise _values.device_memory_error(what, device_type.upper())
         return cls._sharing(_memory.tensor_at(address, element_type, shape))
 
-    def _placed(self, device_type: str, device_id: int) -> OrtValue:
+    def _placed(self, device_type: str, device_id: int, vendor_id: int = -1) -> OrtValue:
         if _devices.is_host(device_type):
             return self
-        return self._of(self.encoded.copy_to_device(device_type, max(device_id, 0)))
+        return self._of(self.encoded.copy_to_device(device_type, max(device_id, 0), vendor_id))
 
     def __getstate__(self) -> dict[str, Any]:
         return {"encoded": self.encoded.encode()}
@@ -81,7 +84,7 @@ class OrtValue(_values.Encoded):
         cls, numpy_obj: npt.NDArray[Any], /, device_type: str = "cpu", device_id: int = 0, vendor_id: int = -1
     ) -> OrtValue:
         """For "cpu", it shares a dense array's memory. Otherwise it is a copy, on that device if there is one."""
-        return cls._sharing(_values.encode_array(numpy_obj, "the value"))._placed(device_type, device_id)
+        return cls._sharing(_values.encode_array(numpy_obj, "the value"))._placed(device_type, device_id, vendor_id)
 
     @classmethod
     def ortvalue_from_numpy_with_onnx_type(cls, data: npt.NDArray[Any], /, onnx_element_type: int) -> OrtValue:
@@ -116,8 +119,8 @@ class OrtValue(_values.Encoded):
             name, device_id = memory_info.name, max(memory_info.device_id, 0)
             if name == "CudaPinned":
                 return cls._of(value.encoded.copy_to_pinned(device_id))
-            return cls._of(value.encoded.copy_to_device(name, device_id))
-        return value._placed(device_type, device_id)
+            return cls._of(value.encoded.copy_to_device(name, device_id, -1))
+        return value._placed(device_type, device_id, vendor_id)
 
     @classmethod
     def from_dlpack(cls, data: object, /) -> OrtValue:
@@ -271,9 +274,7 @@ class OrtValueVector(list[OrtValue]):
         return self[index].__dlpack__()
 
 
-def copy_tensors(
-    src: Sequence[OrtValue], dst: Sequence[OrtValue], stream: _devices.OrtSyncStream | None = None
-) -> None:
+def copy_tensors(src: Sequence[OrtValue], dst: Sequence[OrtValue], stream: OrtSyncStream | None = None) -> None:
     """With a stream, each copy comes after its work, and within its device is only enqueued."""
     if len(src) != len(dst):
         raise InvalidArgument(f"there are {len(src)} sources for {len(dst)} destinations.")

@@ -5,10 +5,10 @@ import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from loadstone import _devices, _errors, _library, _logging, _native, _threads, _values
+from loadstone import _devices, _errors, _library, _logging, _native, _plugins, _threads, _values
 from loadstone._binding import IOBinding
 from loadstone._loaded import LoadedModel
-from loadstone._options import RunOptions, SessionOptions
+from loadstone._options import RunOptions, SessionOptions, texts_of
 from loadstone._ort_value import OrtValue, OrtValueVector
 from loadstone._pickles import PICKLE_FORMAT, absolute, check_format, without_pointers
 from loadstone._providers import ProviderOptions, Providers, requests_of
@@ -147,13 +147,13 @@ class InferenceSession:
         self._load(self._absolute_path, requests_of(providers, provider_options), saves=False)
 
     def get_input_memory_infos(self) -> list[_devices.OrtMemoryInfo]:
-        return [_devices.memory_on(number) for number in self._loaded.engine.input_devices()]
+        return [_plugins.decode_memory(device[5]) for device in self._loaded.engine.input_devices()]
 
     def get_output_memory_infos(self) -> list[_devices.OrtMemoryInfo]:
-        return [_devices.memory_on(number) for number in self._loaded.engine.output_devices()]
+        return [_plugins.decode_memory(device[5]) for device in self._loaded.engine.output_devices()]
 
-    def get_input_epdevices(self) -> list[_devices.OrtEpDevice]:
-        return [_devices.ep_device(number) for number in self._loaded.engine.input_devices()]
+    def get_input_epdevices(self) -> list[_plugins.OrtEpDevice]:
+        return [_plugins.decode_device(device) for device in self._loaded.engine.input_devices()]
 
     def get_thread_count(self) -> int:
         """The threads that one run may use, the caller included."""
@@ -206,7 +206,7 @@ class InferenceSession:
         if not feed.keys() >= loaded.required:
             loaded.fail_for_missing(feed)
         if run_options is None:
-            return loaded.engine.run(output_names, feed, None, loaded.encode_input, _values.decode, True)
+            return loaded.engine.run(output_names, feed, None, loaded.encode_input, _values.decode, None)
         return loaded.run(output_names, feed, run_options, _values.decode)
 
     def run_async(
@@ -293,7 +293,8 @@ class InferenceSession:
         """Has no effect. LOADSTONE_STRICT_PROVIDER=1 forbids the CPU in place of a GPU."""
 
     def set_ep_dynamic_options(self, options: Mapping[str, str]) -> None:
-        """Has no effect."""
+        """Only plug-ins have such options."""
+        self._loaded.engine.set_dynamic_options(texts_of(options))
 
     def release_captured_graph(self, graph_annotation_id: int = 0) -> None:
         """Has no effect."""

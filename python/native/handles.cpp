@@ -8,6 +8,7 @@
 
 #include "base/device.h"
 #include "base/sparse.h"
+#include "devices.h"
 #include "interpreter.h"
 #include "ort_api/bindings.h"
 #include "ort_api/cuda_memory.h"
@@ -108,7 +109,7 @@ void define_value(nb::module_& module) {
       .def("cuda_device",
            [](const ValueHandle& handle) {
              const Device* device = device_of(handle.value);
-             return has_addresses(device) ? std::optional(device->number()) : std::nullopt;
+             return ort_api::is_cuda(device) ? std::optional(device->number()) : std::nullopt;
            })
       .def("prepare_for_stream", prepare_for_stream)
       .def("element_type", [](const ValueHandle& handle) { return static_cast<int>(handle.value.tensor().type()); })
@@ -135,8 +136,9 @@ void define_value(nb::module_& module) {
           nb::arg(), nb::arg().none(), nb::call_guard<nb::gil_scoped_release>())
       .def("copy_to_pinned", pinned_copy)
       .def("copy_to_device",
-           [](const ValueHandle& handle, std::string_view type, int64_t number) {
-             const std::shared_ptr<const Device> device = find_device(type, {{"device_id", std::to_string(number)}});
+           [](const ValueHandle& handle, std::string_view type, int64_t number, int64_t vendor) {
+             std::shared_ptr<const Device> device = find_plugin_memory(type, number, vendor);
+             if (!device) device = find_device(type, {{"device_id", std::to_string(number)}});
              return copy_for_device(handle, device.get());
            })
       .def("copy_for_session", [](const ValueHandle& handle, const ort_api::SessionHandle& session) {
@@ -145,15 +147,15 @@ void define_value(nb::module_& module) {
 }
 
 void run_binding(BindingHandle& handle, const ort_api::SessionHandle& session, const nb::dict& more, const Flag* cancel,
-                 bool waits) {
+                 nb::handle entries) {
+  const ort_api::Settings settings = settings_from(entries);
   Borrower borrower;
   std::vector<NamedValue> inputs;
   for (const auto& [name, encoded] : more) inputs.push_back({from_python_text(name), borrower.decode(encoded)});
   handle.binding().set_session(session.session);
   run_unlocked([&](const std::function<bool()>& should_stop) {
     ort_api::run_with(session, nullptr, [&](const RunOptions& given, const std::vector<NamedValue>&) {
-      handle.run({cancel != nullptr ? cancel->value.get() : nullptr, given.profile, should_stop, {}, nullptr, waits},
-                 inputs);
+      handle.run(run_options_of(given, cancel, should_stop, settings), inputs);
     });
   });
 }
@@ -192,29 +194,12 @@ void define_binding(nb::module_& module) {
       .def("clear_outputs", [](BindingHandle& handle) { handle.binding().clear_outputs(); })
       .def("outputs", bound_outputs)
       .def("copy_outputs", copy_bound_outputs)
-      .def("run", run_binding, nb::arg(), nb::arg(), nb::arg().none(), nb::arg());
-}
-
-nb::list cuda_devices() {
-  nb::list usable;
-  const std::vector<CudaGpuInfo> all = survey_cuda().devices;
-  for (size_t number = 0; number < all.size(); ++number) {
-    if (all[number].refusal.empty()) usable.append(nb::make_tuple(number, to_python_text(all[number].name)));
-  }
-  return usable;
-}
-
-void define_stream(nb::module_& module) {
-  nb::class_<Stream>(module, "Stream")
-      .def_static("on_cuda", [](int64_t number) { return open_cuda_device(number)->make_stream(); })
-      .def("handle", [](const Stream& stream) { return reinterpret_cast<uintptr_t>(stream.handle()); });
-  module.def("cuda_devices", cuda_devices);
+      .def("run", run_binding, nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none());
 }
 
 }  // namespace
 
 void define_handles(nb::module_& module) {
-  define_stream(module);
   define_value(module);
   define_binding(module);
 }

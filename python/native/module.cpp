@@ -6,6 +6,7 @@
 
 #include "base/ort_release.h"
 #include "base/platform/files.h"
+#include "devices.h"
 #include "dlpack.h"
 #include "handles.h"
 #include "interpreter.h"
@@ -50,6 +51,7 @@ NB_MODULE(_native, module) {
   nb::set_leak_warnings(false);
   nb::register_exception_translator(raise_error);
 
+  define_devices(module);
   define_sessions(module);
   define_dlpack(module);
   define_handles(module);

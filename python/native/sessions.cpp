@@ -9,8 +9,10 @@
 
 #include "base/booleans.h"
 #include "base/device.h"
+#include "devices.h"
 #include "interpreter.h"
 #include "ort_api/assignment.h"
+#include "ort_api/compilation.h"
 #include "ort_api/custom/domains.h"
 #include "ort_api/run_options.h"
 #include "ort_api/values.h"
@@ -52,12 +54,6 @@ nb::tuple encode_metadata(const SessionHandle& handle) {
                         to_python_text(model.graph_description), model.version, properties);
 }
 
-ort_api::Settings settings_from(nb::handle pairs) {
-  ort_api::Settings settings;
-  for (const auto& [key, value] : nb::cast<nb::dict>(pairs)) settings[from_python_text(key)] = from_python_text(value);
-  return settings;
-}
-
 ModelOverrides overrides_from(nb::handle request, Borrower& borrower) {
   using Sizes = std::map<std::string, int64_t>;
   ModelOverrides overrides = {.named_dimensions = nb::cast<Sizes>(request["named_dimensions"]),
@@ -97,10 +93,14 @@ ort_api::Options options_from(nb::handle request, Borrower& borrower) {
     options.domains.insert(options.domains.end(), registered.domains.begin(), registered.domains.end());
     options.libraries.insert(options.libraries.end(), registered.libraries.begin(), registered.libraries.end());
   }
+  choose_devices(request, options);
   return options;
 }
 
-nb::tuple open_session(nb::handle model, const nb::dict& request) {
+using Loader = FunctionRef<void(const ort_api::Environment&, const ort_api::ModelSource&, const ort_api::Options&)>;
+
+// Calls `load` without the GIL, and returns its warnings.
+nb::list load_with(nb::handle model, const nb::dict& request, Loader load) {
   Borrower borrower;
   ort_api::Options options = options_from(request, borrower);
   std::vector<std::string> warnings;
@@ -109,14 +109,51 @@ nb::tuple open_session(nb::handle model, const nb::dict& request) {
   const ort_api::ModelSource source = nb::isinstance<nb::bytes>(model)
                                           ? ort_api::ModelSource{{}, bytes_of(nb::borrow<nb::bytes>(model))}
                                           : ort_api::ModelSource{nb::cast<Path>(model)};
-  std::unique_ptr<SessionHandle> handle;
   run_unlocked([&](const std::function<bool()>& should_stop) {
     options.engine.should_stop = should_stop;
-    handle = ort_api::create_session(environment, source, &options);
+    load(environment, source, options);
   });
   nb::list texts;
   for (const std::string& warning : warnings) texts.append(to_python_text(warning));
-  return nb::make_tuple(std::move(handle), texts);
+  return texts;
+}
+
+nb::tuple open_session(nb::handle model, const nb::dict& request) {
+  std::unique_ptr<SessionHandle> handle;
+  const nb::list warnings =
+      load_with(model, request, [&](const auto& environment, const auto& source, const auto& options) {
+        handle = ort_api::create_session(environment, source, &options);
+      });
+  return nb::make_tuple(std::move(handle), warnings);
+}
+
+std::optional<ExternalLocation> ask_for_place(nb::handle place, const std::string& name, const Tensor& weight,
+                                              const std::optional<ExternalLocation>& original) {
+  const nb::gil_scoped_acquire locked;
+  const nb::object was =
+      original ? nb::object(nb::make_tuple(to_python_text(original->file), original->offset, original->bytes))
+               : nb::none();
+  const nb::object answer = place(to_python_text(name), ort_api::make_handle(weight.clone()), was);
+  if (answer.is_none()) return std::nullopt;
+  return ExternalLocation{from_python_text(answer[0]), nb::cast<uint64_t>(answer[1]), nb::cast<uint64_t>(answer[2])};
+}
+
+nb::list compile_model(nb::handle model, const nb::dict& request, const nb::dict& target) {
+  ort_api::Compilation compilation = {.saving = {nb::cast<Path>(target["path"]), from_python_text(target["data_file"]),
+                                                 nb::cast<size_t>(target["least_external_bytes"])},
+                                      .flags = nb::cast<uint32_t>(target["flags"])};
+  if (const nb::handle write = target["write"]; !write.is_none()) {
+    compilation.saving.write_model = [write](std::string_view piece) {
+      const nb::gil_scoped_acquire locked;
+      if (!piece.empty()) write(nb::bytes(piece.data(), piece.size()));
+    };
+  }
+  if (const nb::handle place = target["place"]; !place.is_none())
+    compilation.place_weight = [place](const auto&... arguments) { return ask_for_place(place, arguments...); };
+  return load_with(model, request, [&](const auto& environment, const auto& source, const auto& options) {
+    compilation.source = source;
+    ort_api::compile_model(environment, options, compilation);
+  });
 }
 
 // From a sequence of names, or None for all.
@@ -132,7 +169,8 @@ std::vector<NamedValue> outputs_from(nb::handle wanted, const Session& session) 
 }
 
 nb::list run_session(const SessionHandle& handle, nb::handle wanted, const nb::dict& feed, const Flag* cancel,
-                     nb::handle encode_input, nb::handle decode_output, bool waits) {
+                     nb::handle encode_input, nb::handle decode_output, nb::handle entries) {
+  const ort_api::Settings settings = settings_from(entries);
   Borrower borrower;
   std::vector<NamedValue> inputs;
   inputs.reserve(feed.size());
@@ -147,9 +185,7 @@ nb::list run_session(const SessionHandle& handle, nb::handle wanted, const nb::d
 
   run_unlocked([&](const std::function<bool()>& should_stop) {
     ort_api::run_with(handle, nullptr, [&](const RunOptions& given, const std::vector<NamedValue>&) {
-      handle.session.run_into(
-          inputs, outputs,
-          {cancel != nullptr ? cancel->value.get() : nullptr, given.profile, should_stop, {}, nullptr, waits});
+      handle.session.run_into(inputs, outputs, run_options_of(given, cancel, should_stop, settings));
     });
   });
   nb::list results;
@@ -197,13 +233,11 @@ nb::list provider_options(const SessionHandle& handle) {
 
 template <const std::vector<ValueInfo>& (Session::*List)() const,
           const Device* (Session::*DeviceOf)(const std::string&) const>
-std::vector<std::optional<int64_t>> cuda_devices_of(const SessionHandle& handle) {
-  std::vector<std::optional<int64_t>> numbers;
-  for (const ValueInfo& port : (handle.session.*List)()) {
-    const Device* device = (handle.session.*DeviceOf)(port.name);
-    numbers.push_back(has_addresses(device) ? std::optional(device->number()) : std::nullopt);
-  }
-  return numbers;
+nb::list devices_of_ports(const SessionHandle& handle) {
+  nb::list devices;
+  for (const ValueInfo& port : (handle.session.*List)())
+    devices.append(encode_device(*ort_api::provider_device_of(handle, (handle.session.*DeviceOf)(port.name))));
+  return devices;
 }
 
 std::map<std::string, int64_t> device_statistics(const SessionHandle& handle) {
@@ -220,6 +254,23 @@ std::map<std::string, int64_t> device_statistics(const SessionHandle& handle) {
 
 }  // namespace
 
+ort_api::Settings settings_from(nb::handle pairs) {
+  ort_api::Settings settings;
+  if (pairs.is_none()) return settings;
+  for (const auto& [key, value] : nb::cast<nb::dict>(pairs)) settings[from_python_text(key)] = from_python_text(value);
+  return settings;
+}
+
+RunOptions run_options_of(const RunOptions& given, const Flag* cancel, const std::function<bool()>& should_stop,
+                          const ort_api::Settings& entries) {
+  const auto lags = entries.find("disable_synchronize_execution_providers");
+  return {.cancel = cancel != nullptr ? cancel->value.get() : nullptr,
+          .profile = given.profile,
+          .should_stop = should_stop,
+          .waits = lags == entries.end() || lags->second != "1",
+          .provider_options = &entries};
+}
+
 void define_sessions(nb::module_& module) {
   nb::class_<Flag>(module, "Flag")
       .def(nb::init<>())
@@ -234,11 +285,17 @@ void define_sessions(nb::module_& module) {
       .def("metadata", encode_metadata)
       .def("providers", [](const SessionHandle& handle) { return handle.session.providers(); })
       .def("provider_options", provider_options)
-      .def("input_devices", cuda_devices_of<&Session::inputs, &Session::device_of_input>)
-      .def("output_devices", cuda_devices_of<&Session::outputs, &Session::device_of_output>)
+      .def("input_devices", devices_of_ports<&Session::inputs, &Session::device_of_input>)
+      .def("output_devices", devices_of_ports<&Session::outputs, &Session::device_of_output>)
       .def(
           "synchronize", [](const SessionHandle& handle) { handle.session.synchronize(); },
           nb::call_guard<nb::gil_scoped_release>())
+      .def("set_dynamic_options",
+           [](const SessionHandle& handle, nb::handle options) {
+             const ort_api::Settings settings = settings_from(options);
+             const nb::gil_scoped_release unlocked;
+             handle.set_dynamic_options(settings);
+           })
       .def("placement", encode_placement)
       .def("assignment", encode_assignment)
       .def("device_statistics", device_statistics)
@@ -248,8 +305,10 @@ void define_sessions(nb::module_& module) {
       .def("rewrite_counts", [](const SessionHandle& handle) { return handle.session.rewrite_counts(); })
       .def("profile_start", &SessionHandle::profile_start)
       .def("end_profile", [](const SessionHandle& handle) { return to_python_text(handle.end_profile()); })
-      .def("run", run_session, nb::arg().none(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg().none(), nb::arg());
+      .def("run", run_session, nb::arg().none(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg().none(),
+           nb::arg().none());
   module.def("open_session", open_session);
+  module.def("compile_model", compile_model);
 }
 
 }  // namespace loadstone::python

@@ -12,7 +12,7 @@ LIBRARY_HEADERS = re.compile(
     r"|(immintrin|arm_neon|cxxabi|Python|libdeflate)\.h|wuffs-.*\.c"
 )
 # These reach the engine only through include/loadstone, though they link with all of it.
-CLIENTS = {"ort_api": {"base", "doctor"}, "cli": {"base", "doctor"}, "python": {"base", "ort_api"}}
+CLIENTS = {"ort_api": {"base", "doctor"}, "cli": {"base", "doctor", "ort_api"}, "python": {"base", "ort_api"}}
 
 # A device runs what src/gpu gives it, so it sees no graph and no operator.
 DEVICES = ("vulkan", "cuda")

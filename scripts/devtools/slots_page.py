@@ -14,15 +14,16 @@ TABLES = {
     "OrtCompileApi": "compile_slots.inc",
     "OrtDmlApi": "directml_slots.inc",
     "OrtModelEditorApi": "editor_slots.inc",
+    "OrtEpApi": "plugin_slots.inc",
 }
 
 IMPLEMENTED, IGNORED, LACKING = "Implemented", "Accepted, with no effect", "Not implemented"
 MEANINGS = {
     LACKING: """Each returns `ORT_NOT_IMPLEMENTED` with its name. One that returns no status returns null or zero.
 
-Nearly all serve training or vendors' providers, which are what read a graph. Opaque values, `EnableOrtCustomOps` and
-`SetPerSessionThreadPoolCallbacks` fail in Microsoft's published library too. No `OrtShapeInferContext` ever exists,
-since shape inference functions are not called.""",
+They serve training, Direct3D's resources, model packages, and [what plug-ins cannot do here](plugins.md#limits).
+Opaque values, `EnableOrtCustomOps` and `SetPerSessionThreadPoolCallbacks` fail in Microsoft's published library too.
+No `OrtShapeInferContext` ever exists, since shape inference functions are not called.""",
     IGNORED: "Each succeeds and does nothing. None can change a result.",
     IMPLEMENTED: "[The C ABI](c-abi.md) says where one differs from ONNX Runtime's.",
 }

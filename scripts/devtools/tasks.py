@@ -250,6 +250,12 @@ def bench_llama_cpp(arguments: list[str]) -> None:
     _run_with_product(ROOT / "bench" / "beside_llama_cpp.py", arguments)
 
 
+def bench_plugins(arguments: list[str]) -> None:
+    """Run the suite on vendors' plug-ins, here and under ONNX Runtime. --write updates the docs."""
+    _require_linux("bench-plugins")
+    _run_with_product(ROOT / "bench" / "beside_ort_plugins.py", arguments)
+
+
 def bench_limits(_: list[str]) -> None:
     """Time the refusal of input past each limit, and measure memory over many runs."""
     _require_linux("bench-limits")

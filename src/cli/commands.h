@@ -34,6 +34,8 @@ struct Arguments {
   size_t memory_limit = 0;
   std::string provider = "cpu";
   std::vector<std::string> disabled_passes;
+  std::string provider_library;
+  std::vector<std::string> provider_options;
 
   // run
   bool random = false;

@@ -7,6 +7,7 @@
 #include "base/platform/files.h"
 #include "base/utf8.h"
 #include "cli/json_values.h"
+#include "cli/providers.h"
 #include "cli/random_inputs.h"
 
 namespace loadstone::cli {
@@ -128,11 +129,11 @@ class InputReader {
 }  // namespace
 
 Session open_session(const Arguments& arguments) {
-  return Session(platform::path_from_text(arguments.model), {.threads = arguments.threads,
-                                                             .disabled_passes = arguments.disabled_passes,
-                                                             .providers = {arguments.provider},
-                                                             .memory_limit = arguments.memory_limit,
-                                                             .overrides = {.inner_outputs = arguments.output_names}});
+  const SessionOptions options = {.threads = arguments.threads,
+                                  .disabled_passes = arguments.disabled_passes,
+                                  .memory_limit = arguments.memory_limit,
+                                  .overrides = {.inner_outputs = arguments.output_names}};
+  return Session(platform::path_from_text(arguments.model), with_providers(options, arguments));
 }
 
 std::vector<NamedValue> gather_inputs(const Session& session, const Arguments& arguments, bool fill_rest) {

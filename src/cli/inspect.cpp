@@ -8,6 +8,7 @@
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/gpu_report.h"
+#include "cli/providers.h"
 #include "loadstone/loadstone.h"
 
 namespace loadstone::cli {
@@ -100,7 +101,8 @@ std::vector<std::string> models_below(const std::string& folder) {
 }
 
 int inspect_folder(const Arguments& arguments) {
-  if (arguments.provider != "cpu") throw UsageError("--provider shows the nodes of one model. Name its file.");
+  if (arguments.provider != "cpu" || !arguments.provider_library.empty())
+    throw UsageError("--provider shows the nodes of one model. Name its file.");
   Json models = Json::array();
   std::vector<std::vector<std::string>> rows;
   size_t runnable = 0;
@@ -129,10 +131,15 @@ int inspect_command(const Arguments& arguments) {
   std::error_code absent;
   if (std::filesystem::is_directory(platform::system_path_from_text(arguments.model), absent))
     return inspect_folder(arguments);
-  const ModelSummary summary = inspect_model(platform::path_from_text(arguments.model));
+  const std::filesystem::path model = platform::path_from_text(arguments.model);
+  ModelSummary summary = inspect_model(model);
   std::optional<Placement> placement;
-  if (arguments.provider != "cpu" && summary.refusal.empty())
-    placement = place_model(platform::path_from_text(arguments.model), {.providers = {arguments.provider}});
+  if (!arguments.provider_library.empty() || (arguments.provider != "cpu" && summary.refusal.empty())) {
+    // A plug-in may take the nodes for which Loadstone alone would refuse the model.
+    placement = place_model(model, with_providers({}, arguments));
+    summary.refusal.clear();
+    summary.missing_operators.clear();
+  }
   if (arguments.json) {
     Json report = json_summary(summary);
     if (placement) report["placement"] = placement_json(*placement);

@@ -36,6 +36,12 @@ void add_provider_option(CLI::App& command, Arguments& arguments, const char* de
   command.add_option("--provider", arguments.provider, description)
       ->check(CLI::IsMember({"cpu", "cuda", "vulkan"}))
       ->option_text("cpu|cuda|vulkan");
+  command
+      .add_option("--provider-library", arguments.provider_library,
+                  "A vendor's plug-in, which comes before that. This runs its code")
+      ->option_text("FILE");
+  add_list(command, "--provider-option", arguments.provider_options, "KEY=VALUE",
+           "An option of the plug-in, or without one of the provider");
 }
 
 void add_session_options(CLI::App& command, Arguments& arguments) {

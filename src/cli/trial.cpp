@@ -109,7 +109,8 @@ Trials::~Trials() {
 
 Trial Trials::run(const Arguments& arguments, const std::string& library) const {
   platform::write_file(folder_ / "order", json_text({arguments.threads, arguments.memory_limit, arguments.provider,
-                                                     arguments.disabled_passes, arguments.seconds, arguments.runs}));
+                                                     arguments.disabled_passes, arguments.seconds, arguments.runs,
+                                                     arguments.provider_library, arguments.provider_options}));
   fs::remove(folder_ / "outputs");
   // Beyond the time for measuring, this allows for the load and the few runs that are always made.
   constexpr std::chrono::hours kLimit(2);
@@ -134,6 +135,8 @@ int perform_trial(const std::string& folder, const std::string& model, const std
                                .memory_limit = order[1],
                                .provider = order[2],
                                .disabled_passes = order[3],
+                               .provider_library = order[6],
+                               .provider_options = order[7],
                                .seconds = order[4],
                                .runs = order[5]};
   std::vector<NamedTensor> inputs = read_tensor_list(place / "inputs");

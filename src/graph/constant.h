@@ -5,6 +5,7 @@
 #include <string>
 
 #include "base/platform/files.h"
+#include "loadstone/metadata.h"
 #include "loadstone/tensor.h"
 
 namespace loadstone {
@@ -39,6 +40,8 @@ class Constant {
 
   // The place where the nodes that read this weight share one packed form of it. Empty until one fills it.
   Tensor& packed_form(const std::string& format) { return packed_forms_[format]; }
+
+  std::shared_ptr<const ExternalLocation> origin;  // Null unless it was read from a file beside the model.
 
  private:
   mutable Tensor tensor_;  // Of a widened constant, it has no storage until its elements are asked for.

@@ -82,10 +82,12 @@ std::string to_string(const Node& node) {
   return message("node {} ({})", in_quotes(node.name), type);
 }
 
-Variable* Graph::add_variable(std::string name) { return &variables_.emplace_back(Variable{.name = std::move(name)}); }
+Variable* Graph::add_variable(std::string value_name) {
+  return &variables_.emplace_back(Variable{.name = std::move(value_name)});
+}
 
-Variable* Graph::add_constant(std::string name, Tensor tensor) {
-  Variable* variable = add_variable(std::move(name));
+Variable* Graph::add_constant(std::string value_name, Tensor tensor) {
+  Variable* variable = add_variable(std::move(value_name));
   variable->constant = make_constant(std::move(tensor));
   return variable;
 }
@@ -166,6 +168,7 @@ void Graph::replace_uses(Variable* from, Variable* to) {
 
 std::unique_ptr<Graph> Graph::clone(std::unordered_map<const Variable*, Variable*>& copies) const {
   auto copy = std::make_unique<Graph>();
+  copy->name = name;
   for (const Variable& variable : variables_) {
     copies[&variable] = &copy->variables_.emplace_back(Variable{
         .name = variable.name, .constant = variable.constant, .hint = variable.hint, .declared = variable.declared});

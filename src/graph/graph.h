@@ -34,6 +34,8 @@ struct Hint {
   bool sizes_are_fixed = false;
   // For a float32 value that stands for one of the model's 16-bit values: that type. A provider may store it so.
   ElementType narrow_type = ElementType::Undefined;
+  // The size of axis 1 if it is certain, and otherwise -1. Only a graph as written has it.
+  int64_t channels = -1;
 };
 
 // A named value of a graph: an input, a capture, a constant or the output of one node.
@@ -115,13 +117,14 @@ class Graph {
   Graph(const Graph&) = delete;
   Graph& operator=(const Graph&) = delete;
 
+  std::string name;
   std::pmr::list<Node> nodes{&node_memory_};
   std::vector<Port> inputs;
   std::vector<Port> outputs;
   std::vector<Variable*> captures;
 
-  Variable* add_variable(std::string name);
-  Variable* add_constant(std::string name, Tensor tensor);
+  Variable* add_variable(std::string value_name);
+  Variable* add_constant(std::string value_name, Tensor tensor);
   void add_output(ValueInfo info, Variable* variable);
 
   // Adds a node before another, or at the end, and makes it the producer of its outputs.
@@ -153,6 +156,13 @@ void for_each_node(const Graph& graph, const Visit& visit) {
     visit(node);
     for (const Subgraph& subgraph : node.subgraphs) for_each_node(*subgraph.graph, visit);
   }
+}
+
+// The same for one node, and for those of its subgraphs.
+template <class Visit>
+void for_each_node_within(const Node& node, const Visit& visit) {
+  visit(node);
+  for (const Subgraph& subgraph : node.subgraphs) for_each_node(*subgraph.graph, visit);
 }
 
 }  // namespace loadstone

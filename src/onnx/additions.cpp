@@ -18,16 +18,6 @@ Attribute one_or_list(const Tensor& tensor) {
   return tensor.rank() == 0 ? Attribute(values[0]) : Attribute(List(std::vector<T>(values.begin(), values.end())));
 }
 
-Attribute attribute_of(const std::string& name, const Tensor& tensor) {
-  if (tensor.rank() <= 1) {
-    if (tensor.type() == ElementType::Int64) return one_or_list<Shape, int64_t>(tensor);
-    if (tensor.type() == ElementType::Float32) return one_or_list<std::vector<float>, float>(tensor);
-    if (tensor.type() == ElementType::String) return one_or_list<std::vector<std::string>, std::string>(tensor);
-  }
-  fail_argument("the attribute {} is {}, but must be a scalar or a vector of int64, float32 or strings.",
-                in_quotes(name), tensor);
-}
-
 std::string write_definition(const NodeDefinition& node) {
   std::string message;
   for (const std::string& input : node.inputs) write_bytes_field(message, kNodeInput, input);
@@ -64,6 +54,16 @@ std::string extend_graph(Bytes graph, const GraphAddition& addition, ExternalDat
 }
 
 }  // namespace
+
+Attribute attribute_of(const std::string& name, const Tensor& tensor) {
+  if (tensor.rank() <= 1) {
+    if (tensor.type() == ElementType::Int64) return one_or_list<Shape, int64_t>(tensor);
+    if (tensor.type() == ElementType::Float32) return one_or_list<std::vector<float>, float>(tensor);
+    if (tensor.type() == ElementType::String) return one_or_list<std::vector<std::string>, std::string>(tensor);
+  }
+  fail_argument("the attribute {} is {}, but must be a scalar or a vector of int64, float32 or strings.",
+                in_quotes(name), tensor);
+}
 
 void apply_addition(const GraphAddition& addition, Source& source) {
   const auto encoded = std::make_shared<std::string>();

@@ -44,10 +44,10 @@ ExternalData::ExternalData(fs::path folder, fs::path real_folder)
     : folder_(std::move(folder)), real_folder_(std::move(real_folder)) {}
 
 ExternalData ExternalData::beside(const fs::path& model, const fs::path& folder) {
-  return {!folder.empty()           ? folder
-          : model.has_parent_path() ? model.parent_path()
-                                    : ".",
-          real_path_of(model).parent_path()};
+  const fs::path own = model.has_parent_path() ? model.parent_path() : ".";
+  ExternalData data(folder.empty() ? own : folder, real_path_of(model).parent_path());
+  data.is_beside_model_ = folder.empty();
+  return data;
 }
 
 bool ExternalData::has_opened(const fs::path& file) const {
@@ -61,6 +61,7 @@ bool ExternalData::has_opened(const fs::path& file) const {
 
 void ExternalData::supply(const std::string& location, platform::FileBytes file) {
   files_[key_of_file(location)] = std::move(file);
+  supplied_.insert(key_of_file(location));
 }
 
 std::string ExternalData::supply_unnamed(platform::FileBytes file) {
@@ -121,6 +122,13 @@ platform::FileBytes ExternalData::find(const std::map<std::string, std::string>&
   }
   part.bytes = part.bytes.subspan(static_cast<size_t>(offset), size);
   return part;
+}
+
+std::shared_ptr<const ExternalLocation> ExternalData::location_of(const std::map<std::string, std::string>& entries,
+                                                                  size_t size) const {
+  const std::string& file = entries.at("location");
+  if (!is_beside_model_ || supplied_.contains(key_of_file(file))) return nullptr;
+  return std::make_shared<ExternalLocation>(ExternalLocation{file, number_entry(entries, "offset", 0), size});
 }
 
 }  // namespace loadstone::onnx

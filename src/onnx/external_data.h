@@ -3,10 +3,12 @@
 #include <filesystem>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "base/platform/files.h"
+#include "loadstone/metadata.h"
 
 namespace loadstone::onnx {
 
@@ -33,6 +35,9 @@ class ExternalData {
 
   // The `size` bytes that a tensor's "location", "offset" and "length" entries refer to.
   platform::FileBytes find(const std::map<std::string, std::string>& entries, size_t size);
+  // The same place, once it has been found. Null unless it is in a file beside the model.
+  std::shared_ptr<const ExternalLocation> location_of(const std::map<std::string, std::string>& entries,
+                                                      size_t size) const;
 
  private:
   platform::FileBytes open(const std::string& location) const;
@@ -41,6 +46,8 @@ class ExternalData {
   std::filesystem::path real_folder_;
   std::map<std::string, platform::FileBytes> files_;
   std::vector<std::string> opened_;
+  std::set<std::string> supplied_;
+  bool is_beside_model_ = false;
 };
 
 }  // namespace loadstone::onnx

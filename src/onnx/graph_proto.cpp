@@ -61,6 +61,7 @@ class Scope {
     std::vector<Bytes> inner_values;
     for_each_field(message, [&](const Field& field) {
       switch (field.number()) {
+        case kGraphName: target_.graph->name = field.text(); break;
         case kGraphNode: nodes.push_back(read_node(field.bytes())); break;
         case kGraphInitializer: define_constant(read_initializer(field.bytes(), reading_.source)); break;
         case kGraphSparseInitializer: define_constant(read_sparse_tensor(field.bytes(), reading_.source)); break;
@@ -245,14 +246,11 @@ void for_each_node_proto(Bytes graph, FunctionRef<void(Bytes)> visit) {
   });
 }
 
-std::unique_ptr<Graph> read_graph(Bytes message, Source& source, const Functions& functions, ModelMetadata& metadata) {
+std::unique_ptr<Graph> read_graph(Bytes message, Source& source, const Functions& functions,
+                                  const ModelMetadata& metadata) {
   Reading reading = {source, metadata, functions};
   Target target = {nullptr};
   Scope(reading, target, nullptr).read_graph(message);
-  for_each_field(message, [&](const Field& field) {
-    if (field.number() == kGraphName) metadata.graph_name = field.text();
-    if (field.number() == kGraphDescription) metadata.graph_description = field.text();
-  });
   return std::move(target.graph);
 }
 

@@ -11,8 +11,9 @@ namespace loadstone::onnx {
 
 void for_each_node_proto(Bytes graph, FunctionRef<void(Bytes)> visit);
 
-// Reads a model's main graph, given its IR version and opsets, and fills in the graph's name and description. Function
+// Reads a model's main graph, given its IR version and opsets. Function
 // calls are inlined, so the graph must have passed check_extent.
-std::unique_ptr<Graph> read_graph(Bytes message, Source& source, const Functions& functions, ModelMetadata& metadata);
+std::unique_ptr<Graph> read_graph(Bytes message, Source& source, const Functions& functions,
+                                  const ModelMetadata& metadata);
 
 }  // namespace loadstone::onnx

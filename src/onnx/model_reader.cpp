@@ -13,7 +13,7 @@
 namespace loadstone::onnx {
 namespace {
 
-Model parse_model(Source& source) {
+Model parse_model(Source& source, bool reads_graph) {
   Model model = {.file_bytes = source.ort_file_bytes > 0 ? source.ort_file_bytes : source.file.bytes.size()};
   ModelMetadata& metadata = model.metadata;
   std::optional<Bytes> graph;
@@ -37,15 +37,20 @@ Model parse_model(Source& source) {
   // Opsets came with IR version 3.
   if (metadata.ir_version < 3) metadata.opsets.emplace(kDefaultDomain, 1);
   if (metadata.opsets.empty()) fail(ErrorCode::InvalidProtobuf, "it is cut short, or names no opset");
+  for_each_field(*graph, [&](const Field& field) {
+    if (field.number() == kGraphName) metadata.graph_name = field.text();
+    if (field.number() == kGraphDescription) metadata.graph_description = field.text();
+  });
+  if (!reads_graph) return model;
   check_extent(*graph, functions, source.file.bytes.size());
   model.graph = read_graph(*graph, source, functions, metadata);
   metadata.external_files = source.external.opened();
   return model;
 }
 
-Model parse_or_explain(Source& source) {
+Model parse_or_explain(Source& source, bool reads_graph = true) {
   try {
-    return parse_model(source);
+    return parse_model(source, reads_graph);
   } catch (const Error& error) {
     if (error.code() != ErrorCode::InvalidProtobuf) throw;
     if (const auto explanation = explain_as_no_model(source.file.bytes)) fail(error.code(), "{}", *explanation);
@@ -113,6 +118,8 @@ Model read_model(Source& source, const ModelOverrides& overrides) {
   add_inner_outputs(*model.graph, overrides.inner_outputs);
   return model;
 }
+
+ModelMetadata read_metadata(Source source) { return parse_or_explain(source, false).metadata; }
 
 Source open_source(const std::filesystem::path& path, const ModelOverrides& overrides) {
   return with_overrides({platform::open_file(path), ExternalData::beside(path, overrides.external_folder)}, overrides);

@@ -27,6 +27,8 @@ struct Model {
 Source open_source(const std::filesystem::path& path, const ModelOverrides& overrides);
 Source open_source(Bytes bytes, const ModelOverrides& overrides);
 
+ModelMetadata read_metadata(Source source);
+
 // The sizes that the overrides give an axis, by its name and by its denotation.
 std::vector<int64_t> overridden_sizes(const Dimension& dimension, const ModelOverrides& overrides);
 

@@ -101,7 +101,8 @@ Pieces ModelWriter::rewrite(Message kind, Bytes message, int depth) {
 
 Pieces ModelWriter::rewrite_tensor(Bytes message, bool is_initializer) {
   const bool may_move_out = is_initializer && !options_.data_file.empty();
-  bool changes = may_move_out && message.size() >= options_.least_external_bytes;
+  const bool is_placed = is_initializer && options_.place_weight;
+  bool changes = is_placed || (may_move_out && message.size() >= options_.least_external_bytes);
   for_each_field(message, [&](const Field& field) {
     if (field.number() == kTensorDataLocation && field.integer() == 1) changes = true;
     if (field.number() == kTensorName && is_initializer && source_.replacements.contains(std::string(field.text())))
@@ -112,6 +113,10 @@ Pieces ModelWriter::rewrite_tensor(Bytes message, bool is_initializer) {
   const auto [name, weight] = is_initializer ? read_initializer(message, source_) : read_tensor(message, source_);
   if (weight->type() == ElementType::String) return one_piece(keep(write_tensor(name, weight->tensor())));
   weights_.push_back(weight);
+  if (const auto place = is_placed ? options_.place_weight(name, weight->tensor()) : std::nullopt) {
+    return one_piece(
+        keep(write_external_tensor(name, weight->type(), weight->shape(), place->file, place->offset, place->bytes)));
+  }
   const std::string_view elements(static_cast<const char*>(weight->bytes()), weight->byte_size());
   if (options_.data_file.empty() || elements.size() < std::max<size_t>(options_.least_external_bytes, 1)) {
     std::string header = write_tensor_header(name, weight->type(), weight->shape());
@@ -121,8 +126,9 @@ Pieces ModelWriter::rewrite_tensor(Bytes message, bool is_initializer) {
     return pieces;
   }
   // Other runtimes map the file, and need the elements aligned.
-  constexpr uint64_t kDataAlignment = 64;
-  data_.append(keep(std::string(static_cast<size_t>(-data_.size % kDataAlignment), '\0')));
+  const uint64_t alignment =
+      std::max<uint64_t>(64, elements.size() >= options_.least_aligned_bytes ? options_.alignment : 0);
+  data_.append(keep(std::string(static_cast<size_t>((alignment - data_.size % alignment) % alignment), '\0')));
   const uint64_t offset = data_.size;
   data_.append(elements);
   return one_piece(

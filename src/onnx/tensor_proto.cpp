@@ -75,7 +75,9 @@ ConstantHandle constant_from_fields(const TensorFields& fields, Source& source) 
   }
   if (fields.external) {
     const platform::FileBytes part = source.external.find(fields.external_entries, layout.byte_size());
-    return std::make_shared<Constant>(*type, fields.shape, part);
+    const auto constant = std::make_shared<Constant>(*type, fields.shape, part);
+    constant->origin = source.external.location_of(fields.external_entries, layout.byte_size());
+    return constant;
   }
   if (!fields.integers.empty()) return make_constant(tensor_from_integers(fields.integers, layout));
 

@@ -67,6 +67,7 @@ struct OperatorDefinition {
   bool ignores_elements = false;
   bool is_custom = false;               // Making it may be slow or have effects, so that is done only once.
   bool is_partition = false;            // It stands for the nodes that a provider has taken.
+  bool is_as_written = false;           // That provider took them as the file has them.
   bool checks_subgraph_inputs = false;  // It holds them to their declared types and ranks.
   const Device* partition_device = nullptr;
   bool has_scalar_parameters = false;

@@ -100,6 +100,11 @@ struct TensorRtOptions {
   void* user_compute_stream;
 };
 
+struct DirectMlOptions {
+  int32_t preference;  // 1 for high performance, and 2 for minimum power.
+  uint32_t filter;     // Bit 0 allows GPUs, and bit 1 NPUs.
+};
+
 struct EnvironmentOptions {
   uint32_t version;
   int32_t log_level;
@@ -111,8 +116,9 @@ struct EnvironmentOptions {
 };
 
 enum class OnnxType : int32_t { Unknown, Tensor, Sequence, Map, Opaque, SparseTensor, Optional };
-enum class AttributeType : int32_t { Undefined, Int, Ints, Float, Floats, String, Strings };
+enum class AttributeType : int32_t { Undefined, Int, Ints, Float, Floats, String, Strings, Graph, Tensor };
 enum class DeviceType : int32_t { Cpu, Gpu, Fpga, Npu };
+enum class HardwareType : int32_t { Cpu, Gpu, Npu };
 enum class AllocatorType : int32_t { Device, Arena, ReadOnly };
 enum class MemoryType : int32_t { CpuInput = -2, CpuOutput = -1, Default = 0 };
 enum class DeviceMemoryType : int32_t { Default = 0, HostAccessible = 5 };

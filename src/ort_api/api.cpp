@@ -41,9 +41,10 @@ struct Tables {
   PartOfTable<0, kFirstCompileSlot> main;
   PartOfTable<kFirstCompileSlot, kFirstDirectMlSlot> compile;
   PartOfTable<kFirstDirectMlSlot, kFirstEditorSlot> directml;
-  PartOfTable<kFirstEditorSlot, kSlotCount> editor;
+  PartOfTable<kFirstEditorSlot, kFirstPluginSlot> editor;
+  PartOfTable<kFirstPluginSlot, kSlotCount> plugin;
 
-  explicit Tables(const Table& table) : main(table), compile(table), directml(table), editor(table) {}
+  explicit Tables(const Table& table) : main(table), compile(table), directml(table), editor(table), plugin(table) {}
 };
 static_assert(std::is_trivially_destructible_v<Tables>);
 
@@ -52,22 +53,27 @@ const Tables& tables();
 Table fill_table() {
   Table table;
   fill_with_refusals(table, std::make_index_sequence<kSlotCount>());
-  for (const auto add : {add_status_functions,      add_environment_functions,
-                         add_key_value_functions,   add_memory_functions,
-                         add_type_functions,        add_tensor_functions,
-                         add_string_functions,      add_container_functions,
-                         add_sparse_functions,      add_option_functions,
-                         add_provider_functions,    add_device_functions,
-                         add_session_functions,     add_metadata_functions,
-                         add_run_option_functions,  add_run_functions,
-                         add_binding_functions,     add_custom_domain_functions,
-                         add_kernel_info_functions, add_kernel_context_functions,
-                         add_attribute_functions,   add_standalone_operator_functions,
-                         add_model_part_functions,  add_model_editor_functions,
-                         add_assignment_functions}) {
+  for (const auto add : {add_status_functions,        add_environment_functions,
+                         add_key_value_functions,     add_memory_functions,
+                         add_type_functions,          add_tensor_functions,
+                         add_string_functions,        add_container_functions,
+                         add_sparse_functions,        add_option_functions,
+                         add_provider_functions,      add_device_functions,
+                         add_session_functions,       add_metadata_functions,
+                         add_run_option_functions,    add_run_functions,
+                         add_binding_functions,       add_custom_domain_functions,
+                         add_kernel_info_functions,   add_kernel_context_functions,
+                         add_attribute_functions,     add_standalone_operator_functions,
+                         add_model_part_functions,    add_model_editor_functions,
+                         add_assignment_functions,    add_compilation_functions,
+                         add_hardware_functions,      add_plugin_registry_functions,
+                         add_plugin_memory_functions, add_graph_view_functions,
+                         add_schema_functions,        add_kernel_registry_functions,
+                         add_claim_functions,         add_selection_functions,
+                         add_compiled_model_functions}) {
     add(table);
   }
-  // Microsoft's C# binding does not start without this table, though it may never call into it.
+  table.add<Slot::GetEpApi>([]() -> const void* { return &tables().plugin; });
   table.add<Slot::GetCompileApi>([]() -> const void* { return &tables().compile; });
   table.add<Slot::GetModelEditorApi>([]() -> const void* { return &tables().editor; });
   table.add<Slot::GetBuildInfoString>([]() -> const char* {

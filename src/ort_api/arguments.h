@@ -47,6 +47,13 @@ void copy_to_buffer(std::span<const T> items, T* buffer, size_t& size) {
   std::ranges::copy(items, buffer);
 }
 
+// For a client that has asked for the count first.
+template <class Items, class T>
+void copy_to_array(const Items& items, T* array, size_t room) {
+  if (room < items.size()) fail_argument("the array has room for {} entries, but needs {}.", room, items.size());
+  std::ranges::copy(items, array_of(array, items.size(), "entries").begin());
+}
+
 // The size includes the terminator.
 inline void copy_to_buffer(const std::string& text, char* buffer, size_t& size) {
   copy_to_buffer(std::span(text.c_str(), text.size() + 1), buffer, size);

@@ -2,6 +2,7 @@
 
 #include "ort_api/arguments.h"
 #include "ort_api/table.h"
+#include "ort_api/values.h"
 
 namespace loadstone::ort_api {
 namespace {
@@ -63,10 +64,15 @@ void add_attribute_functions(Table& table) {
   table.release<Slot::ReleaseOpAttr, AttributeHandle>();
   table.add<Slot::OpAttr_GetName>([](const AttributeHandle& attribute) { return attribute.name.c_str(); });
   table.add<Slot::OpAttr_GetType>([](const AttributeHandle& attribute) { return attribute.type; });
+  table.add<Slot::OpAttr_GetTensorAttributeAsOrtValue>([](const AttributeHandle& attribute) {
+    if (attribute.type != AttributeType::Tensor)
+      fail_argument("the attribute {} is no tensor.", in_quotes(attribute.name));
+    return make_handle(attribute.value.clone());
+  });
   table.add<Slot::ReadOpAttr>(
       [](const AttributeHandle& attribute, AttributeType type, void* buffer, size_t room, size_t& size) {
         size = 0;
-        if (type != attribute.type) {
+        if (type != attribute.type || type > AttributeType::Strings) {
           fail_argument("the attribute {} is of type {}, not {}.", in_quotes(attribute.name),
                         static_cast<int32_t>(attribute.type), static_cast<int32_t>(type));
         }

@@ -129,7 +129,7 @@ constexpr auto kConfigKeys = std::to_array<ConfigKey>({
     {"session.load_model_format"},
     {"session.save_model_format"},
 
-    // Placement, and what other providers compile.
+    // Placement, and what plug-ins compile. Those read their keys themselves.
     {"ep.*"},
     {"session.compile_only"},
     {"session.disable_model_compile"},

@@ -13,6 +13,8 @@ inline bool is_cuda_memory(const MemoryInfo& info) {
   return info.device_type == DeviceType::Gpu && info.vendor_id == kNvidia;
 }
 
+inline bool is_cuda(const Device* device) { return device != nullptr && device->type() == "cuda"; }
+
 // The one allocator for a device's memory, or for its pinned memory. It is never destroyed.
 class CudaAllocator : public Allocator {
  public:

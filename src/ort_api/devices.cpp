@@ -1,139 +1,102 @@
-// The devices that clients may choose among, and their streams: the CPU, and then CUDA's GPUs.
+#include "ort_api/devices.h"
 
 #include "base/device.h"
 #include "ort_api/cuda_memory.h"
-#include "ort_api/key_values.h"
+#include "ort_api/plugins/instance.h"
+#include "ort_api/plugins/registry.h"
 #include "ort_api/sessions.h"
 #include "ort_api/table.h"
 
 namespace loadstone::ort_api {
 namespace {
 
-// Stands for both the hardware and its pairing with a provider.
-struct Processor {
-  Processor() = default;
-  Processor(int number, const std::string& name)
-      : memory(cuda_memory_info(number, false)),
-        pinned_memory(cuda_memory_info(number, true)),
-        options(Settings{{"device_id", std::to_string(number)}}),
-        metadata(Settings{{"Description", name}}) {}
+const MemoryInfo* memory_on(const SessionHandle& handle, const Device* device) {
+  return provider_device_of(handle, device)->memory_of_type(DeviceMemoryType::Default);
+}
 
-  bool is_gpu() const { return memory.device_type == DeviceType::Gpu; }
+template <Slot Which, bool IsForInputs, auto Describe>
+void add_port_query(Table& table) {
+  using Entry = std::invoke_result_t<decltype(Describe), const SessionHandle&, const Device*>;
+  table.add<Which>([](const SessionHandle& handle, Entry* entries, size_t room) {
+    const Session& session = handle.session;
+    const std::vector<ValueInfo>& ports = IsForInputs ? session.inputs() : session.outputs();
+    if (room != ports.size()) fail_argument("there is room for {} entries, but there are {}.", room, ports.size());
+    std::ranges::transform(ports, array_of(entries, room, "entries").begin(), [&](const ValueInfo& port) {
+      return Describe(handle, IsForInputs ? session.device_of_input(port.name) : session.device_of_output(port.name));
+    });
+  });
+}
 
-  MemoryInfo memory = kHostMemory;
-  std::optional<MemoryInfo> pinned_memory;
-  KeyValuePairs options;
-  KeyValuePairs metadata;
-};
+}  // namespace
 
-const Processor& the_cpu() {
-  static const auto* const kCpu = new Processor;
+const MemoryInfo* ProviderDevice::memory_of_type(DeviceMemoryType type) const {
+  if (type != DeviceMemoryType::Default) return pinned_memory;
+  return memory != nullptr ? memory : &kHostMemory;
+}
+
+std::unique_ptr<Stream> ProviderDevice::make_stream(const KeyValuePairs* stream_options) const {
+  if (plugin != nullptr) return plugin->make_stream(*this, stream_options);
+  if (memory == nullptr)
+    fail(ErrorCode::NotImplemented, "the CPU has no streams. Take a GPU from the list of devices.");
+  return open_cuda_device(memory->device_id)->make_stream();
+}
+
+const ProviderDevice& cpu_device() {
+  static const auto* const kCpu = new ProviderDevice{"CPUExecutionProvider", "Loadstone", &cpu_hardware()};
   return *kCpu;
 }
 
-// The first call starts CUDA.
-const std::vector<const Processor*>& all_processors() {
+const std::vector<const ProviderDevice*>& built_in_devices() {
   static const auto* const kAll = [] {
-    auto* all = new std::vector{&the_cpu()};
-    const std::vector<CudaGpuInfo> gpus = survey_cuda().devices;
-    for (int number = 0; number < std::ssize(gpus); ++number) {
-      if (gpus[number].refusal.empty()) all->push_back(new Processor(number, gpus[number].name));
+    auto* all = new std::vector{&cpu_device()};
+    for (const HardwareDevice* gpu : cuda_hardware()) {
+      all->push_back(new ProviderDevice{.provider = "CUDAExecutionProvider",
+                                        .vendor = "Loadstone",
+                                        .hardware = gpu,
+                                        .options = KeyValuePairs({{"device_id", std::to_string(gpu->device_id)}}),
+                                        .memory = new MemoryInfo(cuda_memory_info(gpu->device_id, false)),
+                                        .pinned_memory = new MemoryInfo(cuda_memory_info(gpu->device_id, true))});
     }
     return all;
   }();
   return *kAll;
 }
 
-const Processor* processor_of(const Device* device) {
-  if (!has_addresses(device)) return &the_cpu();
-  return *std::ranges::find_if(all_processors(), [&](const Processor* processor) {
-    return processor->is_gpu() && processor->memory.device_id == device->number();
+const ProviderDevice* provider_device_of(const SessionHandle& handle, const Device* device) {
+  if (!has_addresses(device)) return &cpu_device();
+  for (const std::shared_ptr<PluginInstance>& plugin : handle.plugins) {
+    if (plugin->device().get() == device) return &plugin->main_device();
+  }
+  return *std::ranges::find_if(built_in_devices(), [&](const ProviderDevice* one) {
+    return one->memory != nullptr && one->memory->device_id == device->number();
   });
 }
-
-const MemoryInfo* memory_on(const Device* device) { return &processor_of(device)->memory; }
-
-const MemoryInfo* memory_of_type(const Processor& processor, DeviceMemoryType type) {
-  if (type == DeviceMemoryType::Default) return &processor.memory;
-  return processor.pinned_memory ? &*processor.pinned_memory : nullptr;
-}
-
-void require_room(size_t room, size_t count) {
-  if (room != count) fail_argument("there is room for {} entries, but there are {}.", room, count);
-}
-
-template <Slot Which, bool IsForInputs, auto Describe>
-void add_port_query(Table& table) {
-  table.add<Which>([](const SessionHandle& handle, decltype(Describe(nullptr))* entries, size_t room) {
-    const Session& session = handle.session;
-    const std::vector<ValueInfo>& ports = IsForInputs ? session.inputs() : session.outputs();
-    require_room(room, ports.size());
-    std::ranges::transform(ports, array_of(entries, room, "entries").begin(), [&](const ValueInfo& port) {
-      return Describe(IsForInputs ? session.device_of_input(port.name) : session.device_of_output(port.name));
-    });
-  });
-}
-
-void add_listing_functions(Table& table) {
-  table.add<Slot::GetEpDevices>([](const Environment&, const Processor* const*& devices) {
-    devices = all_processors().data();
-    return all_processors().size();
-  });
-  table.add<Slot::GetNumHardwareDevices>([](const Environment&) { return all_processors().size(); });
-  table.add<Slot::GetHardwareDevices>([](const Environment&, const Processor** devices, size_t room) {
-    const size_t count = all_processors().size();
-    require_room(std::min(room, count), count);
-    std::ranges::copy(all_processors(), array_of(devices, count, "entries").begin());
-  });
-
-  table.add<Slot::EpDevice_EpName>([](const Processor& device) -> const char* {
-    return device.is_gpu() ? "CUDAExecutionProvider" : "CPUExecutionProvider";
-  });
-  table.add<Slot::EpDevice_EpVendor>([](const Processor&) -> const char* { return "Loadstone"; });
-  table.add<Slot::EpDevice_EpMetadata>([](const Processor&) { return &the_cpu().metadata; });
-  table.add<Slot::EpDevice_EpOptions>([](const Processor& device) { return &device.options; });
-  table.add<Slot::EpDevice_Device>([](const Processor& device) { return &device; });
-  table.add<Slot::EpDevice_MemoryInfo>(
-      [](const Processor& device, DeviceMemoryType type) { return memory_of_type(device, type); });
-  table.add<Slot::HardwareDevice_Type>([](const Processor& device) { return device.memory.device_type; });
-  table.add<Slot::HardwareDevice_Vendor>(
-      [](const Processor& device) -> const char* { return device.is_gpu() ? "NVIDIA" : ""; });
-  table.add<Slot::HardwareDevice_VendorId>([](const Processor& device) { return device.memory.vendor_id; });
-  table.add<Slot::HardwareDevice_DeviceId>([](const Processor& device) { return device.memory.device_id; });
-  table.add<Slot::HardwareDevice_Metadata>([](const Processor& device) { return &device.metadata; });
-}
-
-}  // namespace
 
 void add_device_functions(Table& table) {
-  add_listing_functions(table);
-  table.add<Slot::SessionOptionsAppendExecutionProvider_V2>(
-      [](Options& options, const Environment&, const Processor* const* devices, size_t count, const char* const* keys,
-         const char* const* values, size_t setting_count) {
-        if (pointers_of(devices, count, "devices").empty())
-          fail_argument("no device was given. Take one from GetEpDevices.");
-        if (!devices[0]->is_gpu()) return request_provider(options, "CPU");
-        Settings settings = devices[0]->options.pairs();
-        settings.merge(settings_of(keys, values, setting_count));
-        request_provider(options, "CUDA", settings);
-      });
-  table.add<Slot::CreateSharedAllocator>([](const void*, const Processor* device, DeviceMemoryType type, int,
-                                            const KeyValuePairs*, Allocator** allocator) {
-    const MemoryInfo* memory = device != nullptr ? memory_of_type(*device, type) : nullptr;
+  table.add<Slot::EpDevice_EpName>([](const ProviderDevice& device) { return device.provider.c_str(); });
+  table.add<Slot::EpDevice_EpVendor>([](const ProviderDevice& device) { return device.vendor.c_str(); });
+  table.add<Slot::EpDevice_EpMetadata>([](const ProviderDevice& device) { return &device.metadata; });
+  table.add<Slot::EpDevice_EpOptions>([](const ProviderDevice& device) { return &device.options; });
+  table.add<Slot::EpDevice_Device>([](const ProviderDevice& device) { return device.hardware; });
+  table.add<Slot::EpDevice_MemoryInfo>(
+      [](const ProviderDevice& device, DeviceMemoryType type) { return device.memory_of_type(type); });
+
+  table.add<Slot::CreateSharedAllocator>([](const void*, const ProviderDevice* device, DeviceMemoryType type, int,
+                                            const KeyValuePairs* options, Allocator** allocator) {
+    const MemoryInfo* memory = device != nullptr ? device->memory_of_type(type) : nullptr;
+    if (memory != nullptr && memory != &kHostMemory && device->plugin != nullptr)
+      device->plugin->create_shared_allocator(*memory, options);
     if (allocator != nullptr) *allocator = &allocator_for(memory != nullptr ? *memory : kHostMemory);
   });
-
-  table.add<Slot::CreateSyncStreamForEpDevice>([](const Processor& device, const KeyValuePairs*) {
-    if (!device.is_gpu()) fail(ErrorCode::NotImplemented, "the CPU has no streams. Take a GPU from GetEpDevices.");
-    return open_cuda_device(device.memory.device_id)->make_stream();
-  });
+  table.add<Slot::CreateSyncStreamForEpDevice>(
+      [](const ProviderDevice& device, const KeyValuePairs* options) { return device.make_stream(options); });
   table.add<Slot::SyncStream_GetHandle>([](const Stream& stream) { return stream.handle(); });
   table.release<Slot::ReleaseSyncStream, Stream>();
 
   add_port_query<Slot::SessionGetMemoryInfoForInputs, true, memory_on>(table);
   add_port_query<Slot::SessionGetMemoryInfoForOutputs, false, memory_on>(table);
-  add_port_query<Slot::SessionGetEpDeviceForInputs, true, processor_of>(table);
-  add_port_query<Slot::SessionGetEpDeviceForOutputs, false, processor_of>(table);
+  add_port_query<Slot::SessionGetEpDeviceForInputs, true, provider_device_of>(table);
+  add_port_query<Slot::SessionGetEpDeviceForOutputs, false, provider_device_of>(table);
 }
 
 }  // namespace loadstone::ort_api

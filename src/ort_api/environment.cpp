@@ -1,6 +1,7 @@
 #include "ort_api/environment.h"
 
 #include "base/format.h"
+#include "ort_api/plugins/registry.h"
 #include "ort_api/table.h"
 
 namespace loadstone::ort_api {
@@ -21,6 +22,7 @@ std::unique_ptr<Environment> make_environment(const EnvironmentOptions& options)
     environment->shared_threads = make_thread_pool(options.threading->threads);
     environment->shared_threads_flush_denormals = options.threading->flush_denormals;
   }
+  environment->plugins->configure(pairs_in(options.configuration));
   return environment;
 }
 

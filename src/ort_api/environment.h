@@ -22,12 +22,16 @@ LogLevel log_level_of(int32_t number);
 
 Logger make_logger(LogLevel least_level, const LogTarget& target);
 
-// Each stands alone, and a session copies what it needs, so they may be released in any order.
+class PluginRegistry;
+std::shared_ptr<PluginRegistry> shared_plugins();
+
+// They share only the plug-ins, and a session copies what it needs, so they may be released in any order.
 struct Environment {
   std::atomic<LogLevel> log_level;
   LogTarget log_target;
   std::shared_ptr<ThreadPool> shared_threads;  // May be null.
   bool shared_threads_flush_denormals = false;
+  std::shared_ptr<PluginRegistry> plugins = shared_plugins();
 };
 
 }  // namespace loadstone::ort_api

@@ -31,6 +31,8 @@ struct KeyValuePairs {
   std::vector<const char*> values_;
 };
 
+inline Settings pairs_in(const KeyValuePairs* given) { return given != nullptr ? given->pairs() : Settings(); }
+
 void set_configuration(Settings& settings, std::string_view key, std::string_view value);
 
 // Null if there is none.

@@ -6,6 +6,7 @@
 #include "loadstone/inspect.h"
 #include "ort_api/cuda_memory.h"
 #include "ort_api/key_values.h"
+#include "ort_api/plugins/registry.h"
 #include "ort_api/sessions.h"
 #include "ort_api/table.h"
 
@@ -186,7 +187,9 @@ const MemoryInfo& memory_of(Allocator& allocator) {
 }
 
 Allocator& allocator_for(const MemoryInfo& memory) {
-  CudaAllocator* allocator = CudaAllocator::find(memory);
+  if (CudaAllocator* cuda = CudaAllocator::find(memory)) return *cuda;
+  const auto plugins = is_same_memory(memory, kHostMemory) ? nullptr : PluginRegistry::if_any();
+  Allocator* allocator = plugins ? plugins->find_allocator(memory) : nullptr;
   return allocator != nullptr ? *allocator : allocator_on_host_for(memory);
 }
 

@@ -1,4 +1,4 @@
-// Allocators, and descriptions of where memory is. A client gets pointers to the host's, and to CUDA's.
+// Allocators, and descriptions of where memory is. A client gets pointers to the host's, CUDA's and plug-ins'.
 #pragma once
 
 #include <array>
@@ -32,7 +32,7 @@ Allocator& host_allocator();
 // its MemoryInfo.
 Allocator& device_stand_in_allocator();
 
-// One of ours, which is never released.
+// One of ours, which is never released, or that of the plug-in whose memory it is.
 Allocator& allocator_for(const MemoryInfo& memory);
 
 const MemoryInfo& memory_of(Allocator& allocator);

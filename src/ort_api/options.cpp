@@ -89,6 +89,12 @@ OptimizationLevel optimization_level_of(int32_t number) {
   fail_argument("the graph optimization level is {}, and must be 0, 1, 2, 3 or 99.", number);
 }
 
+Policy policy_of(int32_t number) {
+  if (number < 0 || number > static_cast<int32_t>(Policy::MinPower))
+    fail_argument("the policy for devices is {}, and must be from 0 to 6.", number);
+  return static_cast<Policy>(number);
+}
+
 void add_option_functions(Table& table) {
   table.add<Slot::CreateSessionOptions>([] { return std::make_unique<Options>(); });
   table.add<Slot::CloneSessionOptions>([](const Options& options) {

@@ -3,6 +3,7 @@
 #include <charconv>
 #include <cstring>
 
+#include "base/platform/adapters.h"
 #include "base/strings.h"
 #include "base/swap_mark.h"
 #include "base/utf8.h"
@@ -10,6 +11,7 @@
 #include "ort_api/api.h"
 #include "ort_api/memory.h"
 #include "ort_api/options.h"
+#include "ort_api/plugins/registry.h"
 #include "ort_api/table.h"
 
 namespace loadstone::ort_api {
@@ -84,6 +86,23 @@ void add_requests_with_struct(Table& table) {
   (table.add<Which>([](Options& options, const void*) { request_provider(options, provider_of_slot<Which>()); }), ...);
 }
 
+template <Slot... Which>
+void add_requests_with_settings(Table& table) {
+  (table.add<Which>([](Options& options, const char* const* keys, const char* const* values, size_t count) {
+    request_provider(options, provider_of_slot<Which>(), settings_of(keys, values, count));
+  }),
+   ...);
+}
+
+Settings directml_settings(const DirectMlOptions* given) {
+  Settings settings;
+  if (given == nullptr) return settings;
+  if (given->preference != 0)
+    settings["performance_preference"] = given->preference == 2 ? "minimum_power" : "high_performance";
+  if (given->filter == 2) settings["device_filter"] = "npu";
+  return settings;
+}
+
 template <class Fields>
 Settings settings_in(const Fields* fields) {
   if (fields == nullptr) return {};
@@ -133,15 +152,17 @@ void add_request_functions(Table& table) {
   add_requests_with_struct<
       Slot::SessionOptionsAppendExecutionProvider_ROCM, Slot::SessionOptionsAppendExecutionProvider_MIGraphX,
       Slot::SessionOptionsAppendExecutionProvider_OpenVINO, Slot::SessionOptionsAppendExecutionProvider_CANN,
-      Slot::SessionOptionsAppendExecutionProvider_Dnnl, Slot::SessionOptionsAppendExecutionProvider_DML2>(table);
-  table.add<Slot::SessionOptionsAppendExecutionProvider_OpenVINO_V2>(
-      [](Options& options, const char* const*, const char* const*, size_t) { request_provider(options, "OpenVINO"); });
-  table.add<Slot::SessionOptionsAppendExecutionProvider_VitisAI>(
-      [](Options& options, const char* const*, const char* const*, size_t) { request_provider(options, "VitisAI"); });
+      Slot::SessionOptionsAppendExecutionProvider_Dnnl>(table);
+  add_requests_with_settings<Slot::SessionOptionsAppendExecutionProvider_OpenVINO_V2,
+                             Slot::SessionOptionsAppendExecutionProvider_VitisAI>(table);
   table.add<Slot::SessionOptionsAppendExecutionProvider_DML>(
       [](Options& options, int device) { request_provider(options, "DML", device_setting(device)); });
-  table.add<Slot::SessionOptionsAppendExecutionProvider_DML1>(
-      [](Options& options, void*, void*) { request_provider(options, "DML"); });
+  table.add<Slot::SessionOptionsAppendExecutionProvider_DML1>([](Options& options, void*, void* queue) {
+    request_provider(options, "DML", device_setting(adapter_number_of(queue)));
+  });
+  table.add<Slot::SessionOptionsAppendExecutionProvider_DML2>([](Options& options, const DirectMlOptions* given) {
+    request_provider(options, "DML", directml_settings(given));
+  });
   table.add<Slot::GetExecutionProviderApi>([](std::string_view name, uint32_t) {
     if (name != "DML") fail_argument("the provider {} has no API of its own. Only \"DML\" has.", in_quotes(name));
     return directml_api();
@@ -155,11 +176,23 @@ Settings device_setting(int number) {
 }
 
 void request_provider(Options& options, std::string_view name, const Settings& settings) {
-  const std::optional<std::string> full_name = full_provider_name(name);
+  std::optional<std::string> full_name = full_provider_name(name);
+  if (const auto plugins = PluginRegistry::if_any(); !full_name && plugins && plugins->find_factory(name))
+    full_name = name;
   if (!full_name)
     fail_argument("{} is not the name of an execution provider. Try \"CPU\", \"CUDA\" or \"DML\".", in_quotes(name));
   add_once(options.engine.providers, *full_name);
   options.engine.provider_options[*full_name].insert(settings.begin(), settings.end());
+}
+
+int adapter_number_of(void* queue) noexcept try {
+  const uint64_t luid = platform::luid_of_command_queue(queue);
+  const std::vector<platform::Adapter> adapters =
+      luid != 0 ? platform::list_adapters() : std::vector<platform::Adapter>();
+  const auto found = std::ranges::find(adapters, luid, &platform::Adapter::luid);
+  return found != adapters.end() ? static_cast<int>(found - adapters.begin()) : 0;
+} catch (const std::bad_alloc&) {
+  return 0;
 }
 
 void add_provider_functions(Table& table) {
@@ -174,9 +207,7 @@ void add_provider_functions(Table& table) {
     allocator.free(&allocator, names);
   });
   table.add<Slot::GetCurrentGpuDeviceId>([] { return 0; });
-  table.ignore<Slot::SetCurrentGpuDeviceId, Slot::SessionOptionsSetEpSelectionPolicy,
-               Slot::SessionOptionsSetEpSelectionPolicyDelegate, Slot::SetEpDynamicOptions,
-               Slot::SessionReleaseCapturedGraph>();
+  table.ignore<Slot::SetCurrentGpuDeviceId, Slot::SessionReleaseCapturedGraph>();
   add_request_functions(table);
   add_provider_option_functions(table);
 }

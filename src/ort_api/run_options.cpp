@@ -33,7 +33,10 @@ void run_with(const SessionHandle& handle, const RunSettings* given,
               FunctionRef<void(const RunOptions&, const std::vector<NamedValue>&)> run) {
   const RunSettings defaults;
   const RunSettings& settings = given != nullptr ? *given : defaults;
-  RunOptions options = {.cancel = &settings.terminate, .stream = settings.stream, .waits = settings.waits};
+  RunOptions options = {.cancel = &settings.terminate,
+                        .stream = settings.stream,
+                        .waits = settings.waits,
+                        .provider_options = &settings.configuration};
   if (!handle.profile && !settings.profile_prefix) return run(options, settings.adapter_inputs);
 
   std::optional<ProfileRecorder> own_recorder;

@@ -2,8 +2,11 @@
 
 #include "base/platform/files.h"
 #include "ort_api/assignment.h"
+#include "ort_api/compilation.h"
 #include "ort_api/configuration.h"
 #include "ort_api/custom/domains.h"
+#include "ort_api/plugins/registry.h"
+#include "ort_api/plugins/selection.h"
 #include "ort_api/table.h"
 
 namespace loadstone::ort_api {
@@ -103,12 +106,22 @@ int64_t SessionHandle::profile_start() const {
 
 std::string SessionHandle::end_profile() const { return profile ? platform::text_of_path(profile->finish()) : ""; }
 
+void SessionHandle::set_dynamic_options(const Settings& options) const {
+  for (const std::shared_ptr<PluginInstance>& plugin : plugins) plugin->set_dynamic_options(options);
+}
+
 std::unique_ptr<SessionHandle> create_session(const Environment& environment, const ModelSource& source,
                                               const Options* given) {
-  const Options defaults;
-  const Options& options = given != nullptr ? *given : defaults;
+  std::optional<Options> own;
+  if (given == nullptr) given = &own.emplace();
+  if (may_select_devices(*given, *environment.plugins))
+    given = &own.emplace(with_devices(*given, *environment.plugins, source));
+  const Options& options = *given;
   const Logger logger = session_logger(environment, options);
-  const auto [engine, saving, forbids_cpu] = configure(environment, options, logger);
+  auto [engine, saving, forbids_cpu] = configure(environment, options, logger);
+  if (!engine.on_compiled) engine.on_compiled = compiled_model_writer(options.configuration, source);
+  std::vector<std::shared_ptr<PluginInstance>> plugins;
+  add_plugin_providers(options, logger, engine, plugins);
   const auto start = std::chrono::steady_clock::now();
   Session session = source.bytes ? Session::from_bytes(*source.bytes, engine) : Session(source.file, engine);
   if (forbids_cpu) require_gpu_alone(session);
@@ -117,6 +130,7 @@ std::unique_ptr<SessionHandle> create_session(const Environment& environment, co
     source.bytes ? save_model_from_bytes(*source.bytes, engine, saving) : save_model(source.file, engine, saving);
   }
   std::unique_ptr<SessionHandle> handle(new SessionHandle{std::move(session)});
+  handle->plugins = std::move(plugins);
   if (engine.records_placement) handle->assignment = std::make_shared<Assignment>(handle->session.placement());
   if (options.profile_prefix) {
     handle->profile = std::make_unique<SessionProfile>(*options.profile_prefix, logger);

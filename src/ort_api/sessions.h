@@ -13,6 +13,7 @@
 namespace loadstone::ort_api {
 
 class Assignment;
+class PluginInstance;
 struct ModelDraft;
 
 // A file, or else bytes.
@@ -40,12 +41,15 @@ struct SessionHandle {
   std::unique_ptr<SessionProfile> profile;       // May be null.
   std::shared_ptr<const Assignment> assignment;  // Null unless the client asked for it.
   std::shared_ptr<ModelDraft> draft;             // While the model is being edited.
+  std::vector<std::shared_ptr<PluginInstance>> plugins;
   JobQueue asynchronous_runs;
 
   // In nanoseconds since 1970, or 0 without a profile.
   int64_t profile_start() const;
   // Writes it, and returns its path. Empty if there is none to write.
   std::string end_profile() const;
+  // Only plug-ins have such options.
+  void set_dynamic_options(const Settings& options) const;
 };
 
 // Null options mean the defaults.

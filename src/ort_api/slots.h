@@ -20,6 +20,7 @@ enum class Slot {
 #include "ort_api/compile_slots.inc"
 #include "ort_api/directml_slots.inc"
 #include "ort_api/editor_slots.inc"
+#include "ort_api/plugin_slots.inc"
 #undef LOADSTONE_SLOT
 };
 
@@ -37,6 +38,7 @@ inline constexpr SlotDescription kSlots[] = {
 #include "ort_api/compile_slots.inc"
 #include "ort_api/directml_slots.inc"
 #include "ort_api/editor_slots.inc"
+#include "ort_api/plugin_slots.inc"
 #undef LOADSTONE_SLOT
 };
 
@@ -46,6 +48,7 @@ inline constexpr size_t kSlotCount = std::size(kSlots);
 inline constexpr size_t kFirstCompileSlot = index_of(Slot::ReleaseModelCompilationOptions);
 inline constexpr size_t kFirstDirectMlSlot = index_of(Slot::SessionOptionsAppendExecutionProvider_DML);
 inline constexpr size_t kFirstEditorSlot = index_of(Slot::CreateTensorTypeInfo);
+inline constexpr size_t kFirstPluginSlot = index_of(Slot::CreateEpDevice);
 
 // Whether the letter can stand for the C type T.
 template <class T>

@@ -37,11 +37,21 @@ auto call_client(Function function, Args... args) {
   }
 }
 
+// The same for one that returns a status.
+template <class Function, class... Args>
+void call_checked(Function function, Args... args) {
+  throw_if_failed(call_client(function, args...));
+}
+
 // The same, where an error has nobody to go to.
 template <class Function, class... Args>
 void notify_client(Function function, Args... args) noexcept {
   try {
-    call_client(function, args...);
+    if constexpr (std::is_same_v<decltype(function(args...)), Status*>) {
+      call_checked(function, args...);
+    } else {
+      call_client(function, args...);
+    }
   } catch (...) {
     return;
   }

@@ -198,5 +198,15 @@ void add_standalone_operator_functions(Table& table);
 void add_model_part_functions(Table& table);
 void add_model_editor_functions(Table& table);
 void add_assignment_functions(Table& table);
+void add_compilation_functions(Table& table);
+void add_hardware_functions(Table& table);
+void add_plugin_registry_functions(Table& table);
+void add_plugin_memory_functions(Table& table);
+void add_graph_view_functions(Table& table);
+void add_schema_functions(Table& table);
+void add_kernel_registry_functions(Table& table);
+void add_claim_functions(Table& table);
+void add_selection_functions(Table& table);
+void add_compiled_model_functions(Table& table);
 
 }  // namespace loadstone::ort_api

@@ -1,6 +1,7 @@
 #include "base/device.h"
 #include "ort_api/arguments.h"
 #include "ort_api/cuda_memory.h"
+#include "ort_api/plugins/registry.h"
 #include "ort_api/table.h"
 #include "ort_api/types.h"
 #include "ort_api/values.h"
@@ -17,6 +18,7 @@ ElementType defined_element_type(int32_t number) {
 struct ClientBlock {
   Allocator* allocator = nullptr;
   void* memory = nullptr;
+  std::shared_ptr<const void> plugin;  // Keeps the code of a plug-in's allocator loaded.
 
   ~ClientBlock() {
     if (allocator != nullptr && allocator->free != nullptr) notify_client(allocator->free, allocator, memory);
@@ -26,11 +28,19 @@ struct ClientBlock {
 void free_with(Allocator& allocator, void* memory, Tensor& tensor, std::shared_ptr<ClientBlock> block) noexcept {
   block->allocator = &allocator;
   block->memory = memory;
+  block->plugin = std::move(tensor.storage().owner);
   tensor.storage().owner = std::move(block);
 }
 
+std::shared_ptr<const PluginMemory> plugin_memory_of(const MemoryInfo& memory) {
+  const auto plugins = is_host_memory(memory) ? nullptr : PluginRegistry::if_any();
+  return plugins ? plugins->find_memory(memory) : nullptr;
+}
+
 Tensor borrow_in(const MemoryInfo& memory, ElementType type, const Shape& shape, void* data) {
-  return is_host_memory(memory) ? Tensor::borrow(type, shape, data) : borrow_on_device(memory, type, shape, data);
+  if (is_host_memory(memory)) return Tensor::borrow(type, shape, data);
+  const auto plugin = plugin_memory_of(memory);
+  return plugin ? plugin->borrow(type, shape, data) : borrow_on_device(memory, type, shape, data);
 }
 
 bool stands_for_device(const MemoryInfo& memory) { return &memory == &memory_of(device_stand_in_allocator()); }
@@ -39,12 +49,15 @@ Tensor allocate_with(Allocator& allocator, ElementType type, Shape shape) {
   const bool is_ours = &allocator == &host_allocator() || &allocator == &device_stand_in_allocator();
   if (is_ours || type == ElementType::String) return Tensor(type, std::move(shape));
   if (const CudaAllocator* cuda = CudaAllocator::from(allocator)) return cuda->make_tensor(type, shape);
-  if (shape.element_count() == 0) return Tensor(type, std::move(shape));
   const MemoryInfo& memory = memory_of(allocator);
+  if (const auto plugin = plugin_memory_of(memory))
+    return plugin->allocate_with(allocator, plugin, type, shape, nullptr);
+  if (shape.element_count() == 0) return Tensor(type, std::move(shape));
   if (!is_cuda_memory(memory)) require_host_memory(memory);
   const auto block = std::make_shared<ClientBlock>();
   block->memory = allocate_from(allocator, Tensor(type, shape, {}).byte_size());
   block->allocator = &allocator;
+  if (const auto plugins = PluginRegistry::if_any()) block->plugin = plugins->holder_of(allocator);
   Tensor tensor = borrow_in(memory, type, shape, block->memory);
   tensor.storage().owner = block;
   return tensor;
@@ -118,7 +131,9 @@ std::byte* ValueHandle::data() const {
 std::unique_ptr<ValueHandle> make_handle(Value value) {
   auto handle = std::make_unique<ValueHandle>(ValueHandle{std::move(value)});
   const Device* device = device_of(handle->value);
-  if (has_addresses(device)) {
+  if (const auto* plugin = dynamic_cast<const PluginMemory*>(device)) {
+    handle->memory = plugin->info();
+  } else if (has_addresses(device)) {
     handle->memory = cuda_memory_info(device->number(), false);
   } else if (device != nullptr) {
     handle->mirror = Tensor(handle->value.tensor().type(), handle->value.tensor().shape());

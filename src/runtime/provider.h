@@ -89,9 +89,13 @@ class Provider {
   virtual GraphForm graph_form() const { return GraphForm::Fused; }
 
   virtual Claim claim(const Node& node, const Registry& registry) const = 0;
+  // The nodes that a node which it claims stands for, if it has made that itself. Empty for any other.
+  virtual std::vector<NodePlacement> members_of(const Node& /*node*/) const { return {}; }
   // May change the graph, and take its constants. The result may use the provider, but not the graph.
   virtual std::unique_ptr<Executable> compile(Graph& partition, const CompileContext& context) const = 0;
 
+  // Encloses each run of its session.
+  virtual void enclose_run(const RunOptions& /*options*/, FunctionRef<void()> run) const { run(); }
   // The one that the request named for the session's runs. May be null.
   virtual Stream* stream() const { return nullptr; }
   // Waits for the runs that did not, and throws the first of their errors.

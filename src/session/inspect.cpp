@@ -51,6 +51,7 @@ ModelSummary summarize(onnx::Model model) {
   const Registry registry = Registry::built_in();
   summary.missing_operators = missing_operators(graph, registry);
   try {
+    refuse_compiled_nodes(graph);
     check_and_upgrade(graph, registry);
   } catch (const Error& error) {
     summary.refusal = error.what();
@@ -64,16 +65,26 @@ ModelSummary inspect_model(const std::filesystem::path& model) {
   return loading_model(printable(platform::text_of_path(model)), [&] { return summarize(onnx::read_model(model)); });
 }
 
+ModelMetadata read_metadata(const std::filesystem::path& model) {
+  return loading_model(printable(platform::text_of_path(model)),
+                       [&] { return onnx::read_metadata(onnx::open_source(model, {})); });
+}
+
+ModelMetadata read_metadata_from_bytes(std::span<const std::byte> model) {
+  return loading_model("model in memory", [&] { return onnx::read_metadata(onnx::open_source(model, {})); });
+}
+
 Placement place_model(const std::filesystem::path& model, const SessionOptions& options) {
   Registry registry = Registry::built_in();
   RewriteCounts counts;
   const Optimizer optimizer(registry, options, counts);
   const Threads alone;
-  ProviderList providers(ProviderRequests(options).opened(), registry, optimizer, alone, false);
+  const ProviderRequests requests(options);
+  ProviderList providers(requests.opened(), registry, optimizer, alone, false);
   if (providers.empty()) return {};
   return loading_model(printable(platform::text_of_path(model)), [&] {
-    const std::unique_ptr<Graph> graph = onnx::read_model(model, options.overrides).graph;
-    admit_graph(*graph, registry, options, providers);
+    const auto [metadata, graph, file_bytes] = onnx::read_model(model, options.overrides);
+    admit_graph(*graph, registry, options, providers, {requests.opened(), options, metadata, model});
     optimizer.simplify_and_fuse(*graph, true);
     providers.assign_fused(*graph);
     return providers.placement();

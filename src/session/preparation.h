@@ -3,6 +3,7 @@
 #include "optimize/upgrade.h"
 #include "runtime/device/provider_list.h"
 #include "session/custom_operators.h"
+#include "session/custom_providers.h"
 #include "session/seeds.h"
 #include "session/value_caches.h"
 
@@ -10,11 +11,13 @@ namespace loadstone {
 
 // Checks a graph that has just been read, and brings it to the form that the optimizer takes. The providers that want
 // it as written get their partitions on the way.
-inline void admit_graph(Graph& graph, Registry& registry, const SessionOptions& options, ProviderList& providers) {
+inline void admit_graph(Graph& graph, Registry& registry, const SessionOptions& options, ProviderList& providers,
+                        CustomProviders custom) {
   adopt_custom_operators(options.custom_operators, graph, registry);
   if (options.seed) seed_random_nodes(graph, *options.seed);
   if (options.transposed_value_caches) transpose_value_caches(graph);
-  providers.assign_as_written(graph);
+  custom.assign(graph, registry, providers);
+  refuse_compiled_nodes(graph);
   check_and_upgrade(graph, registry);
 }
 

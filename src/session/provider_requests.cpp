@@ -3,6 +3,7 @@
 #include "base/platform/process.h"
 #include "base/strings.h"
 #include "loadstone/log.h"
+#include "session/custom_provider_adapter.h"
 
 namespace loadstone {
 
@@ -12,6 +13,10 @@ ProviderRequests::ProviderRequests(const SessionOptions& options) : options_(opt
       options.provider_registry != nullptr ? *options.provider_registry : built_in_providers();
   stream_ = first_stream(registry);
   for (const std::string& name : options.providers) {
+    if (const auto custom = options.custom_providers.find(name); custom != options.custom_providers.end()) {
+      open_custom(custom->second());
+      continue;
+    }
     const std::optional<ProviderRegistry::Entry> entry = registry.find(name);
     if (!entry && !options.skips_unknown_providers)
       fail_argument("{} is not the name of an execution provider. Try \"CPU\", \"CUDA\" or \"Vulkan\".",
@@ -31,6 +36,15 @@ ProviderRequests::ProviderRequests(const SessionOptions& options) : options_(opt
     open(registry, *entry, given);
   }
   report_absent_providers();
+}
+
+void ProviderRequests::open_custom(std::shared_ptr<CustomProvider> custom) {
+  if (!custom) return;
+  const auto adapter = std::make_shared<CustomProviderAdapter>(std::move(custom));
+  const auto is_alike = [&](const Candidate& earlier) { return earlier.provider->name() == adapter->name(); };
+  if (std::ranges::any_of(opened_, is_alike)) return;
+  asks_for_device_ = asks_for_device_ || adapter->device();
+  opened_.push_back({adapter, true});
 }
 
 // Several names may come to one provider, which then serves the first of them.
@@ -109,10 +123,12 @@ void ProviderRequests::note_placement(const Placement& placement) const {
     if (const std::string slowdown = candidate.provider->slowdown(); !slowdown.empty())
       warn(message("{}. So a plainer and slower kernel takes its place.", slowdown));
     if (const std::string complaint = candidate.provider->complaint(); !complaint.empty())
-      return fall_back(complaint, "the CPU", " That is only for the nodes that would need it.");
+      return candidate.provider->graph_form() == Provider::GraphForm::AsWritten
+                 ? fall_back(complaint, "the next provider")
+                 : fall_back(complaint, "the CPU", " That is only for the nodes that would need it.");
   }
   const auto first = std::ranges::find(placement.nodes, NodePlacement::Site::Cpu, &NodePlacement::site);
-  if (placement.parts > 0 || first == placement.nodes.end()) return;
+  if (opened_.empty() || placement.parts > 0 || first == placement.nodes.end()) return;
   fall_back(message("{} runs none of this model's nodes. The first is {} ({}): {}", placement.device,
                     in_quotes(first->name), printable(first->op_type), first->reason),
             "the CPU");

@@ -24,6 +24,7 @@ class ProviderRequests {
 
  private:
   void open(const ProviderRegistry& registry, const ProviderRegistry::Entry& entry, const ProviderOptions& given);
+  void open_custom(std::shared_ptr<CustomProvider> custom);
   void* first_stream(const ProviderRegistry& registry) const;
   std::vector<std::string> check_options(const ProviderRegistry::Entry& entry, const ProviderOptions& given) const;
   void report_absent_providers() const;

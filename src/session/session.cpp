@@ -30,6 +30,12 @@ void approximate_gelu(Graph& graph) {
   }
 }
 
+void enclose(std::span<const std::shared_ptr<const Provider>> providers, const RunOptions& options,
+             FunctionRef<void()> run) {
+  if (providers.empty()) return run();
+  providers[0]->enclose_run(options, [&] { enclose(providers.subspan(1), options, run); });
+}
+
 }  // namespace
 
 std::shared_ptr<ThreadPool> make_thread_pool(int count) { return std::make_shared<ThreadPool>(count); }
@@ -56,7 +62,8 @@ struct Session::State {
   std::unique_ptr<Executable> executable;
 
   // The options are checked first, since their errors are not about the model.
-  State(std::string model_name, const SessionOptions& options, FunctionRef<onnx::Model()> read)
+  State(std::string model_name, const std::filesystem::path& path, const SessionOptions& options,
+        FunctionRef<onnx::Model()> read)
       : name(std::move(model_name)),
         pool(options.thread_pool ? options.thread_pool : make_thread_pool(options.threads)),
         flush_denormals(options.flush_denormals),
@@ -75,7 +82,7 @@ struct Session::State {
         const auto start = std::chrono::steady_clock::now();
         onnx::Model model = read();
         reading_time = std::chrono::steady_clock::now() - start;
-        load(std::move(model), optimizer, requests, threads, options);
+        load(std::move(model), path, optimizer, requests, threads, options);
       });
     } catch (const Error&) {
       if (!poller.has_stopped() && (options.cancel == nullptr || !*options.cancel)) throw;
@@ -92,15 +99,15 @@ struct Session::State {
 
   std::shared_ptr<const Device> main_device() const { return main_provider ? main_provider->device() : nullptr; }
 
-  void load(onnx::Model model, const Optimizer& optimizer, const ProviderRequests& requests, const Threads& threads,
-            const SessionOptions& options) {
+  void load(onnx::Model model, const std::filesystem::path& path, const Optimizer& optimizer,
+            const ProviderRequests& requests, const Threads& threads, const SessionOptions& options) {
     Graph& graph = *model.graph;
     metadata = std::move(model.metadata);
     ProviderList candidates(requests.opened(), registry, optimizer, threads);
     // A device has its own copy of each weight.
-    const size_t hidden_inputs = candidates.empty() ? share_initializers(graph, options) : 0;
+    const size_t hidden_inputs = candidates.empty() && !options.on_compiled ? share_initializers(graph, options) : 0;
     const std::vector<ValueInfo> declared = options.strict_shapes ? declared_values(graph) : std::vector<ValueInfo>();
-    admit_graph(graph, registry, options, candidates);
+    admit_graph(graph, registry, options, candidates, {requests.opened(), options, metadata, path});
     if (options.strict_shapes) {
       infer_hints(graph, registry, threads);
       require_declared_shapes(graph, declared);
@@ -160,7 +167,8 @@ struct Session::State {
         const platform::DenormalMode mode(flush_denormals);
         StopPoller poller(options.should_stop);
         const Threads threads(pool.get(), options.cancel, options.should_stop ? &poller : nullptr);
-        executable->run(arguments, results.slots(), {threads, options.profile, stream, waits});
+        enclose(providers, options,
+                [&] { executable->run(arguments, results.slots(), {threads, options.profile, stream, waits}); });
       }
       results.deliver_all(main_device().get());
     }
@@ -170,12 +178,12 @@ struct Session::State {
 };
 
 Session::Session(const std::filesystem::path& model, const SessionOptions& options)
-    : state_(std::make_shared<State>(printable(platform::text_of_path(model)), options,
+    : state_(std::make_shared<State>(printable(platform::text_of_path(model)), model, options,
                                      [&] { return onnx::read_model(model, options.overrides); })) {}
 
 Session Session::from_bytes(std::span<const std::byte> model, const SessionOptions& options) {
-  return Session(
-      std::make_shared<State>("model in memory", options, [&] { return onnx::read_model(model, options.overrides); }));
+  return Session(std::make_shared<State>("model in memory", std::filesystem::path(), options,
+                                         [&] { return onnx::read_model(model, options.overrides); }));
 }
 
 const std::vector<ValueInfo>& Session::inputs() const { return state_->signature.required_inputs(); }

@@ -1,5 +1,7 @@
 #include "vulkan/provider.h"
 
+#include <bit>
+
 #include "base/platform/process.h"
 #include "base/strings.h"
 #include "gpu/provider.h"
@@ -11,7 +13,8 @@ namespace {
 std::vector<GpuInfo> infos_of(const std::vector<PhysicalDevice>& devices) {
   std::vector<GpuInfo> infos;
   infos.reserve(devices.size());
-  for (const PhysicalDevice& device : devices) infos.push_back(device.info);
+  for (const PhysicalDevice& device : devices)
+    infos.emplace_back(device.info).luid = std::bit_cast<uint64_t>(device.luid);
   return infos;
 }
 
@@ -41,8 +44,19 @@ struct OpenDevices {
 };
 
 DeviceRequest device_request_of(const ProviderRequest& request) {
-  return {request.device_id, matches(request.name, "CUDA|Tensorrt|NvTensorRTRTX"),
-          request.device_name.value_or(platform::environment_variable("LOADSTONE_VULKAN_DEVICE"))};
+  DeviceRequest wanted = {request.device_id, matches(request.name, "CUDA|Tensorrt|NvTensorRTRTX"),
+                          request.device_name.value_or(platform::environment_variable("LOADSTONE_VULKAN_DEVICE"))};
+  if (request.name != "Dml") return wanted;
+  const auto option = [&](const std::string& key) {
+    return request.options.contains(key) ? request.options.at(key) : "";
+  };
+  if (option("device_filter") == "npu")
+    fail(ErrorCode::ProviderFail, "only an NPU was asked for, which needs its maker's plug-in");
+  wanted.power = option("performance_preference") == "minimum_power"      ? DeviceRequest::Power::Low
+                 : option("performance_preference") == "high_performance" ? DeviceRequest::Power::High
+                                                                          : DeviceRequest::Power::Any;
+  if (platform::this_system() == platform::System::Windows) wanted.dxgi_adapters = platform::list_adapters();
+  return wanted;
 }
 
 bool has_choice(std::span<const GpuInfo> devices, const ProviderRequest& request) {

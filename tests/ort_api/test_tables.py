@@ -22,8 +22,8 @@ def compile_layout(compiler, *options):
 
 def test_every_slot_and_struct_matches_microsofts_header(tmp_path):
     compile_layout(gcc(), "-o", tmp_path / "layout")
-    main, compiling, editor = (len(slots_page.signatures(f"Ort{name}Api")) for name in ("", "Compile", "ModelEditor"))
-    assert execute(tmp_path / "layout").stdout == f"31 {main} {main} {compiling} {compiling} {editor} {editor}\n"
+    sizes = [len(slots_page.signatures(f"Ort{name}Api")) for name in ("", "Compile", "ModelEditor", "Ep")]
+    assert execute(tmp_path / "layout").stdout.split() == ["31", *(str(size) for size in sizes for _ in range(2))]
 
 
 @pytest.mark.parametrize("target", ["x86-windows-gnu", "x86_64-windows-gnu"])
@@ -54,6 +54,7 @@ def tables(ours):
         Table(ours.GetCompileApi(), "OrtCompileApi", ours),
         Table(ours.GetExecutionProviderApi("DML", 14, OUT), "OrtDmlApi", ours),
         Table(ours.GetModelEditorApi(), "OrtModelEditorApi", ours),
+        Table(ours.GetEpApi(), "OrtEpApi", ours),
     ]
 
 

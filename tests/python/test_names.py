@@ -28,7 +28,9 @@ def members_of(owner):
 def our_members(name):
     examples = {
         "OrtArenaCfg": lambda: loadstone.OrtArenaCfg({}),
-        "OrtMemoryInfo": lambda: loadstone._devices.memory_on(None),
+        "OrtMemoryInfo": lambda: loadstone.OrtMemoryInfo(
+            "Cpu", loadstone.OrtAllocatorType(0), 0, loadstone.OrtMemType(0)
+        ),
     }
     ours = examples[name]() if name in examples else getattr(loadstone, name)
     return [member for member in members_of(getattr(onnxruntime, name)) if hasattr(ours, member)]

@@ -25,7 +25,7 @@ def test_imports_give_loadstone_and_never_microsofts_library(tmp_path):
         from onnxruntime.capi.onnxruntime_inference_collection import InferenceSession as Inner
         assert InferenceSession is Inner is loadstone.InferenceSession and NoSuchFile is loadstone.NoSuchFile
         assert ort.capi.onnxruntime_pybind11_state.Fail is loadstone.Fail and "SessionOptions" in dir(ort)
-        assert importlib.util.find_spec("onnxruntime") and not hasattr(ort, "ModelCompiler")
+        assert importlib.util.find_spec("onnxruntime") and not hasattr(ort, "training")
         assert not [m for m in sys.modules.values() if "pybind11_state.c" in (getattr(m, "__file__", "") or "")]
         assert importlib.reload(ort).InferenceSession is Inner
         print(tuple(map(int, ort.__version__.split("."))) > (1, 24), ort.get_build_info().split()[0])

@@ -223,6 +223,7 @@ def test_raw_bytes_are_strings(ort):
     assert session.run(None, {"x": np.array([b"ab", b"cd"], np.void)})[0].tolist() == ["ab", "cd"]
 
 
+@pytest.mark.filterwarnings("error")
 def test_which_provider_runs_each_node(ort):
     model = parse("g (float[3] x) => (float[3] y) { [a] s = Sin(x) \n [b] y = Mul(s, x) }").SerializeToString()
     with pytest.raises(Exception, match="record_ep_graph_assignment_info"):

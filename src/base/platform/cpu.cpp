@@ -105,4 +105,13 @@ void relax() {
 
 #endif
 
+uint32_t processor_vendor() {
+#ifdef LOADSTONE_X86
+  const unsigned maker = query_cpuid(0).b;
+  return maker == signature_INTEL_ebx ? 0x8086 : maker == signature_AMD_ebx ? 0x1022 : 0;
+#else
+  return 0;
+#endif
+}
+
 }  // namespace loadstone::platform

@@ -19,6 +19,9 @@ struct Processor {
 
 Processor detect_processor();
 
+// The maker's number on the PCI bus. 0 unless it is Intel or AMD.
+uint32_t processor_vendor();
+
 // Tells the processor that this thread is waiting in a loop.
 void relax();
 

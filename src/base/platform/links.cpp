@@ -1,5 +1,7 @@
 #include "base/platform/links.h"
 
+#include <algorithm>
+
 #ifdef _WIN32
 #include <windows.h>
 #endif
@@ -31,6 +33,21 @@ bool is_reached_without_links(const std::filesystem::path& folder, const std::fi
     if (!is_plain_entry(reached)) return false;
   }
   return true;
+}
+
+bool stays_within(const std::filesystem::path& folder, std::string_view name) {
+  namespace fs = std::filesystem;
+  const fs::path relative = path_from_text(name);
+  if (name.find_first_of(std::string_view(":\0", 2)) != name.npos || relative.has_root_path() ||
+      std::ranges::count(relative, fs::path("..")) > 0)
+    return false;
+  const fs::path base = folder.empty() ? "." : folder;
+  std::error_code error;
+  const fs::path real_base = fs::canonical(system_path(base), error);
+  const fs::path real = error ? fs::path() : fs::canonical(system_path(base / relative), error);
+  if (!error) return std::ranges::mismatch(real_base, real).in1 == real_base.end();
+  return !fs::exists(system_path(base / relative), error) ||
+         is_reached_without_links(base, relative.lexically_normal());
 }
 
 std::filesystem::path end_of_links(std::filesystem::path path) {

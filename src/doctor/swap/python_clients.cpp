@@ -10,8 +10,7 @@
 namespace loadstone::doctor {
 namespace {
 
-constexpr std::string_view kLackingNames[] = {"onnxruntime.training", "ModelCompiler", "ModelPackage",
-                                              "register_execution_provider_library"};
+constexpr std::string_view kLackingNames[] = {"onnxruntime.training", "ModelPackage"};
 
 // Wheels ship these beside their packages by mistake. Importing them may run a script.
 constexpr std::string_view kStrayModules =

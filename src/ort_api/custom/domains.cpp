@@ -12,11 +12,6 @@
 namespace loadstone::ort_api {
 namespace {
 
-// OrtCustomOpDomain. Session options share its content, so it may be released before them.
-struct Domain {
-  std::shared_ptr<DomainContent> content;
-};
-
 void register_with(Options& options, void* function) {
   const size_t earlier = options.domains.size();
   try {

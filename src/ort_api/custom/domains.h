@@ -14,6 +14,11 @@ struct DomainContent {
   std::vector<const CustomOp*> operators;
 };
 
+// OrtCustomOpDomain. Session options share its content, so it may be released before them.
+struct Domain {
+  std::shared_ptr<DomainContent> content;
+};
+
 // Loads the library, has it register its operators, and keeps it loaded for as long as anything uses them.
 void add_custom_library(Options& options, const std::filesystem::path& library);
 

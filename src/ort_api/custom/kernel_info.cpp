@@ -104,7 +104,14 @@ void add_kernel_info_functions(Table& table) {
   table.add<Slot::KernelInfo_GetLogger>([](const KernelInfo& info) { return &info.host->logger; });
   table.add<Slot::KernelInfo_GetConfigEntries>(
       [](const KernelInfo& info) { return std::make_unique<KeyValuePairs>(info.host->configuration); });
-  table.add<Slot::KernelInfoGetAllocator>([](const KernelInfo&, MemoryType) { return &host_allocator(); });
+  table.add<Slot::KernelInfoGetAllocator>([](const KernelInfo& info, MemoryType type) {
+    const KernelProvider* provider = info.host->provider;
+    return provider != nullptr && type == MemoryType::Default ? &provider->default_allocator() : &host_allocator();
+  });
+  table.add<Slot::KernelInfo_GetEp>([](const KernelInfo& info) {
+    if (info.host->provider == nullptr) fail(ErrorCode::Fail, "the node is not one of a plug-in's provider.");
+    return info.host->provider->handle();
+  });
   add_node_attribute_functions(table);
 }
 

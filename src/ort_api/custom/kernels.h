@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "base/function_ref.h"
 #include "loadstone/custom_operator.h"
 #include "loadstone/log.h"
 #include "loadstone/options.h"
@@ -14,12 +15,25 @@
 
 namespace loadstone::ort_api {
 
+// What a plug-in's provider gives its kernels.
+class KernelProvider {
+ public:
+  virtual ~KernelProvider() = default;
+
+  // The OrtEp.
+  virtual const void* handle() const = 0;
+  // Null if it has none for that memory.
+  virtual Allocator* allocator_for(const MemoryInfo& memory) const = 0;
+  virtual Allocator& default_allocator() const = 0;
+};
+
 // What a session's kernels need for as long as any of them lives.
 struct KernelHost {
   std::vector<std::shared_ptr<void>> libraries;
   Logger logger;
   Settings configuration;
-  SessionOptions engine;  // For the built-in operators that they call.
+  SessionOptions engine;                     // For the built-in operators that they call.
+  const KernelProvider* provider = nullptr;  // Null for custom operators, which run on the host.
 };
 
 struct KernelInfo {
@@ -34,6 +48,9 @@ struct KernelContext {
   std::vector<ValueHandle> inputs;
   std::vector<ElementType> output_types;
   std::vector<ValueHandle> outputs;  // None until the kernel asks for one.
+  // Only a plug-in's kernel has these.
+  const FunctionRef<ValueHandle(size_t output, const Shape&)>* make_output = nullptr;
+  Stream* stream = nullptr;
 };
 
 // Throws if the operator lacks a function that every one needs.

@@ -22,6 +22,8 @@ struct ModelDraft {
     plain.engine.optimization = OptimizationLevel::None;
     plain.engine.providers.clear();
     plain.engine.provider_options.clear();
+    plain.selection = {};
+    plain.configuration.erase("ep.context_enable");
     plain.configuration.erase("session.disable_cpu_ep_fallback");
     plain.profile_prefix.reset();
     plain.saved_model.clear();
@@ -87,11 +89,16 @@ void add_model_editor_functions(Table& table) {
     if (given != nullptr) {
       options.engine.providers = given->engine.providers;
       options.engine.provider_options = given->engine.provider_options;
+      options.devices = given->devices;
+      for (const auto& [key, value] : given->configuration) {
+        if (key.starts_with("ep.")) options.configuration[key] = value;
+      }
     }
     const std::unique_ptr<SessionHandle> loaded = draft.load(options);
     handle.session = loaded->session;
     handle.profile = std::move(loaded->profile);
     handle.assignment = loaded->assignment;
+    handle.plugins = loaded->plugins;
     handle.draft.reset();
   });
 }

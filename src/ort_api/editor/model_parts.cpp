@@ -12,6 +12,7 @@ namespace {
 
 template <class Content>
 void require_unowned(const ModelPart<Content>& part, std::string_view what) {
+  if (part.is_view) fail_argument("this {} is part of a loaded model, and cannot be added to another.", what);
   if (part.is_owned) fail_argument("this {} has been added already, and can be added only once.", what);
 }
 
@@ -61,14 +62,15 @@ std::unique_ptr<ValueType> container_type(ValueType::Kind kind, const ValueType&
 }
 
 void add_value_info_functions(Table& table) {
-  using Kind = ValueType::Kind;
-  add_tensor_type_maker<Slot::CreateTensorTypeInfo, Kind::Tensor>(table);
-  add_tensor_type_maker<Slot::CreateSparseTensorTypeInfo, Kind::Sparse>(table);
+  add_tensor_type_maker<Slot::CreateTensorTypeInfo, ValueType::Kind::Tensor>(table);
+  add_tensor_type_maker<Slot::CreateSparseTensorTypeInfo, ValueType::Kind::Sparse>(table);
   table.add<Slot::CreateMapTypeInfo>([](int32_t key, const ValueType& value) {
-    return container_type(Kind::Map, value, element_type_from_client(key));
+    return container_type(ValueType::Kind::Map, value, element_type_from_client(key));
   });
-  table.add<Slot::CreateSequenceTypeInfo>([](const ValueType& item) { return container_type(Kind::Sequence, item); });
-  table.add<Slot::CreateOptionalTypeInfo>([](const ValueType& held) { return container_type(Kind::Optional, held); });
+  table.add<Slot::CreateSequenceTypeInfo>(
+      [](const ValueType& item) { return container_type(ValueType::Kind::Sequence, item); });
+  table.add<Slot::CreateOptionalTypeInfo>(
+      [](const ValueType& held) { return container_type(ValueType::Kind::Optional, held); });
   table.add<Slot::CreateValueInfo>([](std::string_view name, const ValueType& type) {
     if (name.empty()) fail_argument("a value needs a name.");
     return std::make_unique<ValueInfoHandle>(ValueInfoHandle{{std::string(name), type}});
@@ -80,7 +82,6 @@ void add_value_info_functions(Table& table) {
 
 void add_graph_functions(Table& table) {
   table.add<Slot::CreateGraph>([] { return std::make_unique<GraphHandle>(); });
-  add_part_release<Slot::ReleaseGraph, GraphHandle>(table);
   add_port_setter<Slot::SetGraphInputs, &GraphParts::inputs>(table);
   add_port_setter<Slot::SetGraphOutputs, &GraphParts::outputs>(table);
   table.add<Slot::AddNodeToGraph>([](GraphHandle& graph, NodeHandle& node) {

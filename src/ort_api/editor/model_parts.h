@@ -15,6 +15,7 @@ template <class Content>
 struct ModelPart {
   Content content;
   bool is_owned = false;
+  bool is_view = false;  // It is one of the structs of plugins/graph_view.h.
 };
 
 using ValueInfoHandle = ModelPart<ValueInfo>;

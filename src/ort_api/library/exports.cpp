@@ -42,13 +42,17 @@ LOADSTONE_GPU_EXPORT(_CUDA, "CUDA")
 LOADSTONE_GPU_EXPORT(_Tensorrt, "TensorRT")
 LOADSTONE_GPU_EXPORT(_DML, "DML")
 LOADSTONE_PROVIDER_EXPORT(_CPU, "CPU", int)
-LOADSTONE_PROVIDER_EXPORT(Ex_DML, "DML", void*, void*)
 LOADSTONE_PROVIDER_EXPORT(_ROCM, "ROCM", int)
 LOADSTONE_PROVIDER_EXPORT(_MIGraphX, "MIGraphX", int)
 LOADSTONE_PROVIDER_EXPORT(_Dnnl, "Dnnl", int)
 LOADSTONE_PROVIDER_EXPORT(_OpenVINO, "OpenVINO", const char*)
 LOADSTONE_PROVIDER_EXPORT(_CoreML, "CoreML", uint32_t)
 LOADSTONE_PROVIDER_EXPORT(_Nnapi, "Nnapi", uint32_t)
+
+LOADSTONE_C_EXPORT Status* LOADSTONE_SYSTEM_CALL OrtSessionOptionsAppendExecutionProviderEx_DML(Options* options, void*,
+                                                                                                void* queue) noexcept {
+  return request_by_export(options, "DML", adapter_number_of(queue));
+}
 
 // NOLINTEND(readability-identifier-naming)
 

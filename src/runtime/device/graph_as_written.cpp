@@ -2,6 +2,7 @@
 
 #include <unordered_set>
 
+#include "optimize/channel_counts.h"
 #include "optimize/hints.h"
 #include "optimize/types.h"
 #include "optimize/upgrade.h"
@@ -85,9 +86,11 @@ const Variable* GraphAsWritten::upgraded(const Variable* variable) const {
 }
 
 void GraphAsWritten::give_hints(Graph& graph) const {
+  const ChannelCounts channels(*copy_, registry_);
   for_each_variable(graph, [&](Variable& variable) {
     const Variable& copy = *upgraded(&variable);
     variable.hint = copy.constant ? Hint{copy.type(), copy.constant->shape(), true} : copy.hint;
+    variable.hint.channels = channels.of(&copy);
   });
 }
 

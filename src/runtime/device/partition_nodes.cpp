@@ -14,16 +14,29 @@ struct CompiledPartition {
 
 class PartitionOperator final : public DynamicOperator {
  public:
-  explicit PartitionOperator(std::shared_ptr<const CompiledPartition> partition) : partition_(std::move(partition)) {}
+  // The partitions of the fused form are made later, so only now is it known which results they alone read.
+  PartitionOperator(std::shared_ptr<const CompiledPartition> partition, const Node& node, const Registry& registry)
+      : partition_(std::move(partition)), deliveries_(partition_->deliveries) {
+    const auto is_of_other_form = [&](const Node* reader) {
+      const OperatorDefinition* definition = registry.find(*reader);
+      return definition != nullptr && definition->partition_device == partition_->device &&
+             definition->is_as_written != registry.at(node).is_as_written;
+    };
+    for (size_t i = 0; i < node.outputs.size() && partition_->device != nullptr; ++i) {
+      const Variable* output = node.outputs[i];
+      if (output != nullptr && output->output_uses == 0 && std::ranges::all_of(output->readers, is_of_other_form))
+        deliveries_[i] = Delivery::Device;
+    }
+  }
 
   void run(DynamicContext& context) const override {
     const Device* device = partition_->device;
     std::vector<Value> inputs;
     inputs.reserve(static_cast<size_t>(context.input_count()));
     for (int i = 0; i < context.input_count(); ++i) inputs.push_back(context.input(i));
-    std::vector<Value> outputs(partition_->deliveries.size());
+    std::vector<Value> outputs(deliveries_.size());
     for (int i = 0; i < std::ssize(outputs) && device != nullptr; ++i) {
-      const Delivery delivery = partition_->deliveries[i];
+      const Delivery delivery = deliveries_[i];
       const Value offered = delivery == Delivery::AsRequested ? context.offered_output(i) : Value();
       if (delivery == Delivery::Device || is_device_request(offered)) outputs[i] = request_on_device(device);
       if (device_of(offered) == device) outputs[i] = offered;
@@ -47,6 +60,7 @@ class PartitionOperator final : public DynamicOperator {
   }
 
   std::shared_ptr<const CompiledPartition> partition_;
+  std::vector<Delivery> deliveries_;
 };
 
 class Extraction {
@@ -153,7 +167,10 @@ void declare_partition(Registry& registry, const ExtractedPartition& extracted,
   }
   OperatorDefinition& definition = registry.declare(kFusedDomain, extracted.node.op_type);
   definition.inputs(0, CountRange::kMany).outputs(0, CountRange::kMany);
-  definition.create_dynamic = [compiled](const Node&) { return std::make_unique<PartitionOperator>(compiled); };
+  definition.create_dynamic = [compiled, &registry](const Node& node) {
+    return std::make_unique<PartitionOperator>(compiled, node, registry);
+  };
+  definition.is_as_written = compiled->provider->graph_form() == Provider::GraphForm::AsWritten;
   definition.is_partition = true;
   definition.partition_device = device;
   if (!compiled->executable) return;

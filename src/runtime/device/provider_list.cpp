@@ -22,22 +22,26 @@ ProviderList::ProviderList(std::vector<Candidate> candidates, Registry& registry
   if (!names.empty()) placement_.device = join_words(names);
 }
 
-void ProviderList::assign_as_written(Graph& graph) {
+void ProviderList::assign_as_written(Graph& graph, const Grouping& group) {
   const auto form_of = [](const Candidate& candidate) { return candidate.provider->graph_form(); };
-  if (std::ranges::count(candidates_, GraphForm::AsWritten, form_of) == 0) return;
+  if (!group && std::ranges::count(candidates_, GraphForm::AsWritten, form_of) == 0) return;
   // Such a file is refused, and its nodes must not be taken for partitions before that.
   bool uses_own_domain = false;
   for_each_node(graph, [&](const Node& node) { uses_own_domain = uses_own_domain || node.domain == kFusedDomain; });
   if (uses_own_domain) fail_graph("it has nodes in the domain {}, which is Loadstone's own.", in_quotes(kFusedDomain));
 
   const GraphAsWritten written(graph, registry_, context_.threads);
+  const auto earlier_taker = [&](size_t number, const Node& node) {
+    for (const Candidate& earlier : std::span(candidates_).first(number)) {
+      if (form_of(earlier) == GraphForm::Fused && written.would_claim(*earlier.provider, node))
+        return earlier.provider->name();
+    }
+    return std::string_view();
+  };
+  if (group) group(graph, earlier_taker);
   assign(graph, GraphForm::AsWritten, false, [&](size_t number, const Node& node) -> std::optional<Claim> {
-    const auto comes_first = [&](const Candidate& earlier) {
-      return form_of(earlier) == GraphForm::Fused && written.would_claim(*earlier.provider, node);
-    };
-    if (form_of(candidates_[number]) != GraphForm::AsWritten ||
-        std::ranges::any_of(std::span(candidates_).first(number), comes_first))
-      return std::nullopt;
+    if (form_of(candidates_[number]) != GraphForm::AsWritten) return std::nullopt;
+    if (node.domain != kFusedDomain && !earlier_taker(number, node).empty()) return std::nullopt;
     return candidates_[number].provider->claim(node, registry_);
   });
   GraphAsWritten::clear_hints(graph, registry_);
@@ -82,6 +86,11 @@ void ProviderList::report(const Node& node, const Assignment& assignment, GraphF
   using Site = NodePlacement::Site;
   const bool is_claimed = assignment.provider != Assignment::kCpu;
   if (!is_claimed && (form == GraphForm::AsWritten || registry_.at(node).is_partition)) return;
+  if (is_claimed) {
+    const std::vector<NodePlacement> members = candidates_[assignment.provider].provider->members_of(node);
+    placement_.nodes.insert(placement_.nodes.end(), members.begin(), members.end());
+    if (!members.empty()) return;
+  }
   NodePlacement placed = {label_of(node).name, qualified_name(node.domain, node.op_type)};
   if (is_claimed) {
     placed.site = Site::Device;

@@ -15,8 +15,13 @@ class ProviderList {
 
   bool empty() const { return candidates_.empty(); }
 
+  // The name of a provider before number `provider` that takes a node of the file. Empty if none does.
+  using EarlierTaker = FunctionRef<std::string_view(size_t provider, const Node& node)>;
+  // May replace nodes with ones that stand for several. The graph's variables have their hints by then.
+  using Grouping = std::function<void(Graph&, EarlierTaker)>;
+
   // Before the graph is upgraded. It leaves the nodes that an earlier provider would claim afterwards.
-  void assign_as_written(Graph& graph);
+  void assign_as_written(Graph& graph, const Grouping& group = {});
   // After the fusions that suit every device.
   void assign_fused(Graph& graph);
 

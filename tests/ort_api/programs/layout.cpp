@@ -8,6 +8,7 @@
 #include "loadstone/error.h"
 #include "loadstone/log.h"
 #include "ort_api/abi.h"
+#include "ort_api/plugins/abi.h"
 #include "ort_api/slots.h"
 
 namespace {
@@ -50,6 +51,13 @@ template <class Api, size_t First>
 size_t check_editor_table() {
   size_t count = 0;
 #include "ort_api/editor_slots.inc"
+  return count;
+}
+
+template <class Api, size_t First>
+size_t check_plugin_table() {
+  size_t count = 0;
+#include "ort_api/plugin_slots.inc"
   return count;
 }
 
@@ -134,6 +142,80 @@ SAME_FIELD(OrtEnvCreationOptions, custom_logging_param, EnvironmentOptions, logg
 SAME_FIELD(OrtEnvCreationOptions, threading_options, EnvironmentOptions, threading);
 SAME_FIELD(OrtEnvCreationOptions, config_entries, EnvironmentOptions, configuration);
 
+SAME_FIELD(OrtDataTransferImpl, ort_version_supported, TransferImpl, version);
+SAME_FUNCTION(OrtDataTransferImpl, Release, TransferImpl, release);
+SAME_FUNCTION(OrtDataTransferImpl, CanCopy, TransferImpl, can_copy);
+SAME_FUNCTION(OrtDataTransferImpl, CopyTensors, TransferImpl, copy);
+
+SAME_FIELD(OrtSyncNotificationImpl, ort_version_supported, NotificationImpl, version);
+SAME_FUNCTION(OrtSyncNotificationImpl, Release, NotificationImpl, release);
+SAME_FUNCTION(OrtSyncNotificationImpl, Activate, NotificationImpl, activate);
+SAME_FUNCTION(OrtSyncNotificationImpl, WaitOnDevice, NotificationImpl, wait_on_device);
+SAME_FUNCTION(OrtSyncNotificationImpl, WaitOnHost, NotificationImpl, wait_on_host);
+
+SAME_FIELD(OrtSyncStreamImpl, ort_version_supported, StreamImpl, version);
+SAME_FUNCTION(OrtSyncStreamImpl, Release, StreamImpl, release);
+SAME_FUNCTION(OrtSyncStreamImpl, GetHandle, StreamImpl, handle);
+SAME_FUNCTION(OrtSyncStreamImpl, CreateNotification, StreamImpl, create_notification);
+SAME_FUNCTION(OrtSyncStreamImpl, Flush, StreamImpl, flush);
+SAME_FUNCTION(OrtSyncStreamImpl, OnSessionRunEnd, StreamImpl, end_run);
+
+SAME_FIELD(OrtNodeFusionOptions, drop_constant_initializers, FusionOptions, drops_constants);
+SAME_FIELD(OrtNodeComputeInfo, ort_version_supported, ComputeInfo, version);
+SAME_FUNCTION(OrtNodeComputeInfo, CreateState, ComputeInfo, create_state);
+SAME_FUNCTION(OrtNodeComputeInfo, Compute, ComputeInfo, compute);
+SAME_FUNCTION(OrtNodeComputeInfo, ReleaseState, ComputeInfo, release_state);
+
+SAME_FIELD(OrtKernelImpl, ort_version_supported, KernelImpl, version);
+SAME_FUNCTION(OrtKernelImpl, Compute, KernelImpl, compute);
+SAME_FUNCTION(OrtKernelImpl, Release, KernelImpl, release);
+SAME_FUNCTION(OrtKernelImpl, PrePackWeight, KernelImpl, pack_weight);
+
+SAME_FIELD(OrtEp, ort_version_supported, Ep, version);
+SAME_FUNCTION(OrtEp, GetName, Ep, name);
+SAME_FUNCTION(OrtEp, GetCapability, Ep, get_capability);
+SAME_FUNCTION(OrtEp, Compile, Ep, compile);
+SAME_FUNCTION(OrtEp, ReleaseNodeComputeInfos, Ep, release_compute_infos);
+SAME_FUNCTION(OrtEp, GetPreferredDataLayout, Ep, preferred_layout);
+SAME_FUNCTION(OrtEp, ShouldConvertDataLayoutForOp, Ep, should_convert_layout);
+SAME_FUNCTION(OrtEp, SetDynamicOptions, Ep, set_dynamic_options);
+SAME_FUNCTION(OrtEp, OnRunStart, Ep, start_run);
+SAME_FUNCTION(OrtEp, OnRunEnd, Ep, end_run);
+SAME_FUNCTION(OrtEp, CreateAllocator, Ep, create_allocator);
+SAME_FUNCTION(OrtEp, CreateSyncStreamForDevice, Ep, create_stream);
+SAME_FUNCTION(OrtEp, GetCompiledModelCompatibilityInfo, Ep, compatibility_info);
+SAME_FUNCTION(OrtEp, GetKernelRegistry, Ep, kernel_registry);
+SAME_FUNCTION(OrtEp, IsConcurrentRunSupported, Ep, runs_concurrently);
+#if ORT_API_VERSION > 24
+SAME_FUNCTION(OrtEp, Sync, Ep, synchronize);
+SAME_FUNCTION(OrtEp, IsGraphCaptureEnabled, Ep, captures_graphs);
+SAME_FUNCTION(OrtEp, OnSessionInitializationEnd, Ep, finish_loading);
+SAME_FUNCTION(OrtEp, GetDefaultMemoryDevice, Ep, default_memory);
+SAME_FUNCTION(OrtEp, GetWeightlessSupport, Ep, weightless_support);
+SAME_FUNCTION(OrtEp, GetEpContextDataCallbackSupport, Ep, context_callback_support);
+static_assert(sizeof(OrtEp) == sizeof(Ep));
+#endif
+
+SAME_FIELD(OrtEpFactory, ort_version_supported, EpFactory, version);
+SAME_FUNCTION(OrtEpFactory, GetName, EpFactory, name);
+SAME_FUNCTION(OrtEpFactory, GetVendor, EpFactory, vendor);
+SAME_FUNCTION(OrtEpFactory, GetSupportedDevices, EpFactory, supported_devices);
+SAME_FUNCTION(OrtEpFactory, CreateEp, EpFactory, create_ep);
+SAME_FUNCTION(OrtEpFactory, ReleaseEp, EpFactory, release_ep);
+SAME_FUNCTION(OrtEpFactory, GetVendorId, EpFactory, vendor_id);
+SAME_FUNCTION(OrtEpFactory, GetVersion, EpFactory, release_number);
+SAME_FUNCTION(OrtEpFactory, ValidateCompiledModelCompatibilityInfo, EpFactory, check_compatibility);
+SAME_FUNCTION(OrtEpFactory, CreateAllocator, EpFactory, create_allocator);
+SAME_FUNCTION(OrtEpFactory, ReleaseAllocator, EpFactory, release_allocator);
+SAME_FUNCTION(OrtEpFactory, CreateDataTransfer, EpFactory, create_transfer);
+SAME_FUNCTION(OrtEpFactory, IsStreamAware, EpFactory, has_streams);
+SAME_FUNCTION(OrtEpFactory, CreateSyncStreamForDevice, EpFactory, create_stream);
+SAME_FUNCTION(OrtEpFactory, GetHardwareDeviceIncompatibilityDetails, EpFactory, explain_incompatibility);
+SAME_FUNCTION(OrtEpFactory, GetNumCustomOpDomains, EpFactory, count_domains);
+SAME_FUNCTION(OrtEpFactory, GetCustomOpDomains, EpFactory, get_domains);
+
+static_assert(same_call(OrtKernelCreateFunc(), CreateKernelFunction()));
+static_assert(same_call(EpSelectionDelegate(), SelectionFunction()));
 static_assert(same_call(RegisterCustomOpsFn(), RegisterFunction()));
 static_assert(std::is_same_v<RunAsyncCallbackFn, void (*)(void*, OrtValue**, size_t, OrtStatus*)>);
 static_assert(std::is_same_v<RunCallback, void (*)(void*, ValueHandle**, size_t, Status*)>);
@@ -148,6 +230,10 @@ SAME_NUMBER(ORT_NOT_IMPLEMENTED, ErrorCode::NotImplemented);
 SAME_NUMBER(ORT_INVALID_GRAPH, ErrorCode::InvalidGraph);
 SAME_NUMBER(ORT_EP_FAIL, ErrorCode::ProviderFail);
 SAME_NUMBER(ORT_MODEL_LOAD_CANCELED, ErrorCode::LoadCancelled);
+SAME_NUMBER(ORT_MODEL_REQUIRES_COMPILATION, ErrorCode::NeedsCompilation);
+SAME_NUMBER(ORT_NOT_FOUND, ErrorCode::NotFound);
+SAME_NUMBER(OrtEpDataLayout_NHWC, Layout::ChannelsLast);
+SAME_NUMBER(OrtCompiledModelCompatibility_EP_UNSUPPORTED, Compatibility::Unsupported);
 SAME_NUMBER(ORT_LOGGING_LEVEL_VERBOSE, LogLevel::Verbose);
 SAME_NUMBER(ORT_LOGGING_LEVEL_WARNING, LogLevel::Warning);
 SAME_NUMBER(ORT_LOGGING_LEVEL_FATAL, LogLevel::Fatal);
@@ -178,8 +264,9 @@ SAME_NUMBER(INPUT_OUTPUT_VARIADIC, Presence::Variadic);
 }  // namespace
 
 int main() {
-  std::printf("%d %zu %zu %zu %zu %zu %zu\n", ORT_API_VERSION, check_main_table<OrtApi, 0>(),
+  std::printf("%d %zu %zu %zu %zu %zu %zu %zu %zu\n", ORT_API_VERSION, check_main_table<OrtApi, 0>(),
               sizeof(OrtApi) / sizeof(void*), check_compile_table<OrtCompileApi, kFirstCompileSlot>(),
               sizeof(OrtCompileApi) / sizeof(void*), check_editor_table<OrtModelEditorApi, kFirstEditorSlot>(),
-              sizeof(OrtModelEditorApi) / sizeof(void*));
+              sizeof(OrtModelEditorApi) / sizeof(void*), check_plugin_table<OrtEpApi, kFirstPluginSlot>(),
+              sizeof(OrtEpApi) / sizeof(void*));
 }
