@@ -98,6 +98,7 @@ class InferenceSession:
         request["skips_unknown_provider_options"] = is_stored
         if not saves:
             request["saved_model"] = ""
+            request["configuration"] = {**request["configuration"], "ep.context_enable": "0"}
         engine, notes = _native.open_session(self._model_bytes or b"" if path is None else path, request)
         self._loaded, self._requests = LoadedModel(engine), requests
         self._providers = engine.providers()

@@ -40,11 +40,19 @@ nb::object encode_memory(const ort_api::MemoryInfo* memory) {
                         memory->device_id, static_cast<int>(memory->device_memory_type));
 }
 
+// Another thread may unregister a plug-in meanwhile, so each device is held.
+std::vector<ort_api::DeviceHandle> listed_devices() {
+  std::vector<ort_api::DeviceHandle> all;
+  for (const ProviderDevice* device : ort_api::built_in_devices()) all.push_back(ort_api::hold_device(*device));
+  std::ranges::move(registry().plugin_devices(), std::back_inserter(all));
+  return all;
+}
+
 // A device is named by its place in the list.
 ort_api::DeviceHandle device_at(size_t place) {
-  const auto all = registry().all_devices();
+  const auto all = listed_devices();
   ort_api::check_index(place, all.size(), "devices");
-  return ort_api::hold_device(*all[place]);
+  return all[place];
 }
 
 ort_api::DeviceChooser chooser_for(nb::handle function) {
@@ -132,7 +140,7 @@ void define_devices(nb::module_& module) {
   });
   module.def("provider_devices", [] {
     nb::list devices;
-    for (const ProviderDevice* device : registry().all_devices()) devices.append(encode_device(*device));
+    for (const ort_api::DeviceHandle& device : listed_devices()) devices.append(encode_device(*device));
     return devices;
   });
   module.def("plugin_providers", [] {

@@ -29,6 +29,13 @@ void refuse_existing(const std::filesystem::path& path) {
          in_quotes(platform::text_of_path(path)));
 }
 
+// Plug-ins write there before we do.
+void make_folder_for(const std::filesystem::path& model) {
+  std::error_code reported_by_the_write;
+  if (!model.empty())
+    std::filesystem::create_directories(platform::system_path(model).parent_path(), reported_by_the_write);
+}
+
 // A block of the client's, which gets its content only once everything has succeeded.
 struct OutputBuffer {
   Allocator* allocator;
@@ -168,10 +175,13 @@ void compile_model(const Environment& environment, Options options, Compilation 
   if (!saving.path.empty()) entries["ep.context_file_path"] = platform::text_of_path(saving.path);
   if (saving.path.empty() && entries.contains("ep.context_file_path"))
     saving.path = platform::path_from_text(entries["ep.context_file_path"]);
-  // A model names its data relative to itself.
-  if (const std::filesystem::path data = platform::path_from_text(saving.data_file); data.is_absolute())
-    saving.data_file = platform::text_of_path(
-        data.lexically_relative(std::filesystem::absolute(saving.path.empty() ? data : saving.path).parent_path()));
+  make_folder_for(saving.path);
+  // A model names its data relative to itself. One that goes to no file is taken to lie beside its data.
+  if (const std::filesystem::path data = platform::path_from_text(saving.data_file); data.is_absolute()) {
+    if (saving.path.empty()) saving.path = std::filesystem::path(data) += ".onnx";
+    saving.data_file =
+        platform::text_of_path(data.lexically_relative(std::filesystem::absolute(saving.path).parent_path()));
+  }
   entries["ep.context_enable"] = entries["session.compile_only"] = "1";
   entries["session.disable_model_compile"] = "0";
   options.saved_model.clear();
@@ -189,19 +199,20 @@ void compile_model(const Environment& environment, Options options, Compilation 
   create_session(environment, compilation.source, &options);
 }
 
-std::function<void(const CompiledModel&)> compiled_model_writer(const Settings& configuration,
-                                                                const ModelSource& source) {
+std::function<void(const CompiledModel&)> compiled_model_writer(const Options& options, const ModelSource& source) {
+  const Settings& configuration = options.configuration;
   const auto entry = [&](std::string_view key) {
     const char* value = find_setting(configuration, key);
     return std::string(value != nullptr ? value : "");
   };
-  if (entry("ep.context_enable") != "1") return nullptr;
-  return [source, file = entry("ep.context_file_path"),
-          data = entry("ep.context_model_external_initializers_file_name")](const CompiledModel& model) {
-    if (model.compiled_node_count() == 0) return;
-    const std::filesystem::path path = file.empty() ? path_beside(source) : platform::path_from_text(file);
-    refuse_existing(path);
-    model.save({path, data, 0});
+  if (entry("ep.context_enable") != "1" || options.devices.empty()) return nullptr;
+  const std::string file = entry("ep.context_file_path");
+  const std::filesystem::path path = file.empty() ? path_beside(source) : platform::path_from_text(file);
+  // Compiling would already replace the files that an earlier model needs.
+  refuse_existing(path);
+  make_folder_for(path);
+  return [path, data = entry("ep.context_model_external_initializers_file_name")](const CompiledModel& model) {
+    if (model.compiled_node_count() > 0) model.save({path, data, 0});
   };
 }
 

@@ -25,7 +25,6 @@ struct Compilation {
 void compile_model(const Environment& environment, Options options, Compilation compilation);
 
 // What SessionOptions::on_compiled must be for the entries ep.context_*. Empty unless they ask for a compiled model.
-std::function<void(const CompiledModel&)> compiled_model_writer(const Settings& configuration,
-                                                                const ModelSource& source);
+std::function<void(const CompiledModel&)> compiled_model_writer(const Options& options, const ModelSource& source);
 
 }  // namespace loadstone::ort_api

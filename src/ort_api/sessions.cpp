@@ -119,7 +119,7 @@ std::unique_ptr<SessionHandle> create_session(const Environment& environment, co
   const Options& options = *given;
   const Logger logger = session_logger(environment, options);
   auto [engine, saving, forbids_cpu] = configure(environment, options, logger);
-  if (!engine.on_compiled) engine.on_compiled = compiled_model_writer(options.configuration, source);
+  if (!engine.on_compiled) engine.on_compiled = compiled_model_writer(options, source);
   std::vector<std::shared_ptr<PluginInstance>> plugins;
   add_plugin_providers(options, logger, engine, plugins);
   const auto start = std::chrono::steady_clock::now();

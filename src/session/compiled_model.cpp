@@ -3,6 +3,7 @@
 #include "base/format.h"
 #include "onnx/additions.h"
 #include "onnx/graph_writer.h"
+#include "session/custom_operators.h"
 #include "session/model_files.h"
 
 namespace loadstone {
@@ -10,9 +11,23 @@ namespace {
 
 class ModelWithCompiledNodes final : public CompiledModel {
  public:
-  ModelWithCompiledNodes(const Graph& graph, const DescribedModel& original)
+  // The original is needed only until the last call of `take`.
+  ModelWithCompiledNodes(const Graph& graph, const DescribedModel& original, const std::filesystem::path& data_folder)
       : original_(original), model_{original.description().metadata, graph.clone(copies_)} {
+    // A plug-in may bind its engine's ports by the names that it was shown.
+    for (const auto& [variable, copy] : copies_) {
+      if (original.has(variable)) copy->name = original.of(variable)->info.name;
+    }
     find_copies(graph, *model_.graph);
+    restore_replaced_nodes(*model_.graph);
+    const ModelDescription& description = original.description();
+    for (const ValueDescription& value : description.values) {
+      if (value.external) locations_[value.info.name] = *value.external;
+    }
+    needed_ = {description.path};
+    for (const std::string& file : description.metadata.external_files)
+      needed_.push_back((data_folder.empty() ? description.path.parent_path() : data_folder) /
+                        platform::path_from_text(file));
   }
 
   void take(const ProviderClaims& claims, const std::vector<bool>& is_enclosed) {
@@ -27,25 +42,18 @@ class ModelWithCompiledNodes final : public CompiledModel {
   int64_t compiled_node_count() const override { return count_; }
 
   std::optional<ExternalLocation> original_location(const std::string& name) const override {
-    for (const ValueDescription& value : original_.description().values) {
-      if (value.external && value.info.name == name) return value.external;
-    }
-    return std::nullopt;
+    return locations_.contains(name) ? std::optional(locations_.at(name)) : std::nullopt;
   }
 
   void save(const SaveOptions& options) const override {
     if (!onnx::can_encode(model_))
       fail(ErrorCode::NotImplemented,
            "a model with sparse tensors or functions of mixed opsets cannot be saved as compiled.");
-    const ModelDescription& description = original_.description();
     onnx::Source source;
     onnx::encode_into(model_, source);
-    std::vector<std::filesystem::path> needed = {description.path};
-    for (const std::string& file : description.metadata.external_files)
-      needed.push_back(description.path.parent_path() / platform::path_from_text(file));
     platform::FileBatch batch;
     write_model_files(source, {}, options, batch, [&](const std::filesystem::path& file) {
-      return std::ranges::any_of(needed, [&](const std::filesystem::path& one) { return are_one_file(one, file); });
+      return std::ranges::any_of(needed_, [&](const std::filesystem::path& one) { return are_one_file(one, file); });
     });
     batch.commit();
   }
@@ -55,8 +63,11 @@ class ModelWithCompiledNodes final : public CompiledModel {
     auto twin = copy.nodes.begin();
     for (const Node& node : graph.nodes) {
       twins_[&node] = {&copy, &*twin};
-      for (size_t i = 0; i < node.subgraphs.size(); ++i)
-        find_copies(*node.subgraphs[i].graph, *twin->subgraphs[i].graph);
+      for (size_t i = 0; i < node.subgraphs.size(); ++i) {
+        Graph& inner = *twin->subgraphs[i].graph;
+        for (Port& output : inner.outputs) output.info.name = output.variable->name;
+        find_copies(*node.subgraphs[i].graph, inner);
+      }
       ++twin;
     }
   }
@@ -102,6 +113,8 @@ class ModelWithCompiledNodes final : public CompiledModel {
   std::unordered_map<const Variable*, Variable*> copies_;
   onnx::Model model_;
   std::unordered_map<const Node*, std::pair<Graph*, Node*>> twins_;
+  std::map<std::string, ExternalLocation> locations_;
+  std::vector<std::filesystem::path> needed_;  // The original's files.
   int64_t count_ = 0;
 };
 
@@ -109,8 +122,9 @@ class ModelWithCompiledNodes final : public CompiledModel {
 
 std::unique_ptr<CompiledModel> make_compiled_model(const Graph& graph, const DescribedModel& model,
                                                    std::span<const ProviderClaims* const> claims,
-                                                   const std::vector<bool>& is_enclosed) {
-  auto compiled = std::make_unique<ModelWithCompiledNodes>(graph, model);
+                                                   const std::vector<bool>& is_enclosed,
+                                                   const std::filesystem::path& data_folder) {
+  auto compiled = std::make_unique<ModelWithCompiledNodes>(graph, model, data_folder);
   for (const ProviderClaims* taken : claims) compiled->take(*taken, is_enclosed);
   return compiled;
 }

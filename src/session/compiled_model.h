@@ -10,6 +10,7 @@ namespace loadstone {
 // within another that is claimed. The result may use `model`.
 std::unique_ptr<CompiledModel> make_compiled_model(const Graph& graph, const DescribedModel& model,
                                                    std::span<const ProviderClaims* const> claims,
-                                                   const std::vector<bool>& is_enclosed);
+                                                   const std::vector<bool>& is_enclosed,
+                                                   const std::filesystem::path& data_folder);
 
 }  // namespace loadstone

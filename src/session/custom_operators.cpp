@@ -90,4 +90,11 @@ void adopt_custom_operators(std::span<const CustomOperator> operators, Graph& gr
   }
 }
 
+void restore_replaced_nodes(Graph& graph) {
+  for (Node& node : graph.nodes) {
+    if (node.domain.starts_with(kReplacedPrefix)) node.domain.erase(0, kReplacedPrefix.size());
+    for (const Subgraph& subgraph : node.subgraphs) restore_replaced_nodes(*subgraph.graph);
+  }
+}
+
 }  // namespace loadstone

@@ -11,4 +11,7 @@ namespace loadstone {
 // replaced move to another domain, so that no rewrite takes them for the built-in one.
 void adopt_custom_operators(std::span<const CustomOperator> operators, Graph& graph, Registry& registry);
 
+// Gives the nodes that a custom operator has taken over their own domains back, for a file.
+void restore_replaced_nodes(Graph& graph);
+
 }  // namespace loadstone

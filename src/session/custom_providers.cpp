@@ -18,6 +18,8 @@ CustomProviders::CustomProviders(std::span<const Candidate> candidates, const Se
 
 void CustomProviders::assign(Graph& graph, const Registry& registry, ProviderList& providers) {
   if (adapters_.empty() && !options_.on_compiled) return providers.assign_as_written(graph);
+  if (options_.on_compiled && options_.transposed_value_caches)
+    fail(ErrorCode::NotImplemented, "a compiled model would not follow session.gqa_value_layout. Unset that.");
   optimize(graph, registry);
   providers.assign_as_written(graph,
                               [&](Graph& hinted, ProviderList::EarlierTaker taker) { group_nodes(hinted, taker); });
@@ -59,7 +61,8 @@ void CustomProviders::group_nodes(Graph& graph, ProviderList::EarlierTaker earli
       for (const size_t id : group.nodes) enclose(*model.nodes()[id].description, enclose);
     }
   }
-  if (options_.on_compiled) options_.on_compiled(*make_compiled_model(graph, model, claims, is_enclosed));
+  if (options_.on_compiled)
+    compiled_ = make_compiled_model(graph, model, claims, is_enclosed, options_.overrides.external_folder);
   for (const auto& [number, adapter] : adapters_) adapter->collapse_groups(model, is_enclosed);
 }
 

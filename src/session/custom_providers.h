@@ -1,6 +1,7 @@
 #pragma once
 
 #include "loadstone/options.h"
+#include "loadstone/saved_model.h"
 #include "runtime/device/provider_list.h"
 #include "session/custom_provider_adapter.h"
 
@@ -16,6 +17,8 @@ class CustomProviders {
   // Gives them their partitions, and the other providers of graphs as written theirs. As in ONNX Runtime, constants
   // are folded first.
   void assign(Graph& graph, const Registry& registry, ProviderList& providers);
+  // Null unless the options ask for it.
+  std::unique_ptr<CompiledModel> take_compiled_model() { return std::move(compiled_); }
 
  private:
   void optimize(Graph& graph, const Registry& registry) const;
@@ -26,6 +29,7 @@ class CustomProviders {
   const ModelMetadata& metadata_;
   std::filesystem::path path_;
   std::optional<DescribedModel> model_;
+  std::unique_ptr<CompiledModel> compiled_;
 };
 
 // Throws if a node is left that some provider has compiled.

@@ -37,7 +37,7 @@ void DescribedModel::describe(Graph& graph, GraphDescription& described) {
     for (const Variable* input : node.inputs) one.inputs.push_back(describe(input));
     for (const Variable* output : node.outputs) one.outputs.push_back(describe(output));
     for (const Variable* capture : node.captures) {
-      if (!has(one.captures, describe(capture))) one.captures.push_back(describe(capture));
+      if (!loadstone::has(one.captures, describe(capture))) one.captures.push_back(describe(capture));
     }
     for (const auto& [name, attribute] : node.attributes.entries()) {
       if (std::holds_alternative<ValueType>(attribute)) continue;

@@ -24,6 +24,7 @@ class DescribedModel {
   const ModelDescription& description() const { return model_; }
   // By id.
   const std::vector<Origin>& nodes() const { return origins_; }
+  bool has(const Variable* variable) const { return values_.contains(variable); }
   // A capture has the description of the value that it stands for.
   const ValueDescription* of(const Variable* variable) const { return values_.at(variable); }
 

@@ -107,7 +107,8 @@ struct Session::State {
     // A device has its own copy of each weight.
     const size_t hidden_inputs = candidates.empty() && !options.on_compiled ? share_initializers(graph, options) : 0;
     const std::vector<ValueInfo> declared = options.strict_shapes ? declared_values(graph) : std::vector<ValueInfo>();
-    admit_graph(graph, registry, options, candidates, {requests.opened(), options, metadata, path});
+    const std::unique_ptr<CompiledModel> compiled =
+        admit_graph(graph, registry, options, candidates, {requests.opened(), options, metadata, path});
     if (options.strict_shapes) {
       infer_hints(graph, registry, threads);
       require_declared_shapes(graph, declared);
@@ -138,6 +139,7 @@ struct Session::State {
     });
     add_provider(cpu, graph);
     executable = cpu.compile(graph, {registry, optimizer, threads});
+    if (compiled) options.on_compiled(*compiled);
   }
 
   void add_provider(const Provider& provider, const Graph& graph) {

@@ -1,5 +1,7 @@
 """Models in which EPContext nodes stand for what a plug-in has compiled."""
 
+import pickle
+
 import numpy as np
 import onnx
 import pytest
@@ -112,6 +114,70 @@ def test_its_path_cannot_lead_out_of_its_folder(toy, tmp_path, way):
     with pytest.raises(loadstone.Error, match="outside the model's folder"):
         toy.session(str(path))
     assert "GetCapability" not in toy.trace()
+
+
+SIBLINGS = """<ir_version: 10, opset_import: ["" : 21]> g (float[3] x) => (float[3] y) { a = Neg(x)
+    s = ReduceSum<keepdims = 0>(x) \n c = IsNaN(s) \n y = If(c) <then_branch = t () => (float[3] p) { p = Add(a, a) },
+    else_branch = e () => (float[3] p) { p = Mul(x, a) }> }"""
+TWO_CALLS = """<ir_version: 10, opset_import: ["" : 21, "own" : 1]> g (float[3] x) => (float[3] y)
+    { a = own.F(x) \n y = own.F(a) }
+    <domain: "own", opset_import: ["" : 21]> F (i) => (o) { s = Mul(i, i) \n t = Neg(s) \n o = Abs(t) }"""
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"), [(SIBLINGS, [-1, -4, -9]), (TWO_CALLS, [1, 16, 81])], ids=["if", "calls"]
+)
+def test_values_of_one_name_keep_the_names_that_were_compiled(toy, text, expected):
+    path = compiled_by(toy.register("toy"), True, onnx.parser.parse_model(text))
+    assert toy.session(str(path)).run(None, {"x": X})[0].tolist() == expected
+
+
+def with_weights():
+    return parse("g (float[600] x) => (float[600] y) { a = Add(x, v) \n y = Sub(a, w) }", v=floats(600), w=-floats(600))
+
+
+def files_in(folder):
+    return {file.name: file.read_bytes() for file in folder.iterdir() if file.is_file() and file.name != "trace"}
+
+
+def test_a_failure_changes_no_file(toy, tmp_path):
+    path = compiled_by(toy.register("toy"))
+    onnx.save(with_weights(), toy.folder / "big.onnx", save_as_external_data=True, location="weights")
+    (toy.folder / "big.onnx").rename(tmp_path / "big.onnx")
+    before = files_in(toy.folder)
+    with pytest.raises(loadstone.Error, match="would replace"):
+        toy.session(with_weights(), toy.options(**{"ep.context_enable": "1", "ep.context_file_path": str(path)}))
+    unknown = parse("g (float[3] x) => (float[3] y) { a = Neg(x) \n y = Nope(a) }").SerializeToString()
+    with pytest.raises(loadstone.Error, match="Nope"):
+        loadstone.ModelCompiler(toy.options(), unknown, True).compile_to_file(path)
+    elsewhere = toy.options(**{"session.model_external_initializers_file_folder_path": str(toy.folder)})
+    with pytest.raises(loadstone.Error, match="which the original needs"):
+        loadstone.ModelCompiler(elsewhere, tmp_path / "big.onnx", True, "weights").compile_to_file(path)
+    assert files_in(toy.folder) == before
+
+
+def test_its_files_go_where_they_are_named(toy, tmp_path, monkeypatch):
+    monkeypatch.chdir(toy.register("toy").folder)
+    before, model = files_in(toy.folder), with_weights().SerializeToString()
+    loadstone.ModelCompiler(toy.options(), model, True, tmp_path / "data" / "weights").compile_to_bytes()
+    loadstone.ModelCompiler(toy.options(), model).compile_to_file(tmp_path / "new" / "c.onnx")
+    assert files_in(toy.folder) == before
+    assert list(files_in(tmp_path / "data")) == ["weights"]
+    assert sorted(files_in(tmp_path / "new")) == ["c.onnx", "c0.toy"]
+
+
+def test_in_a_cache_of_links(toy, tmp_path):
+    compiled_by(toy.register("toy"))
+    (tmp_path / "snapshot").mkdir()
+    for name in files_in(toy.folder):
+        (tmp_path / "snapshot" / name).symlink_to(toy.folder / name)
+    assert_runs(toy, tmp_path / "snapshot" / "compiled.onnx")
+
+
+def test_a_session_that_wrote_one_can_be_pickled(toy):
+    entries = {"ep.context_enable": "1", "ep.context_file_path": str(toy.folder / "compiled.onnx")}
+    session = pickle.loads(pickle.dumps(toy.session(chain(), toy.register("toy").options(**entries))))
+    np.testing.assert_allclose(session.run(None, {"x": X})[0], chain_of(X), 1e-6)
 
 
 def test_through_the_c_abi(api, toy):

@@ -26,16 +26,27 @@ const T* scalar_attribute(const NodeDescription& node, const std::string& name) 
   return value != nullptr && value->type() == kElementTypeOf<T> && value->size() == 1 ? value->data<T>() : nullptr;
 }
 
-// Backslashes count as separators everywhere, since plug-ins differ in that.
-void check_context_files(const GraphDescription& graph, const std::filesystem::path& folder) {
+// In a cache such as Hugging Face's, the model and its files are links into one other folder. Backslashes count as
+// separators everywhere, since plug-ins differ in that.
+bool lies_with(const std::filesystem::path& model, const std::string& given) {
+  const std::string name = replace_all(given, "\\", "/");
+  if (platform::stays_within(model.parent_path(), name)) return true;
+  const std::filesystem::path relative = platform::path_from_text(name);
+  std::error_code error;
+  const std::filesystem::path real_model = std::filesystem::canonical(model, error);
+  return !error && !relative.has_root_path() && !contains(name, "..") &&
+         std::filesystem::canonical(model.parent_path() / relative, error).parent_path() == real_model.parent_path();
+}
+
+void check_context_files(const GraphDescription& graph, const std::filesystem::path& model) {
   for (const NodeDescription& node : graph.nodes) {
-    for (const GraphDescription& subgraph : node.subgraphs) check_context_files(subgraph, folder);
+    for (const GraphDescription& subgraph : node.subgraphs) check_context_files(subgraph, model);
     if (!is_compiled_node(node)) continue;
     const auto* embeds = scalar_attribute<int64_t>(node, "embed_mode");
     for (const char* attribute : {"ep_cache_context", "onnx_model_filename"}) {
       const auto* name = scalar_attribute<std::string>(node, attribute);
       const bool is_content = attribute == std::string_view("ep_cache_context") && (embeds == nullptr || *embeds == 1);
-      if (name == nullptr || is_content || platform::stays_within(folder, replace_all(*name, "\\", "/"))) continue;
+      if (name == nullptr || is_content || lies_with(model, *name)) continue;
       fail(ErrorCode::InvalidGraph,
            "{} names the file {}, which lies outside the model's folder. Put it beside the model, and compile again.",
            name_node(node), in_quotes(*name));
@@ -55,9 +66,8 @@ std::string compatibility_key_of(std::string_view provider) { return message("ep
 void check_compiled_model(const ModelDescription& model, const PluginInstance& plugin) {
   const KernelHost& host = *plugin.host();
   const char* named = find_setting(host.configuration, "ep.context_file_path");
-  check_context_files(
-      model.graph,
-      (model.path.empty() && named != nullptr ? platform::path_from_text(named) : model.path).parent_path());
+  check_context_files(model.graph,
+                      model.path.empty() && named != nullptr ? platform::path_from_text(named) : model.path);
 
   const auto info = model.metadata.properties.find(compatibility_key_of(plugin.name()));
   if (info == model.metadata.properties.end()) return;

@@ -76,42 +76,47 @@ std::shared_ptr<PluginRegistry> PluginRegistry::if_any() {
 std::shared_ptr<PluginRegistry> shared_plugins() { return PluginRegistry::of_process(); }
 
 void PluginRegistry::add(const std::string& name, const std::filesystem::path& path, const Logger& logger) {
-  const std::lock_guard lock(mutex_);
-  if (std::ranges::count(registered_, name, &decltype(registered_)::value_type::first) > 0)
+  const std::lock_guard in_turn(adding_mutex_);
+  if (const std::lock_guard lock(mutex_);
+      std::ranges::count(registered_, name, &decltype(registered_)::value_type::first) > 0)
     fail(ErrorCode::Fail, "a library is already registered under {}. Unregister it, or choose another name.",
          in_quotes(name));
   const std::string file = platform::text_of_path(path);
   Library code = open_library(file);
-  std::erase_if(unregistered_, [](const auto& library) { return library.expired(); });
-  std::shared_ptr<const PluginLibrary> library;
   // Releasing a factory may tear down the library's global state, so one that is still in use comes back as it is.
-  for (auto earlier = unregistered_.begin(); earlier != unregistered_.end(); ++earlier) {
-    if (const auto in_use = earlier->lock(); in_use && in_use->code() == code.get()) {
-      registered_.emplace_back(name, in_use);
-      unregistered_.erase(earlier);
-      devices_.clear();
-      return;
-    }
-  }
-  const Settings entries = configuration_;
-  // That is how a program that compiles for other hardware asks ONNX Runtime for devices which are not there.
-  if (name.ends_with(".virtual")) configuration_["allow_virtual_devices"] = "1";
+  std::shared_ptr<const PluginLibrary> library = take_unregistered(code.get());
   try {
-    library = std::make_shared<PluginLibrary>(std::move(code), name, path, logger);
+    // That is how a program that compiles for other hardware asks ONNX Runtime for devices which are not there.
+    adds_virtual_devices_ = name.ends_with(".virtual");
+    if (!library) library = std::make_shared<PluginLibrary>(std::move(code), name, path, logger);
+    adds_virtual_devices_ = false;
   } catch (const Error& error) {
-    configuration_ = entries;
+    adds_virtual_devices_ = false;
     throw error.within(printable(file));
   }
-  configuration_ = entries;
-  registered_.emplace_back(name, std::move(library));
+  const std::lock_guard lock(mutex_);
+  registered_.emplace_back(name, library);
   devices_.clear();
 }
 
+std::shared_ptr<const PluginLibrary> PluginRegistry::take_unregistered(const void* code) {
+  const std::lock_guard lock(mutex_);
+  std::erase_if(unregistered_, [](const auto& library) { return library.expired(); });
+  for (auto earlier = unregistered_.begin(); earlier != unregistered_.end(); ++earlier) {
+    if (auto in_use = earlier->lock(); in_use && in_use->code() == code) {
+      unregistered_.erase(earlier);
+      return in_use;
+    }
+  }
+  return nullptr;
+}
+
 void PluginRegistry::remove(const std::string& name) {
+  std::shared_ptr<const PluginLibrary> library;  // It is released after the lock.
   const std::lock_guard lock(mutex_);
   const auto found = std::ranges::find(registered_, name, &decltype(registered_)::value_type::first);
   if (found == registered_.end()) fail(ErrorCode::Fail, "no library is registered under {}.", in_quotes(name));
-  const std::shared_ptr<const PluginLibrary> library = found->second;
+  library = found->second;
   unregistered_.push_back(library);
   registered_.erase(found);
   devices_.clear();
@@ -201,7 +206,9 @@ void PluginRegistry::configure(const Settings& entries) {
 
 Settings PluginRegistry::configuration() const {
   const std::lock_guard lock(mutex_);
-  return configuration_;
+  Settings entries = configuration_;
+  if (adds_virtual_devices_) entries["allow_virtual_devices"] = "1";
+  return entries;
 }
 
 DeviceHandle hold_device(const ProviderDevice& device) {

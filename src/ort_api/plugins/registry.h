@@ -45,7 +45,11 @@ class PluginRegistry {
   template <class Visit>
   void for_each_loaded_factory(const Visit& visit) const;
 
-  // A plug-in may call back while it is being added.
+  std::shared_ptr<const PluginLibrary> take_unregistered(const void* code);
+
+  // Only this one is held while a plug-in starts, since that may call back, or wait for the program's logger.
+  std::mutex adding_mutex_;
+  std::atomic<bool> adds_virtual_devices_ = false;
   mutable std::recursive_mutex mutex_;
   std::vector<std::pair<std::string, std::shared_ptr<const PluginLibrary>>> registered_;
   std::vector<std::weak_ptr<const PluginLibrary>> unregistered_;
