@@ -86,8 +86,8 @@ def _pytest_lanes(*options: str, vulkan: tuple[str, ...], devices: dict[str, tup
     return [lanes.Lane(name, [*command, *paths], _with_package("release") | more) for name, paths, more in parts]
 
 
-def _task_lane(task: str) -> lanes.Lane:
-    return lanes.Lane(task, [sys.executable, ROOT / "scripts" / "dev.py", task])
+def _task_lane(task: str, *arguments: str) -> lanes.Lane:
+    return lanes.Lane(task, [sys.executable, ROOT / "scripts" / "dev.py", task, *arguments])
 
 
 def setup(_: list[str]) -> None:
@@ -118,7 +118,7 @@ def test(arguments: list[str]) -> None:
             clients, *tests = _pytest_lanes(
                 "-m", "not full and not fuzz", vulkan=QUICK_VULKAN_TESTS, devices=QUICK_DEVICES
             )
-            lanes.run(clients, _task_lane("fuzz"), *tests)
+            lanes.run(clients, _task_lane("fuzz", "--doctor"), *tests)
     else:
         cmake.build(host.preset)
         _pytest(host.preset, "-m", "not full", "-o", f"testpaths={' '.join(PORTABLE_TESTS)}", *arguments)
@@ -168,10 +168,15 @@ def test_sanitized(arguments: list[str]) -> None:
 
 
 def fuzz(arguments: list[str]) -> None:
-    """Run each fuzzer briefly, or for LOADSTONE_FUZZ_MINUTES. Arguments go to pytest."""
+    """Run each fuzzer briefly, or for LOADSTONE_FUZZ_MINUTES. --doctor takes only doctor's. The rest go to pytest."""
     _require_linux("fuzz")
     cmake.build("release", "_native")
-    cmake.build("fuzz", "engine_fuzzer", "doctor_fuzzer")
+    # The engine's take a second build of the whole engine.
+    if arguments[:1] == ["--doctor"]:
+        cmake.build("fuzz", "doctor_fuzzer")
+        arguments = ["-m", "not full", *arguments[1:]]
+    else:
+        cmake.build("fuzz", "engine_fuzzer", "doctor_fuzzer")
     symbolizer = {"ASAN_SYMBOLIZER_PATH": str(environments.clang() / "bin" / "llvm-symbolizer")}
     _pytest("release", "--capture=tee-sys", "tests/fuzz", *arguments, environment=symbolizer)
 

@@ -31,7 +31,10 @@ BOUNDS = ["-timeout=20", "-malloc_limit_mb=512", "-rss_limit_mb=3000"]
 
 
 @pytest.mark.fuzz
-@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize(
+    "target",
+    [pytest.param(name, marks=[pytest.mark.full] * (row[0] == "engine_fuzzer")) for name, row in TARGETS.items()],
+)
 def test_no_finding(target, tmp_path):
     program, make_seeds, runs = TARGETS[target]
     for number, seed in enumerate(make_seeds()):
