@@ -34,7 +34,7 @@ std::string chosen_for(const DeviceRequest& request, bool tells_adapters = true)
 TEST(DirectMl, CountsAsDxgiDoes) {
   EXPECT_EQ(chosen_for(laptop(0)), "Integrated");
   EXPECT_EQ(chosen_for(laptop(1)), "Discrete");
-  EXPECT_EQ(chosen_for(laptop(2)), "DXGI's device 2, 'Basic Render', is no GPU with a Vulkan driver");
+  EXPECT_EQ(chosen_for(laptop(2)), "DXGI's device 2, \"Basic Render\", is no GPU with a Vulkan driver");
   EXPECT_EQ(chosen_for(laptop(3)), "device 3 was asked for, but DXGI lists only 3");
 }
 

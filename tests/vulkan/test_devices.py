@@ -43,6 +43,7 @@ def evaluate(tmp_path):
     return evaluator(PRELUDE, tmp_path, width=501)
 
 
+@pytest.mark.full
 def test_cuda_counts_nvidia_s_devices_and_others_count_discrete_ones_first(machine, evaluate):
     machine(*WORKSTATION)
     cuda, tensorrt, directml, vulkan = evaluate(

@@ -159,7 +159,7 @@ std::string fix_for_old_windows(const Problem& problem) {
   const std::string update = "install the update KB2999226, which brings the Universal C Runtime";
   if (std::ranges::all_of(problem.culprits, is_of_c_runtime)) return update;
   const auto is_ort = [](const Culprit& culprit) {
-    return std::ranges::all_of(culprit.needed_by, [](const std::string& file) { return role_of(file) == Role::Ort; });
+    return !culprit.needed_by.empty() && role_of(culprit.needed_by.back()) == Role::Ort;
   };
   if (!std::ranges::all_of(problem.culprits, is_ort)) return kNewerWindows;
   return (std::ranges::any_of(problem.culprits, is_of_c_runtime) ? update + ". Then " : "") +
