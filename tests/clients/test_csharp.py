@@ -113,7 +113,9 @@ def test_a_diffusion_pipeline_that_asks_for_a_gpu(on_linux, expected_picture, tm
     assert "runs on the CPU" in result.stderr
 
 
-@pytest.mark.parametrize("device", ["GeForce", "Simulated sm_86", pytest.param("Simulated sm_61", marks=FULL)])
+@pytest.mark.parametrize(
+    "device", ["Simulated sm_86", *(pytest.param(name, marks=FULL) for name in ("GeForce", "Simulated sm_61"))]
+)
 def test_the_pipeline_that_asks_for_cuda_runs_on_a_gpu(on_linux, expected_picture, build_folder, tmp_path, device):
     """Each model that the CPU runs gives a warning, and so does each that Vulkan runs in CUDA's place."""
     if device == "GeForce":
