@@ -1,6 +1,7 @@
 """Vendors' published plug-ins, unmodified, here and under ONNX Runtime. `make bench-plugins` takes the whole suite."""
 
 import json
+import re
 import subprocess
 import sys
 
@@ -12,6 +13,7 @@ from doctor.files import require_x64
 from suite import inputs, models, plugins
 from suite.agreement import TOLERANCE, disagreement
 from support.engines import with_package
+from support.native import execute, gcc
 from support.published import fetched
 
 pytestmark = pytest.mark.full
@@ -53,9 +55,22 @@ def test_it_takes_the_same_nodes_and_gives_the_same_results(tmp_path, plugin, mo
     assert max(map(disagreement, actual, expected)) <= TOLERANCE
 
 
+def driver_without_a_gpu(folder, library):
+    """Stand-ins for NVIDIA's two libraries, whose every function answers that there is no device."""
+    wanted = re.findall(r"U ((?:cu[A-Z]|nvml)\w+)", execute("nm", "-Du", *library.parent.glob("*.so*")).stdout)
+    (folder / "driver.cpp").write_text("".join(f'extern "C" int {name}() {{ return 100; }}' for name in set(wanted)))
+    for name in ("libcuda.so.1", "libnvidia-ml.so.1"):
+        execute(*gcc(), "-shared", "-fPIC", folder / "driver.cpp", "-o", folder / name)
+    # A wheel cannot hold links, so the vendor's own package loads these by their paths first.
+    for file in library.parent.glob("*.so.*.*"):
+        (folder / ".".join(file.name.split(".")[:3])).symlink_to(file)
+    return {"LD_LIBRARY_PATH": str(folder)}
+
+
 @pytest.mark.parametrize("plugin", [plugins.TENSORRT_RTX, plugins.OPENVINO], ids=lambda plugin: plugin.name)
-def test_it_registers_and_answers_as_under_ort(plugin):
+def test_it_registers_and_answers_as_under_ort(tmp_path, plugin):
     require_x64()
+    environment = with_package(**driver_without_a_gpu(tmp_path, fetched(plugin.library)))
     script = """import importlib, sys
 ort = importlib.import_module(sys.argv[1])
 try:
@@ -67,7 +82,7 @@ print([(device.ep_name, device.ep_vendor, device.ep_metadata, device.ep_options)
 ort.unregister_execution_provider_library("vendor")
 """
     ours, theirs = (
-        subprocess.check_output([sys.executable, "-c", script, engine, fetched(plugin.library)], env=with_package())
+        subprocess.check_output([sys.executable, "-c", script, engine, plugin.library()], env=environment)
         for engine in ("loadstone", "onnxruntime")
     )
     assert ours == theirs

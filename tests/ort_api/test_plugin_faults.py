@@ -37,10 +37,12 @@ def test_a_library_that_is_no_plugin(tmp_path):
 
 def test_doctor_says_why_it_does_not_load(tmp_path):
     needed = shared_library(tmp_path / "libvendor.so", "int vendor() { return 1; }", "-Wl,-soname,libvendor.so")
-    library = shared_library(tmp_path / "libplugin.so", "int vendor(); int own() { return vendor(); }", needed)
+    source = 'int vendor(); extern "C" int CreateEpFactories() { return vendor(); }'
+    library = shared_library(tmp_path / "libonnxruntime_providers_vendor.so", source, needed)
     needed.unlink()
-    with pytest.raises(loadstone.Error, match=r"(?s)libvendor\.so.*Fix"):
+    with pytest.raises(loadstone.Error, match=r"(?s)libvendor\.so.*Fix") as failure:
         loadstone.register_execution_provider_library("needy", library)
+    assert "providers_shared" not in str(failure.value)
 
 
 def test_a_name_is_registered_once(toy):

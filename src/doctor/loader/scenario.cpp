@@ -91,7 +91,13 @@ class ScenarioRunner {
       providers.push_back(provider_in(scenario_.provider));
     }
     if (providers.empty()) return;
-    if (!has(providers, "shared")) providers.insert(providers.begin(), "shared");
+    // A vendor's plug-in may have a provider's name, but needs none of ONNX Runtime's files.
+    const auto is_plugin = [&](const std::string& provider) {
+      const Binary& binary = machine_.disk.binary(file_of(provider));
+      return binary.exports.has("CreateEpFactories") && !binary.exports.has("GetProvider");
+    };
+    if (!has(providers, "shared") && !std::ranges::all_of(providers, is_plugin))
+      providers.insert(providers.begin(), "shared");
 
     // If the user asked about ONNX Runtime's own library, a failure in one of its providers is of secondary interest.
     const bool secondary = identify(scenario_.named).role() == Role::Ort;
