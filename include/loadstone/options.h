@@ -96,6 +96,9 @@ struct SessionOptions {
   bool transposed_value_caches = false;
   // Computes Gelu by its tanh approximation, at OptimizationLevel::All.
   bool approximate_gelu = false;
+  // On a processor with bfloat16 instructions, the factors of products with weights and of attention are rounded to
+  // that type, and their denormals count as zeros. Sums stay float32.
+  bool bfloat16_products = false;
 
   // The most bytes of the host's memory for weights, runs, and the results that are still held. 0 means no limit.
   // A load or a run that needs more gives an error.

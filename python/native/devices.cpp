@@ -17,11 +17,7 @@ namespace {
 
 using ort_api::ProviderDevice;
 
-// It is never released: a plug-in that is unloaded while the process exits may outlive its own libraries.
-ort_api::PluginRegistry& registry() {
-  static const auto* const kRegistry = new std::shared_ptr(ort_api::PluginRegistry::of_process());
-  return **kRegistry;
-}
+ort_api::PluginRegistry& registry() { return ort_api::PluginRegistry::lasting(); }
 
 nb::dict encode_settings(const ort_api::Settings& settings) {
   nb::dict encoded;

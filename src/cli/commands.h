@@ -36,6 +36,7 @@ struct Arguments {
   std::vector<std::string> disabled_passes;
   std::string provider_library;
   std::vector<std::string> provider_options;
+  bool bfloat16 = false;
 
   // run
   bool random = false;

@@ -131,6 +131,7 @@ class InputReader {
 Session open_session(const Arguments& arguments) {
   const SessionOptions options = {.threads = arguments.threads,
                                   .disabled_passes = arguments.disabled_passes,
+                                  .bfloat16_products = arguments.bfloat16,
                                   .memory_limit = arguments.memory_limit,
                                   .overrides = {.inner_outputs = arguments.output_names}};
   return Session(platform::path_from_text(arguments.model), with_providers(options, arguments));

@@ -57,6 +57,7 @@ void add_session_options(CLI::App& command, Arguments& arguments) {
   command.add_option("--memory-limit", arguments.memory_limit, "Fail rather than use more, such as 500MB or 2GiB")
       ->transform(CLI::AsSizeValue(true))
       ->option_text("SIZE");
+  command.add_flag("--bfloat16", arguments.bfloat16, "Multiply in bfloat16, where the processor has it");
   add_provider_option(command, arguments, "Where to run (default cpu)");
   add_list(command, "--disable-pass", arguments.disabled_passes, "NAME", "Switch one optimization pass off");
 }

@@ -21,8 +21,7 @@ ort_api::Settings provider_settings(const Arguments& arguments) {
 
 // The library stays loaded until the process ends.
 ort_api::DeviceHandle best_device_in(const std::string& library) {
-  static const auto* const kRegistry = new std::shared_ptr(ort_api::PluginRegistry::of_process());
-  ort_api::PluginRegistry& registry = **kRegistry;
+  ort_api::PluginRegistry& registry = ort_api::PluginRegistry::lasting();
   const std::filesystem::path path = std::filesystem::absolute(platform::path_from_text(library));
   try {
     if (registry.plugin_devices().empty()) registry.add(platform::text_of_path(path.stem()), path, Logger());

@@ -108,9 +108,10 @@ Trials::~Trials() {
 }
 
 Trial Trials::run(const Arguments& arguments, const std::string& library) const {
-  platform::write_file(folder_ / "order", json_text({arguments.threads, arguments.memory_limit, arguments.provider,
-                                                     arguments.disabled_passes, arguments.seconds, arguments.runs,
-                                                     arguments.provider_library, arguments.provider_options}));
+  platform::write_file(folder_ / "order",
+                       json_text({arguments.threads, arguments.memory_limit, arguments.provider,
+                                  arguments.disabled_passes, arguments.seconds, arguments.runs,
+                                  arguments.provider_library, arguments.provider_options, arguments.bfloat16}));
   fs::remove(folder_ / "outputs");
   // Beyond the time for measuring, this allows for the load and the few runs that are always made.
   constexpr std::chrono::hours kLimit(2);
@@ -137,6 +138,7 @@ int perform_trial(const std::string& folder, const std::string& model, const std
                                .disabled_passes = order[3],
                                .provider_library = order[6],
                                .provider_options = order[7],
+                               .bfloat16 = order[8],
                                .seconds = order[4],
                                .runs = order[5]};
   std::vector<NamedTensor> inputs = read_tensor_list(place / "inputs");

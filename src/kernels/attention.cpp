@@ -7,6 +7,7 @@
 
 #include "base/allocator.h"
 #include "base/arithmetic.h"
+#include "kernels/bfloat16_product.h"
 #include "kernels/dispatch.h"
 #include "kernels/matrix_product.h"
 
@@ -33,11 +34,17 @@ int64_t queries_per_block(int64_t key_count) {
 // One side of the attention: rows times the keys or the values.
 class Factor {
  public:
-  Factor(const KernelTable& kernels, const MatrixSource& source, int64_t rows, float* scratch)
+  Factor(const KernelTable& kernels, const MatrixSource& source, const AttentionHead& head, float* scratch)
       : kernels_(kernels),
         source_(source),
-        packed_(rows > kMostUnpackedQueries || !can_multiply_unpacked(kernels, source) ? scratch : nullptr) {
-    if (packed_ != nullptr) pack(kernels, Threads(), source, scratch);
+        packed_(head.query_count > kMostUnpackedQueries || !can_multiply_unpacked(kernels, source) ? scratch : nullptr),
+        is_bfloat16_(packed_ != nullptr && head.may_use_bfloat16 && multiplies_bfloat16(integer_table()) &&
+                     !is_packed_by_columns(kernels, source.depth, source.columns)) {
+    if (is_bfloat16_) {
+      pack_bfloat16(integer_table(), Threads(), source, reinterpret_cast<uint32_t*>(scratch));
+    } else if (packed_ != nullptr) {
+      pack(kernels, Threads(), source, scratch);
+    }
   }
 
   void multiply_into(const float* left, const RowLevel& rows, float* output, int64_t output_stride) const {
@@ -45,6 +52,11 @@ class Factor {
       for (int64_t row = 0; row < rows.count; ++row)
         multiply_unpacked(kernels_, Threads(), left + row * rows.step, source_, output + row * output_stride);
       return;
+    }
+    if (is_bfloat16_) {
+      return multiply(integer_table(), Threads(),
+                      Bfloat16Product{left, rows, source_.depth, reinterpret_cast<const uint32_t*>(packed_),
+                                      source_.columns, output, output_stride});
     }
     multiply(kernels_, Threads(),
              {left, {&rows, 1}, {}, source_.depth, packed_, source_.columns, output, output_stride});
@@ -54,6 +66,7 @@ class Factor {
   const KernelTable& kernels_;
   const MatrixSource& source_;
   const float* packed_;
+  bool is_bfloat16_;
 };
 
 float element_of(const MatrixSource& matrix, int64_t row, int64_t column) {
@@ -114,8 +127,8 @@ void attend(const KernelTable& kernels, const AttentionHead& head, float* scratc
   const int64_t stride = score_stride(key_count);
   float* packed_values = scratch + packed_size(kernels, head.keys.depth, head.keys.columns);
   float* scores = packed_values + packed_size(kernels, key_count, head.values.columns);
-  const Factor keys(kernels, head.keys, head.query_count, scratch);
-  const Factor values(kernels, head.values, head.query_count, packed_values);
+  const Factor keys(kernels, head.keys, head, scratch);
+  const Factor values(kernels, head.values, head, packed_values);
 
   const int64_t tiles = ceil_div<int64_t>(head.query_count, kTileRows);
   const int64_t blocks = ceil_div(head.query_count, queries_per_block(key_count));

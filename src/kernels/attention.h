@@ -17,6 +17,7 @@ struct AttentionHead {
   float* output;
   int64_t output_stride;
   float scale;
+  bool may_use_bfloat16 = false;  // For both products. The table must then be this process's.
 };
 
 // Multiplies one query's products by `scale` and turns them into weights in place, times any factor, which it returns.

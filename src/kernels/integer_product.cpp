@@ -195,7 +195,14 @@ void multiply_deep_block(const IntegerTable& kernels, const IntegerProduct& prod
   }
 }
 
-void multiply_byte_block(const IntegerTable& kernels, const IntegerProduct& product, const ProductBlock& block) {
+// Fewer rows do not pay for staging, and wait on memory in any case.
+bool is_staged(const IntegerTable& kernels, const IntegerProduct& product) {
+  return kernels.staged.multiply_bytes != nullptr && !product.layout.depthwise && count_rows(product.rows) >= 4;
+}
+
+// The block's panels count `step` columns each, and each call of `multiply_panels` takes up to `per_call`.
+void multiply_byte_block(const IntegerTable& kernels, const IntegerProduct& product, const ProductBlock& block,
+                         int64_t step, int64_t per_call, void (*multiply_panels)(const IntegerPanelProduct&)) {
   const IntegerLayout& layout = product.layout;
   std::array<const uint8_t*, kMostBlockRows> rows;
   locate_rows(product.left, product.rows, block.first_row, block.row_count, rows.data());
@@ -203,22 +210,21 @@ void multiply_byte_block(const IntegerTable& kernels, const IntegerProduct& prod
   const bool needs_sums = product.epilogue.right_zero_points != nullptr && !layout.depthwise;
   for (int64_t row = 0; needs_sums && row < block.row_count; ++row) {
     uint32_t sum = 0;
-    for (const int64_t segment : std::span(product.segments, static_cast<size_t>(layout.segment_count))) {
-      sum = std::accumulate(rows[row] + segment, rows[row] + segment + layout.segment_depth, sum);
-    }
+    for (const int64_t segment : std::span(product.segments, static_cast<size_t>(layout.segment_count)))
+      sum += kernels.sum_bytes(rows[row] + segment, layout.segment_depth);
     row_sums[row] = static_cast<int32_t>(sum);
   }
 
   const int64_t element_bytes = product.epilogue.result == IntegerEpilogue::Result::Byte ? 1 : 4;
-  for (int64_t panel = block.first_panel; panel < block.end_panel; ++panel) {
-    const int64_t column = panel * kernels.panel_width;
-    const int64_t columns = std::min(kernels.panel_width, layout.columns - column);
+  const int64_t end = std::min(block.end_panel * step, layout.columns);
+  for (int64_t column = block.first_panel * step; column < end; column += per_call) {
+    const int64_t columns = std::min(per_call, end - column);
     if (layout.depthwise)
       locate_rows(product.left + column, product.rows, block.first_row, block.row_count, rows.data());
     void* output =
         static_cast<std::byte*>(product.output) + (block.first_row * product.output_stride + column) * element_bytes;
     const int64_t next_columns = std::min(kernels.panel_width, layout.columns - column - columns);
-    (layout.depthwise ? kernels.multiply_depthwise : kernels.multiply_panel)({
+    multiply_panels({
         .rows = rows.data(),
         .row_count = block.row_count,
         .segments = product.segments,
@@ -291,9 +297,17 @@ void multiply(const IntegerTable& kernels, const Threads& threads, const Integer
   const int64_t work = std::max<int64_t>(rows, kTileRows) * layout.columns *
                        (16 + (layout.depthwise ? 4 * layout.depth() : layout.depth() / 3));
   const bool is_deep = layout.depth() > kDeepestInt32Sum && product.epilogue.result != IntegerEpilogue::Result::Int32;
-  for_each_block(threads, rows, std::min(product.rows.back().step, layout.depth()),
-                 ceil_div(layout.columns, kernels.panel_width), work, [&](const ProductBlock& block) {
-                   (is_deep ? multiply_deep_block : multiply_byte_block)(kernels, product, block);
+  const bool stages = !is_deep && is_staged(kernels, product);
+  const int64_t step = stages ? kWidestPanel : kernels.panel_width;
+  for_each_block(threads, rows, std::min(product.rows.back().step, layout.depth()), ceil_div(layout.columns, step),
+                 work, [&](const ProductBlock& block) {
+                   if (is_deep) return multiply_deep_block(kernels, product, block);
+                   if (stages) {
+                     return multiply_byte_block(kernels, product, block, step, staged_columns(padded_depth(layout)),
+                                                kernels.staged.multiply_bytes);
+                   }
+                   multiply_byte_block(kernels, product, block, step, step,
+                                       layout.depthwise ? kernels.multiply_depthwise : kernels.multiply_panel);
                  });
 }
 

@@ -1,4 +1,5 @@
-// The innermost loops on 8-bit integers, one table per instruction set. Like kernel_table.h, it defines no function.
+// The innermost loops on numbers narrower than a float: bytes, 4-bit codes and bfloat16. There is one table per
+// instruction set. Like kernel_table.h, it defines no function.
 #pragma once
 
 #include <cstdint>
@@ -52,6 +53,33 @@ struct IntegerPanelProduct {
   int64_t upcoming_bytes;
 };
 
+// Rows of floats, which are rounded to bfloat16, times whole panels that hold two steps of the depth for each column.
+struct Bfloat16PanelProduct {
+  const float* left;
+  int64_t left_stride;
+  int64_t row_count;
+  int64_t depth;
+  const uint32_t* panels;
+  int64_t columns;
+  float* output;
+  int64_t output_stride;
+  Epilogue epilogue;
+  // The instructions take denormals for zeros. A tile with a left magnitude between 0 and this stays float32.
+  float least_left;
+  void (*finish_rows)(const RowSource& sums, const Epilogue& epilogue, const RowTarget& y);
+};
+
+inline constexpr int64_t kMostStagedColumns = 256;
+
+// Products that first copy each tile of rows into the form that an instruction needs. Several panels, of up to
+// kMostStagedColumns in all, then share that copy. Each is null where the processor would gain nothing by it.
+struct StagedProducts {
+  void (*multiply_bytes)(const IntegerPanelProduct& product);
+  void (*multiply_bfloat16)(const Bfloat16PanelProduct& product);
+  // To the nearest. Denormals may become zeros. `x` may be unaligned.
+  void (*round_to_bfloat16)(const void* x, uint16_t* codes, int64_t count);
+};
+
 // Bytes with their quantization: value = (byte - zero point) x scale. The step between them is 1, or 0 to repeat one.
 struct ByteSource {
   const uint8_t* data;
@@ -78,7 +106,7 @@ inline constexpr int kNibbleRows = 4;
 // With the 2^-16 that losses leave out and the rounding of the sums, this stays under 1e-4.
 inline constexpr float kSplitTolerance = 5e-5F;
 
-// Every product is exact, for all values.
+// Every product of integers is exact, for all values.
 struct IntegerTable {
   const char* name;
   int64_t lanes;
@@ -90,6 +118,9 @@ struct IntegerTable {
   // Each column has a left value of its own, at rows[r] + segments[s] + column. The panel has one row per segment, and
   // the right zero points are subtracted from it, so it takes no row sums.
   void (*multiply_depthwise)(const IntegerPanelProduct& product);
+  StagedProducts staged;
+  // Modulo 2^32.
+  uint32_t (*sum_bytes)(const uint8_t* x, int64_t count);
 
   // Splits a row into 1 or 3 rows that add up to it, rounded to 8 or about 23 bits of each block's largest value. Three
   // rows hold small integers exactly. The last block is filled with zeros. A block that is not finite has NaN for

@@ -202,6 +202,11 @@ void for_each_block(const Threads& all_threads, int64_t rows, int64_t row_bytes,
   });
 }
 
+int64_t staged_columns(int64_t column_bytes) {
+  const int64_t fitting = processor().level2_bytes / 2 / std::max<int64_t>(column_bytes, 1);
+  return std::clamp<int64_t>(fitting - fitting % kWidestPanel, kWidestPanel, kMostStagedColumns);
+}
+
 int64_t count_rows(std::span<const RowLevel> levels) {
   int64_t rows = 1;
   for (const RowLevel& level : levels) rows *= level.count;

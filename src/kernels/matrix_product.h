@@ -29,6 +29,9 @@ struct ProductBlock {
 void for_each_block(const Threads& threads, int64_t rows, int64_t row_bytes, int64_t panels, int64_t multiply_adds,
                     FunctionRef<void(const ProductBlock&)> multiply);
 
+// How many columns one call of a staged product takes. Their panels stay in the second-level cache for all its tiles.
+int64_t staged_columns(int64_t column_bytes);
+
 int64_t count_rows(std::span<const RowLevel> levels);
 
 template <class T>

@@ -1,8 +1,13 @@
-// The plain twin of every integer kernel.
+// The plain twin of every kernel of the integer table.
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <cmath>
+#include <cstring>
+#include <numeric>
 
 #include "kernels/integer_table.h"
+#include "kernels/matrix_product.h"
 #include "kernels/plain.h"
 
 namespace loadstone::kernels::plain {
@@ -64,6 +69,38 @@ void multiply_depthwise(const IntegerPanelProduct& product) {
     return sum;
   });
 }
+
+void round_to_bfloat16(const void* x, uint16_t* codes, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) {
+    uint32_t bits = 0;
+    std::memcpy(&bits, static_cast<const std::byte*>(x) + i * sizeof bits, sizeof bits);
+    const bool is_nan = (bits & 0x7FFFFFFF) > 0x7F800000;
+    codes[i] = static_cast<uint16_t>((is_nan ? bits | 0x400000 : bits + 0x7FFF + (bits >> 16 & 1)) >> 16);
+  }
+}
+
+void multiply_bfloat16(const Bfloat16PanelProduct& product) {
+  const auto widened = [](uint32_t code) { return double{std::bit_cast<float>(code << 16)}; };
+  const int64_t words = (product.depth + 1) / 2;
+  for (int64_t row = 0; row < product.row_count; ++row) {
+    std::array<float, kMostStagedColumns> sums;
+    for (int64_t column = 0; column < product.columns; ++column) {
+      const int64_t first = column - column % kPlainPanelWidth;
+      const int64_t width = std::min<int64_t>(kPlainPanelWidth, product.columns - first);
+      double sum = 0;
+      for (int64_t k = 0; k < product.depth; ++k) {
+        uint16_t left = 0;
+        round_to_bfloat16(product.left + row * product.left_stride + k, &left, 1);
+        sum += widened(left) * widened(product.panels[first * words + k / 2 * width + column - first] >> k % 2 * 16);
+      }
+      sums[column] = static_cast<float>(sum);
+    }
+    product.finish_rows({sums.data(), 0}, epilogue_from(product.epilogue, row, 0),
+                        {product.output + row * product.output_stride, 0, 1, product.columns});
+  }
+}
+
+uint32_t sum_bytes(const uint8_t* x, int64_t count) { return std::accumulate(x, x + count, 0U); }
 
 // Where step `k` of the depth lies in a DigitRow.
 int64_t digit_place(int64_t k) { return k / 8 * 8 + k % 2 * 4 + k % 8 / 2; }
@@ -169,6 +206,8 @@ extern constinit const IntegerTable kIntegerTable = {
     .left_shift = 0,
     .multiply_panel = multiply_byte_panel,
     .multiply_depthwise = multiply_depthwise,
+    .staged = {nullptr, multiply_bfloat16, round_to_bfloat16},
+    .sum_bytes = sum_bytes,
     .split_into_digits = split_into_digits,
     .multiply_nibbles = multiply_nibbles,
     .multiply_split_row = multiply_split_row,

@@ -1,15 +1,17 @@
 # Compiles the tables in simd/ once for each instruction set. dispatch.cpp chooses among them at run time.
 
 # A DOT_PRODUCT variant adds the processor's dot product of bytes, and has only an integer table. A TYPED one has only
-# the typed table.
+# the typed table. One with MATRIX is that file alone, which has staged products.
 function(loadstone_kernel_variant name highway_target)
-  cmake_parse_arguments(PARSE_ARGV 2 variant "DOT_PRODUCT;TYPED" "" "")
+  cmake_parse_arguments(PARSE_ARGV 2 variant "DOT_PRODUCT;TYPED" "MATRIX" "")
   set(target loadstone_kernels_${name})
   set(folder ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/simd)
   if(variant_TYPED)
     add_library(${target} OBJECT ${folder}/typed_variant.cpp)
     # Its loops choose between results, which a compiler vectorizes only if computing both cannot trap.
     target_compile_options(${target} PRIVATE -fno-trapping-math $<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>)
+  elseif(variant_MATRIX)
+    add_library(${target} OBJECT ${folder}/${variant_MATRIX})
   elseif(variant_DOT_PRODUCT)
     add_library(${target} OBJECT ${folder}/integer_variant.cpp)
     target_compile_definitions(${target} PRIVATE LOADSTONE_DOT_PRODUCT)
@@ -61,6 +63,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64|x86|i686)$")
     loadstone_kernel_variant(avxvnni HWY_AVX2 DOT_PRODUCT ${loops} ${avx2} -mno-avx512f)
     loadstone_kernel_variant(avx512 HWY_AVX3 ${loops} ${avx512})
     loadstone_kernel_variant(avx512vnni HWY_AVX3 DOT_PRODUCT ${loops} ${avx512})
+    loadstone_kernel_variant(x86_matrix HWY_AVX3 MATRIX x86_matrix_variant.cpp ${loops} ${avx512})
     target_compile_definitions(loadstone_kernels PRIVATE LOADSTONE_X86_64_KERNELS)
   else()
     # Highway distrusts AVX2 on 32 bits, for older compilers' sake. The kernels' tests run on it under Wine.
@@ -71,5 +74,6 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64|ARM64)$")
   # Every arm64 processor has this much, so no flag is needed.
   loadstone_kernel_variant(neon "HWY_STATIC_TARGET")
   loadstone_kernel_variant(dotprod "HWY_STATIC_TARGET" DOT_PRODUCT)
+  loadstone_kernel_variant(arm_matrix "HWY_STATIC_TARGET" MATRIX arm_matrix_variant.cpp)
   target_compile_definitions(loadstone_kernels PRIVATE LOADSTONE_ARM64_KERNELS)
 endif()

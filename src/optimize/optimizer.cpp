@@ -51,6 +51,9 @@ const std::vector<Optimizer::Pass>& Optimizer::all_passes() {
       {"activation", Phase::Layout, passes::fuse_activations},
       {"chains", Phase::Layout, passes::fuse_chains},
 
+      {"bfloat16", Phase::Precision, passes::mark_bfloat16_products},
+      {"bfloat16", Phase::RequestedPrecision, passes::request_bfloat16_products},
+
       {"add-norm", Phase::Gpu, passes::fuse_sums_into_norms},
   };
   return kPasses;
@@ -70,6 +73,7 @@ Optimizer::Optimizer(const Registry& registry, const SessionOptions& options, Re
       counts_(counts),
       threads_(threads),
       level_(options.optimization),
+      bfloat16_products_(options.bfloat16_products),
       disabled_(options.disabled_passes) {
   for (const std::string& name : disabled_) {
     if (std::ranges::count(pass_names(), name) > 0) continue;
@@ -88,6 +92,8 @@ void Optimizer::simplify_and_fuse(Graph& graph, bool for_device) const {
 void Optimizer::tune_for_cpu(Graph& graph) const {
   if (level_ != OptimizationLevel::None) run_phase(Phase::Cpu, graph);
   lay_out(graph);
+  if (level_ != OptimizationLevel::None) run_phase(Phase::Precision, graph);
+  if (bfloat16_products_) run_phase(Phase::RequestedPrecision, graph);
 }
 
 void Optimizer::tune_for_gpu(Graph& graph) const {

@@ -29,13 +29,13 @@ class Optimizer {
   // Makes images channels-last, and joins epilogues and elementwise chains.
   void lay_out(Graph& graph) const;
 
-  // The same, after the CPU's own rewrites of quantized nodes.
+  // The same, after the CPU's own rewrites of quantized nodes. Then it marks the products that may be bfloat16.
   void tune_for_cpu(Graph& graph) const;
   // The same, and then the fusions that only save a launch.
   void tune_for_gpu(Graph& graph) const;
 
  private:
-  enum class Phase { Fold, Fuse, Cpu, Layout, Gpu };
+  enum class Phase { Fold, Fuse, Cpu, Layout, Precision, RequestedPrecision, Gpu };
   struct Pass;
 
   static const std::vector<Pass>& all_passes();
@@ -47,6 +47,7 @@ class Optimizer {
   RewriteCounts& counts_;
   Threads threads_;
   OptimizationLevel level_;
+  bool bfloat16_products_;
   std::vector<std::string> disabled_;
   mutable size_t folding_room_ = 0;
 };

@@ -50,6 +50,10 @@ RewriteCounts keep_weights_low_bit(Graph& graph, const Registry& registry);
 // layout.cpp
 RewriteCounts use_channels_last(Graph& graph, const Registry& registry);
 
+// bfloat16_products.cpp
+RewriteCounts mark_bfloat16_products(Graph& graph, const Registry& registry);
+RewriteCounts request_bfloat16_products(Graph& graph, const Registry& registry);
+
 // add_norm.cpp
 RewriteCounts fuse_sums_into_norms(Graph& graph, const Registry& registry);
 

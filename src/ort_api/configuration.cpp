@@ -58,6 +58,7 @@ void refuse_unless_zero(const ConfigEntry& entry, Configured& /*to*/) {
 // The first row that matches counts. A test holds the table to the keys in Microsoft's headers and library.
 constexpr auto kConfigKeys = std::to_array<ConfigKey>({
     // Honoured.
+    {"loadstone.bfloat16_products", turn_on<&SessionOptions::bfloat16_products>},
     {"loadstone.memory_limit",
      [](const ConfigEntry& entry, Configured& to) { to.engine.memory_limit = entry.bytes(); }},
     {"optimization.enable_gelu_approximation", turn_on<&SessionOptions::approximate_gelu>},

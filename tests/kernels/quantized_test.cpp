@@ -28,9 +28,11 @@ TEST_P(Integer, ProductsAreExact) {
   using Result = IntegerEpilogue::Result;
   for (int trial = 0; trial < 300; ++trial) {
     const bool depthwise = pick(0, 2) == 0;
-    const IntegerLayout layout = {pick(1, 4), depthwise ? 1 : pick(0, 70), pick(1, 140), depthwise};
+    // Some are deeper than a staged slice, and some wider than one staged call.
+    const IntegerLayout layout = {pick(1, 4), depthwise ? 1 : pick(0, trial % 20 == 1 ? 1300 : 70),
+                                  pick(1, trial % 20 == 2 ? 600 : 140), depthwise};
     const int64_t span = depthwise ? layout.columns : layout.segment_depth;
-    const RowLevel level = {pick(1, trial % 10 == 0 ? 300 : 14), span + pick(0, 3)};
+    const RowLevel level = {pick(1, trial % 10 == 0 ? 300 : trial % 10 == 3 ? 40 : 14), span + pick(0, 3)};
     const std::array<int64_t, 4> segments = {0, 5, 2, 9};
     const std::vector<uint8_t> left = bytes(level.count * level.step + 9 + (depthwise ? 0 : kIntegerOverread));
     const std::vector<uint8_t> right = bytes(layout.depth() * layout.columns);

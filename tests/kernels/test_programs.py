@@ -1,4 +1,4 @@
-"""Runs the C++ tests, here and on other processors under qemu."""
+"""Runs the C++ tests, here and on other processors under qemu and Bochs."""
 
 import platform
 import re
@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from doctor.files import fetched
+from suite import bochs
 from support import skips
 from support.build import floats, one_node
 
@@ -19,8 +21,11 @@ def needs(program):
 
 
 def run_program(*command):
-    """Returns the kernel tables that the program's tests ran on."""
-    result = subprocess.run(command, capture_output=True, text=True)
+    return tables_tested(subprocess.run(command, capture_output=True, text=True))
+
+
+def tables_tested(result):
+    """The kernel tables that a program's tests ran on."""
     assert result.returncode == 0, result.stdout[-4000:] + result.stderr
     skips.check_googletest(result.stdout)
     assert re.search(r"PASSED  \] [1-9]\d* tests", result.stdout)
@@ -39,8 +44,11 @@ def test_kernels_on_every_instruction_set_of_this_processor(build_folder):
         "avx_vnni": "avxvnni",
         "avx512vl": "avx512",
         "avx512_vnni": "avx512vnni",
+        "avx512_bf16": "avx512bf16",
+        "amx_bf16": "amx",
         "asimd": "neon",
         "asimddp": "dotprod",
+        "i8mm": "i8mm",
     }
     expected = {"plain", *(name for flag, name in names.items() if flag in flags)}
     assert run_program(build_folder / "bin" / "kernel_tests") == expected
@@ -52,11 +60,20 @@ def test_kernels_on_arm64(build_folder):
     program = build_folder.with_name("linux-musl-arm64") / "bin" / "kernel_tests"
     if not program.exists():
         pytest.skip("the arm64 tests were not built, which needs GoogleTest's sources (Debian: googletest)")
-    assert run_program("qemu-aarch64", program) == {"plain", "neon", "dotprod"}
+    assert run_program("qemu-aarch64", program) == {"plain", "neon", "dotprod", "i8mm"}
     assert run_program("qemu-aarch64", "-cpu", "cortex-a53", program, "--gtest_filter=*Conversions*") == {
         "plain",
         "neon",
     }
+
+
+@pytest.mark.full
+@pytest.mark.timeout(1800)
+@x86_only
+def test_products_on_an_emulated_xeon_with_amx(build_folder):
+    tests = "--gtest_filter=Integer.ProductsAreExact/a*:Bfloat16.*/a*"
+    result = fetched(bochs.run, build_folder / "bin" / "kernel_tests", tests, "--gtest_color=no")
+    assert tables_tested(result) == {"avx2", "avxvnni", "avx512", "avx512vnni", "avx512bf16", "amx"}
 
 
 @x86_only
@@ -73,7 +90,14 @@ def test_one_binary_runs_on_older_processors(build_folder, tmp_path, processor, 
 
 @x86_only
 def test_a_variant_defines_nothing_that_the_linker_could_give_to_other_code(build_folder):
-    namespaces = {"sse2": "N_SSE2", "avx2": "N_AVX2", "avxvnni": "N_AVX2", "avx512": "N_AVX3", "avx512vnni": "N_AVX3"}
+    namespaces = {
+        "sse2": "N_SSE2",
+        "avx2": "N_AVX2",
+        "avxvnni": "N_AVX2",
+        "avx512": "N_AVX3",
+        "avx512vnni": "N_AVX3",
+        "x86_matrix": "N_AVX3",
+    }
     nm = next((Path(__file__).parents[2] / ".cache/environments/build/bin").glob("*-nm"), "nm")
     for variant, highway in namespaces.items():
         files = (build_folder / "src" / "CMakeFiles" / f"loadstone_kernels_{variant}.dir").rglob("*.o")

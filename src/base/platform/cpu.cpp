@@ -3,6 +3,10 @@
 #if defined(__x86_64__) || defined(__i386__)
 #define LOADSTONE_X86
 #include <cpuid.h>
+#ifdef __linux__
+#include <sys/syscall.h>
+#include <unistd.h>
+#endif
 #elif defined(__APPLE__)
 #include <sys/sysctl.h>
 #elif defined(_WIN32)
@@ -65,6 +69,11 @@ Processor detect_processor() {
   processor.avx512 = processor.avx2 && has_all(saved, kZmmState) &&
                      has_all(extended.b, bit_AVX512F | bit_AVX512CD | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL);
   processor.avx512_vnni = processor.avx512 && has_all(extended.c, bit_AVX512VNNI);
+  constexpr unsigned kAvx512Bf16 = 1 << 5;
+  processor.avx512_bf16 = processor.avx512_vnni && extended.a >= 1 && has_all(query_cpuid(7, 1).a, kAvx512Bf16);
+  constexpr unsigned kTileState = 0x60000;
+  constexpr unsigned kAmxBf16TileInt8 = 1 << 22 | 1 << 24 | 1 << 25;
+  processor.amx = processor.avx512_bf16 && has_all(saved, kTileState) && has_all(extended.d, kAmxBf16TileInt8);
   read_cache_size(4, processor);
   read_cache_size(0x8000001D, processor);
   return processor;
@@ -82,13 +91,20 @@ Processor detect_processor() {
 #if defined(_WIN32)
   constexpr DWORD kDotProductFeature = 43;
   processor.dotprod = IsProcessorFeaturePresent(kDotProductFeature) != 0;
+  constexpr DWORD kI8mmFeature = 66;
+  constexpr DWORD kBf16Feature = 68;
+  processor.i8mm =
+      processor.dotprod && IsProcessorFeaturePresent(kI8mmFeature) != 0 && IsProcessorFeaturePresent(kBf16Feature) != 0;
 #elif defined(__APPLE__)
-  processor.dotprod = processor.neon;  // Every Mac of this kind has it.
+  // Every Mac of this kind has it. I8MM is left off, since Apple's cores are not known to gain by it.
+  processor.dotprod = processor.neon;
   size_t size = sizeof(int64_t);
   sysctlbyname("hw.l2cachesize", &processor.level2_bytes, &size, nullptr, 0);
 #elif defined(__linux__)
   constexpr unsigned long kDotProductCapability = 1UL << 20;
   processor.dotprod = processor.neon && (getauxval(AT_HWCAP) & kDotProductCapability) != 0;
+  constexpr unsigned long kI8mmAndBf16Capabilities = 1UL << 13 | 1UL << 14;
+  processor.i8mm = processor.dotprod && (getauxval(AT_HWCAP2) & kI8mmAndBf16Capabilities) == kI8mmAndBf16Capabilities;
   const std::string size = read_system_file("/sys/devices/system/cpu/cpu0/cache/index2/size");
   int64_t kibibytes = 0;
   std::from_chars(size.data(), size.data() + size.size(), kibibytes);
@@ -104,6 +120,16 @@ void relax() {
 }
 
 #endif
+
+bool request_amx() {
+#if defined(__x86_64__) && defined(__linux__)
+  constexpr int kRequestPermission = 0x1023;
+  constexpr int kTileData = 18;
+  return syscall(SYS_arch_prctl, kRequestPermission, kTileData) == 0;
+#else
+  return true;
+#endif
+}
 
 uint32_t processor_vendor() {
 #ifdef LOADSTONE_X86

@@ -104,6 +104,17 @@ inline void combine_bytes(Binary operation, const ByteSource& a, const ByteSourc
   });
 }
 
+inline uint32_t sum_bytes(const uint8_t* x, int64_t count) {
+  const hn::Repartition<uint8_t, Tag> bytes;
+  const hn::Repartition<uint64_t, Tag> longs;
+  auto sums = hn::Zero(longs);
+  int64_t i = 0;
+  for (; i + 4 * kLanes <= count; i += 4 * kLanes) sums = hn::Add(sums, hn::SumsOf8(hn::LoadU(bytes, x + i)));
+  auto sum = static_cast<uint32_t>(hn::ReduceSum(longs, sums));
+  for (; i < count; ++i) sum += x[i];
+  return sum;
+}
+
 inline void widen_bounds(const float* x, int64_t count, float* bounds) {
   // In this order, NaN is passed over on every processor. Two sets of bounds hide the latency.
   Vector low[2] = {splat(bounds[0]), splat(bounds[0])};

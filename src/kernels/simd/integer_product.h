@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/simd/bytes.h"
+#include "kernels/simd/integer_epilogue.h"
 #include "kernels/simd/tiles.h"
 
 namespace loadstone::kernels::LOADSTONE_VARIANT {
@@ -54,55 +54,24 @@ HWY_INLINE Right right_of(Integers quads) {
   return {hn::ShiftRight<8>(hn::ShiftLeft<8>(pairs)), hn::ShiftRight<8>(pairs)};
 }
 
-HWY_INLINE Integers add_products(Integers sums, const Left& left, const Right& right) {
-  const auto add = [&](hn::Vec<ShortTag> a, hn::Vec<ShortTag> b) LOADSTONE_INLINE_LAMBDA {
+HWY_INLINE Integers add_pair_products(Integers sums, hn::Vec<ShortTag> a, hn::Vec<ShortTag> b) {
 #if HWY_TARGET == HWY_AVX2 && HWY_ARCH_X86_64
-    // As in add_product: the tile has one register to spare, and a compiler that reorders these spills a sum.
-    Integers products;
-    __asm__ volatile("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0"
-                     : "+x"(sums.raw), "=&x"(products.raw)
-                     : "x"(a.raw), "x"(b.raw));
-#else
-    sums = hn::Add(sums, hn::WidenMulPairwiseAdd(kIntegerTag, a, b));
-#endif
-  };
-  add(left.even, right.even);
-  add(left.odd, right.odd);
+  // As in add_product: the tile has one register to spare, and a compiler that reorders these spills a sum.
+  Integers products;
+  __asm__ volatile("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0"
+                   : "+x"(sums.raw), "=&x"(products.raw)
+                   : "x"(a.raw), "x"(b.raw));
   return sums;
+#else
+  return hn::Add(sums, hn::WidenMulPairwiseAdd(kIntegerTag, a, b));
+#endif
+}
+
+HWY_INLINE Integers add_products(Integers sums, const Left& left, const Right& right) {
+  return add_pair_products(add_pair_products(sums, left.even, right.even), left.odd, right.odd);
 }
 
 #endif
-
-// Applies the epilogue to `rows` rows of sums, which lie kPanelWidth apart.
-HWY_NOINLINE inline void finish_sums(const IntegerPanelProduct& product, int64_t first_row, int64_t rows,
-                                     const int32_t* sums) {
-  using Result = IntegerEpilogue::Result;
-  const IntegerEpilogue epilogue = product.epilogue;
-  const ByteRounding rounding(epilogue.range);
-  const int32_t* row_sums = product.row_sums;
-  const int64_t stride = product.output_stride;
-  void* output = product.output;
-  for_each_vector(product.columns, [&](int64_t column, auto access) LOADSTONE_INLINE_LAMBDA {
-    const Integers offsets = load_lanes(kIntegerTag, epilogue.offsets + column, access);
-    const Integers zero_points = row_sums != nullptr
-                                     ? load_lanes(kIntegerTag, epilogue.right_zero_points + column, access)
-                                     : hn::Zero(kIntegerTag);
-    const Vector scales = epilogue.result != Result::Int32 ? access.load(epilogue.scales + column) : hn::Zero(kTag);
-    const Vector bias = epilogue.result != Result::Int32 ? access.load(epilogue.bias + column) : hn::Zero(kTag);
-    for (int64_t row = 0, at = first_row * stride + column; row < rows; ++row, at += stride) {
-      Integers total = hn::Add(hn::LoadU(kIntegerTag, sums + row * kPanelWidth + column), offsets);
-      if (row_sums != nullptr)
-        total = hn::Sub(total, hn::Mul(zero_points, hn::Set(kIntegerTag, row_sums[first_row + row])));
-      // Not fused, so that the bytes are the same on every processor.
-      const Vector real = hn::Add(hn::Mul(hn::ConvertTo(kTag, total), scales), bias);
-      switch (epilogue.result) {
-        case Result::Int32: store_lanes(total, kIntegerTag, static_cast<int32_t*>(output) + at, access); break;
-        case Result::Float: access.store(real, static_cast<float*>(output) + at); break;
-        case Result::Byte: rounding.store(real, static_cast<uint8_t*>(output) + at, access); break;
-      }
-    }
-  });
-}
 
 // The same steps as finish_sums for a tile of full width, in registers and with each test made once.
 template <int kRows>
@@ -175,7 +144,7 @@ HWY_NOINLINE void multiply_integer_tile(const IntegerPanelProduct& product, int6
   for_each_sum<kRows, kVectors>([&](int r, int v) LOADSTONE_INLINE_LAMBDA {
     hn::StoreU(sums[r][v], kIntegerTag, spilled + r * kPanelWidth + v * kLanes);
   });
-  finish_sums(product, first_row, kRows, spilled);
+  finish_sums(product, first_row, kRows, spilled, kPanelWidth);
 }
 
 inline void multiply_integer_panel(const IntegerPanelProduct& product) {
@@ -218,7 +187,7 @@ inline void multiply_depthwise(const IntegerPanelProduct& product) {
       LOADSTONE_UNROLL
       for (int r = 0; r < kRows; ++r) hn::StoreU(sums[r], kIntegerTag, spilled + r * kPanelWidth + column);
     });
-    finish_sums(product, first, HWY_MIN(product.row_count - first, kRows), spilled);
+    finish_sums(product, first, HWY_MIN(product.row_count - first, kRows), spilled, kPanelWidth);
   }
 }
 

@@ -10,6 +10,7 @@
 #include "ops/attention/attributes.h"
 #include "ops/families.h"
 #include "ops/nn/empty_operands.h"
+#include "ops/nn/product_precision.h"
 #include "ops/shapes.h"
 
 namespace loadstone {
@@ -50,7 +51,7 @@ struct MatrixStack {
 
 class FusedAttention final : public OperatorWith<FusedAttentionAttributes> {
  public:
-  explicit FusedAttention(const Node& node) : OperatorWith(node) {}
+  explicit FusedAttention(const Node& node) : OperatorWith(node), precision_(product_precision_of(node)) {}
 
   void prepare(Planning& plan) const override {
     for (int i = 0; i < plan.input_count(); ++i) {
@@ -89,7 +90,8 @@ class FusedAttention final : public OperatorWith<FusedAttentionAttributes> {
               .values = stacks.values.source(context.input(2).data<float>() + start(stacks.values)),
               .output = context.output(0).data<float>() + start(output) + first * output.row_step(),
               .output_stride = output.row_step(),
-              .scale = scale};
+              .scale = scale,
+              .may_use_bfloat16 = precision_ == ProductPrecision::Bfloat16Requested};
           const float* masks = stacks.mask ? context.input(kMaskInput).data<float>() + start(*stacks.mask) : nullptr;
           const int64_t mask_step = stacks.mask && stacks.mask->rows() != 1 ? stacks.mask->row_step() : 0;
           const bool repeats_mask = stacks.mask && stacks.mask->columns() != keys;
@@ -141,6 +143,8 @@ class FusedAttention final : public OperatorWith<FusedAttentionAttributes> {
     return kernels::attention_scratch_size(kernels::table(), stacks.keys.rows(), stacks.values.rows(),
                                            stacks.values.columns());
   }
+
+  ProductPrecision precision_;
 };
 
 }  // namespace

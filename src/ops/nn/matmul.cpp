@@ -1,5 +1,6 @@
 #include "base/arithmetic.h"
 #include "base/convert.h"
+#include "kernels/bfloat16_product.h"
 #include "kernels/dispatch.h"
 #include "kernels/matrix_product.h"
 #include "kernels/packing.h"
@@ -10,6 +11,7 @@
 #include "ops/nn/fused_epilogue.h"
 #include "ops/nn/plain_product.h"
 #include "ops/nn/product_layout.h"
+#include "ops/nn/product_precision.h"
 #include "ops/strided_copy.h"
 
 namespace loadstone {
@@ -26,7 +28,11 @@ class ProductOperator : public OperatorWith<ProductAttributes> {
     if (!is_worth_packing(weight) || weight->shape().rank() != 2) return;
     const int64_t depth = weight->shape()[attributes_.right_transposed ? 1 : 0];
     const int64_t columns = weight->shape()[attributes_.right_transposed ? 0 : 1];
-    if (kernels::is_packed_by_columns(kernels::table(), depth, columns)) weight = packing.weight(1);
+    if (kernels::is_packed_by_columns(kernels::table(), depth, columns)) {
+      weight = packing.weight(1);
+    } else if (pack_bfloat16(packing, depth, columns)) {
+      return;
+    }
     if (weight == nullptr) return;
     packed_ = packing.take(1, attributes_.right_transposed ? "transposed matrix" : "matrix", [&] {
       Tensor packed(weight->type(), {kernels::packed_size(kernels::table(), depth, columns)});
@@ -39,9 +45,11 @@ class ProductOperator : public OperatorWith<ProductAttributes> {
   }
 
  protected:
-  explicit ProductOperator(const Node& node) : OperatorWith(node) {}
+  explicit ProductOperator(const Node& node) : OperatorWith(node), precision_(product_precision_of(node)) {}
 
-  kernels::FloatFormat packed_format() const { return format_of(packed_.type()); }
+  bool writes_outputs_once(int64_t depth) const {
+    return is_bfloat16() || kernels::writes_outputs_once(kernels::table(), depth, format_of(packed_.type()));
+  }
 
   ProductLayout layout_of(const Shape& left, const Shape& right) const {
     return ProductLayout::of(left, right, attributes_.right_transposed);
@@ -63,7 +71,13 @@ class ProductOperator : public OperatorWith<ProductAttributes> {
     const auto multiply_one = [&](int64_t index, const Threads& threads, int thread) {
       const float* row = left.tensor.data<float>() + offset_of(index, layout.batch, layout.left_steps) * rows.step;
       float* result = output + index * layout.rows * output_stride;
-      kernels::StoredFloats right = {packed_.data(), packed_format()};
+      if (is_bfloat16()) {
+        return kernels::multiply(
+            kernels::integer_table(), threads,
+            kernels::Bfloat16Product{row, rows, layout.depth, packed_.data<uint32_t>(), layout.columns, result,
+                                     output_stride, epilogue, least_left_});
+      }
+      kernels::StoredFloats right = {packed_.data(), format_of(packed_.type())};
       if (!is_packed()) {
         const int64_t offset = offset_of(index, layout.batch, layout.right_steps) * layout.depth * layout.columns;
         const kernels::MatrixSource given =
@@ -114,12 +128,37 @@ class ProductOperator : public OperatorWith<ProductAttributes> {
 
  private:
   bool is_packed() const { return packed_.type() != ElementType::Undefined; }
+  bool is_bfloat16() const { return packed_.type() == ElementType::Uint32; }
+
+  // Returns false if the product stays float32.
+  bool pack_bfloat16(Packing& packing, int64_t depth, int64_t columns) {
+    const kernels::IntegerTable& table = kernels::integer_table();
+    if (precision_ == ProductPrecision::Float32 || !kernels::multiplies_bfloat16(table)) return false;
+    const Constant* weight = packing.narrow_weight(1);
+    if (weight == nullptr || weight->type() != ElementType::Bfloat16) weight = packing.weight(1);
+    if (weight == nullptr) return false;
+    if (precision_ == ProductPrecision::Bfloat16OfModel) {
+      least_left_ = kernels::least_safe_left(weight->bytes(), weight->size());
+      // Above this, ordinary activations would keep taking the slow way.
+      if (least_left_ > 0x1p-40F) return false;
+    }
+    packed_ = packing.take(1, attributes_.right_transposed ? "transposed bfloat16 pairs" : "bfloat16 pairs", [&] {
+      Tensor packed(ElementType::Uint32, {kernels::packed_bfloat16_size(table, depth, columns)});
+      kernels::MatrixSource matrix = source(weight->bytes(), depth, columns);
+      matrix.format = format_of(weight->type());
+      kernels::pack_bfloat16(table, packing.threads(), matrix, packed.data<uint32_t>());
+      return packed;
+    });
+    return true;
+  }
 
   kernels::MatrixSource source(const void* data, int64_t depth, int64_t columns) const {
     return {data, depth, columns, attributes_.right_transposed ? depth : columns, attributes_.right_transposed};
   }
 
+  ProductPrecision precision_;
   Tensor packed_;
+  float least_left_ = 0;
 };
 
 class MatMul final : public ProductOperator {
@@ -145,8 +184,7 @@ class FusedMatMul final : public ProductOperator {
   void prepare(Planning& plan) const override {
     const ProductLayout layout = layout_of(plan.input(0).shape(), plan.input(1).shape());
     prepare_product(plan, layout);
-    FusedEpilogue::prepare(plan, layout.result,
-                           kernels::writes_outputs_once(kernels::table(), layout.depth, packed_format()));
+    FusedEpilogue::prepare(plan, layout.result, writes_outputs_once(layout.depth));
   }
 
   void run(Context& context) const override {

@@ -68,6 +68,11 @@ std::shared_ptr<PluginRegistry> PluginRegistry::of_process() {
   return shared;
 }
 
+PluginRegistry& PluginRegistry::lasting() {
+  static const auto* const kHolder = new std::shared_ptr(of_process());
+  return **kHolder;
+}
+
 std::shared_ptr<PluginRegistry> PluginRegistry::if_any() {
   const std::lock_guard lock(process_registry().mutex);
   return process_registry().registry.lock();

@@ -15,6 +15,8 @@ class PluginRegistry {
  public:
   // It ends with its last holder, and the plug-ins are then unregistered.
   static std::shared_ptr<PluginRegistry> of_process();
+  // The same one, held for good: a plug-in that is unloaded while the process exits may outlive its own libraries.
+  static PluginRegistry& lasting();
   // Null if nothing holds one.
   static std::shared_ptr<PluginRegistry> if_any();
 
