@@ -106,6 +106,29 @@ OTHERS = (
     Case("Random forest, 1,000 rows", OTHER, derived.random_forest, lambda: inputs.table_rows(1000)),
 )
 
+
+def _encoder(name: str, repository: str, feed: Callable[[], inputs.Feed]) -> Case:
+    return Case(name, OTHER, lambda: models.encoder(repository), feed)
+
+
+# Nothing is tuned on these. Once one is, it moves to the others, and another takes its place.
+UNSEEN = (
+    _encoder(
+        "DistilBERT, 1x128",
+        "distilbert/distilbert-base-uncased-finetuned-sst-2-english",
+        lambda: inputs.masked_tokens(128),
+    ),
+    _encoder("MPNet, 1x32", "sentence-transformers/all-mpnet-base-v2", lambda: inputs.masked_tokens(32)),
+    _encoder("T5-small encoder, 1x64", "google-t5/t5-small", lambda: inputs.masked_tokens(64)),
+    _encoder("DINOv2 small", "facebook/dinov2-small", lambda: inputs.images(1, 224, 224)),
+    _encoder("DETR, 480x640", "facebook/detr-resnet-50", lambda: inputs.images(1, 480, 640)),
+    _encoder("wav2vec 2.0, 3 s", "facebook/wav2vec2-base-960h", lambda: inputs.sound(3)),
+    _classifier("ResNeXt-50", "resnext50_32x4d"),
+    _classifier("MobileViT-XS", "mobilevit_xs"),
+    _classifier("GhostNet", "ghostnet_100"),
+    _classifier("EfficientNetV2-B0", "tf_efficientnetv2_b0"),
+)
+
 # After each small case come those with ten times its batch, sequence length or trees.
 TENFOLD = (
     Case("ResNet-50, batch 1", DENSE, models.resnet50, lambda: inputs.images(1, 224, 224)),

@@ -14,7 +14,7 @@ from suite.environments import OPENVINO_VERSION
 from suite.wheels import Unavailable
 from workers import WorkerEndedError, describe_machine, processor_facts
 
-GROUPS = {"suite": cases.SUITE, "others": cases.OTHERS, "tenfold": cases.TENFOLD}
+GROUPS = {"suite": cases.SUITE, "others": cases.OTHERS, "unseen": cases.UNSEEN, "tenfold": cases.TENFOLD}
 
 
 def saturates_bytes() -> bool:

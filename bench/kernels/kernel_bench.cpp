@@ -107,7 +107,9 @@ void time_product(const Table& results, int64_t rows, int64_t depth, int64_t col
 void time_byte_product(const Table& results, int64_t rows, int64_t depth, int64_t columns) {
   const IntegerLayout layout = {1, depth, columns};
   const Tensor left = random_floats(rows * depth / 4);
-  const Tensor right = random_floats(packed_bytes(integer_table(), layout) / 4);
+  const Tensor weights = random_floats(depth * columns / 4);
+  Tensor right(ElementType::Uint8, {packed_bytes(integer_table(), layout)});
+  pack(integer_table(), Threads(), layout, {weights.data(), true, columns, 1}, right.data());
   const Tensor steps = random_floats(columns);
   Tensor output(ElementType::Uint8, {rows * columns});
   const RowLevel level = {rows, depth};

@@ -54,8 +54,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", metavar="PATTERN", help="run the written cases whose title has a match")
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--seconds", type=float, default=0.01, help="of a round")
+    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--seconds", type=float, default=0.004, help="of a round")
     parser.add_argument("--write", action="store_true", help="put the summary and the slow cases into the docs")
     options = parser.parse_args()
     if options.only and options.write:
@@ -73,10 +73,12 @@ def main() -> None:
     for threads in options.threads:
         for case in cases:
             try:
-                ours, theirs = engines.time(case, threads)
+                rounds = engines.time(case, threads)
             except NotComparableError as reason:
                 notes[case.title] = str(reason)
                 continue
+            # The machine's speed drifts, so the round with the median ratio stands for all.
+            ours, theirs = sorted(rounds, key=lambda pair: _ratio(*pair))[(len(rounds) - 1) // 2]
             results.append(Result(case, threads, (ours.seconds, theirs.seconds), _ratio(ours, theirs)))
             print(results[-1].row(), flush=True)
     print("", *(f"Not timed: {title}: {reason}" for title, reason in notes.items()), "", _summary(results), sep="\n")

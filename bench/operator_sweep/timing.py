@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import importlib
-import statistics
 import time
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
@@ -69,8 +68,8 @@ class Engines:
         self._rounds, self._seconds = rounds, seconds
         self._workers = {name: ProcessPoolExecutor(1, get_context("spawn")) for name in (OURS, ORT)}
 
-    def time(self, case: Case, threads: int) -> tuple[Time, Time]:
-        """Ours and ONNX Runtime's."""
+    def time(self, case: Case, threads: int) -> list[tuple[Time, Time]]:
+        """Ours and ONNX Runtime's, for each round."""
         model, feed = case.build()
         given = model.SerializeToString(), feed, threads
         outputs = {name: worker.submit(_load, name, *given).result() for name, worker in self._workers.items()}
@@ -84,5 +83,4 @@ class Engines:
         for name in [OURS, ORT] * self._rounds:
             time.sleep(PAUSE_SECONDS if threads > 1 and name == OURS else 0)
             times[name].append(self._workers[name].submit(_time, self._seconds).result())
-        ours, theirs = (Time(*map(statistics.median, zip(*times[name], strict=True))) for name in (OURS, ORT))
-        return ours, theirs
+        return list(zip(times[OURS], times[ORT], strict=True))

@@ -177,6 +177,8 @@ nb::list run_session(const SessionHandle& handle, nb::handle wanted, const nb::d
   for (const auto& [name, object] : feed) {
     if (std::optional<Tensor> array = borrower.try_array(object)) {
       inputs.push_back({from_python_text(name), std::move(*array)});
+    } else if (std::optional<Tensor> strings = borrower.try_strings(object)) {
+      inputs.push_back({from_python_text(name), std::move(*strings)});
     } else if (const nb::object encoded = encode_input(name, object); !encoded.is(nb::ellipsis())) {
       inputs.push_back({from_python_text(name), borrower.decode(encoded)});
     }
@@ -194,6 +196,8 @@ nb::list run_session(const SessionHandle& handle, nb::handle wanted, const nb::d
       results.append(ort_api::make_output_handle(std::move(output), handle.session.outputs()));
     } else if (const std::optional<nb::list> dicts = try_dicts(output.value)) {
       results.append(*dicts);
+    } else if (const std::optional<nb::object> strings = try_string_array(output.value)) {
+      results.append(*strings);
     } else {
       const nb::object encoded = encode(output.value);
       results.append(nb::isinstance<nb::tuple>(encoded) ? decode_output(encoded) : encoded);

@@ -93,6 +93,12 @@ nb::handle array_type() {
   return type;
 }
 
+Shape shape_of(const Py_buffer& buffer) {
+  Shape shape;
+  for (int axis = 0; axis < buffer.ndim; ++axis) shape.push_back(buffer.shape[axis]);
+  return shape;
+}
+
 Shape shape_from(nb::handle sizes) {
   Shape shape;
   for (const nb::handle size : sizes) shape.push_back(nb::cast<int64_t>(size));
@@ -119,9 +125,20 @@ std::optional<Tensor> Borrower::try_array(nb::handle object) {
   const std::optional<ElementType> type =
       buffer != nullptr ? native_type_of(buffer->format, buffer->itemsize) : std::nullopt;
   if (!type) return std::nullopt;
-  Shape shape;
-  for (int axis = 0; axis < buffer->ndim; ++axis) shape.push_back(buffer->shape[axis]);
-  return Tensor::borrow(*type, std::move(shape), buffer->buf);
+  return Tensor::borrow(*type, shape_of(*buffer), buffer->buf);
+}
+
+std::optional<Tensor> Borrower::try_strings(nb::handle object) {
+  if (!object.type().is(array_type())) return std::nullopt;
+  const Py_buffer* buffer = try_buffer(object, PyBUF_C_CONTIGUOUS | PyBUF_FORMAT);
+  if (buffer == nullptr || buffer->format != std::string_view("O")) return std::nullopt;
+  Tensor strings(ElementType::String, shape_of(*buffer));
+  PyObject* const* item = static_cast<PyObject**>(buffer->buf);
+  for (std::string& text : strings.elements<std::string>()) {
+    if (*item == nullptr || !PyUnicode_CheckExact(*item)) return std::nullopt;
+    text = from_python_text(*item++);
+  }
+  return strings;
 }
 
 Tensor Borrower::decode_numbers(nb::handle encoded) {
@@ -159,6 +176,12 @@ Value Borrower::decode(nb::handle encoded) {
   return decode_numbers(encoded);
 }
 
+void* Borrower::objects_of(nb::handle array) {
+  const Py_buffer* view = try_buffer(array, PyBUF_C_CONTIGUOUS | PyBUF_FORMAT | PyBUF_WRITABLE);
+  if (view == nullptr) throw nb::type_error("not a contiguous array");
+  return view->buf;
+}
+
 std::span<const std::byte> Borrower::bytes(nb::handle buffer) {
   const Py_buffer* view = try_buffer(buffer, PyBUF_SIMPLE);
   if (view == nullptr) throw nb::type_error("not a contiguous buffer");
@@ -184,6 +207,20 @@ nb::object encode(const Value& value) {
   return nb::make_tuple("sequence", items);
 }
 
+std::optional<nb::object> try_string_array(const Value& value) {
+  if (!value.is_tensor() || value.tensor().type() != ElementType::String) return std::nullopt;
+  // NumPy fills it with None.
+  nb::object array =
+      array_type()(list_of(value.tensor().shape()), nb::handle(reinterpret_cast<PyObject*>(&PyBaseObject_Type)));
+  Borrower borrower;
+  auto* item = static_cast<PyObject**>(borrower.objects_of(array));
+  for (const std::string& text : value.tensor().elements<std::string>()) {
+    const nb::handle replaced = std::exchange(*item++, to_python_text(text).release().ptr());
+    replaced.dec_ref();
+  }
+  return array;
+}
+
 std::optional<nb::list> try_dicts(const Value& value) {
   if (value.kind() != Value::Kind::Sequence) return std::nullopt;
   nb::list dicts;
@@ -202,7 +239,10 @@ std::optional<nb::list> try_dicts(const Value& value) {
       last_keys = &keys;
     }
     nb::dict dict;
-    for (size_t i = 0; i < labels.size(); ++i) dict[labels[i]] = scores.data<float>()[i];
+    for (size_t i = 0; i < labels.size(); ++i) {
+      if (PyDict_SetItem(dict.ptr(), labels[i].ptr(), nb::float_(scores.data<float>()[i]).ptr()) != 0)
+        throw nb::python_error();
+    }
     dicts.append(dict);
   }
   return dicts;

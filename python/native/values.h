@@ -27,10 +27,15 @@ class Borrower {
   // Empty unless the object is a dense array of a native number type.
   std::optional<Tensor> try_array(nb::handle object);
 
-  // Takes such an array too, and a _native.Value.
+  // Empty unless it is a dense array of objects that are all of the type str. They are copied.
+  std::optional<Tensor> try_strings(nb::handle object);
+
+  // Takes an array of numbers too, and a _native.Value.
   Value decode(nb::handle encoded);
 
   std::span<const std::byte> bytes(nb::handle buffer);
+  // The pointers in a dense array of objects.
+  void* objects_of(nb::handle array);
 
  private:
   const Py_buffer* try_buffer(nb::handle object, int flags);
@@ -44,6 +49,9 @@ nb::object encode(const Value& value);
 
 // What _values.py would make of a classifier's scores, which are a map for each row. Empty for any other value.
 std::optional<nb::list> try_dicts(const Value& value);
+
+// Likewise for a tensor of strings.
+std::optional<nb::object> try_string_array(const Value& value);
 
 // As _Type in _native.pyi.
 nb::object encode_type(const ValueType& type);

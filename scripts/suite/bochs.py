@@ -100,7 +100,8 @@ def _write_disc(folder: Path, program: Path, arguments: list[str]) -> None:
     shutil.copy(next(FOLDER.glob("usr/lib/modules/*/vmlinuz")), disc / "linux")
     shutil.copy(FOLDER / "usr/lib/ISOLINUX/isolinux.bin", disc)
     shutil.copy(FOLDER / "usr/lib/syslinux/modules/bios/ldlinux.c32", disc)
-    # Linux enables AMX only with XFD, its feature 324, which Bochs lacks. Told that it is there, it never saves AMX's registers.
+    # Linux enables AMX only with XFD, its feature 324, which Bochs lacks. Told that it is there, it never saves AMX's
+    # registers.
     # Bochs also stumbles on ACPI's firmware, and on the code that Linux writes in place of its retpolines.
     options = "setcpuid=324 acpi=off spectre_v2=retpoline cryptomgr.notests reboot=triple panic=-1"
     (disc / "isolinux.cfg").write_text(f"default linux initrd=initrd console=ttyS0,115200 quiet {options}\n")

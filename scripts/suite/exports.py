@@ -143,6 +143,22 @@ def whisper_encoder(source: str, file: Path) -> None:
     trace(Function(model, lambda x: model(x)[0]), {"features": features}, {"states": {0: "batch"}}, file)
 
 
+def encoder(source: str, file: Path) -> None:
+    import transformers
+
+    settings = transformers.AutoConfig.from_pretrained(source)
+    settings.use_pretrained_backbone = False  # The weights include it.
+    model = transformers.AutoModel.from_pretrained(source, config=settings)
+    model = model.encoder if settings.model_type == "t5" else model
+    tokens = torch.ones(2, 8, dtype=torch.int64), {0: "batch", 1: "sequence"}
+    examples: dict[str, dict[str, tuple[Any, Axes]]] = {
+        "input_ids": {"input_ids": tokens, "attention_mask": tokens},
+        "pixel_values": {"image": (torch.zeros(1, 3, 224, 224), {0: "batch", 2: "height", 3: "width"})},
+        "input_values": {"sound": (torch.zeros(1, 16000), {0: "batch", 1: "samples"})},
+    }
+    trace(Function(model, lambda *given: model(*given)[0]), examples[model.main_input_name], {"states": {}}, file)
+
+
 def text_generator(source: str, file: Path) -> None:
     """With a key-value cache, under the names that Hugging Face's exports have."""
     import transformers

@@ -22,6 +22,15 @@ def tokens(batch: int, length: int) -> Feed:
     return {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
 
 
+def masked_tokens(length: int) -> Feed:
+    return {name: values for name, values in tokens(1, length).items() if name != "token_type_ids"}
+
+
+def sound(seconds: int) -> Feed:
+    """At 16 kHz."""
+    return {"sound": images(1, 1, 16000 * seconds)["image"][:, 0, 0]}
+
+
 def images(batch: int, height: int, width: int) -> Feed:
     """Blocks at several scales, since a network's later layers barely respond to fine noise."""
     generator = np.random.default_rng(0)

@@ -15,6 +15,33 @@ _MINILM_SETTINGS = {
     "tokenizer_config.json": "9261e7d79b44c8195c1cada2b453e55b00aeb81e907a6664974b4d7776172ab3",
     "special_tokens_map.json": "b6d346be366a7d1d48332dbc9fdf3bf8960b5d879522b7799ddba59e76237ee3",
 }
+# The hashes of config.json and of the weights.
+_ENCODERS = {
+    "distilbert/distilbert-base-uncased-finetuned-sst-2-english": (
+        "582122c8f414793d131e10022ce9ba04e3811a9da6389137ee2f18665b4f4d15",
+        "7c3919835e442510166d267fe7cbe847e0c51cd26d9ba07b89a57b952b49b8aa",
+    ),
+    "sentence-transformers/all-mpnet-base-v2": (
+        "d46a3e04ded82bba22528424480697d394eeda6a27484e08c5bb2bdf5906cfa0",
+        "78c0197b6159d92658e319bc1d72e4c73a9a03dd03815e70e555c5ef05615658",
+    ),
+    "google-t5/t5-small": (
+        "530e25060e3a8d5f7b0fcf53bfea9f3601165161f3b1914676e98d97cf07bcf1",
+        "bd944e5f1b3ad9b70dd9d00010a517059e19265671076b8b0a4a58d9491842bc",
+    ),
+    "facebook/dinov2-small": (
+        "1809f83e3bdb1609a501a610ad4a742f4fd8ae44d72ca4aa0df52d1f2ac8628d",
+        "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1",
+    ),
+    "facebook/detr-resnet-50": (
+        "e7bcf3992363f27717a863f14b193140ad2e41d4338ee012730e58a92cae17e6",
+        "830f5e2eeaada8c8c8281779dcc8ab12833972eb8514ed0a35be6c1d4420ad81",
+    ),
+    "facebook/wav2vec2-base-960h": (
+        "d3ec255c063d9f95057b553b19c20135b259875834a4fe9deb218a6be25b4cf3",
+        "8aa76ab2243c81747a1f832954586bc566090c83a0ac167df6f31f0fa917d74a",
+    ),
+}
 
 
 def _from_hub(repository: str, name: str, sha256: str) -> Path:
@@ -127,6 +154,11 @@ def whisper_encoder() -> Path:
     return _exported(
         "whisper_encoder", "whisper_encoder", lambda: _weights_from_hub("openai/whisper-tiny", config, weights)
     )
+
+
+def encoder(repository: str) -> Path:
+    """A model of text, images or sound from Hugging Face, up to its last hidden states."""
+    return _exported(repository.split("/")[1], "encoder", lambda: _weights_from_hub(repository, *_ENCODERS[repository]))
 
 
 def smollm2() -> Path:

@@ -6,6 +6,7 @@
 #include "base/arithmetic.h"
 #include "kernels/dilated_convolution.h"
 #include "kernels/dispatch.h"
+#include "kernels/lanewise_convolution.h"
 #include "kernels/matrix_product.h"
 #include "kernels/packing.h"
 #include "kernels/window_rows.h"
@@ -111,23 +112,22 @@ std::optional<WinogradPlan> paying_plan(const KernelTable& kernels, const Filter
 }  // namespace
 
 bool can_stay_narrow(const KernelTable& kernels, const Filters& filters) {
-  return !filters.is_depthwise() &&
+  return !filters.is_lanewise() &&
          !is_packed_by_columns(kernels, filters.inputs_per_group * filters.taps, filters.outputs_per_group);
 }
 
 int64_t packed_filters_size(const KernelTable& kernels, const Filters& filters, FloatFormat format) {
-  if (filters.is_depthwise()) return round_up<int64_t>(filters.groups * filters.taps, kAlignment / sizeof(float));
+  if (filters.is_lanewise())
+    return round_up<int64_t>(filters.outputs() * filters.inputs_per_group * filters.taps, kAlignment / sizeof(float));
   return checked_add(float32_room(checked_multiply(filters.groups, packed_group_size(kernels, filters)), format),
                      FilterFacts::size(kernels, filters));
 }
 
 void pack_filters(const KernelTable& kernels, const Threads& threads, const Filters& filters, const void* weights,
                   float* packed, FloatFormat format) {
-  if (filters.is_depthwise()) {
-    kernels.transpose(weights, filters.taps, filters.groups, filters.taps, packed, filters.groups);
-    return;
-  }
   const int64_t depth = filters.inputs_per_group * filters.taps;
+  if (filters.is_lanewise())
+    return kernels.transpose(weights, depth, filters.outputs(), depth, packed, filters.outputs());
   // Empty filters may have any number of groups.
   if (depth == 0 || filters.outputs_per_group == 0) return;
   const int64_t group_bytes = filters.outputs_per_group * depth * bytes_per_float(format);
@@ -147,7 +147,7 @@ void pack_filters(const KernelTable& kernels, const Threads& threads, const Filt
 
 float packed_weight(const KernelTable& kernels, const Filters& filters, const float* packed, int64_t output,
                     int64_t tap, int64_t input) {
-  if (filters.is_depthwise()) return packed[tap * filters.groups + output];
+  if (filters.is_lanewise()) return packed[(input * filters.taps + tap) * filters.outputs() + output];
   return packed[output / filters.outputs_per_group * packed_group_size(kernels, filters) +
                 packed_offset(kernels, filters.taps * filters.inputs_per_group, filters.outputs_per_group,
                               tap * filters.inputs_per_group + input, output % filters.outputs_per_group)];
@@ -155,7 +155,7 @@ float packed_weight(const KernelTable& kernels, const Filters& filters, const fl
 
 int64_t convolution_scratch_bytes(const KernelTable& kernels, const Filters& filters, const Window& window,
                                   int64_t batch, int thread_count) {
-  if (filters.is_depthwise()) return 0;
+  if (filters.is_lanewise()) return lanewise_scratch_bytes(filters, window, batch);
   if (skips_padded_taps(kernels, filters, window)) return dilated_scratch_bytes(filters, window);
   const std::optional<WinogradPlan> plan = paying_plan(kernels, filters, window, batch);
   const Bands bands(filters, window, batch, thread_count);
@@ -166,7 +166,7 @@ int64_t convolution_scratch_bytes(const KernelTable& kernels, const Filters& fil
 
 bool can_overwrite_residual(const KernelTable& kernels, const Filters& filters, const Window& window, int64_t batch,
                             StoredFloats packed) {
-  if (filters.is_depthwise() || skips_padded_taps(kernels, filters, window) ||
+  if (filters.is_lanewise() || skips_padded_taps(kernels, filters, window) ||
       writes_outputs_once(kernels, filters.taps * filters.inputs_per_group, packed.format()))
     return true;
   return packed.floats() != nullptr && paying_plan(kernels, filters, window, batch) &&
@@ -175,8 +175,9 @@ bool can_overwrite_residual(const KernelTable& kernels, const Filters& filters, 
 
 void convolve(const KernelTable& kernels, const Threads& threads, const Filters& filters, const Window& window,
               const ImagePair& images, StoredFloats packed, const Epilogue& epilogue, std::byte* scratch) {
-  if (filters.is_depthwise())
-    return convolve_depthwise(kernels, threads, window, images, filters.groups, packed.floats(), epilogue);
+  if (filters.is_lanewise())
+    return convolve_lanewise(kernels, threads, filters, window, images, packed.floats(), epilogue,
+                             reinterpret_cast<float*>(scratch));
   if (skips_padded_taps(kernels, filters, window))
     return convolve_dilated(kernels, threads, filters, window, images, packed, epilogue, scratch);
   if (const auto plan = paying_plan(kernels, filters, window, images.batch)) {

@@ -1,7 +1,7 @@
 // Convolution of channels-last images with any number of spatial axes.
 //
 // It is a matrix product whose rows are the windows, read from the image itself: there is no column buffer.
-// Padding is the one case that copies the image. Depthwise convolution has its own loop, and Winograd's method takes
+// Padding is the one case that copies the image. Narrow groups have their own loop, and Winograd's method takes
 // over where it pays and the weights suit it.
 #pragma once
 
@@ -20,10 +20,19 @@ struct Filters {
   int64_t taps;
   int64_t spatial_rank;
 
-  bool is_depthwise() const { return inputs_per_group == 1 && outputs_per_group == 1 && spatial_rank <= 2; }
+  int64_t outputs() const { return groups * outputs_per_group; }
+
+  // Whether a group has too few channels for a product, so that each lane of a vector takes an output channel.
+  bool is_lanewise() const {
+    if (spatial_rank > 3 || inputs_per_group < 1 || outputs_per_group < 1) return false;
+    // Each tap of a volume's first axis is a term of a float32 sum.
+    if (spatial_rank == 3 && taps > kMostTermsPerSum) return false;
+    if (inputs_per_group == 1) return outputs_per_group == 1 || (groups > 1 && outputs_per_group < 16);
+    return groups >= 4 && inputs_per_group <= 4 && outputs_per_group <= 4;
+  }
 };
 
-// Whether 16-bit filters can be packed as they are. The others, depthwise or very few, are small.
+// Whether 16-bit filters can be packed as they are. The others, lanewise or very few, are small.
 bool can_stay_narrow(const KernelTable& kernels, const Filters& filters);
 
 // In float32s whatever the format, and whole cache lines.

@@ -58,8 +58,10 @@ void for_each_run(const Threads& threads, const Window& window, const ImagePair&
 
 bool has_line_kernel(const Window& window) {
   const WindowAxis across = window.across();
-  return (across.taps == 3 || across.taps == 5 || across.taps == 7) && across.stride <= 2 && across.dilation == 1 &&
-         window.taps.element_count() <= kMostTermsPerSum;
+  // A larger dilation would leave each line only a few pixels.
+  if (across.dilation > 1 && across.dilation > across.output / 8) return false;
+  return (across.taps == 3 || across.taps == 5 || across.taps == 7) &&
+         across.stride <= (across.dilation == 1 ? 2 : 1) && window.taps.element_count() <= kMostTermsPerSum;
 }
 
 // A float sum may overflow where the mean does not, so the results that are not finite are taken again in float64.
@@ -97,19 +99,29 @@ void convolve_lines(const KernelTable& kernels, const Threads& threads, const Wi
       const int64_t pixel = line * across.output + column;
       const TapRange taps = down.taps_inside(line % down.output);
       const int64_t input_line = line / down.output * down.input + down.position(line % down.output, taps.first);
-      kernels.depthwise_line({.input = images.input + (taps.count() > 0 ? input_line * row_stride : 0),
-                              .tap_rows = taps.count(),
-                              .tap_row_step = down.dilation * row_stride,
-                              .input_pixels = across.input,
-                              .input_stride = images.input_stride,
-                              .weights = weights + taps.first * across.taps * channels,
-                              .taps = across.taps,
-                              .stride = across.stride,
-                              .first_column = across.position(column, 0),
-                              .prefetches = is_beyond_cache,
-                              .output = {images.output + pixel * images.output_stride, images.output_stride,
-                                         std::min(kPixelsPerPart, across.output - column), channels}},
-                             epilogue_from(epilogue, pixel, 0));
+      const int64_t count = std::min(kPixelsPerPart, across.output - column);
+      // Pixels that are a dilation apart are a line without one.
+      for (int64_t phase = 0, gap = across.dilation; phase < std::min(gap, count); ++phase) {
+        const int64_t start = across.position(column + phase, 0);
+        const int64_t skipped = (start % gap + gap) % gap;
+        const bool has_taps = taps.count() > 0 && skipped < across.input;
+        Epilogue steps = epilogue_from(epilogue, pixel + phase, 0);
+        steps.residual_stride *= gap;
+        kernels.depthwise_line(
+            {.input = images.input + (has_taps ? input_line * row_stride + skipped * images.input_stride : 0),
+             .tap_rows = has_taps ? taps.count() : 0,
+             .tap_row_step = down.dilation * row_stride,
+             .input_pixels = has_taps ? ceil_div(across.input - skipped, gap) : 0,
+             .input_stride = gap * images.input_stride,
+             .weights = weights + taps.first * across.taps * channels,
+             .taps = across.taps,
+             .stride = across.stride,
+             .first_column = (start - skipped) / gap,
+             .prefetches = is_beyond_cache,
+             .output = {images.output + (pixel + phase) * images.output_stride, gap * images.output_stride,
+                        ceil_div(count - phase, gap), channels}},
+            steps);
+      }
     }
   });
 }

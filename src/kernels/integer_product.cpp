@@ -22,6 +22,24 @@ int64_t sums_bytes(const IntegerLayout& layout) {
   return round_up<int64_t>(checked_multiply(layout.columns, sizeof(int32_t)), kAlignment);
 }
 
+int64_t panels_end(const IntegerTable& kernels, const IntegerLayout& layout) {
+  return checked_add(sums_bytes(layout),
+                     checked_multiply(padded_depth(layout), round_up(layout.columns, kernels.lanes)));
+}
+
+// Of one panel. 0 if the table needs none.
+int64_t order_bytes(const IntegerTable& kernels, const IntegerLayout& layout) {
+  if (kernels.staged.order_words == nullptr || layout.depthwise) return 0;
+  const int64_t words = padded_depth(layout) / 4;
+  return words + 2 * ceil_div(words, kSliceWords);
+}
+
+template <class Byte>
+Byte* order_at(const IntegerTable& kernels, const IntegerLayout& layout, Byte* packed, int64_t column) {
+  const int64_t size = order_bytes(kernels, layout);
+  return size > 0 ? packed + panels_end(kernels, layout) + column / kernels.panel_width * size : nullptr;
+}
+
 uint32_t word_of(const uint8_t* bytes, int64_t step) {
   return bytes[0] | bytes[step] << 8 | bytes[2 * step] << 16 | uint32_t{bytes[3 * step]} << 24;
 }
@@ -195,9 +213,9 @@ void multiply_deep_block(const IntegerTable& kernels, const IntegerProduct& prod
   }
 }
 
-// Fewer rows do not pay for staging, and wait on memory in any case.
 bool is_staged(const IntegerTable& kernels, const IntegerProduct& product) {
-  return kernels.staged.multiply_bytes != nullptr && !product.layout.depthwise && count_rows(product.rows) >= 4;
+  return kernels.staged.multiply_bytes != nullptr && !product.layout.depthwise &&
+         count_rows(product.rows) >= kernels.staged.fewest_byte_rows;
 }
 
 // The block's panels count `step` columns each, and each call of `multiply_panels` takes up to `per_call`.
@@ -238,6 +256,7 @@ void multiply_byte_block(const IntegerTable& kernels, const IntegerProduct& prod
         .epilogue = epilogue_from(product.epilogue, column),
         .upcoming = panel_at(product, column + columns),
         .upcoming_bytes = next_columns * padded_depth(layout),
+        .word_orders = order_at(kernels, layout, reinterpret_cast<const uint8_t*>(product.packed_right), column),
     });
     if (product.epilogue.activation.function == Unary::Identity) continue;
     auto* values = static_cast<float*>(output);
@@ -249,9 +268,8 @@ void multiply_byte_block(const IntegerTable& kernels, const IntegerProduct& prod
 }  // namespace
 
 int64_t packed_bytes(const IntegerTable& kernels, const IntegerLayout& layout) {
-  return checked_add(
-      sums_bytes(layout),
-      round_up<int64_t>(checked_multiply(padded_depth(layout), round_up(layout.columns, kernels.lanes)), kAlignment));
+  const int64_t orders = checked_multiply(ceil_div(layout.columns, kernels.panel_width), order_bytes(kernels, layout));
+  return round_up<int64_t>(checked_add(panels_end(kernels, layout), orders), kAlignment);
 }
 
 void pack(const IntegerTable& kernels, const Threads& threads, const IntegerLayout& layout, const IntegerSource& source,
@@ -271,6 +289,8 @@ void pack(const IntegerTable& kernels, const Threads& threads, const IntegerLayo
                            pack_column(layout, source, column + i, width, panel + (layout.depthwise ? i : 4 * i));
                          sum_columns(panel, depth, width, layout.depthwise ? 1 : 4, columns,
                                      reinterpret_cast<int32_t*>(packed) + column);
+                         if (uint8_t* order = order_at(kernels, layout, reinterpret_cast<uint8_t*>(packed), column))
+                           kernels.staged.order_words(panel, depth / 4, width, order);
                        }
                      });
 }

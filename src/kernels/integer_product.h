@@ -27,7 +27,8 @@ struct IntegerSource {
   int64_t taps = 1;  // As in MatrixSource.
 };
 
-// The packed form is each column's sum as an int32, then the panels. Its size is whole cache lines.
+// The packed form is each column's sum as an int32, the panels, and the orders of their words. Its size is whole cache
+// lines.
 int64_t packed_bytes(const IntegerTable& kernels, const IntegerLayout& layout);
 void pack(const IntegerTable& kernels, const Threads& threads, const IntegerLayout& layout, const IntegerSource& source,
           std::byte* packed);

@@ -51,6 +51,7 @@ struct IntegerPanelProduct {
   IntegerEpilogue epilogue;
   const int8_t* upcoming;  // Memory to bring into cache meanwhile.
   int64_t upcoming_bytes;
+  const uint8_t* word_orders;  // Of the first panel, from StagedProducts::order_words.
 };
 
 // Rows of floats, which are rounded to bfloat16, times whole panels that hold two steps of the depth for each column.
@@ -70,11 +71,18 @@ struct Bfloat16PanelProduct {
 };
 
 inline constexpr int64_t kMostStagedColumns = 256;
+// A word is four bytes or two bfloat16 numbers of the depth. With the sums, a tile's slice of this many stays in the
+// first-level cache. As bfloat16 it is kMostTermsPerSum terms.
+inline constexpr int64_t kSliceWords = 256;
 
 // Products that first copy each tile of rows into the form that an instruction needs. Several panels, of up to
 // kMostStagedColumns in all, then share that copy. Each is null where the processor would gain nothing by it.
 struct StagedProducts {
   void (*multiply_bytes)(const IntegerPanelProduct& product);
+  int64_t fewest_byte_rows;  // Fewer are faster on multiply_panel.
+  // Notes which of a panel's words can take an instruction that saturates. Each slice takes a byte for each of its
+  // words, and two more.
+  void (*order_words)(const int8_t* panel, int64_t words, int64_t width, uint8_t* order);
   void (*multiply_bfloat16)(const Bfloat16PanelProduct& product);
   // To the nearest. Denormals may become zeros. `x` may be unaligned.
   void (*round_to_bfloat16)(const void* x, uint16_t* codes, int64_t count);

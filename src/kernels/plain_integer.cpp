@@ -206,7 +206,7 @@ extern constinit const IntegerTable kIntegerTable = {
     .left_shift = 0,
     .multiply_panel = multiply_byte_panel,
     .multiply_depthwise = multiply_depthwise,
-    .staged = {nullptr, multiply_bfloat16, round_to_bfloat16},
+    .staged = {.multiply_bfloat16 = multiply_bfloat16, .round_to_bfloat16 = round_to_bfloat16},
     .sum_bytes = sum_bytes,
     .split_into_digits = split_into_digits,
     .multiply_nibbles = multiply_nibbles,

@@ -10,7 +10,8 @@
 
 namespace loadstone::kernels {
 
-// Max and Min pass NaN on. Div is only for floats. A count outside the type's width shifts everything out.
+// Max and Min pass NaN on. Div is only for floats, and Pow for float32. A count outside the type's width shifts
+// everything out.
 enum class Pairwise : uint8_t {
   Add,
   Sub,
@@ -25,7 +26,8 @@ enum class Pairwise : uint8_t {
   ShiftRight,
   Equal,
   Less,
-  AtMost
+  AtMost,
+  Pow
 };
 
 enum class Mapping : uint8_t {
@@ -46,6 +48,19 @@ enum class Mapping : uint8_t {
   Asin,
   Atan,
   Tanh,
+  Acosh,
+  Asinh,
+  Atanh,
+  Cosh,
+  Sinh,
+  Tan,
+  Expm1,
+  Log1p,
+  Sqrt,
+  Exp,  // This and the next three are only for float64.
+  Log,
+  Sin,
+  Cos,
   IsNaN,    // This and the next give bools.
   IsEither  // Whether it equals one of its two parameters.
 };
@@ -55,7 +70,7 @@ enum class Total : uint8_t { Sum, Max, Min, Product, Magnitudes, Squares };
 
 // An output may be the same memory as an input of its size.
 using PairLoop = void (*)(const void* a, const void* b, void* y, int64_t count);
-// `parameters` is two elements of x's type.
+// `parameters` is two elements of x's type. Exp does not read them.
 using MapLoop = void (*)(const void* x, const void* parameters, void* y, int64_t count);
 using CastLoop = void (*)(const void* x, void* y, int64_t count);
 using SelectLoop = void (*)(const void* conditions, const void* a, const void* b, void* y, int64_t count);
@@ -82,17 +97,20 @@ struct Steps {
 // The memory may be unaligned.
 using CopyLoop = void (*)(const void* source, Steps from, void* target, Steps to, int64_t rows, int64_t columns);
 
-struct DoubleProduct {
-  const double* left;
+struct DenseProduct {
+  const void* left;
   Steps left_steps;
-  const double* right;
+  const void* right;
   Steps right_steps;
   int64_t rows;
   int64_t depth;
   int64_t columns;
-  double* output;
+  void* output;
   int64_t output_stride;
 };
+
+// Each output's terms are added in order.
+using ProductLoop = void (*)(const DenseProduct& product);
 
 struct TypedTable {
   PairLoop (*pairwise)(Pairwise operation, ElementType type);
@@ -108,8 +126,12 @@ struct TypedTable {
   // Of float32 lines. `y` has their layout, and may be their memory. Lines that are not contiguous, or are only a few
   // elements long, are summed in float32, and must not be longer than kMostTermsPerSum.
   void (*softmax)(const LineSet& lines, bool is_logarithmic, float* y);
-  // Each output's terms are added in order.
-  void (*multiply_doubles)(const DoubleProduct& product);
+  // For float64, and for integers of 32 and 64 bits.
+  ProductLoop (*product)(ElementType type);
+  // For float64. Each term is the square of a difference, instead of a product.
+  ProductLoop squared_distances;
+  // Turns pairs of features by their angles. A pair is two neighbours, or one feature from each half. `y` may be `x`.
+  void (*rotate)(const float* x, const float* cosines, const float* sines, float* y, int64_t pairs, bool interleaved);
 };
 
 // The table of this process.

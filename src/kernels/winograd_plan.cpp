@@ -35,7 +35,7 @@ WinogradPlanes::WinogradPlanes(const KernelTable& kernels, const WinogradPlan& p
 
 bool WinogradPlan::may_take(const KernelTable& kernels, const Filters& filters) {
   return filters.taps >= 2 && filters.taps <= kMostFilterTaps && filters.groups == 1 && filters.spatial_rank <= 2 &&
-         filters.inputs_per_group > 0 && filters.outputs_per_group > 0 && !filters.is_depthwise() &&
+         filters.inputs_per_group > 0 && filters.outputs_per_group > 0 && !filters.is_lanewise() &&
          !is_packed_by_columns(kernels, filters.taps * filters.inputs_per_group, filters.outputs_per_group);
 }
 

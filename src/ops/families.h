@@ -37,6 +37,7 @@ void register_searches(Registry& registry);
 // image/
 void register_image_decoder(Registry& registry);
 void register_regions(Registry& registry);
+void register_suppression(Registry& registry);
 void register_resize(Registry& registry);
 void register_sampling(Registry& registry);
 void register_unfolding(Registry& registry);

@@ -127,9 +127,4 @@ double sum_of_terms(int64_t count, const Term& term) {
   return (sums[0] + sums[1]) + (sums[2] + sums[3]);
 }
 
-template <class A, class B>
-double squared_distance(const A* a, const B* b, int64_t count) {
-  return sum_of_terms(count, [=](int64_t i) { return (double{a[i]} - b[i]) * (double{a[i]} - b[i]); });
-}
-
 }  // namespace loadstone

@@ -42,6 +42,7 @@ Registry all_families() {
 
   register_image_decoder(registry);
   register_regions(registry);
+  register_suppression(registry);
   register_resize(registry);
   register_sampling(registry);
   register_unfolding(registry);

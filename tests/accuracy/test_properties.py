@@ -12,8 +12,8 @@ from accuracy import cases
 from support.engines import run_python, with_package
 
 FAMILIES = cases.families()
-X86_SETS = ["sse2", "avx2", "avxvnni", "avx512", "avx512vnni"]
-INSTRUCTION_SETS = ["plain", *(X86_SETS if platform.machine() == "x86_64" else ["neon", "dotprod"])]
+X86_SETS = ["sse2", "avx2", "avxvnni", "avx512", "avx512vnni", "avx512bf16", "amx"]
+INSTRUCTION_SETS = ["plain", *(X86_SETS if platform.machine() == "x86_64" else ["neon", "dotprod", "i8mm"])]
 
 
 @pytest.mark.parametrize("name", FAMILIES)

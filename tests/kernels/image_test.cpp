@@ -129,10 +129,20 @@ struct Image::Problem {
 };
 
 TEST_P(Image, ConvolutionMatchesItsDefinition) {
-  // Groups, and the inputs and outputs of each: dense, grouped and depthwise.
-  constexpr std::array<std::array<int64_t, 3>, 8> kChannels = {
-      {{1, 3, 67}, {1, 17, 5}, {1, 19, 2}, {1, 1, 1}, {3, 2, 5}, {6, 1, 2}, {37, 1, 1}, {16, 1, 1}}};
-  for (int trial = 0; trial < 160; ++trial) {
+  // Groups, and the inputs and outputs of each: dense, grouped and lanewise.
+  constexpr std::array<std::array<int64_t, 3>, 12> kChannels = {{{1, 3, 67},
+                                                                 {1, 17, 5},
+                                                                 {1, 19, 2},
+                                                                 {1, 1, 1},
+                                                                 {3, 2, 5},
+                                                                 {6, 1, 2},
+                                                                 {37, 1, 1},
+                                                                 {16, 1, 1},
+                                                                 {9, 4, 4},
+                                                                 {5, 2, 3},
+                                                                 {11, 3, 1},
+                                                                 {2, 1, 9}}};
+  for (int trial = 0; trial < 240; ++trial) {
     const auto [groups, inputs, outputs] = kChannels[trial % kChannels.size()];
     ASSERT_TRUE(Problem(*this, random_window(pick(1, 3)), groups, inputs, outputs).is_right(threads()))
         << "trial " << trial;
@@ -143,9 +153,9 @@ TEST_P(Image, WideDepthwiseFiltersMatchTheirDefinition) {
   for (int trial = 0; trial < 90; ++trial) {
     Window window = random_window(pick(1, 2));
     window.taps.back() = 2 * pick(1, 3) + 1;
-    window.dilation.back() = 1;
-    window.pad_before.back() = pick(0, 9);
-    window.input.back() = window.taps.back() + pick(0, trial % 30 == 0 ? 600 : 20);
+    const int64_t gap = window.dilation.back() = trial % 3 == 0 ? pick(2, 4) : 1;
+    window.pad_before.back() = pick(0, 9 * gap);
+    window.input.back() = gap * (window.taps.back() + pick(0, trial % 10 == 0 ? 600 / gap : 20));
     ASSERT_TRUE(Problem(*this, with_outputs(window), pick(2, 35), 1, 1).is_right(threads())) << "trial " << trial;
   }
 }

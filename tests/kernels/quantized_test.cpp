@@ -21,10 +21,12 @@ class Integer : public ::testing::TestWithParam<const IntegerTable*>, protected 
       value = static_cast<uint8_t>(kind == 0 ? 255 : kind == 1 ? 128 - pick(0, 1) : pick(0, 255));
     return values;
   }
+
+  void check_products(bool has_negative_weights);
 };
 
 // The sums are checked against their definition, and the scaled results against the twin's, byte for byte.
-TEST_P(Integer, ProductsAreExact) {
+void Integer::check_products(bool has_negative_weights) {
   using Result = IntegerEpilogue::Result;
   for (int trial = 0; trial < 300; ++trial) {
     const bool depthwise = pick(0, 2) == 0;
@@ -35,8 +37,15 @@ TEST_P(Integer, ProductsAreExact) {
     const RowLevel level = {pick(1, trial % 10 == 0 ? 300 : trial % 10 == 3 ? 40 : 14), span + pick(0, 3)};
     const std::array<int64_t, 4> segments = {0, 5, 2, 9};
     const std::vector<uint8_t> left = bytes(level.count * level.step + 9 + (depthwise ? 0 : kIntegerOverread));
-    const std::vector<uint8_t> right = bytes(layout.depth() * layout.columns);
+    std::vector<uint8_t> right = bytes(layout.depth() * layout.columns);
     const bool is_signed = pick(0, 1) != 0;
+    // Most pairs of these add up to about 128, where a sum of 16 bits starts to saturate.
+    for (uint8_t& weight : right) {
+      if (trial % 3 == 0)
+        weight =
+            static_cast<uint8_t>((trial % 2 == 0 ? 1 : -1) * (pick(0, 200) == 0 ? 65 : 64) + (is_signed ? 0 : 128));
+    }
+    for (uint8_t& weight : right) weight = has_negative_weights ? weight : is_signed ? weight & 127 : weight | 128;
     const bool has_zero_points = pick(0, 1) != 0;
     std::vector<int32_t> zero_points(static_cast<size_t>(layout.columns));
     for (int32_t& zero_point : zero_points) zero_point = has_zero_points ? static_cast<int32_t>(pick(-128, 127)) : 0;
@@ -86,6 +95,11 @@ TEST_P(Integer, ProductsAreExact) {
       ASSERT_EQ(compute(fast(), result), compute(twin(), result)) << "trial " << trial;
   }
 }
+
+TEST_P(Integer, ProductsAreExact) { check_products(true); }
+
+// Bochs, which runs the tests for AMX, takes that instruction's signed bytes for unsigned ones.
+TEST_P(Integer, ProductsWithoutNegativeWeightsAreExact) { check_products(false); }
 
 TEST_P(Integer, ConversionsEqualTheirTwins) {
   for (int64_t count = 0; count < 80; ++count) {

@@ -71,7 +71,7 @@ def test_kernels_on_arm64(build_folder):
 @pytest.mark.timeout(1800)
 @x86_only
 def test_products_on_an_emulated_xeon_with_amx(build_folder):
-    tests = "--gtest_filter=Integer.ProductsAreExact/a*:Bfloat16.*/a*"
+    tests = "--gtest_filter=Integer.ProductsAreExact/avx*:Integer.ProductsWithoutNegative*/amx:Bfloat16.*/a*"
     result = fetched(bochs.run, build_folder / "bin" / "kernel_tests", tests, "--gtest_color=no")
     assert tables_tested(result) == {"avx2", "avxvnni", "avx512", "avx512vnni", "avx512bf16", "amx"}
 

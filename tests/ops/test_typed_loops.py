@@ -79,6 +79,12 @@ ROUNDED = {
     "Asin": np.arcsin,
     "Atan": np.arctan,
     "Tanh": np.tanh,
+    "Acosh": np.arccosh,
+    "Asinh": np.arcsinh,
+    "Atanh": np.arctanh,
+    "Cosh": np.cosh,
+    "Sinh": np.sinh,
+    "Tan": np.tan,
     "Softsign": lambda x: x / (1 + abs(x)),
     "Celu": lambda x: np.where(x < 0, np.expm1(x), x),
 }
@@ -93,6 +99,96 @@ def test_functions(dtype):
     for name, function in ROUNDED.items() if dtype in FLOATS else ():
         limits = np.finfo(dtype)
         assert_same(result(name, x), function(x.astype("f8")).astype(dtype), 8 * limits.eps, limits.smallest_subnormal)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_functions_on_both_sides_of_their_vector_range(dtype):
+    limits = np.finfo(dtype)
+    sizes = np.geomspace(float(limits.smallest_subnormal), float(limits.max) / 2, 9001)
+    near_poles = np.arange(1, 70) * np.pi / 2
+    x = np.concatenate([sizes, np.linspace(0, 120, 9001), 1 - np.geomspace(1e-9, 1, 99), near_poles]).astype(dtype)
+    x = np.concatenate([x, -x, 1 + x])
+    functions = {name: ROUNDED[name] for name in ("Acosh", "Asinh", "Atanh", "Cosh", "Sinh", "Tan")}
+    functions |= {"Expm1": np.expm1, "Log1p": np.log1p}
+    if dtype == "f8":
+        functions |= {"Exp": np.exp, "Log": np.log, "Sin": np.sin, "Cos": np.cos, "Sqrt": np.sqrt}
+    for name, function in functions.items():
+        actual = result(name, x, opset=29 if name in ("Expm1", "Log1p") else 21)
+        expected = function(x.astype("f8")).astype(dtype)
+        assert_same(actual, expected, 8 * limits.eps, limits.smallest_subnormal)
+        assert (np.signbit(actual) == np.signbit(expected))[expected == 0].all(), name
+
+
+def test_powers_are_rounded_once():
+    for a, b in [(hard("f4", 5003), hard("f4", 5003, seed=1)), (abs(floats(41, 1)) * 1e6, floats(53) * 8)]:
+        assert_same(result("Pow", a, b), (a.astype("f8") ** b).astype("f4"), 2**-23, 2e-45)
+    bases, exponents = np.arange(1, 11, dtype="f4")[:, None], np.arange(8, dtype="f4")
+    assert_same(result("Pow", bases, exponents), (bases.astype("i8") ** exponents.astype("i8")).astype("f4"))
+
+
+def test_remainders_of_floats_are_exact():
+    divisors = hard("f4", 5003, seed=1)
+    multiples = divisors * np.geomspace(1, 2**26, 5003).round().astype("f4")
+    for a in (hard("f4", 5003), multiples, np.nextafter(multiples, np.float32(0))):
+        actual, expected = result("Mod", a, divisors, fmod=1), np.fmod(a, divisors)
+        assert_same(actual, expected)
+        assert (np.signbit(actual) == np.signbit(expected))[expected == 0].all()
+
+
+def test_a_cast_to_int64_past_32_bits():
+    x = np.concatenate([floats(37) * 1e5, np.float32([2**31, -(2**31), 3e18]), floats(37) * 1e10]).astype("f4")
+    assert_same(result("Cast", x, to=helper.np_dtype_to_tensor_dtype(np.dtype("i8"))), x.astype("i8"))
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i2"])
+def test_transposes_of_small_elements(dtype):
+    for shape in [(16, 16), (17, 35), (7, 200), (131, 77)]:
+        assert_same(result("Transpose", codes(dtype, *shape)), codes(dtype, *shape).T)
+
+
+@pytest.mark.parametrize("dtype", ["i4", "i8", "u8"])
+def test_products_of_integers_wrap(dtype):
+    for rows, depth, columns in [(1, 300, 131), (13, 300, 37), (3, 3, 3)]:
+        a, b = codes(dtype, rows, depth), codes(dtype, depth, columns)
+        assert_same(result("MatMul", a, b), a @ b)
+
+
+def test_distances_of_close_rows_do_not_cancel():
+    a = floats(37, 300) + 1000
+    b = np.concatenate([a, np.nextafter(a[:5], np.float32(0))])
+    expected = np.linalg.norm(a.astype("f8")[:, None] - b, axis=2).astype("f4")
+    assert_same(result("com.microsoft.CDist", a, b, metric="euclidean"), expected, 2**-23)
+
+
+@pytest.mark.parametrize("equation", ["bij->bj", "bij->j", "bij->b", "bij->jb", "bij->i", "bij->"])
+def test_einsum_sums_any_axes(equation):
+    x = codes("i1", 3, 40, 37).astype("f4")
+    assert_same(result("Einsum", x, equation=equation), np.einsum(equation, x))
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+def test_log_sum_exp_of_many_lines_and_long_ones(axis):
+    for x in (floats(1500, 3) * 50, floats(37, 1100) * 50):
+        expected = np.logaddexp.reduce(x.astype("f8"), axis, keepdims=True).astype("f4")
+        assert_same(result("ReduceLogSumExp", x, ints(axis)), expected, 2**-22)
+
+
+@pytest.mark.parametrize("largest", [0, 1])
+def test_top_k_of_a_long_line(largest):
+    x = hard("f4", 5003, share=0.002)
+    order = np.argsort(np.where(np.isnan(x), 1e99, x.astype("f8").clip(-1e98, 1e98)) * (1 - 2 * largest), kind="stable")
+    for count in (3, 50):
+        assert_same(run_loadstone(*call("TopK", x, ints(count), largest=largest, outputs=2).build())[1], order[:count])
+
+
+def test_suppression_of_boxes_that_are_spread_by_class():
+    generator = np.random.default_rng(0)
+    corners = generator.random((1, 3000, 2)) * 100 + generator.integers(0, 9, (1, 3000, 1)) * 150
+    sizes = generator.random((1, 3000, 2)) ** 8 * 900 + 9
+    boxes = np.concatenate([corners, corners + sizes], axis=2).astype("f4")
+    for centred in (0, 1):
+        limits = ints(3000), np.float32([0.3])
+        check(call("NonMaxSuppression", boxes, floats(1, 1, 3000), *limits, center_point_box=centred), run_ort)
 
 
 def test_tanh_is_within_a_few_last_places_and_reaches_1():
@@ -168,8 +264,9 @@ def test_products_of_doubles(rows, depth, columns):
 
 
 @pytest.mark.parametrize("reduction", ["add", "mul", "max", "min"])
-def test_a_few_updates_leave_the_other_elements_alone(reduction):
-    data, rows, updates = hard("f4", 40, 9), ints(3, -1, 3, 7), floats(4, 9)
+@pytest.mark.parametrize(("width", "third"), [(9, 3), (41, 3), (41, 39), (41, 5)])
+def test_a_few_updates_leave_the_other_elements_alone(reduction, width, third):
+    data, rows, updates = hard("f4", 40, width), ints(3, -1, third, 7), floats(4, width)
     expected = data.astype("f8")
     {"add": np.add, "mul": np.multiply, "max": np.maximum, "min": np.minimum}[reduction].at(expected, rows, updates)
     assert_same(result("ScatterND", data, rows[:, None], updates, reduction=reduction), expected.astype("f4"))

@@ -14,6 +14,8 @@ from support.engines import loadstone_session, ort_session
 # These need a model of their own kind around them, so tests/ops has their graphs.
 APART = {"attention_lstm", "blocked_layout", "decoded_weights", "decoding_steps", "ngram_hashes"}
 APART |= {"image_decoder", "packed_attention", "packed_states", "searches", "sparse_attention", "sparse_product"}
+# Only a GPU runs the first, and ONNX Runtime has no products for the second.
+PASSES_APART = {"add-norm", "bfloat16"}
 
 
 def check_image_graph(seed):
@@ -75,13 +77,12 @@ def check_mixed_graphs(thousand):
 def test_more_mixed_graphs_agree_with_ort(thousand):
     # Any one thousand may miss a rare family by chance.
     rewrites, _ = check_mixed_graphs(thousand)
-    assert {name.split("/")[0] for name in rewrites} == set(loadstone.get_pass_names()) - {"add-norm"}
+    assert {name.split("/")[0] for name in rewrites} == set(loadstone.get_pass_names()) - PASSES_APART
 
 
 def test_mixed_graphs_agree_with_ort_and_use_every_rewrite_and_family():
     rewrites, operators = check_mixed_graphs(0)
-    # tests/gpu has the one pass that only a GPU runs.
-    assert {name.split("/")[0] for name in rewrites} == set(loadstone.get_pass_names()) - {"add-norm"}
+    assert {name.split("/")[0] for name in rewrites} == set(loadstone.get_pass_names()) - PASSES_APART
     assert [name for name, count in rewrites.items() if count == 0] == []
     families = make_operator_page.families()
     assert {file.stem for file in set(families.values()) - {families[name] for name in operators}} == APART

@@ -95,7 +95,12 @@ struct MmlaUnit {
 
 }  // namespace
 
-extern constinit const StagedProducts kMmla = {multiply_staged_bytes<MmlaUnit<false>>,
-                                               multiply_staged_bfloat16<MmlaUnit<true>>, round_to_bfloat16};
+extern constinit const StagedProducts kMmla = {
+    .multiply_bytes = multiply_staged_bytes<MmlaUnit<false>>,
+    // With fewer, interleaving the panel costs what the instruction saves.
+    .fewest_byte_rows = 4,
+    .multiply_bfloat16 = multiply_staged_bfloat16<MmlaUnit<true>>,
+    .round_to_bfloat16 = round_to_bfloat16,
+};
 
 }  // namespace loadstone::kernels::LOADSTONE_VARIANT

@@ -8,15 +8,19 @@ namespace loadstone::kernels::LOADSTONE_VARIANT {
 
 // The first vector's codes, and then the second's.
 HWY_INLINE Integers round_two_vectors(Vector first, Vector second) {
-  Integers codes;
 #if HWY_ARCH_ARM
+  Integers codes;
   __asm__(".arch armv8.2-a+bf16\n\tbfcvtn %0.4h, %1.4s\n\tbfcvtn2 %0.8h, %2.4s"
           : "=&w"(codes.raw)
           : "w"(first.raw), "w"(second.raw));
-#else
-  __asm__("vcvtne2ps2bf16 %1, %2, %0" : "=v"(codes.raw) : "v"(first.raw), "v"(second.raw));
-#endif
   return codes;
+#else
+  // One instruction would take both, but the tests' emulator gets that one wrong.
+  hn::Vec<hn::Half<IntegerTag> > lower, upper;
+  __asm__("vcvtneps2bf16 %1, %0" : "=v"(lower.raw) : "v"(first.raw));
+  __asm__("vcvtneps2bf16 %1, %0" : "=v"(upper.raw) : "v"(second.raw));
+  return hn::Combine(kIntegerTag, upper, lower);
+#endif
 }
 
 // Calls store(index, codes, how many of them count). Those after the last are zeros.

@@ -1,8 +1,9 @@
 // The integer table of one instruction set. variants.cmake compiles this file once for each.
 #include "kernels/simd/integer_product.h"
 #include "kernels/simd/nibbles.h"
-#include "kernels/simd/staged_product.h"
-#include "kernels/simd/vector_units.h"
+#ifndef LOADSTONE_DOT_PRODUCT
+#include "kernels/simd/byte_steps.h"
+#endif
 
 namespace loadstone::kernels::LOADSTONE_VARIANT {
 
@@ -14,7 +15,9 @@ extern constinit const IntegerTable kIntegerTable = {
     .multiply_panel = multiply_integer_panel,
     .multiply_depthwise = multiply_depthwise,
 #ifndef LOADSTONE_DOT_PRODUCT
-    .staged = {.multiply_bytes = multiply_staged_bytes<VectorUnit<WidenedBytes>>},
+    .staged = {.multiply_bytes = multiply_staged_bytes<VectorUnit<ByteSteps>>,
+               .fewest_byte_rows = 1,
+               .order_words = kMultipliesBytePairs ? order_words : nullptr},
 #endif
     .sum_bytes = sum_bytes,
     .split_into_digits = split_into_digits,

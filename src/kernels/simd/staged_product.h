@@ -10,8 +10,6 @@
 
 namespace loadstone::kernels::LOADSTONE_VARIANT {
 
-// With the sums, a tile's slice stays in the first-level cache. As bfloat16 it is kMostTermsPerSum terms.
-inline constexpr int64_t kSliceWords = 256;
 // A whole vector may be written at a slice's end. It also keeps the rows from sharing their cache sets.
 inline constexpr int64_t kPaddedSliceWords = kSliceWords + 16;
 
@@ -27,6 +25,7 @@ struct StagedPanel {
   const int32_t* right;
   int64_t width;
   int32_t* sums;
+  const uint8_t* word_order = nullptr;
 };
 
 // Calls body(tile, first row, first word, sums) for each slice of each tile, and then finish(first row, rows, sums).
@@ -85,8 +84,13 @@ void multiply_staged_bytes(const IntegerPanelProduct& product) {
       }
     }
     Unit::arrange(tile);
-    for_each_panel(product.panel, words, product.columns, first_word, sums,
-                   [&](const StagedPanel& panel) { Unit::multiply(tile, panel); });
+    const auto order_bytes = [](int64_t count) { return count + 2 * ((count + kSliceWords - 1) / kSliceWords); };
+    int64_t place = order_bytes(first_word);
+    for_each_panel(product.panel, words, product.columns, first_word, sums, [&](StagedPanel panel) {
+      if (product.word_orders != nullptr) panel.word_order = product.word_orders + place;
+      place += order_bytes(words);
+      Unit::multiply(tile, panel);
+    });
   };
   for_each_slice<Unit>(product.row_count, words, multiply, [&](int64_t first_row, int64_t rows, const int32_t* sums) {
     finish_sums(product, first_row, rows, sums, kMostStagedColumns);

@@ -3,11 +3,7 @@
 
 #include <type_traits>
 
-#include "kernels/simd/bytes.h"
-#include "kernels/typed_table.h"
-
-// After highway.h, which this header needs.
-#include <hwy/contrib/math/math-inl.h>
+#include "kernels/simd/typed_functions.h"
 
 // For a loop whose output is apart from its inputs, or the same memory.
 #ifdef __clang__
@@ -87,6 +83,7 @@ PairLoop pairwise_of_any_sign(Pairwise operation) {
 }
 
 inline PairLoop pairwise(Pairwise operation, ElementType type) {
+  if (operation == Pairwise::Pow) return type == ElementType::Float32 ? power_of_floats : nullptr;
   return for_number(type == ElementType::Bool ? ElementType::Uint8 : type, [=]<class T>() -> PairLoop {
     switch (operation) {
       case Pairwise::Max: return pair_loop<T>([](T a, T b) { return (int{a >= b} | int{is_nan(a)}) != 0 ? a : b; });
@@ -164,7 +161,8 @@ MapLoop mapping_of_floats(Mapping function) {
       return vector_loop<T>([](auto tag, auto x, auto) { return hn::IfThenElse(hn::IsNaN(x), x, hn::Tanh(tag, x)); });
     case Mapping::IsNaN: return map_loop<T>([](T x, T, T) { return is_nan(x); });
     case Mapping::IsEither: return map_loop<T>([](T x, T a, T b) { return (int{x == a} | int{x == b}) != 0; });
-    default: return nullptr;
+    case Mapping::Sqrt: return vector_loop<T>([](auto, auto x, auto) { return hn::Sqrt(x); });
+    default: return transcendental<T>(function);
   }
 }
 
@@ -203,8 +201,20 @@ HWY_INLINE To cast_one(From x) {
 
 template <class From, class To, bool kToBool = false>
 void cast_elements(const void* x, void* y, int64_t count) {
+  int64_t first = 0;
+  if constexpr (std::is_same_v<From, float> && std::is_same_v<To, int64_t>) {
+    // Before AVX-512, a vector converts only to 32 bits. That is enough for most numbers.
+    const hn::Repartition<int64_t, Tag> longs;
+    for (; first + kLanes <= count; first += kLanes) {
+      const Vector values = hn::LoadU(kTag, static_cast<const float*>(x) + first);
+      if (!hn::AllTrue(kTag, hn::Lt(hn::Abs(values), splat(0x1p31F)))) break;
+      const Integers integers = hn::ConvertInRangeTo(kIntegerTag, values);
+      hn::StoreU(hn::PromoteLowerTo(longs, integers), longs, static_cast<To*>(y) + first);
+      hn::StoreU(hn::PromoteUpperTo(longs, integers), longs, static_cast<To*>(y) + first + kLanes / 2);
+    }
+  }
   LOADSTONE_INDEPENDENT
-  for (int64_t i = 0; i < count; ++i) {
+  for (int64_t i = first; i < count; ++i) {
     const From value = static_cast<const From*>(x)[i];
     static_cast<To*>(y)[i] = kToBool ? static_cast<To>(value != 0) : cast_one<To>(value);
   }
@@ -260,36 +270,18 @@ inline SelectLoop select(int64_t size) {
   });
 }
 
-// A step that is kAnyStep comes from the arguments.
-inline constexpr int64_t kAnyStep = -1;
-
-template <class T, int64_t kFrom, int64_t kTo>
-void copy_with_steps(const void* source, Steps from, void* target, Steps to, int64_t rows, int64_t columns) {
-  using Bits [[gnu::may_alias, gnu::aligned(1)]] = T;
-  for (int64_t row = 0; row < rows; ++row) {
-    const Bits* x = static_cast<const Bits*>(source) + row * from.row;
-    Bits* y = static_cast<Bits*>(target) + row * to.row;
-    const T first = *x;
+inline void rotate(const float* x, const float* cosines, const float* sines, float* y, int64_t pairs,
+                   bool interleaved) {
+  const auto turn = [=]<int64_t kStep>(int64_t apart) {
     LOADSTONE_INDEPENDENT
-    for (int64_t i = 0; i < columns; ++i)
-      y[i * (kTo == kAnyStep ? to.column : kTo)] =
-          kFrom == 0 ? first : x[i * (kFrom == kAnyStep ? from.column : kFrom)];
-  }
-}
-
-inline CopyLoop copy(int64_t size) {
-  return for_size(size, []<class T>() -> CopyLoop {
-    return [](const void* source, Steps from, void* target, Steps to, int64_t rows, int64_t columns) {
-      const CopyLoop loop = to.column != 1     ? copy_with_steps<T, kAnyStep, kAnyStep>
-                            : from.column == 0 ? copy_with_steps<T, 0, 1>
-                            : from.column == 1 ? copy_with_steps<T, 1, 1>
-                            : from.column == 2 ? copy_with_steps<T, 2, 1>
-                            : from.column == 3 ? copy_with_steps<T, 3, 1>
-                            : from.column == 4 ? copy_with_steps<T, 4, 1>
-                                               : copy_with_steps<T, kAnyStep, 1>;
-      if (columns > 0) loop(source, from, target, to, rows, columns);
-    };
-  });
+    for (int64_t i = 0; i < pairs; ++i) {
+      const float first = x[kStep * i];
+      const float second = x[kStep * i + apart];
+      y[kStep * i] = first * cosines[i] - second * sines[i];
+      y[kStep * i + apart] = first * sines[i] + second * cosines[i];
+    }
+  };
+  interleaved ? turn.template operator()<2>(1) : turn.template operator()<1>(pairs);
 }
 
 }  // namespace loadstone::kernels::LOADSTONE_VARIANT

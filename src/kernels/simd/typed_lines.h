@@ -3,7 +3,7 @@
 #pragma once
 
 #include "kernels/simd/rows.h"
-#include "kernels/simd/typed_elements.h"
+#include "kernels/simd/typed_copies.h"
 
 namespace loadstone::kernels::LOADSTONE_VARIANT {
 

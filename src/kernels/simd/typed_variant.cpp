@@ -1,5 +1,5 @@
 // The typed table of one instruction set. variants.cmake compiles this file once for each.
-#include "kernels/simd/double_product.h"
+#include "kernels/simd/dense_product.h"
 #include "kernels/simd/typed_lines.h"
 
 namespace loadstone::kernels::LOADSTONE_VARIANT {
@@ -13,7 +13,9 @@ extern constinit const TypedTable kTypedTable = {
     .total = total,
     .extreme = extreme,
     .softmax = softmax,
-    .multiply_doubles = multiply_doubles,
+    .product = product,
+    .squared_distances = multiply_dense<double, true>,
+    .rotate = rotate,
 };
 
 }  // namespace loadstone::kernels::LOADSTONE_VARIANT

@@ -1,29 +1,48 @@
 // Units for staged_product.h that multiply a word, the same in every lane, by a vector of the panel.
 #pragma once
 
-#include "kernels/simd/integer_product.h"
 #include "kernels/simd/staged_product.h"
 
 namespace loadstone::kernels::LOADSTONE_VARIANT {
 
-// A `Step` takes each word in one part or two. `part_of` gives the left one, and `load` the right one.
-template <class Step>
-struct VectorUnit {
+HWY_INLINE Integers broadcast_word(const int32_t* word) {
+#if HWY_TARGET == HWY_AVX2
+  // On AMD's processors, the instruction for integers would also take an arithmetic unit.
+  Integers copies;
+  __asm__ volatile("vbroadcastss %1, %0" : "=x"(copies.raw) : "m"(*word));
+  return copies;
+#else
+  return hn::Set(kIntegerTag, *word);
+#endif
+}
+
+template <int kRows, int kVectors>
+struct VectorTile {
+  Integers sums[kRows][kVectors];
+
+  // sums = add_products(sums, each row's word, load(each vector of the panel's words))
+  template <class Load, class Add>
+  HWY_INLINE void add_word(const int32_t* left, int64_t stride, const int32_t* right, Load load, Add add_products) {
+    Integers columns[kVectors];
+    LOADSTONE_UNROLL
+    for (int v = 0; v < kVectors; ++v) columns[v] = load(right + v * kLanes);
+    Integers word = columns[0];
+    for_each_sum<kRows, kVectors>([&](int r, int v) LOADSTONE_INLINE_LAMBDA {
+      if (v == 0) word = broadcast_word(left + r * stride);
+      sums[r][v] = add_products(sums[r][v], word, columns[v]);
+    });
+  }
+};
+
+// The first tile reads the panels from main memory, so each step fetches this far ahead.
+inline constexpr int64_t kPrefetchedWords = 512;
+
+// `Steps` has kLeftStride and `arrange`, as a unit does. Its `add_words` adds a slice to a VectorTile, and its `add`
+// adds two sums.
+template <class Steps>
+struct VectorUnit : Steps {
   // 32-bit x86 needs four of its eight registers for the operands.
   static constexpr int kRows = HWY_ARCH_X86_32 ? 2 : kTileRows;
-  static constexpr int64_t kLeftStride = Step::kParts * kPaddedSliceWords;
-
-  static HWY_INLINE void arrange(const StagedTile& tile) {
-    if constexpr (Step::kParts == 2) {
-      for (int64_t row = 0; row < tile.rows; ++row) {
-        for (int32_t *at = tile.left + row * kLeftStride, *end = at + tile.words; at < end; at += kLanes) {
-          const Integers words = hn::Load(kIntegerTag, at);
-          hn::Store(Step::part_of(words, 0), kIntegerTag, at);
-          hn::Store(Step::part_of(words, 1), kIntegerTag, at + kPaddedSliceWords);
-        }
-      }
-    }
-  }
 
   static HWY_INLINE void multiply(const StagedTile& tile, const StagedPanel& panel) {
     with_vectors_for(panel.width, [&]<int kVectors>() {
@@ -33,56 +52,17 @@ struct VectorUnit {
 
   template <int kCount, int kVectors>
   static HWY_NOINLINE void multiply_tile(const StagedTile& tile, const StagedPanel& panel) {
-    Integers sums[kCount][kVectors];
-    for_each_sum<kCount, kVectors>([&](int r, int v) LOADSTONE_INLINE_LAMBDA { sums[r][v] = hn::Zero(kIntegerTag); });
-    const int32_t* right = panel.right;
-    for (const int32_t *left = tile.left, *end = left + tile.words; left < end; ++left, right += kVectors * kLanes) {
-      LOADSTONE_UNROLL
-      for (int part = 0; part < Step::kParts; ++part) {
-        Integers columns[kVectors];
-        LOADSTONE_UNROLL
-        for (int v = 0; v < kVectors; ++v) columns[v] = Step::load(right + v * kLanes, part);
-        for_each_sum<kCount, kVectors>([&](int r, int v) LOADSTONE_INLINE_LAMBDA {
-          const Integers word = hn::Set(kIntegerTag, left[r * kLeftStride + part * kPaddedSliceWords]);
-          sums[r][v] = Step::add_products(sums[r][v], word, columns[v]);
-        });
-      }
-      // The first tile reads the panels from main memory.
-      __builtin_prefetch(right + kPrefetchedWords);
-    }
+    VectorTile<kCount, kVectors> own;
+    for_each_sum<kCount, kVectors>([&](int r, int v)
+                                       LOADSTONE_INLINE_LAMBDA { own.sums[r][v] = hn::Zero(kIntegerTag); });
+    Steps::add_words(own, tile, panel);
     int32_t* totals = panel.sums;
     const bool accumulates = tile.accumulates;
     for_each_sum<kCount, kVectors>([&](int r, int v) LOADSTONE_INLINE_LAMBDA {
       int32_t* at = totals + r * kMostStagedColumns + v * kLanes;
-      hn::Store(accumulates ? Step::add(sums[r][v], hn::Load(kIntegerTag, at)) : sums[r][v], kIntegerTag, at);
+      hn::Store(accumulates ? Steps::add(own.sums[r][v], hn::Load(kIntegerTag, at)) : own.sums[r][v], kIntegerTag, at);
     });
   }
-
-  static constexpr int64_t kPrefetchedWords = 512;
 };
-
-#ifndef LOADSTONE_DOT_PRODUCT
-// Without a dot product of bytes, the even and the odd ones are widened to 16 bits. Staging does that once for the
-// left side, which leaves the registers to a whole tile of sums.
-struct WidenedBytes {
-  static constexpr int kParts = 2;
-
-  static HWY_INLINE Integers part_of(Integers words, int part) {
-    return hn::BitCast(kIntegerTag, part == 0 ? left_of(words).even : left_of(words).odd);
-  }
-
-  // Read a byte early, the even bytes are the odd ones. The packed form has its columns' sums before its panels.
-  static HWY_INLINE Integers load(const int32_t* words, int part) {
-    const auto bytes = hn::LoadU(hn::Repartition<int8_t, Tag>(), reinterpret_cast<const int8_t*>(words) + part - 1);
-    return hn::BitCast(kIntegerTag, hn::ShiftRight<8>(hn::BitCast(ShortTag(), bytes)));
-  }
-
-  static HWY_INLINE Integers add_products(Integers sums, Integers left, Integers right) {
-    return add_pair_products(sums, hn::BitCast(ShortTag(), left), hn::BitCast(ShortTag(), right));
-  }
-
-  static HWY_INLINE Integers add(Integers a, Integers b) { return hn::Add(a, b); }
-};
-#endif
 
 }  // namespace loadstone::kernels::LOADSTONE_VARIANT

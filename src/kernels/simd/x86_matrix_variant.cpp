@@ -6,14 +6,23 @@ namespace loadstone::kernels::LOADSTONE_VARIANT {
 
 namespace {
 
-struct Bfloat16Pairs {
-  static constexpr int kParts = 1;
+struct Bfloat16Steps {
+  static constexpr int64_t kLeftStride = kPaddedSliceWords;
 
-  static HWY_INLINE Integers load(const int32_t* words, int /*part*/) { return hn::Load(kIntegerTag, words); }
+  static HWY_INLINE void arrange(const StagedTile& /*tile*/) {}
 
-  static HWY_INLINE Integers add_products(Integers sums, Integers left, Integers right) {
-    __asm__("vdpbf16ps %2, %1, %0" : "+v"(sums.raw) : "v"(left.raw), "v"(right.raw));
-    return sums;
+  template <int kRows, int kVectors>
+  static HWY_INLINE void add_words(VectorTile<kRows, kVectors>& own, const StagedTile tile, const StagedPanel panel) {
+    const auto load = [](const int32_t* words) LOADSTONE_INLINE_LAMBDA {
+      __builtin_prefetch(words + kPrefetchedWords);
+      return hn::Load(kIntegerTag, words);
+    };
+    const auto add_products = [](Integers sums, Integers left, Integers right) LOADSTONE_INLINE_LAMBDA {
+      __asm__("vdpbf16ps %2, %1, %0" : "+v"(sums.raw) : "v"(left.raw), "v"(right.raw));
+      return sums;
+    };
+    for (int64_t word = 0; word < tile.words; ++word)
+      own.add_word(tile.left + word, kLeftStride, panel.right + word * kVectors * kLanes, load, add_products);
   }
 
   static HWY_INLINE Integers add(Integers a, Integers b) {
@@ -129,8 +138,17 @@ void multiply_bfloat16_on_amx(const Bfloat16PanelProduct& product) {
 
 }  // namespace
 
-extern constinit const StagedProducts kAvx512Bf16 = {nullptr, multiply_staged_bfloat16<VectorUnit<Bfloat16Pairs>>,
-                                                     round_to_bfloat16};
-extern constinit const StagedProducts kAmx = {multiply_bytes_on_amx, multiply_bfloat16_on_amx, round_to_bfloat16};
+extern constinit const StagedProducts kAvx512Bf16 = {
+    .multiply_bfloat16 = multiply_staged_bfloat16<VectorUnit<Bfloat16Steps>>,
+    .round_to_bfloat16 = round_to_bfloat16,
+};
+
+extern constinit const StagedProducts kAmx = {
+    .multiply_bytes = multiply_bytes_on_amx,
+    // A block of 16 rows takes as long as two rows with VNNI, and setting up takes some more.
+    .fewest_byte_rows = 4,
+    .multiply_bfloat16 = multiply_bfloat16_on_amx,
+    .round_to_bfloat16 = round_to_bfloat16,
+};
 
 }  // namespace loadstone::kernels::LOADSTONE_VARIANT

@@ -247,26 +247,7 @@ void HeadAttention::run(const Threads& threads, float* scratch, const Heads& out
 }
 
 void Rotation::apply(const float* from, const float* cosines, const float* sines, float* to, int64_t features) const {
-  // `to` may be `from`, so the results go through arrays of their own, or the loops would not be vectorized.
-  constexpr int64_t kPiece = 64;
-  const auto rotate = [&]<int64_t kStep>(int64_t apart) {
-    std::array<float, kPiece> firsts;
-    std::array<float, kPiece> seconds;
-    for (int64_t start = 0; start < pairs; start += kPiece) {
-      const int64_t count = std::min(kPiece, pairs - start);
-      for (int64_t i = 0, pair = start; i < count; ++i, ++pair) {
-        const float x = from[kStep * pair];
-        const float y = from[kStep * pair + apart];
-        firsts[i] = x * cosines[pair] - y * sines[pair];
-        seconds[i] = x * sines[pair] + y * cosines[pair];
-      }
-      for (int64_t i = 0, pair = start; i < count; ++i, ++pair) {
-        to[kStep * pair] = firsts[i];
-        to[kStep * pair + apart] = seconds[i];
-      }
-    }
-  };
-  interleaved ? rotate.operator()<2>(1) : rotate.operator()<1>(pairs);
+  kernels::typed_table().rotate(from, cosines, sines, to, pairs, interleaved);
   if (to != from) std::copy(from + 2 * pairs, from + features, to + 2 * pairs);
 }
 

@@ -125,11 +125,21 @@ class Pow final : public BroadcastingOperator {
     if (only == 2) return map_floats(context, {kernels::Unary::Square});
     if (only == 0.5F) return map([](float x, float) { return x == -INFINITY ? INFINITY : std::sqrt(x) + 0; });
     if (only == 3) return map([](float x, float) { return x * x * x; });
-    map([](float x, float power) { return std::pow(x, power); });
+    map_typed_pairs(context.threads(), loop(context), kernels::Pairwise::Pow, context.input(0), exponent,
+                    context.output(0));
   }
 
   bool squares_;
 };
+
+double float_remainder(double a, double b) { return std::fmod(a, b); }
+
+// Under 2^24, the quotient of two floats is never rounded up to a whole number in double, and the rest is exact there.
+float float_remainder(float a, float b) {
+  const double quotient = double{a} / b;
+  if (!(std::fabs(quotient) < 0x1p24) || std::isinf(b)) return std::fmod(a, b);
+  return std::copysign(static_cast<float>(a - static_cast<int32_t>(quotient) * double{b}), a);
+}
 
 class Mod final : public ModuloOperator {
  public:
@@ -154,7 +164,7 @@ class Mod final : public ModuloOperator {
     if constexpr (std::is_integral_v<T>) {
       rest = wrapping_subtract(a, wrapping_multiply(divide_numbers(a, b), b));
     } else {
-      rest = std::fmod(a, b);
+      rest = float_remainder(a, b);
       if (rest == 0 && !truncates()) return std::copysign(rest, b);
     }
     return truncates() || rest == 0 || (rest > 0) == (b > 0) ? rest : rest + b;

@@ -15,6 +15,11 @@ std::optional<kernels::Mapping> mapping_of(kernels::Unary function) {
     case kernels::Unary::Neg: return kernels::Mapping::Neg;
     case kernels::Unary::Clamp: return kernels::Mapping::Clamp;
     case kernels::Unary::Tanh: return kernels::Mapping::Tanh;
+    case kernels::Unary::Sqrt: return kernels::Mapping::Sqrt;
+    case kernels::Unary::Exp: return kernels::Mapping::Exp;
+    case kernels::Unary::Log: return kernels::Mapping::Log;
+    case kernels::Unary::Sin: return kernels::Mapping::Sin;
+    case kernels::Unary::Cos: return kernels::Mapping::Cos;
     default: return std::nullopt;
   }
 }

@@ -9,17 +9,27 @@ namespace {
 
 std::optional<kernels::Mapping> mapping_named(std::string_view op_type, double first) {
   using enum kernels::Mapping;
-  constexpr std::pair<std::string_view, kernels::Mapping> kMappings[] = {{"Acos", Acos},
-                                                                         {"Asin", Asin},
-                                                                         {"Atan", Atan},
-                                                                         {"Ceil", Ceil},
-                                                                         {"Celu", Celu},
-                                                                         {"Floor", Floor},
-                                                                         {"Round", Round},
-                                                                         {"Shrink", Shrink},
-                                                                         {"Sign", Sign},
-                                                                         {"Softsign", Softsign},
-                                                                         {"ThresholdedRelu", ThresholdedRelu}};
+  constexpr std::pair<std::string_view, kernels::Mapping> kMappings[] = {
+      {"Acos", Acos},
+      {"Acosh", Acosh},
+      {"Asin", Asin},
+      {"Asinh", Asinh},
+      {"Atan", Atan},
+      {"Atanh", Atanh},
+      {"Ceil", Ceil},
+      {"Celu", Celu},
+      {"Cosh", Cosh},
+      {"Expm1", Expm1},
+      {"Floor", Floor},
+      {"Log1p", Log1p},
+      {"Round", Round},
+      {"Shrink", Shrink},
+      {"Sign", Sign},
+      {"Sinh", Sinh},
+      {"Softsign", Softsign},
+      {"Tan", Tan},
+      {"ThresholdedRelu", ThresholdedRelu},
+  };
   for (const auto& [name, mapping] : kMappings) {
     if (name == op_type && (mapping != Celu || (first > 0 && std::isfinite(first)))) return mapping;
   }

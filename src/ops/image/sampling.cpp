@@ -255,9 +255,11 @@ class DeformConv final : public Operator {
       for (int64_t item = 0; item < context.input(0).shape()[0]; ++item) {
         gather_samples(context, window, item, samples.data<T>());
         const Tensor product = dense_product(context.threads(), weights, samples);
-        for (int64_t i = 0; i < product.size(); ++i) {
-          context.output(0).data<T>()[item * product.size() + i] =
-              product.data<T>()[i] + (context.has_input(kBias) ? context.input(kBias).data<T>()[i / pixels] : 0);
+        T* y = context.output(0).data<T>() + item * product.size();
+        for (int64_t channel = 0; channel * pixels < product.size(); ++channel) {
+          const T bias = context.has_input(kBias) ? context.input(kBias).data<T>()[channel] : 0;
+          const T* sums = product.data<T>() + channel * pixels;
+          y = std::transform(sums, sums + pixels, y, [=](T sum) { return sum + bias; });
         }
       }
     });
@@ -294,10 +296,10 @@ class DeformConv final : public Operator {
               {{convert_number<int64_t>(low), low + 1 - x}, {convert_number<int64_t>(low + 1), x - low}}};
           sample.extend(window.input[axis], std::span(pair).first(std::isnan(x) ? 0 : 2));
         }
-        for (int64_t c = i / pixels / taps * channels, end = c + channels; c < end; ++c) {
-          samples[(c * taps + moved % taps) * pixels + i % pixels] =
-              sample.of(context.input(0).data<T>() + (item * offset_groups_ * channels + c) * plane);
-        }
+        const int64_t channel = i / pixels / taps * channels;
+        const T* planes = context.input(0).data<T>() + (item * offset_groups_ * channels + channel) * plane;
+        T* column = samples + (channel * taps + moved % taps) * pixels + i % pixels;
+        for (int64_t c = 0; c < channels; ++c) column[c * taps * pixels] = sample.of(planes + c * plane);
       }
     });
   }

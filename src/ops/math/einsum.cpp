@@ -91,12 +91,13 @@ class Einsum final : public Operator {
       return shape;
     }
 
-    // A dense copy with one axis for each of three groups of labels.
+    // A dense tensor with one axis for each of three groups of labels.
     Tensor matrices(const Threads& threads, const Term& term, const Labels& batch, const Labels& rows,
                     const Labels& columns) const {
       const Labels all = joined(joined(batch, rows), columns);
-      Tensor copy(term.tensor.type(), shape_of(all));
-      copy_region(threads, term.tensor, term.along(all), copy);
+      const bool is_in_order = term.labels == all && term.tensor.shape() == shape_of(all);
+      Tensor copy = is_in_order ? term.tensor : Tensor(term.tensor.type(), shape_of(all));
+      if (!is_in_order) copy_region(threads, term.tensor, term.along(all), copy);
       copy.reinterpret(copy.type(), {shape_of(batch).element_count(), shape_of(rows).element_count(),
                                      shape_of(columns).element_count()});
       return copy;
@@ -105,11 +106,13 @@ class Einsum final : public Operator {
     // Multiplies two terms, and sums over their labels that are not needed.
     Term contract(const Threads& threads, const Term& left, const Term& right, const Labels& needed) const {
       Labels batch, rows, depth, columns;
-      for (const auto& [label, size] : sizes) {
-        const bool in_left = lists(left.labels, label);
-        const bool in_right = lists(right.labels, label);
-        if (!in_left && !in_right) continue;
-        (!lists(needed, label) ? depth : !in_right ? rows : !in_left ? columns : batch).push_back(label);
+      // In the order of the terms' own axes, so that those may need no copy.
+      for (const int64_t label : joined(left.labels, right.labels)) {
+        Labels& group = !lists(needed, label)         ? depth
+                        : !lists(right.labels, label) ? rows
+                        : !lists(left.labels, label)  ? columns
+                                                      : batch;
+        if (!lists(group, label)) group.push_back(label);
       }
       Term product = {dense_product(threads, matrices(threads, left, batch, rows, depth),
                                     matrices(threads, right, batch, depth, columns)),
@@ -120,7 +123,12 @@ class Einsum final : public Operator {
 
     Term sum_others(const Threads& threads, const Term& term, const Labels& needed) const {
       if (std::ranges::all_of(term.labels, [&](int64_t label) { return lists(needed, label); })) return term;
-      return contract(threads, term, {Tensor::of<bool>({}, {true}).cast(term.tensor.type()), {}}, needed);
+      // It is a product with ones. Those go on the left if the term can then be read as it lies.
+      Labels leading = term.labels;
+      while (lists(needed, leading.back())) leading = leading.slice(0, leading.rank() - 1);
+      const Labels labels = leading == term.labels ? Labels{} : leading;
+      const Term ones = {Tensor::of<bool>(Shape::filled(labels.rank(), 1), {true}).cast(term.tensor.type()), labels};
+      return labels.empty() ? contract(threads, term, ones, needed) : contract(threads, ones, term, needed);
     }
   };
 

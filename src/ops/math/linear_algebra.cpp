@@ -7,7 +7,9 @@
 #include "ops/nn/dense_product.h"
 #include "ops/numbers.h"
 #include "ops/shapes.h"
+#include "ops/strided_copy.h"
 #include "ops/tensor/take.h"
+#include "ops/typed_loops.h"
 
 namespace loadstone {
 namespace {
@@ -122,14 +124,32 @@ class CDist final : public Operator {
   void run(Context& context) const override {
     const int64_t depth = context.input(0).shape()[1];
     const int64_t columns = context.input(1).shape()[0];
-    dispatch_float(context.input(0).type(), [&]<class T>() {
-      context.threads().for_ranges(context.output(0).size(), 2 * depth + 8, [&](int64_t first, int64_t last) {
-        for (int64_t i = first; i < last; ++i) {
-          const double square = squared_distance(context.input(0).data<T>() + i / columns * depth,
-                                                 context.input(1).data<T>() + i % columns * depth, depth);
-          context.output(0).data<T>()[i] = static_cast<T>(takes_root_ ? std::sqrt(square) : square);
-        }
-      });
+    // A product, as ONNX Runtime has it, would cancel for rows that are close.
+    const Tensor a = context.input(0).cast(ElementType::Float64);
+    Tensor b(ElementType::Float64, {depth, columns});
+    copy_transposed(context.threads(), context.input(1).cast(ElementType::Float64), {1, 0}, b);
+    const kernels::TypedTable& table = kernels::typed_table();
+    Tensor& output = context.output(0);
+    context.threads().for_ranges(a.shape()[0], columns * (depth / 2 + 4), [&](int64_t first, int64_t last) {
+      constexpr int64_t kRowsAtOnce = 30;
+      Tensor room(ElementType::Float64, {std::min(last - first, kRowsAtOnce), columns});
+      for (; first < last; first += kRowsAtOnce) {
+        const int64_t rows = std::min(last - first, kRowsAtOnce);
+        Tensor sums = Tensor::borrow(ElementType::Float64, {rows, columns}, room.data());
+        table.squared_distances({a.data<double>() + first * depth,
+                                 {depth, 1},
+                                 b.data(),
+                                 {columns, 1},
+                                 rows,
+                                 depth,
+                                 columns,
+                                 sums.data(),
+                                 columns});
+        if (takes_root_) map_typed(Threads(), kernels::Mapping::Sqrt, sums, sums);
+        Tensor part =
+            Tensor::borrow(output.type(), sums.shape(), output.data() + first * columns * size_of(output.type()));
+        convert_quickly(sums, part);
+      }
     });
   }
 

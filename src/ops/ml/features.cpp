@@ -1,6 +1,7 @@
 // Operators that scale, fill and arrange features.
 #include <cmath>
 
+#include "kernels/typed_table.h"
 #include "ops/expansion.h"
 #include "ops/families.h"
 #include "ops/ml/key_index.h"
@@ -23,17 +24,29 @@ class Normalizer final : public Operator {
 
   void run(Context& context) const override {
     const int64_t width = context.input(0).shape().back();
+    const kernels::TotalLoop total = kernels::typed_table().total(
+        norm_ == Norm::L1 ? kernels::Total::Magnitudes : kernels::Total::Squares, ElementType::Float32);
     dispatch_number(context.input(0).type(), [&]<class T>() {
       for (int64_t start = 0; start < context.input(0).size(); start += width) {
         const T* row = context.input(0).data<T>() + start;
         const auto for_each = [&](const auto& visit) {
           for (int64_t i = 0; i < width; ++i) visit(static_cast<double>(row[i]));
         };
-        double norm = norm_ == Norm::Max ? -HUGE_VAL : p_norm(norm_ == Norm::L1 ? 1 : 2, for_each);
-        if (norm_ == Norm::Max) for_each([&](double x) { norm = std::max(norm, x); });
+        double norm = -HUGE_VAL;
+        if (norm_ == Norm::Max) {
+          for_each([&](double x) { norm = std::max(norm, x); });
+        } else if (std::is_same_v<T, float>) {
+          total({row, 1, width, width, 1}, &norm);
+          if (norm_ == Norm::L2) norm = std::sqrt(norm);
+        } else {
+          norm = p_norm(norm_ == Norm::L1 ? 1 : 2, for_each);
+        }
+        if (norm == 0) norm = 1;
+        float* y = context.output(0).data<float>() + start;
+        // Only the reciprocal of a float64 can be out of range.
         for (int64_t i = 0; i < width; ++i) {
-          context.output(0).data<float>()[start + i] =
-              static_cast<float>(static_cast<double>(row[i]) / (norm != 0 ? norm : 1));
+          const auto x = static_cast<double>(row[i]);
+          y[i] = static_cast<float>(std::is_same_v<T, double> ? x / norm : x * (1 / norm));
         }
       }
     });

@@ -5,7 +5,6 @@
 #include "base/arithmetic.h"
 #include "ops/families.h"
 #include "ops/ml/predictor.h"
-#include "ops/nn/plain_product.h"
 #include "ops/numbers.h"
 #include "ops/typed_loops.h"
 
@@ -18,9 +17,11 @@ class VectorBank {
   VectorBank() = default;
   VectorBank(const Attributes& attributes, std::string_view name, int64_t count)
       : kernel_(attributes.choice<Kernel>("kernel_type", {"LINEAR", "POLY", "RBF", "SIGMOID"})), count_(count) {
-    std::ranges::copy(attributes.reals(name), std::back_inserter(vectors_));
-    if (count < 1 || std::ssize(vectors_) % count != 0)
-      fail_graph("the {} values of \"{}\" do not divide into {} rows.", vectors_.size(), name, count);
+    const std::vector<float> rows = attributes.reals(name);
+    if (count < 1 || std::ssize(rows) % count != 0)
+      fail_graph("the {} values of \"{}\" do not divide into {} rows.", rows.size(), name, count);
+    vectors_.resize(rows.size());
+    for (int64_t i = 0; i < std::ssize(rows); ++i) vectors_[i % width() * count + i / width()] = rows[i];
     const std::vector<float> parameters = attributes.reals("kernel_params");
     std::copy_n(parameters.begin(), std::min(parameters.size(), parameters_.size()), parameters_.begin());
   }
@@ -38,20 +39,16 @@ class VectorBank {
         Tensor::borrow(features.type(), wide.shape(), features.data() + first * size * size_of(features.type())), wide);
     const double* x = wide.data<double>();
     const std::span values(results, static_cast<size_t>(rows * count_));
-    if (kernel_ == Kernel::Radial) {
-      // From a product, the distance between close vectors would cancel.
-      for (int64_t row = 0; row < rows; ++row) {
-        for (int64_t i = 0; i < count_; ++i)
-          *results++ = std::exp(-gamma * squared_distance(x + row * size, vectors_.data() + i * size, size));
-      }
-      return;
-    }
-    plain_product<double>({x, size, 1}, {vectors_.data(), 1, size}, rows, size, count_, results);
+    const kernels::TypedTable& table = kernels::typed_table();
+    // From a product, the distance between close vectors would cancel.
+    (kernel_ == Kernel::Radial ? table.squared_distances : table.product(ElementType::Float64))(
+        {x, {size, 1}, vectors_.data(), {count_, 1}, rows, size, count_, results, count_});
     if (kernel_ == Kernel::Linear) return;
-    for (double& value : values) value = gamma * value + offset;
-    if (kernel_ == Kernel::Sigmoid) {
-      kernels::typed_table().mapping(kernels::Mapping::Tanh, ElementType::Float64)(results, parameters_.data(), results,
-                                                                                   rows * count_);
+    const auto [slope, start] = kernel_ == Kernel::Radial ? std::pair(-gamma, 0.0) : std::pair(gamma, offset);
+    for (double& value : values) value = slope * value + start;
+    if (kernel_ != Kernel::Polynomial) {
+      table.mapping(kernel_ == Kernel::Radial ? kernels::Mapping::Exp : kernels::Mapping::Tanh, ElementType::Float64)(
+          results, parameters_.data(), results, rows * count_);
     } else if (degree == 2 || degree == 3) {
       for (double& value : values) value *= degree == 2 ? value : value * value;
     } else {
@@ -74,7 +71,7 @@ class VectorBank {
   enum class Kernel { Linear, Polynomial, Radial, Sigmoid };
 
   Kernel kernel_ = Kernel::Linear;
-  std::vector<double> vectors_;
+  std::vector<double> vectors_;  // [width][count]
   int64_t count_ = 1;
   std::array<double, 3> parameters_{};
 };

@@ -16,9 +16,7 @@ Tensor dense_product(const Threads& threads, const Tensor& left, const Tensor& r
   Tensor result(left.type(), {batch, rows, columns});
   if (result.size() == 0) return result;
 
-  // Under this many multiply-adds, packing costs more than it saves.
-  constexpr int64_t kWorthPacking = 64;
-  if (left.type() != ElementType::Float32 || rows * depth * columns < kWorthPacking) {
+  if (left.type() != ElementType::Float32 || rows * depth * columns < kLeastPackedProduct) {
     dispatch_number(left.type(), [&]<class T>() {
       threads.for_ranges(batch * rows, depth * columns + 1, [&](int64_t first, int64_t last) {
         for (int64_t row = first, count = 0; row < last; row += count) {
@@ -37,11 +35,14 @@ Tensor dense_product(const Threads& threads, const Tensor& left, const Tensor& r
   Tensor packed(ElementType::Float32, {batch > 1 ? threads.count() : 1, kernels::packed_size(table, depth, columns)});
   const kernels::RowLevel level = {rows, depth};
   kernels::share_products(threads, batch, rows * depth * columns, [&](int64_t item, const Threads& own, int thread) {
+    const kernels::MatrixSource matrix = {right.data<float>() + item * depth * columns, depth, columns,
+                                          right_transposed ? depth : columns, right_transposed};
+    if (rows == 1 && kernels::can_multiply_unpacked(table, matrix)) {
+      return kernels::multiply_unpacked(table, own, left.data<float>() + item * depth, matrix,
+                                        result.data<float>() + item * columns);
+    }
     float* panels = packed.data<float>() + thread * packed.shape()[1];
-    kernels::pack(table, own,
-                  {right.data<float>() + item * depth * columns, depth, columns, right_transposed ? depth : columns,
-                   right_transposed},
-                  panels);
+    kernels::pack(table, own, matrix, panels);
     kernels::multiply(table, own,
                       {.left = left.data<float>() + item * rows * depth,
                        .rows = {&level, 1},

@@ -104,10 +104,11 @@ class ProductOperator : public OperatorWith<ProductAttributes> {
 
   void multiply(const Context& context, const ProductLayout& layout, const Operand& left) const {
     Tensor& output = context.output(0);
-    if (output.type() == ElementType::Float32) {
+    const bool is_tiny = !is_packed() && layout.rows * layout.depth * layout.columns < kLeastPackedProduct;
+    if (output.type() == ElementType::Float32 && !is_tiny) {
       return multiply_floats(context, layout, left, output.data<float>(), layout.columns, {});
     }
-    dispatch<double, int32_t, int64_t, uint64_t>(output.type(), [&]<class T>() {
+    dispatch_number(output.type(), [&]<class T>() {
       const int64_t all_rows = output.size() / layout.columns;
       context.threads().for_ranges(all_rows, layout.depth * layout.columns, [&](int64_t first, int64_t last) {
         for (int64_t row = first, rows = 0; row < last; row += rows) {

@@ -16,19 +16,22 @@ struct MatrixView {
   int64_t column_step;
 };
 
-// The matrix product of operands that are not packed. The result is dense.
+// Under this many multiply-adds, packing float32 costs more than it saves.
+inline constexpr int64_t kLeastPackedProduct = 128;
+
+// The matrix product of operands that are not packed. The result is dense. For float32 it is a plain loop.
 template <class T>
 void plain_product(MatrixView<T> a, MatrixView<T> b, int64_t rows, int64_t depth, int64_t columns, T* result) {
-  if constexpr (std::is_same_v<T, double>) {
-    return kernels::typed_table().multiply_doubles({a.data,
-                                                    {a.row_step, a.column_step},
-                                                    b.data,
-                                                    {b.row_step, b.column_step},
-                                                    rows,
-                                                    depth,
-                                                    columns,
-                                                    result,
-                                                    columns});
+  if constexpr (!std::is_same_v<T, float>) {
+    return kernels::typed_table().product(kElementTypeOf<T>)({a.data,
+                                                              {a.row_step, a.column_step},
+                                                              b.data,
+                                                              {b.row_step, b.column_step},
+                                                              rows,
+                                                              depth,
+                                                              columns,
+                                                              result,
+                                                              columns});
   }
   std::fill_n(result, rows * columns, T{0});
   for (int64_t row = 0; row < rows; ++row, result += columns) {

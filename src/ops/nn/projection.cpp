@@ -51,15 +51,15 @@ void Projection::apply(const Context& context, const Tensor& matrices, int64_t d
   if constexpr (std::is_same_v<T, double>) {
     const T* matrix = matrices.data<T>() + start;
     context.threads().for_ranges(rows, gates_ * hidden * depth, [&](int64_t first, int64_t last) {
-      kernels::typed_table().multiply_doubles({left + first * depth,
-                                               {depth, 1},
-                                               matrix + first_gate_ * hidden * depth,
-                                               {1, depth},
-                                               last - first,
-                                               depth,
-                                               gates_ * hidden,
-                                               result + first * result_stride,
-                                               result_stride});
+      kernels::typed_table().product(ElementType::Float64)({left + first * depth,
+                                                            {depth, 1},
+                                                            matrix + first_gate_ * hidden * depth,
+                                                            {1, depth},
+                                                            last - first,
+                                                            depth,
+                                                            gates_ * hidden,
+                                                            result + first * result_stride,
+                                                            result_stride});
     });
   } else {
     const kernels::RowLevel level = {rows, depth};

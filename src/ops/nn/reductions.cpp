@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cmath>
+#include <numeric>
 
 #include "base/allocator.h"
 #include "base/arithmetic.h"
@@ -43,6 +44,27 @@ kernels::Total total_for(Reduction reduction) {
 // Wide blocks read memory in order. Their totals take 8 KB.
 constexpr int64_t kMostLines = 1024;
 
+// Of each line's distances from its largest element. They are gathered in pieces, so that a kernel can take them.
+template <class T, class Wide>
+std::array<double, kMostLines> sums_of_exponentials(const kernels::LineSet& lines, const Wide* largest) {
+  const kernels::MapLoop exponentiate = kernels::typed_table().mapping(kernels::Mapping::Exp, ElementType::Float64);
+  std::array<double, kMostLines> sums;
+  std::array<double, kMostLines> terms;
+  std::fill_n(sums.begin(), lines.count, 0);
+  for (int64_t first = 0, together = kMostLines / lines.count; first < lines.length; first += together) {
+    const int64_t length = std::min(together, lines.length - first);
+    for (int64_t line = 0; line < lines.count; ++line) {
+      const T* x = static_cast<const T*>(lines.data) + line * lines.line_step + first * lines.step;
+      for (int64_t i = 0; i < length; ++i)
+        terms[line * length + i] = static_cast<double>(x[i * lines.step]) - static_cast<double>(largest[line]);
+    }
+    exponentiate(terms.data(), nullptr, terms.data(), length * lines.count);
+    for (int64_t line = 0; line < lines.count; ++line)
+      sums[line] = std::accumulate(&terms[line * length], &terms[line * length] + length, sums[line]);
+  }
+  return sums;
+}
+
 // Floats add up in double, and integers in 64 bits.
 template <class T>
 void reduce_lines(Reduction reduction, const kernels::LineSet& lines, T* y) {
@@ -68,10 +90,10 @@ void reduce_lines(Reduction reduction, const kernels::LineSet& lines, T* y) {
   } else if (reduction == Reduction::LogSum) {
     finish([](Wide total, int64_t) { return convert_number<T>(std::log(static_cast<double>(total))); });
   } else if (reduction == Reduction::LogSumExp) {
+    const std::array<double, kMostLines> sums = sums_of_exponentials<T>(lines, totals.data());
     finish([&](Wide total, int64_t line) {
       const auto largest = static_cast<double>(total);
-      if (!std::isfinite(largest)) return static_cast<T>(total);
-      return convert_number<T>(largest + std::log(sum_of(line, [&](double x) { return std::exp(x - largest); })));
+      return std::isfinite(largest) ? convert_number<T>(largest + std::log(sums[line])) : static_cast<T>(total);
     });
   } else {
     finish([](Wide total, int64_t) { return static_cast<T>(total); });

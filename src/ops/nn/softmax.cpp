@@ -1,7 +1,6 @@
 #include <cmath>
 
 #include "base/arithmetic.h"
-#include "kernels/plain.h"
 #include "ops/families.h"
 #include "ops/nn/attributes.h"
 #include "ops/numbers.h"
@@ -11,6 +10,16 @@
 
 namespace loadstone {
 namespace {
+
+void softmax_row(const double* x, double* y, int64_t count) {
+  const kernels::TypedTable& table = kernels::typed_table();
+  double largest = 0;
+  table.total(kernels::Total::Max, ElementType::Float64)({x, 1, count, count, 1}, &largest);
+  for (int64_t i = 0; i < count; ++i) y[i] = x[i] - largest;
+  table.mapping(kernels::Mapping::Exp, ElementType::Float64)(y, nullptr, y, count);
+  const double total = sum_of_terms(count, [=](int64_t i) { return y[i]; });
+  for (int64_t i = 0; i < count; ++i) y[i] /= total;
+}
 
 void log_softmax_row(const double* x, double* y, int64_t count) {
   const double* winner = std::max_element(x, x + count);
@@ -72,8 +81,7 @@ class Softmax final : public OperatorWith<SoftmaxAttributes> {
         if (attributes_.is_logarithmic) {
           log_softmax_row(x, y, lines.length);
         } else {
-          const auto total = kernels::plain_exponentials<double>(x, 1, nullptr, y, lines.length);
-          for (int64_t i = 0; i < lines.length; ++i) y[i] /= total;
+          softmax_row(x, y, lines.length);
         }
       }
     });

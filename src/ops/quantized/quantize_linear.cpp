@@ -68,6 +68,17 @@ class LinearMap : public OperatorWith<LinearMapAttributes> {
     const Tensor zero_points = context.has_input(2) ? as_float32(context.input(2)) : Tensor();
     const Lines lines = scales.size() == 1 ? Lines({values.size(), 1}, 1) : Lines(values.shape(), attributes_.axis);
     const int64_t blocks = attributes_.block_size > 0 ? ceil_div(lines.length, attributes_.block_size) : 0;
+    if (lines.step == 1 && lines.length > 1 && blocks == 0) {
+      // A whole line at a time, which the compiler vectorizes.
+      return context.threads().for_ranges(lines.count, 2 * lines.length, [&](int64_t first, int64_t last) {
+        const float* units = scales.data<float>();
+        const float* zeros = zero_points.size() > 0 ? zero_points.data<float>() : nullptr;
+        for (float* line = values.data<float>() + first * lines.length; first < last; ++first, line += lines.length) {
+          for (int64_t i = 0; i < lines.length; ++i)
+            line[i] = change(line[i], units[i], zeros != nullptr ? zeros[i] : 0);
+        }
+      });
+    }
     context.threads().for_ranges(values.size() / lines.step, 4 * lines.step, [&](int64_t first, int64_t last) {
       for (int64_t row = first; row < last; ++row) {
         const bool is_blocked = blocks > 0 && scales.size() > 1;

@@ -52,8 +52,9 @@ class Range final : public Operator {
     dispatch<float, double, int32_t, int64_t>(output.type(), [&]<class T>() {
       const T start = *context.input(0).data<T>();
       const T delta = *context.input(2).data<T>();
-      for (int64_t i = 0; i < output.size(); ++i)
-        output.data<T>()[i] = wrapping_add(start, wrapping_multiply(static_cast<T>(i), delta));
+      T* y = output.data<T>();
+      for (int64_t i = 0, count = output.size(); i < count; ++i)
+        y[i] = wrapping_add(start, wrapping_multiply(static_cast<T>(i), delta));
     });
   }
 

@@ -59,7 +59,7 @@ void for_each_index_tuple(const Threads& threads, const Tensor& data, const Tens
   const int64_t slice = data.shape().product(batch_axes + length, data.rank());
   threads.for_ranges(indices.shape().product(0, indices.rank() - 1), slice + 8, [&](int64_t first, int64_t last) {
     for (int64_t tuple = first; tuple < last; ++tuple) {
-      int64_t offset = tuple / per_item;
+      int64_t offset = batch_axes > 0 ? tuple / per_item : 0;
       for (int64_t i = 0; i < length; ++i) {
         offset = offset * data.shape()[batch_axes + i] + position_at(indices, tuple * length + i, data, batch_axes + i);
       }

@@ -96,6 +96,16 @@ class TopK final : public OperatorWith<TopKAttributes> {
     bool is_full = false;
     for (int64_t i = 0; i < lines.length; ++i) {
       if (i % kBetweenChecks == kBetweenChecks - 1) threads.throw_if_cancelled();
+      // Most blocks hold no candidate, which a vectorized count shows. A skip ends before the next check.
+      constexpr int64_t kBlock = 32;
+      if (i % kBlock == 0 && is_full && lines.step == 1 && i + kBlock <= lines.length) {
+        int worse = 0;
+        for (int64_t j = i; j < i + kBlock; ++j) worse += flip != 0 ? x[j] < worst_value : x[j] > worst_value;
+        if (worse == kBlock) {
+          i += kBlock - 2;
+          continue;
+        }
+      }
       const T value = x[i * lines.step];
       if (is_full && (flip != 0 ? value < worst_value : value > worst_value)) continue;
       const Ranked next = {sort_key(value) ^ flip, i};

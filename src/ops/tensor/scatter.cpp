@@ -45,6 +45,10 @@ class Scatter final : public OperatorWith<ScatterAttributes> {
         });
       });
     }
+    if (data.type() == ElementType::Float32 && rounds_once(context)) {
+      copy_tensor(data, output);
+      return merge(context, context.input(2).data<float>(), output.data<float>());
+    }
     // The widest type of its kind, so that a sum is rounded once, and that of a mean does not wrap.
     const ElementType type = kFloats.has(data.type())             ? ElementType::Float64
                              : data.type() == ElementType::Uint64 ? ElementType::Uint64
@@ -68,6 +72,20 @@ class Scatter final : public OperatorWith<ScatterAttributes> {
 
  private:
   using Merge = ScatterAttributes::Merge;
+
+  // Whether each result is rounded at most once even without widening. Only for long slices does it pay to find out.
+  bool rounds_once(const Context& context) const {
+    if (attributes_.merge != Merge::Add) return attributes_.merge == Merge::Max || attributes_.merge == Merge::Min;
+    constexpr int64_t kLongSlice = 32;
+    constexpr int64_t kMostSlices = 1 << 16;
+    if (!attributes_.by_tuples) return false;
+    const int64_t slice = context.input(0).shape().product(context.input(1).shape().back(), context.input(0).rank());
+    if (slice < kLongSlice || context.input(2).size() / slice > kMostSlices) return false;
+    std::vector<int64_t> starts;
+    for_each_run(context, [&](int64_t, int64_t to, int64_t) { starts.push_back(to); });
+    std::ranges::sort(starts);
+    return std::ranges::adjacent_find(starts) == starts.end();
+  }
 
   // Calls visit(offset in the updates, offset in the data, how many lie together in both).
   template <class Visit>

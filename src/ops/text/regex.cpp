@@ -1,5 +1,6 @@
 #include "ops/text/regex.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "base/strings.h"
@@ -68,9 +69,55 @@ class Attempts {
   std::vector<size_t> pending_;
 };
 
+// By the subset construction. The limits keep it to about a millisecond. An assertion would need the text.
+std::vector<AsciiState> ascii_dfa_of(const RegexProgram& program) {
+  constexpr size_t kMostSteps = 64;
+  constexpr size_t kMostStates = 64;
+  const auto is_assertion = [](const RegexProgram::Step& step) { return step.action > RegexAction::Jump; };
+  if (program.steps.size() >= kMostSteps || std::ranges::any_of(program.steps, is_assertion)) return {};
+  // A subset has a bit for each step that waits for a character, and one for the end.
+  const size_t end = program.steps.size();
+  std::vector<uint64_t> closures;
+  for (size_t step = 0; step <= end; ++step) {
+    Attempts attempts(program, "");
+    attempts.add({step, 0}, 0);
+    closures.push_back(attempts.match ? uint64_t{1} << end : 0);
+    for (const Attempts::Attempt& waiting : attempts.waiting) closures.back() |= uint64_t{1} << waiting.step;
+  }
+  std::vector<uint64_t> subsets = {closures[0]};
+  std::vector<AsciiState> states;
+  while (states.size() < subsets.size()) {
+    const uint64_t subset = subsets[states.size()];
+    AsciiState& state = states.emplace_back(AsciiState{.accepts = (subset >> end & 1) != 0});
+    for (char32_t code = 0; code < state.next.size(); ++code) {
+      uint64_t next = 0;
+      for (size_t step = 0; step < end; ++step) {
+        if ((subset >> step & 1) != 0 && program.sets[program.steps[step].argument].has(code))
+          next |= closures[step + 1];
+      }
+      state.next[code] = static_cast<uint8_t>(std::ranges::find(subsets, next) - subsets.begin());
+      if (state.next[code] == subsets.size()) subsets.push_back(next);
+      if (subsets.size() > kMostStates) return {};
+    }
+  }
+  return states;
+}
+
 }  // namespace
 
+Regex::Regex(std::string_view pattern) : program_(compile_regex(pattern)), ascii_states_(ascii_dfa_of(program_)) {}
+
 bool Regex::matches_whole(const Threads& threads, std::string_view text) const {
+  // A longer text must be checked for cancellation on the way.
+  constexpr size_t kLongestText = 1 << 20;
+  if (!ascii_states_.empty() && text.size() <= kLongestText) {
+    threads.throw_if_cancelled();
+    size_t state = 0;
+    size_t read = 0;
+    for (; read < text.size() && static_cast<uint8_t>(text[read]) < 128; ++read)
+      state = ascii_states_[state].next[static_cast<uint8_t>(text[read])];
+    if (read == text.size()) return ascii_states_[state].accepts;
+  }
   const std::optional<std::string_view> match = find(threads, text, 0, true);
   return match && match->size() == text.size();
 }

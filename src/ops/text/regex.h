@@ -2,6 +2,7 @@
 // backtracking (Thompson's method), so a search takes time linear in the text for any pattern.
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string_view>
 #include <vector>
@@ -28,9 +29,15 @@ struct RegexProgram {
 // Throws if the pattern is invalid or too large.
 RegexProgram compile_regex(std::string_view pattern);
 
+// A state of a DFA that matches whole texts of ASCII.
+struct AsciiState {
+  std::array<uint8_t, 128> next;
+  bool accepts;
+};
+
 class Regex {
  public:
-  explicit Regex(std::string_view pattern) : program_(compile_regex(pattern)) {}
+  explicit Regex(std::string_view pattern);
 
   // `threads` is used only to check for cancellation.
   bool matches_whole(const Threads& threads, std::string_view text) const;
@@ -41,6 +48,7 @@ class Regex {
   std::optional<std::string_view> find(const Threads& threads, std::string_view text, size_t from, bool anchored) const;
 
   RegexProgram program_;
+  std::vector<AsciiState> ascii_states_;  // It starts in the first. Empty if the pattern has no small DFA.
 };
 
 }  // namespace loadstone
