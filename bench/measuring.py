@@ -86,6 +86,8 @@ def measure_engines(case: Case, threads: int, rounds: int, subject: str, peers: 
                 starts[engine].append(worker.first_result)
 
         workers = {engine: stack.enter_context(start_worker(engine, case.model(), threads, folder)) for engine in order}
+        for worker in workers.values() if threads == 1 and subject == OURS else ():
+            worker.keep_to(1)
         times: dict[str, list[float]] = {engine: [] for engine in order}
         for number in range(rounds):
             for engine in order if number % 2 == 0 else reversed(order):

@@ -36,6 +36,10 @@ class Worker:
         self._process = process
         self.first_result = self.answer()
 
+    def keep_to(self, count: int) -> None:
+        """The first processors. A virtual machine's differ in speed from one second to the next."""
+        os.sched_setaffinity(self._process.pid, sorted(os.sched_getaffinity(0))[:count])
+
     def send(self, *request: object) -> None:
         print(*request, sep="\t", file=self._process.stdin, flush=True)
 

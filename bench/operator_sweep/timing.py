@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import os
 import time
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
@@ -15,6 +16,7 @@ from suite.agreement import TOLERANCE, disagreement
 from worker import Requests
 from workers import ORT, OURS, PAUSE_SECONDS
 
+_PROCESSORS = sorted(os.sched_getaffinity(0))
 # Of each worker process: the case, and then an empty run.
 _loaded: list[Requests] = []
 # One of 256 steps may flip inside, and half precision rounds at other places.
@@ -28,6 +30,8 @@ class Time(NamedTuple):
 
 def _load(engine_name: str, model: bytes, feed: Feed, threads: int) -> Any:
     """Returns the outputs, or the text of an error."""
+    # A virtual machine's processors differ in speed from one second to the next, so both engines get the same ones.
+    os.sched_setaffinity(0, _PROCESSORS[:threads])
     engine = importlib.import_module(engine_name)
     options = engine.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = threads, 4

@@ -237,6 +237,12 @@ def bench_operators(arguments: list[str]) -> None:
     run(environments.python(), "-m", "operator_sweep", *arguments, environment=settings)
 
 
+def bench_bfloat16(arguments: list[str]) -> None:
+    """Give the encoders' error and speed with bfloat16 products. --write updates the docs."""
+    _require_linux("bench-bfloat16")
+    _run_with_product(ROOT / "bench" / "bfloat16.py", arguments)
+
+
 def bench_scaling(arguments: list[str]) -> None:
     """Time ever-new shapes, large graphs, callers that share a session, and an idle one."""
     _require_linux("bench-scaling")

@@ -83,18 +83,18 @@ void multiply_bfloat16(const Bfloat16PanelProduct& product) {
   const auto widened = [](uint32_t code) { return double{std::bit_cast<float>(code << 16)}; };
   const int64_t words = (product.depth + 1) / 2;
   for (int64_t row = 0; row < product.row_count; ++row) {
-    std::array<float, kMostStagedColumns> sums;
-    for (int64_t column = 0; column < product.columns; ++column) {
-      const int64_t first = column - column % kPlainPanelWidth;
-      const int64_t width = std::min<int64_t>(kPlainPanelWidth, product.columns - first);
-      double sum = 0;
-      for (int64_t k = 0; k < product.depth; ++k) {
-        uint16_t left = 0;
-        round_to_bfloat16(product.left + row * product.left_stride + k, &left, 1);
-        sum += widened(left) * widened(product.panels[first * words + k / 2 * width + column - first] >> k % 2 * 16);
+    std::array<double, kMostStagedColumns> totals{};
+    for (int64_t k = 0; k < product.depth; ++k) {
+      uint16_t left = 0;
+      round_to_bfloat16(product.left + row * product.left_stride + k, &left, 1);
+      for (int64_t first = 0; first < product.columns; first += kPlainPanelWidth) {
+        const int64_t width = std::min<int64_t>(kPlainPanelWidth, product.columns - first);
+        const uint32_t* pairs = product.panels + first * words + k / 2 * width;
+        for (int64_t i = 0; i < width; ++i) totals[first + i] += widened(left) * widened(pairs[i] >> k % 2 * 16);
       }
-      sums[column] = static_cast<float>(sum);
     }
+    std::array<float, kMostStagedColumns> sums;
+    std::ranges::transform(totals, sums.begin(), [](double total) { return static_cast<float>(total); });
     product.finish_rows({sums.data(), 0}, epilogue_from(product.epilogue, row, 0),
                         {product.output + row * product.output_stride, 0, 1, product.columns});
   }

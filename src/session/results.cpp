@@ -32,7 +32,16 @@ Value unshared_item(const Value& value) {
     return with_parts(value.sparse(), [](const Tensor& part) { return part.clone(); });
   if (value.is_none()) return value;
   Sequence sequence;
-  for (const Value& item : value.sequence().items) sequence.items.push_back(unshared_item(item));
+  const Value* last = nullptr;
+  for (const Value& item : value.sequence().items) {
+    // A classifier's maps have one list of labels, and their copies may share one too.
+    const bool repeats_keys = last != nullptr && last->kind() == Value::Kind::Map && item.kind() == Value::Kind::Map &&
+                              last->map().keys.data() == item.map().keys.data() &&
+                              last->map().keys.size() == item.map().keys.size();
+    sequence.items.push_back(repeats_keys ? Map{sequence.items.back().map().keys, unshared_tensor(item.map().values)}
+                                          : unshared_item(item));
+    last = &item;
+  }
   return sequence;
 }
 

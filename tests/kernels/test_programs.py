@@ -68,7 +68,6 @@ def test_kernels_on_arm64(build_folder):
 
 
 @pytest.mark.full
-@pytest.mark.timeout(1800)
 @x86_only
 def test_products_on_an_emulated_xeon_with_amx(build_folder):
     tests = "--gtest_filter=Integer.ProductsAreExact/avx*:Integer.ProductsWithoutNegative*/amx:Bfloat16.*/a*"

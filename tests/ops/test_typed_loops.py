@@ -157,7 +157,7 @@ def test_distances_of_close_rows_do_not_cancel():
     a = floats(37, 300) + 1000
     b = np.concatenate([a, np.nextafter(a[:5], np.float32(0))])
     expected = np.linalg.norm(a.astype("f8")[:, None] - b, axis=2).astype("f4")
-    assert_same(result("com.microsoft.CDist", a, b, metric="euclidean"), expected, 2**-23)
+    assert_same(result("CDist", a, b, metric="euclidean", domain="com.microsoft"), expected, 2**-23)
 
 
 @pytest.mark.parametrize("equation", ["bij->bj", "bij->j", "bij->b", "bij->jb", "bij->i", "bij->"])
