@@ -23,6 +23,7 @@ TASKS = {
     "bench": tasks.bench,
     "bench-kernels": tasks.bench_kernels,
     "bench-operators": tasks.bench_operators,
+    "bench-bfloat16": tasks.bench_bfloat16,
     "bench-scaling": tasks.bench_scaling,
     "bench-generation": tasks.bench_generation,
     "bench-llama-cpp": tasks.bench_llama_cpp,
