@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import json
+import math
 import statistics
 import tempfile
 from contextlib import ExitStack
@@ -14,7 +15,7 @@ import report
 from devtools.shell import ROOT, job_count
 from suite import plugins
 from suite.agreement import TOLERANCE, disagreement
-from workers import ORT, OURS, WorkerEndedError, describe_machine, outputs_of, save_feed, start_worker
+from workers import ORT, OURS, Worker, WorkerEndedError, describe_machine, outputs_of, save_feed, start_worker
 
 PLUGINS = (plugins.GGML, plugins.WEBGPU, plugins.OPENVINO, plugins.TENSORRT_RTX)
 HEADING = (
@@ -25,6 +26,23 @@ HEADING = (
 
 def _nodes(engine: str, folder: Path, side: str) -> list[str]:
     return [name for name, _ in json.loads((folder / f"{engine}.json").read_text(encoding="utf-8"))[side]]
+
+
+def _latency(worker: Worker) -> float:
+    """NaN if it has crashed."""
+    try:
+        return worker.ask("latency", 0.3)
+    except WorkerEndedError:
+        return math.nan
+
+
+def _speed(times: list[tuple[float, float]]) -> tuple[str, str]:
+    if not times:
+        return "", ""
+    if crashed := [host for host, last in zip(("here", "under ORT"), times[-1], strict=True) if math.isnan(last)]:
+        return "", f"A later run crashes {' and '.join(crashed)}"
+    ratio = statistics.median(other / own for own, other in times)
+    return report.milliseconds(statistics.median(own for own, _ in times)), f"{ratio:.2f}"
 
 
 def _compare(plugin: plugins.Plugin, case: cases.Case, folder: Path, rounds: int) -> str | None:
@@ -41,7 +59,7 @@ def _compare(plugin: plugins.Plugin, case: cases.Case, folder: Path, rounds: int
             ours = running.enter_context(start_worker(OURS, case.model(), job_count(), folder, plugin))
         except WorkerEndedError:
             return report.line(plugin.name, case.name, "fails", *[""] * 4)
-        times = [(ours.ask("latency", 0.3), theirs.ask("latency", 0.3)) for _ in range(rounds)]
+        times = [(_latency(ours), _latency(theirs)) for _ in range(rounds)]
     worst = max(map(disagreement, outputs_of(OURS, folder), outputs_of(ORT, folder)))
     left = _nodes(OURS, folder, "left")
     return report.line(
@@ -50,8 +68,7 @@ def _compare(plugin: plugins.Plugin, case: cases.Case, folder: Path, rounds: int
         f"{len(left)} / {len(_nodes(ORT, folder, 'left'))}",
         len(taken.intersection(left) - {""}),
         f"{worst:.0e}" if 0 < worst <= TOLERANCE else f"{worst:.2g}",
-        report.milliseconds(statistics.median(own for own, _ in times)) if times else "",
-        f"{statistics.median(other / own for own, other in times):.2f}" if times else "",
+        *_speed(times),
     )
 
 

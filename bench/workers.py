@@ -41,6 +41,8 @@ class Worker:
         os.sched_setaffinity(self._process.pid, sorted(os.sched_getaffinity(0))[:count])
 
     def send(self, *request: object) -> None:
+        if self._process.poll() is not None:
+            raise WorkerEndedError("a worker ended early")
         print(*request, sep="\t", file=self._process.stdin, flush=True)
 
     def answer(self) -> float:
