@@ -312,6 +312,7 @@ void register_recurrent(Registry& registry) {
       .inputs(12)
       .optional_inputs({3, 4, 5, 6, 7})
       .outputs(0, 3)
+      .keeps_type()
       .attributes(
           {"activation_alpha", "activation_beta", "activations", "clip", "direction", "hidden_size", "input_forget"});
 }
