@@ -12,7 +12,6 @@ from pathlib import Path
 
 import cases
 import report
-from compare import saturates_bytes
 from devtools.shell import ROOT, job_count
 from suite import plugins
 from suite.agreement import TOLERANCE, disagreement
@@ -82,8 +81,7 @@ def main() -> None:
     options = parser.parse_args()
     lines, notes = [f"{describe_machine()}, {options.rounds} rounds.\n", HEADING], []
     print(*lines, sep="\n")
-    suite = cases.with_unsigned_twins(cases.SUITE) if saturates_bytes() else cases.SUITE
-    chosen = [case for case in suite if case.counts and any(part in case.name for part in options.only)]
+    chosen = [case for case in cases.SUITE if any(part in case.name for part in options.only)]
     for plugin in (plugin for plugin in PLUGINS if options.plugin in plugin.name):
         count = len(lines)
         for case in chosen:
