@@ -77,7 +77,7 @@ def _write_root(root: Path, program: Path, arguments: list[str]) -> None:
     (root / "lib").mkdir(parents=True)
     (root / "proc").mkdir()
     shutil.copy(FOLDER / "usr/bin/busybox", root)
-    for name, path in {"chrt": "/usr/bin/chrt", "program": program}.items():
+    for name, path in {"chrt": Path("/usr/bin/chrt"), "program": program}.items():
         shutil.copy(path, root / name)
         for library in re.findall(r"(/.*) \(0x", subprocess.check_output(["ldd", path], text=True)):
             shutil.copy(library, root / "lib")
