@@ -3,17 +3,25 @@
 from __future__ import annotations
 
 import json
+import os
+import platform
 import re
 import shlex
+import subprocess
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from devtools import cmake, environments, hosts, includes, slots_page
 from devtools.environments import python_tool
-from devtools.shell import ROOT, SetupError, announce, job_count, output_of, run
+from devtools.shell import ROOT, SetupError, announce, child_environment, job_count, output_of, run
 
 CPP_FOLDERS = ("include", "src", "python", "tests", "examples", "bench")
+# Only a build for that processor compiles each.
+MATRIX_VARIANTS = {
+    "aarch64": ROOT / "src/kernels/simd/arm_matrix_variant.cpp",
+    "x86_64": ROOT / "src/kernels/simd/x86_matrix_variant.cpp",
+}
 
 
 def _cpp_files() -> list[Path]:
@@ -53,7 +61,7 @@ def _tidy_units(build: Path) -> list[tuple[Path, tuple[str, ...]]]:
         flags[target].update(dict.fromkeys(_clang_flags(entry["command"])))
 
     missed = set((ROOT / "src").rglob("*.cpp")) - {Path(file).resolve() for files in sources.values() for file in files}
-    if missed:
+    if missed := missed - set(MATRIX_VARIANTS.values()):
         raise SetupError(f"clang-tidy would not see {min(missed)}.")
 
     units = []
@@ -73,6 +81,23 @@ def _client_programs() -> list[tuple[Path, tuple[str, ...]]]:
     return [(file, flags) for file in sorted((ROOT / "tests" / "ort_api" / "programs").glob("*.cpp"))]
 
 
+def _arm64_flags() -> list[str]:
+    """For the kernels' variants, with the headers and definitions that Zig would use."""
+    target = "aarch64-linux-musl"
+    command = [str(environments.zig() / "bin" / "zig"), "c++", "-target", target, "-###", "-E", "-x", "c++", os.devnull]
+    line = subprocess.run(command, capture_output=True, text=True, env=child_environment({})).stderr
+    own = ["LOADSTONE_VARIANT=arm_matrix", "LOADSTONE_HWY_TARGET=HWY_STATIC_TARGET", "HWY_COMPILE_ONLY_STATIC"]
+    return [
+        *(f"--target={target}", "-std=c++20", f"-I{ROOT / 'src'}", f"-isystem{environments.libraries() / 'include'}"),
+        *(f"-D{name}" for name in own),
+        *(
+            flag + value
+            for flag, value in re.findall(r'"?(-D|-isystem)"? "([^"]+)"', line)
+            if "/zig/include" not in value
+        ),
+    ]
+
+
 def _clang_tidy() -> None:
     environments.cuda_headers()
     units = [*_tidy_units(cmake.build("release", "loadstone_shaders", "loadstone_ptx")), *_client_programs()]
@@ -84,7 +109,10 @@ def _clang_tidy() -> None:
     ]
     tidy: list[str | Path] = [python_tool("clang-tidy"), "--quiet", f"--config-file={ROOT / '.clang-tidy'}"]
     with ThreadPoolExecutor(job_count()) as pool:
-        for job in [pool.submit(run, *tidy, unit, "--", *toolchain, *flags) for unit, flags in units]:
+        jobs = [pool.submit(run, *tidy, unit, "--", *toolchain, *flags) for unit, flags in units]
+        if platform.machine() == "x86_64":
+            jobs.append(pool.submit(run, *tidy, MATRIX_VARIANTS["aarch64"], "--", *_arm64_flags()))
+        for job in jobs:
             job.result()
 
 

@@ -59,6 +59,11 @@ HWY_INLINE void load_register(const int32_t* from, int64_t stride) {
   __asm__ volatile("tileloadd (%0,%1,4), %%tmm%c2" : : "r"(from), "r"(stride), "i"(kRegister) : "memory");
 }
 
+template <int kRegister>
+HWY_INLINE void store_register(void* to, int64_t stride) {
+  __asm__ volatile("tilestored %%tmm%c2, (%0,%1,4)" : : "r"(to), "r"(stride), "i"(kRegister) : "memory");
+}
+
 template <bool kIsBfloat16>
 struct AmxUnit {
   static constexpr int kRows = 2 * kSide;
@@ -109,10 +114,7 @@ struct AmxUnit {
       });
     }
     for_each_block([&]<int kRow, int kColumn>() {
-      __asm__ volatile("tilestored %%tmm%c2, (%0,%1,4)"
-                       :
-                       : "r"(sums_at(kRow, kColumn)), "r"(kMostStagedColumns), "i"(2 * kRow + kColumn)
-                       : "memory");
+      store_register<2 * kRow + kColumn>(sums_at(kRow, kColumn), kMostStagedColumns);
     });
   }
 
