@@ -14,6 +14,8 @@ from support.engines import loadstone_session, ort_session
 # These need a model of their own kind around them, so tests/ops has their graphs.
 APART = {"attention_lstm", "blocked_layout", "decoded_weights", "decoding_steps", "ngram_hashes"}
 APART |= {"image_decoder", "packed_attention", "packed_states", "searches", "sparse_attention", "sparse_product"}
+# ONNX Runtime lacks RoiAlign in the opset of these graphs.
+APART |= {"regions"}
 # Only a GPU runs the first, and ONNX Runtime has no products for the second.
 PASSES_APART = {"add-norm", "bfloat16"}
 
