@@ -5,18 +5,19 @@
 namespace loadstone::kernels::LOADSTONE_VARIANT {
 
 // Interleaving each row with the one half the square below rotates the bits of (row, column) by one place, so
-// log2(kLanes) rounds exchange them.
-HWY_INLINE void transpose_square(Vector (&square)[kLanes]) {
+// log2(kSide) rounds exchange them.
+template <class D, int64_t kSide = hn::MaxLanes(D())>
+HWY_INLINE void transpose_square(D tag, hn::Vec<D>* square) {
   LOADSTONE_UNROLL
-  for (int64_t round = 1; round < kLanes; round *= 2) {
-    Vector mixed[kLanes];
+  for (int64_t round = 1; round < kSide; round *= 2) {
+    hn::Vec<D> mixed[kSide];
     LOADSTONE_UNROLL
-    for (int64_t i = 0; i < kLanes / 2; ++i) {
-      mixed[2 * i] = hn::InterleaveWholeLower(kTag, square[i], square[i + kLanes / 2]);
-      mixed[2 * i + 1] = hn::InterleaveWholeUpper(kTag, square[i], square[i + kLanes / 2]);
+    for (int64_t i = 0; i < kSide / 2; ++i) {
+      mixed[2 * i] = hn::InterleaveWholeLower(tag, square[i], square[i + kSide / 2]);
+      mixed[2 * i + 1] = hn::InterleaveWholeUpper(tag, square[i], square[i + kSide / 2]);
     }
     LOADSTONE_UNROLL
-    for (int64_t i = 0; i < kLanes; ++i) square[i] = mixed[i];
+    for (int64_t i = 0; i < kSide; ++i) square[i] = mixed[i];
   }
 }
 
@@ -36,7 +37,7 @@ inline void transpose(const void* source, int64_t source_stride, int64_t rows, i
         LOADSTONE_UNROLL
         for (int64_t i = 0; i < kLanes; ++i)
           square[i] = hn::BitCast(kTag, hn::LoadU(bytes, from + i * source_stride * kSize));
-        transpose_square(square);
+        transpose_square(kTag, square);
         LOADSTONE_UNROLL
         for (int64_t i = 0; i < kLanes; ++i)
           hn::StoreU(hn::BitCast(bytes, square[i]), bytes, to + i * target_stride * kSize);
@@ -45,7 +46,7 @@ inline void transpose(const void* source, int64_t source_stride, int64_t rows, i
           square[i] = i < height ? hn::BitCast(kTag, hn::LoadN(bytes, from + i * source_stride * kSize, width * kSize))
                                  : hn::Zero(kTag);
         }
-        transpose_square(square);
+        transpose_square(kTag, square);
         for (int64_t i = 0; i < width; ++i) {
           hn::StoreN(hn::BitCast(bytes, square[i]), bytes, to + i * target_stride * kSize, height * kSize);
         }

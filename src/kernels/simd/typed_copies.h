@@ -1,6 +1,7 @@
 // Strided copies of elements of any type.
 #pragma once
 
+#include "kernels/simd/transpose.h"
 #include "kernels/simd/typed_elements.h"
 
 namespace loadstone::kernels::LOADSTONE_VARIANT {
@@ -22,7 +23,7 @@ void copy_with_steps(const void* source, Steps from, void* target, Steps to, int
   }
 }
 
-// In squares of 16-byte vectors, as transpose.h does it. The last square on each side overlaps the one before.
+// In squares of 16-byte vectors. The last square on each side overlaps the one before.
 template <class T>
 void transpose_squares(const void* source, int64_t source_stride, void* target, int64_t target_stride, int64_t rows,
                        int64_t columns) {
@@ -39,17 +40,7 @@ void transpose_squares(const void* source, int64_t source_stride, void* target, 
       LOADSTONE_UNROLL
       for (int64_t i = 0; i < kSide; ++i)
         square[i] = hn::BitCast(tag, hn::LoadU(bytes, from + i * source_stride * kSize));
-      LOADSTONE_UNROLL
-      for (int64_t round = 1; round < kSide; round *= 2) {
-        hn::Vec<decltype(tag)> mixed[kSide];
-        LOADSTONE_UNROLL
-        for (int64_t i = 0; i < kSide / 2; ++i) {
-          mixed[2 * i] = hn::InterleaveLower(tag, square[i], square[i + kSide / 2]);
-          mixed[2 * i + 1] = hn::InterleaveUpper(tag, square[i], square[i + kSide / 2]);
-        }
-        LOADSTONE_UNROLL
-        for (int64_t i = 0; i < kSide; ++i) square[i] = mixed[i];
-      }
+      transpose_square(tag, square);
       uint8_t* to = static_cast<uint8_t*>(target) + (row * target_stride + column) * kSize;
       LOADSTONE_UNROLL
       for (int64_t i = 0; i < kSide; ++i)
