@@ -82,20 +82,24 @@ HWY_NOINLINE void multiply_tile(const PanelProduct& product, int64_t first_row, 
     auto k = static_cast<ptrdiff_t>(*segment);
     const auto end = static_cast<ptrdiff_t>(k + product.segment_depth);
     const auto add_step = [&](int step) LOADSTONE_INLINE_LAMBDA {
+      // Clang would load it again after each line of assembly, which costs a fifth of the speed.
+      Vector left = hn::Zero(kTag);
 #if HWY_ARCH_X86_32 && HWY_TARGET == HWY_AVX2
       // No register is left for the panel, so each multiply-add reads it from memory.
       for_each_sum<kRows, kVectors>([&](int r, int v) LOADSTONE_INLINE_LAMBDA {
+        if (v == 0) left = splat(rows[r][k + step]);
         __asm__ volatile("vfmadd231ps %2, %1, %0"
                          : "+x"(sums[r][v].raw)
-                         : "x"(splat(rows[r][k + step]).raw),
-                           "m"(*reinterpret_cast<const __m256*>(panel + step * kWidth + v * kLanes)));
+                         : "x"(left.raw), "m"(*reinterpret_cast<const __m256*>(panel + step * kWidth + v * kLanes)));
       });
 #else
       Vector right[kVectors];
       LOADSTONE_UNROLL
       for (int v = 0; v < kVectors; ++v) right[v] = hn::Load(kTag, panel + step * kWidth + v * kLanes);
-      for_each_sum<kRows, kVectors>(
-          [&](int r, int v) LOADSTONE_INLINE_LAMBDA { add_product(sums[r][v], splat(rows[r][k + step]), right[v]); });
+      for_each_sum<kRows, kVectors>([&](int r, int v) LOADSTONE_INLINE_LAMBDA {
+        if (v == 0) left = splat(rows[r][k + step]);
+        add_product(sums[r][v], left, right[v]);
+      });
 #endif
     };
     for (; k <= end - kSteps; k += kSteps, panel += kSteps * kWidth) {
