@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <unordered_set>
 
 #include "base/function_ref.h"
 
@@ -100,7 +99,7 @@ class Matcher {
   }
 
   bool match_kind(const Pattern& pattern, Variable* variable, const Node& reader, Rest rest) {
-    const bool is_weight = variable->constant && variable->type() == ElementType::Float32;
+    const auto is_weight = [&] { return variable->constant && variable->type() == ElementType::Float32; };
     switch (pattern.kind) {
       case Pattern::Kind::Any: {
         leaves_.push_back(variable);
@@ -108,8 +107,8 @@ class Matcher {
         leaves_.pop_back();
         return found;
       }
-      case Pattern::Kind::Weight: return is_weight && rest();
-      case Pattern::Kind::Scalar: return is_weight && is_fitting_scalar(pattern, *variable, reader) && rest();
+      case Pattern::Kind::Weight: return is_weight() && rest();
+      case Pattern::Kind::Scalar: return is_weight() && is_fitting_scalar(pattern, *variable, reader) && rest();
       case Pattern::Kind::Operator: return match_producer(pattern, variable, rest);
       case Pattern::Kind::OneOf:
         return std::ranges::any_of(pattern.parts,
@@ -175,47 +174,85 @@ namespace {
 // A node absorbs one more of those before it in each sweep, so a long chain of them would take quadratic time.
 constexpr int kMostSweeps = 32;
 
-// The operators that a match can end in. An empty name stands for any.
-void list_roots(const Pattern& pattern, std::vector<std::string_view>& roots) {
-  if (pattern.kind != Pattern::Kind::OneOf) return roots.push_back(pattern.op_type);
-  for (const Pattern& choice : pattern.parts) list_roots(choice, roots);
-}
+// The operators that a pass's patterns name.
+class WantedOperators {
+ public:
+  explicit WantedOperators(std::span<const Rule> rules) {
+    for (const Rule& rule : rules) add(rule.pattern, true);
+  }
 
-// Whether a graph with these operators has all that the pattern needs.
-bool is_possible(const Pattern& pattern, const std::unordered_set<std::string_view>& present) {
-  const auto is_part_possible = [&](const Pattern& part) { return is_possible(part, present); };
-  if (pattern.kind == Pattern::Kind::OneOf) return std::ranges::any_of(pattern.parts, is_part_possible);
-  return (pattern.op_type.empty() || present.contains(pattern.op_type)) &&
-         std::ranges::all_of(pattern.parts, is_part_possible);
-}
+  // The nodes that a match could end in. Turning the others down by name spares a large graph most of its cache misses.
+  std::vector<Node*> find_roots(Graph& graph) {
+    std::vector<Node*> roots;
+    for (Node& node : graph.nodes) {
+      const auto found = std::ranges::find(entries_, node.op_type, &Entry::op_type);
+      if (found != entries_.end()) found->is_present = true;
+      if (takes_any_root_ || (found != entries_.end() && found->is_root)) roots.push_back(&node);
+    }
+    return roots;
+  }
 
-bool has_work(const Graph& graph, std::span<const Rule> rules) {
-  std::unordered_set<std::string_view> present;
-  for (const Node& node : graph.nodes) present.insert(node.op_type);
-  return std::ranges::any_of(rules, [&](const Rule& rule) { return is_possible(rule.pattern, present); });
+  // Whether the graph that was searched has all that the pattern needs.
+  bool is_possible(const Pattern& pattern) const {
+    const auto is_part_possible = [&](const Pattern& part) { return is_possible(part); };
+    if (pattern.kind == Pattern::Kind::OneOf) return std::ranges::any_of(pattern.parts, is_part_possible);
+    return (pattern.op_type.empty() || std::ranges::find(entries_, pattern.op_type, &Entry::op_type)->is_present) &&
+           std::ranges::all_of(pattern.parts, is_part_possible);
+  }
+
+ private:
+  struct Entry {
+    std::string_view op_type;
+    bool is_root = false;
+    bool is_present = false;
+  };
+
+  void add(const Pattern& pattern, bool is_root) {
+    const bool is_choice = pattern.kind == Pattern::Kind::OneOf;
+    for (const Pattern& part : pattern.parts) add(part, is_root && is_choice);
+    if (pattern.op_type.empty()) {
+      takes_any_root_ = takes_any_root_ || (is_root && !is_choice);
+      return;
+    }
+    const auto found = std::ranges::find(entries_, pattern.op_type, &Entry::op_type);
+    (found != entries_.end() ? *found : entries_.emplace_back(Entry{pattern.op_type})).is_root |= is_root;
+  }
+
+  std::vector<Entry> entries_;
+  bool takes_any_root_ = false;
+};
+
+// A match reads a root's lists of operands, and then the variables in them. Each is fetched some roots ahead.
+void prefetch_for(std::span<Node* const> roots) {
+  constexpr size_t kAhead = 4;
+  if (roots.size() <= 3 * kAhead) return;
+  __builtin_prefetch(&roots[3 * kAhead]->inputs);
+  __builtin_prefetch(&roots[3 * kAhead]->outputs);
+  __builtin_prefetch(roots[2 * kAhead]->inputs.data());
+  __builtin_prefetch(roots[2 * kAhead]->outputs.data());
+  for (const std::vector<Variable*>* operands : {&roots[kAhead]->inputs, &roots[kAhead]->outputs}) {
+    for (const Variable* operand : *operands) {
+      if (operand != nullptr) __builtin_prefetch(&operand->producer);
+    }
+  }
 }
 
 }  // namespace
 
 RewriteCounts apply_rules(Graph& graph, std::span<const Rule> rules) {
   RewriteCounts counts;
-  std::vector<std::string_view> roots;
-  for (const Rule& rule : rules) {
-    counts[rule.name] = 0;
-    list_roots(rule.pattern, roots);
-  }
-  // Turning a node down by its name alone spares a large graph most of its cache misses.
-  const auto may_match = [&](const Node& node) {
-    return std::ranges::any_of(roots, [&](std::string_view name) { return name.empty() || name == node.op_type; });
-  };
-  bool changed = has_work(graph, rules);
+  for (const Rule& rule : rules) counts[rule.name] = 0;
+  WantedOperators wanted(rules);
+  bool changed = true;
   for (int sweep = 0; changed && sweep < kMostSweeps; ++sweep) {
     changed = false;
     // A rewrite removes only its root and earlier nodes.
-    for (auto next = graph.nodes.begin(); next != graph.nodes.end();) {
-      Node& root = *next++;
-      if (!may_match(root) || root.outputs.size() != 1) continue;
-      Matcher matcher(graph, root);
+    const std::vector<Node*> roots = wanted.find_roots(graph);
+    if (std::ranges::none_of(rules, [&](const Rule& rule) { return wanted.is_possible(rule.pattern); })) break;
+    for (size_t i = 0; i < roots.size(); ++i) {
+      prefetch_for(std::span(roots).subspan(i));
+      if (roots[i]->outputs.size() != 1) continue;
+      Matcher matcher(graph, *roots[i]);
       const auto applied = std::ranges::find_if(rules, [&](const Rule& rule) { return matcher.try_rule(rule); });
       if (applied == rules.end()) continue;
       ++counts[applied->name];
