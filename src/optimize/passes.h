@@ -21,6 +21,8 @@ RewriteCounts compute_halves_in_float32(Graph& graph, const Registry& registry);
 // simplify.cpp
 RewriteCounts simplify(Graph& graph, const Registry& registry);
 RewriteCounts move_shape_queries(Graph& graph, const Registry& registry);
+// Of a list with an entry for each axis, the entries that a Shape node asks for.
+Shape queried_part_of(const Shape& list, const Node& query);
 
 // channel_affine.cpp
 RewriteCounts split_batch_norms(Graph& graph, const Registry& registry);

@@ -1,7 +1,10 @@
 #include "optimize/portable.h"
 
 #include "base/strings.h"
+#include "ops/shapes.h"
 #include "optimize/optimizer.h"
+#include "optimize/passes.h"
+#include "optimize/repeated_nodes.h"
 
 namespace loadstone {
 namespace {
@@ -33,10 +36,21 @@ std::optional<Node> portable_form(const Node& fused, int64_t opset) {
   return fused.is("RMSNormalization") || fused.is("LayerNormalization") ? std::optional(std::move(node)) : std::nullopt;
 }
 
-// A subgraph may have an input of its own with the name that the value would then have.
-bool is_idle_identity(const Node& node) {
-  return node.is("Identity") && node.outputs[0]->output_uses == 0 &&
-         std::ranges::all_of(node.outputs[0]->readers, [](const Node* reader) { return reader->subgraphs.empty(); });
+// A run evaluates these while it plans, but a compiler needs to see the sizes. Returns whether there was one.
+bool fold_fixed_shapes(Graph& graph) {
+  bool has_folded = false;
+  for (auto next = graph.nodes.begin(); next != graph.nodes.end();) {
+    Node& node = *next++;
+    for (const Subgraph& subgraph : node.subgraphs) has_folded = fold_fixed_shapes(*subgraph.graph) || has_folded;
+    if (!node.is("Shape") && !node.is("Size")) continue;
+    const Hint& hint = node.inputs[0]->hint;
+    if (!hint.sizes_are_fixed || !hint.shape) continue;
+    Tensor answer = node.is("Size") ? Tensor::of<int64_t>({}, {hint.shape->element_count()})
+                                    : integer_vector(passes::queried_part_of(*hint.shape, node));
+    graph.remove(node).outputs[0]->constant = make_constant(std::move(answer));
+    has_folded = true;
+  }
+  return has_folded;
 }
 
 // The passes may free the subgraphs of any other node, and their variables with them.
@@ -67,7 +81,7 @@ class TwinGraph {
       for (const Subgraph& subgraph : node.subgraphs) {
         if (has_lasting_subgraphs(node)) write_back(*subgraph.graph);
       }
-      if (is_idle_identity(node)) {
+      if (node.is("Identity") && may_change_name(node.outputs[0])) {
         graph.replace_uses(node.outputs[0], node.inputs[0]);
       } else if (!take_constants(graph, node) && (node.is("Mul") || node.is("Add") || node.is("BatchNormalization"))) {
         take_fusion(graph, node, originals);
@@ -131,8 +145,12 @@ void optimize_portably(Graph& graph, const Registry& registry, const SessionOpti
   TwinGraph twin(graph);
   admit(twin.graph());
   RewriteCounts counts;
-  Optimizer(registry, options_for_twin(options), counts).simplify_and_fuse(twin.graph());
+  const Optimizer optimizer(registry, options_for_twin(options), counts);
+  optimizer.simplify_and_fuse(twin.graph());
+  if (!has(options.disabled_passes, "constants") && fold_fixed_shapes(twin.graph()))
+    optimizer.simplify_and_fuse(twin.graph());
   twin.write_back(graph);
+  merge_repeated_nodes(graph, registry);
 }
 
 }  // namespace loadstone

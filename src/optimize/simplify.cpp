@@ -43,11 +43,7 @@ bool ask_shape_before_transpose(const Match& match) {
   const Shape order =
       transpose != nullptr && transpose->is("Transpose") ? transpose->attributes.integers("perm") : Shape();
   if (order.empty() || transpose->inputs[0]->rank() != order.rank()) return false;
-  const auto bound = [&](std::string_view name, int64_t fallback) {
-    const int64_t axis = match.root().attributes.integer(name, fallback);
-    return std::clamp<int64_t>(axis < 0 ? axis + order.rank() : axis, 0, order.rank());
-  };
-  const Shape places = order.slice(bound("start", 0), std::max(bound("start", 0), bound("end", order.rank())));
+  const Shape places = queried_part_of(order, match.root());
   Graph& graph = match.graph();
   Node query = make_node("Shape", {transpose->inputs[0]});
   inherit_name(query, match.root());
@@ -69,6 +65,14 @@ bool ask_shape_before_scatter(const Match& match) {
 }
 
 }  // namespace
+
+Shape queried_part_of(const Shape& list, const Node& query) {
+  const auto bound = [&](std::string_view name, int64_t fallback) {
+    const int64_t axis = query.attributes.integer(name, fallback);
+    return std::clamp<int64_t>(axis < 0 ? axis + list.rank() : axis, 0, list.rank());
+  };
+  return list.slice(bound("start", 0), std::max(bound("start", 0), bound("end", list.rank())));
+}
 
 RewriteCounts simplify(Graph& graph, const Registry& /*registry*/) {
   const Pattern transposed = op("Transpose", {any("x")}).with({"perm"});

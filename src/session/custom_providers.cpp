@@ -1,6 +1,7 @@
 #include "session/custom_providers.h"
 
 #include "optimize/portable.h"
+#include "optimize/repeated_nodes.h"
 #include "optimize/upgrade.h"
 #include "session/compiled_model.h"
 
@@ -39,6 +40,7 @@ void CustomProviders::optimize(Graph& graph, const Registry& registry) const {
     // A provider may take the node at fault. If none does, the real upgrade reports it.
     if (error.code() == ErrorCode::Fail) throw;
   }
+  if (!adapters_.empty()) separate_dequantizers(graph);
 }
 
 void CustomProviders::group_nodes(Graph& graph, ProviderList::EarlierTaker earlier_taker) {
