@@ -39,8 +39,9 @@ def with_ort_api(engine: Any, model: str, threads: int, provider: str) -> Run:
     return lambda feed: session.run(None, feed)
 
 
-def with_plugin(engine: Any, model: str, threads: int, library: str, record: Path) -> Run:
+def with_plugin(engine: Any, model: str, threads: int, request: str, feed: dict[str, Any], record: Path) -> Run:
     """Writes the names of the nodes that the plug-in takes, and of those that it leaves."""
+    library, settings, needs_fixed_sizes = json.loads(request)
     engine.register_execution_provider_library("plugin", library)
     devices = [device for device in engine.get_ep_devices() if device.ep_metadata.get("library_path")]
     if not devices:
@@ -49,7 +50,12 @@ def with_plugin(engine: Any, model: str, threads: int, library: str, record: Pat
     options.intra_op_num_threads = threads
     options.log_severity_level = 3
     options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
-    options.add_provider_for_devices(devices[:1], {})
+    if needs_fixed_sizes:
+        for port in engine.InferenceSession(model, options).get_inputs():
+            for axis, size in zip(port.shape, feed[port.name].shape, strict=False):
+                if isinstance(axis, str):
+                    options.add_free_dimension_override_by_name(axis, size)
+    options.add_provider_for_devices(devices[:1], settings)
     session = engine.InferenceSession(model, options, enable_fallback=False)
     nodes: dict[str, list[tuple[str, str]]] = {"taken": [], "left": []}
     for part in session.get_provider_graph_assignment_info():
@@ -128,7 +134,7 @@ def main(engine_name: str, model: str, inputs: str, threads: str, outputs: str, 
     if module == "openvino":
         run = with_openvino(engine, model, int(threads))
     elif plugin:
-        run = with_plugin(engine, model, int(threads), plugin, Path(outputs).with_suffix(".json"))
+        run = with_plugin(engine, model, int(threads), plugin, feed, Path(outputs).with_suffix(".json"))
     else:
         run = with_ort_api(engine, model, int(threads), provider or "CPU")
     results = run(feed)

@@ -62,8 +62,9 @@ struct NodePlacement {
   std::string name;
   std::string op_type;
   Site site = Site::Cpu;
-  std::string reason;    // For Site::Cpu.
-  std::string provider;  // For Site::Device.
+  std::string reason;           // For Site::Cpu.
+  std::string provider;         // For Site::Device.
+  bool joins_previous = false;  // A custom provider has it in one group with the node that is listed before it.
 };
 
 // "gpu", "shapes" or "cpu"

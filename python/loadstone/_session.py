@@ -174,8 +174,10 @@ class InferenceSession:
 
     def get_provider_graph_assignment_info(self) -> list[OrtEpAssignedSubgraph]:
         """It needs the configuration entry session.record_ep_graph_assignment_info."""
-        nodes = self._loaded.engine.assignment()
-        return [OrtEpAssignedSubgraph(provider, OrtEpAssignedNode(*node)) for provider, *node in nodes]
+        return [
+            OrtEpAssignedSubgraph(provider, tuple(map(OrtEpAssignedNode._make, nodes)))
+            for provider, nodes in self._loaded.engine.assignment()
+        ]
 
     def get_device_statistics(self) -> dict[str, int]:
         """The GPU's parts and memory, and its submissions and copies over all runs."""

@@ -134,10 +134,10 @@ class OrtEpAssignedNode(NamedTuple):
 
 
 class OrtEpAssignedSubgraph(NamedTuple):
-    """Each node is a subgraph of its own, as for ONNX Runtime's CPU and CUDA providers."""
+    """A group that a plug-in compiles, or else one node, as for ONNX Runtime's CPU and CUDA providers."""
 
     ep_name: str
-    node: OrtEpAssignedNode
+    nodes: tuple[OrtEpAssignedNode, ...]
 
     def get_nodes(self) -> list[OrtEpAssignedNode]:
-        return [self.node]
+        return list(self.nodes)

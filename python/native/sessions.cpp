@@ -208,20 +208,23 @@ nb::list run_session(const SessionHandle& handle, nb::handle wanted, const nb::d
 
 nb::list encode_placement(const SessionHandle& handle) {
   nb::list nodes;
-  for (const auto& [name, op_type, site, reason, provider] : handle.session.placement().nodes) {
-    nodes.append(nb::make_tuple(to_python_text(name), to_python_text(op_type), to_python_text(name_of(site)),
-                                to_python_text(reason)));
+  for (const NodePlacement& node : handle.session.placement().nodes) {
+    nodes.append(nb::make_tuple(to_python_text(node.name), to_python_text(node.op_type),
+                                to_python_text(name_of(node.site)), to_python_text(node.reason)));
   }
   return nodes;
 }
 
 nb::list encode_assignment(const SessionHandle& handle) {
-  nb::list nodes;
-  for (const ort_api::AssignedNode* node : ort_api::assignment_of(handle).nodes()) {
-    nodes.append(nb::make_tuple(to_python_text(node->provider), to_python_text(node->name),
-                                to_python_text(node->domain), to_python_text(node->op_type)));
+  nb::list subgraphs;
+  for (const ort_api::AssignedSubgraph* subgraph : ort_api::assignment_of(handle).subgraphs()) {
+    nb::list nodes;
+    for (const ort_api::AssignedNode* node : subgraph->nodes)
+      nodes.append(
+          nb::make_tuple(to_python_text(node->name), to_python_text(node->domain), to_python_text(node->op_type)));
+    subgraphs.append(nb::make_tuple(to_python_text(subgraph->provider), nodes));
   }
-  return nodes;
+  return subgraphs;
 }
 
 nb::list provider_options(const SessionHandle& handle) {

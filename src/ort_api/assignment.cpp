@@ -16,11 +16,13 @@ Assignment::Assignment(const Placement& placement) {
   for (const NodePlacement& placed : placement.nodes) {
     const size_t dot = placed.op_type.rfind('.');
     const bool has_domain = dot != std::string::npos;
-    AssignedNode& node = nodes_.emplace_back(
-        AssignedNode{placed.site == NodePlacement::Site::Device ? placed.provider : "CPUExecutionProvider", placed.name,
-                     placed.op_type.substr(0, has_domain ? dot : 0), placed.op_type.substr(has_domain ? dot + 1 : 0)});
-    node.self = &node;
-    pointers_.push_back(&node);
+    if (!placed.joins_previous) {
+      const bool is_taken = placed.site == NodePlacement::Site::Device;
+      pointers_.push_back(
+          &subgraphs_.emplace_back(AssignedSubgraph{is_taken ? placed.provider : "CPUExecutionProvider"}));
+    }
+    subgraphs_.back().nodes.push_back(&nodes_.emplace_back(AssignedNode{
+        placed.name, placed.op_type.substr(0, has_domain ? dot : 0), placed.op_type.substr(has_domain ? dot + 1 : 0)}));
   }
 }
 
@@ -33,16 +35,17 @@ const Assignment& assignment_of(const SessionHandle& handle) {
 
 void add_assignment_functions(Table& table) {
   table.add<Slot::Session_GetEpGraphAssignmentInfo>(
-      [](const SessionHandle& handle, const AssignedNode* const*& subgraphs) {
-        const std::vector<const AssignedNode*>& nodes = assignment_of(handle).nodes();
-        subgraphs = nodes.data();
-        return nodes.size();
+      [](const SessionHandle& handle, const AssignedSubgraph* const*& subgraphs) {
+        const std::vector<const AssignedSubgraph*>& all = assignment_of(handle).subgraphs();
+        subgraphs = all.data();
+        return all.size();
       });
-  table.add<Slot::EpAssignedSubgraph_GetNodes>([](const AssignedNode& subgraph, const AssignedNode* const*& nodes) {
-    nodes = &subgraph.self;
-    return size_t{1};
+  table.add<Slot::EpAssignedSubgraph_GetNodes>([](const AssignedSubgraph& subgraph, const AssignedNode* const*& nodes) {
+    nodes = subgraph.nodes.data();
+    return subgraph.nodes.size();
   });
-  add_assigned_text<Slot::EpAssignedSubgraph_GetEpName, &AssignedNode::provider>(table);
+  table.add<Slot::EpAssignedSubgraph_GetEpName>(
+      [](const AssignedSubgraph& subgraph) { return subgraph.provider.c_str(); });
   add_assigned_text<Slot::EpAssignedNode_GetName, &AssignedNode::name>(table);
   add_assigned_text<Slot::EpAssignedNode_GetDomain, &AssignedNode::domain>(table);
   add_assigned_text<Slot::EpAssignedNode_GetOperatorType, &AssignedNode::op_type>(table);

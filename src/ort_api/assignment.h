@@ -9,13 +9,17 @@
 
 namespace loadstone::ort_api {
 
-// OrtEpAssignedNode, and OrtEpAssignedSubgraph too: each node is a subgraph, as for ORT's CPU and CUDA providers.
+// OrtEpAssignedNode.
 struct AssignedNode {
-  std::string provider;
   std::string name;
   std::string domain;
   std::string op_type;
-  const AssignedNode* self = nullptr;  // The subgraph's array of nodes.
+};
+
+// OrtEpAssignedSubgraph: a group that a plug-in compiles, or else one node, as for ORT's CPU and CUDA providers.
+struct AssignedSubgraph {
+  std::string provider;
+  std::vector<const AssignedNode*> nodes;
 };
 
 class Assignment {
@@ -24,11 +28,12 @@ class Assignment {
   Assignment(const Assignment&) = delete;
   Assignment& operator=(const Assignment&) = delete;
 
-  const std::vector<const AssignedNode*>& nodes() const { return pointers_; }
+  const std::vector<const AssignedSubgraph*>& subgraphs() const { return pointers_; }
 
  private:
   std::deque<AssignedNode> nodes_;
-  std::vector<const AssignedNode*> pointers_;
+  std::deque<AssignedSubgraph> subgraphs_;
+  std::vector<const AssignedSubgraph*> pointers_;
 };
 
 // Throws unless the session was asked to record it.

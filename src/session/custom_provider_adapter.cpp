@@ -106,7 +106,7 @@ void CustomProviderAdapter::collapse(size_t number, const DescribedModel& model)
     const Node& node = *model.nodes()[id].node;
     for_each_node_within(node, [&](const Node& member) {
       group.members.push_back({label_of(member).name, qualified_name(member.domain, member.op_type),
-                               NodePlacement::Site::Device, "", name_});
+                               NodePlacement::Site::Device, "", name_, !group.members.empty()});
     });
     for (Variable* read : node.reads()) {
       if (model.of(read)->is_constant || members.contains(read->producer) || !seen.insert(read).second) continue;

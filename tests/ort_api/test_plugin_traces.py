@@ -8,7 +8,7 @@ import onnx
 import pytest
 
 from optimize.mixed_graphs import MixedGraph
-from ort_api.toy import X, chain, named
+from ort_api.toy import NAME, X, chain, named
 from support.build import floats, parse
 from support.engines import run_loadstone, run_ort
 
@@ -115,3 +115,24 @@ def test_each_size_that_it_is_told_holds_in_a_run(toy, seed):
     for name, value in zip(made, run_loadstone(model, graph.feed, optimize=False), strict=True):
         for word, size in zip(told[name].split(), value.shape, strict=True):
             assert word in ("?", str(size)) or (word[0] == "?" and named_sizes.setdefault(word, size) == size), name
+
+
+def groups_in(session):
+    parts = session.get_provider_graph_assignment_info()
+    return sorted(sorted(node.name for node in part.get_nodes()) for part in parts if part.ep_name == NAME)
+
+
+@pytest.mark.parametrize("name", ["toy", "toy kernels"])
+def test_the_same_groups_are_listed(toy, toy_under_ort, name):
+    assert groups_in(toy.register(name).session(chain())) == groups_in(toy_under_ort.register(name).session(chain()))
+
+
+def test_each_reader_has_its_own_dequantizer(toy, toy_under_ort):
+    text = """g (int8[3] x) => (float[3] y, float[3] d) {
+        d = DequantizeLinear(x, scale) \n n = Neg(d) \n y = Mul(n, d) }"""
+    model, feed = named(parse(text, scale=np.float32(0.5))), {"x": np.int8([2, -4, 6])}
+    for host in (toy, toy_under_ort):
+        session = host.register("toy").session(model)
+        nodes = [node for part in session.get_provider_graph_assignment_info() for node in part.get_nodes()]
+        assert [node.op_type for node in nodes].count("DequantizeLinear") == 3
+        np.testing.assert_array_equal(session.run(None, feed), [-X * X, X])

@@ -15,18 +15,13 @@ namespace loadstone::ort_api {
 
 // OrtEpGraphSupportInfo.
 struct CapabilityQuery {
-  struct Group {
-    std::vector<size_t> ids;
-    bool is_fused = false;
-    bool drops_constants = false;
-  };
-
   const GraphView& graph;
   const KernelRegistry* kernels;
-  std::vector<Group> groups;
+  std::vector<ClaimedGroup> groups;
 };
 
 struct PluginClaims::Fusion {
+  std::vector<size_t> ids;  // Of the model's nodes. The part may have further ones.
   GraphDescription part;
   NodeDescription node;
 };
@@ -45,6 +40,12 @@ const KernelRegistry::Entry* find_kernel(const KernelRegistry* kernels, const No
   return kernels != nullptr && are_typed_tensors(node.outputs) ? kernels->find(node, schemas) : nullptr;
 }
 
+std::vector<size_t> ids_of(const GraphDescription& graph) {
+  std::vector<size_t> ids;
+  for (const NodeDescription& node : graph.nodes) ids.push_back(node.id);
+  return ids;
+}
+
 void hash_graph(const GraphDescription& graph, Sha256& hash) {
   for (const NodeDescription& node : graph.nodes) {
     hash.add(node.op_type);
@@ -60,7 +61,8 @@ PluginClaims::PluginClaims(PluginInstance& plugin, const ModelDescription& model
       context_{model, schemas_, weights_mutex_},
       keeps_compiled_(keeps_compiled),
       graph_(model.graph),
-      next_id_(model.node_count) {
+      next_id_(model.node_count),
+      channels_last_(plugin, schemas_, next_id_) {
   for (NodeDescription& node : graph_.nodes) schemas_.fill_in_defaults(node);
   visit(graph_, nullptr);
   if (keeps_compiled && fused_count_ > 0) note_compatibility();
@@ -80,26 +82,60 @@ void PluginClaims::visit(GraphDescription& graph, const NodeDescription* parent)
 }
 
 void PluginClaims::claim_in(GraphDescription& graph, const NodeView* parent) {
-  const GraphView view(context_, graph, parent);
-  CapabilityQuery query = {view, plugin_.kernels()};
+  std::vector<ClaimedGroup> groups;
   std::vector<Fusion> fusions;
   // ONNX Runtime goes on without a provider that fails here, so programs may rely on that.
   try {
-    call_checked(plugin_.ep().get_capability, &plugin_.ep(), &view, &query);
-    fusions = fuse(graph, query);
+    groups = ask(graph, parent);
+    if (channels_last_.is_preferred() && !groups.empty()) groups = ask_with_channels_last(graph, parent, groups);
+    fusions = fuse(graph, groups);
   } catch (const Error& error) {
     claims_.refusal = message("{} takes no nodes of graph {}: {}", printable(plugin_.name()), in_quotes(graph.name),
                               trim(error.what(), "."));
     return;
   }
   std::unordered_set<size_t> singles;
-  for (const CapabilityQuery::Group& group : query.groups) {
+  for (const ClaimedGroup& group : groups) {
     if (!group.is_fused) singles.insert(group.ids[0]);
   }
   for (NodeDescription& node : graph.nodes) {
     if (singles.contains(node.id) && node.provider.empty()) take_single(node);
   }
   if (!fusions.empty()) compile(fusions, parent);
+}
+
+std::vector<ClaimedGroup> PluginClaims::ask(const GraphDescription& graph, const NodeView* parent) {
+  const GraphView view(context_, graph, parent);
+  CapabilityQuery query = {view, plugin_.kernels()};
+  call_checked(plugin_.ep().get_capability, &plugin_.ep(), &view, &query);
+  return std::move(query.groups);
+}
+
+// As in ONNX Runtime, the first answer only says which nodes to convert. The plug-in checks them in their new form, and
+// makes its groups, when it is asked again. That graph then goes: each group is converted on its own, so that a node
+// which is turned down now can go to the next provider as it was.
+std::vector<ClaimedGroup> PluginClaims::ask_with_channels_last(const GraphDescription& graph, const NodeView* parent,
+                                                               const std::vector<ClaimedGroup>& first) {
+  std::unordered_set<size_t> wanted, own;
+  for (const ClaimedGroup& group : first) wanted.insert(group.ids.begin(), group.ids.end());
+  GraphDescription converted = graph;
+  for (NodeDescription& node : converted.nodes) {
+    own.insert(node.id);
+    if (wanted.contains(node.id) && node.provider.empty()) node.provider = plugin_.name();
+  }
+  using enum ChannelsLast::Target;
+  channels_last_.apply(converted, plugin_.has_computing_kernels() ? Kernels : Compiler,
+                       [&](const NodeDescription& node) { return node.provider == plugin_.name(); });
+  sort_as_ort(converted);
+  std::vector<ClaimedGroup> groups = ask(converted, parent);
+  for (ClaimedGroup& group : groups) std::erase_if(group.ids, [&](size_t id) { return !own.contains(id); });
+  std::erase_if(groups, [](const ClaimedGroup& group) { return group.ids.empty(); });
+  return groups;
+}
+
+GraphDescription PluginClaims::with_channels_last(GraphDescription part, bool lists_constants) {
+  channels_last_.apply(part, ChannelsLast::Target::Compiler, [](const NodeDescription&) { return true; });
+  return GraphSlicer(part).slice(ids_of(part), lists_constants);
 }
 
 // A compiler marks the nodes of a subgraph like this, with no kernel, and then takes the node that holds them. Control
@@ -112,21 +148,23 @@ void PluginClaims::take_single(NodeDescription& node) {
 }
 
 // Leaves the graph as it is if it throws.
-std::vector<PluginClaims::Fusion> PluginClaims::fuse(GraphDescription& graph, const CapabilityQuery& query) {
+std::vector<PluginClaims::Fusion> PluginClaims::fuse(GraphDescription& graph, const std::vector<ClaimedGroup>& groups) {
   const GraphSlicer slicer(graph);
   std::vector<Fusion> fusions;
   std::unordered_set<size_t> taken;
   const auto is_taken = [&](const NodeDescription& node) { return !node.provider.empty() || taken.contains(node.id); };
-  for (const CapabilityQuery::Group& group : query.groups) {
+  for (const ClaimedGroup& group : groups) {
     if (!group.is_fused) continue;
     GraphDescription part = slicer.slice(group.ids, !group.drops_constants);
     if (std::ranges::any_of(part.nodes, is_taken) || part.outputs.empty() || !are_typed_tensors(part.outputs)) continue;
     taken.insert(group.ids.begin(), group.ids.end());
+    std::vector<size_t> ids = ids_of(part);
+    if (channels_last_.is_preferred()) part = with_channels_last(std::move(part), !group.drops_constants);
     part.name = next_fused_name();
     const std::string name = message("{}_{}_{}", plugin_.name(), part.name, fused_count_++);
     NodeDescription node = {next_id_++, name, plugin_.name(), part.name, 1, part.inputs, part.outputs};
     node.provider = plugin_.name();
-    fusions.push_back({std::move(part), std::move(node)});
+    fusions.push_back({std::move(ids), std::move(part), std::move(node)});
   }
   if (fusions.empty()) return {};
   GraphDescription fused = graph;
@@ -181,8 +219,7 @@ void PluginClaims::compile(std::vector<Fusion>& fusions, const NodeView* parent)
   for (size_t i = 0; i < fusions.size(); ++i) {
     if (infos[i] == nullptr || infos[i]->compute == nullptr)
       fail(ErrorCode::ProviderFail, "Compile gave nothing that computes {}.", name_node(fusions[i].part.nodes[0]));
-    NodeGroup& group = claims_.groups.emplace_back();
-    for (const NodeDescription& node : fusions[i].part.nodes) group.nodes.push_back(node.id);
+    NodeGroup& group = claims_.groups.emplace_back(NodeGroup{std::move(fusions[i].ids)});
     if (keeps_compiled_ && compiled[i]) group.compiled = compiled[i]->content;
     nodes_.push_back({std::move(fusions[i].node), infos[i]});
   }
@@ -200,7 +237,7 @@ void add_claim_functions(Table& table) {
   table.add<Slot::EpGraphSupportInfo_AddNodesToFuse>(
       [](CapabilityQuery& query, const NodeHandle* const* nodes, size_t count, const FusionOptions* options) {
         if (pointers_of(nodes, count, "nodes").empty()) fail_argument("a group needs at least one node.");
-        CapabilityQuery::Group group = {{}, true, options != nullptr && options->drops_constants};
+        ClaimedGroup group = {{}, true, options != nullptr && options->drops_constants};
         for (const NodeHandle* node : std::span(nodes, count)) group.ids.push_back(view_of(*node).description->id);
         query.groups.push_back(std::move(group));
       });

@@ -1,6 +1,7 @@
 #include "ort_api/plugins/instance.h"
 
 #include "base/utf8.h"
+#include "ort_api/plugins/kernel_registry.h"
 #include "ort_api/run_options.h"
 
 namespace loadstone::ort_api {
@@ -21,6 +22,11 @@ PluginInstance::PluginInstance(std::vector<DeviceHandle> devices, const Options&
   if (const auto ask = since(24, *ep_, &Ep::runs_concurrently)) call_checked(ask, ep_.get(), &runs_concurrently_);
   create_allocators(options.configuration);
   has_streams_ = memory_ != nullptr && factory().has_streams();
+}
+
+bool PluginInstance::has_computing_kernels() const {
+  const auto computes = [](const auto& entry) { return !entry.first.starts_with("Memcpy"); };
+  return kernels_ != nullptr && std::ranges::any_of(kernels_->entries, computes);
 }
 
 PluginInstance::~PluginInstance() {

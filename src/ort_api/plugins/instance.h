@@ -28,6 +28,8 @@ class PluginInstance final : public KernelProvider, public std::enable_shared_fr
   std::shared_ptr<const Device> device() const { return memory_ != nullptr ? memory_->device() : nullptr; }
   // Null if it only compiles.
   const KernelRegistry* kernels() const { return kernels_; }
+  // A compiler may have kernels too, but only for copies.
+  bool has_computing_kernels() const;
   // They are released with it.
   void keep(std::span<ComputeInfo* const> infos);
   const NodeView* keep_view(const NodeDescription& fused) { return fused_nodes_.emplace_back(fused).get(); }

@@ -1,6 +1,5 @@
 #include "ort_api/plugins/provider.h"
 
-#include "ort_api/plugins/channels_last.h"
 #include "ort_api/plugins/claims.h"
 #include "ort_api/plugins/compiled_models.h"
 #include "ort_api/plugins/partition.h"
@@ -15,11 +14,8 @@ class PluginProvider final : public CustomProvider {
 
   std::string name() const override { return plugin_->name(); }
   std::shared_ptr<const Device> device() const override { return plugin_->device(); }
-  // A compiler finds such patterns by itself. It may have kernels too, but only for copies.
-  bool takes_fused_nodes() const override {
-    const auto computes = [](const auto& entry) { return !entry.first.starts_with("Memcpy"); };
-    return plugin_->kernels() != nullptr && std::ranges::any_of(plugin_->kernels()->entries, computes);
-  }
+  // A compiler finds such patterns by itself.
+  bool takes_fused_nodes() const override { return plugin_->has_computing_kernels(); }
 
   ProviderClaims claim(const ModelDescription& model) override {
     return naming_provider([&] {
@@ -39,7 +35,8 @@ class PluginProvider final : public CustomProvider {
         if (claimed.compiled != nullptr) compiled[claimed.node.op_type] = claimed.compiled;
       }
       Schemas& schemas = loading_->claims.schemas();
-      use_channels_last(graph, *plugin_, schemas, loading_->values);
+      if (ChannelsLast& layout = loading_->claims.channels_last(); layout.is_preferred())
+        layout.apply(graph, ChannelsLast::Target::Kernels, [](const NodeDescription&) { return true; });
       const auto made = std::make_shared<PluginPartition>(plugin_, graph, [&](const NodeDescription& node) {
         if (node.domain == name() && compiled.contains(node.op_type))
           return make_compiled_kernel(plugin_, node, *compiled[node.op_type], loading_->weights);
@@ -67,7 +64,6 @@ class PluginProvider final : public CustomProvider {
 
     PluginClaims claims;
     WeightStore weights;
-    std::deque<ValueDescription> values;
   };
 
   template <class Work>
