@@ -267,9 +267,17 @@ def test_products_of_doubles(rows, depth, columns):
 @pytest.mark.parametrize(("width", "third"), [(9, 3), (41, 3), (41, 39), (41, 5)])
 def test_a_few_updates_leave_the_other_elements_alone(reduction, width, third):
     data, rows, updates = hard("f4", 40, width), ints(3, -1, third, 7), floats(4, width)
-    expected = data.astype("f8")
+    expected = data.astype("f8" if reduction == "mul" else "f4")
     {"add": np.add, "mul": np.multiply, "max": np.maximum, "min": np.minimum}[reduction].at(expected, rows, updates)
     assert_same(result("ScatterND", data, rows[:, None], updates, reduction=reduction), expected.astype("f4"))
+
+
+@pytest.mark.parametrize("op_type", ["ScatterND", "ScatterElements"])
+def test_many_updates_of_one_element_are_not_lost(op_type):
+    count = 1 << 12
+    indices = np.zeros((count, 1) if op_type == "ScatterND" else count, np.int64)
+    totals = result(op_type, np.float32([2**24, 5]), indices, np.ones(count, "f4"), reduction="add")
+    assert_same(totals, np.float32([2**24 + count, 5]))
 
 
 @pytest.mark.parametrize("dtype", ["i4", "i8"])

@@ -1,6 +1,7 @@
 // Operators that put the contents of windows back into an image.
 #include "base/arithmetic.h"
 #include "base/copy.h"
+#include "ops/add_rows.h"
 #include "ops/families.h"
 #include "ops/nn/window.h"
 #include "ops/numbers.h"
@@ -50,15 +51,19 @@ class Col2Im final : public Operator {
               };
               const int64_t begin = first_from(0);
               const int64_t end = first_from(across.input);
-              for (int64_t plane = first; plane < last; ++plane) {
-                const T* from = x + plane * per_plane + (outer_tap * across.taps + tap) * blocks + line * across.output;
-                T* to = y + plane * pixels + pixel * across.input;
-                const auto add = [&](int64_t stride) {
-                  for (int64_t i = begin; i < end; ++i)
-                    to[start + i * stride] = wrapping_add(to[start + i * stride], from[i]);
-                };
-                // The constant lets it be vectorized.
-                across.stride == 1 ? add(1) : add(across.stride);
+              if (begin >= end) continue;
+              const T* from =
+                  x + first * per_plane + (outer_tap * across.taps + tap) * blocks + line * across.output + begin;
+              T* to = y + first * pixels + pixel * across.input + (start + begin * across.stride);
+              if (across.stride == 1) {
+                add_rows(from, per_plane, to, pixels, last - first, end - begin);
+                continue;
+              }
+              for (int64_t plane = 0; plane < last - first; ++plane) {
+                for (int64_t i = 0; i < end - begin; ++i) {
+                  T& sum = to[plane * pixels + i * across.stride];
+                  sum = wrapping_add(sum, from[plane * per_plane + i]);
+                }
               }
             }
           });

@@ -27,13 +27,18 @@ class Trilu final : public Operator {
     const int64_t rows = output.shape()[output.rank() - 2];
     const int64_t columns = output.shape().back();
     const int64_t diagonal = context.has_input(1) ? std::clamp(context.integer(1, "k"), -rows, columns) : 0;
-    copy_tensor(context.input(0), output);
     dispatch_by_size(output.type(), [&]<class T>() {
-      for (int64_t row = 0; row < output.size() / columns; ++row) {
-        T* line = output.data<T>() + row * columns;
-        T* edge = line + std::clamp<int64_t>(row % rows + diagonal + (upper_ ? 0 : 1), 0, columns);
-        std::fill(upper_ ? line : edge, upper_ ? edge : line + columns, T{});
-      }
+      const T* x = context.input(0).data<T>();
+      T* y = output.data<T>();
+      context.threads().for_ranges(output.size() / columns, columns, [&](int64_t first, int64_t last) {
+        for (int64_t line = first, row = first % rows; line < last; ++line, row = row + 1 < rows ? row + 1 : 0) {
+          const int64_t start = line * columns;
+          const int64_t edge = start + std::clamp<int64_t>(row + diagonal + (upper_ ? 0 : 1), 0, columns);
+          const int64_t kept = upper_ ? edge : start;
+          if (x != y) std::copy(x + kept, x + (upper_ ? start + columns : edge), y + kept);
+          std::fill(y + (upper_ ? start : edge), y + (upper_ ? edge : start + columns), T{});
+        }
+      });
     });
   }
 

@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "base/copy.h"
+#include "ops/add_rows.h"
 #include "ops/families.h"
 #include "ops/indices.h"
 #include "ops/numbers.h"
@@ -45,7 +46,7 @@ class Scatter final : public OperatorWith<ScatterAttributes> {
         });
       });
     }
-    if (data.type() == ElementType::Float32 && rounds_once(context)) {
+    if (data.type() == ElementType::Float32 && needs_no_widening(context)) {
       copy_tensor(data, output);
       return merge(context, context.input(2).data<float>(), output.data<float>());
     }
@@ -56,15 +57,6 @@ class Scatter final : public OperatorWith<ScatterAttributes> {
     Tensor totals(type, data.shape());
     Tensor updates(type, context.input(2).shape());
     convert_quickly(context.threads(), context.input(2), updates);
-    if (data.type() == ElementType::Float32 && 2 * updates.size() < data.size()) {
-      // Only the elements that change are widened.
-      copy_tensor(data, output);
-      auto* y = output.data<float>();
-      auto* wide = totals.data<double>();
-      for_each_update(context, [=](int64_t, int64_t to) { wide[to] = y[to]; });
-      merge(context, updates.data<double>(), wide);
-      return for_each_update(context, [=](int64_t, int64_t to) { y[to] = static_cast<float>(wide[to]); });
-    }
     convert_quickly(context.threads(), data, totals);
     dispatch<double, int64_t, uint64_t>(type, [&]<class T>() { merge(context, updates.data<T>(), totals.data<T>()); });
     convert_quickly(context.threads(), totals, output);
@@ -73,18 +65,18 @@ class Scatter final : public OperatorWith<ScatterAttributes> {
  private:
   using Merge = ScatterAttributes::Merge;
 
-  // Whether each result is rounded at most once even without widening. Only for long slices does it pay to find out.
-  bool rounds_once(const Context& context) const {
+  // A float32 sum of up to 1,024 terms is within 1e-4 of their magnitudes.
+  bool needs_no_widening(const Context& context) const {
     if (attributes_.merge != Merge::Add) return attributes_.merge == Merge::Max || attributes_.merge == Merge::Min;
-    constexpr int64_t kLongSlice = 32;
-    constexpr int64_t kMostSlices = 1 << 16;
-    if (!attributes_.by_tuples) return false;
-    const int64_t slice = context.input(0).shape().product(context.input(1).shape().back(), context.input(0).rank());
-    if (slice < kLongSlice || context.input(2).size() / slice > kMostSlices) return false;
-    std::vector<int64_t> starts;
-    for_each_run(context, [&](int64_t, int64_t to, int64_t) { starts.push_back(to); });
-    std::ranges::sort(starts);
-    return std::ranges::adjacent_find(starts) == starts.end();
+    constexpr int64_t kMostTerms = 1024;
+    const Shape& indices = context.input(1).shape();
+    const int64_t most = attributes_.by_tuples ? indices.product(0, indices.rank() - 1)
+                                               : indices[normalize_axis(attributes_.axis, indices.rank())];
+    if (most <= kMostTerms) return true;
+    // Places that share a counter only make the count too high. The modulus is prime, so that it suits any stride.
+    std::array<int64_t, 4093> counts{};
+    for_each_run(context, [&](int64_t, int64_t to, int64_t) { ++counts[static_cast<uint64_t>(to) % counts.size()]; });
+    return std::ranges::max(counts) <= kMostTerms;
   }
 
   // Calls visit(offset in the updates, offset in the data, how many lie together in both).
@@ -113,9 +105,12 @@ class Scatter final : public OperatorWith<ScatterAttributes> {
   template <class T>
   void merge(const Context& context, const T* updates, T* totals) const {
     if (attributes_.merge == Merge::Mean) return average(context, updates, totals);
-    if (attributes_.merge == Merge::Add)
-      return for_each_update(context,
-                             [=](int64_t from, int64_t to) { totals[to] = wrapping_add(totals[to], updates[from]); });
+    if (attributes_.merge == Merge::Add) {
+      return for_each_run(context, [=](int64_t from, int64_t to, int64_t count) {
+        count == 1 ? void(totals[to] = wrapping_add(totals[to], updates[from]))
+                   : add_rows(updates + from, 0, totals + to, 0, 1, count);
+      });
+    }
     for_each_update(context, [&](int64_t from, int64_t to) {
       switch (attributes_.merge) {
         case Merge::Max: totals[to] = maximum(totals[to], updates[from]); break;
