@@ -17,7 +17,7 @@ from suite import plugins
 from suite.agreement import TOLERANCE, disagreement
 from workers import ORT, OURS, Worker, WorkerEndedError, describe_machine, outputs_of, save_feed, start_worker
 
-PLUGINS = (plugins.GGML, plugins.WEBGPU, plugins.QNN, plugins.OPENVINO, plugins.TENSORRT_RTX)
+PLUGINS = (plugins.GGML, plugins.WEBGPU, plugins.OPENVINO, plugins.TENSORRT_RTX)
 HEADING = (
     "| Plug-in | Model | Nodes left, here / ORT | Taken only under ORT | Disagreement | ms | Times ORT |\n"
     "|---|---|--:|--:|--:|--:|--:|"

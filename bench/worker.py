@@ -14,6 +14,7 @@ from __future__ import annotations
 
 import importlib
 import json
+import os
 import statistics
 import sys
 import time
@@ -122,6 +123,9 @@ class Requests:
 
 
 def main(engine_name: str, model: str, inputs: str, threads: str, outputs: str, plugin: str = "") -> None:
+    # A plug-in may print, which must not be taken for an answer.
+    answers = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)
     module, _, provider = engine_name.partition("-")
     engine = importlib.import_module(module)
     if provider == "CUDA":
@@ -141,12 +145,12 @@ def main(engine_name: str, model: str, inputs: str, threads: str, outputs: str, 
     first_result = time.perf_counter() - start
     np.savez(outputs, *results)
     del results
-    print(first_result, flush=True)
+    print(first_result, file=answers, flush=True)
 
     requests = Requests(run, feed)
     for line in sys.stdin:
         name, *arguments = line.rstrip("\n").split("\t")
-        print(getattr(requests, name)(*arguments), flush=True)
+        print(getattr(requests, name)(*arguments), file=answers, flush=True)
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ from sklearn import datasets, ensemble
 from clients import sentence
 from devtools.shell import ROOT
 from doctor.files import fetched, put, put_tree
+from ort_api import toy
 from suite import binaries, clients, models
 from support import gpu, simulator
 from support.build import parse
@@ -104,6 +105,14 @@ def test_a_classifier_shared_by_8_threads(on_linux, expected_classes, tmp_path):
     np.testing.assert_allclose(
         numbers(on_linux("ours", "classify", tmp_path / "iris.onnx").stdout), expected_classes, atol=1e-6
     )
+
+
+def test_a_plugin(on_linux, tmp_path):
+    model, trace = put(tmp_path / "model.onnx", toy.chain().SerializeToString()), tmp_path / "trace"
+    result = on_linux("ours", "host", model, toy.build_toy(tmp_path), environment={"TOY_TRACE": str(trace)})
+    np.testing.assert_allclose(numbers(result.stdout), [toy.chain_of(toy.X)], 1e-6)
+    calls = trace.read_text().splitlines()
+    assert ("Compute" in calls, calls[-1]) == (True, "ReleaseEpFactory")
 
 
 @pytest.mark.parametrize("provider", ["cuda", "directml"])

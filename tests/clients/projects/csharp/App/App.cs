@@ -16,6 +16,7 @@ static class App
             {
                 "embed" => Embed(arguments[1]),
                 "classify" => Classify(arguments[1]),
+                "host" => Host(arguments[1], arguments[2]),
                 _ => Paint(arguments[1], arguments[2], arguments[3]),
             };
             Console.WriteLine(string.Join(" ", numbers));
@@ -63,6 +64,24 @@ static class App
         threads.ForEach(thread => thread.Start());
         threads.ForEach(thread => thread.Join());
         return rows.SelectMany(row => row);
+    }
+
+    // Runs a model on a plug-in's device, and unregisters the plug-in.
+    static float[] Host(string model, string plugin)
+    {
+        var environment = OrtEnv.Instance();
+        environment.RegisterExecutionProviderLibrary("toy device", plugin);
+        float[] result;
+        using (var options = new SessionOptions())
+        {
+            var devices = environment.GetEpDevices().Where(device => device.EpVendor == "Toys").ToList();
+            options.AppendExecutionProvider(environment, devices, new Dictionary<string, string> { ["flavour"] = "mint" });
+            using var session = new InferenceSession(model, options);
+            using var results = session.Run(new[] { Input("x", new float[] { 1, -2, 3 }, 3) });
+            result = results[0].AsEnumerable<float>().ToArray();
+        }
+        environment.UnregisterExecutionProviderLibrary("toy device");
+        return result;
     }
 
     // Stable Diffusion's steps: tokenize, encode, denoise with guidance, decode.
