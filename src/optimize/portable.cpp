@@ -42,7 +42,7 @@ bool fold_fixed_shapes(Graph& graph) {
   for (auto next = graph.nodes.begin(); next != graph.nodes.end();) {
     Node& node = *next++;
     for (const Subgraph& subgraph : node.subgraphs) has_folded = fold_fixed_shapes(*subgraph.graph) || has_folded;
-    if (!node.is("Shape") && !node.is("Size")) continue;
+    if ((!node.is("Shape") && !node.is("Size")) || node.outputs[0] == nullptr) continue;
     const Hint& hint = node.inputs[0]->hint;
     if (!hint.sizes_are_fixed || !hint.shape) continue;
     Tensor answer = node.is("Size") ? Tensor::of<int64_t>({}, {hint.shape->element_count()})

@@ -42,6 +42,7 @@ def run_in_worker(engine, plugin, model, folder):
         (plugins.GGML, models.minilm, lambda: inputs.tokens(2, 16)),
         (plugins.WEBGPU, models.minilm, lambda: inputs.tokens(2, 16)),
         (plugins.WEBGPU, lambda: models.pp_ocr("det"), lambda: inputs.page(64, 96)),
+        (plugins.WEBGPU, models.magika, lambda: inputs.file_bytes(1)),
         (plugins.WEBGPU, models.silero_vad, lambda: inputs.audio_chunk(1)),
     ],
 )
