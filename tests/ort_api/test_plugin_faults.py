@@ -100,15 +100,18 @@ def test_a_run_that_cannot_give_a_result(toy, name, text):
         toy.register(name).session(chain()).run(None, {"x": X})
 
 
-def test_nothing_leaks_in_a_thousand_lives(toy, our_library, tmp_path):
+def test_nothing_leaks_in_a_thousand_lives(our_library, tmp_path):
     """With the build for the sanitizers, this checks each access too."""
     sanitizers = Path(environments.runtime_library("libasan.so")).parent
     options = ["-O0", "-fsanitize=address", f"-Wl,-rpath,{sanitizers}", "-ldl"]
-    program = compile_program(gcc(), "plugin_cycles.cpp", tmp_path / "cycles", *options)
+    # That build loads the shared C++ library, and a static one in the plug-in would clash with it.
+    compiler = [word for word in gcc() if word != "-static-libstdc++"]
+    program = compile_program(compiler, "plugin_cycles.cpp", tmp_path / "cycles", *options)
+    plugin = compile_program(compiler, "toy_plugin.cpp", tmp_path / "libtoy.so", "-shared", "-fPIC", *options)
     onnx.save(chain(), tmp_path / "model.onnx")
 
     def outcomes(cycles, names):
-        arguments = [program, our_library, toy.library, tmp_path / "model.onnx", cycles, *names]
+        arguments = [program, our_library, plugin, tmp_path / "model.onnx", cycles, *names]
         return [line.split("\t") for line in execute(*arguments, environment=SANITIZER_SETTINGS).stdout.splitlines()]
 
     result = " ".join(f"{number:f}" for number in chain_of(X))
