@@ -6,7 +6,6 @@ import enum
 import os
 import warnings
 from collections.abc import Callable, Sequence
-from pathlib import PurePath
 from typing import TYPE_CHECKING, NamedTuple
 
 from loadstone import _library, _native, _plugins
@@ -80,6 +79,8 @@ class ModelCompiler:
         """Where plug-ins put their files, if the compiled model itself goes to bytes or a stream."""
         if not os.fspath(output_directory) or not model_name:
             raise InvalidArgument("the compiled data needs a folder and the model's name.")
+        from pathlib import PurePath  # It would add a third to the time of importing this package.
+
         path = PurePath(os.fsdecode(output_directory), model_name)
         self._options.add_session_config_entry("ep.context_file_path", str(path))
 
