@@ -68,7 +68,8 @@ def test_the_guide_to_operators_quotes_the_source_and_its_test_passes():
 
 def test_every_link_leads_to_a_file_and_a_heading():
     for file in (*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")):
-        for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page(file)):
+        prose = re.sub(r"```.*?```", "", page(file), flags=re.DOTALL)
+        for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose):
             target = file.parent / path if path else file
             assert target.exists(), (file.name, path)
             headings = re.findall(r"^#+ (.*)", page(target), re.MULTILINE) if anchor else [""]
