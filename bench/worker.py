@@ -14,7 +14,6 @@ from __future__ import annotations
 
 import importlib
 import json
-import os
 import statistics
 import sys
 import time
@@ -40,9 +39,8 @@ def with_ort_api(engine: Any, model: str, threads: int, provider: str) -> Run:
     return lambda feed: session.run(None, feed)
 
 
-def with_plugin(engine: Any, model: str, threads: int, request: str, feed: dict[str, Any], record: Path) -> Run:
+def with_plugin(engine: Any, model: str, threads: int, library: str, record: Path) -> Run:
     """Writes the names of the nodes that the plug-in takes, and of those that it leaves."""
-    library, settings, needs_fixed_sizes = json.loads(request)
     engine.register_execution_provider_library("plugin", library)
     devices = [device for device in engine.get_ep_devices() if device.ep_metadata.get("library_path")]
     if not devices:
@@ -51,12 +49,7 @@ def with_plugin(engine: Any, model: str, threads: int, request: str, feed: dict[
     options.intra_op_num_threads = threads
     options.log_severity_level = 3
     options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
-    if needs_fixed_sizes:
-        for port in engine.InferenceSession(model, options).get_inputs():
-            for axis, size in zip(port.shape, feed[port.name].shape, strict=False):
-                if isinstance(axis, str):
-                    options.add_free_dimension_override_by_name(axis, size)
-    options.add_provider_for_devices(devices[:1], settings)
+    options.add_provider_for_devices(devices[:1], {})
     session = engine.InferenceSession(model, options, enable_fallback=False)
     nodes: dict[str, list[tuple[str, str]]] = {"taken": [], "left": []}
     for part in session.get_provider_graph_assignment_info():
@@ -123,9 +116,6 @@ class Requests:
 
 
 def main(engine_name: str, model: str, inputs: str, threads: str, outputs: str, plugin: str = "") -> None:
-    # A plug-in may print, which must not be taken for an answer.
-    answers = os.fdopen(os.dup(1), "w")
-    os.dup2(2, 1)
     module, _, provider = engine_name.partition("-")
     engine = importlib.import_module(module)
     if provider == "CUDA":
@@ -138,19 +128,19 @@ def main(engine_name: str, model: str, inputs: str, threads: str, outputs: str, 
     if module == "openvino":
         run = with_openvino(engine, model, int(threads))
     elif plugin:
-        run = with_plugin(engine, model, int(threads), plugin, feed, Path(outputs).with_suffix(".json"))
+        run = with_plugin(engine, model, int(threads), plugin, Path(outputs).with_suffix(".json"))
     else:
         run = with_ort_api(engine, model, int(threads), provider or "CPU")
     results = run(feed)
     first_result = time.perf_counter() - start
     np.savez(outputs, *results)
     del results
-    print(first_result, file=answers, flush=True)
+    print(first_result, flush=True)
 
     requests = Requests(run, feed)
     for line in sys.stdin:
         name, *arguments = line.rstrip("\n").split("\t")
-        print(getattr(requests, name)(*arguments), file=answers, flush=True)
+        print(getattr(requests, name)(*arguments), flush=True)
 
 
 if __name__ == "__main__":

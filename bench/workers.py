@@ -73,7 +73,7 @@ def start_worker(
     # NumPy's own thread pool would spin beside the engine's while the model loads.
     environment = {**os.environ, "ORT_DISABLE_TELEMETRY": "1", "OPENBLAS_NUM_THREADS": "1"}
     if plugin:
-        command.append(plugin.request())
+        command.append(plugin.library())
         environment |= plugin.environment()
     errors = subprocess.DEVNULL if engine == OPENVINO else None
     time.sleep(PAUSE_SECONDS)

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from devtools import environments
@@ -17,15 +16,9 @@ class Plugin:
     requirement: str
     file: str
     environment: Callable[[], dict[str, str]] = dict
-    options: dict[str, str] = field(default_factory=dict)
-    needs_fixed_sizes: bool = False
 
     def library(self) -> Path:
         return binaries.wheel(self.requirement, ["manylinux_2_35_x86_64", *binaries.LINUX]) / self.file
-
-    def request(self) -> str:
-        """What bench/worker.py needs to use it."""
-        return json.dumps([str(self.library()), self.options, self.needs_fixed_sizes])
 
 
 def _on_lavapipe() -> dict[str, str]:
@@ -52,11 +45,4 @@ TENSORRT_RTX = Plugin(
     "onnxruntime-ep-nv-tensorrt-rtx-cu12==0.5.0",
     "onnxruntime_ep_nv_tensorrt_rtx/libonnxruntime_providers_nv_tensorrt_rtx.so",
 )
-# On x86-64, it simulates the NPU of the chip with this number, a Snapdragon X Elite, in float16.
-QNN = Plugin(
-    "QNN",
-    "onnxruntime-qnn==2.7.0",
-    "onnxruntime_qnn/libonnxruntime_providers_qnn.so",
-    options={"backend_type": "htp", "soc_model": "60"},
-    needs_fixed_sizes=True,
-)
+QNN = Plugin("QNN", "onnxruntime-qnn==2.7.0", "onnxruntime_qnn/libonnxruntime_providers_qnn.so")

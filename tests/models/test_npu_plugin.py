@@ -20,8 +20,8 @@ pytestmark = pytest.mark.full
 
 RUN = """import importlib, json, sys, numpy as np
 ort = importlib.import_module(sys.argv[1])
-library, settings, _ = json.loads(sys.argv[2])
-ort.register_execution_provider_library("QNNExecutionProvider", library)
+settings = {"backend_type": "htp", "soc_model": "60"}  # It simulates that chip's NPU, in float16.
+ort.register_execution_provider_library("QNNExecutionProvider", sys.argv[2])
 options = ort.SessionOptions()
 options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
 if sys.argv[4:]:
@@ -87,7 +87,7 @@ def write_case(name, folder):
 
 def run_on_npu(engine, folder, *files):
     """The result, the number of the plug-in's groups, and the operators that it leaves."""
-    command = [sys.executable, "-c", RUN, engine, fetched(plugins.QNN.request), *files]
+    command = [sys.executable, "-c", RUN, engine, fetched(plugins.QNN.library), *files]
     subprocess.run(command, env=with_package(), cwd=folder, check=True)
     parts = json.loads((folder / "parts.json").read_text())
     left = sorted(node for provider, nodes in parts if provider == "CPUExecutionProvider" for node in nodes)

@@ -29,7 +29,7 @@ def run_in_worker(engine, plugin, model, folder):
         folder / "inputs.npz",
         "2",
         result,
-        fetched(plugin.request),
+        fetched(plugin.library),
     ]
     subprocess.run([sys.executable, *arguments], env=with_package(**plugin.environment()), input="", check=True)
     nodes = json.loads(result.with_suffix(".json").read_text())
