@@ -196,14 +196,20 @@ class HintInference {
     return plan.rank_depends_on_sizes() || plan.rank_deciding_input() ? std::vector<Operand>() : outputs.operands;
   }
 
+  // A window may not fit one element, but keeps its image's type and rank, which a convolution's filters have too.
+  const Operand* like_output_of_window(const Node& node, const OperatorDefinition& definition) {
+    if (definition.channels_last_form.empty() || !definition.type_source || node.outputs.size() != 1) return nullptr;
+    if (const Operand* image = any_outcome_of(node.inputs[0])) return image;
+    const bool convolves = node.is("Conv") || node.is("ConvTranspose");
+    return convolves && node.inputs[1]->type() == node.inputs[0]->type() ? any_outcome_of(node.inputs[1]) : nullptr;
+  }
+
   // Where no stand-in size suits a node, or its shape depends on data, its outputs still have a certain type and rank.
   // They then get stand-in sizes of their own, so that inference goes on.
   void guess_if_unknown(const Node& node, const OperatorDefinition& definition, const Operator& op) {
     if (node.outputs.empty() || node.outputs[0] == nullptr || any_outcome_of(node.outputs[0]) != nullptr) return;
     try {
-      // A window may not fit one element, but keeps the rank.
-      const bool slides = !definition.channels_last_form.empty() && definition.type_source && node.outputs.size() == 1;
-      const Operand* image = slides ? any_outcome_of(node.inputs[0]) : nullptr;
+      const Operand* image = like_output_of_window(node, definition);
       const std::vector<Operand> outputs =
           image != nullptr ? std::vector{*image} : prepare_on_single_elements(node, definition, op);
       for (size_t i = 0; i < outputs.size(); ++i) {

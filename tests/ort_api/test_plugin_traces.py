@@ -117,6 +117,17 @@ def test_each_size_that_it_is_told_holds_in_a_run(toy, seed):
             assert word in ("?", str(size)) or (word[0] == "?" and named_sizes.setdefault(word, size) == size), name
 
 
+@pytest.mark.filterwarnings("ignore:.*runs none of")
+@pytest.mark.parametrize("op_type", ["Conv", "ConvTranspose"])
+def test_it_is_told_a_convolutions_rank_from_the_filters(toy, op_type):
+    text = f"g (float[] x) => (float[] y) {{ c = {op_type}(x, w) \n s = Sin(c) \n y = Neg(s) }}"
+    model, feed = named(parse(text, w=floats(2, 2, 3))), {"x": floats(1, 2, 7)}
+    session = toy.register("toy").session(model)
+    told = dict(re.findall(r"makes (\S+) element \d+ shape([^,]*),", "\n".join(toy.trace())))
+    assert [len(told[name].split()) for name in "cs"] == [3, 3]
+    np.testing.assert_allclose(session.run(None, feed)[0], run_ort(model, feed)[0], atol=1e-5)
+
+
 def groups_in(session):
     parts = session.get_provider_graph_assignment_info()
     return sorted(sorted(node.name for node in part.get_nodes()) for part in parts if part.ep_name == NAME)

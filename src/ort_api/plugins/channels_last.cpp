@@ -20,8 +20,9 @@ constexpr std::string_view kImageOperators =
     "AveragePool|BatchNormalization|Conv|ConvTranspose|DepthToSpace|GlobalAveragePool|GlobalMaxPool|GridSample|"
     "InstanceNormalization|LRN|MaxPool|QLinearConv|Resize|SpaceToDepth";
 constexpr std::string_view kElementwiseOperators =
-    "Abs|Add|Cast|Ceil|Clip|Div|Elu|Erf|Exp|Floor|Gelu|HardSigmoid|HardSwish|Identity|LeakyRelu|Log|Max|Min|Mul|Neg|"
-    "Pow|PRelu|Reciprocal|Relu|Selu|Sigmoid|Softplus|Sqrt|Sub|Sum|Tanh";
+    "Abs|Acos|Acosh|Add|Asin|Asinh|Atan|Atanh|Cast|Ceil|Celu|Clip|Cos|Cosh|Div|Elu|Erf|Exp|Floor|Gelu|HardSigmoid|"
+    "HardSwish|Identity|LeakyRelu|Log|Max|Mean|Min|Mish|Mul|Neg|Pow|PRelu|Reciprocal|Relu|Round|Selu|Sigmoid|Sign|Sin|"
+    "Sinh|Softplus|Softsign|Sqrt|Sub|Sum|Tan|Tanh|ThresholdedRelu";
 constexpr std::string_view kReductions = "ReduceMax|ReduceMean|ReduceMin|ReduceSum";
 
 int64_t rank_of(Described value) {
