@@ -44,7 +44,7 @@ target_compile_options(loadstone_cli PRIVATE $<$<CONFIG:Release>:-Os>)
 loadstone_link_standalone(loadstone_cli)
 # Its symbols would add a fifth to its size.
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND NOT LOADSTONE_SANITIZERS)
-  target_link_options(loadstone_cli PRIVATE $<$<CONFIG:Release>:-s>)
+  target_link_options(loadstone_cli PRIVATE $<$<CONFIG:Release>:LINKER:--strip-all>)
 endif()
 target_sources(loadstone_cli PRIVATE base/platform/missing_c_runtime.cpp)
 set_source_files_properties(base/platform/missing_c_runtime.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -150,7 +150,6 @@ void optimize_portably(Graph& graph, const Registry& registry, const SessionOpti
   if (!has(options.disabled_passes, "constants") && fold_fixed_shapes(twin.graph()))
     optimizer.simplify_and_fuse(twin.graph());
   twin.write_back(graph);
-  merge_repeated_nodes(graph, registry);
 }
 
 }  // namespace loadstone

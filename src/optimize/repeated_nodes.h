@@ -12,6 +12,8 @@ bool may_change_name(const Variable* value);
 
 // Keeps the first of the standard's nodes that have the same attributes and inputs. Small constants count by their
 // elements. Exporters repeat the arithmetic on shapes for each layer.
+//
+// It is not for saved models. ONNX Runtime's transformer optimizer removes a Reshape's Concat whatever else reads it.
 void merge_repeated_nodes(Graph& graph, const Registry& registry);
 
 // Gives each reader of a DequantizeLinear its own. Vendors' compilers take a node together with the DequantizeLinears

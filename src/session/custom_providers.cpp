@@ -36,6 +36,7 @@ void CustomProviders::optimize(Graph& graph, const Registry& registry) const {
                                   .disabled_passes = options_.disabled_passes};
   try {
     optimize_portably(graph, registry, options, [&](Graph& twin) { check_and_upgrade(twin, registry); });
+    if (!adapters_.empty() && options.optimization != OptimizationLevel::None) merge_repeated_nodes(graph, registry);
   } catch (const Error& error) {
     // A provider may take the node at fault. If none does, the real upgrade reports it.
     if (error.code() == ErrorCode::Fail) throw;

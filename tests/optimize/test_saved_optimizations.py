@@ -20,11 +20,7 @@ RMS = """q = Pow(x, two) \n v = ReduceMean<axes = [-1]>(q) \n e = Add(v, tiny) \
 GELU = "d = Div(x, root) \n e = Erf(d) \n a = Add(e, one) \n m = Mul(x, a) \n y = Mul(m, half)"
 FOLDED = "c = Constant<value = float[1] {2}>() \n t = Mul(c, w) \n i = Identity(x) \n unused = Neg(x) \n y = Add(i, t)"
 QUANTIZED = "d = DequantizeLinear(codes, half) \n y = Add(x, d)"
-
-REPEATED = """one_1 = Constant<value_float = 1.0>() \n a = Add(x, one) \n b = Add(x, one_1) \n c = Sin(a) \n d = Sin(b)
-    y = Mul(c, d)"""
-UNLIKE = """a = LeakyRelu<alpha = 0.0>(x) \n b = LeakyRelu<alpha = -0.0>(x)
-    c = Add(a, one) \n d = Add(a, two) \n y = Sum(b, c, d)"""
+REPEATED = "a = Sin(x) \n b = Sin(x) \n y = Mul(a, b)"  # ONNX Runtime's own tools rely on such nodes staying apart.
 
 
 def operators_in(path):
@@ -36,8 +32,7 @@ def operators_in(path):
     [
         (FOLDED, 13, "ORT_DISABLE_ALL", ["Constant", "Mul", "Identity", "Neg", "Add"]),
         (FOLDED, 13, "ORT_ENABLE_BASIC", ["Add"]),
-        (REPEATED, 13, "ORT_ENABLE_BASIC", ["Add", "Sin", "Mul"]),
-        (UNLIKE, 13, "ORT_ENABLE_BASIC", ["LeakyRelu", "LeakyRelu", "Add", "Add", "Sum"]),
+        (REPEATED, 13, "ORT_ENABLE_BASIC", ["Sin", "Sin", "Mul"]),
         (QUANTIZED, 13, "ORT_ENABLE_ALL", ["DequantizeLinear", "Add"]),
         ("c = Conv(x, filters) \n y = BatchNormalization(c, w, w, w, spread)", 9, "ORT_ENABLE_BASIC", ["Conv"]),
         (NORM, 11, "ORT_ENABLE_ALL", ["LayerNormalization"]),
@@ -76,26 +71,6 @@ def test_only_fixed_shapes_are_folded(tmp_path, batch, expected):
     saved, feed = saved_by(loadstone, model, tmp_path / "saved.onnx"), {"x": floats(2, 3, 4)}
     assert operators_in(saved) == expected
     assert_same(run_ort(saved, feed), run_ort(model, feed))
-
-
-@pytest.mark.parametrize("call", ["RandomUniformLike(x)", "Bernoulli(x)", "Dropout(x, half, yes)"])
-def test_random_nodes_are_not_merged(tmp_path, call):
-    text = f"g (float[64] x) => (float[64] y) {{ a = {call} \n b = {call} \n y = Sub(a, b) }}"
-    model = parse(text, half=np.float32(0.5), yes=np.array(True))
-    assert operators_in(saved_by(loadstone, model, tmp_path / "saved.onnx")) == [
-        node.op_type for node in model.graph.node
-    ]
-
-
-def test_repeated_nodes_stay_where_their_names_are_needed(tmp_path):
-    model = parse(
-        """g (float[2] x, int64 n) => (float[2] y, float[2] z) { a = Sin(x) \n y = Sin(x) \n b = Sin(x)
-            z = Loop(n, , a) <body = f (int64 i, bool go, float[2] a) => (bool on, float[2] s) {
-                on = Identity(go) \n s = Add(a, b) }> }"""
-    )
-    feed = {"x": floats(2), "n": np.array(3)}
-    saved = saved_by(loadstone, model, tmp_path / "saved.onnx")
-    assert_same(run_loadstone(saved, feed), [np.sin(feed["x"]), 4 * np.sin(feed["x"])], 1e-5)
 
 
 def test_names_defaults_and_metadata_are_kept(tmp_path):
